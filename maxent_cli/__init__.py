@@ -1,0 +1,3 @@
+"""Maximum-entropy distributions from problem files."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""What a fitted model says: entropy, queries, samples and predictions."""

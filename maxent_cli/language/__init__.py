@@ -1,0 +1,1 @@
+"""Expression text to trees with spans, and trees to arrays."""

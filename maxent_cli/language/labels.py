@@ -1,0 +1,34 @@
+"""Columns of text, held as integer codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxent_cli.solver.arrays import Floats, Indices
+
+MISSING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """`codes` index `levels`, which are distinct and NFC-normalised; `MISSING` marks an empty cell.
+
+    `readings` gives each level's value as a number (NaN where it is none) for a table column that is
+    text only because of some cells: those are judged when, and only if, the problem uses their rows.
+    """
+
+    codes: Indices
+    levels: tuple[str, ...]
+    readings: Floats | None = None
+
+    def with_codes(self, codes: Indices) -> "Labels":
+        return Labels(codes, self.levels, self.readings)
+
+    def texts(self) -> NDArray[np.object_]:
+        """One `str` a cell, or None where it is missing."""
+        return np.array([*self.levels, None], dtype=object)[self.codes]
+
+
+# Numbers are float64 with NaN for a missing cell; `true` and `false` are bool.
+Column = Floats | NDArray[np.bool_] | Labels

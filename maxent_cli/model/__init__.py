@@ -1,0 +1,1 @@
+"""A problem with its names resolved: supports, features and targets."""

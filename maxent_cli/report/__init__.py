@@ -1,0 +1,1 @@
+"""A solution as text, JSON, CSV, annotations or a plot."""

@@ -1,0 +1,12 @@
+"""Array types, and what counts as rounding error."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+# Relative error that a short chain of float64 operations on typed decimals can gather.
+ROUNDING = 4 * EPSILON

@@ -1,0 +1,1 @@
+"""Files, data frames and inline rows as columns."""
