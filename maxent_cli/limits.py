@@ -1,0 +1,69 @@
+"""How much memory this process may take, checked before it is taken."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from maxent_cli.diagnostics import Position, invalid
+
+# Every machine has this much, so small jobs never pay for asking the system.
+_ALWAYS_FITS = 32 * 2**20
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def require_memory(bytes_needed: float, what: str, position: Position | None = None) -> None:
+    """Refuse a job that cannot fit. `what` is the subject of "… would need about 9 GiB of memory"."""
+    if bytes_needed <= _ALWAYS_FITS:
+        return
+    limit = memory_limit()
+    if bytes_needed > limit:
+        raise invalid(
+            "limit",
+            f"{what} would need about {_size(bytes_needed)} of memory, and the limit here is {_size(limit)}",
+            position,
+            "make the problem smaller, or run it where there is more memory",
+        )
+
+
+def memory_limit() -> float:
+    """The least of physical memory, the address-space limit and the container's limit; inf if none is known."""
+    return min((*_physical_memory(), *_address_space(), *_cgroup_limits()), default=float("inf"))
+
+
+def _physical_memory() -> Iterator[int]:
+    if sys.platform != "win32":
+        with suppress(ValueError, OSError):
+            if (pages := os.sysconf("SC_PHYS_PAGES")) > 0:
+                yield pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def _address_space() -> Iterator[int]:
+    if sys.platform != "win32":
+        import resource
+
+        soft, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if soft != resource.RLIM_INFINITY:
+            yield soft
+
+
+def _cgroup_limits() -> Iterator[int]:
+    files = [_CGROUPS / "memory.max", _CGROUPS / "memory" / "memory.limit_in_bytes"]
+    with suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            if line.startswith("0::/"):
+                own = PurePosixPath(line.removeprefix("0::/"))
+                files += [_CGROUPS / group / "memory.max" for group in (own, *own.parents)]
+    for file in files:
+        with suppress(OSError, ValueError):  # absent, or the word "max"
+            yield int(file.read_text())
+
+
+def _size(size: float) -> str:
+    if size < 2**30:
+        return f"{size / 2**20:.0f} MiB"
+    # An exact count of outcomes can be an integer too large for a float.
+    gibibytes = min(size, sys.float_info.max) / 2**30
+    return f"{gibibytes:,.1f} GiB" if gibibytes < 1e6 else f"{gibibytes:.1e} GiB"
