@@ -1,0 +1,51 @@
+"""Numbers held as a landmark plus a small offset.
+
+float64 cannot tell 1 - 1e-20 from 1, yet a density with a pole at 1 has real mass in between. Keeping the offset apart
+through sums, products, powers and logarithms lets `log(1 - x)` see it, and `(x - 1e6)^2` keep its digits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.language.rounding import Numbers, snapped
+
+
+@dataclass(frozen=True, eq=False)
+class Anchored:
+    base: Numbers
+    offset: Numbers
+
+    @staticmethod
+    def of(value: "Numbers | Anchored") -> "Anchored":
+        return value if isinstance(value, Anchored) else Anchored(value, np.zeros(()))
+
+    def collapsed(self) -> Numbers:
+        total: Numbers = self.base + self.offset
+        return total
+
+    def plus(self, other: "Anchored") -> "Anchored":
+        return Anchored(snapped(self.base + other.base, self.base, other.base), self.offset + other.offset)
+
+    def scaled(self, factor: Numbers | float) -> "Anchored":
+        return self._or_plain(self.base * factor, self.offset * factor, self.collapsed() * factor)
+
+    def times(self, other: "Anchored") -> "Anchored":
+        plain = self.collapsed() * other.collapsed()
+        return self._or_plain(self.base * other.base, self.base * other.offset + self.offset * other.collapsed(), plain)
+
+    def power(self, exponent: Numbers) -> "Anchored":
+        base = self.base**exponent
+        growth = np.expm1(exponent * np.log1p(self.offset / self.base))
+        return self._or_plain(base, base * growth, self.collapsed() ** exponent)
+
+    def log(self) -> "Anchored":
+        ratio = self.offset / self.base
+        near = np.abs(ratio) < 0.25
+        return Anchored(np.where(near, np.log(self.base), 0.0), np.where(near, np.log1p(ratio), np.log(self.collapsed())))
+
+    @staticmethod
+    def _or_plain(base: Numbers, offset: Numbers, plain: Numbers) -> "Anchored":
+        """Where the offset is no longer small, the two parts could cancel, so the plain result is the better one."""
+        near = (np.abs(offset) < 0.25 * np.abs(base)) & np.isfinite(base)
+        return Anchored(np.where(near, base, 0.0), np.where(near, offset, plain))

@@ -1,0 +1,61 @@
+"""Comparing numbers with numbers, and labels with labels."""
+
+import operator
+
+import numpy as np
+
+from maxent_cli.diagnostics import listed, suggestion
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.rounding import Numbers, difference
+from maxent_cli.language.tree import Node
+from maxent_cli.language.values import Scope, Value, as_labels, as_numbers, on_shared_levels, unknown_where
+
+ORDERINGS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+Operand = tuple[Value, Node]
+
+
+def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers:
+    (first, first_node), (second, second_node) = left, right
+    if isinstance(first, Labels | str) and isinstance(second, Labels | str) and symbol in ("=", "!="):
+        if scope.knows_all_labels:
+            _require_known(first, first_node, second, second_node)
+            _require_known(second, second_node, first, first_node)
+        ours, theirs = on_shared_levels(as_labels(first), as_labels(second))
+        unknown = (ours.codes == MISSING) | (theirs.codes == MISSING)
+        return unknown_where(unknown, ORDERINGS[symbol](ours.codes, theirs.codes))
+    if symbol in ("=", "!="):
+        _require_same_kind(left, right)
+        _require_same_kind(right, left)
+    gap = _gap(left, right)
+    return unknown_where(np.isnan(gap), ORDERINGS[symbol](gap, 0))
+
+
+def _gap(left: Operand, right: Operand) -> Numbers:
+    first, second = (value if isinstance(value, Anchored) else as_numbers(value, node) for value, node in (left, right))
+    if isinstance(first, Anchored) or isinstance(second, Anchored):
+        return Anchored.of(first).plus(Anchored.of(second).scaled(-1)).collapsed()
+    gap = difference(first, second)
+    return np.where(first == second, 0.0, gap) if np.isnan(gap).any() else gap
+
+
+def _require_known(column: Labels | str, column_node: Node, label: Labels | str, label_node: Node) -> None:
+    if isinstance(column, Labels) and isinstance(label, str) and label not in column.levels:
+        hint = suggestion(label, column.levels) or f"it takes {listed(column.levels)}"
+        raise label_node.span.error("unknown-label", f'`{column_node.span.text}` is never "{label}"', hint)
+
+
+def _require_same_kind(maybe_labels: Operand, other: Operand) -> None:
+    (value, node), (other_value, other_node) = maybe_labels, other
+    is_text = isinstance(value, str) or (isinstance(value, Labels) and value.readings is None)
+    if is_text and not isinstance(other_value, Labels | str):
+        message = f"`{other_node.span.text}` is a number, but is compared with the label `{node.span.text}`"
+        hint = "write the number without quotes" if isinstance(value, str) else "a label goes in quotes"
+        raise node.span.error("type", message, hint)

@@ -1,0 +1,224 @@
+"""Trees to arrays. Undefined results are NaN or infinite: the caller knows which outcomes matter, and judges."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from maxent_cli.diagnostics import suggestion
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.comparisons import compare
+from maxent_cli.language.functions import FUNCTIONS
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.rounding import Numbers, quotient_and_remainder, snapped
+from maxent_cli.language.tree import Kind, Node
+from maxent_cli.language.values import (
+    Scope,
+    Value,
+    as_condition,
+    as_labels,
+    as_numbers,
+    on_shared_levels,
+    unknown_where,
+)
+
+
+def evaluate(node: Node, scope: Scope) -> Value:
+    """Call this under `np.errstate(all="ignore")`, as the engine does."""
+    return _RULES[node.kind](node, scope)
+
+
+def numbers(node: Node, scope: Scope) -> Numbers:
+    return as_numbers(evaluate(node, scope), node)
+
+
+def condition(node: Node, scope: Scope) -> Numbers:
+    return as_condition(evaluate(node, scope), node)
+
+
+def _precise(node: Node, scope: Scope) -> Numbers | Anchored:
+    value = evaluate(node, scope)
+    return value if isinstance(value, Anchored) else as_numbers(value, node)
+
+
+def _sum(node: Node, scope: Scope) -> Value:
+    total = _precise(node.args[0], scope)
+    for symbol, arg in zip(node.operators, node.args[1:], strict=True):
+        term = _precise(arg, scope)
+        if isinstance(total, Anchored) or isinstance(term, Anchored):
+            total = Anchored.of(total).plus(Anchored.of(term).scaled(1 if symbol == "+" else -1))
+        else:
+            total = snapped(total + term if symbol == "+" else total - term, total, term)
+    return total
+
+
+def _product(node: Node, scope: Scope) -> Value:
+    total = _precise(node.args[0], scope)
+    for symbol, arg in zip(node.operators, node.args[1:], strict=True):
+        factor = _precise(arg, scope)
+        if symbol == "*" and (isinstance(total, Anchored) or isinstance(factor, Anchored)):
+            total = Anchored.of(total).times(Anchored.of(factor))
+        elif symbol == "/" and isinstance(total, Anchored):
+            total = total.scaled(1 / as_numbers(factor, arg))
+        else:
+            left, right = as_numbers(total, node), as_numbers(factor, arg)
+            if symbol in ("*", "/"):
+                total = left * right if symbol == "*" else left / right
+            else:
+                total = quotient_and_remainder(left, right)[symbol == "%"]
+    return total
+
+
+def _power(node: Node, scope: Scope) -> Value:
+    base, exponent = _precise(node.args[0], scope), numbers(node.args[1], scope)
+    if isinstance(base, Anchored):
+        return base.power(exponent)
+    if np.ndim(exponent) == 0 and exponent in (3, 4):  # pow() is some twenty times slower
+        square: Numbers = base * base
+        return square * (base if exponent == 3 else square)
+    # IEEE has NaN^0 = 1 and 1^NaN = 1, which would hide a missing cell.
+    return unknown_where(np.isnan(base) | np.isnan(exponent), base**exponent)
+
+
+def _negate(node: Node, scope: Scope) -> Value:
+    value = _precise(node.args[0], scope)
+    return value.scaled(-1) if isinstance(value, Anchored) else -value
+
+
+def _both(left: Numbers, right: Numbers) -> Numbers:
+    if left.dtype == right.dtype == bool:
+        return left & right
+    return np.where((left == 0) | (right == 0), 0.0, left * right)
+
+
+def _either(left: Numbers, right: Numbers) -> Numbers:
+    if left.dtype == right.dtype == bool:
+        return left | right
+    return np.where((left == 1) | (right == 1), 1.0, left + right)
+
+
+def _not(node: Node, scope: Scope) -> Value:
+    holds = condition(node.args[0], scope)
+    return ~holds if holds.dtype == bool else 1 - holds
+
+
+def _compare(node: Node, scope: Scope) -> Value:
+    operands = [(evaluate(arg, scope), arg) for arg in node.args]
+    links = zip(node.operators, operands, operands[1:], strict=False)
+    return reduce(_both, (compare(symbol, left, right, scope) for symbol, left, right in links))
+
+
+def _member(node: Node, scope: Scope) -> Value:
+    subject = evaluate(node.args[0], scope), node.args[0]
+    matches = (compare("=", subject, (evaluate(option, scope), option), scope) for option in node.args[1:])
+    return reduce(_either, matches, np.zeros((), bool))
+
+
+def _choice(node: Node, scope: Scope) -> Value:
+    chosen, holds, other = evaluate(node.args[0], scope), condition(node.args[1], scope), evaluate(node.args[2], scope)
+    if isinstance(chosen, Labels | str) and isinstance(other, Labels | str):
+        first, second = on_shared_levels(as_labels(chosen), as_labels(other))
+        codes = np.where(holds == 1, first.codes, np.where(holds == 0, second.codes, MISSING))
+        return first.with_codes(codes)
+    picked = np.where(holds, as_numbers(chosen, node.args[0]), as_numbers(other, node.args[2]))
+    return picked if holds.dtype == bool else unknown_where(np.isnan(holds), picked)
+
+
+def _call(node: Node, scope: Scope) -> Value:
+    if node.word in _SPECIAL_FORMS:
+        rule, arity = _SPECIAL_FORMS[node.word]
+        _require_arity(node, arity, arity)
+        return rule(node, scope)
+    if node.word not in FUNCTIONS:
+        hint = _MISPLACED.get(node.word) or suggestion(node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr"])
+        raise node.span.error("unknown-function", f"there is no function `{node.word}` here", hint)
+    function = FUNCTIONS[node.word]
+    _require_arity(node, function.fewest, function.most)
+    result: Numbers = function.apply(*(numbers(arg, scope) for arg in node.args))
+    return result
+
+
+def _require_arity(node: Node, fewest: int, most: float) -> None:
+    if not fewest <= len(node.args) <= most:
+        wanted = str(fewest) if fewest == most else f"at least {fewest}" if len(node.args) < fewest else f"at most {most}"
+        raise node.span.error("syntax", f"`{node.word}` takes {wanted} argument(s), not {len(node.args)}")
+
+
+def _log(node: Node, scope: Scope) -> Value:
+    value = _precise(node.args[0], scope)
+    if isinstance(value, Anchored):
+        return value.log()
+    logs: Numbers = np.log(value)
+    if np.isinf(logs).any():  # perhaps only the argument overflowed, as in log(factorial(x))
+        from maxent_cli.language.logarithms import signed_log
+
+        sign, size = signed_log(node.args[0], scope)
+        return np.where(np.isinf(logs) & (sign > 0), size, logs)
+    return logs
+
+
+def _length(node: Node, scope: Scope) -> Value:
+    value = evaluate(node.args[0], scope)
+    if not isinstance(value, Labels | str):
+        raise node.span.error("type", "`len` takes a label, not a number")
+    labels = as_labels(value)
+    return np.array([*map(len, labels.levels), np.nan])[labels.codes]
+
+
+def _missing(node: Node, scope: Scope) -> Value:
+    value = evaluate(node.args[0], scope)
+    absent: Numbers = as_labels(value).codes == MISSING if isinstance(value, Labels | str) else np.isnan(as_numbers(value, node))
+    return absent
+
+
+def _bin(node: Node, scope: Scope) -> Value:
+    subject, edges = node.args
+    if edges.kind != "list":
+        raise edges.span.error("syntax", "`bin` takes its edges as a list, as in `bin(age, [30, 50])`")
+    value = _precise(subject, scope)
+    passed = (compare(">=", (value, subject), (evaluate(edge, scope), edge), scope) for edge in edges.args)
+    return reduce(np.add, passed, np.zeros(()))
+
+
+def _statistic(node: Node, scope: Scope) -> Value:
+    return np.array(scope.statistic(node))
+
+
+def _stray_list(node: Node, scope: Scope) -> Value:
+    raise node.span.error("syntax", "a list belongs after `in`, or in `bin`", "to group, use round brackets")
+
+
+_MISPLACED = {
+    "ln": "the natural logarithm is `log`",
+    "mean": "a mean is written `E[x]`",
+    "words": "`words(column)` belongs in the margin of a conditional model",
+    "normal": "a noisy measurement is written `E[x] ~ normal(mean, sd)`",
+}
+_Rule = Callable[[Node, Scope], Value]
+_SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
+    "log": (_log, 1),
+    "len": (_length, 1),
+    "missing": (_missing, 1),
+    "bin": (_bin, 2),
+    "observed": (_statistic, 1),
+    "quantile": (_statistic, 2),
+}
+_RULES: dict[Kind, _Rule] = {
+    "number": lambda node, scope: np.array(node.number),
+    "truth": lambda node, scope: np.array(bool(node.number)),
+    "label": lambda node, scope: node.word,
+    "name": lambda node, scope: scope.lookup(node),
+    "list": _stray_list,
+    "call": _call,
+    "moment": _statistic,
+    "sum": _sum,
+    "product": _product,
+    "power": _power,
+    "negate": _negate,
+    "compare": _compare,
+    "in": _member,
+    "and": lambda node, scope: reduce(_both, (condition(arg, scope) for arg in node.args)),
+    "or": lambda node, scope: reduce(_either, (condition(arg, scope) for arg in node.args)),
+    "not": _not,
+    "if": _choice,
+}

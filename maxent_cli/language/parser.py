@@ -1,0 +1,186 @@
+"""Tokens to expression trees, by precedence climbing."""
+
+from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.tokens import Token, tokenize
+from maxent_cli.language.tree import Kind, Node, Source, Span
+
+MAX_NESTING = 100
+MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "lambda": 1}
+COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+
+IF, OR, AND, NOT, COMPARE, SUM, PRODUCT, NEGATE, POWER = range(9)
+_FLAT: dict[str, tuple[int, Kind]] = {
+    "or": (OR, "or"),
+    "and": (AND, "and"),
+    **dict.fromkeys(COMPARISONS, (COMPARE, "compare")),
+    **dict.fromkeys(("+", "-"), (SUM, "sum")),
+    **dict.fromkeys(("*", "/", "//", "%"), (PRODUCT, "product")),
+}
+_CLOSERS = {"(": ")", "[": "]"}
+_TRUTHS = {"true": 1.0, "True": 1.0, "TRUE": 1.0, "false": 0.0, "False": 0.0, "FALSE": 0.0}
+
+
+def parse_expression(source: Source) -> Node:
+    parser = Parser(source)
+    tree = parser.expression()
+    parser.finish()
+    return tree
+
+
+class Parser:
+    def __init__(self, source: Source, *, tolerance: bool = False) -> None:
+        self.source = source
+        self._tokens = tokenize(source, tolerance=tolerance)
+        self._at = 0
+        self._depth = 0
+
+    @property
+    def next(self) -> Token:
+        return self._tokens[self._at]
+
+    def take(self) -> Token:
+        self._at += 1
+        return self._tokens[self._at - 1]
+
+    def accept(self, text: str, kind: str = "symbol") -> bool:
+        token = self._tokens[self._at]
+        found = token.text == text and token.kind == kind
+        self._at += found
+        return found
+
+    def require(self, text: str, kind: str = "symbol") -> None:
+        if not self.accept(text, kind):
+            raise self.unexpected(f"`{text}`")
+
+    def finish(self) -> None:
+        if self.next.kind != "end":
+            raise self.unexpected("the end")
+
+    def span_from(self, start: int) -> Span:
+        return Span(self.source, start, self._tokens[self._at - 1].end)
+
+    def unexpected(self, wanted: str) -> ProblemError:
+        token = self.next
+        span = Span(self.source, token.start, token.end)
+        found = "the end" if token.kind == "end" else f"`{span.text}`"
+        return span.error("syntax", f"expected {wanted}, found {found}", self._likely_slip())
+
+    def _likely_slip(self) -> str | None:
+        before = self._tokens[self._at - 1] if self._at else self.next
+        if self.next.text == "|":
+            return "`|` means “given”, once in a moment; for either condition write `or`"
+        if before.text == "%":
+            return "`%` is the remainder; write a percentage as a fraction, such as 0.3"
+        if before.kind == "number" and self.next.text == ",":
+            return "write a decimal with a point, and no thousands marks"
+        if before.kind == "number" and (self.next.kind == "name" or self.next.text == "("):
+            return "to multiply, write `*`"
+        if before.kind == "name" and self.next.kind == "name" and self._at:
+            return "a name with spaces goes in backticks, and a label in quotes"
+        return None
+
+    def expression(self, loosest: int = IF) -> Node:
+        start = self.next.start
+        self._depth += 1
+        if self._depth > MAX_NESTING + 1:
+            span = Span(self.source, start, self.next.end)
+            raise span.error("limit", f"this expression is nested deeper than the limit of {MAX_NESTING}")
+        tree = self._operand(loosest)
+        while self.next.kind == "symbol" and (longer := self._extend(tree, start, loosest)):
+            tree = longer
+        self._depth -= 1
+        return tree
+
+    def _extend(self, left: Node, start: int, loosest: int) -> Node | None:
+        symbol = self.next.text
+        if symbol in _FLAT and _FLAT[symbol][0] >= loosest:
+            level, kind = _FLAT[symbol]
+            args, operators = [left], []
+            while self.next.kind == "symbol" and _FLAT.get(self.next.text) == (level, kind):
+                operators.append(self.take().text)
+                args.append(self.expression(level + 1))
+            return Node(kind, self.span_from(start), tuple(args), operators=tuple(operators))
+        if self.accept("^"):
+            exponent = self.expression(NEGATE)
+            return Node("power", self.span_from(start), (left, exponent))
+        if symbol in ("in", "not") and loosest <= COMPARE:
+            negated = self.accept("not")
+            self.require("in")
+            self.require("[")
+            options = self._items("]")
+            member = Node("in", self.span_from(start), (left, *options))
+            return Node("not", member.span, (member,)) if negated else member
+        if loosest == IF and self.accept("if"):
+            condition = self.expression(OR)
+            self.require("else")
+            otherwise = self.expression()
+            return Node("if", self.span_from(start), (left, condition, otherwise))
+        return None
+
+    def _operand(self, loosest: int) -> Node:
+        token = self.next
+        if token.kind == "name":
+            return self._named()
+        if token.kind == "number":
+            self.take()
+            return Node("number", self.span_from(token.start), number=float(token.text))
+        if token.kind == "label":
+            self.take()
+            return Node("label", self.span_from(token.start), word=token.text)
+        if self.accept("("):
+            inner = self.expression()
+            self.require(")")
+            return inner
+        if self.accept("["):
+            items = self._items("]")
+            return Node("list", self.span_from(token.start), items)
+        if self.accept("+"):
+            return self.expression(NEGATE)
+        if self.accept("-"):
+            operand = self.expression(NEGATE)
+            return Node("negate", self.span_from(token.start), (operand,))
+        if loosest <= NOT and self.accept("not"):
+            operand = self.expression(NOT)
+            return Node("not", self.span_from(token.start), (operand,))
+        raise self.unexpected("a number, a name or a bracket")
+
+    def _named(self) -> Node:
+        name = self.take()
+        closer = _CLOSERS.get(self.next.text) if self.next.kind == "symbol" else None
+        if closer is None:
+            span = self.span_from(name.start)
+            if span.text in _TRUTHS:
+                return Node("truth", span, number=_TRUTHS[span.text])
+            return Node("name", span, word=name.text)
+        if name.text in MOMENT_ARITY:
+            return self._moment(name, closer)
+        if closer == "]":
+            hint = "the moments are E, P, Var, SD, Cov and Corr; functions take round brackets"
+            raise self.span_from(name.start).error("syntax", f"`{name.text}` is not a moment", hint)
+        self.take()
+        args = self._items(")")
+        return Node("call", self.span_from(name.start), args, name.text)
+
+    def _moment(self, name: Token, closer: str) -> Node:
+        self.take()
+        args = [self.expression()]
+        while self.accept(","):
+            args.append(self.expression())
+        arity = MOMENT_ARITY[name.text]
+        if len(args) != arity:
+            hint = "join conditions with `and`" if name.text == "P" else None
+            wanted = "one expression" if arity == 1 else "two expressions"
+            raise self.span_from(name.start).error("syntax", f"`{name.text}` takes {wanted}", hint)
+        if name.text != "lambda" and self.accept("|"):
+            condition = self.expression()
+            args.append(Node("given", condition.span, (condition,)))
+        self.require(closer)
+        return Node("moment", self.span_from(name.start), tuple(args), name.text)
+
+    def _items(self, closer: str) -> tuple[Node, ...]:
+        items: list[Node] = []
+        while not self.accept(closer):
+            items.append(self.expression())
+            if not self.accept(",") and self.next.text != closer:
+                raise self.unexpected(f"`,` or `{closer}`")
+        return tuple(items)

@@ -1,0 +1,67 @@
+"""Expression text as tokens."""
+
+import re
+import unicodedata
+from typing import Literal, NamedTuple
+
+from maxent_cli.language.tree import Source, Span
+
+TokenKind = Literal["number", "name", "label", "symbol", "end"]
+
+KEYWORDS = frozenset({"if", "else", "and", "or", "not", "in", "for"})
+NUMBER = r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+# `\w` leaves out the combining marks that many scripts need inside a word.
+_LETTER = r"[\w\u0300-\u036f\u0590-\u0fff\u3099\u309a]"
+NAME = rf"[^\W\d]{_LETTER}*(?:\.{_LETTER}+)*"
+_TOKEN = re.compile(
+    rf"""\s*(?:(?P<number>{NUMBER})|(?P<word>{NAME})|`(?P<name>[^`]+)`|(?P<label>"[^"]*"|'[^']*')"""
+    r"|(?P<symbol>\.\.|\*\*|//|\+/?-|[=!<>]=|[-+*/%^=<>()\[\],|~≤≥≠±−×])|(?P<other>\S))"
+)
+_SPELLINGS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "±": "+-", "+/-": "+-", "−": "-", "×": "*"}
+_HINTS = {
+    '"': "this quote is never closed",
+    "'": "this quote is never closed",
+    "`": "this backtick is never closed",
+    "&": "write `and`",
+    "!": "write `not`, or `factorial(x)`",
+    **dict.fromkeys("“”‘’", "use straight quotes"),
+    **dict.fromkeys("{}", "lists go in square brackets"),
+}
+
+
+class Token(NamedTuple):
+    kind: TokenKind
+    text: str
+    start: int
+    end: int
+
+
+def normalised(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def tokenize(source: Source, *, tolerance: bool = False) -> list[Token]:
+    """`+-` is a plus and a minus, except outside the brackets of a statement, where `tolerance` is allowed."""
+    tokens: list[Token] = []
+    depth = 0
+    for match in _TOKEN.finditer(source.text.rstrip()):
+        group = match.lastgroup or ""
+        text, (start, end) = match[group], match.span(group)
+        if group == "symbol":
+            depth += (text in "([") - (text in ")]")
+            if text == "+-" and (depth or not tolerance):
+                tokens += [Token("symbol", "+", start, start + 1), Token("symbol", "-", start + 1, end)]
+            else:
+                tokens.append(Token("symbol", _SPELLINGS.get(text, text), start, end))
+        elif group == "word":
+            tokens.append(Token("symbol" if text in KEYWORDS else "name", normalised(text), start, end))
+        elif group == "number":
+            tokens.append(Token("number", text, start, end))
+        elif group == "name":
+            tokens.append(Token("name", normalised(text), start - 1, end + 1))
+        elif group == "label":
+            tokens.append(Token("label", normalised(text[1:-1]), start, end))
+        else:
+            hint = _HINTS.get(text, "a name with such characters goes in backticks, and a label in quotes")
+            raise Span(source, start, end).error("syntax", f"`{text}` has no meaning here", hint)
+    return [*tokens, Token("end", "", len(source.text), len(source.text))]

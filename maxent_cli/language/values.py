@@ -1,0 +1,70 @@
+"""What an expression evaluates to, and how one kind of value stands in for another."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.rounding import Numbers
+from maxent_cli.language.tree import Node
+
+# A `str` is a label written in the expression. NaN marks what is missing or undefined, in conditions too.
+Value = Numbers | Anchored | Labels | str
+
+
+class Scope(ABC):
+    """Gives names and moments their meaning."""
+
+    # Whether a label that a variable never takes is a mistake. In new data it is merely absent.
+    knows_all_labels = True
+
+    @abstractmethod
+    def lookup(self, name: Node) -> Value: ...
+
+    @abstractmethod
+    def definition(self, name: Node) -> Node | None:
+        """The expression behind a name that is a feature."""
+
+    @abstractmethod
+    def statistic(self, node: Node) -> float:
+        """A moment, `observed(…)` or `quantile(…)`."""
+
+
+def as_numbers(value: Value, node: Node) -> Numbers:
+    if isinstance(value, Anchored):
+        return value.collapsed()
+    if isinstance(value, Labels) and value.readings is not None:
+        return np.append(value.readings, np.nan)[value.codes]
+    if isinstance(value, Labels | str):
+        example = value if isinstance(value, str) else next(iter(value.levels), "")
+        hint = None if isinstance(value, str) else f'compare it with one, as in `{node.span.text} = "{example}"`'
+        noun = "is a label" if isinstance(value, str) else "holds labels"
+        raise node.span.error("type", f"`{node.span.text}` {noun}, where a number is needed", hint)
+    return value.astype(np.float64) if value.dtype == bool else value
+
+
+def as_condition(value: Value, node: Node) -> Numbers:
+    """Bool, or 0, 1 and NaN if it is unknown anywhere."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == bool:
+        return value
+    numbers = as_numbers(value, node)
+    return unknown_where(np.isnan(numbers), numbers != 0)
+
+
+def unknown_where(unknown: Numbers, holds: Numbers) -> Numbers:
+    return np.where(unknown, np.nan, holds) if unknown.any() else holds
+
+
+def as_labels(value: Labels | str) -> Labels:
+    return value if isinstance(value, Labels) else Labels(np.zeros((), np.intp), (value,))
+
+
+def on_shared_levels(first: Labels, second: Labels) -> tuple[Labels, Labels]:
+    """Both on one list of levels, which starts with the first's."""
+    if first.levels is second.levels:
+        return first, second
+    code_of = {level: code for code, level in enumerate(first.levels)}
+    recode = np.array([*(code_of.setdefault(level, len(code_of)) for level in second.levels), -1], np.intp)
+    levels = tuple(code_of)
+    return Labels(first.codes, levels), Labels(recode[second.codes], levels)

@@ -1,0 +1,76 @@
+"""YAML values that remember where they stood. Scalars stay as typed: what they mean depends on where they are used."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.parser import MAX_NESTING
+from maxent_cli.language.tree import Source
+
+NOWHERE = Position(None)
+
+
+class Text:
+    """A scalar. `quoted` ones are labels even if they look like numbers."""
+
+    __slots__ = ("position", "quoted", "text", "verbatim")
+
+    def __init__(self, text: str, position: Position, quoted: bool = False, verbatim: bool = False) -> None:
+        self.text, self.position, self.quoted, self.verbatim = text, position, quoted, verbatim
+
+    @property
+    def source(self) -> Source:
+        return Source(self.text, self.position, self.verbatim)
+
+    @property
+    def is_null(self) -> bool:
+        return not self.quoted and self.text in ("", "~", "null", "Null", "NULL")
+
+
+class Items(list[Any]):
+    position: Position = NOWHERE
+
+
+class Entries(dict[str, Any]):
+    position: Position = NOWHERE
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.key_texts: dict[str, Text] = {}
+
+
+class Frame:
+    """A data frame, or a mapping of arrays, handed over from Python."""
+
+    position = NOWHERE
+
+    def __init__(self, content: object) -> None:
+        self.content = content
+
+
+Document = Text | Items | Entries | Frame
+
+
+def from_python(value: object, key: str = "", depth: int = 0) -> Document:
+    """What the same problem would be if it had been read from YAML."""
+    if depth > MAX_NESTING:
+        raise invalid("limit", f"the problem is nested deeper than the limit of {MAX_NESTING}")
+    if hasattr(value, "columns") or (key == "table" and isinstance(value, Mapping)):
+        return Frame(value)
+    if isinstance(value, Mapping):
+        entries = Entries()
+        for name, item in value.items():
+            text = _text(name)
+            entries[text.text], entries.key_texts[text.text] = from_python(item, text.text, depth + 1), text
+        return entries
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return Items(from_python(item, "", depth + 1) for item in value)
+    return _text(value)
+
+
+def _text(value: object) -> Text:
+    if isinstance(value, bool | np.bool_):
+        return Text(str(value).lower(), NOWHERE)
+    return Text("" if value is None else str(value), NOWHERE, quoted=isinstance(value, str))

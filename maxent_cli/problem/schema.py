@@ -1,0 +1,158 @@
+"""The shape of a problem file. The descriptions here are the help that editors show."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
+
+from maxent_cli.problem.nodes import Entries, Frame, Items, Text
+
+_SCALAR = {"type": ["string", "number", "boolean"]}
+Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
+# What the tags of unions start with, so that they can be told from keys in an error's path.
+TAG = "as "
+
+
+def _plain(value: Any) -> Any:
+    return value.text if isinstance(value, Text) else value
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, Text) else value
+
+
+Names = Annotated[
+    list[Text],
+    BeforeValidator(_one_or_more),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        empty = {key for key, item in value.items() if isinstance(item, Text) and item.is_null} & set(cls.model_fields)
+        return {key: item for key, item in value.items() if key not in empty}
+
+
+def _kind(value: Any) -> str | None:
+    kinds = {Text: "text", Items: "list", Frame: "frame"}
+    return TAG + kinds.get(type(value), "mapping")
+
+
+def _either(expected: str, kind: Any = _kind) -> Discriminator:
+    return Discriminator(kind, custom_error_type="shape", custom_error_message=f"must be {expected}")
+
+
+AsText = Annotated[Scalar, Tag(TAG + "text")]
+AsRows = Annotated[list[dict[str, Annotated[Text, WithJsonSchema({})]]], Tag(TAG + "list")]
+AsFrame = Annotated[Frame, WithJsonSchema({"not": {}}), Tag(TAG + "frame")]
+TableSource = Annotated[AsText | AsRows | AsFrame, _either("a file name or a list of rows")]
+
+
+class TableFile(Section):
+    table: TableSource = Field(description="A .csv, .tsv, .txt, .parquet or .xlsx file beside this one, or a list of rows.")
+    sheet: Scalar | None = Field(None, description="The sheet of a workbook.")
+    encoding: Scalar | None = Field(None, description="The encoding of a text table, if not UTF-8: cp1252, utf-16…")
+
+
+class Data(TableFile):
+    table: TableSource | None = Field(None, description="The observations. By default, the support's table.")  # type: ignore[assignment]
+    where: Scalar | None = Field(None, description="A condition: only the rows that meet it are data.")
+    weight: Scalar | None = Field(None, description="An expression: how many times each row counts.")
+
+
+class Margin(Section):
+    margin: Names = Field(description="The variables or features whose joint shares are known.")
+    target: Annotated[Text | Entries | Items | Frame, WithJsonSchema({"type": ["string", "object", "array"]})] = Field(
+        description="Level → probability, percent or count, nested for several variables; a table; or `observed`."
+    )
+    by: Names | None = Field(None, description="Meet the target within each group; the groups keep the prior's shares.")
+    within: Scalar | None = Field(None, description="How far each cell may miss, in the target's units.")
+    sigma: Scalar | None = Field(None, description="The noise on each cell, in the target's units.")
+    min_count: Scalar | None = Field(None, description="Keep only the cells that the data shows this often.")
+
+
+class WeightRatio(Section):
+    min: Scalar | None = Field(None, description="The least ratio of an outcome's weight to its prior.")
+    max: Scalar | None = Field(None, description="The greatest ratio of an outcome's weight to its prior.")
+
+
+class Regularize(Section):
+    l1: Scalar | None = Field(None, description="Adds l1 Σ|λ| to the summed negative log-likelihood.")
+    l2: Scalar | None = Field(None, description="Adds l2 Σλ²/2 to the summed negative log-likelihood.")
+
+
+def _support_kind(value: Any) -> str | None:
+    if isinstance(value, Entries) and "table" in value and set(value) <= set(TableFile.model_fields):
+        table = value["table"]
+        is_domain = isinstance(table, Items) and not any(isinstance(row, Entries) for row in table)
+        if not (is_domain or (isinstance(table, Text) and ".." in table.text and "/" not in table.text)):
+            return TAG + "table"
+    return _kind(value)
+
+
+def _constraint_kind(value: Any) -> str | None:
+    if isinstance(value, Entries) and (len(value) > 1 or "margin" in value):
+        is_named_margin = len(value) == 1 and isinstance(value["margin"], Text) and "=" in value["margin"].text
+        return _kind(value) if is_named_margin else TAG + "margin"
+    return _kind(value)
+
+
+Domain = Annotated[AsText | Annotated[list[Scalar], Tag(TAG + "list")], _either("a list of values or a range")]
+Support = Annotated[
+    AsText | AsRows | AsFrame | Annotated[TableFile, Tag(TAG + "table")] | Annotated[dict[str, Domain], Tag(TAG + "mapping")],
+    _either("variables or a table", _support_kind),
+]
+NamedStatement = Annotated[dict[str, Scalar], Field(min_length=1, max_length=1), Tag(TAG + "mapping")]
+Constraint = Annotated[
+    AsText | NamedStatement | Annotated[Margin, Tag(TAG + "margin")],
+    _either("a statement, `name: statement` or a margin", _constraint_kind),
+]
+Expectation = Annotated[AsText | NamedStatement, _either("a statement or `name: statement`")]
+Expect = Annotated[
+    Annotated[Text, WithJsonSchema({"enum": ["infeasible", "no_maximum"]}), Tag(TAG + "text")]
+    | Annotated[list[Expectation], Tag(TAG + "list")],
+    _either("a list of statements, `infeasible` or `no_maximum`"),
+]
+DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[Data, Tag(TAG + "mapping")], _either("a table")]
+Statistics = Annotated[Literal["boltzmann", "fermi-dirac", "bose-einstein"], BeforeValidator(_plain)]
+
+
+class Problem(Section):
+    """What is known about a distribution: its support, and constraints on its moments."""
+
+    title: Scalar | None = Field(None, description="A heading for the report.")
+    params: dict[str, Scalar] = Field({}, description="Name → constant. `--set name=value` overrides one.")
+    support: Support = Field(
+        description="Variable → domain (`[a, b]`, `1..6`, `0..inf`, `real 0..1`, `observed`), or a table of outcomes."
+    )
+    where: Scalar | None = Field(None, description="A condition: outcomes that fail it are not in the support.")
+    prior: Scalar | None = Field(None, description="An expression ≥ 0: base measure, design weight or degeneracy.")
+    features: dict[str, Scalar] = Field({}, description="Name → expression, usable in any other expression.")
+    constraints: list[Constraint] = Field([], description="Statements such as `E[x] = 4.8`, and margins.")
+    queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
+    expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
+    total: Scalar | None = Field(None, description="Population size or particle count: a weight is total × p.")
+    weight_ratio: WeightRatio | None = Field(None, description="Bounds on each outcome's weight over its prior.")
+    statistics: Statistics = Field("boltzmann", description="How particles share states.")
+    data: DataSource | None = Field(None, description="A table of observations, the source of `observed`.")
+    given: Names | None = Field(None, description="Context columns of the data: the model is then p(outcome | context).")
+    regularize: Regularize | None = Field(None, description="Penalties on the multipliers of `observed` targets.")
+    candidates: list[Constraint] = Field([], description="Constraints that `maxent select` may add.")
+
+
+def json_schema() -> dict[str, Any]:
+    schema = _with_overlapping_choices(Problem.model_json_schema())
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "maxent problem"}
+
+
+def _with_overlapping_choices(schema: Any) -> Any:
+    """`oneOf` as `anyOf`: `{table: t.csv}` also has the shape of a variable and its domain."""
+    if isinstance(schema, dict):
+        return {"anyOf" if key == "oneOf" else key: _with_overlapping_choices(item) for key, item in schema.items()}
+    return [*map(_with_overlapping_choices, schema)] if isinstance(schema, list) else schema

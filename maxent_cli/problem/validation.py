@@ -1,0 +1,75 @@
+"""A document checked against the schema, with pydantic's errors put in the user's terms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
+from maxent_cli.problem.nodes import Document, Entries, Items
+from maxent_cli.problem.schema import TAG, Data, Margin, Problem, Regularize, Section, TableFile, WeightRatio
+
+_SECTIONS: dict[str, type[Section]] = {
+    "support": TableFile,
+    "data": Data,
+    "constraints": Margin,
+    "candidates": Margin,
+    "weight_ratio": WeightRatio,
+    "regularize": Regularize,
+}
+_SHAPES = {
+    "list_type": "must be a list, with `- ` before each item",
+    "dict_type": "must be a mapping of `name: value`",
+    "model_type": "must be a mapping of `key: value`",
+    "is_instance_of": "must be a single value; if it has brackets or `: ` in it, put it in quotes",
+    "too_short": "is empty",
+}
+
+
+@dataclass(frozen=True)
+class ProblemFile:
+    """A problem of the right shape, the document it came from, and the folder that its paths start in."""
+
+    problem: Problem
+    document: Entries
+    folder: Path
+
+    def position(self, key: str) -> Position:
+        return self.document.key_texts[key].position if key in self.document else self.document.position
+
+
+def validate(document: Document, folder: Path) -> ProblemFile:
+    if not isinstance(document, Entries):
+        hint = "start with `support:`; `maxent example die` prints a small problem"
+        raise invalid("shape", "a problem is a mapping of keys", document.position, hint)
+    try:
+        return ProblemFile(Problem.model_validate(document), document, folder)
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)
+        raise ProblemError(*dict.fromkeys(_explain(detail, document) for detail in details)) from None
+
+
+def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
+    path = [step for step in detail["loc"] if not str(step).startswith(TAG)]
+    position, key_position, subject = _follow(path, document)
+    if detail["type"] == "extra_forbidden":
+        known = (_SECTIONS[str(path[0])] if len(path) > 1 else Problem).model_fields
+        hint = suggestion(str(path[-1]), known) or f"the keys here are {listed(known, len(known))}"
+        return Diagnostic("error", "unknown-key", f"unknown key `{path[-1]}`", key_position, hint)
+    if detail["type"] == "missing":
+        return Diagnostic("error", "missing-key", f"the key `{path[-1]}` is missing or empty", position)
+    complaint = _SHAPES.get(detail["type"]) or detail["msg"].replace("Input should be", "must be")
+    return Diagnostic("error", "shape", f"{subject} {complaint}", position)
+
+
+def _follow(path: list[str | int], document: Entries) -> tuple[Position, Position, str]:
+    """The positions of the deepest value on the path and of its key, and what to call it."""
+    node: Document = document
+    key_position, subject = document.position, "the problem"
+    for step in path:
+        if isinstance(node, Entries) and isinstance(step, str) and step in node:
+            key_position, subject, node = node.key_texts[step].position, f"`{step}`", node[step]
+        elif isinstance(node, Items) and isinstance(step, int):
+            subject, node = f"an item of {subject}", node[step]
+    return node.position, key_position, subject
