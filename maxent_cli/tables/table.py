@@ -1,35 +1,90 @@
 """What every kind of table offers."""
 
+import unicodedata
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from maxent_cli.diagnostics import Position
+from maxent_cli.diagnostics import Position, ProblemError, invalid, listed
 from maxent_cli.language.labels import Column, Labels
+from maxent_cli.solver.arrays import Floats
+
+
+def loose(name: str) -> str:
+    """What is left of a name once letter case, and `_` for a space, are ignored."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 class Table(ABC):
-    """Rows in their input order. A column is read, and judged, only when it is asked for."""
+    """Rows in their input order. A column is read, and judged, only when it is asked for.
+
+    `names` are distinct. `headers` are the same columns as the source has them, empty or repeated as they may be.
+    Columns are shared between callers, who must not write to them.
+    """
 
     source: str
     names: tuple[str, ...]
+    headers: tuple[str, ...]
     size: int
 
     def find(self, name: str) -> str | None:
         """The column called `name`; failing that, the one that differs only in letter case or `_` for a space."""
-        raise NotImplementedError
+        alike = self._alike.get(loose(name), [])
+        exact = [at for at in alike if self.headers[at] == name or self.names[at] == name]
+        found = exact or alike
+        if len(found) > 1:
+            raise invalid(
+                "table-header",
+                f"`{name}` could be any of {len(found)} columns of {self.source}: "
+                + listed(f"`{self.headers[at]}`" for at in found),
+                self.header_position(self.names[found[1]]),
+                "give each column a name of its own" if exact else "write the name exactly as the header has it",
+            )
+        return self.names[found[0]] if found else None
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        alike: dict[str, list[int]] = {}
+        for at, (name, header) in enumerate(zip(self.names, self.headers, strict=True)):
+            for key in {loose(name), loose(header or name)}:
+                alike.setdefault(key, []).append(at)
+        return alike
+
+    def preload(self, names: Iterable[str]) -> None:  # noqa: B027 (doing nothing is a right way to do this)
+        """Say which columns will be asked for, so that they can be read side by side."""
 
     @abstractmethod
     def column(self, name: str) -> Column:
         """Numbers if every cell is a number or missing, otherwise labels."""
+
+    def unjudged(self, name: str) -> Column:
+        """As `column`, for one that is only shown: numbers that can be read in two ways stay text."""
+        try:
+            return self.column(name)
+        except ProblemError:
+            return self.labels(name)
 
     @abstractmethod
     def labels(self, name: str) -> Labels:
         """The cells as text, whatever they hold."""
 
     @abstractmethod
+    def amounts(self, name: str) -> Floats:
+        """A finite number for every row, or an error at the first without one. A column of `45%` gives 45."""
+
+    @abstractmethod
+    def last_digit(self, name: str) -> Floats:
+        """The place value of each amount's last typed digit: 0.1 for 33.3, 100 for 1.5e3, 0 for the exact 1/3."""
+
+    @abstractmethod
     def typed(self, name: str) -> Any:
-        """The cells as they came in, as a pyarrow array, for output."""
+        """The cells as they came in, as a pyarrow array (chunked or not), for output."""
 
     @abstractmethod
     def position(self, row: int, name: str | None = None) -> Position:
         """Where a row, or one cell of it, stands in the source."""
+
+    def header_position(self, name: str | None = None) -> Position:
+        """Where the header, or one name in it, stands in the source."""
+        return Position(self.source)

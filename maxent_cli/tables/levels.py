@@ -1,0 +1,53 @@
+"""The distinct texts of a column."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.solver.arrays import Floats, Indices
+
+MISSING_MARKERS = ("", "na", "n/a", "nan", "#n/a")
+TRUTHS = {"true": 1.0, "false": 0.0}
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def labels_from(codes: Indices, texts: Sequence[str], readings: Floats | None = None) -> Labels:
+    """Labels for cells coded into `texts`, which may be empty, or equal once tidied. `readings` go with `texts`."""
+    known: dict[str, int] = {}
+    merged = np.array([*(known.setdefault(level, len(known)) if level else MISSING for level in map(tidy, texts))])
+    levels = tuple(known)
+    if len(levels) < len(texts):
+        codes = np.append(merged, MISSING).astype(np.intp)[codes]
+    if readings is None or np.isnan(readings).all():
+        return Labels(codes, levels, _truth_readings(levels))
+    by_level = np.empty(len(levels))
+    by_level[merged[merged != MISSING]] = readings[merged != MISSING]
+    return Labels(codes, levels, by_level)
+
+
+def _truth_readings(levels: Sequence[str]) -> Floats | None:
+    """1 and 0 for a column of TRUE and FALSE."""
+    if not all(level.lower() in TRUTHS or level.lower() in MISSING_MARKERS for level in levels):
+        return None
+    readings = np.array([TRUTHS.get(level.lower(), np.nan) for level in levels], dtype=np.float64)
+    return None if np.isnan(readings).all() else readings
+
+
+def per_row(by_level: Floats, codes: Indices) -> Floats:
+    return np.append(by_level, np.nan)[codes]
+
+
+def look_alike_levels(levels: Sequence[str]) -> tuple[str, str] | None:
+    """Two levels that differ only in letter case or a stray full stop, and so were probably meant as one."""
+    first_seen: dict[str, str] = {}
+    for level in levels:
+        # A full stop inside, or before a digit, means something: 1.5 is not 15, and .5 is not 5.
+        first = first_seen.setdefault(level.casefold().rstrip(". ") or level, level)
+        if first != level:
+            return first, level
+    return None

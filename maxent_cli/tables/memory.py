@@ -1,0 +1,103 @@
+"""Tables that are already in memory: rows written in the problem file, data frames, and mappings of arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, ProblemError, invalid
+from maxent_cli.tables.cells import Cells, NumberCells, WrittenCells, text_of
+from maxent_cli.tables.columns import HEADER_ROW, CellTable, by_row_number
+from maxent_cli.tables.table import Table
+
+_NUMBER_KINDS = "fiub"
+
+
+def table_from_rows(rows: Sequence[Mapping[str, str | None]], positions: Sequence[Position], source: str) -> Table:
+    """Cells arrive as the text that was typed; None, or a key left out, is a missing cell."""
+    headers = list(dict.fromkeys(key for row in rows for key in row))
+
+    def fetch(at: int) -> Cells:
+        return WrittenCells([row.get(headers[at]) for row in rows], fractions=True)
+
+    return CellTable(source, headers, len(rows), fetch, lambda row, _: positions[0 if row == HEADER_ROW else row])
+
+
+def table_from_object(frame: object, source: str) -> Table:
+    """A pandas, polars or pyarrow frame, or a mapping from names to arrays or lists."""
+    named = _named_columns(frame, source)
+    sizes = [_length(name, values, source) for name, values in named]
+    for (name, _), size in zip(named, sizes, strict=True):
+        if size != sizes[0]:
+            raise _misshapen(f"column `{name}` has {size:,} rows and `{named[0][0]}` has {sizes[0]:,}", source)
+    headers = [name for name, _ in named]
+    return CellTable(source, headers, max(sizes, default=0), lambda at: _cells(named[at][1]), by_row_number(source))
+
+
+def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
+    if isinstance(frame, Mapping) or (_library(frame) == "pandas" and frame.ndim == 2):
+        return [(str(name), values) for name, values in frame.items()]
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        return [(name, frame[name]) for name in frame.dtype.names]
+    if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
+        import pyarrow as pa
+
+        try:
+            table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+        except (pa.ArrowException, TypeError, ValueError) as error:
+            raise _misshapen(str(error), source) from None
+        return list(zip(table.column_names, table.columns, strict=True))
+    raise _misshapen(f"it is a {type(frame).__name__}, not a data frame or a mapping of names to arrays", source)
+
+
+def _length(name: str, values: Any, source: str) -> int:
+    ordered = hasattr(values, "__getitem__") and hasattr(values, "__len__")
+    if not ordered or isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) != 1:
+        raise _misshapen(f"column `{name}` is not a list or a one-dimensional array", source)
+    if isinstance(values, list | tuple) and values and isinstance(values[0], list | tuple | dict | np.ndarray):
+        raise _misshapen(f"the cells of column `{name}` are not single numbers or labels", source)
+    return len(values)
+
+
+def _cells(values: Any) -> Cells:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in _NUMBER_KINDS:
+        masked = isinstance(values, np.ndarray) and hasattr(values, "mask")  # asking np.ma would import it
+        return NumberCells(np.asarray(values), np.ma.getmaskarray(values) if masked else None)
+    if _library(values):
+        return _frame_cells(values)
+    if isinstance(dtype, np.dtype) and dtype.kind in "mMS":
+        return WrittenCells([None if text == "NaT" else text for text in values.astype(str).tolist()])
+    return _python_cells(values.tolist() if isinstance(values, np.ndarray) else list(values))
+
+
+def _frame_cells(values: Any) -> Cells:
+    import pyarrow as pa
+
+    from maxent_cli.tables.arrow_cells import ArrowCells
+
+    if _library(values) == "pandas":
+        try:
+            return ArrowCells(pa.array(values, from_pandas=True))
+        except (pa.ArrowException, OverflowError):  # objects of mixed types
+            return _python_cells(
+                [None if absent else value for value, absent in zip(values, values.isna(), strict=True)]
+            )
+    return ArrowCells(values.to_arrow() if _library(values) == "polars" else values)
+
+
+def _python_cells(values: list[Any]) -> Cells:
+    kinds = set(map(type, values))
+    if kinds in ({float}, {bool}, {int}) and (array := np.array(values)).dtype == np.dtype(kinds.pop()):
+        return NumberCells(array)
+    return WrittenCells([value if isinstance(value, str) else text_of(value) or None for value in values])
+
+
+def _library(value: object) -> str:
+    """Which library a value comes from, found without importing any. A subclass counts as its base."""
+    modules = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return next((module for module in modules if module in ("pandas", "polars", "pyarrow")), "")
+
+
+def _misshapen(reason: str, source: str) -> ProblemError:
+    return invalid("table-shape", f"{source} cannot serve as a table: {reason}", Position(source))

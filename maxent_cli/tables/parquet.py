@@ -1,0 +1,44 @@
+"""Parquet files, read one column at a time so that only the columns in use take memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.limits import require_memory
+from maxent_cli.tables.arrow_cells import ArrowCells
+from maxent_cli.tables.columns import CellTable, by_row_number
+from maxent_cli.tables.table import Table, loose
+
+
+def read_parquet(path: Path, wanted: frozenset[str], source: str) -> Table:
+    with _reading(source), pa.OSFile(str(path)) as stream:
+        file = pq.ParquetFile(stream)
+        metadata, headers = file.metadata, file.schema_arrow.names
+    size = metadata.num_rows
+    in_use = sum(loose(header) in wanted for header in headers)
+    require_memory(8 * size * (in_use + 1), f"reading {size:,} rows of {source}", Position(source))
+
+    def fetch(at: int) -> ArrowCells:
+        # A reader of its own for each column lets threads read them side by side.
+        with _reading(source), pa.OSFile(str(path)) as stream:
+            read = pq.ParquetFile(stream, metadata=metadata, pre_buffer=False).read([headers[at]], use_threads=False)
+            array = read.column(read.schema.get_all_field_indices(headers[at])[headers[:at].count(headers[at])])
+            array.validate(full=True)
+            if len(array) != size:
+                raise ValueError(f"column {at + 1} has {len(array):,} of its {size:,} rows")
+        return ArrowCells(array)
+
+    return CellTable(source, headers, max(size, 0), fetch, by_row_number(source))
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
+        message = f"{source} cannot be read as Parquet: {str(error).strip()}"
+        raise invalid("table-corrupt", message, Position(source), "write the file again") from None

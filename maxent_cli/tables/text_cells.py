@@ -1,0 +1,97 @@
+"""A column of text held by pyarrow, read without a Python step per row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.arrow import Arrow, chunks, from_numpy, from_texts, nulls, to_numpy
+from maxent_cli.tables.cells import CellError, Cells, has_long_integers, numbers_or_labels
+from maxent_cli.tables.levels import labels_from, per_row
+from maxent_cli.tables.notation import Doubt, Habits, is_missing, read_numbers, shows_decimal_points
+
+SAMPLE = 1000
+
+
+class TextCells(Cells):
+    def __init__(self, texts: Arrow, habits: Habits) -> None:
+        self._texts, self._habits = texts, habits
+
+    def column(self) -> Column:
+        if (numbers := self._plain_numbers()) is not None:
+            return numbers
+        codes, distinct = self._encoded()
+        reading = read_numbers(distinct, self._habits)
+        if not reading.all_numbers:
+            return labels_from(codes, distinct.to_pylist(), reading.values)
+        if reading.doubt:
+            raise _doubtful(reading.doubt, codes, distinct)
+        if has_long_integers(reading.values):
+            return numbers_or_labels(codes, distinct.to_pylist(), reading.values)
+        return per_row(reading.values, codes)
+
+    def labels(self) -> Labels:
+        codes, distinct = self._encoded()
+        return labels_from(codes, distinct.to_pylist())
+
+    def typed(self) -> Arrow:
+        return self._texts
+
+    def rewritten(self, texts: Sequence[str | None]) -> Cells:
+        return TextCells(from_texts(texts), self._habits)
+
+    def _plain_numbers(self) -> Floats | None:
+        """The usual column of numbers, by a cast alone. None leaves the column to the general reading."""
+        if self._texts.null_count:
+            return None
+        sample = self._texts.slice(0, SAMPLE)
+        # A cast that fails is slow, as it words a complaint about every cell: so each is tried on a sample first.
+        for cast in (_cast, _cast_around_gaps):
+            if cast(sample) is not None and (numbers := cast(self._texts)) is not None:
+                break
+        else:
+            return None
+        if has_long_integers(numbers):
+            return None
+        certain = not self._habits.doubts_points() or shows_decimal_points(sample)
+        return numbers if certain else None
+
+    def _encoded(self) -> tuple[Indices, Arrow]:
+        parts = chunks(pc.dictionary_encode(self._texts))
+        indices = pa.chunked_array([part.indices for part in parts], pa.int32())
+        codes = to_numpy(indices).astype(np.intp)
+        if (missing := nulls(indices)) is not None:
+            codes[missing] = MISSING
+        return codes, parts[-1].dictionary if parts else from_texts([])
+
+
+def _cast(texts: Arrow) -> Floats | None:
+    try:
+        numbers: Floats = to_numpy(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isnan(numbers).any() else numbers
+
+
+def _cast_around_gaps(texts: Arrow) -> Floats | None:
+    """As `_cast`, for cells that may be padded or missing."""
+    trimmed = pc.utf8_trim_whitespace(texts)
+    present = ~is_missing(trimmed)
+    if (found := _cast(trimmed.filter(from_numpy(present)))) is None:
+        return None
+    numbers = np.full(len(texts), np.nan)
+    numbers[present] = found
+    return numbers
+
+
+def _doubtful(doubt: Doubt, codes: Indices, distinct: Arrow) -> CellError:
+    row, text = int((codes == doubt.at).argmax()), distinct[doubt.at].as_py().strip()
+    if doubt.rival is not None:
+        complaint = f"`{text}` and `{distinct[doubt.rival].as_py().strip()}` do not use the same decimal mark"
+        return CellError(row, "table-number", complaint, "write the whole column with points, or with commas")
+    whole, decimal = text.replace(",", "").replace(".", ""), text.replace(",", ".")
+    hint = f"write it as {whole} or as {text}0, and the rest of the column likewise"
+    return CellError(row, "table-number", f"`{text}` could mean {whole} or {decimal}", hint)
