@@ -1,1 +1,21 @@
 """The commands: options in, exit code out."""
+
+import sys
+from collections.abc import Sequence
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        # Imported in here because a Ctrl-C during start-up must end quietly too.
+        from maxent_cli.cli.app import app
+        from maxent_cli.cli.streams import use_utf8
+
+        use_utf8()
+        app(sys.argv[1:] if arguments is None else arguments, prog_name="maxent")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0

@@ -1,0 +1,52 @@
+"""The `maxent` command. A subcommand is one file with one function, listed here.
+
+Those files import the solver and the reports only when they run, to keep `--help` and start-up quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from maxent_cli import __version__
+from maxent_cli.cli.failures import guarded
+from maxent_cli.cli.solve import solve
+
+COMMANDS = (solve,)
+
+# Plain help: rich would read `E[x]` as markup, and colours it whenever GITHUB_ACTIONS is set.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(guarded(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"maxent {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def maxent(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The least-biased distribution that fits what you know, from a YAML file.
+
+    \b
+    Start with:
+      maxent example die > die.yaml
+      maxent solve die.yaml
+
+    \b
+    Exit codes:
+      0  solved
+      1  infeasible, no maximum, or a failed `expect`
+      2  a bad file or bad usage
+      3  not converged, or an internal error
+    """

@@ -1,0 +1,84 @@
+"""The options that several commands share, and their checks."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+import typer
+
+from maxent_cli.engine.options import Options
+
+STDIN = "-"
+# Under this, float64 cannot tell a met constraint from a missed one.
+LEAST_TOLERANCE = 1e-15
+
+Format = TypeVar("Format", bound=StrEnum)
+
+
+class Method(StrEnum):
+    newton = "newton"
+    scaling = "scaling"
+
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Override one of the file's params. May be repeated."),
+]
+SweepOption = Annotated[
+    list[str] | None,
+    typer.Option("--sweep", metavar="NAME=VALUES", help="Solve at each value of a param: 'mean=2..5 step 0.5'."),
+]
+SupportOption = Annotated[
+    str | None, typer.Option("--support", metavar="TABLE", help="Use this table as the support; - is standard input.")
+]
+DataOption = Annotated[
+    str | None, typer.Option("--data", metavar="TABLE", help="Use this table as the data; - is standard input.")
+]
+MethodOption = Annotated[Method, typer.Option("--method", help="Newton's method, or improved iterative scaling.")]
+ToleranceOption = Annotated[
+    float, typer.Option("--tol", metavar="NUMBER", help="The largest relative residual that counts as solved.")
+]
+
+
+def engine_options(
+    sources: Sequence[str],
+    *,
+    assignments: Sequence[str] | None,
+    support: str | None,
+    data: str | None,
+    method: Method,
+    tolerance: float,
+    sweeps: Sequence[str] | None = None,
+    bounds: bool = False,
+    solve: bool = True,
+) -> Options:
+    if [*sources, support, data].count(STDIN) > 1:
+        raise typer.BadParameter("standard input can be read only once, but - is given more than once")
+    if sweeps and len(sweeps) > 1:
+        raise typer.BadParameter("only one param can be swept at a time", param_hint="--sweep")
+    if not LEAST_TOLERANCE <= tolerance < 1:
+        raise typer.BadParameter(f"it must be at least {LEAST_TOLERANCE:g} and less than 1", param_hint="--tol")
+    return Options(
+        params=dict(map(_assignment, assignments or ())),
+        support=support,
+        data=data,
+        sweep=sweeps[0] if sweeps else None,
+        bounds=bounds,
+        method=method.value,
+        tolerance=tolerance,
+        solve=solve,
+    )
+
+
+def chosen_format(named: Format | None, json: Format | None, default: Format) -> Format:
+    """`--json` is short for `--format json`."""
+    if named and json and named != json:
+        raise typer.BadParameter(f"it contradicts --format {named}", param_hint="--json")
+    return named or json or default
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise typer.BadParameter(f"expected NAME=VALUE, as in mean=4.5, but got {text!r}", param_hint="--set")
+    return name, value

@@ -1,0 +1,87 @@
+"""Solves problems one after another and hands each to the reports. No one problem can stop the rest."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maxent_cli.cli.failures import explained
+from maxent_cli.cli.options import STDIN
+from maxent_cli.cli.progress import Progress
+from maxent_cli.cli.streams import silence
+from maxent_cli.engine.options import Options
+from maxent_cli.report.base import OutputError, Report
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.solution import Solution
+
+
+def run(
+    sources: Sequence[str],
+    options: Options,
+    exit_code: Callable[[Solution], int],
+    printed: Sequence[Report],
+    files: Sequence[Report] = (),
+) -> int:
+    """Returns the highest exit code."""
+    highest = done = 0
+    with progress_for(sources, options) as progress:
+        for source in sources:
+            progress.activity = _activity(source, done)
+            for solution in solutions(source, options):
+                with progress.hidden():
+                    for report in printed:
+                        solution = _print(report, solution, outlive_reader=bool(files))
+                progress.activity = "writing"
+                for report in files:
+                    report.add(solution)
+                highest, done = max(highest, exit_code(solution)), done + 1
+                progress.activity = _activity(source, done)
+        with progress.hidden():
+            for report in (*printed, *files):
+                report.finish()
+    return highest
+
+
+def progress_for(sources: Sequence[str], options: Options) -> Progress:
+    typing_input = STDIN in (*sources, options.support, options.data) and sys.stdin is not None and sys.stdin.isatty()
+    return Progress(wanted=not typing_input)
+
+
+def solutions(source: str, options: Options) -> Iterator[Solution]:
+    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.engine.run import solve_all
+
+    try:
+        yield from solve_all("-" if source == STDIN else Path(source), options)
+    except Exception as error:
+        yield _failed(Solution(None, file=source), error)
+
+
+def _activity(source: str, done: int) -> str:
+    return f"solving {source}" + (f" ({done:,} done)" if done else "")
+
+
+def _print(report: Report, solution: Solution, *, outlive_reader: bool) -> Solution:
+    """Returns what was reported: the costly parts of a solution are worked out only now, and may fail."""
+    try:
+        report.add(solution)
+    except BrokenPipeError:
+        if not outlive_reader:
+            raise
+        silence(sys.stdout)  # `-o out.csv | head` still writes the file
+    except (OSError, OutputError):
+        raise
+    except Exception as error:
+        solution = _failed(solution, error)
+        report.add(solution)
+    return solution
+
+
+def _failed(solution: Solution, error: Exception) -> Solution:
+    failure = explained(error)
+    bare = type(solution)(failure.status, solution.file, solution.title, solution.position, solution.params)
+    return replace(bare, swept=solution.swept, inputs=solution.inputs, diagnostics=failure.diagnostics)

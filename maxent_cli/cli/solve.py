@@ -1,0 +1,99 @@
+"""`maxent solve`."""
+
+import sys
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maxent_cli.cli import options
+from maxent_cli.cli.running import run
+from maxent_cli.engine.options import DEFAULT_TOLERANCE
+from maxent_cli.report.base import Report
+from maxent_cli.report.verdict import solve_exit_code
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    csv = "csv"
+
+
+def solve(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Problem files; - is standard input.")],
+    format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Short for --format json: one object a problem.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="Leave the distribution out of the report.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the distribution as .csv or .parquet.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option("--plot", metavar="FILE", help="Draw the answer as .png, .svg or .pdf.")
+    ] = None,
+    bounds: Annotated[
+        bool, typer.Option("--bounds", help="Add to each query the range that the constraints alone allow.")
+    ] = False,
+    assignments: options.SetOption = None,
+    sweeps: options.SweepOption = None,
+    support: options.SupportOption = None,
+    data: options.DataOption = None,
+    method: options.MethodOption = options.Method.newton,
+    tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
+) -> int:
+    """Find the distribution of greatest entropy, and report it.
+
+    \b
+    Examples:
+      maxent solve die.yaml
+      maxent solve die.yaml --json | jq .entropy.bits
+      maxent solve die.yaml --sweep 'mean=2..5 step 0.5' --plot sweep.png
+      maxent solve survey.yaml --support wave2.csv -o weighted.csv
+    """
+    format = options.chosen_format(format, Format.json if json else None, Format.text)
+    if summary and format is Format.csv:
+        raise typer.BadParameter("CSV holds only the distribution, so nothing would be left", param_hint="--summary")
+    chosen = options.engine_options(
+        files,
+        assignments=assignments,
+        support=support,
+        data=data,
+        method=method,
+        tolerance=tolerance,
+        sweeps=sweeps,
+        bounds=bounds,
+    )
+    inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]
+    with ExitStack() as unfinished:
+        written: list[Report] = []
+        if plot is not None:
+            from maxent_cli.report.plot.file import PlotFile
+
+            if len(files) > 1:
+                raise typer.BadParameter("it draws one problem, or one sweep, at a time", param_hint="--plot")
+            written.append(unfinished.enter_context(PlotFile(plot, inputs, sys.stderr)))
+        if output is not None:
+            from maxent_cli.report.distribution_file import DistributionFile
+
+            written.append(unfinished.enter_context(DistributionFile(output, inputs, sys.stderr)))
+        return run(files, chosen, solve_exit_code, _printed(format, with_distribution=not summary), written)
+
+
+def _printed(format: Format, *, with_distribution: bool) -> list[Report]:
+    if format is Format.json:
+        from maxent_cli.report.json_lines import JsonLines
+
+        return [JsonLines(sys.stdout.buffer, with_distribution=with_distribution)]
+
+    from maxent_cli.report.remarks import Remarks
+
+    if format is Format.csv:
+        from maxent_cli.report.csv_rows import CsvReport
+
+        return [CsvReport(sys.stdout.buffer), Remarks(sys.stderr)]
+
+    from maxent_cli.report.text.layout import Screen
+    from maxent_cli.report.text.report import TextReport
+
+    return [TextReport(Screen(sys.stdout), with_distribution=with_distribution), Remarks(sys.stderr)]

@@ -1,0 +1,22 @@
+"""The standard streams."""
+
+import io
+import os
+import sys
+from typing import TextIO
+
+
+def use_utf8() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by the caller, as in `maxent check . >&-`
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def silence(stream: TextIO) -> None:
+    """Send the rest nowhere. Otherwise Python tries the broken stream again on exit, and complains."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)

@@ -1,0 +1,28 @@
+"""What every kind of report offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from maxent_cli.diagnostics import Diagnostic, ProblemError
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.solution import Solution
+
+
+class Report(ABC):
+    """Takes solutions one at a time, so that a long run streams and keeps none of them."""
+
+    @abstractmethod
+    def add(self, solution: Solution) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027  (most reports have nothing left to say)
+        """Called after the last solution, unless the run was cut short."""
+
+
+class OutputError(ProblemError):
+    """What was asked for cannot be produced. Unlike a fault in one problem, this ends the run."""
+
+    def __init__(self, code: str, message: str, hint: str | None = None) -> None:
+        super().__init__(Diagnostic("error", code, message, hint=hint))

@@ -1,0 +1,134 @@
+"""One JSON object a problem, each on one line, with the same keys whatever the status."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from maxent_cli.analysis.solution import Constraints, Distribution, Information, Solution
+from maxent_cli.diagnostics import Diagnostic, Position
+from maxent_cli.report.base import Report
+from maxent_cli.report.json_values import Fields, batches, encode, encode_column, encode_numbers, encode_objects
+
+FORMAT_VERSION = 1
+
+
+class JsonLines(Report):
+    def __init__(self, stream: BinaryIO, *, with_distribution: bool) -> None:
+        self._stream = stream
+        self._with_distribution = with_distribution
+
+    def add(self, solution: Solution) -> None:
+        distribution = solution.distribution if self._with_distribution else None
+        pieces = _pieces(solution, distribution)
+        self._stream.write(next(pieces))
+        try:
+            self._stream.writelines(pieces)
+        finally:  # even a line that was cut short must not run into the next problem's
+            self._stream.write(b"\n")
+        self._stream.flush()
+
+
+def outcome_fields(distribution: Distribution, rows: slice) -> Fields:
+    return {name: encode_column(distribution.column(name, rows)) for name in distribution.variables}
+
+
+def _pieces(solution: Solution, distribution: Distribution | None) -> Iterator[bytes]:
+    """The two lists that may be long are streamed between the small values."""
+    head, middle, tail = (encode(part(solution))[1:-1] for part in (_head, _answers, _tail))
+    yield b"{" + head + b', "constraints": '
+    if (constraints := solution.constraints) is None:
+        yield b"null"
+    else:
+        yield from _list(len(constraints), lambda rows: _constraint_fields(constraints, rows))
+    yield b", " + middle + b', "distribution": '
+    if distribution is None:
+        yield b"null"
+    else:
+        yield from _list(distribution.size, lambda rows: _distribution_fields(distribution, rows))
+    yield b", " + tail + b"}"
+
+
+def _list(size: int, fields: Callable[[slice], Fields]) -> Iterator[bytes]:
+    yield b"["
+    for rows in batches(size):
+        if rows.start:
+            yield b", "
+        yield encode_objects(fields(rows), rows.stop - rows.start, b", ")
+    yield b"]"
+
+
+def _constraint_fields(constraints: Constraints, rows: slice) -> Fields:
+    numbers = {
+        "lambda": constraints.multipliers,
+        "low": constraints.low,
+        "high": constraints.high,
+        "sigma": constraints.sigma,
+        "achieved": constraints.achieved,
+        "residual": constraints.residual,
+    }
+    names = [encode(constraints.names[index]) for index in range(rows.start, rows.stop)]
+    return {"name": names, **{key: encode_numbers(values[rows]) for key, values in numbers.items()}}
+
+
+def _distribution_fields(distribution: Distribution, rows: slice) -> Fields:
+    numbers = {"p": distribution.p, "density": distribution.density, "weight": distribution.weight}
+    return {
+        "outcome": outcome_fields(distribution, rows),
+        **{key: b"null" if values is None else encode_numbers(values[rows]) for key, values in numbers.items()},
+    }
+
+
+def _head(solution: Solution) -> dict[str, Any]:
+    return {
+        "version": FORMAT_VERSION,
+        "file": solution.file,
+        "title": solution.title,
+        "params": {name: _whole_as_int(value) for name, value in solution.params.items()},
+        "status": solution.status,
+        "boundary": solution.boundary,
+        "entropy": solution.entropy and {"kind": solution.entropy.kind, **_information(solution.entropy)},
+        "kl": solution.kl and _information(solution.kl),
+        "log_z": solution.log_z,
+        "alpha": solution.alpha,
+    }
+
+
+def _answers(solution: Solution) -> dict[str, Any]:
+    return {
+        "queries": {name: _keys(query, "value", "low", "high") for name, query in solution.queries.items()},
+        "expect": [_keys(expectation, "statement", "holds") for expectation in solution.expect],
+    }
+
+
+def _tail(solution: Solution) -> dict[str, Any]:
+    return {
+        "weights": _keys(solution.weights, "ess", "min_ratio", "max_ratio"),
+        "fit": solution.fit and {"n": _whole_as_int(solution.fit.n), "log_likelihood": solution.fit.log_likelihood},
+        "family": _keys(solution.family, "name", "parameters"),
+        "conflict": _keys(solution.conflict, "constraints", "low", "high"),
+        "diagnostics": [_diagnostic(diagnostic, solution.file) for diagnostic in solution.diagnostics],
+        "solver": _keys(solution.solver, "method", "iterations"),
+    }
+
+
+def _keys(value: object, *names: str) -> dict[str, Any] | None:
+    return None if value is None else {name: getattr(value, name) for name in names}
+
+
+def _information(information: Information) -> dict[str, float]:
+    return {"nats": information.nats, "bits": information.bits}
+
+
+def _whole_as_int(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _diagnostic(diagnostic: Diagnostic, file: str | None) -> dict[str, Any]:
+    at = diagnostic.position or Position(file)
+    return {
+        "severity": diagnostic.severity,
+        "code": diagnostic.code,
+        "message": f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.hint else diagnostic.message,
+        "file": at.file,
+        "line": at.line,
+        "column": at.column,
+    }

@@ -1,0 +1,82 @@
+"""Values and whole columns as JSON text."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from maxent_cli.language.labels import Column, Labels
+from maxent_cli.report.safe_text import UNPRINTABLE
+
+BATCH_ROWS = 1 << 15
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+# Key → the column's encoded cells, one cell that every row shares, or a nested object.
+Fields = Mapping[str, "list[bytes] | bytes | Fields"]
+
+
+def batches(size: int, rows: int = BATCH_ROWS) -> Iterator[slice]:
+    return (slice(start, min(start + rows, size)) for start in range(0, size, rows))
+
+
+def encode(value: object) -> bytes:
+    text = _ENCODER.encode(_plain(value))
+    if not text.isprintable():
+        text = UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    # The same string to a parser, but no longer a command to GitHub's runner.
+    return text.replace("##[", "##\\u005b").encode()
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, str) or value is None:
+        return value
+    if isinstance(value, float):
+        return value + 0.0 if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return _plain(value.tolist())
+    return [_plain(item) for item in value] if isinstance(value, Sequence) else value
+
+
+def encode_numbers(values: np.ndarray[Any, Any], *, whole_as_int: bool = False) -> list[bytes]:
+    """pydantic prints the same shortest digits as `repr`, ten times as fast."""
+    numbers = values if values.dtype == np.bool_ else values + 0.0  # drops the sign of −0
+    text = to_json(numbers.tolist(), inf_nan_mode="null")[1:-1] + b","
+    return (text.replace(b".0,", b",") if whole_as_int else text).split(b",")[:-1]
+
+
+def encode_column(column: Column) -> list[bytes]:
+    if not isinstance(column, Labels):
+        return encode_numbers(column, whole_as_int=True)
+    # Only the levels in this batch: a column of identifiers has as many levels as the table has rows.
+    used, codes = np.unique(column.codes, return_inverse=True)
+    texts = [encode(column.levels[code]) if code >= 0 else b"null" for code in used.tolist()]
+    cells: list[bytes] = np.array(texts, dtype=object)[codes].tolist()
+    return cells
+
+
+def encode_objects(fields: Fields, size: int, separator: bytes) -> bytes:
+    """`size` objects from columns, with no Python code run per row."""
+    template: list[bytes | list[bytes]] = []
+    for piece in (*_pieces(fields), separator):
+        if template and isinstance(piece, bytes) and isinstance(template[-1], bytes):
+            template[-1] += piece
+        else:
+            template.append(piece)
+    parts = [piece if isinstance(piece, bytes) else b"" for piece in template] * size
+    for index, piece in enumerate(template):
+        if isinstance(piece, list):
+            parts[index :: len(template)] = piece
+    return b"".join(parts).removesuffix(separator)
+
+
+def _pieces(fields: Fields) -> Iterator[bytes | list[bytes]]:
+    yield b"{"
+    for index, (key, cells) in enumerate(fields.items()):
+        yield (b", " if index else b"") + encode(key) + b": "
+        yield from _pieces(cells) if isinstance(cells, Mapping) else [cells]
+    yield b"}"

@@ -1,0 +1,1 @@
+"""Reports for people. Each section is a function from a solution to lines."""

@@ -1,0 +1,51 @@
+"""Whether a problem passed: the exit codes, and the findings that `check` shows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from maxent_cli.diagnostics import Diagnostic, Position, Status
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.solution import Solution
+
+EXIT_CODES: dict[Status | None, int] = {
+    None: 0,
+    "solved": 0,
+    "infeasible": 1,
+    "no_maximum": 1,
+    "invalid": 2,
+    "not_converged": 3,
+}
+
+
+def solve_exit_code(solution: Solution) -> int:
+    failed = any(not expectation.holds for expectation in solution.expect)
+    return max(EXIT_CODES[solution.status], int(failed))
+
+
+def check_exit_code(solution: Solution) -> int:
+    return 0 if fails_as_expected(solution) else solve_exit_code(solution)
+
+
+def fails_as_expected(solution: Solution) -> bool:
+    return solution.status in ("infeasible", "no_maximum") and any(
+        expectation.holds and expectation.statement == solution.status for expectation in solution.expect
+    )
+
+
+def findings(solution: Solution) -> list[Diagnostic]:
+    """In source order, the problem's own file first. A failure that the file expects is not a finding."""
+    expected = fails_as_expected(solution)
+    found = [each for each in solution.diagnostics if not (expected and each.severity == "error")]
+
+    def source_order(diagnostic: Diagnostic) -> tuple[bool, str, int, int]:
+        at = place(diagnostic, solution)
+        return at.file != solution.file, at.file or "", at.line or 0, at.column or 0
+
+    return sorted(found, key=source_order)
+
+
+def place(diagnostic: Diagnostic, solution: Solution) -> Position:
+    """A finding about the problem as a whole belongs where the problem starts."""
+    return diagnostic.position or Position(solution.file, solution.position.line if solution.position else None)
