@@ -1,0 +1,1 @@
+"""`make bench`: maxent beside the scripts that people would otherwise write."""

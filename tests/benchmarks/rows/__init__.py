@@ -1,0 +1,19 @@
+"""The comparisons, by name. Each writes its inputs and returns the commands to run."""
+
+from functools import partial
+
+from tests.benchmarks.rows import capped, classifier, dense, density, dice, raking, spins
+
+ROWS = {
+    "die": dice.one,
+    "many": dice.many,
+    "parquet": dense.from_parquet,
+    "arrays": dense.from_arrays,
+    "infeasible": dense.infeasible,
+    "capped": capped.case,
+    "spins": spins.case,
+    "raking": raking.case,
+    "classifier": classifier.case,
+    "density-4": partial(density.case, order=4),
+    "density-10": partial(density.case, order=10),
+}
