@@ -6,11 +6,10 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from maxent_cli.cli.tolerance import checked_tolerance
 from maxent_cli.engine.options import Options
 
 STDIN = "-"
-# Under this, float64 cannot tell a met constraint from a missed one.
-LEAST_TOLERANCE = 1e-15
 
 Format = TypeVar("Format", bound=StrEnum)
 
@@ -56,8 +55,10 @@ def engine_options(
         raise typer.BadParameter("standard input can be read only once, but - is given more than once")
     if sweeps and len(sweeps) > 1:
         raise typer.BadParameter("only one param can be swept at a time", param_hint="--sweep")
-    if not LEAST_TOLERANCE <= tolerance < 1:
-        raise typer.BadParameter(f"it must be at least {LEAST_TOLERANCE:g} and less than 1", param_hint="--tol")
+    try:
+        checked_tolerance(tolerance)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--tol") from None
     return Options(
         params=dict(map(_assignment, assignments or ())),
         support=support,

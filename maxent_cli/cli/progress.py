@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Self, TextIO
 
 from maxent_cli.report.safe_text import printable
 
@@ -38,10 +38,11 @@ class Progress:
             self._erase()
 
     @contextmanager
-    def hidden(self) -> Iterator[None]:
-        """Leaves the terminal to other output."""
+    def hidden(self, stream: TextIO | None = None) -> Iterator[None]:
+        """Leaves the terminal to other output. The line stays up if that goes to a `stream` that is no terminal."""
         with self._terminal:
-            self._erase()
+            if stream is None or stream.isatty():
+                self._erase()
             yield
 
     def _erase(self) -> None:

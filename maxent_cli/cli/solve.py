@@ -10,6 +10,7 @@ import typer
 
 from maxent_cli.cli import options
 from maxent_cli.cli.running import run
+from maxent_cli.cli.streams import unwinding_on_termination
 from maxent_cli.engine.options import DEFAULT_TOLERANCE
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import solve_exit_code
@@ -67,6 +68,8 @@ def solve(
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]
     with ExitStack() as unfinished:
         written: list[Report] = []
+        if plot or output:
+            unfinished.enter_context(unwinding_on_termination())
         if plot is not None:
             from maxent_cli.report.plot.file import PlotFile
 

@@ -1,8 +1,11 @@
-"""The standard streams."""
+"""The standard streams, and signals."""
 
 import io
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 
@@ -13,6 +16,16 @@ def use_utf8() -> None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """Lets `kill` and `timeout` run the `with` blocks that remove unfinished files."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def silence(stream: TextIO) -> None:

@@ -6,7 +6,8 @@ from typing import Any, BinaryIO
 from maxent_cli.analysis.solution import Constraints, Distribution, Information, Solution
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
-from maxent_cli.report.json_values import Fields, batches, encode, encode_column, encode_numbers, encode_objects
+from maxent_cli.report.columns import batches
+from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
 
 FORMAT_VERSION = 1
 

@@ -9,17 +9,13 @@ import numpy as np
 from pydantic_core import to_json
 
 from maxent_cli.language.labels import Column, Labels
+from maxent_cli.report.columns import used_levels
 from maxent_cli.report.safe_text import UNPRINTABLE
 
-BATCH_ROWS = 1 << 15
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 # Key → the column's encoded cells, one cell that every row shares, or a nested object.
 Fields = Mapping[str, "list[bytes] | bytes | Fields"]
-
-
-def batches(size: int, rows: int = BATCH_ROWS) -> Iterator[slice]:
-    return (slice(start, min(start + rows, size)) for start in range(0, size, rows))
 
 
 def encode(value: object) -> bytes:
@@ -52,10 +48,8 @@ def encode_numbers(values: np.ndarray[Any, Any], *, whole_as_int: bool = False) 
 def encode_column(column: Column) -> list[bytes]:
     if not isinstance(column, Labels):
         return encode_numbers(column, whole_as_int=True)
-    # Only the levels in this batch: a column of identifiers has as many levels as the table has rows.
-    used, codes = np.unique(column.codes, return_inverse=True)
-    texts = [encode(column.levels[code]) if code >= 0 else b"null" for code in used.tolist()]
-    cells: list[bytes] = np.array(texts, dtype=object)[codes].tolist()
+    texts, codes = used_levels(column)
+    cells: list[bytes] = np.array([encode(text) for text in texts], dtype=object)[codes].tolist()
     return cells
 
 

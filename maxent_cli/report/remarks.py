@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
-from maxent_cli.report.wording import counted, sweep_point
+from maxent_cli.report.wording import at_sweep_point, counted, sweep_point
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
@@ -32,10 +32,10 @@ class Remarks(Report):
         self._held: list[Diagnostic] = []
 
     def add(self, solution: Solution) -> None:
-        if point := sweep_point(solution):
+        if sweep_point(solution):
             # Held until the end, so as not to break up the sweep's table.
             self._held += [
-                replace(found, message=f"at {point}: {found.message}")
+                at_sweep_point(found, solution)
                 for found in solution.diagnostics
                 if (found.code, found.position) not in self._points
             ]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from maxent_cli.diagnostics import Diagnostic, Position, Status
+from maxent_cli.report.wording import at_sweep_point, counted
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
@@ -37,15 +39,36 @@ def fails_as_expected(solution: Solution) -> bool:
 def findings(solution: Solution) -> list[Diagnostic]:
     """In source order, the problem's own file first. A failure that the file expects is not a finding."""
     expected = fails_as_expected(solution)
-    found = [each for each in solution.diagnostics if not (expected and each.severity == "error")]
+    # A finding about the problem as a whole belongs where the problem starts.
+    start = Position(solution.file, solution.position.line if solution.position else None)
+    found = [
+        replace(at_sweep_point(each, solution), position=each.position or start)
+        for each in solution.diagnostics
+        if not (expected and each.severity == "error")
+    ]
 
     def source_order(diagnostic: Diagnostic) -> tuple[bool, str, int, int]:
-        at = place(diagnostic, solution)
+        at = diagnostic.position or start
         return at.file != solution.file, at.file or "", at.line or 0, at.column or 0
 
     return sorted(found, key=source_order)
 
 
-def place(diagnostic: Diagnostic, solution: Solution) -> Position:
-    """A finding about the problem as a whole belongs where the problem starts."""
-    return diagnostic.position or Position(solution.file, solution.position.line if solution.position else None)
+@dataclass
+class Tally:
+    """The last line of `check`."""
+
+    passed: int = 0
+    failed: int = 0
+    warnings: int = 0
+
+    def count(self, solution: Solution) -> None:
+        failed = check_exit_code(solution) != 0
+        self.failed += failed
+        self.passed += not failed
+        self.warnings += sum(found.severity == "warning" for found in solution.diagnostics)
+
+    def __str__(self) -> str:
+        problems = counted(self.passed + self.failed, "problem")
+        outcome = f"{self.failed:,} of {problems} failed" if self.failed else f"{problems} passed"
+        return outcome + (f", with {counted(self.warnings, 'warning')}" if self.warnings else "")

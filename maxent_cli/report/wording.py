@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from maxent_cli.diagnostics import Position
+from maxent_cli.diagnostics import Diagnostic, Position, listed
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
@@ -49,6 +50,14 @@ def location(at: Position) -> str:
     return ":".join(str(part) for part in (at.file, at.line, at.line and at.column) if part is not None)
 
 
+def explanation(diagnostic: Diagnostic) -> list[str]:
+    """The message, the hint and the other lines involved, for formats that cannot show the source."""
+    lines = [diagnostic.message, *(diagnostic.hint or "").split("\n")]
+    if diagnostic.related:
+        lines.append(f"see also {listed(dict.fromkeys(map(location, diagnostic.related)))}")
+    return [each for each in lines if each]
+
+
 def swept_value(solution: Solution) -> float | str | bool | None:
     return solution.params.get(solution.swept) if solution.swept else None
 
@@ -56,6 +65,11 @@ def swept_value(solution: Solution) -> float | str | bool | None:
 def sweep_point(solution: Solution) -> str | None:
     value = swept_value(solution)
     return None if value is None else f"{solution.swept} = {value_text(value)}"
+
+
+def at_sweep_point(diagnostic: Diagnostic, solution: Solution) -> Diagnostic:
+    point = sweep_point(solution)
+    return replace(diagnostic, message=f"at {point}: {diagnostic.message}") if point else diagnostic
 
 
 def problem_name(solution: Solution) -> str:

@@ -1,0 +1,39 @@
+"""The file of `-o`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from maxent_cli.report.base import Report
+from maxent_cli.report.output_file import OutputFile
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.solution import Solution
+
+
+class DistributionFile(OutputFile):
+    def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO) -> None:
+        super().__init__(path, (".csv", ".parquet"), inputs, remarks)
+
+    @cached_property
+    def _rows(self) -> Report:
+        if self.suffix == ".csv":
+            from maxent_cli.report.csv_rows import CsvReport
+
+            return CsvReport(self.stream)
+
+        from maxent_cli.report.parquet_rows import ParquetReport
+
+        rows = ParquetReport(self.stream)
+        # Left to the garbage collector, pyarrow would write its footer to a closed file and complain.
+        self.cleanup.callback(rows.close)
+        return rows
+
+    def take(self, solution: Solution) -> None:
+        self._rows.add(solution)
+
+    def complete(self) -> None:
+        self._rows.finish()

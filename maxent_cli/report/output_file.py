@@ -1,0 +1,107 @@
+"""A file that is written whole or not at all, and never over an input."""
+
+from __future__ import annotations
+
+import os
+import stat
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Self, TextIO
+
+from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.report.base import OutputError, Report
+from maxent_cli.report.remarks import show_diagnostics
+from maxent_cli.report.wording import sweep_point
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.solution import Solution
+
+
+class OutputFile(Report):
+    """Writes beside the target and renames at the end. Leaving the `with` block any earlier leaves no trace.
+
+    Whatever can be refused is refused on entry, before any time goes into solving.
+    """
+
+    def __init__(self, path: Path, suffixes: Collection[str], inputs: Iterable[Path], remarks: TextIO) -> None:
+        self.path = path
+        self.suffix = path.suffix.lower()
+        if self.suffix not in suffixes:
+            *others, last = suffixes
+            message = f"cannot tell what to write to {path}"
+            raise OutputError("output-format", message, f"end its name in {', '.join(others)} or {last}")
+        self._refuse_inputs(inputs)
+        self.cleanup = ExitStack()
+        self._remarks = remarks
+        # Through a link, as a shell's `>` would.
+        self._target = Path(os.path.realpath(path))
+        self._draft = self._target.with_name(f".maxent-{os.urandom(6).hex()}.tmp")
+        self._solved = self._incomplete = False
+
+    @abstractmethod
+    def take(self, solution: Solution) -> None:
+        """Writes a solution to `stream`, or keeps what is needed of it."""
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Writes what is left."""
+
+    def __enter__(self) -> Self:
+        with self._explaining():
+            if not self._target.parent.is_dir():
+                raise self._unwritable(f"there is no folder {self.path.parent}")
+            if self._target.exists() and not self._target.is_file():
+                raise self._unwritable("it is not a regular file")
+            if self._target.exists() and not os.access(self._target, os.W_OK):
+                raise self._unwritable("it is read-only")
+            self.stream: BinaryIO = self.cleanup.enter_context(self._draft.open("xb"))
+            with suppress(OSError):  # before any data goes in: the old file may have been private
+                self._draft.chmod(stat.S_IMODE(self._target.stat().st_mode))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):  # on a full disk, closing fails as the write did
+            self.cleanup.close()
+        self._draft.unlink(missing_ok=True)
+
+    def add(self, solution: Solution) -> None:
+        self._refuse_inputs(solution.inputs)
+        if solution.status == "solved":
+            self._solved = True
+        # That a point of a sweep has no answer is itself an answer, and its gap shows in the file.
+        elif not (sweep_point(solution) and solution.status in ("infeasible", "no_maximum")):
+            self._incomplete = True
+        if not self._incomplete:
+            with self._explaining():
+                self.take(solution)
+
+    def finish(self) -> None:
+        if self._incomplete or not self._solved:
+            why = "not every problem was solved" if self._solved else "there is no solution"
+            show_diagnostics([Diagnostic("note", "not-written", f"{self.path} was not written: {why}")], self._remarks)
+            return
+        with self._explaining():
+            self.complete()
+            self.stream.flush()
+            os.fsync(self.stream.fileno())
+            self.stream.close()
+            self._draft.replace(self._target)
+
+    def _refuse_inputs(self, inputs: Iterable[Path]) -> None:
+        for source in inputs:
+            with suppress(OSError):  # a file that is not there cannot be lost
+                if self.path.samefile(source):
+                    message = f"writing {self.path} would replace the input {source}"
+                    raise OutputError("overwrites-input", message, "choose another name")
+
+    def _unwritable(self, why: str) -> OutputError:
+        return OutputError("cannot-write", f"cannot write {self.path}: {why}")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._unwritable(error.strerror or str(error)) from error

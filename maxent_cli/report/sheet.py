@@ -1,0 +1,74 @@
+"""A distribution as named columns: what CSV and Parquet have in common."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.language.labels import Column, Labels
+from maxent_cli.report.base import OutputError
+from maxent_cli.report.columns import used_levels
+from maxent_cli.report.wording import problem_name, swept_value
+from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
+
+NAME_PREFIX = "maxent_"
+Cells = Callable[[slice], Arrow]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    size: int
+    # Each column makes its cells a batch of rows at a time.
+    columns: dict[str, Cells]
+
+
+def outcome_sheet(distribution: Distribution) -> Sheet:
+    if (table := distribution.table) is not None:
+        return Sheet(distribution.size, {name: table.typed(name).__getitem__ for name in table.names})
+    return Sheet(distribution.size, {name: partial(_variable, distribution, name) for name in distribution.variables})
+
+
+def solution_sheet(solution: Solution, distribution: Distribution) -> Sheet:
+    columns = outcome_sheet(distribution).columns
+    if solution.swept and (value := swept_value(solution)) is not None:
+        columns = {_free_name(solution.swept, columns): partial(_constant, value), **columns}
+    for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
+        if values is not None:
+            columns[_free_name(name, columns)] = _as_arrow(values).__getitem__
+    return Sheet(distribution.size, columns)
+
+
+def columns_differ(solution: Solution, how: str) -> OutputError:
+    message = f"the columns of {problem_name(solution)} differ from those before it: {how}"
+    return OutputError("columns-differ", message, "solve the problems one at a time, or use --json")
+
+
+def require_columns(solution: Solution, sheet: Sheet, names: list[str]) -> None:
+    if list(sheet.columns) != names:
+        raise columns_differ(solution, f"{', '.join(sheet.columns)} after {', '.join(names)}")
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    """Letter case does not set names apart, in a problem file or in a database."""
+    folded = {each.casefold() for each in taken}
+    while name.casefold() in folded:
+        name = NAME_PREFIX + name
+    return name
+
+
+def _variable(distribution: Distribution, name: str, rows: slice) -> Arrow:
+    return _as_arrow(distribution.column(name, rows))
+
+
+def _constant(value: float | str | bool, rows: slice) -> Arrow:
+    size = rows.stop - rows.start
+    return _as_arrow(Labels(np.zeros(size, np.intp), (value,)) if isinstance(value, str) else np.full(size, value))
+
+
+def _as_arrow(column: Column) -> Arrow:
+    if not isinstance(column, Labels):
+        return from_numpy(column, np.isnan(column))
+    texts, codes = used_levels(column)
+    return from_texts(texts).take(from_numpy(codes))
