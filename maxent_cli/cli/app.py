@@ -3,6 +3,7 @@
 Those files import the solver and the reports only when they run, to keep `--help` and start-up quick.
 """
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -15,7 +16,7 @@ from maxent_cli.cli.sample import sample
 from maxent_cli.cli.schema import schema
 from maxent_cli.cli.solve import solve
 
-COMMANDS = (solve, check, sample, example, schema)
+COMMANDS: tuple[Callable[..., int], ...] = (solve, check, sample, example, schema)
 
 # Plain help: rich would read `E[x]` as markup, and colours it whenever GITHUB_ACTIONS is set.
 app = typer.Typer(

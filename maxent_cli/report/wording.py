@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,13 @@ if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
 
 ABSENT = "–"
+ENTROPY_NAMES = {
+    "shannon": "entropy",
+    "differential": "differential entropy",
+    "conditional": "conditional entropy",
+    "fermi-dirac": "Fermi–Dirac entropy",
+    "bose-einstein": "Bose–Einstein entropy",
+}
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -24,6 +32,29 @@ def number(value: float | None, digits: int = 4) -> str:
         return f"{value:.0f}"
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def precise(value: float | None) -> str:
+    """Six digits, or more where it takes them to tell 1000000001.5 from 1000000002."""
+    if value is None or not 1e4 <= abs(value) < 1e12:
+        return number(value, 6)
+    return number(value, len(f"{abs(value):.0f}") + 2)
+
+
+def distinct_numbers(values: Sequence[float], digits: int = 4) -> list[str]:
+    """To `digits` digits of the distance between them: 1000000.001 ± 0.002 is not three times 1e6."""
+    finite = [value for value in values if math.isfinite(value)]
+    span = max(finite, default=0) - min(finite, default=0)
+    if span > 0:
+        digits += max(math.floor(math.log10(max(map(abs, finite)) / span)), 0)
+    # What is left of a zero by rounding, such as a symmetric density's median.
+    straddles = span > 0 and min(finite) < 0 < max(finite)
+    return [number(0.0 if straddles and abs(value) < 1e-9 * span else value, min(digits, 15)) for value in values]
+
+
+def percent(share: float) -> str:
+    """Never rounded up to all, nor down to nothing."""
+    return "over 99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{number(100 * share, 3)}%"
 
 
 def decimals(value: float | None, places: int = 4) -> str:
@@ -74,3 +105,11 @@ def at_sweep_point(diagnostic: Diagnostic, solution: Solution) -> Diagnostic:
 
 def problem_name(solution: Solution) -> str:
     return solution.title or solution.file or "problem"
+
+
+def status_text(solution: Solution) -> str:
+    return str(solution.status).replace("_", " ") + (" on the boundary" if solution.boundary else "")
+
+
+def listed_params(solution: Solution) -> str:
+    return listed(f"{name} = {value_text(value)}" for name, value in solution.params.items())

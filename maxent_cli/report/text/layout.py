@@ -14,6 +14,7 @@ from rich.text import Text
 from maxent_cli.report.safe_text import printable, without_log_commands
 
 PIPED_WIDTH = 80
+SHORTEST_BAR, LONGEST_BAR = 10, 44
 INDENT = "  "
 GAP = "  "
 HEADING = "bold"
@@ -54,8 +55,9 @@ def line(*parts: Cell) -> Text:
     return Text.assemble(*(printable(part) if isinstance(part, str) else part for part in parts))
 
 
-def aside(text: str) -> Text:
-    return styled(INDENT + text, QUIET)
+def asides(text: str, width: int) -> list[Text]:
+    """A quiet remark, wrapped between words."""
+    return [Text(each.plain, QUIET) for each in flow(text.split(" "), width, 0)]
 
 
 def paragraphs(*blocks: Sequence[Text]) -> list[Text]:
@@ -103,6 +105,19 @@ def aligned(cells: Sequence[Text], widths: Sequence[int], align: str) -> Text:
 
 def table_width(widths: Sequence[int]) -> int:
     return len(INDENT) + sum(widths) + len(GAP) * (len(widths) - 1)
+
+
+def bar_chart(
+    columns: Sequence[tuple[str, Sequence[str]]], align: str, heights: Iterable[float], width: int, full: float = 0
+) -> list[Text]:
+    """A table with a bar at the end of each row. A bar of height `full`, or else the tallest, fills the room."""
+    heights = list(heights)
+    full = full or max((height for height in heights if height > 0), default=1.0)
+    used = table_width([max(map(cell_len, (name, *cells))) for name, cells in columns])
+    length = min(max(width - used - len(GAP), SHORTEST_BAR), LONGEST_BAR)
+    bars = [bar(height / full, length) for height in heights]
+    rows = zip(*(cells for _, cells in columns), bars, strict=True)
+    return grid([*(name for name, _ in columns), ""], rows, align + "<", width)
 
 
 def bar(share: float, length: int) -> Text:

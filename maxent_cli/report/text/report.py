@@ -1,22 +1,82 @@
-"""The report of `solve`: results on one screen, diagnostics on another."""
+"""The report of `solve`."""
 
-from maxent_cli.analysis.solution import Solution
+from rich.text import Text
+
+from maxent_cli.analysis.solution import Distribution, Solution
 from maxent_cli.report.base import Report
-from maxent_cli.report.text.layout import Screen, line
-from maxent_cli.report.wording import decimals, problem_name
+from maxent_cli.report.text.answers import expect_lines, query_lines
+from maxent_cli.report.text.constraints import constraint_lines
+from maxent_cli.report.text.contexts import context_lines
+from maxent_cli.report.text.density import density_lines, quantile_lines
+from maxent_cli.report.text.formula import family_lines, formula_lines
+from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Screen, line, paragraphs, styled
+from maxent_cli.report.text.measures import entropy_lines, weighting_lines
+from maxent_cli.report.text.outcomes import outcome_lines
+from maxent_cli.report.text.sweep import SweepTable
+from maxent_cli.report.wording import counted, listed_params, problem_name, status_text, sweep_point
 
 
 class TextReport(Report):
     def __init__(self, screen: Screen, *, with_distribution: bool) -> None:
         self._screen = screen
+        self._with_distribution = with_distribution
+        self._sweep: SweepTable | None = None
+        self._started = False
 
     def add(self, solution: Solution) -> None:
-        lines = [line(f"{problem_name(solution)}: {solution.status}")]
-        if (c := solution.constraints) is not None:
-            lines += [
-                line(f"{c.names[j]}  λ {decimals(c.multipliers[j])}  residual {c.residual[j]:.1g}")
-                for j in range(min(len(c), 20))
-            ]
-        if solution.entropy:
-            lines.append(line(f"entropy {solution.entropy.nats:.4f} nats {solution.entropy.bits:.4f} bits"))
-        self._screen.show(lines)
+        if self._sweep and not self._sweep.continues_with(solution):
+            self.finish()
+        if sweep_point(solution):
+            if self._sweep is None:
+                self._sweep = SweepTable(solution, self._screen.width)
+                self._start([styled(problem_name(solution), HEADING), Text()])
+            self._screen.show(self._sweep.add(solution))
+        elif solution.status != "invalid":  # its diagnostics say all there is to say
+            distribution = solution.distribution if self._with_distribution else None
+            self._start(solution_lines(solution, distribution, self._screen.width))
+
+    def finish(self) -> None:
+        if self._sweep:
+            self._screen.show(self._sweep.last_lines())
+        self._sweep = None
+
+    def _start(self, lines: list[Text]) -> None:
+        self._screen.show([Text(), Text(), *lines] if self._started else lines)
+        self._started = True
+
+
+def solution_lines(solution: Solution, distribution: Distribution | None, width: int) -> list[Text]:
+    if solution.status != "solved":
+        return paragraphs(_heading(solution), expect_lines(solution))
+    return paragraphs(
+        _heading(solution),
+        constraint_lines(solution, width),
+        [*formula_lines(solution, distribution, width), *family_lines(solution, width)],
+        _distribution_lines(solution, distribution, width) if distribution else [],
+        quantile_lines(solution, width) if distribution else [],
+        weighting_lines(solution, width),
+        entropy_lines(solution, width),
+        query_lines(solution, width),
+        expect_lines(solution),
+    )
+
+
+def _heading(solution: Solution) -> list[Text]:
+    facts = []
+    if solution.weights and solution.weights.outcomes:
+        facts.append(counted(solution.weights.outcomes, "outcome"))
+    if solution.constraints is not None:
+        facts.append(counted(len(solution.constraints), "constraint"))
+    if solution.solver and solution.solver.iterations:
+        facts.append(counted(solution.solver.iterations, f"{solution.solver.method.replace('newton', 'Newton')} step"))
+    status = styled(status_text(solution), GOOD if solution.status == "solved" else BAD)
+    lines = [styled(problem_name(solution), HEADING), line(status, *(styled(f" · {fact}", QUIET) for fact in facts))]
+    return [*lines, styled(f"with {listed_params(solution)}", QUIET)] if solution.params else lines
+
+
+def _distribution_lines(solution: Solution, distribution: Distribution, width: int) -> list[Text]:
+    if distribution.given:
+        return context_lines(distribution, width)
+    if distribution.continuous:
+        return density_lines(distribution, width)
+    return outcome_lines(solution, distribution, width)

@@ -1,0 +1,1 @@
+"""Pictures of a solution. Only `file` can be imported without matplotlib."""

@@ -1,0 +1,90 @@
+"""A sweep as one table, a row for each point as it is solved."""
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from maxent_cli.analysis.solution import Solution
+from maxent_cli.report.text.constraints import multiplier_text
+from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, aligned, asides, line, styled, table_width
+from maxent_cli.report.verdict import solve_exit_code
+from maxent_cli.report.wording import decimals, number, status_text, swept_value, value_text
+
+CELL_WIDTH = 8
+MOST_MULTIPLIERS = 4
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+class SweepTable:
+    def __init__(self, first: Solution, width: int) -> None:
+        self._problem = _identity(first)
+        self._width = width
+        self._swept = str(first.swept)
+        # The columns come from the first point that is solved; those before it wait.
+        self._waiting: list[Solution] = []
+        self._header: list[str] = []
+        self._multipliers = 0
+        self._legend: list[str] = []
+
+    def continues_with(self, solution: Solution) -> bool:
+        return _identity(solution) == self._problem
+
+    def add(self, solution: Solution) -> list[Text]:
+        if self._header:
+            return [self._row(solution)]
+        if solution.status != "solved":
+            self._waiting.append(solution)
+            return []
+        self._choose_columns(solution)
+        return [*self._first_lines(), self._row(solution)]
+
+    def last_lines(self) -> list[Text]:
+        if not self._header:
+            self._header = [self._swept]
+            return self._first_lines()
+        return [Text(), *(each for text in self._legend for each in asides(text, self._width))]
+
+    def _choose_columns(self, solution: Solution) -> None:
+        self._header = [self._swept, *(name for name, _ in _measures(solution))]
+        names = solution.constraints.names if solution.constraints is not None else ()
+        room = (self._width - table_width(self._widths())) // (CELL_WIDTH + len(GAP))
+        self._multipliers = min(len(names), max(room, 1)) if len(names) <= MOST_MULTIPLIERS else 0
+        symbols = [f"λ{index + 1}".translate(SUBSCRIPTS) for index in range(self._multipliers)]
+        self._header += symbols
+        self._legend = [f"{symbol} belongs to {names[index]}" for index, symbol in enumerate(symbols)]
+        self._legend.append("Entropy and KL are in nats. --json or -o FILE gives each point's distribution.")
+
+    def _widths(self) -> list[int]:
+        return [max(cell_len(name), CELL_WIDTH) for name in self._header]
+
+    def _first_lines(self) -> list[Text]:
+        header = aligned([styled(name, HEADING) for name in self._header], self._widths(), ">" * len(self._header))
+        return [header, *map(self._row, self._waiting)]
+
+    def _row(self, solution: Solution) -> Text:
+        cells = [value_text(swept_value(solution))]
+        if solution.status != "solved":
+            return line(aligned([line(cells[0])], self._widths()[:1], ">"), GAP, styled(status_text(solution), BAD))
+        cells += [text for _, text in _measures(solution)]
+        if solution.constraints is not None:
+            cells += map(multiplier_text, solution.constraints.multipliers[: self._multipliers])
+        cells = (cells + [""] * len(self._header))[: len(self._header)]
+        row = aligned([line(cell) for cell in cells], self._widths(), ">" * len(cells))
+        if solve_exit_code(solution):
+            return line(row, GAP, styled("expect failed", BAD))
+        return line(row, GAP, styled("boundary", QUIET)) if solution.boundary else row
+
+
+def _identity(solution: Solution) -> object:
+    return solution.file, solution.position, solution.swept
+
+
+def _measures(solution: Solution) -> list[tuple[str, str]]:
+    measures = [
+        ("entropy", decimals(solution.entropy.nats if solution.entropy else None)),
+        ("KL", decimals(solution.kl.nats if solution.kl else None)),
+    ]
+    for name, query in solution.queries.items():
+        measures.append((name, decimals(query.value)))
+        if query.low is not None or query.high is not None:
+            measures += [("lowest", number(query.low)), ("highest", number(query.high))]
+    return measures
