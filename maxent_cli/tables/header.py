@@ -88,12 +88,13 @@ def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozens
     # `wanted` holds more than column names, so a label in the data may be among them by chance.
     is_data = above is not None and not opens_block and bool(row.numbers) and above.span >= row.span > 1
     names = set() if is_data or not wanted else wanted.intersection(map(loose, row.cells))
+    numbers_follow = bool(below) and all(next_row.numbers for next_row in below[:2])
     return Merit(
         names_matched=len(names),
         fits_rows_below=bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below),
         mostly_words=2 * len(row.numbers) < len(row.filled),
         several_columns=row.span > 1,
-        starts_numbers=(opens_block or bool(names)) and not row.numbers and bool(below and below[0].numbers),
+        starts_numbers=(opens_block or bool(names)) and not row.numbers and numbers_follow,
         earliness=-row.record.line,
         width=row.span,
     )
