@@ -1,5 +1,8 @@
 """Which picture suits a solution."""
 
+from dataclasses import replace
+
+import numpy as np
 from matplotlib.figure import Figure
 
 from maxent_cli.analysis.solution import Solution
@@ -14,6 +17,10 @@ def draw_solution(figure: Figure, solution: Solution) -> None:
     distribution = solution.distribution
     if distribution is None or not distribution.size:
         raise OutputError("cannot-plot", "this answer has no table of values to draw")
+    if distribution.prior is None and distribution.table is None and solution.entropy and solution.entropy.uniform:
+        # The prior that a file has when it gives none, where that has a finite sum.
+        level = np.exp(-solution.entropy.uniform.nats)
+        distribution = replace(distribution, prior=np.full(distribution.size, level))
     if distribution.given:
         draw_contexts(figure, distribution)
     elif reweights_a_sample(solution):

@@ -24,7 +24,7 @@ def query_lines(solution: Solution, width: int) -> list[Text]:
         (name, _value(query), precise(query.low), precise(query.high), _gauge(query)) for name, query in queries.items()
     ]
     lines = grid(["query", "value", "lowest", "highest", ""], rows, "<>>><", width)
-    return lines + asides("The constraints alone give the range; the point ● in it is the entropy's choice.", width)
+    return lines + asides("The constraints alone give the range; ● is the entropy's choice within it.", width)
 
 
 def expect_lines(solution: Solution) -> list[Text]:

@@ -54,7 +54,7 @@ def _left_side(distribution: Distribution | None) -> str:
 def _exponential(solution: Solution, *, conditional: bool) -> list[str]:
     factors = [_factor(solution.prior)] if solution.prior else []
     if terms := _terms(solution, sign=1):
-        factors += _enclosed("exp(", terms, ")")
+        factors += _enclosed("· exp(" if factors else "exp(", terms, ")")
     first, *rest = factors or ["1"]
     if conditional:
         return [f"= {first}", *rest, "/ Z(context)"]

@@ -1,5 +1,6 @@
 """p with bars, on a discrete support."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -55,12 +56,13 @@ def _ordered_values(distribution: Distribution) -> Floats | None:
 def _along(solution: Solution, distribution: Distribution, values: Floats, width: int) -> list[Text]:
     p = masses(distribution)
     window = bulk(p, TAIL)
+    step = _group_size(window.stop - window.start)
+    window = slice(window.start // step * step, min(math.ceil(window.stop / step) * step, len(p)))
     count = window.stop - window.start
     outside = float(p[: window.start].sum() + p[window.stop :].sum())
     remark = f"The other {counted(len(p) - count, 'outcome')} hold {number(outside, 2)}; " if count < len(p) else ""
-    if count <= MOST:
+    if step == 1:
         return _rows(solution, distribution, np.arange(window.start, window.stop), remark + SEE_ALL, width)
-    step = math.ceil(count / (MOST - 4))
     starts = np.arange(window.start, window.stop, step)
     ends = np.minimum(starts + step, window.stop)
     sums = np.add.reduceat(p[: window.stop], starts)
@@ -70,6 +72,12 @@ def _along(solution: Solution, distribution: Distribution, values: Floats, width
     # By the mean, so that a shorter last group does not look like a dip.
     chart = bar_chart(columns, ">>", sums / (ends - starts), width)
     return chart + asides(f"In groups of {step:,}. {remark}{SEE_ALL}", width)
+
+
+def _group_size(count: int) -> int:
+    """The least of 1, 2, 5, 10, 20… that brings `count` outcomes down to a screenful."""
+    sizes = (lead * 10**power for power in itertools.count() for lead in (1, 2, 5))
+    return next(size for size in sizes if count <= MOST * size)
 
 
 def _rows(solution: Solution, distribution: Distribution, rows: Indices, remark: str, width: int) -> list[Text]:

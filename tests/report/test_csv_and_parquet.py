@@ -1,0 +1,122 @@
+import csv
+import datetime
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from maxent_cli.report.base import OutputError
+from maxent_cli.report.columns import BATCH_ROWS
+from maxent_cli.report.csv_rows import CsvEncoder, CsvReport
+from maxent_cli.report.parquet_rows import ParquetReport
+from maxent_cli.report.sheet import outcome_sheet
+from tests.report import solutions
+
+
+def written(kind, *problems):
+    stream = io.BytesIO()
+    report = kind(stream)
+    for solution in problems:
+        report.add(solution)
+    report.finish()
+    return stream.getvalue()
+
+
+def as_csv(*problems):
+    return written(CsvReport, *problems).decode()
+
+
+def as_parquet(*problems):
+    return pq.read_table(pa.BufferReader(written(ParquetReport, *problems)))
+
+
+def table(probabilities, **cells):
+    p = np.array(probabilities, dtype=float)
+    rows = solutions.distribution(dict.fromkeys(cells, p), p=p, weight=10 * p, table=solutions.TypedTable(**cells))
+    return solutions.solved(rows)
+
+
+def test_only_what_needs_quotes_gets_them():
+    solution = solutions.uniform(word=solutions.labels(["plain", "a,b", 'say "hi"', "two\nlines"]))
+    assert as_csv(solution) == 'word,p\nplain,0.25\n"a,b",0.25\n"say ""hi""",0.25\n"two\nlines",0.25\n'
+
+
+def test_numbers_and_booleans():
+    solution = solutions.uniform(n=np.array([1.0, 1e10]), x=np.array([-1.5, 2.0]), on=np.array([True, False]))
+    assert as_csv(solution) == "n,x,on,p\n1,-1.5,true,0.5\n10000000000,2,false,0.5\n"
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+1", "@SUM(A1)", "\t=1", " =1", "-cmd|x", "-1\n+1"])
+def test_formulas_are_defused_in_csv_and_kept_in_parquet(text):
+    solution = table([1], **{text: [text]})
+    assert [row[0] for row in csv.reader(io.StringIO(as_csv(solution)))] == ["'" + text] * 2
+    assert as_parquet(solution).column(text).to_pylist() == [text]
+
+
+@pytest.mark.parametrize("text", ["-1.5", "+2", "-1,5", "-1.234,5", "-.5", "-2e-3", "-5%", "-", "007", "a=b", " x"])
+def test_numbers_and_plain_text_stay_as_typed(text):
+    assert list(csv.reader(io.StringIO(as_csv(table([1], cell=[text])))))[1][0] == text
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.text('ab,"\n é', max_size=4), min_size=1, max_size=6))
+def test_a_lone_column_reads_back(texts):
+    rows = table([1] * len(texts), cell=texts).distribution
+    text = b"".join(CsvEncoder(terminal=False).encode(outcome_sheet(rows))).decode()
+    assert list(csv.reader(io.StringIO(text))) == [["cell"], *([each] for each in texts)]
+
+
+def test_a_removed_row_stays_and_taken_names_step_aside():
+    solution = table([1, np.nan], p=["1.50", None], Weight=["a", "b"])
+    assert as_csv(solution) == "p,Weight,maxent_p,maxent_weight\n1.50,a,1,10\n,b,,\n"
+
+
+def test_typed_columns_of_a_parquet_input():
+    cells = {
+        "day": pa.array([datetime.date(2024, 1, 2), None]),
+        "kind": pa.array(["=x", "y"]).dictionary_encode(),
+        "tags": pa.array([[1, 2], []]),
+        "id": pa.chunked_array([[2**60 + 1], [3]]),
+    }
+    assert as_csv(table([0.5, 0.5], **cells)).splitlines()[1:] == [
+        '2024-01-02,\'=x,"[1, 2]",1152921504606846977,0.5,5',
+        ",y,[],3,0.5,5",
+    ]
+
+
+def test_many_rows_stay_in_order_with_every_digit():
+    solution = solutions.long_range(5 * BATCH_ROWS + 7)
+    x, p = np.loadtxt(io.StringIO(as_csv(solution)), delimiter=",", skiprows=1, unpack=True)
+    assert np.array_equal(x, np.arange(len(p)))
+    assert np.array_equal(p, solution.p)
+
+
+def test_a_sweep_has_one_header_and_its_param_first():
+    lines = as_csv(*solutions.sweep()).splitlines()
+    assert lines[0] == "mean,x,p"
+    assert [line.split(",")[0] for line in lines[1::6]] == ["2", "3.5", "5"]
+    assert as_parquet(*solutions.sweep()).column("mean").to_pylist()[::6] == [2, 3.5, 5]
+
+
+def test_parquet_stores_whole_numbers_as_integers():
+    assert as_parquet(solutions.die()).schema.types == [pa.int64(), pa.float64()]
+
+
+@pytest.mark.parametrize("kind", [CsvReport, ParquetReport])
+def test_problems_with_other_columns_are_refused(kind):
+    with pytest.raises(OutputError, match="a, b, p after x, p"):
+        written(kind, solutions.die(), solutions.two_variables())
+
+
+def test_parquet_never_rounds_a_later_problem():
+    with pytest.raises(OutputError, match="not the types"):
+        as_parquet(solutions.die(), solutions.uniform(x=np.array([0.5])))
+
+
+def test_a_terminal_gets_no_escapes():
+    rows = solutions.hostile().distribution
+    assert b"\x1b" not in b"".join(CsvEncoder(terminal=True).encode(outcome_sheet(rows)))

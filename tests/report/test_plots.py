@@ -1,0 +1,86 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from maxent_cli.report.base import OutputError
+from maxent_cli.report.plot.canvas import picture
+from maxent_cli.report.plot.choice import draw_solution
+from maxent_cli.report.plot.file import PlotFile
+from maxent_cli.report.plot.sweep import SweepCurves
+from tests.report import solutions
+
+
+def drawn(solution):
+    with picture(io.BytesIO(), "svg", solution.title or "") as figure:
+        draw_solution(figure, solution)
+    return figure.axes
+
+
+def plot(path, *problems):
+    with PlotFile(path, [], io.StringIO()) as file:
+        for solution in problems:
+            file.add(solution)
+        file.finish()
+    return path.read_bytes()
+
+
+def test_bars_stand_against_the_prior():
+    (axes,) = drawn(solutions.die())
+    assert [bar.get_height() for bar in axes.patches] == pytest.approx(solutions.die().p)
+    assert [segment[0, 1] for segment in axes.collections[0].get_segments()] == pytest.approx([1 / 6] * 6)
+
+
+def test_a_heat_map_has_the_first_variable_across():
+    solution = solutions.two_variables(4, 3)
+    axes, _ = drawn(solution)
+    assert axes.get_xlabel() == "a"
+    assert np.array_equal(axes.collections[0].get_array(), solution.p.reshape(4, 3).T)
+
+
+def test_more_variables_get_a_marginal_each():
+    solution = solutions.uniform(a=np.array([0.0, 1, 1]), b=np.array([True, True, False]), c=solutions.labels("xyz"))
+    assert [sum(bar.get_height() for bar in axes.patches) for axes in drawn(solution)] == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("make", "labels"),
+    [
+        (solutions.normal, ["x"]),
+        (solutions.long_range, ["x"]),
+        (solutions.conditional, ["side", ""]),
+        (solutions.survey, ["distance from the target, in standard deviations", "weight"]),
+    ],
+)
+def test_each_kind_has_its_picture(make, labels):
+    assert [axes.get_xlabel() for axes in drawn(make())] == labels
+
+
+def test_dollar_signs_are_not_mathematics():
+    (axes,) = drawn(solutions.hostile())
+    assert "$\\nope$" in [tick.get_text() for tick in axes.get_xticklabels()]
+
+
+def test_a_sweep_has_gaps_where_there_is_no_answer():
+    curves = SweepCurves("mean")
+    for point in solutions.sweep():
+        curves.add(point)
+    with picture(io.BytesIO(), "svg", "") as figure:
+        curves.draw(figure)
+    assert [axes.get_ylabel() for axes in figure.axes] == ["entropy (nats)", "λ", "six"]
+    assert np.array_equal(figure.axes[2].lines[0].get_ydata(), [np.nan, 0.1, 0.175, 0.25, np.nan], equal_nan=True)
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])
+def test_the_suffix_chooses_the_format_and_the_file_is_reproducible(tmp_path, name, start):
+    first = plot(tmp_path / name, solutions.die())
+    assert first.startswith(start)
+    assert plot(tmp_path / name, solutions.die()) == first
+
+
+@pytest.mark.parametrize("problems", [[solutions.die()] * 2, [replace(solutions.die(), tabulate=None)]])
+def test_what_cannot_be_drawn_is_refused(tmp_path, problems):
+    with pytest.raises(OutputError):
+        plot(tmp_path / "a.png", *problems)
+    assert list(tmp_path.iterdir()) == []
