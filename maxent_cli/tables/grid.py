@@ -65,8 +65,8 @@ def without_blank_rows(columns: Sequence[Arrow]) -> list[Arrow]:
 def _refuse_second_header(table: Table, headers: Sequence[str], columns: Sequence[Arrow]) -> None:
     def repeats_name(at: int, cells: Arrow) -> Mask:
         # Files joined end to end keep their byte-order marks, and with one in front a quote is mere text.
-        spellings = from_texts([headers[at], f"\ufeff{headers[at]}", f'\ufeff"{headers[at]}"'])
-        return to_numpy(pc.is_in(pc.utf8_trim_whitespace(cells), value_set=spellings))
+        bare = pc.ascii_lower(pc.utf8_trim(cells, ' \t\xa0\ufeff"'))
+        return to_numpy(pc.is_in(bare, value_set=pc.ascii_lower(from_texts([headers[at]]))))
 
     # In a lone column called y, a cell may well say y.
     if len(columns) > 1 and len(again := _rows_where(columns, repeats_name)):

@@ -60,9 +60,9 @@ def find_header(records: Iterable[Record], wanted: frozenset[str]) -> Header | N
     best: Header | None = None
     seen: set[tuple[str, ...]] = set()
     for at, row in enumerate(rows[:_ROWS_SEARCHED]):
-        if row.cells in seen:  # a header met again is an error to report, not a better header
+        if row.names in seen:  # a header met again is an error to report, not a better header
             continue
-        seen.add(row.cells)
+        seen.add(row.names)
         merit = _merit(row, rows[at - 1] if at else None, rows[at + 1 : at + 1 + _ROWS_COMPARED], wanted)
         if best is None or merit > best.merit:
             best = Header(row.record, merit)
@@ -74,6 +74,7 @@ class _Row:
         self.record = record
         self.cells = tuple(cell.strip() for cell in record.cells)
         self.span = span(self.cells)
+        self.names = tuple(loose(cell.strip('\ufeff"')) for cell in self.cells[: self.span])
         filled = {at: cell for at, cell in enumerate(self.cells[:_CELLS_COMPARED]) if cell}
         self.filled = set(filled)
         self.numbers = {at for at, cell in filled.items() if looks_like_number(cell) or cell.lower() in MISSING_MARKERS}
@@ -87,7 +88,7 @@ def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozens
     opens_block = above is None or row.record.line > above.record.last_line + 1
     # `wanted` holds more than column names, so a label in the data may be among them by chance.
     is_data = above is not None and not opens_block and bool(row.numbers) and above.span >= row.span > 1
-    names = set() if is_data or not wanted else wanted.intersection(map(loose, row.cells))
+    names = frozenset() if is_data else wanted.intersection(row.names)
     numbers_follow = bool(below) and all(next_row.numbers for next_row in below[:2])
     return Merit(
         names_matched=len(names),

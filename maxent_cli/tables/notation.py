@@ -80,11 +80,6 @@ def marks_shown(columns: Iterable[Arrow]) -> frozenset[str]:
     return frozenset(marks)
 
 
-def shows_decimal_points(texts: Arrow) -> bool:
-    """Whether any of these plain numbers has a point that cannot be a thousands mark."""
-    return POINT in marks_shown([texts])
-
-
 def read_numbers(texts: Arrow, habits: Habits) -> Reading:
     """Read every text in the one notation that fits them all."""
     texts = pc.utf8_trim_whitespace(texts)

@@ -11,7 +11,7 @@ from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, chunks, from_numpy, from_texts, nulls, to_numpy
 from maxent_cli.tables.cells import CellError, Cells, has_long_integers, numbers_or_labels
 from maxent_cli.tables.levels import labels_from, per_row
-from maxent_cli.tables.notation import Doubt, Habits, is_missing, read_numbers, shows_decimal_points
+from maxent_cli.tables.notation import COMMA, POINT, Doubt, Habits, is_missing, marks_shown, read_numbers
 
 SAMPLE = 1000
 
@@ -45,19 +45,21 @@ class TextCells(Cells):
 
     def _plain_numbers(self) -> Floats | None:
         """The usual column of numbers, by a cast alone. None leaves the column to the general reading."""
-        if self._texts.null_count:
+        texts = self._texts
+        if texts.null_count or self._habits.points_are_decimal:
             return None
-        sample = self._texts.slice(0, SAMPLE)
+        sample = texts.slice(0, SAMPLE)
+        shown = marks_shown([sample])
+        if shown != {POINT} and (shown or self._habits.doubts_points()) and _any_has(texts, POINT):
+            return None
+        if shown == {COMMA}:
+            texts = pc.replace_substring(texts, COMMA, POINT)
+            sample = texts.slice(0, SAMPLE)
         # A cast that fails is slow, as it words a complaint about every cell: so each is tried on a sample first.
         for cast in (_cast, _cast_around_gaps):
-            if cast(sample) is not None and (numbers := cast(self._texts)) is not None:
-                break
-        else:
-            return None
-        if has_long_integers(numbers):
-            return None
-        certain = not self._habits.doubts_points() or shows_decimal_points(sample)
-        return numbers if certain else None
+            if cast(sample) is not None and (numbers := cast(texts)) is not None:
+                return None if has_long_integers(numbers) else numbers
+        return None
 
     def _encoded(self) -> tuple[Indices, Arrow]:
         parts = chunks(pc.dictionary_encode(self._texts))
@@ -66,6 +68,10 @@ class TextCells(Cells):
         if (missing := nulls(indices)) is not None:
             codes[missing] = MISSING
         return codes, parts[-1].dictionary if parts else from_texts([])
+
+
+def _any_has(texts: Arrow, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
 def _cast(texts: Arrow) -> Floats | None:

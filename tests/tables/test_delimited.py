@@ -87,6 +87,7 @@ def test_position_counts_physical_lines(read):
         ('x,id\n0,"a\n1,"b"\n2,"c"\n', "table-quote", 2),
         ("id,x\na,0\nid,x\nb,1\n", "table-header", 3),
         ("\ufeffid,x\na,0\n\ufeffid,x\nb,1\n", "table-header", 3),
+        ("id,x\na,0\nID,X\nb,1\nc,5\n", "table-header", 3),
         ("x,id,x\n1,a,2\n", "table-header", 1),
         ("id,x\na,5\nb,7\nTotal,12\n", "table-totals", 4),
         ("id,x\na,5\nb,7\n\nGrand total:,\n", "table-totals", 5),

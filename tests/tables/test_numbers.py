@@ -109,3 +109,8 @@ def test_look_alike_levels():
     assert look_alike_levels(["North", "South", "north"]) == ("North", "north")
     assert look_alike_levels(["Yes.", "No", "Yes"]) == ("Yes.", "Yes")
     assert look_alike_levels(["1.5", "15", ".5", "5", ".", "..."]) is None
+
+
+@pytest.mark.parametrize(("usual", "last", "value"), [("0,5", "1.234", 1234), ("7", "1.25", 1.25), ("7", "2,5", 2.5)])
+def test_the_first_rows_do_not_decide_for_the_last(table_of, usual, last, value):
+    assert table_of([usual] * 2000 + [last], ";").column("x")[-1] == value
