@@ -1,0 +1,68 @@
+"""The Newton step: the minimum of the dual's quadratic model, with an active set for the corners of intervals."""
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.curvature import Curvature
+from maxent_cli.solver.targets import Targets
+
+_FEWEST_ENTERING = 30
+
+
+def newton_step(multipliers: Floats, moments: Floats, targets: Targets, curvature: Curvature, accuracy: float) -> Floats:
+    if not targets.kinked.any():
+        return curvature.solve(~targets.kinked, targets.aims(multipliers, moments) - moments, accuracy)
+    point, at_minimum = multipliers, False
+    for _ in range(curvature.rounds):
+        pull = targets.aims(point, moments) - moments
+        entering = _most_violated(point, pull / curvature.scale, targets, 1e-15 if at_minimum else 0)
+        if at_minimum and not entering.any():
+            break
+        free = ~targets.kinked | (point != 0) | entering
+        side = np.sign(np.where(point != 0, point, pull)) * targets.kinked
+        step = curvature.solve(free, pull, accuracy)
+        for _ in range(curvature.rounds):
+            if not (backwards := entering & (step * side < 0)).any():
+                break
+            free &= ~backwards
+            step = curvature.solve(free, pull, accuracy)
+        crossing = (point + step) * side < 0
+        at_minimum = not crossing.any()
+        if not at_minimum:
+            step = _stopped_at_corners(point, step, side, pull, targets, curvature)
+        point, moments = point + step, moments + curvature.times(step)
+    return point - multipliers
+
+
+def _most_violated(point: Floats, pull: Floats, targets: Targets, noise: float) -> Mask:
+    """Thousands of dependent intervals may be violated at once, and a few of them settle the rest."""
+    violation = np.abs(pull) * (targets.kinked & (point == 0))
+    most = max(_FEWEST_ENTERING, 2 * np.count_nonzero(point))
+    entering = violation > noise
+    if entering.sum() > most:
+        entering[np.argpartition(violation, -most)[:-most]] = False
+    return entering
+
+
+def _stopped_at_corners(
+    point: Floats, step: Floats, side: Floats, pull: Floats, targets: Targets, curvature: Curvature
+) -> Floats:
+    """The best of a few multiples of the step, in each of which a multiplier that would change sign stops at 0."""
+    reaches_zero = np.where(step * side < 0, -point / step, np.inf)
+    first = reaches_zero.min()
+
+    def shortened(length: float) -> Floats:
+        return np.where(reaches_zero <= length, -point, length * step)
+
+    def model(move: Floats) -> float:
+        return float(move @ ((curvature.times(move) + targets.variance * move) / 2 - pull))
+
+    best = shortened(first)
+    lowest = model(best)
+    for length in 0.5 ** np.arange(12):
+        if length <= first:
+            break
+        value = model(move := shortened(length))
+        if value < lowest:
+            return move
+    return best

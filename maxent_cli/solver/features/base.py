@@ -1,0 +1,59 @@
+"""What the solver may ask of a feature matrix F."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+
+class Features(ABC):
+    size: int  # outcomes
+    count: int  # columns
+
+    @abstractmethod
+    def scores(self, multipliers: Floats) -> Floats:
+        """F λ, as a new array."""
+
+    @abstractmethod
+    def magnitudes(self, multipliers: Floats) -> Floats:
+        """|F| |λ|: the scale of the rounding error in `scores`."""
+
+    @abstractmethod
+    def moments(self, weights: Floats) -> Floats:
+        """Fᵀ w."""
+
+    @abstractmethod
+    def squares(self, weights: Floats) -> Floats:
+        """Σ w f² for each column."""
+
+    @abstractmethod
+    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+        """Σ w |f − aim| for each column."""
+
+    @abstractmethod
+    def extremes(self, among: Mask) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value on these rows."""
+
+    @abstractmethod
+    def rows(self, index: Indices) -> Floats:
+        """These rows, dense."""
+
+    def column(self, number: int) -> Floats:
+        unit = np.zeros(self.count)
+        unit[number] = 1
+        return self.scores(unit)
+
+    def gram(self, weights: Floats) -> Floats:
+        """Fᵀ diag(w) F."""
+        return self.cross(self, weights)
+
+    def cross(self, other: "Features", weights: Floats) -> Floats:
+        """Fᵀ diag(w) G."""
+        if other.count < self.count:
+            return other.cross(self, weights).T
+        return np.array([other.moments(weights * self.column(number)) for number in range(self.count)])
+
+    def idle_part(self, multipliers: Floats) -> Floats:
+        """The part of λ that, by the matrix's structure, cannot change p."""
+        return np.zeros(self.count)

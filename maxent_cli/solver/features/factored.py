@@ -1,0 +1,140 @@
+"""Features on a product grid that each touch a few of its axes. The matrix itself is never built."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.features.sparse import Sparse, SparseColumn
+
+Axes = tuple[int, ...]
+# A set of axes, and columns over the cells of their product.
+Factor = tuple[Axes, list[SparseColumn]]
+
+_MOST_TERMS = 3000
+_MERGED_AXIS = 32
+
+
+class Factored(Sparse):
+    def __init__(self, shape: tuple[int, ...], factors: list[Factor]) -> None:
+        self._shape = shape
+        self._cells: dict[Axes, slice] = {}
+        columns: list[SparseColumn] = []
+        used = 0
+        for axes, local in factors:
+            if axes not in self._cells:
+                self._cells[axes] = slice(used, used := used + math.prod(shape[axis] for axis in axes))
+            columns += [(where + self._cells[axes].start, values) for where, values in local]
+        super().__init__(columns, used)
+        self.size = math.prod(shape)
+
+    def _collect(self, weights: Floats) -> Floats:
+        by_cell = np.empty(self._matrix.shape[0])
+        for axes, margin in self._margins(weights.reshape(1, -1), list(self._cells), 0):
+            by_cell[self._cells[axes]] = margin
+        return by_cell
+
+    def _margins(self, table: Floats, wanted: list[Axes], axis: int) -> Iterator[tuple[Axes, Floats]]:
+        """Sums out one axis at a time, so that margins share the work on their leading axes.
+
+        `table` is (cells of the axes kept so far) × (cells from `axis` on).
+        """
+        ended, keeping, dropping = _branch(wanted, axis)
+        if ended:
+            yield ended[0], table.sum(axis=1)
+        if keeping:
+            yield from self._margins(table.reshape(len(table) * self._shape[axis], -1), keeping, axis + 1)
+        if dropping:
+            yield from self._margins(table.reshape(len(table), self._shape[axis], -1).sum(axis=1), dropping, axis + 1)
+
+    def _spread(self, by_cell: Floats) -> Floats:
+        total = self._sum_of_tables(by_cell, list(self._cells), 0, 1)
+        return np.array(np.broadcast_to(total, (1, self.size))).ravel()
+
+    def _sum_of_tables(self, by_cell: Floats, wanted: list[Axes], axis: int, kept: int) -> Floats:
+        """The reverse of `_margins`: `kept` × (cells from `axis` on), or `kept` × 1 if those axes play no part."""
+        ended, keeping, dropping = _branch(wanted, axis)
+        if not (keeping or dropping):
+            return by_cell[self._cells[ended[0]]].reshape(kept, 1)
+        length = self._shape[axis]
+        parts = [by_cell[self._cells[ended[0]]].reshape(kept, 1, 1)] if ended else []
+        if dropping:
+            parts.append(self._sum_of_tables(by_cell, dropping, axis + 1, kept).reshape(kept, 1, -1))
+        if keeping:
+            parts.append(self._sum_of_tables(by_cell, keeping, axis + 1, kept * length).reshape(kept, length, -1))
+        full = kept, length, math.prod(self._shape[axis + 1 :])
+        total = reduce(np.add, parts)
+        return (total if total.shape == full else np.broadcast_to(total, full)).reshape(kept, -1)
+
+    def rows(self, index: Indices) -> Floats:
+        place = np.unravel_index(index, self._shape)
+        cells = [
+            span.start + np.ravel_multi_index([place[axis] for axis in axes], [self._shape[axis] for axis in axes])
+            for axes, span in self._cells.items()
+        ]
+        starts = np.arange(len(index) + 1) * len(cells)
+        held = (np.ones(starts[-1]), np.stack(cells, axis=1).ravel(), starts)
+        return np.asarray((sparse.csr_array(held, shape=(len(index), self._matrix.shape[0])) @ self._matrix).toarray())
+
+    def gram(self, weights: Floats) -> Floats:
+        if self._terms is None:
+            return self.cross(self, weights)
+        coefficients, products, exists = self._terms
+        of_products = self._moments_of_all_terms(weights)[products] * exists
+        return np.asarray(coefficients.T @ (coefficients.T @ of_products).T)
+
+    @cached_property
+    def _terms(self) -> tuple[Any, Indices, Floats] | None:
+        """The features in a basis of *terms*, and the term that each two terms multiply to, if any.
+
+        A term is a product of indicators "this axis is at level l > 0". It is numbered like the outcome that has
+        those levels and 0 elsewhere.
+        """
+        strides = [math.prod(self._shape[axis + 1 :]) for axis in range(len(self._shape))]
+        numbers, changes = [], []
+        for axes in self._cells:
+            numbers.append(np.ravel(reduce(np.add.outer, [np.arange(self._shape[a]) * strides[a] for a in axes])))
+            changes.append(reduce(sparse.kron, [_differences(self._shape[axis]) for axis in axes]))
+        terms, term_of_cell = np.unique(np.concatenate(numbers), return_inverse=True)
+        if len(terms) > _MOST_TERMS:
+            return None
+        merge = sparse.csr_array((np.ones(len(term_of_cell)), (term_of_cell, np.arange(len(term_of_cell)))))
+        products = np.zeros((len(terms), len(terms)), np.intp)
+        exists = np.ones(products.shape, bool)
+        for level, stride in zip(np.unravel_index(terms, self._shape), strides, strict=True):
+            products += np.maximum.outer(level * stride, level * stride)
+            exists &= np.equal.outer(level, level) | (np.minimum.outer(level, level) == 0)
+        return merge @ sparse.block_diag(changes, format="csr") @ self._matrix, products, exists.astype(np.float64)
+
+    def _moments_of_all_terms(self, weights: Floats) -> Floats:
+        """Along each axis in turn, level 0 becomes the sum of all levels. Short axes go together, as one product."""
+        table, lengths = weights, list(self._shape)
+        while lengths:
+            merged = [lengths.pop(0)]
+            while lengths and math.prod(merged) * lengths[0] <= _MERGED_AXIS:
+                merged.append(lengths.pop(0))
+            leading = table.reshape(math.prod(merged), -1).T
+            if merged[0] > _MERGED_AXIS:
+                table = leading.copy()
+                table[:, 0] = leading.sum(axis=1)
+            else:
+                table = leading @ reduce(np.kron, [np.c_[np.ones(n), np.eye(n)[:, 1:]] for n in merged])
+        return table.ravel()
+
+
+def _branch(wanted: list[Axes], axis: int) -> tuple[list[Axes], list[Axes], list[Axes]]:
+    """Those that end before this axis, those that hold it, and the rest."""
+    ended = [axes for axes in wanted if axes[-1] < axis]
+    keeping = [axes for axes in wanted if axis in axes]
+    return ended, keeping, [axes for axes in wanted if axes[-1] > axis and axis not in axes]
+
+
+def _differences(length: int) -> Any:
+    """Takes a function of one axis to its value at level 0 and its differences from that."""
+    later = np.arange(1, length)
+    first_column = sparse.csr_array((np.ones(length - 1), (later, later * 0)), shape=(length, length))
+    return sparse.eye_array(length) - first_column

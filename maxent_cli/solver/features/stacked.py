@@ -1,0 +1,72 @@
+"""Feature matrices of different kinds, side by side."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.dense import Dense
+
+# A matrix, and where its columns stand among all.
+Block = tuple[Features, Indices]
+
+
+def side_by_side(blocks: list[Block], size: int) -> Features:
+    if not blocks:
+        return Dense(np.empty((0, size)))
+    return blocks[0][0] if len(blocks) == 1 else _Stacked(blocks)
+
+
+class _Stacked(Features):
+    def __init__(self, blocks: list[Block]) -> None:
+        self._blocks = blocks
+        self.size, self.count = blocks[0][0].size, sum(block.count for block, _ in blocks)
+
+    def _gather(self, ask: Callable[[Features, Indices], Floats], leading: tuple[int, ...] = ()) -> Floats:
+        answers = np.empty((*leading, self.count))
+        for block, columns in self._blocks:
+            answers[..., columns] = ask(block, columns)
+        return answers
+
+    def _add_up(self, ask: Callable[[Features, Floats], Floats], multipliers: Floats) -> Floats:
+        total = np.zeros(self.size)
+        for block, columns in self._blocks:
+            if (own := multipliers[columns]).any():
+                total += ask(block, own)
+        return total
+
+    def scores(self, multipliers: Floats) -> Floats:
+        return self._add_up(lambda block, own: block.scores(own), multipliers)
+
+    def magnitudes(self, multipliers: Floats) -> Floats:
+        return self._add_up(lambda block, own: block.magnitudes(own), multipliers)
+
+    def moments(self, weights: Floats) -> Floats:
+        return self._gather(lambda block, _: block.moments(weights))
+
+    def squares(self, weights: Floats) -> Floats:
+        return self._gather(lambda block, _: block.squares(weights))
+
+    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+        return self._gather(lambda block, columns: block.deviations(weights, aims[columns]))
+
+    def extremes(self, among: Mask) -> tuple[Floats, Floats]:
+        least, greatest = self._gather(lambda block, _: np.array(block.extremes(among)), (2,))
+        return least, greatest
+
+    def rows(self, index: Indices) -> Floats:
+        return self._gather(lambda block, _: block.rows(index), (len(index),))
+
+    def idle_part(self, multipliers: Floats) -> Floats:
+        return self._gather(lambda block, columns: block.idle_part(multipliers[columns]))
+
+    def gram(self, weights: Floats) -> Floats:
+        gram = np.empty((self.count, self.count))
+        for block, columns in self._blocks:
+            gram[np.ix_(columns, columns)] = block.gram(weights)
+        for (first, rows), (second, columns) in combinations(self._blocks, 2):
+            gram[np.ix_(rows, columns)] = part = first.cross(second, weights)
+            gram[np.ix_(columns, rows)] = part.T
+        return gram

@@ -1,0 +1,224 @@
+"""The one linear program over the feasible distributions. It finds conflicts, boundaries and the range of a moment.
+
+Its variables are the outcomes' changes from a starting vertex. Only about as many matter as there are constraints, so
+they are added as their reduced costs call for them. Each end of a constraint is one row.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.certificates import refutes
+from maxent_cli.solver.program import Program
+
+_SLACK, _RAY = 0, 1
+_EXTRA_COLUMNS = 2
+_TOLERANCE = 1e-10
+_ALL_AT_ONCE = 20_000
+_MOST_ROWS = 100_000
+_CHUNK_CELLS = 2**22
+
+
+class LinearFailure(Exception):
+    """The linear program gave no usable answer."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    p: Floats
+    # The constraints' prices, as a direction in λ.
+    direction: Floats
+    value: float
+
+
+class LinearProgram:
+    def __init__(self, program: Program, near: Floats | None = None) -> None:
+        """`near` holds scores whose best vertex is a good place to start."""
+        import highspy
+
+        self.program = program
+        features, region, targets = program.features, program.region, program.targets
+        lows, highs = (np.flatnonzero(targets.hard & np.isfinite(end)) for end in (targets.low, targets.high))
+        if len(lows) + len(highs) + len(region.shares) > _MOST_ROWS:
+            raise LinearFailure
+        self._random = np.random.default_rng(0)
+        self._constraint = np.concatenate([lows, highs])
+        self._start = region.best(np.zeros(region.size) if near is None else near)[0]
+        first = self._first_outcomes()
+        sizes = self._typical_sizes(first)
+        # Every row reads: row_scale × (moment − end) ≥ 0.
+        self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
+        self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
+        self._unit = 1.0 if region.is_simplex else max(1e-4, 1 / np.count_nonzero(self._start))
+        self._floors = self._row_scale * (self._ends - features.moments(self._start)[self._constraint]) / self._unit
+        self._outcomes, self._column_scale = np.empty(0, np.intp), np.empty(0)
+        self._optimal = highspy.HighsModelStatus.kOptimal
+        self._unbounded = highspy.HighsModelStatus.kUnbounded
+        self._highs: Any = highspy.Highs()
+        self._set_up()
+        self._add(first, np.zeros(region.size))
+
+    def clash(self, among: Mask | None = None) -> Floats | None:
+        """A verified certificate that these constraints cannot hold together, or None if they can."""
+        self._enforce(among)
+        return self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=True)[1]
+
+    def least_widening(self, units: Floats) -> float:
+        """The least w such that all can hold if each constraint may miss by w × its unit."""
+        self._enforce(None)
+        widths = np.abs(self._row_scale) * units[self._constraint]
+        return self._least_slack(widths / widths.max(), stop_when_refuted=False)[0] * self._unit / float(widths.max())
+
+    def maximise(self, values: Floats, among: Mask | None = None) -> Optimum:
+        """The highest p · values. The constraints must be able to hold."""
+        self._make_feasible(among)
+        sample = np.abs(values[self._outcomes])
+        size = float(np.median(sample[sample > 0]) if sample.any() else np.abs(values).max()) or 1.0
+        if not self._optimise(-values / size, 0, 0):
+            return Optimum(self._start, np.zeros(self.program.features.count), np.inf)
+        p = self._distribution()
+        return Optimum(p, self._direction(), float(p @ values))
+
+    def tightest_direction(self, among: Mask | None = None) -> Floats:
+        """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""
+        self._make_feasible(among)
+        inner = self.program.features.moments(self.program.region.inner_point())
+        entries = self._row_scale * (inner[self._constraint] - self._ends)
+        self._set_extra(_RAY, entries / max(1, np.abs(entries).max(initial=0)), 1 / self._unit)
+        self._optimise(np.zeros(self.program.region.size), 0, -1)
+        return self._direction()
+
+    def _first_outcomes(self) -> Indices:
+        region = self.program.region
+        movable = np.flatnonzero(region.movable)
+        wanted = max(_ALL_AT_ONCE // max(len(self._constraint), 1), min(2 * len(self._constraint), 2000), 50)
+        if len(movable) <= wanted:
+            return movable
+        lower, upper = region.limits
+        between = np.flatnonzero((self._start > lower) & (self._start < upper))
+        return np.union1d(between, self._random.choice(movable, wanted, replace=False))
+
+    def _typical_sizes(self, outcomes: Indices) -> Floats:
+        """Medians, so that a few far outcomes do not shrink all other entries below what HiGHS keeps."""
+        features = self.program.features
+        sample = np.sort(np.abs(features.rows(outcomes[:: 1 + len(outcomes) * features.count // _CHUNK_CELLS])), axis=0)
+        sizes = np.zeros(features.count)
+        if len(sample):
+            middle = (np.count_nonzero(sample == 0, axis=0) + len(sample) - 1) // 2
+            sizes = sample[middle, np.arange(features.count)]
+        if not sizes.all():
+            sizes = np.where(sizes > 0, sizes, np.abs(features.extremes(self.program.region.limits[1] > 0)).max(axis=0))
+        return np.where(sizes > 0, sizes, 1.0)
+
+    def _set_up(self) -> None:
+        options = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12, "threads": 1}
+        options |= {"primal_feasibility_tolerance": _TOLERANCE, "dual_feasibility_tolerance": _TOLERANCE}
+        for name, value in options.items():
+            self._highs.setOptionValue(name, value)
+        sums = np.zeros(len(self.program.region.shares))
+        lower, upper = np.append(self._floors, sums), np.append(np.full(len(self._floors), np.inf), sums)
+        nothing = np.empty(0, np.int32)
+        self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0))
+        self._highs.addVars(_EXTRA_COLUMNS, np.zeros(_EXTRA_COLUMNS), np.zeros(_EXTRA_COLUMNS))
+        self._extra = np.zeros((_EXTRA_COLUMNS, len(self._floors)))
+        self._enforced = np.ones(len(self._floors), bool)
+
+    def _add(self, outcomes: Indices, costs: Floats) -> None:
+        region, rows = self.program.region, len(self._constraint)
+        lower, upper = region.limits
+        for chunk in np.array_split(outcomes, 1 + len(outcomes) * self.program.features.count // _CHUNK_CELLS):
+            entries = np.ones((len(chunk), rows + 1))
+            entries[:, :rows] = self.program.features.rows(chunk)[:, self._constraint] * self._row_scale
+            scale = np.abs(entries).max(axis=1)
+            column, row = np.nonzero(entries)
+            values = entries[column, row] / scale[column]
+            row = np.where(row == rows, rows + chunk[column] // region.width, row)
+            starts = np.searchsorted(column, np.arange(len(chunk)))
+            floor, ceiling = ((limit[chunk] - self._start[chunk]) * scale / self._unit for limit in (lower, upper))
+            matrix = len(values), starts.astype(np.int32), row.astype(np.int32), values
+            self._highs.addCols(len(chunk), costs[chunk] / scale, floor, ceiling, *matrix)
+            self._outcomes, self._column_scale = np.append(self._outcomes, chunk), np.append(self._column_scale, scale)
+
+    def _enforce(self, among: Mask | None) -> None:
+        enforced = np.ones(len(self._floors), bool) if among is None else among[self._constraint]
+        for row in np.flatnonzero(enforced != self._enforced).tolist():
+            self._highs.changeRowBounds(row, self._floors[row] if enforced[row] else -np.inf, np.inf)
+        self._enforced = enforced
+
+    def _set_extra(self, column: int, entries: Floats, most: float) -> None:
+        for row in np.flatnonzero(entries != self._extra[column]).tolist():
+            self._highs.changeCoeff(row, column, entries[row])
+        self._extra[column] = entries
+        self._highs.changeColBounds(column, 0, most)
+
+    def _least_slack(self, widths: Floats, *, stop_when_refuted: bool) -> tuple[float, Floats | None]:
+        self._highs.changeColBounds(_RAY, 0, 0)
+        self._set_extra(_SLACK, widths, np.inf)
+        certificate = None
+
+        def is_settled() -> bool:
+            nonlocal certificate
+            if self._highs.getObjectiveValue() <= 0:
+                return True
+            if stop_when_refuted and refutes(self.program, direction := self._direction()):
+                certificate = direction
+            return certificate is not None
+
+        self._optimise(np.zeros(self.program.region.size), 1, 0, is_settled)
+        return float(self._highs.getObjectiveValue()), certificate
+
+    def _make_feasible(self, among: Mask | None) -> None:
+        self._enforce(among)
+        slack = self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=False)[0]
+        self._highs.changeColBounds(_SLACK, 0, max(slack, 0))
+
+    def _optimise(self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False) -> bool:
+        """False if the cost falls without limit."""
+        every = np.concatenate([[slack, ray], costs[self._outcomes] / self._column_scale])
+        self._highs.changeColsCost(len(every), np.arange(len(every), dtype=np.int32), every)
+        while True:
+            if (status := self._run()) == self._unbounded:
+                return False
+            if status != self._optimal:
+                raise LinearFailure
+            if is_settled() or not len(wanted := self._worth_adding(costs)):
+                return True
+            self._add(wanted, costs)
+
+    def _run(self) -> Any:
+        self._highs.run()
+        if self._highs.getModelStatus() != self._optimal:  # a stale basis can be the cause
+            self._highs.clearSolver()
+            self._highs.run()
+        return self._highs.getModelStatus()
+
+    def _worth_adding(self, costs: Floats) -> Indices:
+        region = self.program.region
+        outside = region.movable.copy()
+        outside[self._outcomes] = False
+        if not outside.any():
+            return np.empty(0, np.intp)
+        group_prices = np.array(self._highs.getSolution().row_dual[len(self._constraint) :])
+        gain = self.program.features.scores(self._direction(tidy=False)) + region.each(group_prices) - costs
+        gain = np.where(self._start > region.limits[0], -gain, gain)
+        useful = np.flatnonzero(outside & (gain > 10 * _TOLERANCE))
+        batch = max(20, len(self._constraint) // 2, 0 if region.is_simplex else len(self._outcomes) // 2)
+        if len(useful) <= 2 * batch:
+            return useful
+        # The very best are often near copies of each other, so a random batch goes with them.
+        return np.union1d(useful[np.argpartition(gain[useful], -batch)[-batch:]], self._random.choice(useful, batch))
+
+    def _direction(self, tidy: bool = True) -> Floats:
+        prices = np.array(self._highs.getSolution().row_dual[: len(self._constraint)])
+        if tidy:
+            prices *= prices > 1e-11 * prices.max(initial=0)
+        direction = np.bincount(self._constraint, prices * self._row_scale, self.program.features.count)
+        return direction.astype(np.float64, copy=False)
+
+    def _distribution(self) -> Floats:
+        p = self._start.copy()
+        p[self._outcomes] += np.array(self._highs.getSolution().col_value[_EXTRA_COLUMNS:]) * self._unit / self._column_scale
+        return np.clip(p, *self.program.region.limits)

@@ -1,0 +1,108 @@
+"""The distributions that are allowed before any constraint: limits on each outcome, and a fixed sum for each group."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Mask
+
+# Limits that miss the total by less than this meet it.
+TOTAL_ROUNDING = 1e-14
+_NARROW_GROUP = 32
+
+
+@dataclass(frozen=True)
+class Region:
+    """Groups are runs of equal length: the contexts of a conditional model, or else one group of all outcomes.
+
+    Without `lower` and `upper`, any `movable` outcome may take its group's whole share and the others are 0.
+    """
+
+    shares: Floats
+    movable: Mask
+    lower: Floats | None = None
+    upper: Floats | None = None
+
+    @staticmethod
+    def boxed(lower: Floats, upper: Floats) -> "Region":
+        if lower.sum() >= 1 - TOTAL_ROUNDING:
+            upper = lower
+        elif upper.sum() <= 1 + TOTAL_ROUNDING:
+            lower = upper
+        return Region(np.ones(1), lower < upper, lower, upper)
+
+    @property
+    def size(self) -> int:
+        return len(self.movable)
+
+    @property
+    def width(self) -> int:
+        return self.size // len(self.shares)
+
+    @property
+    def is_simplex(self) -> bool:
+        return self.lower is None and len(self.shares) == 1
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        if self.lower is None or self.upper is None:
+            return np.zeros(self.size), np.where(self.movable, np.inf, 0.0)
+        return self.lower, self.upper
+
+    def sums(self, values: Floats) -> Floats:
+        """Over each group."""
+        if len(self.shares) == 1:
+            return values.sum(keepdims=True)
+        return values.reshape(-1, self.width) @ np.ones(self.width)
+
+    def peaks(self, values: Floats) -> Floats:
+        table = values.reshape(-1, self.width)
+        # NumPy reduces a short last axis slowly.
+        is_narrow = self.width <= _NARROW_GROUP < len(table)
+        return np.asarray(reduce(np.maximum, table.T) if is_narrow else table.max(axis=1))
+
+    def each(self, by_group: Floats) -> Floats:
+        """A value for each group, made ready to combine with one for each outcome."""
+        return by_group if len(by_group) == 1 else np.repeat(by_group, self.width)
+
+    def centred(self, values: Floats, weights: Floats) -> Floats:
+        """Less their weighted mean in each group."""
+        mass = self.sums(weights)
+        return values - self.each(self.sums(values * weights) / np.where(mass > 0, mass, 1))
+
+    def best(self, scores: Floats) -> tuple[Floats, Floats]:
+        """A distribution that maximises p · scores, and in each group the score at which outcomes break even."""
+        if self.lower is None or self.upper is None:
+            table = np.where(self.movable, scores, -np.inf).reshape(-1, self.width)
+            winners = table.argmax(axis=1) + np.arange(len(table)) * self.width
+            p = np.zeros(self.size)
+            p[winners] = self.shares
+            return p, scores[winners]
+        order = np.flatnonzero(self.movable)
+        p = self.lower.copy()
+        if not len(order):
+            return p, np.zeros(1)
+        order = order[np.argsort(-scores[order])]
+        room = np.minimum(self.upper[order] - p[order], 1)
+        last = min(int(np.searchsorted(np.cumsum(room), 1 - p.sum())), len(order) - 1)
+        p[order[:last]] = self.upper[order[:last]]
+        p[order[last]] += np.clip(1 - p.sum(), 0, room[last])
+        return p, scores[order[last : last + 1]]
+
+    def highest(self, scores: Floats) -> float:
+        return float(self.best(scores)[0] @ scores)
+
+    def inner_point(self) -> Floats:
+        """A distribution that is strictly within the limits of every movable outcome."""
+        if self.lower is None or self.upper is None:
+            return self.movable * self.each(self.shares / self.sums(self.movable.astype(np.float64)))
+        spare = 1 - self.lower.sum()
+        room = np.minimum(self.upper - self.lower, spare)
+        return self.lower + room * (spare / room.sum()) if room.any() else self.lower
+
+    def pinned(self, down: Mask, up: Mask) -> "Region":
+        """With these outcomes held at their lower and upper limits."""
+        if self.lower is None or self.upper is None:
+            return replace(self, movable=self.movable & ~down)
+        return Region.boxed(np.where(up, self.upper, self.lower), np.where(down, self.lower, self.upper))

@@ -1,0 +1,57 @@
+"""What the moments must be. As a term of the dual, this is ψ(λ) = −λ · (the end that λ's sign picks) + σ²λ²/2."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Targets:
+    low: Floats
+    high: Floats
+    sigma: Floats  # 0 for a hard constraint
+    rounding: Floats  # how far rounding may have moved the typed ends
+
+    @cached_property
+    def kinked(self) -> Mask:
+        """Intervals: ψ has a corner at λ = 0, where the constraint is slack."""
+        return self.low < self.high
+
+    @cached_property
+    def hard(self) -> Mask:
+        return self.sigma == 0
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self.sigma**2
+
+    def ends(self, multipliers: Floats) -> Floats:
+        """The end that each multiplier presses on, or 0 where it is 0."""
+        return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, 0.0))
+
+    def penalty(self, multipliers: Floats) -> float:
+        return float(multipliers @ (self.variance * multipliers / 2 - self.ends(multipliers)))
+
+    def aims(self, multipliers: Floats, moments: Floats) -> Floats:
+        """What the moments would be if these multipliers were optimal."""
+        nearest = np.minimum(np.maximum(moments, self.low), self.high)
+        return np.where(multipliers == 0, nearest, self.ends(multipliers)) - self.variance * multipliers
+
+    def admissible(self, multipliers: Floats) -> Floats:
+        """With 0 for any multiplier that presses on an open end."""
+        return np.where(np.isfinite(self.ends(multipliers)), multipliers, 0.0)
+
+    def only(self, kept: Mask) -> "Targets":
+        return replace(self, low=np.where(kept, self.low, -np.inf), high=np.where(kept, self.high, np.inf))
+
+    def pressed(self, direction: Floats) -> "Targets":
+        """With each interval that the direction presses on narrowed to that end."""
+        return replace(
+            self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
+        )
+
+    def widened(self) -> "Targets":
+        return replace(self, low=self.low - self.rounding, high=self.high + self.rounding)

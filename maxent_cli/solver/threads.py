@@ -1,0 +1,52 @@
+"""Passes over cache-sized blocks of rows, shared among threads. NumPy releases the interpreter's lock."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BLOCK_CELLS = 2**16
+_LEAST_BLOCK_ROWS = 512
+_WORTH_THREADS = 2_000_000
+# Fixed, so that sums do not depend on the machine's number of cores.
+_SHARES = 8
+
+
+def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
+    if cells < _WORTH_THREADS:
+        return [work(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    def quietly(item: Item) -> Result:
+        with np.errstate(all="ignore"):  # a new thread does not inherit this
+            return work(item)
+
+    with _blas().limit(limits=1), ThreadPoolExecutor(min(_SHARES, os.cpu_count() or 1)) as pool:
+        return list(pool.map(quietly, items))
+
+
+def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int) -> Floats:
+    step = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
+    if rows <= step:
+        return statistic(slice(None))
+    starts = range(0, rows, step)
+    shares = [starts[first::_SHARES] for first in range(min(_SHARES, len(starts)))]
+
+    def of_share(share: range) -> Any:
+        return sum(statistic(slice(start, start + step)) for start in share)
+
+    return np.asarray(sum(map_in_threads(of_share, shares, rows * width)))
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
