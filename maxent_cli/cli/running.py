@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from maxent_cli.report.base import OutputError, Report
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
+    from maxent_cli.report.output_file import OutputFile
 
 
 def run(
@@ -24,7 +26,7 @@ def run(
     options: Options,
     exit_code: Callable[[Solution], int],
     printed: Sequence[Report],
-    files: Sequence[Report] = (),
+    files: Sequence[OutputFile] = (),
 ) -> int:
     """Returns the highest exit code."""
     highest = done = 0
@@ -32,17 +34,23 @@ def run(
         for source in sources:
             progress.activity = _activity(source, done)
             for solution in solutions(source, options):
+                for file in files:
+                    file.refuse_inputs(solution.inputs)
                 with progress.hidden():
                     for report in printed:
-                        solution = _print(report, solution, outlive_reader=bool(files))
+                        with _printing(outlive_reader=bool(files)):
+                            solution = _reported(report, solution)
                 progress.activity = "writing"
-                for report in files:
-                    report.add(solution)
+                for file in files:
+                    file.add(solution)
                 highest, done = max(highest, exit_code(solution)), done + 1
                 progress.activity = _activity(source, done)
         with progress.hidden():
-            for report in (*printed, *files):
-                report.finish()
+            for report in printed:
+                with _printing(outlive_reader=bool(files)):
+                    report.finish()
+            for file in files:
+                file.finish()
     return highest
 
 
@@ -65,14 +73,20 @@ def _activity(source: str, done: int) -> str:
     return f"solving {source}" + (f" ({done:,} done)" if done else "")
 
 
-def _print(report: Report, solution: Solution, *, outlive_reader: bool) -> Solution:
-    """Returns what was reported: the costly parts of a solution are worked out only now, and may fail."""
+@contextmanager
+def _printing(*, outlive_reader: bool) -> Iterator[None]:
     try:
-        report.add(solution)
+        yield
     except BrokenPipeError:
         if not outlive_reader:
             raise
         silence(sys.stdout)  # `-o out.csv | head` still writes the file
+
+
+def _reported(report: Report, solution: Solution) -> Solution:
+    """Returns what was reported: the costly parts of a solution are worked out only now, and may fail."""
+    try:
+        report.add(solution)
     except (OSError, OutputError):
         raise
     except Exception as error:

@@ -4,7 +4,7 @@ import sys
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,9 @@ from maxent_cli.cli.streams import unwinding_on_termination
 from maxent_cli.engine.options import DEFAULT_TOLERANCE
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import solve_exit_code
+
+if TYPE_CHECKING:
+    from maxent_cli.report.output_file import OutputFile
 
 
 class Format(StrEnum):
@@ -67,7 +70,7 @@ def solve(
     )
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]
     with ExitStack() as unfinished:
-        written: list[Report] = []
+        written: list[OutputFile] = []
         if plot or output:
             unfinished.enter_context(unwinding_on_termination())
         if plot is not None:

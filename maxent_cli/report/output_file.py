@@ -32,7 +32,7 @@ class OutputFile(Report):
             *others, last = suffixes
             message = f"cannot tell what to write to {path}"
             raise OutputError("output-format", message, f"end its name in {', '.join(others)} or {last}")
-        self._refuse_inputs(inputs)
+        self.refuse_inputs(inputs)
         self.cleanup = ExitStack()
         self._remarks = remarks
         # Through a link, as a shell's `>` would.
@@ -67,7 +67,6 @@ class OutputFile(Report):
         self._draft.unlink(missing_ok=True)
 
     def add(self, solution: Solution) -> None:
-        self._refuse_inputs(solution.inputs)
         if solution.status == "solved":
             self._solved = True
         # That a point of a sweep has no answer is itself an answer, and its gap shows in the file.
@@ -89,7 +88,7 @@ class OutputFile(Report):
             self.stream.close()
             self._draft.replace(self._target)
 
-    def _refuse_inputs(self, inputs: Iterable[Path]) -> None:
+    def refuse_inputs(self, inputs: Iterable[Path]) -> None:
         for source in inputs:
             with suppress(OSError):  # a file that is not there cannot be lost
                 if self.path.samefile(source):

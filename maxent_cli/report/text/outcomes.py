@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from rich.cells import cell_len
@@ -76,7 +76,7 @@ def _along(solution: Solution, distribution: Distribution, values: Floats, width
 
 def _group_size(count: int) -> int:
     """The least of 1, 2, 5, 10, 20… that brings `count` outcomes down to a screenful."""
-    sizes = (lead * 10**power for power in itertools.count() for lead in (1, 2, 5))
+    sizes: Iterator[int] = (lead * 10**power for power in itertools.count() for lead in (1, 2, 5))
     return next(size for size in sizes if count <= MOST * size)
 
 
