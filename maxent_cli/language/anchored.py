@@ -42,7 +42,9 @@ class Anchored:
     def log(self) -> "Anchored":
         ratio = self.offset / self.base
         near = np.abs(ratio) < 0.25
-        return Anchored(np.where(near, np.log(self.base), 0.0), np.where(near, np.log1p(ratio), np.log(self.collapsed())))
+        return Anchored(
+            np.where(near, np.log(self.base), 0.0), np.where(near, np.log1p(ratio), np.log(self.collapsed()))
+        )
 
     @staticmethod
     def _or_plain(base: Numbers, offset: Numbers, plain: Numbers) -> "Anchored":

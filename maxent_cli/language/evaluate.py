@@ -130,7 +130,9 @@ def _call(node: Node, scope: Scope) -> Value:
         _require_arity(node, arity, arity)
         return rule(node, scope)
     if node.word not in FUNCTIONS:
-        hint = _MISPLACED.get(node.word) or suggestion(node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr"])
+        hint = _MISPLACED.get(node.word) or suggestion(
+            node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr"]
+        )
         raise node.span.error("unknown-function", f"there is no function `{node.word}` here", hint)
     function = FUNCTIONS[node.word]
     _require_arity(node, function.fewest, function.most)
@@ -140,7 +142,9 @@ def _call(node: Node, scope: Scope) -> Value:
 
 def _require_arity(node: Node, fewest: int, most: float) -> None:
     if not fewest <= len(node.args) <= most:
-        wanted = str(fewest) if fewest == most else f"at least {fewest}" if len(node.args) < fewest else f"at most {most}"
+        wanted = (
+            str(fewest) if fewest == most else f"at least {fewest}" if len(node.args) < fewest else f"at most {most}"
+        )
         raise node.span.error("syntax", f"`{node.word}` takes {wanted} argument(s), not {len(node.args)}")
 
 
@@ -167,7 +171,9 @@ def _length(node: Node, scope: Scope) -> Value:
 
 def _missing(node: Node, scope: Scope) -> Value:
     value = evaluate(node.args[0], scope)
-    absent: Numbers = as_labels(value).codes == MISSING if isinstance(value, Labels | str) else np.isnan(as_numbers(value, node))
+    absent: Numbers = (
+        as_labels(value).codes == MISSING if isinstance(value, Labels | str) else np.isnan(as_numbers(value, node))
+    )
     return absent
 
 

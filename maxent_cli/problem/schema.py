@@ -55,7 +55,9 @@ TableSource = Annotated[AsText | AsRows | AsFrame, _either("a file name or a lis
 
 
 class TableFile(Section):
-    table: TableSource = Field(description="A .csv, .tsv, .txt, .parquet or .xlsx file beside this one, or a list of rows.")
+    table: TableSource = Field(
+        description="A .csv, .tsv, .txt, .parquet or .xlsx file beside this one, or a list of rows."
+    )
     sheet: Scalar | None = Field(None, description="The sheet of a workbook.")
     encoding: Scalar | None = Field(None, description="The encoding of a text table, if not UTF-8: cp1252, utf-16…")
 
@@ -105,7 +107,11 @@ def _constraint_kind(value: Any) -> str | None:
 
 Domain = Annotated[AsText | Annotated[list[Scalar], Tag(TAG + "list")], _either("a list of values or a range")]
 Support = Annotated[
-    AsText | AsRows | AsFrame | Annotated[TableFile, Tag(TAG + "table")] | Annotated[dict[str, Domain], Tag(TAG + "mapping")],
+    AsText
+    | AsRows
+    | AsFrame
+    | Annotated[TableFile, Tag(TAG + "table")]
+    | Annotated[dict[str, Domain], Tag(TAG + "mapping")],
     _either("variables or a table", _support_kind),
 ]
 NamedStatement = Annotated[dict[str, Scalar], Field(min_length=1, max_length=1), Tag(TAG + "mapping")]
@@ -141,7 +147,9 @@ class Problem(Section):
     weight_ratio: WeightRatio | None = Field(None, description="Bounds on each outcome's weight over its prior.")
     statistics: Statistics = Field("boltzmann", description="How particles share states.")
     data: DataSource | None = Field(None, description="A table of observations, the source of `observed`.")
-    given: Names | None = Field(None, description="Context columns of the data: the model is then p(outcome | context).")
+    given: Names | None = Field(
+        None, description="Context columns of the data: the model is then p(outcome | context)."
+    )
     regularize: Regularize | None = Field(None, description="Penalties on the multipliers of `observed` targets.")
     candidates: list[Constraint] = Field([], description="Constraints that `maxent select` may add.")
 

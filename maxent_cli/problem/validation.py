@@ -18,6 +18,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "weight_ratio": WeightRatio,
     "regularize": Regularize,
 }
+_DEFINING_KEYS = ("params", "features", "queries", "data", "given", "total", "where", "prior", "statistics")
 _SHAPES = {
     "list_type": "must be a list, with `- ` before each item",
     "dict_type": "must be a mapping of `name: value`",
@@ -34,6 +35,8 @@ class ProblemFile:
     problem: Problem
     document: Entries
     folder: Path
+    # Top-level keys that were set aside, so that the errors in the rest can be found in the same run.
+    errors: tuple[Diagnostic, ...] = ()
 
     def position(self, key: str) -> Position:
         return self.document.key_texts[key].position if key in self.document else self.document.position
@@ -47,7 +50,15 @@ def validate(document: Document, folder: Path) -> ProblemFile:
         return ProblemFile(Problem.model_validate(document), document, folder)
     except ValidationError as error:
         details = error.errors(include_url=False, include_input=False)
-        raise ProblemError(*dict.fromkeys(_explain(detail, document) for detail in details)) from None
+    errors = tuple(dict.fromkeys(_explain(detail, document) for detail in details))
+    strays = [
+        str(detail["loc"][0]) for detail in details if detail["type"] == "extra_forbidden" and len(detail["loc"]) == 1
+    ]
+    # Without a misspelt key that defines names, the rest would only give false errors.
+    if len(strays) < len(details) or any(suggestion(key, _DEFINING_KEYS) for key in strays):
+        raise ProblemError(*errors)
+    known = {key: value for key, value in document.items() if key not in strays}
+    return ProblemFile(Problem.model_validate(known), document, folder, errors)
 
 
 def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:

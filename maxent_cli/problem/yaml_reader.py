@@ -126,7 +126,9 @@ class _Builder:
         name = normalised(key.text)
         if name in entries:
             hint = f"it first appears on line {entries.key_texts[name].position.line}"
-            self._findings.add(*invalid("repeated-key", f"the key `{name}` is repeated", key.position, hint).diagnostics)
+            self._findings.add(
+                *invalid("repeated-key", f"the key `{name}` is repeated", key.position, hint).diagnostics
+            )
         entries[name], entries.key_texts[name] = value, key
 
     def _merge(self, entries: Entries) -> None:
@@ -142,7 +144,9 @@ class _Builder:
         if len(self._open) + depth > MAX_NESTING:
             raise invalid("limit", f"the YAML is nested deeper than the limit of {MAX_NESTING}", position)
         if self._nodes > MAX_NODES:
-            raise invalid("limit", f"with its aliases expanded, the YAML passes the limit of {MAX_NODES:,} nodes", position)
+            raise invalid(
+                "limit", f"with its aliases expanded, the YAML passes the limit of {MAX_NODES:,} nodes", position
+            )
 
     def _refuse_tag(self, event: Any) -> None:
         if event.tag not in (None, _STRING_TAG):
@@ -170,7 +174,9 @@ class _Builder:
 
     def _explain(self, error: yaml.YAMLError) -> ProblemError:
         if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-            found = ((n, re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", line)) for n, line in enumerate(self._lines))
+            found = (
+                (n, re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", line)) for n, line in enumerate(self._lines)
+            )
             places = (Position(self._file, self._lines_before + n + 1, hit.start() + 1) for n, hit in found if hit)
             hint = "save it as UTF-8 text"
             return invalid("yaml", "the file holds a control character", next(places, Position(self._file)), hint)

@@ -54,7 +54,9 @@ def curvature_of(program: Program, weights: Floats) -> Curvature:
     most_columns = _MOST_DENSE_COLUMNS if isinstance(features, Dense) else _MOST_COLUMNS
     if root_cost <= _CHEAP_ROOT or (rows < features.count and root_cost <= _AFFORDABLE_ROOT / 100):
         return _Root(program, weights)
-    if features.count > most_columns or not (is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or isinstance(features, Dense)):
+    if features.count > most_columns or not (
+        is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or isinstance(features, Dense)
+    ):
         return _MatrixFree(program, weights)
     gram = Gram(program, weights)
     return _Root(program, weights) if root_cost <= _AFFORDABLE_ROOT and gram.lost_a_direction(weights) else gram
@@ -171,7 +173,9 @@ class Gram(_Explicit):
         step, response = step * self.scale, response / self.scale
         expected = self._scaled @ step
         if step @ response > 0 and step @ expected > 0:
-            self._scaled += np.outer(response, response / (step @ response)) - np.outer(expected, expected / (step @ expected))
+            self._scaled += np.outer(response, response / (step @ response)) - np.outer(
+                expected, expected / (step @ expected)
+            )
             self._last = None
 
 

@@ -9,7 +9,9 @@ from maxent_cli.solver.targets import Targets
 _FEWEST_ENTERING = 30
 
 
-def newton_step(multipliers: Floats, moments: Floats, targets: Targets, curvature: Curvature, accuracy: float) -> Floats:
+def newton_step(
+    multipliers: Floats, moments: Floats, targets: Targets, curvature: Curvature, accuracy: float
+) -> Floats:
     if not targets.kinked.any():
         return curvature.solve(~targets.kinked, targets.aims(multipliers, moments) - moments, accuracy)
     point, at_minimum = multipliers, False

@@ -25,7 +25,9 @@ def may_hide_a_face(program: Program, run: Run) -> bool:
     flat = _flat_on(program, loose, probe, _pressing(program, run))
     if not flat.any():
         return False
-    change = region.centred(program.features.scores(flat), loose.astype(np.float64) if loose.any() else region.inner_point())
+    change = region.centred(
+        program.features.scores(flat), loose.astype(np.float64) if loose.any() else region.inner_point()
+    )
     return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat).max())[region.movable].any())
 
 
@@ -51,7 +53,9 @@ def _drifts(program: Program, run: Run) -> Iterator[Floats]:
 
 def _pressing(program: Program, run: Run) -> Mask:
     targets, moments = program.targets, program.features.moments(run.point.state.p)
-    at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= 1e-9 * (run.curvature.scale if run.curvature else 0)
+    at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= 1e-9 * (
+        run.curvature.scale if run.curvature else 0
+    )
     return targets.hard & (at_an_end | (run.point.multipliers != 0))
 
 
@@ -91,8 +95,14 @@ def as_one(program: Program, faces: list[Face]) -> Face | None:
     merged = faces[0]
     for face in faces[1:]:
         wanted = Face(face.direction, merged.down | face.down, merged.up | face.up)
-        unit = np.abs(program.features.scores(face.direction)).max() / np.abs(program.features.scores(merged.direction)).max()
-        trials = (exposed_face(program, weight * unit * merged.direction + face.direction) for weight in 4.0 ** np.arange(1, 12))
+        unit = (
+            np.abs(program.features.scores(face.direction)).max()
+            / np.abs(program.features.scores(merged.direction)).max()
+        )
+        trials = (
+            exposed_face(program, weight * unit * merged.direction + face.direction)
+            for weight in 4.0 ** np.arange(1, 12)
+        )
         found = next((trial for trial in trials if _covers(trial, wanted)), None)
         if found is None:
             return None

@@ -82,7 +82,12 @@ class _Search:
             if found is None or len(self._faces) == _MOST_FACES:
                 break
             self._take(found)
-        return self._finish(run) or self._finish_off_the_face(first) or self._finish_within_rounding() or self._give_up(run)
+        return (
+            self._finish(run)
+            or self._finish_off_the_face(first)
+            or self._finish_within_rounding()
+            or self._give_up(run)
+        )
 
     def _take_plain_faces(self) -> Refuted | None:
         while True:
@@ -141,7 +146,13 @@ class _Search:
         if found := self._verified(self._whole, run):
             return found
         # Scores that were added up along a wild path may have strayed from Fλ.
-        return self._verified(self._whole, self._minimise(self._program, point_at(self._program, run.point.multipliers), patient=True)) if not self._descent else None
+        return (
+            self._verified(
+                self._whole, self._minimise(self._program, point_at(self._program, run.point.multipliers), patient=True)
+            )
+            if not self._descent
+            else None
+        )
 
     def _finish_off_the_face(self, first: Run | None) -> Fit | None:
         """A target just inside the boundary can pass for one on it, until the residuals show otherwise."""
@@ -171,7 +182,9 @@ class _Search:
         finite = ~np.any([np.zeros(len(multipliers)), *directions], axis=0)
         bearing = finite & targets.hard & (~targets.kinked | (multipliers != 0))
         dependent = run.curvature.dependent(bearing) if run.curvature else np.zeros(len(multipliers), bool)
-        return Fit(multipliers, state.p, state.alpha, directions, self._program.region.movable, dependent, self._iterations)
+        return Fit(
+            multipliers, state.p, state.alpha, directions, self._program.region.movable, dependent, self._iterations
+        )
 
     def _fewest_directions(self) -> tuple[Floats, ...]:
         merged = as_one(self._whole, self._faces) if self._faces else None

@@ -39,7 +39,12 @@ def advance(program: Program, start: Point, step: Floats, change: Floats, centre
 
     first_value = dual_value(program, start)
     first_slope = min(slope(start, 1), 0)
-    noise = 1e-14 * (1 + abs(first_value) + abs(start.state.value) + np.abs(start.multipliers) @ np.abs(targets.ends(start.multipliers)))
+    noise = 1e-14 * (
+        1
+        + abs(first_value)
+        + abs(start.state.value)
+        + np.abs(start.multipliers) @ np.abs(targets.ends(start.multipliers))
+    )
     short, long = 0.0, np.inf
     length = min(1.0, program.entropy.longest_step(start.scores, start.state, centred))
     accepted = None

@@ -175,7 +175,9 @@ class LinearProgram:
         slack = self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=False)[0]
         self._highs.changeColBounds(_SLACK, 0, max(slack, 0))
 
-    def _optimise(self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False) -> bool:
+    def _optimise(
+        self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False
+    ) -> bool:
         """False if the cost falls without limit."""
         every = np.concatenate([[slack, ray], costs[self._outcomes] / self._column_scale])
         self._highs.changeColsCost(len(every), np.arange(len(every), dtype=np.int32), every)
@@ -220,5 +222,7 @@ class LinearProgram:
 
     def _distribution(self) -> Floats:
         p = self._start.copy()
-        p[self._outcomes] += np.array(self._highs.getSolution().col_value[_EXTRA_COLUMNS:]) * self._unit / self._column_scale
+        p[self._outcomes] += (
+            np.array(self._highs.getSolution().col_value[_EXTRA_COLUMNS:]) * self._unit / self._column_scale
+        )
         return np.clip(p, *self.program.region.limits)

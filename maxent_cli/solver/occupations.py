@@ -97,7 +97,10 @@ class FermiDirac(_Searched):
             logs = log_capacity - np.logaddexp(0, distance)
             surplus = float(capacity[below].sum() - self._budget)
             surplus *= abs(surplus) > ROUNDING
-            sides = [_log_sum(np.append(logs[side], np.log(max(extra, 0)))) for side, extra in ((~below, surplus), (below, -surplus))]
+            sides = [
+                _log_sum(np.append(logs[side], np.log(max(extra, 0))))
+                for side, extra in ((~below, surplus), (below, -surplus))
+            ]
             slopes = np.exp(logs - np.where(below, sides[1], sides[0])) / (1 + np.exp(-distance))
             return sides[0] - sides[1], float(slopes.sum())
 

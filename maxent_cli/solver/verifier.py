@@ -9,7 +9,15 @@ from maxent_cli.solver.certificates import exposed_face
 from maxent_cli.solver.program import Program
 
 
-def is_optimal(program: Program, directions: Sequence[Floats], multipliers: Floats, p: Floats, tolerance: float, *, within_rounding: bool = False) -> bool:
+def is_optimal(
+    program: Program,
+    directions: Sequence[Floats],
+    multipliers: Floats,
+    p: Floats,
+    tolerance: float,
+    *,
+    within_rounding: bool = False,
+) -> bool:
     """`directions` are the claimed proofs of a boundary, in order; `multipliers` are the finite part of λ."""
     for direction in directions:
         if (face := exposed_face(program, direction)) is None:

@@ -1,0 +1,92 @@
+"""What a reader of a correct answer should still be told."""
+
+import numpy as np
+
+from maxent_cli.analysis.answer import Answer
+from maxent_cli.diagnostics import Findings, listed
+from maxent_cli.model.measures import Weighted
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import Indices
+
+_MOST_NOTES = 10
+
+
+def add_notes(answer: Answer, findings: Findings) -> None:
+    _note_boundary(answer, findings)
+    _note_emptied_cells(answer, findings)
+    _note_redundancy(answer, findings)
+    _note_moved_conditions(answer, findings)
+
+
+def named(model: Model, rows: Indices, most: int = 4) -> str:
+    names = model.constraints.names
+    shown = listed(f"`{names[row]}`" for row in rows[:most].tolist())
+    return shown if len(rows) <= most else f"{shown} and {len(rows) - most:,} more"
+
+
+def _note_boundary(answer: Answer, findings: Findings) -> None:
+    model, fit = answer.model, answer.fit
+    if not len(rows := np.unique(model.constraints.row_of_column[fit.infinite])):
+        return
+    held = int(np.count_nonzero(answer.layout.program.region.movable & ~fit.movable))
+    what = "part of the support" if model.support.intervals else f"{held:,} outcome(s)"
+    limit = "at their limits" if answer.layout.program.region.lower is not None else "at probability 0"
+    message = f"the answer is on a boundary: {named(model, rows)} hold(s) {what} {limit}, with infinite λ"
+    is_learnt = any(model.constraints.locate(row)[0].is_observed for row in rows[:100].tolist())
+    hint = (
+        "the data is separable; for finite λ, add `regularize: {l2: 1}`"
+        if is_learnt and not model.support.table
+        else None
+    )
+    findings.note("boundary", message, model.constraints.position(int(rows[0])), hint)
+
+
+def _note_emptied_cells(answer: Answer, findings: Findings) -> None:
+    model, space = answer.model, answer.layout.space
+    for margin, _ in model.constraints.margins():
+        if model.support.given or model.support.intervals or margin.within or margin.sigma or margin.amounts.all():
+            continue
+        if margin.is_observed and (model.constraints.l1 or model.constraints.l2):
+            continue
+        members = margin.cells.features(space.scope).moments(space.region.movable.astype(np.float64))
+        emptied = np.flatnonzero((margin.amounts == 0) & (members > 0))
+        noun = "row(s)" if model.support.table else "outcome(s)"
+        if len(emptied):
+            cells = listed((f"`{margin.cells.name(cell)}` ({members[cell]:,.0f})" for cell in emptied[:_MOST_NOTES]), 4)
+            findings.note(
+                "zero-target", f"a target of 0 removes {members[emptied].sum():,.0f} {noun}: {cells}", margin.position
+            )
+
+
+def _note_redundancy(answer: Answer, findings: Findings) -> None:
+    constraints = answer.model.constraints
+    dependent = answer.fit.dependent.copy()
+    in_margins = np.zeros(len(dependent), bool)
+    for _, columns in constraints.margins():
+        in_margins[columns] = True
+    if not len(rows := np.unique(constraints.row_of_column[dependent])):
+        return
+    if in_margins[dependent].all():
+        findings.note(
+            "redundant",
+            "λ is not unique, since a margin's cells sum to 1; p is, and so are differences of λ within one margin",
+        )
+    else:
+        message = f"λ is not unique, though p is: some of {named(answer.model, rows)} follow from the others"
+        findings.note("redundant", message, constraints.position(int(rows[-1])))
+
+
+def _note_moved_conditions(answer: Answer, findings: Findings) -> None:
+    """A conditional target can also be met by making its condition rare, which surprises people."""
+    space = answer.layout.space
+    claims = {claim.condition: claim for claim, *_ in answer.model.constraints.claims() if claim.condition}
+    if not claims or answer.log_prior_sum() is None:
+        return
+    prior, final = Weighted(space.scope, space.normalised_prior.p), Weighted(space.scope, answer.fit.p)
+    for condition, claim in list(claims.items())[:_MOST_NOTES]:
+        before, after = prior.mean(condition), final.mean(condition)
+        if abs(after - before) > 1e-6 * before:
+            message = f"P({condition.span.text}) moves from {before:.4g} under the prior to {after:.4g}"
+            findings.note(
+                "condition-moved", message, claim.span.position, "if you know it, fix it with a constraint of its own"
+            )

@@ -1,0 +1,131 @@
+"""The lowest and highest value that constraints allow a moment, for conflicts and for `--bounds`."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.language.tree import Node, guarded, substitute
+from maxent_cli.model.judging import finite_numbers
+from maxent_cli.model.linear_forms import LinearForm, NotLinear, linear_form
+from maxent_cli.model.model import Layout, Model
+from maxent_cli.model.results import SUMMARIES
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.linear import LinearProgram
+
+Span = tuple[float, float]
+_MOST_ROUNDS = 60
+
+
+@dataclass
+class Extremes:
+    """Over the distributions on a layout that meet the chosen columns, or all of them."""
+
+    layout: Layout
+    linear: LinearProgram | None = None
+
+    def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
+        program = self.layout.program
+        if not (program.targets.hard if among is None else among).any():
+            return lambda values: program.region.best(values)[0]
+        linear = self.linear = self.linear or LinearProgram(program)
+        return lambda values: optimum.p if (optimum := linear.maximise(values, among)).value < math.inf else None
+
+    def values(self, tree: Node) -> Floats:
+        space = self.layout.space
+        return space.points.flat(finite_numbers(tree, space.scope, space.region.movable))
+
+    def of_values(self, values: Floats, among: Mask | None = None, chance: Floats | None = None) -> Span | None:
+        """Of the mean, or the mean given a condition. None if the condition cannot have any probability."""
+        maximise = self._maximiser(among)
+        if chance is None:
+            centre = float(np.median(values[:: 1 + len(values) // 1000]))
+            lowest, highest = (maximise(sign * (values - centre)) for sign in (-1, 1))
+            return _mean(lowest, values, -math.inf), _mean(highest, values, math.inf)
+        start = maximise(chance)
+        if start is None or not start @ chance > 1e-11:
+            return None
+        low, high = (sign * _highest_ratio(sign * values, chance, start, maximise) for sign in (-1, 1))
+        return low, high
+
+    def of_moment(self, subject: Node, condition: Node | None, among: Mask | None = None) -> Span | None:
+        if condition is None:
+            return self.of_values(self.values(subject), among)
+        return self.of_values(self.values(guarded(subject, condition)), among, self.values(condition))
+
+
+def _mean(p: Floats | None, values: Floats, unbounded: float) -> float:
+    if p is None:
+        return unbounded
+    rough = float(p @ values) / p.sum()
+    mean = rough + float(p @ (values - rough))
+    # The program's own noise should not show as a bound of 1e-17.
+    return 0.0 if abs(mean) < 1e-13 * (p @ np.abs(values)) else mean
+
+
+def _highest_ratio(values: Floats, chance: Floats, p: Floats, maximise: Callable[[Floats], Floats | None]) -> float:
+    """Dinkelbach's method: r is the highest ratio when no distribution has values − r × chance above 0."""
+    ratio = float(p @ values / (p @ chance))
+    for _ in range(_MOST_ROUNDS):
+        if (better := maximise(values - ratio * chance)) is None:
+            return math.inf
+        if not better @ chance > 1e-11 or not (higher := float(better @ values / (better @ chance))) > ratio:
+            break
+        ratio = higher
+    return ratio + 0.0
+
+
+def linear_queries(model: Model) -> dict[str, LinearForm]:
+    """The queries that bounds apply to: linear mixes, and single conditional moments."""
+    forms: dict[str, LinearForm] = {}
+    spelt_out: dict[str, Node] = {}
+
+    def number(part: Node) -> float:
+        if any(
+            node.kind == "name" and node.word in {*SUMMARIES, *model.queries} - set(model.names.params)
+            for node in model.names.nodes(part)
+        ):
+            raise NotLinear(part)
+        return model.names.number(part)
+
+    for name, tree in model.queries.items():
+        with suppress(NotLinear):
+            form = linear_form(tree := _outside_moments(tree, spelt_out), number)
+            inner = [node for _, moment in form.terms for node in model.names.nodes(*moment.args)]
+            depends_on_answer = any(
+                node.kind == "moment" or node.is_call("quantile") or _is_result(node, model) for node in inner
+            )
+            is_conditional = len(form.terms) == 1 and form.terms[0][1].word in ("E", "P")
+            if form.terms and (form.is_plain or is_conditional) and not depends_on_answer:
+                forms[name], spelt_out[name] = form, tree
+    return forms
+
+
+def _is_result(node: Node, model: Model) -> bool:
+    names = model.names
+    is_own = names.variables(node.word) or node.word in names.params or node.word in names.features
+    return node.kind == "name" and not is_own and (node.word in model.queries or node.word in SUMMARIES)
+
+
+def _outside_moments(tree: Node, queries: dict[str, Node]) -> Node:
+    if tree.kind == "moment" or tree.is_call("observed") or not tree.args:
+        return substitute(tree, queries) if tree.kind == "name" else tree
+    return Node(
+        tree.kind,
+        tree.span,
+        tuple(_outside_moments(arg, queries) for arg in tree.args),
+        tree.word,
+        tree.number,
+        tree.operators,
+    )
+
+
+def range_of_form(form: LinearForm, extremes: Extremes) -> Span | None:
+    weight, moment = (1.0, None) if form.is_plain else form.terms[0]
+    found = extremes.of_moment(moment.args[0], moment.condition) if moment else extremes.of_moment(form.feature(), None)
+    if found is None:
+        return None
+    low, high = sorted(weight * end + form.offset for end in found)
+    return low, high

@@ -1,0 +1,135 @@
+"""The cells of a margin: which outcomes each one holds."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.tree import Node
+from maxent_cli.language.writing import write, write_value
+from maxent_cli.model.levels import Levels, joined, places_in, values_at
+from maxent_cli.model.names import PointScope
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.indicators import Indicators
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    keys: tuple[Levels, ...]
+    # For each key, the code of its level in each cell.
+    codes: tuple[Indices, ...]
+    # In a conditional model, the keys that depend on the context alone, if the others depend on the outcome alone.
+    context_keys: tuple[int, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.codes[0])
+
+    @cached_property
+    def _captions(self) -> list[Any]:
+        titles = [key.tree.word if key.tree.kind == "name" else write(key.tree) for key in self.keys]
+        return [
+            np.array([f"{title} = {write_value(level)}" for level in key.values], object)
+            for title, key in zip(titles, self.keys, strict=True)
+        ]
+
+    def names(self, cells: slice) -> list[str]:
+        parts = [captions[codes[cells]].tolist() for captions, codes in zip(self._captions, self.codes, strict=True)]
+        return [*map(", ".join, zip(*parts, strict=True))]
+
+    def name(self, cell: int) -> str:
+        return self.names(slice(cell, cell + 1))[0]
+
+    def cell_at(self, scope: PointScope) -> Indices:
+        """Each point's cell, or `len(self)` for none, on the keys' own axes."""
+        return self.cell_of([key.codes(scope) for key in self.keys])
+
+    def cell_of(self, codes: list[Indices]) -> Indices:
+        counts = [len(key) for key in self.keys]
+        return places_in(joined(self.codes, counts), joined(codes, counts), math.prod(counts))
+
+    def features(self, scope: PointScope) -> Features:
+        if not self.context_keys:
+            return Indicators(scope.points.flat(self.cell_at(scope)), len(self))
+        from maxent_cli.solver.features.crossed import Crossed
+
+        outcome_keys = [at for at in range(len(self.keys)) if at not in self.context_keys]
+        values, value_of_cell = np.unique(self._joined(self.context_keys), return_inverse=True)
+        classes, class_of_cell = np.unique(self._joined(outcome_keys), return_inverse=True)
+        of_outcome = joined([self.keys[at].codes(scope) for at in outcome_keys], self._counts(outcome_keys))
+        class_of_outcome = places_in(
+            classes, np.broadcast_to(of_outcome, (1, scope.points.shape[1]))[0], math.prod(self._counts(outcome_keys))
+        )
+        class_count = max(len(classes), int(class_of_outcome.max()) + 1)
+        counts = self._occurrence_matrix(scope, values)
+        return Crossed(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
+
+    def _counts(self, chosen: Any) -> list[int]:
+        return [len(self.keys[at]) for at in chosen]
+
+    def _joined(self, chosen: Any) -> Indices:
+        return joined([self.codes[at] for at in chosen], self._counts(chosen))
+
+    def _occurrence_matrix(self, scope: PointScope, values: Indices) -> Any:
+        from scipy import sparse
+
+        contexts, codes = occurrences([self.keys[at] for at in self.context_keys], scope, learn=False)
+        counts = self._counts(self.context_keys)
+        columns = places_in(values, joined(codes, counts), math.prod(counts))
+        known = columns < len(values)
+        entries = np.ones(np.count_nonzero(known)), (contexts[known].astype(np.int32), columns[known].astype(np.int32))
+        return sparse.csr_array(entries, shape=(scope.points.shape[0], len(values)))
+
+
+def occurrences(keys: list[Levels], scope: PointScope, *, learn: bool) -> tuple[Indices, list[Indices]]:
+    """One entry a context or, under `words(…)`, one for each of its words: the context, and each key's code."""
+    contexts = np.arange(scope.points.shape[0])
+    codes: dict[int, Indices] = {}
+    for at, key in enumerate(keys):
+        if isinstance(key, Words):
+            contexts, codes[at] = key.occurrences(scope, learn=learn)
+    for at, key in enumerate(keys):
+        if at not in codes:
+            codes[at] = np.broadcast_to(key.codes(scope, learn=learn), (scope.points.shape[0], 1))[contexts, 0]
+    return contexts, [codes[at] for at in range(len(keys))]
+
+
+class Words(Levels):
+    """`words(text)`: the lower-cased runs of letters and digits."""
+
+    _last: tuple[PointScope, Indices, Indices] | None = None
+
+    def occurrences(self, scope: PointScope, *, learn: bool) -> tuple[Indices, Indices]:
+        if self._last is None or self._last[0] is not scope:
+            self._last = scope, *self._split(scope, learn)
+        return self._last[1:]
+
+    def _split(self, scope: PointScope, learn: bool) -> tuple[Indices, Indices]:
+        texts = values_at(self.tree.args[0], scope)
+        if not isinstance(texts, Labels):
+            raise self.tree.span.error("type", "`words` takes a column of text")
+        levels = [*texts.levels, ""]
+        own = np.broadcast_to(texts.codes, (scope.points.shape[0], 1))[:, 0]
+        found = [_WORD.findall(levels[code].lower()) for code in own.tolist()]
+        lengths = np.fromiter(map(len, found), np.intp, len(found))
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp, int(lengths.sum()))
+        return np.repeat(np.arange(len(found)), lengths), self.recoded(list(numbers), codes, learn=learn)
+
+
+def key_for(tree: Node, known: Any = ()) -> Levels:
+    return Words(tree, known) if tree.is_call("words") and len(tree.args) == 1 else Levels(tree, known)
+
+
+def cells_numbered(keys: tuple[Levels, ...], numbers: Indices, context_keys: tuple[int, ...] = ()) -> Cells:
+    """The inverse of `joined`."""
+    codes = np.unravel_index(numbers[numbers != MISSING], [max(len(key), 1) for key in keys])
+    return Cells(keys, tuple(codes), context_keys)

@@ -1,0 +1,94 @@
+"""Keys, names and constraints that are each fine alone but do not go together."""
+
+from collections.abc import Iterable
+
+from maxent_cli.diagnostics import Diagnostic, Findings, invalid
+from maxent_cli.language.writing import write
+from maxent_cli.model.constraints import ConstraintSet
+from maxent_cli.model.space import Space
+from maxent_cli.model.spreads import FixedMeans
+from maxent_cli.problem.validation import ProblemFile
+
+
+def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
+    problem = file.problem
+    is_quantum, ratio, penalty = problem.statistics != "boltzmann", problem.weight_ratio, problem.regularize
+    rules = (
+        (
+            is_quantum and not problem.total,
+            "statistics",
+            "unsupported",
+            "quantum statistics need `total`, the number of particles",
+        ),
+        (
+            is_quantum and ratio,
+            "weight_ratio",
+            "unsupported",
+            "`weight_ratio` does not go with quantum statistics, which set their own limits",
+        ),
+        (is_quantum and problem.given, "given", "unsupported", "`given` does not go with quantum statistics"),
+        (is_quantum and penalty, "regularize", "unsupported", "`regularize` does not go with quantum statistics"),
+        (
+            problem.given and problem.total,
+            "total",
+            "unsupported",
+            "`total` does not go with `given`: each context sums to 1",
+        ),
+        (problem.given and ratio, "weight_ratio", "unsupported", "`weight_ratio` does not go with `given`"),
+        (
+            problem.given and not isinstance(problem.support, dict),
+            "given",
+            "unsupported",
+            "with `given`, the support is the outcome's variables, and the table goes under `data`",
+        ),
+        (problem.given == [], "given", "ignored-key", "`given` names no column"),
+        (
+            ratio and not (ratio.min or ratio.max),
+            "weight_ratio",
+            "ignored-key",
+            "`weight_ratio` has neither `min` nor `max`",
+        ),
+        (
+            penalty and not (penalty.l1 or penalty.l2),
+            "regularize",
+            "ignored-key",
+            "`regularize` has neither `l1` nor `l2`",
+        ),
+    )
+    findings.add(
+        *(Diagnostic("error", code, message, file.position(key)) for applies, key, code, message in rules if applies)
+    )
+
+
+def refuse_clashing_names(file: ProblemFile, variables: Iterable[str]) -> None:
+    kind_of = dict.fromkeys(variables, "variable")
+    findings = Findings()
+    for key, kind in (("params", "param"), ("features", "feature")):
+        for name in getattr(file.problem, key):
+            if name in kind_of:
+                position = file.document[key].key_texts[name].position
+                findings.add(
+                    Diagnostic(
+                        "error",
+                        "name-clash",
+                        f"`{name}` names both a {kind_of[name]} and a {kind}",
+                        position,
+                        "rename one",
+                    )
+                )
+            kind_of[name] = kind
+    findings.raise_errors()
+
+
+def refuse_doubly_fixed(constraints: ConstraintSet, space: Space) -> None:
+    fixed = [claim for claim, *_ in constraints.claims() if claim.kind == "lambda"]
+    means = FixedMeans(constraints, space, lambda _: True) if fixed else None
+    for at, claim in enumerate(fixed):
+        feature = write(claim.subject)
+        if any(claim.subject == other.subject for other in fixed[:at]):
+            raise invalid("unsupported", f"`lambda[{feature}]` is fixed twice", claim.span.position)
+        if means and (found := means.of(claim.subject, None)) and found[1]:
+            hint = "each determines the other: keep the one that you know"
+            raise invalid(
+                "unsupported", f"`lambda[{feature}]` and `E[{feature}]` cannot both be fixed", claim.span.position, hint
+            )

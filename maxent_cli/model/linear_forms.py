@@ -1,0 +1,63 @@
+"""An expression of moments as Σ coefficient × moment + constant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from maxent_cli.language.tree import Node, constant, times, walk
+
+
+class NotLinear(Exception):
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    terms: tuple[tuple[float, Node], ...]
+    offset: float
+
+    def scaled(self, factor: float) -> "LinearForm":
+        return LinearForm(tuple((factor * weight, moment) for weight, moment in self.terms), factor * self.offset)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the mean of one feature."""
+        return all(moment.word in ("E", "P") and moment.condition is None for _, moment in self.terms)
+
+    def feature(self) -> Node:
+        parts = [
+            moment.args[0] if abs(weight) == 1 else times(constant(abs(weight), moment.span), moment.args[0])
+            for weight, moment in self.terms
+        ]
+        if self.terms[0][0] < 0:
+            parts[0] = Node("negate", parts[0].span, (parts[0],))
+        signs = tuple("-" if weight < 0 else "+" for weight, _ in self.terms[1:])
+        return Node("sum", parts[0].span, tuple(parts), operators=signs) if signs else parts[0]
+
+
+def added(*forms: LinearForm) -> LinearForm:
+    return LinearForm(tuple(term for form in forms for term in form.terms), sum(form.offset for form in forms))
+
+
+def has_moment(tree: Node) -> bool:
+    return any(node.kind == "moment" or node.is_call("quantile") for node in walk(tree, into_observed=False))
+
+
+def linear_form(tree: Node, number: Callable[[Node], float]) -> LinearForm:
+    """`number` evaluates the parts that hold no moment."""
+    if tree.kind == "moment":
+        return LinearForm(((1.0, tree),), 0.0)
+    if not has_moment(tree):
+        return LinearForm((), number(tree))
+    if tree.kind == "negate":
+        return linear_form(tree.args[0], number).scaled(-1)
+    if tree.kind == "sum":
+        signs = (1, *(1 if symbol == "+" else -1 for symbol in tree.operators))
+        return added(*(linear_form(arg, number).scaled(sign) for sign, arg in zip(signs, tree.args, strict=True)))
+    if tree.kind == "product" and set(tree.operators) <= {"*", "/"}:
+        varying = [at for at, arg in enumerate(tree.args) if has_moment(arg)]
+        if len(varying) == 1 and ("*", *tree.operators)[varying[0]] == "*":
+            factors = tuple(constant(1, tree.span) if at in varying else arg for at, arg in enumerate(tree.args))
+            factor = number(Node("product", tree.span, factors, operators=tree.operators))
+            return linear_form(tree.args[varying[0]], number).scaled(factor)
+    raise NotLinear(tree)

@@ -1,0 +1,199 @@
+"""Constraints at a set of outcomes, as the solver's feature matrix and targets."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, ProblemError, invalid
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.rounding import Numbers, difference, is_whole, snapped
+from maxent_cli.language.values import as_numbers
+from maxent_cli.limits import require_memory
+from maxent_cli.model.claims import Formula
+from maxent_cli.model.constraints import ConstraintSet
+from maxent_cli.model.judging import finite_numbers, judged
+from maxent_cli.model.margins import Margin
+from maxent_cli.model.names import PointScope
+from maxent_cli.model.space import LARGE_GRID, Space
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.stacked import Block, side_by_side
+from maxent_cli.solver.targets import Targets
+from maxent_cli.solver.threads import map_in_threads
+
+_WORTH_SORTING_OUT = 4_000_000
+_SPARSE_SHARE = 0.05
+_FACTOR_SHARE = 1 / 32
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Each column, and its target, has had its `centre` taken off."""
+
+    features: Features
+    targets: Targets
+    centres: Floats
+
+
+def matrix_of(constraints: ConstraintSet, space: Space) -> Matrix:
+    return _Assembly(constraints, space).matrix()
+
+
+class _Assembly:
+    def __init__(self, constraints: ConstraintSet, space: Space) -> None:
+        self._constraints, self._space, self._scope = constraints, space, space.scope
+        self._low, self._high, self._sigma = constraints.ends
+        self._centres = np.zeros(len(self._low))
+        self._is_grid = (
+            len(space.points.shape) > 1
+            and len(space.shares) == 1
+            and space.size >= LARGE_GRID
+            and not any(part.only for part in space.points.parts)
+        )
+        self._factors: dict[int, Any] = {}
+        self._findings = Findings()
+
+    def matrix(self) -> Matrix:
+        dense, sparse = self._sort_out_formulas()
+        blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
+        blocks += self._dense(dense) + self._sparse(sparse) + self._factored()
+        self._findings.raise_errors()
+        low, high = difference(self._low, self._centres), difference(self._high, self._centres)
+        inexact = [np.where(np.isfinite(end) & ~is_whole(end), np.abs(end), 0) for end in (self._low, self._high)]
+        targets = Targets(low, high, self._sigma, ROUNDING * np.maximum(*inexact))
+        return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
+
+    def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
+        """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
+        formulas = self._constraints.formulas
+        if not self._is_grid and self._space.size * len(formulas) < _WORTH_SORTING_OUT:
+            return list(formulas), []
+        dense, sparse = list[int](), list[int]()
+        sample = PointScope(self._scope.names, self._space.points.some(_SAMPLE))
+        for column, formula in formulas.items():
+            with self._findings.gathering():
+                if self._is_grid and self._is_factor(formula):
+                    values = finite_numbers(formula.tree, self._scope, self._space.present)
+                    self._factors[column] = _as_factor(self._centred(column, values, values.min(), values.max()))
+                elif (
+                    self._space.size > _SAMPLE
+                    and np.count_nonzero(sample.points.flat(numbers(formula.tree, sample))) < _SPARSE_SHARE * _SAMPLE
+                ):
+                    sparse.append(column)
+                else:
+                    dense.append(column)
+        return dense, sparse
+
+    def _is_factor(self, formula: Formula) -> bool:
+        points = self._space.points
+        located = (points.locate(name) for name in self._scope.names.variables_in(points, formula.tree))
+        axes = {found[0].axis for found in located if found and found[0].axis >= 0}
+        return bool(axes) and math.prod(points.shape[axis] for axis in axes) <= _FACTOR_SHARE * points.size
+
+    def _centre(self, column: int, least: float, greatest: float) -> float:
+        """The target or, for one out of reach, the nearest value. An end within rounding of the reach is put on it."""
+        middle = least / 2 + greatest / 2
+        end = min(self._low[column], self._high[column], key=lambda end: abs(end - middle))
+        self._centres[column] = centre = min(max(end, least), greatest)
+        return float(centre)
+
+    def _centred(
+        self, column: int, values: Numbers, least: float, greatest: float, out: Floats | None = None
+    ) -> Numbers:
+        centre = np.array(self._centre(column, least, greatest))
+        return snapped(np.subtract(values, centre, out=out), values, centre) if centre or out is not None else values
+
+    def _dense(self, columns: list[int]) -> list[Block]:
+        if not columns:
+            return []
+        cells = len(columns) * self._space.size
+        if cells > _WORTH_SORTING_OUT:
+            what = f"{len(columns):,} features on {self._space.size:,} outcomes"
+            require_memory(
+                8 * cells + 100 * self._space.size, what, self._constraints.formulas[columns[0]].tree.span.position
+            )
+        stored = np.empty((len(columns), self._space.size))
+        extremes = np.zeros((2, len(columns)))
+
+        def fill(at: int) -> ProblemError | None:
+            try:
+                extremes[:, at] = self._fill(columns[at], stored[at])
+            except ProblemError as error:
+                return error
+            return None
+
+        for error in map_in_threads(fill, range(len(columns)), cells):
+            self._findings.add(*(error.diagnostics if error else ()))
+        return [(Dense(stored, (extremes[0], extremes[1])), np.array(columns))]
+
+    def _fill(self, column: int, out: Floats) -> tuple[float, float]:
+        tree, space = self._constraints.formulas[column].tree, self._space
+        value = evaluate(tree, self._scope)
+        values = as_numbers(value, tree)
+        least, greatest = values.min(), values.max()
+        if not math.isfinite(least + greatest):
+            values = value = judged(values, tree, self._scope, space.present)
+            least, greatest = values.min(), values.max()
+        if max(-least, greatest) > 1e150 and not np.ndim(space.log_volume):
+            raise tree.span.error(
+                "range", f"`{tree.span.text}` passes 1e150, and its square would overflow", "rescale it"
+            )
+        if isinstance(value, Anchored):
+            out[:] = value.plus(Anchored.of(np.array(-self._centre(column, least, greatest)))).collapsed()
+            return out.min(), out.max()
+        centred = self._centred(column, space.points.flat(values), least, greatest, out)
+        if centred is not out:
+            out[:] = centred
+        ends = difference(np.array([least, greatest]), self._centres[column])
+        return ends[0], ends[1]
+
+    def _sparse(self, columns: list[int]) -> list[Block]:
+        stored = []
+        for column in columns:
+            with self._findings.gathering():
+                tree = self._constraints.formulas[column].tree
+                values = self._space.points.flat(finite_numbers(tree, self._scope, self._space.present))
+                stored.append((where := np.flatnonzero(values != 0), values[where]))
+        if not stored:
+            return []
+        from maxent_cli.solver.features.sparse import Sparse
+
+        return [(Sparse(stored, self._space.size), np.array(columns))]
+
+    def _margin(self, margin: Margin, columns: Indices) -> list[Block]:
+        cells, space = margin.cells, self._space
+        if np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed:
+            if (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
+                place = space.points.describe(
+                    int(outside.argmax()),
+                    self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
+                )
+                raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
+        if self._is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= _FACTOR_SHARE * space.size:
+            order = np.argsort(cell_at, axis=None, kind="stable")
+            members = np.split(order, np.searchsorted(cell_at.ravel()[order], np.arange(1, len(cells) + 1)))
+            for column, own in zip(columns.tolist(), members, strict=False):
+                self._factors[column] = _axes(cell_at), [(own, np.ones(len(own)))]
+            return []
+        return [(cells.features(self._scope), columns)]
+
+    def _factored(self) -> list[Block]:
+        if not self._factors:
+            return []
+        from maxent_cli.solver.features.factored import Factored
+
+        columns = sorted(self._factors)
+        return [(Factored(self._space.points.shape, [self._factors[column] for column in columns]), np.array(columns))]
+
+
+def _axes(values: Numbers) -> tuple[int, ...]:
+    return tuple(axis for axis, length in enumerate(values.shape) if length > 1)
+
+
+def _as_factor(values: Numbers) -> Any:
+    return _axes(values), [(np.arange(values.size), values.ravel())]

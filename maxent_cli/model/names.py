@@ -1,0 +1,191 @@
+"""What the names in a problem stand for."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, ProblemError, invalid, listed, suggestion
+from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.functions import CONSTANTS
+from maxent_cli.language.parser import parse_expression
+from maxent_cli.language.tokens import normalised
+from maxent_cli.language.tree import Node, Span, walk
+from maxent_cli.language.values import Scope, Value
+from maxent_cli.model.points import Level, Points
+from maxent_cli.problem.nodes import Text
+
+_WORDS = re.compile(r"[^\W\d][\w ]*")
+
+
+class Names:
+    """Params and features. The builder fills in `variables`, `total` and `observed` as it learns them."""
+
+    def __init__(self, params: Mapping[str, Text], features: Mapping[str, Text], findings: Findings) -> None:
+        self.params: dict[str, Node] = {}
+        self.features: dict[str, Node] = {}
+        self.variables: Callable[[str], bool] = lambda name: False
+        self.total: Callable[[], float | None] = lambda: None
+        self.observed: Callable[[Node], float] = _without_data
+        self.used: set[str] = set()
+        self._broken: dict[str, ProblemError] = {}
+        self._define(self.params, params, lambda text: _parse_param(text, params), findings)
+        self._define(self.features, features, lambda text: parse_expression(text.source), findings)
+        self._refuse_cycles(findings)
+        self.constants = PointScope(self, None)
+
+    def _define(
+        self, into: dict[str, Node], texts: Mapping[str, Text], parse: Callable[[Text], Node], findings: Findings
+    ) -> None:
+        for name, text in texts.items():
+            try:
+                into[name] = parse(text)
+            except ProblemError as error:
+                self._broken[name] = error
+                findings.add(*error.diagnostics)
+
+    def _refuse_cycles(self, findings: Findings) -> None:
+        trees = self.params | self.features
+        uses = {name: {node.word for node in walk(tree) if node.kind == "name"} for name, tree in trees.items()}
+        while True:
+            try:
+                return TopologicalSorter(uses).prepare()
+            except CycleError as cycle:
+                circle = cycle.args[1][::-1]
+            error = trees[circle[0]].span.error(
+                "circular", f"`{circle[0]}` is defined by itself: {' → '.join(circle[:9])}"
+            )
+            findings.add(*error.diagnostics)
+            for name in circle[1:]:
+                self._broken[name] = error
+                del uses[name]
+
+    def definition(self, name: str) -> Node | None:
+        if name in self._broken:
+            raise self._broken[name]
+        self.used.add(name)
+        return self.features.get(name)
+
+    def nodes(self, *trees: Node) -> Iterator[Node]:
+        """Every node that these trees evaluate at a point, through the features that they use."""
+        pending, seen = list(trees), set()
+        while pending:
+            for node in walk(pending.pop(), into_observed=False):
+                yield node
+                if node.kind == "name" and node.word in self.features and node.word not in seen:
+                    seen.add(node.word)
+                    pending.append(self.features[node.word])
+
+    def variables_in(self, points: Points, *trees: Node) -> list[str]:
+        mentioned = dict.fromkeys(node.word for node in self.nodes(*trees) if node.kind == "name")
+        return [
+            name for name in mentioned if name not in self.features and name not in self.params and points.locate(name)
+        ]
+
+    def number(self, tree: Node, *, may_be_infinite: bool = False) -> float:
+        value = float(numbers(tree, self.constants))
+        if np.isnan(value) or (np.isinf(value) and not may_be_infinite):
+            raise tree.span.error(
+                "undefined", f"`{tree.span.text}` is {'undefined' if np.isnan(value) else 'infinite'}"
+            )
+        return value
+
+    def amount(self, text: Text, what: str, *, may_be_zero: bool = True) -> float:
+        value = self.number(parse_expression(text.source))
+        if value < 0 or (value == 0 and not may_be_zero):
+            raise invalid("range", f"{what} must be {'at least' if may_be_zero else 'above'} 0", text.position)
+        return value
+
+    def level(self, tree: Node) -> Level:
+        value = evaluate(tree, self.constants)
+        if isinstance(value, str):
+            return value
+        return bool(value) if getattr(value, "dtype", None) == np.bool_ else self.number(tree, may_be_infinite=True)
+
+
+class PointScope(Scope):
+    """Names at a set of points. Without points, only constants have a meaning."""
+
+    def __init__(self, names: Names, points: Points | None, *, knows_all_labels: bool = True) -> None:
+        self.names, self._points = names, points
+        self.knows_all_labels = knows_all_labels
+        self._values: dict[str, Value] = {}
+
+    @property
+    def points(self) -> Points:
+        assert self._points is not None
+        return self._points
+
+    def definition(self, name: Node) -> Node | None:
+        return self.names.definition(name.word)
+
+    def lookup(self, name: Node) -> Value:
+        if name.word not in self._values:
+            self._values[name.word] = self._resolve(name)
+        return self._values[name.word]
+
+    def _resolve(self, name: Node) -> Value:
+        word, names = name.word, self.names
+        if feature := self.definition(name):
+            return evaluate(feature, self)
+        if word in names.params:
+            return evaluate(names.params[word], self) if self._points is None else names.constants.lookup(name)
+        if self._points is not None and (values := self._points.get(word)) is not None:
+            return values
+        # A column answers to any letter case, but `e` or `total` in a constant means no column.
+        if word in CONSTANTS and (self._points is not None or not names.variables(word)):
+            return np.array(CONSTANTS[word])
+        if word == "total" and (total := names.total()) is not None:
+            return np.array(total)
+        raise self._unknown(name)
+
+    def _unknown(self, name: Node) -> ProblemError:
+        if self._points is None and self.names.variables(name.word):
+            hint = f"a statement is about moments, such as `E[{name.word}]`"
+            return name.span.error(
+                "not-constant", f"`{name.word}` varies from outcome to outcome, but a constant is needed here", hint
+            )
+        if name.word == "total":
+            return name.span.error("unknown-name", "`total` is not known here", "set it with the key `total`")
+        return unknown_name(name, self, ())
+
+    def statistic(self, node: Node) -> float:
+        if node.is_call("observed"):
+            return self.names.observed(node)
+        hint = "a constraint cannot depend on the answer; put this under `queries`, or use `observed(…)`"
+        raise node.span.error("misplaced-moment", f"`{node.span.text}` cannot be used here", hint)
+
+
+def unknown_name(name: Node, scope: PointScope, others: Iterable[str]) -> ProblemError:
+    points = scope._points
+    variables = points.names if points else ()
+    hint = suggestion(name.word, [*variables, *scope.names.features, *scope.names.params, *others])
+    table = next(
+        (part.columns.source for part in (points.parts if points else ()) if hasattr(part.columns, "source")), None
+    )
+    if hint is None and variables:
+        hint = (
+            f"the columns here, from {table}, are {listed(variables)}"
+            if table
+            else f"the variables are {listed(variables)}"
+        )
+        hint += "; a label goes in quotes"
+    return name.span.error("unknown-name", f"unknown name `{name.word}`", hint)
+
+
+def _without_data(node: Node) -> float:
+    raise node.span.error("no-data", "`observed` needs data", "name a table of observations under `data`")
+
+
+def _parse_param(text: Text, params: Mapping[str, Text]) -> Node:
+    """Plain words that name no constant are a label."""
+    word = normalised(text.text)
+    if (
+        _WORDS.fullmatch(word)
+        and word not in params
+        and word not in CONSTANTS
+        and word.lower() not in ("true", "false")
+    ):
+        return Node("label", Span(text.source, 0, len(text.text)), word=word)
+    return parse_expression(text.source)

@@ -1,0 +1,145 @@
+"""Places at which expressions are evaluated: a grid, the rows of a table, contexts × outcomes, quadrature nodes."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.rounding import Numbers
+from maxent_cli.language.writing import write_value
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.tables.table import Table
+
+Values = Column | Anchored
+Level = float | bool | str
+
+
+def rearranged(values: Values, arrange: Callable[[Numbers], Numbers]) -> Values:
+    if isinstance(values, Labels):
+        return values.with_codes(arrange(values.codes))
+    if isinstance(values, Anchored):
+        return Anchored(arrange(values.base), arrange(values.offset))
+    return arrange(values)
+
+
+def levels_of(values: Column) -> list[Level | None]:
+    cells: list[Level | None] = (values.texts() if isinstance(values, Labels) else values).ravel().tolist()
+    return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Columns that run along one axis: all their rows, or `rows`."""
+
+    columns: Mapping[str, Values] | Table
+    axis: int = 0
+    rows: Indices | None = None
+    # For a table: the only columns that may be used, and how to read one.
+    only: tuple[str, ...] | None = None
+    read: Callable[[Table, str], Column] = lambda table, name: table.column(name)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.only or self.columns.names) if isinstance(self.columns, Table) else tuple(self.columns)
+
+    def find(self, name: str) -> str | None:
+        if not isinstance(self.columns, Table):
+            return name if name in self.columns else None
+        found = self.columns.find(name)
+        return found if self.only is None or found in self.only else None
+
+    def values(self, name: str) -> Values:
+        whole = self.read(self.columns, name) if isinstance(self.columns, Table) else self.columns[name]
+        return whole if self.rows is None else rearranged(whole, lambda array: array[self.rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """The product of its axes, the last varying fastest. Values keep their own axis, and so combine by broadcasting."""
+
+    shape: tuple[int, ...]
+    parts: tuple[Part, ...]
+    _found: dict[str, Values | None] = field(default_factory=dict, init=False)
+
+    @staticmethod
+    def grid(columns: Mapping[str, Column]) -> "Points":
+        shape: list[int] = []
+        parts = []
+        for name, values in columns.items():
+            length = len(values.codes if isinstance(values, Labels) else values)
+            shape += [length] * (length > 1)
+            # A variable with one value takes no axis: NumPy allows only so many.
+            parts.append(Part({name: values}, len(shape) - 1 if length > 1 else -1))
+        return Points(tuple(shape) or (1,), tuple(parts))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for part in self.parts for name in part.names)
+
+    def locate(self, name: str) -> tuple[Part, str] | None:
+        return next(((part, found) for part in self.parts if (found := part.find(name)) is not None), None)
+
+    def get(self, name: str) -> Values | None:
+        if name not in self._found:
+            values = None
+            if located := self.locate(name):
+                part, column = located
+                shape = [-1 if axis == part.axis else 1 for axis in range(len(self.shape))]
+                values = rearranged(part.values(column), lambda array: array.reshape(shape))
+            self._found[name] = values
+        return self._found[name]
+
+    def flat(self, values: Numbers) -> Numbers:
+        """One value a point. It may be a read-only view."""
+        return (values if values.shape == self.shape else np.broadcast_to(values, self.shape)).reshape(-1)
+
+    def column(self, name: str) -> Column:
+        values = self.get(name)
+        assert values is not None
+        flat = rearranged(values, self.flat)
+        return flat.collapsed() if isinstance(flat, Anchored) else flat
+
+    def take(self, index: Indices) -> "Points":
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+
+        def narrowed(part: Part) -> Part:
+            if part.axis < 0:
+                return part
+            rows = index if len(self.shape) == 1 else index // strides[part.axis] % self.shape[part.axis]
+            return replace(part, axis=0, rows=rows if part.rows is None else part.rows[rows])
+
+        return Points((len(index),), tuple(map(narrowed, self.parts)))
+
+    def some(self, most: int) -> "Points":
+        if self.size <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).integers(self.size, size=most)))
+
+    def crossed(self, other: "Points") -> "Points":
+        """Each of these points with each of the other's, on two axes."""
+        sides = [side if len(side.shape) == 1 else side.take(np.arange(side.size)) for side in (self, other)]
+        parts = [
+            replace(part, axis=axis) if part.axis >= 0 else part
+            for axis, side in enumerate(sides)
+            for part in side.parts
+        ]
+        return Points((self.size, other.size), tuple(parts))
+
+    def cell(self, point: int, name: str | None = None) -> Position | None:
+        """Where this point's row, or its cell in the named column, stands in a table."""
+        for part in self.take(np.array([point])).parts:
+            if isinstance(part.columns, Table) and part.rows is not None and (name is None or part.find(name)):
+                return part.columns.position(int(part.rows[0]), name and part.find(name))
+        return None
+
+    def describe(self, point: int, names: Iterable[str]) -> str:
+        one = self.take(np.array([point]))
+        return ", ".join(f"{name} = {write_value(levels_of(one.column(name))[0])}" for name in names)

@@ -1,0 +1,198 @@
+"""The outcomes of a problem: variables' domains, a table's rows, or the data's contexts crossed with outcomes."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, Position, invalid, listed, suggestion
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.tree import Node, Span
+from maxent_cli.limits import require_memory
+from maxent_cli.model.data import Data, counterpart_among
+from maxent_cli.model.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
+from maxent_cli.model.levels import Levels, distinct, joined, values_at
+from maxent_cli.model.names import Names
+from maxent_cli.model.points import Part, Points
+from maxent_cli.model.space import Space, space_of
+from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table
+
+MAX_OUTCOMES = 2**26
+_BYTES_AN_OUTCOME = 100
+_SPECIMENS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    variables: tuple[str, ...]
+    # Where there are `intervals`, these are only specimens, to check expressions on.
+    space: Space
+    where: Node | None
+    prior: Node | None
+    position: Position
+    table: Table | None = None
+    finite: dict[str, Column] | None = None
+    intervals: dict[str, Interval] | None = None
+    given: tuple[str, ...] = ()
+    # With `given`: the point that each row of the data is.
+    point_of_row: Indices | None = None
+    # Whether its labels were read from a table rather than declared.
+    has_read_labels: bool = False
+
+
+def name_node(text: Text) -> Node:
+    return Node("name", Span(text.source, 0, len(text.text)), word=text.text.strip("`"))
+
+
+def table_support(table: Table, names: Names, where: Node | None, prior: Node | None, position: Position) -> Support:
+    _require_room(table.size, position)
+    space = space_of(Points((table.size,), (Part(table),)), names, where, prior)
+    return Support(table.names, space, where, prior, position, table, has_read_labels=True)
+
+
+def variable_support(
+    written: Entries, given: list[Text], data: Data | None, names: Names, where: Node | None, prior: Node | None
+) -> Support:
+    position = written.position
+    domains = _domains(written, data, names)
+    intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
+    counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
+    _require_room(math.prod(map(count_of, counted.values())), position)
+    finite = {name: domain.values() if isinstance(domain, Steps) else domain for name, domain in counted.items()}
+    if data:
+        data.counterpart = counterpart_among(finite)
+    grid = Points.grid(finite)
+    read = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
+    if intervals:
+        if given:
+            raise invalid(
+                "unsupported", "with `given`, every outcome variable needs a finite domain", given[0].position
+            )
+        specimens = space_of(_specimens(grid, intervals), names, None, None)
+        return Support(tuple(domains), specimens, where, prior, position, None, finite, intervals)
+    if not given:
+        return Support(
+            tuple(domains),
+            space_of(grid, names, where, prior),
+            where,
+            prior,
+            position,
+            None,
+            finite,
+            has_read_labels=read,
+        )
+    if data is None:
+        raise invalid(
+            "no-data", "`given` names columns of the data, but there is none", given[0].position, "add `data`"
+        )
+    contexts, context_of_row = _contexts(given, data, finite)
+    _require_room(contexts.size * grid.size, position)
+    shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
+    space = space_of(contexts.crossed(grid), names, where, prior, shares)
+    support = Support(tuple(domains), space, where, prior, position, None, finite, None, contexts.names)
+    outcome_of_row = grid_points_of(data, support)
+    point_of_row = context_of_row * grid.size + outcome_of_row
+    if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
+        row = int(outside.argmax())
+        message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
+        raise invalid(
+            "outside-support",
+            message,
+            data.scope.points.cell(row),
+            "widen the support, or narrow the data with its own `where`",
+        )
+    return replace(support, point_of_row=point_of_row)
+
+
+def grid_points_of(data: Data, support: Support) -> Indices:
+    """Each row's place on the grid of the finite variables, or `MISSING`."""
+    codes, counts = [np.zeros(data.scope.points.size, np.intp)], [1]
+    for name, values in (support.finite or {}).items():
+        known, own = distinct(values)
+        levels = Levels(name_node(Text(name, support.position)), [known[code] for code in own.tolist()])
+        codes.append(levels.codes(data.scope))
+        counts.append(len(own))
+    return joined(codes, counts)
+
+
+def _require_room(outcomes: int, position: Position) -> None:
+    if outcomes > MAX_OUTCOMES:
+        count = f"{outcomes:,}" if outcomes < 10**15 else f"about 10^{math.log10(outcomes):.0f}"
+        message = f"the support has {count} outcomes, past the limit of 2^26 = {MAX_OUTCOMES:,}"
+        raise invalid(
+            "limit",
+            message,
+            position,
+            "use fewer variables or coarser steps, or `real` or an endless range for a long one",
+        )
+    require_memory(outcomes * _BYTES_AN_OUTCOME, f"a support of {outcomes:,} outcomes", position)
+
+
+def _domains(written: Entries, data: Data | None, names: Names) -> dict[str, Domain]:
+    if not written:
+        raise invalid("empty-support", "the support has no variables", written.position)
+    findings, domains = Findings(), dict[str, Domain]()
+    for name, value in written.items():
+        with findings.gathering():
+            if isinstance(value, list):
+                domains[name] = listed_domain(value, written.key_texts[name])
+            elif value.text == "observed":
+                domains[name] = _observed_domain(name_node(written.key_texts[name]), data)
+            else:
+                domains[name] = written_domain(value, names)
+    findings.raise_errors()
+    return domains
+
+
+def _observed_domain(name: Node, data: Data | None) -> Column:
+    if data is None:
+        raise name.span.error(
+            "no-data", f"`{name.word}: observed` needs data", "name a table of observations under `data`"
+        )
+    levels = Levels(name)
+    levels.codes(data.scope, learn=True)
+    values = sorted(levels.values)
+    return Labels(np.arange(len(values)), tuple(map(str, values))) if isinstance(values[0], str) else np.array(values)
+
+
+def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tuple[Points, Indices]:
+    """The distinct contexts in order of first appearance, and each row's."""
+    columns: list[str] = []
+    context = np.zeros(data.scope.points.size, np.intp)
+    for text in given:
+        name = name_node(text)
+        column = data.table.find(name.word)
+        if column is None:
+            hint = suggestion(name.word, data.table.names) or f"its columns are {listed(data.table.names)}"
+            raise name.span.error("unknown-name", f"{data.table.source} has no column `{name.word}`", hint)
+        if column in columns or any(data.table.find(outcome) == column for outcome in outcomes):
+            raise name.span.error("name-clash", f"`{name.word}` is already an outcome or a context")
+        columns.append(column)
+        values = values_at(name, data.scope)
+        own = values.codes + 1 if isinstance(values, Labels) else np.unique(values, return_inverse=True)[1]
+        _, first, context = np.unique(context * (own.max() + 1) + own, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    [part] = data.scope.points.take(first[order]).parts
+    return Points((len(first),), (replace(part, only=tuple(columns)),)), np.argsort(order)[context]
+
+
+def _specimens(grid: Points, intervals: dict[str, Interval]) -> Points:
+    random = np.random.default_rng(0)
+    count = _SPECIMENS + 3 * len(intervals) ** 2
+    columns = {}
+    for name, interval in intervals.items():
+        ends = [end for end in (interval.low, interval.high) if math.isfinite(end)]
+        reach = 10 ** random.uniform(-2, 2, count) * (interval.step or 1)
+        if len(ends) == 2:
+            values = random.uniform(*ends, count)
+        else:
+            reach = np.floor(reach / interval.step) * interval.step if interval.step else reach
+            values = (
+                ends[0] + (reach if interval.high == math.inf else -reach)
+                if ends
+                else reach * random.choice([-1, 1], count)
+            )
+        columns[name] = values
+    return Points((count,), (*grid.take(np.arange(count) % grid.size).parts, Part(columns)))
