@@ -78,4 +78,4 @@ def values_under(p: Floats, constraints: ConstraintSet, layout: Layout) -> Float
 def _spreads(p: Floats, constraints: ConstraintSet, layout: Layout) -> Floats:
     features, spreads = layout.program.features, np.full(len(constraints), np.nan)
     spreads[constraints.row_of_column] = np.sqrt(np.maximum(features.squares(p) - features.moments(p) ** 2, 0))
-    return spreads * constraints.units
+    return np.asarray(spreads * constraints.units)

@@ -77,7 +77,7 @@ class FiniteAnswer(Answer):
         points = grid_points_of(data, support)
         if space.rows is not None:
             points = places_in(space.rows, points, max(int(points.max()), int(space.rows[-1])) + 1)
-        return np.log(np.append(self.fit.p, 0)[np.where(points == MISSING, space.size, points)])
+        return np.log(np.append(self.fit.p, 0.0).take(np.where(points == MISSING, space.size, points)))
 
     def family(self) -> Family | None:
         p, support = self.fit.p, self.model.support

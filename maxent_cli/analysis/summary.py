@@ -23,7 +23,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     findings = Findings()
     log_p = np.log(fit.p / layout.space.region.each(layout.space.shares))
     entropy, kl, weights = _entropy(answer, log_p), _divergence(answer, log_p), _weights(answer)
-    figures = {"entropy": entropy.nats, "kl": kl and kl.nats}
+    figures = {"entropy": entropy.nats, "kl": kl.nats if kl else None}
     if weights:
         figures |= {"ess": weights.ess, "min_ratio": weights.min_ratio, "max_ratio": weights.max_ratio}
     scope = ResultScope(model.names, answer.measure, figures)
@@ -125,7 +125,7 @@ def _likelihood(answer: Answer, findings: Findings) -> Likelihood | None:
     if (impossible := ~np.isfinite(log_p)).any():
         row = int(impossible.argmax())
         shown = data.scope.points.describe(row, support.variables[:6])
-        message = f"{int(impossible.sum()):,} row(s) of the data have no probability under the answer, so there is no likelihood"
+        message = f"{int(impossible.sum()):,} row(s) of the data have probability 0, so there is no likelihood"
         findings.warn("outside-support", message, data.scope.points.cell(row), f"the first has {shown}")
         return Likelihood(data.total, None)
     return Likelihood(data.total, float(data.shares @ log_p))

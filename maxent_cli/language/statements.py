@@ -87,7 +87,7 @@ def parse_range(source: Source, *, after: str | None = None) -> Range:
 
 def _loop(parser: Parser) -> Loop:
     start = parser.next.start
-    names = []
+    names: list[str] = []
     while not names or parser.accept(","):
         if parser.next.kind != "name":
             raise parser.unexpected("a name")

@@ -136,7 +136,7 @@ class _Builder:
             raise invalid("missing-key", "`data` needs a `table`, since the support is not one", position)
         if unused := section.sheet or section.encoding:
             raise invalid("ignored-key", "`sheet` and `encoding` go with a `table`", unused.position)
-        return support and Data(support, where, weight or prior, self._names, position)
+        return Data(support, where, weight or prior, self._names, position) if support else None
 
     @cached_property
     def _sample(self) -> PointScope:
@@ -171,7 +171,7 @@ class _Builder:
         return tuple(groups)
 
     def _queries_and_expectations(self) -> tuple[dict[str, Node], tuple[tuple[str, Statement], ...]]:
-        problem, queries, expectations = self._problem, {}, []
+        problem, queries, expectations = self._problem, {}, list[tuple[str, Statement]]()
         scope = ResultScope(self._names, Rehearsal(self._sample), {})
         for name, text in problem.queries.items():
             with self._findings.gathering():

@@ -47,7 +47,7 @@ def fault_at(
     if fault == "undefined":
         for name in variables:
             if (complaint := _complaint(scope, point, name)) and (cell := points.cell(point, name)):
-                hint = f"mend the cell, or leave such rows out with `where`, as in `where: not missing({name})`"
+                hint: str | None = f"mend the cell, or leave such rows out with `where`, as in `where: not missing({name})`"
                 return ProblemError(
                     Diagnostic("error", "bad-cell", complaint + others, cell, hint, (tree.span.position,))
                 )

@@ -27,7 +27,7 @@ def values_at(tree: Node, scope: PointScope) -> Column:
         labels = as_labels(value)
         return labels.with_codes(labels.codes + blank)
     is_bool = getattr(value, "dtype", None) == np.bool_
-    column: Column = (value if is_bool else as_numbers(value, tree)) + blank  # type: ignore[operator]
+    column: Column = (value if is_bool else as_numbers(value, tree)) + blank
     return column
 
 
@@ -122,7 +122,7 @@ def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
 
 def occurring(numbers: Indices, span: int) -> Indices:
     found = np.flatnonzero(np.bincount(numbers.ravel() + 1)) - 1 if span <= _MOST_FOR_A_TABLE else np.unique(numbers)
-    return found[found != MISSING]
+    return np.asarray(found[found != MISSING])
 
 
 def totals(places: Indices, weights: Floats, count: int) -> Floats:

@@ -114,7 +114,7 @@ class MarginBuilder:
             (context_keys, occurrences([keys[at] for at in context_keys], space.scope, learn=True)[1]),
             (outcome_keys, [keys[at].codes(space.scope, learn=True) for at in outcome_keys]),
         )
-        levels = {}
+        levels: dict[int, Indices] = {}
         for axis, (chosen, codes) in enumerate(sides):
             counts = [max(len(keys[at]), 1) for at in chosen]
             found = np.unravel_index(occurring(joined(codes, counts, position), math.prod(counts)), counts)

@@ -1,5 +1,6 @@
 """A problem with every name resolved. It can be laid out on any space of outcomes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -64,7 +65,7 @@ class Model:
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""
         if self.total and self.total_position and self.support.prior:
-            return np.exp(space.log_prior - np.log(self.total))
+            return np.exp(space.log_prior - math.log(self.total))
         return space.normalised_prior.p
 
     def entropy_on(self, space: Space) -> Entropy:
@@ -85,7 +86,8 @@ class Model:
             return BoseEinstein(space.region, log_states, tilt)
         capacity = np.exp(np.minimum(log_states, 600))
         if capacity.sum() < 1 - TOTAL_ROUNDING:
-            message = f"{write_number(self.total)} fermions do not fit into {write_number(capacity.sum() * self.total, 9)} states"
+            states = write_number(capacity.sum() * self.total, 9)
+            message = f"{write_number(self.total)} fermions do not fit into {states} states"
             raise _impossible(
                 message, self.total_position, "each state holds at most one; `prior` counts a level's states"
             )

@@ -27,8 +27,7 @@ def rearranged(values: Values, arrange: Callable[[Numbers], Numbers]) -> Values:
 
 
 def levels_of(values: Column) -> list[Level | None]:
-    cells: list[Level | None] = (values.texts() if isinstance(values, Labels) else values).ravel().tolist()
-    return cells
+    return list((values.texts() if isinstance(values, Labels) else values).ravel().tolist())
 
 
 @dataclass(frozen=True, eq=False)

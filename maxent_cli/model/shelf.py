@@ -60,7 +60,7 @@ class Shelf:
     ) -> Table:
         from maxent_cli.tables.files import read_standard_input, read_table
 
-        key = str(path), sheet and sheet.text, encoding and encoding.text
+        key = str(path), sheet.text if sheet else None, encoding.text if encoding else None
         if key not in self._tables:
             if str(path) == "-" and at is None:
                 self._tables[key] = read_standard_input(wanted, encoding=key[2])

@@ -186,7 +186,7 @@ def _specimens(grid: Points, intervals: dict[str, Interval]) -> Points:
         ends = [end for end in (interval.low, interval.high) if math.isfinite(end)]
         reach = 10 ** random.uniform(-2, 2, count) * (interval.step or 1)
         if len(ends) == 2:
-            values = random.uniform(*ends, count)
+            values = random.uniform(interval.low, interval.high, count)
         else:
             reach = np.floor(reach / interval.step) * interval.step if interval.step else reach
             values = (

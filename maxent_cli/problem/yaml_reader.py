@@ -182,7 +182,7 @@ class _Builder:
             return invalid("yaml", "the file holds a control character", next(places, Position(self._file)), hint)
         runs_on = error.context_mark and ("quoted" in str(error.context) or "simple key" in str(error.context))
         position = self._position(error.context_mark if runs_on else error.problem_mark)
-        hint = "check the indentation; if a value has `: `, `#`, brackets, commas, a leading backtick or quote, quote it whole"
+        hint = "check the indentation; quote a value that has `: `, brackets, commas or a leading backtick"
         if "\t" in (position.source_line or "")[: position.column]:
             hint = "indent with spaces, not tabs"
         return invalid("yaml", f"this is not valid YAML: {error.problem}", position, hint)
