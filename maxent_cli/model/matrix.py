@@ -167,13 +167,13 @@ class _Assembly:
 
     def _margin(self, margin: Margin, columns: Indices) -> list[Block]:
         cells, space = margin.cells, self._space
-        if np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed:
-            if (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
-                place = space.points.describe(
-                    int(outside.argmax()),
-                    self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
-                )
-                raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
+        must_cover = np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed
+        if must_cover and (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
+            place = space.points.describe(
+                int(outside.argmax()),
+                self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
+            )
+            raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
         if self._is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= _FACTOR_SHARE * space.size:
             order = np.argsort(cell_at, axis=None, kind="stable")
             members = np.split(order, np.searchsorted(cell_at.ravel()[order], np.arange(1, len(cells) + 1)))

@@ -48,7 +48,7 @@ class Curvature(ABC):
 
 def curvature_of(program: Program, weights: Floats) -> Curvature:
     features = program.features
-    rows = features.size + np.count_nonzero(program.targets.sigma)
+    rows = features.size + int(np.count_nonzero(program.targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(program.region.shares) == 1
     most_columns = _MOST_DENSE_COLUMNS if isinstance(features, Dense) else _MOST_COLUMNS
@@ -121,7 +121,7 @@ class _Root(_Explicit):
         root, squares = np.empty((0, count)), np.zeros(count)
         for block, block_squares in _centred_blocks(program, weights):
             root = np.vstack([root, block]) if len(root) else block
-            root = np.linalg.qr(root, mode="r") if len(root) > 4 * count > 0 else root
+            root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > 4 * count > 0 else root
             squares += block_squares
         super().__init__(program, squares, 10 * count * min(count, len(root)) ** 2)
         self._root = root / self.scale

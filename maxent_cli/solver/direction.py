@@ -39,8 +39,8 @@ def newton_step(
 def _most_violated(point: Floats, pull: Floats, targets: Targets, noise: float) -> Mask:
     """Thousands of dependent intervals may be violated at once, and a few of them settle the rest."""
     violation = np.abs(pull) * (targets.kinked & (point == 0))
-    most = max(_FEWEST_ENTERING, 2 * np.count_nonzero(point))
-    entering = violation > noise
+    most = max(_FEWEST_ENTERING, 2 * int(np.count_nonzero(point)))
+    entering: Mask = violation > noise
     if entering.sum() > most:
         entering[np.argpartition(violation, -most)[:-most]] = False
     return entering

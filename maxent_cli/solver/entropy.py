@@ -1,4 +1,4 @@
-"""How scores become a distribution. As a term of the dual, this is A(scores) = max over p of p · scores − divergence."""
+"""How scores become a distribution. In the dual, this is A(scores) = max over p of p · scores − divergence."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

@@ -56,12 +56,12 @@ def _pressing(program: Program, run: Run) -> Mask:
     at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= 1e-9 * (
         run.curvature.scale if run.curvature else 0
     )
-    return targets.hard & (at_an_end | (run.point.multipliers != 0))
+    return np.asarray(targets.hard & (at_an_end | (run.point.multipliers != 0)))
 
 
 def _flat_on(program: Program, outcomes: Mask, vector: Floats, free: Mask) -> Floats:
     """The part of a direction that scores all these outcomes alike, within each group."""
-    weights = outcomes / max(np.count_nonzero(outcomes), 1)
+    weights = outcomes / max(int(outcomes.sum()), 1)
     return curvature_of(program, weights).flat_part(free, vector)
 
 

@@ -1,4 +1,4 @@
-"""From a program to a verified optimum or a verified refutation: Newton first, and a linear program only if it falters."""
+"""From a program to a verified optimum or refutation: Newton first, and a linear program only if it falters."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +36,7 @@ class Fit:
 
     @property
     def infinite(self) -> Mask:
-        return np.any([np.zeros(len(self.multipliers)), *self.directions], axis=0)
+        return np.asarray(np.any([np.zeros(len(self.multipliers)), *self.directions], axis=0))
 
 
 @dataclass(frozen=True)

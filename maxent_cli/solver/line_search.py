@@ -54,7 +54,7 @@ def advance(program: Program, start: Point, step: Floats, change: Floats, centre
         rise = dual_value(program, trial) - first_value
         if abs(rise) <= noise:
             # The value no longer resolves progress, but the slope still shows an overshoot.
-            overshot = slope(trial, -1) > -first_slope + 1e-13 * (trial.state.p @ np.abs(change))
+            overshot = slope(trial, -1) > -first_slope + 1e-13 * float(trial.state.p @ np.abs(change))
         else:
             overshot = not rise <= 1e-4 * length * first_slope
         if overshot:

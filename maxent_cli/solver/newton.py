@@ -83,7 +83,7 @@ def minimise(program: Program, point: Point, tolerance: float, *, patient: bool 
 
 
 class _Gauge:
-    """Residuals as a multiple of what the tolerance allows. Their yardstick costs a pass, so it is kept while it holds."""
+    """Residuals as a multiple of what the tolerance allows. Their yardstick costs a pass, so it is reused."""
 
     def __init__(self, program: Program, tolerance: float) -> None:
         self._features, self._tolerance = program.features, tolerance

@@ -42,7 +42,7 @@ class _Searched(Entropy):
         value = float(p @ scores)
         if not self.region.movable.any():
             return State(value, p, curvature, np.full(1, np.nan))
-        free = self._settle((scores + self.tilt)[self._free], near and float(near.alpha[0]))
+        free = self._settle((scores + self.tilt)[self._free], float(near.alpha[0]) if near else None)
         p[self._free], curvature[self._free] = free.p, free.curvature
         return State(value + free.value, p, curvature, free.alpha)
 

@@ -53,7 +53,7 @@ class Region:
     def sums(self, values: Floats) -> Floats:
         """Over each group."""
         if len(self.shares) == 1:
-            return values.sum(keepdims=True)
+            return np.asarray(values.sum(keepdims=True))
         return values.reshape(-1, self.width) @ np.ones(self.width)
 
     def peaks(self, values: Floats) -> Floats:

@@ -22,7 +22,7 @@ class Targets:
 
     @cached_property
     def hard(self) -> Mask:
-        return self.sigma == 0
+        return np.asarray(self.sigma == 0)
 
     @cached_property
     def variance(self) -> Floats:

@@ -57,3 +57,8 @@ class Features(ABC):
     def idle_part(self, multipliers: Floats) -> Floats:
         """The part of λ that, by the matrix's structure, cannot change p."""
         return np.zeros(self.count)
+
+
+def deviation_of_zeros(weights: Floats, elsewhere: Floats, aims: Floats) -> Floats:
+    """Σ w |f − aim| over the rows where a column is 0, given the weight of its other rows."""
+    return np.asarray(np.maximum(weights.sum() - elsewhere, 0) * np.abs(aims))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import Features, deviation_of_zeros
 
 
 class Crossed(Features):
@@ -51,14 +51,15 @@ class Crossed(Features):
     def deviations(self, weights: Floats, aims: Floats) -> Floats:
         """Exact for aims up to 1. Above, it may be less, which only makes a test against it stricter."""
         inside = self._sums(self._occurs, weights)
-        return np.abs(self.moments(weights) - aims * inside) + np.maximum(weights.sum() - inside, 0) * np.abs(aims)
+        return np.abs(self.moments(weights) - aims * inside) + deviation_of_zeros(weights, inside, aims)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         """Where counts pass 1, the range may be wider than the true one."""
         members = self._sums(self._occurs, among.astype(np.float64))
         most = np.zeros(self._table_shape[0])
         np.maximum.at(most, self._counts.indices, self._counts.data)
-        return (members == among.sum()).astype(np.float64), (members > 0) * most[self._cells // self._table_shape[1]]
+        greatest = np.where(members > 0, most[self._cells // self._table_shape[1]], 0.0)
+        return (members == among.sum()).astype(np.float64), greatest
 
     def rows(self, index: Indices) -> Floats:
         contexts, outcomes = np.divmod(index, len(self._classes))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import Features, deviation_of_zeros
 
 
 class Indicators(Features):
@@ -26,7 +26,7 @@ class Indicators(Features):
 
     def deviations(self, weights: Floats, aims: Floats) -> Floats:
         inside = self.moments(weights)
-        return inside * np.abs(1 - aims) + np.maximum(weights.sum() - inside, 0) * np.abs(aims)
+        return inside * np.abs(1 - aims) + deviation_of_zeros(weights, inside, aims)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         codes = self._codes if among.all() else self._codes[among]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import Features, deviation_of_zeros
 
 # The cells at which a column is not 0, and its values there.
 SparseColumn = tuple[Indices, Floats]
@@ -48,7 +48,7 @@ class Sparse(Features):
     def deviations(self, weights: Floats, aims: Floats) -> Floats:
         mass = self._collect(weights)[self._matrix.indices]
         stored = self._by_column(mass * np.abs(self._matrix.data - aims[self._column_of_entry]))
-        return stored + np.maximum(weights.sum() - self._by_column(mass), 0) * np.abs(aims)
+        return stored + deviation_of_zeros(weights, self._by_column(mass), aims)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         members = self._collect(among.astype(np.float64))[self._matrix.indices]
