@@ -23,7 +23,7 @@ class Format(StrEnum):
 
 def check(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Problem files, or folders to search; - is standard input.")
+        list[str], typer.Argument(metavar="PATH", help="Problem files, or folders to search; - is standard input.")
     ],
     format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Short for --format json: one object a problem.")] = False,

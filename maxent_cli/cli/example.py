@@ -15,7 +15,7 @@ def _names(incomplete: str) -> list[str]:
 def example(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="A problem, or a table that one reads.", autocompletion=_names),
+        typer.Argument(metavar="NAME", help="A problem, or a table that one reads.", autocompletion=_names),
     ] = None,
 ) -> int:
     """List the bundled problems, or print one.

@@ -55,7 +55,7 @@ def run(
 
 
 def progress_for(sources: Sequence[str], options: Options) -> Progress:
-    typing_input = STDIN in (*sources, options.support, options.data) and sys.stdin is not None and sys.stdin.isatty()
+    typing_input = STDIN in (*sources, options.support, options.data) and sys.stdin.isatty()
     return Progress(wanted=not typing_input)
 
 

@@ -26,7 +26,7 @@ class Format(StrEnum):
 
 
 def solve(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Problem files; - is standard input.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Problem files; - is standard input.")],
     format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Short for --format json: one object a problem.")] = False,
     summary: Annotated[bool, typer.Option("--summary", help="Leave the distribution out of the report.")] = False,

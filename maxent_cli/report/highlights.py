@@ -7,7 +7,7 @@ from maxent_cli.report.columns import largest
 from maxent_cli.solver.arrays import Floats, Indices
 
 # A table with no more rows than this lists outcomes, such as energy levels, and is not a sample.
-FEW_ROWS = 10
+FEW_ROWS = 8
 
 
 def reweights_a_sample(solution: Solution) -> bool:

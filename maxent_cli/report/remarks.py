@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO, file: str | None = None) -> None:
     # Imported here, so that a run with nothing to say does not load rich.
     from maxent_cli.report.text.diagnostics import diagnostic_lines
-    from maxent_cli.report.text.layout import Screen, paragraphs
+    from maxent_cli.report.text.layout import Screen, line, paragraphs
 
-    Screen(stream).show(paragraphs(*(diagnostic_lines(diagnostic, file) for diagnostic in diagnostics)))
+    lines = paragraphs(*(diagnostic_lines(diagnostic, file) for diagnostic in diagnostics))
+    # On a terminal they come between reports, and need setting apart.
+    Screen(stream).show([line(), *lines] if stream.isatty() else lines)
 
 
 class Remarks(Report):

@@ -64,6 +64,11 @@ def decimals(value: float | None, places: int = 4) -> str:
     return f"{value:.{places}f}"
 
 
+def information_text(amount: float | None) -> str:
+    """Nats or bits. They are sums of terms near 1, so what is under 1e-14 is rounding."""
+    return decimals(0.0 if amount is not None and abs(amount) < 1e-14 else amount)
+
+
 def value_text(value: object) -> str:
     """An outcome's or a param's value, as it would be typed."""
     if isinstance(value, bool):

@@ -39,9 +39,12 @@ def test_a_heat_map_has_the_first_variable_across():
     assert np.array_equal(axes.collections[0].get_array(), solution.p.reshape(4, 3).T)
 
 
-def test_more_variables_get_a_marginal_each():
-    solution = solutions.uniform(a=np.array([0.0, 1, 1]), b=np.array([True, True, False]), c=solutions.labels("xyz"))
-    assert [sum(bar.get_height() for bar in axes.patches) for axes in drawn(solution)] == pytest.approx([1, 1, 1])
+@pytest.mark.parametrize(("repeats", "labels"), [(1, ["a, b, c"]), (20, ["a", "b", "c"])])
+def test_more_variables_get_joint_bars_if_those_are_few_and_otherwise_marginals(repeats, labels):
+    a = np.arange(3.0 * repeats)
+    every = drawn(solutions.uniform(a=a, b=a > 1, c=solutions.labels("xyz" * repeats)))
+    assert [axes.get_xlabel() for axes in every] == labels
+    assert all(sum(bar.get_height() for bar in axes.patches) == pytest.approx(1) for axes in every)
 
 
 @pytest.mark.parametrize(

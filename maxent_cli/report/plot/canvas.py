@@ -54,6 +54,11 @@ def panels(figure: Figure, count: int) -> list[Axes]:
     return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
+def legend_outside(figure: Figure, axes: Axes) -> None:
+    """Inside, it would hide a bar when all are tall."""
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+
+
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
     text = printable(text)
     return text if len(text) <= longest else text[: longest - 1] + "…"

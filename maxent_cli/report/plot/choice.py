@@ -9,7 +9,7 @@ from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.plot.contexts import draw_contexts
-from maxent_cli.report.plot.variables import draw_heat_map, draw_marginals, draw_rows
+from maxent_cli.report.plot.variables import MOST_NAMED_BARS, draw_heat_map, draw_marginals, draw_rows
 from maxent_cli.report.plot.weighting import draw_weighting
 
 
@@ -29,5 +29,7 @@ def draw_solution(figure: Figure, solution: Solution) -> None:
         draw_rows(figure, distribution)
     elif len(distribution.variables) == 2:
         draw_heat_map(figure, distribution)
+    elif len(distribution.variables) > 2 and distribution.size <= MOST_NAMED_BARS:
+        draw_rows(figure, distribution)  # marginals would hide how the variables go together
     else:
         draw_marginals(figure, distribution)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from maxent_cli.analysis.solution import Distribution
-from maxent_cli.report.columns import axis, bulk, largest, marginal, masses, value_texts
-from maxent_cli.report.plot.canvas import ANSWER, COLOUR_MAP, PRIOR, label, name_ticks, panels
+from maxent_cli.report.columns import axis, bulk, largest, marginal, masses, outcome_texts
+from maxent_cli.report.plot.canvas import ANSWER, COLOUR_MAP, PRIOR, label, legend_outside, name_ticks, panels
 from maxent_cli.report.wording import number, value_text
 from maxent_cli.solver.arrays import Floats
 
@@ -37,20 +37,20 @@ def draw_marginals(figure: Figure, distribution: Distribution) -> None:
         quantity = "density" if continuous else "p"
         axes.set(xlabel=label(name), ylabel=quantity if len(distribution.variables) == 1 else f"marginal {quantity}")
         if prior is not None and name == names[0]:
-            axes.legend()
+            legend_outside(figure, axes)
     if len(names) < len(distribution.variables):
         figure.supxlabel(f"The first {len(names)} of {len(distribution.variables)} variables", fontsize="medium")
 
 
 def draw_rows(figure: Figure, distribution: Distribution) -> None:
-    """A table that lists outcomes, each named by its first column."""
+    """A bar for each outcome. A table's rows are named by its first column."""
     (axes,) = panels(figure, 1)
-    name = distribution.variables[0]
-    names = value_texts(distribution, name, np.arange(distribution.size))
+    variables = distribution.variables if distribution.table is None else distribution.variables[:1]
+    names = [", ".join(texts) for texts in outcome_texts(distribution, variables, np.arange(distribution.size))]
     _named_bars(axes, names, masses(distribution), distribution.prior)
-    axes.set(xlabel=label(name), ylabel="p")
+    axes.set(xlabel=label(", ".join(variables)), ylabel="p")
     if distribution.prior is not None:
-        axes.legend()
+        legend_outside(figure, axes)
 
 
 def draw_heat_map(figure: Figure, distribution: Distribution) -> None:

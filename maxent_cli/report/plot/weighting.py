@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from maxent_cli.analysis.solution import Constraints, Distribution, Solution
 from maxent_cli.report.columns import largest, masses
-from maxent_cli.report.plot.canvas import ANSWER, PRIOR, TARGET, name_ticks, panels
+from maxent_cli.report.plot.canvas import ANSWER, PRIOR, TARGET, legend_outside, name_ticks, panels
 from maxent_cli.report.wording import number
 from maxent_cli.solver.arrays import Floats
 
@@ -21,6 +21,7 @@ def draw_weighting(figure: Figure, solution: Solution, distribution: Distributio
         balance, histogram = panels(figure, 2)
         figure.set_size_inches(11, max(4.2, 1.6 + 0.22 * min(len(constraints), MOST_CONSTRAINTS)))
         _balance(balance, constraints, constraints.before())
+        legend_outside(figure, balance)
     else:
         (histogram,) = panels(figure, 1)
     weights = masses(distribution) if distribution.weight is None else distribution.weight
@@ -54,4 +55,3 @@ def _balance(axes: Axes, constraints: Constraints, values_before: Floats) -> Non
     axes.set_xlabel("distance from the target" + (", in standard deviations" if constraints.spread else ""))
     cut = f": the {len(shown)} furthest of {len(constraints):,}" if len(shown) < len(constraints) else ""
     axes.set_title(f"Balance{cut}")
-    axes.legend()

@@ -24,7 +24,10 @@ def query_lines(solution: Solution, width: int) -> list[Text]:
         (name, _value(query), precise(query.low), precise(query.high), _gauge(query)) for name, query in queries.items()
     ]
     lines = grid(["query", "value", "lowest", "highest", ""], rows, "<>>><", width)
-    return lines + asides("The constraints alone give the range; ● is the entropy's choice within it.", width)
+    remark = "The constraints alone give the range; ● is the entropy's choice within it."
+    if any(query.low is None and query.high is None for query in queries.values()):
+        remark += " Only linear and conditional moments have a range."
+    return lines + asides(remark, width)
 
 
 def expect_lines(solution: Solution) -> list[Text]:

@@ -16,7 +16,9 @@ MOST_OUTCOMES, SOME_OUTCOMES = 6, 3
 
 def context_lines(distribution: Distribution, width: int) -> list[Text]:
     p, names = masses(distribution), outcome_variables(distribution)
-    contexts, known = commonest_contexts(distribution, MOST_ROWS // SOME_OUTCOMES)
+    contexts, known = commonest_contexts(distribution, MOST_ROWS // 2)
+    if sum(len(rows) for _, rows in contexts) == distribution.size <= MOST_ROWS:
+        contexts.sort(key=lambda context: context[1][0])  # all of them fit, so keep the data's order
     whole = all(len(rows) <= MOST_OUTCOMES for _, rows in contexts)
     labels: list[str] = []
     shares, chosen = [], []

@@ -85,7 +85,7 @@ def grid(header: Sequence[str] | None, rows: Iterable[Sequence[Cell]], align: st
         return []
     widths = [max(cell.cell_len for cell in column) for column in zip(*table, strict=True)]
     room = max(width - table_width([0, *widths[1:]]), 16)
-    widths[0] = max((row[0].cell_len for row in table if row[0].cell_len <= room), default=0)
+    widths[0] = min(widths[0], room)
     lines = []
     for row in table:
         if row[0].cell_len > room:

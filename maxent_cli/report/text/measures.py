@@ -7,7 +7,7 @@ from rich.text import Text
 from maxent_cli.analysis.solution import Information, Solution
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.text.layout import HEADING, QUIET, Cell, asides, grid, styled
-from maxent_cli.report.wording import ENTROPY_NAMES, counted, decimals, number, percent
+from maxent_cli.report.wording import ENTROPY_NAMES, counted, decimals, information_text, number, percent
 
 
 def entropy_lines(solution: Solution, width: int) -> list[Text]:
@@ -48,7 +48,7 @@ def weighting_lines(solution: Solution, width: int) -> list[Text]:
 
 
 def _information(name: str, information: Information, remark: str, style: str = "") -> list[Cell]:
-    amounts = (f"{decimals(information.nats)} nats", f"{decimals(information.bits)} bits")
+    amounts = (f"{information_text(information.nats)} nats", f"{information_text(information.bits)} bits")
     return [*(styled(text, style) for text in (name, *amounts)), styled(remark, QUIET)]
 
 

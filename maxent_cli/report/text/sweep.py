@@ -7,7 +7,7 @@ from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.text.constraints import multiplier_text
 from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, aligned, asides, line, styled, table_width
 from maxent_cli.report.verdict import solve_exit_code
-from maxent_cli.report.wording import decimals, number, status_text, swept_value, value_text
+from maxent_cli.report.wording import decimals, information_text, number, status_text, swept_value, value_text
 
 CELL_WIDTH = 8
 MOST_MULTIPLIERS = 4
@@ -80,8 +80,8 @@ def _identity(solution: Solution) -> object:
 
 def _measures(solution: Solution) -> list[tuple[str, str]]:
     measures = [
-        ("entropy", decimals(solution.entropy.nats if solution.entropy else None)),
-        ("KL", decimals(solution.kl.nats if solution.kl else None)),
+        ("entropy", information_text(solution.entropy.nats if solution.entropy else None)),
+        ("KL", information_text(solution.kl.nats if solution.kl else None)),
     ]
     for name, query in solution.queries.items():
         measures.append((name, decimals(query.value)))
