@@ -1,5 +1,7 @@
 """The commands: options in, exit code out."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -7,6 +9,9 @@ INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line of this process, or else `arguments`, and returns the exit code."""
+    if arguments is None:
+        _collect_garbage_less()
     try:
         # Imported in here because a Ctrl-C during start-up must end quietly too.
         from maxent_cli.cli.app import app
@@ -19,3 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0
+
+
+def _collect_garbage_less() -> None:
+    """Sweeping the objects that imports make, as they load and again on exit, is a sixth of a small run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
