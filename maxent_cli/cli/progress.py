@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self, TextIO
+from typing import Self
 
 from maxent_cli.report.safe_text import printable
 
@@ -23,7 +23,7 @@ class Progress:
     def __init__(self, *, wanted: bool = True) -> None:
         self.activity = ""
         self._wanted = wanted and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._drawn = False
+        self._drawn = ""
         self._terminal = threading.Lock()
         self._over = threading.Event()
 
@@ -35,20 +35,21 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._over.set()
         with self._terminal:
-            self._erase()
+            self._draw("")
 
     @contextmanager
-    def hidden(self, stream: TextIO | None = None) -> Iterator[None]:
-        """Leaves the terminal to other output. The line stays up if that goes to a `stream` that is no terminal."""
+    def hidden(self) -> Iterator[None]:
+        """Leaves the terminal to other output. The line comes straight back, or a quick sweep would never show it."""
         with self._terminal:
-            if stream is None or stream.isatty():
-                self._erase()
+            drawn = self._drawn
+            self._draw("")
             yield
+            self._draw(drawn)
 
-    def _erase(self) -> None:
-        if self._drawn:
-            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
-            self._drawn = False
+    def _draw(self, text: str) -> None:
+        if text != self._drawn:
+            print(ERASE_LINE + text, end="", file=sys.stderr, flush=True)
+            self._drawn = text
 
     def _animate(self) -> None:
         start = time.monotonic()
@@ -57,9 +58,7 @@ class Progress:
             with self._terminal:
                 if self._over.is_set():
                     return
-                text = f"{frame} {time.monotonic() - start:.0f} s  {printable(self.activity)}"
                 # A line that wrapped could not be erased.
                 width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-                print(ERASE_LINE + text[: width - 1], end="", file=sys.stderr, flush=True)
-                self._drawn = True
+                self._draw(f"{frame} {time.monotonic() - start:.0f} s  {printable(self.activity)}"[: width - 1])
             self._over.wait(FRAME_SECONDS)

@@ -57,7 +57,7 @@ def sample(
             Remarks(sys.stderr).add(solution)
         if solution.status == "solved":
             for text in sample_text(solution, count, seed, as_json=format is Format.json, terminal=sys.stdout.isatty()):
-                with progress.hidden(sys.stdout):
+                with progress.hidden():
                     sys.stdout.buffer.write(text)
                     sys.stdout.buffer.flush()
     return solve_exit_code(solution)
