@@ -45,7 +45,7 @@ def test_every_kind_is_short_and_fits_80_columns(make):
         (solutions.many_constraints, ["residual E[x^999]", "15 strongest of 1,000", "Σ λⱼ·fⱼ"]),
         (solutions.survey, ["before target after", "effective sample size 327.9", "28 rows at the bound"]),
         (solutions.normal, ["differential entropy", "changes with the units", "scipy.stats.norm", "-1.645 0 1.645"]),
-        (solutions.conditional, ["p(side | verb)", "verb39 4.88% N 0.9000", "6 commonest of 40", "log-likelihood"]),
+        (solutions.conditional, ["p(side | verb)", "verb39 4.88% N 0.9000", "9 commonest of 40", "log-likelihood"]),
         (solutions.fermions, ["occupation = 2 / (exp(−α + 1.5·energy) + 1), α = 3", "Fermi–Dirac entropy"]),
         (lambda: solutions.two_variables(50, 50), ["49 0", "12 likeliest of 2,500"]),
     ],
