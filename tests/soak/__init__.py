@@ -1,0 +1,1 @@
+"""Random finite problems, judged by code that shares nothing with the product."""
