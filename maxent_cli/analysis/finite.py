@@ -69,15 +69,21 @@ class FiniteAnswer(Answer):
         rows, read = drawn if space.rows is None else space.rows[drawn], _table_reader(table)
         return Distribution(count, table.names, lambda name, chosen: read(name, rows[chosen]))
 
-    def log_p_of_data(self) -> Floats:
+    def points_of_data(self) -> Indices:
+        """The point that each row of the data is; the number of points for a row outside the support."""
         space, support, data = self.layout.space, self.model.support, self.model.data
         assert data is not None
         if support.point_of_row is not None:
-            return np.log(self.fit.p[support.point_of_row] / space.shares[support.point_of_row // space.region.width])
+            return support.point_of_row
         points = grid_points_of(data, support)
         if space.rows is not None:
             points = places_in(space.rows, points, max(int(points.max()), int(space.rows[-1])) + 1)
-        return np.log(np.append(self.fit.p, 0.0).take(np.where(points == MISSING, space.size, points)))
+        return np.where(points == MISSING, space.size, points)
+
+    def log_p_of_data(self) -> Floats:
+        space = self.layout.space
+        p: Floats = np.append(self.fit.p / space.region.each(space.shares), 0.0).take(self.points_of_data())
+        return np.log(p)
 
     def family(self) -> Family | None:
         p, support = self.fit.p, self.model.support

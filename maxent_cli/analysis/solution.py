@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from maxent_cli.diagnostics import Diagnostic, Position, Status
 from maxent_cli.language.labels import Column
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.saved_model import SavedModel
 
 EntropyKind = Literal["shannon", "differential", "conditional", "fermi-dirac", "bose-einstein"]
 
@@ -174,6 +177,8 @@ class Solution:
     quantiles: Callable[[], Mapping[str, Mapping[float, float]]] | None = field(default=None, repr=False)
     # Draws n outcomes, a batch at a time, each as a `Distribution` that holds only their columns.
     sample: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
+    # With `given`: what `predict` needs, and `--save` writes.
+    saved: Callable[[], SavedModel] | None = field(default=None, repr=False)
 
     @property
     def distribution(self) -> Distribution | None:

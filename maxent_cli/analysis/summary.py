@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from maxent_cli.analysis.solution import Entropy, EntropyKind, Information, Like
 from maxent_cli.diagnostics import Findings
 from maxent_cli.model.results import ResultScope
 from maxent_cli.solver.arrays import Floats
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.saved_model import SavedModel
 
 
 def summarised(blank: Solution, answer: Answer) -> Solution:
@@ -52,7 +55,14 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         tabulate=cache(quietly(answer.distribution)),
         quantiles=cache(quietly(answer.quantiles)) if model.support.intervals else None,
         sample=answer.samples,
+        saved=quietly(lambda: _saved(answer, blank.title)) if model.support.given else None,
     )
+
+
+def _saved(answer: Answer, title: str | None) -> "SavedModel":
+    from maxent_cli.analysis.saving import saved_model
+
+    return saved_model(answer, title)
 
 
 def _mean(p: Floats, values: Floats) -> float:

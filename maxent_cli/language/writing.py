@@ -1,6 +1,8 @@
 """Trees and numbers as text that a person would type."""
 
+import math
 import re
+from collections.abc import Callable
 
 from maxent_cli.language.parser import AND, COMPARE, IF, NEGATE, NOT, OR, POWER, PRODUCT, SUM
 from maxent_cli.language.tokens import KEYWORDS, NAME
@@ -14,6 +16,13 @@ def write_number(value: float, digits: int = 12) -> str:
     return str(int(value)) if abs(value) < 1e15 and value == int(value) else f"{value:.{digits}g}"
 
 
+def write_exact_number(value: float) -> str:
+    """Text that evaluates to the very same float. A user's own `inf` could hide the constant."""
+    if math.isnan(value):
+        return "(0 / 0)"
+    return repr(float(value)).removesuffix(".0").replace("inf", "1e999")
+
+
 def write_value(value: float | bool | str | None) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -22,44 +31,47 @@ def write_value(value: float | bool | str | None) -> str:
     return value if isinstance(value, str) else write_number(value, 15)
 
 
-def write(node: Node, loosest: int = IF) -> str:
+def write(node: Node, loosest: int = IF, number: Callable[[float], str] = write_number) -> str:
     """Bracketed if it binds more loosely than `loosest`."""
-    level, text = _written(node)
+    level, text = _written(node, number)
     return text if level >= loosest else f"({text})"
 
 
-def _written(node: Node) -> tuple[int, str]:
+def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
+    def part(inner: Node, loosest: int = IF) -> str:
+        return write(inner, loosest, number)
+
+    def joined(nodes: tuple[Node, ...]) -> str:
+        return ", ".join(map(part, nodes))
+
     args = node.args
     if node.kind in _FLAT_LEVELS:
         level = _FLAT_LEVELS[node.kind]
-        rest = (f" {symbol} {write(arg, level + 1)}" for symbol, arg in zip(node.operators, args[1:], strict=True))
-        return level, write(args[0], level + (level == COMPARE)) + "".join(rest)
+        rest = (f" {symbol} {part(arg, level + 1)}" for symbol, arg in zip(node.operators, args[1:], strict=True))
+        return level, part(args[0], level + (level == COMPARE)) + "".join(rest)
     match node.kind:
         case "number":
-            return NEGATE if node.number < 0 else _ATOM, write_number(node.number)
+            return NEGATE if node.number < 0 else _ATOM, number(node.number)
         case "truth":
             return _ATOM, write_value(bool(node.number))
         case "label":
             return _ATOM, f"'{node.word}'" if '"' in node.word else f'"{node.word}"'
         case "name":
-            return _ATOM, node.word if re.fullmatch(NAME, node.word) and node.word not in KEYWORDS else f"`{node.word}`"
+            is_reserved = node.word in KEYWORDS or node.word.lower() in ("true", "false")
+            return _ATOM, node.word if re.fullmatch(NAME, node.word) and not is_reserved else f"`{node.word}`"
         case "power":
-            return POWER, f"{write(args[0], _ATOM)}^{write(args[1], NEGATE)}"
+            return POWER, f"{part(args[0], _ATOM)}^{part(args[1], NEGATE)}"
         case "negate":
-            return NEGATE, f"-{write(args[0], POWER)}"
+            return NEGATE, f"-{part(args[0], POWER)}"
         case "not":
-            return NOT, f"not {write(args[0], NOT)}"
+            return NOT, f"not {part(args[0], NOT)}"
         case "in":
-            return COMPARE, f"{write(args[0], SUM)} in [{_joined(args[1:])}]"
+            return COMPARE, f"{part(args[0], SUM)} in [{joined(args[1:])}]"
         case "if":
-            return IF, f"{write(args[0], OR)} if {write(args[1], OR)} else {write(args[2])}"
+            return IF, f"{part(args[0], OR)} if {part(args[1], OR)} else {part(args[2])}"
         case "moment":
-            inside = _joined(node.operands) + (f" | {write(node.condition)}" if node.condition else "")
+            inside = joined(node.operands) + (f" | {part(node.condition)}" if node.condition else "")
             return _ATOM, f"P({inside})" if node.word == "P" else f"{node.word}[{inside}]"
         case "call":
-            return _ATOM, f"{node.word}({_joined(args)})"
-    return _ATOM, f"[{_joined(args)}]"
-
-
-def _joined(nodes: tuple[Node, ...]) -> str:
-    return ", ".join(map(write, nodes))
+            return _ATOM, f"{node.word}({joined(args)})"
+    return _ATOM, f"[{joined(args)}]"

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
@@ -127,6 +128,21 @@ class Words(Levels):
 
 def key_for(tree: Node, known: Any = ()) -> Levels:
     return Words(tree, known) if tree.is_call("words") and len(tree.args) == 1 else Levels(tree, known)
+
+
+def context_keys_among(keys: Sequence[Levels], outcomes: set[str], scope: PointScope) -> tuple[int, ...]:
+    """What `Cells.context_keys` should be."""
+    if sum(isinstance(key, Words) for key in keys) > 1:
+        return ()
+    uses = [set(scope.names.variables_in(scope.points, key.tree)) for key in keys]
+    for key in keys:
+        if isinstance(key, Words):
+            values_at(key.tree.args[0], scope)  # for the error, if it is no column
+    context_keys = tuple(at for at, used in enumerate(uses) if not used & outcomes)
+    others_are_outcomes = all(
+        used <= outcomes and not isinstance(key, Words) for key, used in zip(keys, uses, strict=True) if used & outcomes
+    )
+    return context_keys if others_are_outcomes and len(context_keys) < len(keys) else ()
 
 
 def cells_numbered(keys: tuple[Levels, ...], numbers: Indices, context_keys: tuple[int, ...] = ()) -> Cells:

@@ -81,7 +81,7 @@ class ConstraintSet:
         return np.asarray(self._by_row(lambda *_: 1, lambda margin: margin.units))
 
     @cached_property
-    def _penalised(self) -> Mask:
+    def penalised(self) -> Mask:
         return np.repeat(self.covered or np.zeros(len(self.groups), bool), np.diff(self._first_rows)).astype(bool)
 
     @cached_property
@@ -96,9 +96,9 @@ class ConstraintSet:
         """Low, high and sigma by row, in the statement's own units."""
         low, high, sigma = (values.copy() for values in self._typed)
         plain = (
-            self._penalised & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
+            self.penalised & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
             if self.covered
-            else self._penalised
+            else self.penalised
         )
         return self._with_penalty(low, high, sigma, plain * self.units)
 
@@ -108,7 +108,7 @@ class ConstraintSet:
         low, high, sigma = ((values / self.units)[self.row_of_column] for values in self._typed)
         for column, formula in self.formulas.items():
             low[column], high[column] = formula.low, formula.high
-        return self._with_penalty(low, high, sigma, self._penalised[self.row_of_column].astype(np.float64))
+        return self._with_penalty(low, high, sigma, self.penalised[self.row_of_column].astype(np.float64))
 
     def _with_penalty(self, low: Floats, high: Floats, sigma: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
         return low - self.l1 * scale, high + self.l1 * scale, sigma + np.sqrt(self.l2) * scale

@@ -70,7 +70,7 @@ class Loops:
     def _items(self, loop: Loop, outer: Bindings) -> Items:
         if isinstance(loop.over, Range):
             steps = steps_of(loop.over.bound(outer), self.names, may_be_empty=True)
-            return steps.count, lambda: [(_literal(value, loop.span),) for value in steps.values().tolist()]
+            return steps.count, lambda: [(literal(value, loop.span),) for value in steps.values().tolist()]
         over = substitute(loop.over, outer)
         if over.kind == "label":
             table = self.open_table(Text(over.word, over.span.position), loop.names)
@@ -97,12 +97,12 @@ class Loops:
             codes = levels.codes(space.scope, learn=True, among=space.present)
             held = np.unique(codes if space.present is None else space.points.flat(codes)[space.present])
             every = levels.values
-            return [_literal(every[code], over.span) for code in held.tolist()]
+            return [literal(every[code], over.span) for code in held.tolist()]
         hint = 'use a range, a list, `variables`, `pairs(…)`, `levels(…)` or a "file.csv"'
         raise over.span.error("syntax", f"`for` cannot run over `{over.span.text}`", hint)
 
 
-def _literal(value: Level, span: Span) -> Node:
+def literal(value: Level, span: Span) -> Node:
     if isinstance(value, str):
         return Node("label", span, word=value)
     return Node("truth" if isinstance(value, bool) else "number", span, number=float(value))
@@ -120,5 +120,5 @@ def _cells(table: Table, name: str, span: Span) -> list[Node]:
     for row, value in enumerate(levels_of(values)):
         if value is None or value != value:
             raise invalid("bad-cell", f"the value of `{name}` is {write_value(value)}", table.position(row, column))
-        nodes.append(_literal(value, span))
+        nodes.append(literal(value, span))
     return nodes

@@ -10,7 +10,7 @@ from maxent_cli.diagnostics import Findings, Position, invalid, listed, suggesti
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
-from maxent_cli.model.cells import Cells, Words, cells_numbered, key_for, occurrences
+from maxent_cli.model.cells import Cells, Words, cells_numbered, context_keys_among, key_for, occurrences
 from maxent_cli.model.data import Data
 from maxent_cli.model.levels import Levels, joined, occurring, totals
 from maxent_cli.model.loops import require_few_enough
@@ -92,20 +92,8 @@ class MarginBuilder:
         return self.data
 
     def _context_keys(self, keys: Sequence[Levels]) -> tuple[int, ...]:
-        if not self.support.given or sum(isinstance(key, Words) for key in keys) > 1:
-            return ()
-        outcomes = set(self.support.variables)
-        uses = [set(self.names.variables_in(self.support.space.points, key.tree)) for key in keys]
-        for key in keys:
-            if isinstance(key, Words):
-                Levels(key.tree.args[0]).codes(self.support.space.scope)  # for the error, if it is no column
-        context_keys = tuple(at for at, used in enumerate(uses) if not used & outcomes)
-        others_are_outcomes = all(
-            used <= outcomes and not isinstance(key, Words)
-            for key, used in zip(keys, uses, strict=True)
-            if used & outcomes
-        )
-        return context_keys if others_are_outcomes and len(context_keys) < len(keys) else ()
+        support = self.support
+        return context_keys_among(keys, set(support.variables), support.space.scope) if support.given else ()
 
     def _crossed(self, keys: tuple[Levels, ...], context_keys: tuple[int, ...], position: Position) -> Margin:
         space = self.support.space

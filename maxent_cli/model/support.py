@@ -12,7 +12,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.model.data import Data, counterpart_among
 from maxent_cli.model.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
 from maxent_cli.model.levels import Levels, distinct, joined, values_at
-from maxent_cli.model.names import Names
+from maxent_cli.model.names import Names, PointScope
 from maxent_cli.model.points import Part, Points
 from maxent_cli.model.space import Space, space_of
 from maxent_cli.problem.nodes import Entries, Text
@@ -108,11 +108,15 @@ def variable_support(
 
 def grid_points_of(data: Data, support: Support) -> Indices:
     """Each row's place on the grid of the finite variables, or `MISSING`."""
-    codes, counts = [np.zeros(data.scope.points.size, np.intp)], [1]
-    for name, values in (support.finite or {}).items():
+    return grid_points_at(data.scope, support.finite or {}, support.position)
+
+
+def grid_points_at(scope: PointScope, variables: dict[str, Column], position: Position) -> Indices:
+    codes, counts = [np.zeros(scope.points.size, np.intp)], [1]
+    for name, values in variables.items():
         known, own = distinct(values)
-        levels = Levels(name_node(Text(name, support.position)), [known[code] for code in own.tolist()])
-        codes.append(levels.codes(data.scope))
+        levels = Levels(name_node(Text(name, position)), [known[code] for code in own.tolist()])
+        codes.append(levels.codes(scope))
         counts.append(len(own))
     return joined(codes, counts)
 

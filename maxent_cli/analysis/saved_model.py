@@ -1,0 +1,141 @@
+"""A fitted p(y | x) that stands alone, and its file format.
+
+Every later release must open version 1 and predict the same, so a change of meaning needs a new version.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from maxent_cli.diagnostics import Position, ProblemError, invalid
+
+FORMAT: Final = "maxent-model"
+VERSION: Final = 1
+_MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode())
+_BOM = b"\xef\xbb\xbf"
+
+Level = bool | float | str
+Index = Annotated[int, Field(ge=0)]
+# A `mixed` column holds labels, some of which also read as numbers.
+ColumnKind = Literal["numbers", "labels", "mixed"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Term(_Strict):
+    """Adds multiplier × (expression − centre) to the score."""
+
+    expression: str
+    centre: float
+    multiplier: float
+
+
+class Key(_Strict):
+    """One of a margin's expressions. `codes` has, for each cell, a place in `levels`."""
+
+    expression: str
+    levels: list[Level]
+    codes: list[Index]
+
+    @model_validator(mode="after")
+    def _codes_are_levels(self) -> Self:
+        _require_distinct(self.levels)
+        _require(max(self.codes, default=0) < len(self.levels), "a code is past the last level")
+        return self
+
+
+class SavedMargin(_Strict):
+    keys: Annotated[list[Key], Field(min_length=1)]
+    multipliers: Annotated[list[float], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _cells_match(self) -> Self:
+        _require(all(len(key.codes) == len(self.multipliers) for key in self.keys), "each cell needs one multiplier")
+        return self
+
+
+class Direction(_Strict):
+    """The multipliers run off to infinity along this. `places` count the terms, then each margin's cells."""
+
+    places: list[Index]
+    amounts: list[float]
+
+
+class SavedModel(_Strict):
+    format: Literal["maxent-model"]
+    version: Literal[1]
+    title: str | None
+    # Variable → its values. The outcomes are their product, the last varying fastest.
+    outcomes: Annotated[dict[str, list[Level]], Field(min_length=1)]
+    # The columns that the model reads.
+    context: dict[str, ColumnKind]
+    # Name → a label that neither kind of quotes can hold.
+    labels: dict[str, str]
+    features: dict[str, str]
+    where: str | None
+    prior: str | None
+    terms: list[Term]
+    margins: list[SavedMargin]
+    # In order of precedence: each decides among the outcomes that those before it leave level.
+    directions: list[Direction]
+
+    @model_validator(mode="after")
+    def _parts_match(self) -> Self:
+        for values in self.outcomes.values():
+            _require_distinct(values)
+            _require(len(set(map(type, values))) == 1, "an outcome variable needs values, all of one kind")
+        count = len(self.terms) + sum(len(margin.multipliers) for margin in self.margins)
+        for direction in self.directions:
+            _require(len(direction.places) == len(direction.amounts), "a direction needs one amount for each place")
+            _require(max(direction.places, default=-1) < count, "a direction has a place past the last multiplier")
+        return self
+
+
+class _Heading(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+    format: object = None
+    version: object = None
+
+
+def is_meant_as_model(content: bytes) -> bool:
+    """A problem may be JSON too, but it has a `support`."""
+    is_object = content[:1024].removeprefix(_BOM).lstrip().startswith(b"{")
+    return is_object and (bool(_MARK.search(content)) or b"support" not in content)
+
+
+def read_model(content: bytes, file: str) -> SavedModel:
+    content = content.removeprefix(_BOM)
+    try:
+        return SavedModel.model_validate_json(content)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+    try:
+        heading = _Heading.model_validate_json(content)
+    except ValidationError:
+        raise damaged(file, "it is not complete, valid JSON") from None
+    if heading.format != FORMAT:
+        hint = "`maxent solve FILE --save MODEL` writes a model; the output of `--json` is not one"
+        raise invalid("not-a-model", f"{file} is neither a saved model nor a problem", Position(file), hint)
+    if isinstance(heading.version, int) and heading.version > VERSION:
+        message = f"{file} is a version {heading.version} model, and this maxent reads up to version {VERSION}"
+        raise invalid("model-version", message, Position(file), "upgrade maxent, or save the model again with this one")
+    place, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    raise damaged(file, (f"at `{place}`, " if place else "") + fault[0].lower() + fault[1:])
+
+
+def damaged(file: str, fault: str) -> ProblemError:
+    hint = "save it again with `maxent solve FILE --save MODEL`"
+    return invalid("damaged-model", f"the model {file} is damaged: {fault}", Position(file), hint)
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _require_distinct(levels: Sequence[Level]) -> None:
+    _require(len(set(levels)) == len(levels), "a value is listed twice")
