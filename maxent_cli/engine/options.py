@@ -22,3 +22,5 @@ class Options:
     tolerance: float = DEFAULT_TOLERANCE
     # False stops after validation and the per-feature bounds.
     solve: bool = True
+    # True refuses, before solving it, a problem without `given`.
+    for_prediction: bool = False

@@ -12,7 +12,7 @@ from maxent_cli.analysis.answer import Answer
 from maxent_cli.analysis.solution import Conflict, Expectation, Query, Solution, SolverRun
 from maxent_cli.analysis.summary import summarised
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, in_reading_order, invalid
-from maxent_cli.engine.finite import Failure, solve_finite
+from maxent_cli.engine.finite import Failure, refuse_unless_scalable, solve_finite
 from maxent_cli.engine.options import Options
 from maxent_cli.engine.ranges import Extremes, linear_queries, range_of_form
 from maxent_cli.engine.sweep import sweep_points
@@ -56,6 +56,8 @@ def overriding(params: Mapping[str, str]) -> dict[str, Text]:
 
 
 def solve_model(model: Model, options: Options, start: Floats | None = None) -> Answer | Failure | None:
+    if options.method == "scaling":
+        refuse_unless_scalable(model)
     if not model.support.intervals:
         return solve_finite(model, options, start)
     from maxent_cli.engine.endless import solve_endless
@@ -91,6 +93,10 @@ class _Attempts:
     def _solve(self, params: Mapping[str, str]) -> Solution:
         options = self._options
         model = build_model(self._file, self._shelf, overriding(params), options.support, options.data)
+        if options.for_prediction and not model.support.given:
+            message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
+            hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
+            raise invalid("not-conditional", message, self._blank.position, hint)
         values = {name: model.names.level(tree) for name, tree in model.names.params.items()}
         known = self._known = replace(self._blank, params=values, diagnostics=model.notes)
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
