@@ -61,6 +61,14 @@ class Data:
             return scope, counts
         return PointScope(self._names, scope.points.take(np.flatnonzero(counts))), counts[counts > 0]
 
+    def like(self, table: Table) -> "Data":
+        """Another sample: read as this one is, and weighted so if it has the columns, but with all its rows."""
+        needed = self._names.variables_in(self.scope.points, self._weight) if self._weight else []
+        weight = self._weight if all(map(table.find, needed)) else None
+        other = Data(table, None, weight, self._names, Position(table.source))
+        other.counterpart = self.counterpart
+        return other
+
     def _read(self, table: Table, name: str) -> Column:
         return read_like(table, name, self.counterpart(name))
 
