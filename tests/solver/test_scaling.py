@@ -1,0 +1,60 @@
+import pandas as pd
+import pytest
+
+import maxent_cli
+from maxent_cli.solver import scaling
+from tests.engine.classifiers import margin, measurements, messages, problem, solved
+
+DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]}
+EXACT = {
+    "die": DIE,
+    "nothing to fit": {"support": {"x": "1..6"}},
+    "shifted": {"support": {"x": "1..6"}, "constraints": ["E[x + 1e9] = 1e9 + 4.75"]},
+    "negative, in two units": {"support": {"x": "-3..3"}, "constraints": ["E[-1e6 * x] = 5e5", "E[x^2 / 1e6] = 3e-6"]},
+    "prior and fixed multiplier": {**DIE, "prior": "x", "constraints": ["E[x] = 4", "lambda[x = 2] = 1"]},
+    "boundary": {"support": {"x": "1..6"}, "constraints": ["P(x > 4) = 0", "E[x] = 2"]},
+    "redundant": {**DIE, "constraints": ["E[x] = 4.8", "E[2 * x] = 9.6"]},
+    "conditional margins": problem(measurements(0, classes=3), [margin("y", "colour"), margin("y", "size")]),
+    "logistic": problem(measurements(1), ["E[y] = observed", "E[y * a] = observed"]),
+    "words": problem(messages(2, rows=200, classes=2, vocabulary=4, length=2), [margin("y", "words(text)")]),
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_scaling_agrees_with_newton(name):
+    newton, scaled = solved(EXACT[name]), solved(EXACT[name], method="scaling")
+    assert scaled.p == pytest.approx(newton.p, rel=1e-7, abs=0)
+    assert scaled.solver.method == "scaling"
+    assert scaled.solver.iterations > newton.solver.iterations or not len(newton.constraints)
+    assert [found.code for found in scaled.diagnostics] == [found.code for found in newton.diagnostics]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"constraints": ["E[x] >= 4"]}, "not exact"),
+        ({"constraints": ["E[x] ~ normal(4, 1)"]}, "not exact"),
+        ({"support": {"x": "0..inf"}}, "endless"),
+        ({"weight_ratio": {"max": 3}}, "weight_ratio"),
+        ({"statistics": "fermi-dirac", "total": 2}, "quantum"),
+        (
+            {"data": pd.DataFrame({"x": [1, 5]}), "constraints": ["E[x] = observed"], "regularize": {"l2": 1}},
+            "regularize",
+        ),
+    ],
+)
+def test_what_scaling_cannot_take_is_refused(changes, reason):
+    solution = maxent_cli.solve({**DIE, **changes}, method="scaling")
+    assert solution.status == "invalid"
+    assert reason in solution.diagnostics[0].message
+
+
+def test_an_infeasible_problem_is_still_shown_to_be():
+    assert maxent_cli.solve({**DIE, "constraints": ["E[x] = 7"]}, method="scaling").status == "infeasible"
+
+
+def test_running_out_of_time_points_to_newton(monkeypatch):
+    monkeypatch.setattr(scaling, "MOST_SECONDS", -1)
+    solution = maxent_cli.solve(DIE, method="scaling")
+    assert solution.status == "not_converged"
+    assert "--method newton" in solution.diagnostics[0].hint
