@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cli.analysis.solution import Distribution, Family
-from maxent_cli.model.measures import Measure
+from maxent_cli.diagnostics import Findings
+from maxent_cli.model.measures import Measure, Weighted
 from maxent_cli.model.model import Layout, Model
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.fitting import Fit
@@ -49,6 +50,12 @@ class Answer(ABC):
         space = self.layout.space
         outcomes = np.ones(space.size) if space.present is None else space.present.astype(np.float64)
         return float(space.shares @ np.log(space.region.sums(outcomes)))
+
+    def prior_measure(self) -> Measure | None:
+        return Weighted(self.layout.space.scope, self.layout.space.normalised_prior.p)
+
+    def add_own_notes(self, findings: Findings) -> None:  # noqa: B027 (most have none)
+        """Those that apply only to this kind of support."""
 
     def quantiles(self) -> Mapping[str, Mapping[float, float]]:
         return {}

@@ -16,6 +16,7 @@ def add_notes(answer: Answer, findings: Findings) -> None:
     _note_emptied_cells(answer, findings)
     _note_redundancy(answer, findings)
     _note_moved_conditions(answer, findings)
+    answer.add_own_notes(findings)
 
 
 def named(model: Model, rows: Indices, most: int = 4) -> str:
@@ -80,9 +81,9 @@ def _note_moved_conditions(answer: Answer, findings: Findings) -> None:
     """A conditional target can also be met by making its condition rare, which surprises people."""
     space = answer.layout.space
     claims = {claim.condition: claim for claim, *_ in answer.model.constraints.claims() if claim.condition}
-    if not claims or answer.log_prior_sum() is None:
+    if not claims or (prior := answer.prior_measure()) is None:
         return
-    prior, final = Weighted(space.scope, space.normalised_prior.p), Weighted(space.scope, answer.fit.p)
+    final = Weighted(space.scope, answer.fit.p)
     for condition, claim in list(claims.items())[:_MOST_NOTES]:
         before, after = prior.mean(condition), final.mean(condition)
         if abs(after - before) > 1e-6 * before:

@@ -60,9 +60,9 @@ def solve_model(model: Model, options: Options, start: Floats | None = None) -> 
         refuse_unless_scalable(model)
     if not model.support.intervals:
         return solve_finite(model, options, start)
-    from maxent_cli.engine.endless import solve_endless
+    from maxent_cli.engine.endless.solving import solve_endless
 
-    return solve_endless(model, options, start)
+    return solve_endless(model, options)
 
 
 class _Attempts:
@@ -137,9 +137,9 @@ def _with_bounds(solution: Solution, answer: Answer) -> Solution:
         found = None
         with suppress(LinearFailure, ProblemError):
             if answer.model.support.intervals:
-                from maxent_cli.engine.endless_ranges import endless_range
+                from maxent_cli.engine.endless.ranges import query_range
 
-                found = endless_range(answer, form)
+                found = query_range(answer, form)
             else:
                 found = range_of_form(form, extremes)
         if found:

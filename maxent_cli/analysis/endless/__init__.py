@@ -1,0 +1,1 @@
+"""Answers on continuous domains and endless ranges."""

@@ -1,0 +1,55 @@
+"""Whether a proof that holds at a rule's nodes holds on the whole domain."""
+
+import numpy as np
+
+from maxent_cli.engine.endless.probes import climb
+from maxent_cli.engine.endless.terrain import Terrain
+from maxent_cli.model.continuum.exponent import Exponent, columns_at
+from maxent_cli.model.model import Layout
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.quadrature.nodes import Nodes
+
+
+def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Nodes:
+    """Points that score higher along a direction than the constraints demand, on the face of those before it."""
+    continuum, faces = terrain.continuum, list[tuple[Floats, float]]()
+    for direction in directions:
+        ends = layout.program.targets.ends(direction)
+        before = Exponent(terrain.model, continuum, layout.centres, direction, 0.0, tuple(faces))
+        used = np.any([direction, *(earlier for earlier, _ in faces)], axis=0)
+
+        def excess(
+            points: Nodes,
+            direction: Floats = direction,
+            ends: Floats = ends,
+            before: Exponent = before,
+            used: Mask = used,
+        ) -> Floats:
+            scope = continuum.scope(points)
+            columns = columns_at(terrain.model, layout.centres, scope, used)
+            noise = 4 * ROUNDING * (np.abs(direction) @ (np.abs(columns) + np.abs(layout.centres + ends)[:, None]))
+            possible = (continuum.log_prior(scope) > -np.inf) & before.stays(columns)
+            return np.where(possible, direction @ columns - direction @ ends - noise, -np.inf)
+
+        points, heights = climb(continuum, terrain.frames, nodes, excess)
+        if heights[0] > 0:
+            return points.take(heights > 0)
+        faces.append((direction, float(direction @ ends)))
+    return nodes.take(slice(0))
+
+
+def has_volume(terrain: Terrain, nodes: Nodes, exponent: Exponent) -> bool:
+    """Whether a face is more than some isolated points or a surface, on which there is no density."""
+    continuum, roomy = terrain.continuum, np.ones(len(nodes), bool)
+    for at, frame in enumerate(terrain.frames):
+        if not frame.axis.is_whole:
+            stays = []
+            for side in (-1, 1):
+                coordinates = nodes.coordinates
+                coordinates[at] += side * 1e-3 * frame.finest
+                columns = columns_at(terrain.model, exponent.centres, continuum.scope(Nodes.at(coordinates, nodes.row)))
+                stays.append(
+                    exponent.stays(columns) & (coordinates[at] > frame.axis.low) & (coordinates[at] < frame.axis.high)
+                )
+            roomy &= stays[0] | stays[1]
+    return bool(roomy.any())

@@ -1,0 +1,117 @@
+"""The range of a moment on an endless support. It may be infinite, or approached only as mass moves ever further out."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.analysis.answer import Answer
+from maxent_cli.analysis.endless.answer import EndlessAnswer
+from maxent_cli.engine.conflicts import Explainer
+from maxent_cli.engine.endless.frames import within
+from maxent_cli.engine.endless.probes import cloud
+from maxent_cli.engine.endless.terrain import Terrain
+from maxent_cli.engine.ranges import Extremes, Span, range_of_form
+from maxent_cli.language.tree import Node
+from maxent_cli.model.claims import Claim
+from maxent_cli.model.linear_forms import LinearForm
+from maxent_cli.model.model import Layout, Model
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.linear import LinearFailure
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes
+
+_WIDTHS = (1e2, 1e4, 1e6)
+_CLOSER_LOOKS = 5
+_DIGITS = 7
+
+
+class _Recorded(Extremes):
+    """Remembers which points the extreme distributions sit on."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.touched = np.zeros(layout.space.size, bool)
+
+    def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
+        maximise = super()._maximiser(among)
+
+        def recorded(values: Floats) -> Floats | None:
+            if (p := maximise(values)) is not None:
+                self.touched |= p > 0
+            return p
+
+        return recorded
+
+
+def query_range(answer: Answer, form: LinearForm) -> Span | None:
+    assert isinstance(answer, EndlessAnswer)
+    model, feasible = answer.model, answer.density.nodes.take(answer.density.p > 1e-12)
+    trees = [arg.args[0] if arg.kind == "given" else arg for _, moment in form.terms for arg in moment.args]
+    return _limit(model, trees, feasible, lambda extremes: range_of_form(form, extremes))
+
+
+class EndlessExplainer(Explainer):
+    def __init__(self, model: Model, layout: Layout, nodes: Nodes) -> None:
+        super().__init__(model, layout)
+        self._nodes = nodes
+
+    def reach(self, rows: Mask, row: int) -> Span | None:
+        group, others = self._model.constraints.locate(row)[0], rows & (np.arange(len(rows)) != row)
+        if not isinstance(group, Claim):
+            return super().reach(rows, row)
+        among = others[self._model.constraints.row_of_column]
+        with suppress(LinearFailure):
+            found = _limit(self._model, [], self._nodes, lambda on: on.of_moment(group.subject, group.condition, among))
+            return found and (group.as_stated(found[0]), group.as_stated(found[1]))
+        return None
+
+
+def _limit(
+    model: Model, trees: Sequence[Node], known: Nodes, range_on: Callable[[Extremes], Span | None]
+) -> Span | None:
+    terrain = Terrain.plain(model, trees).surveyed()
+    random, spans = np.random.default_rng(0), []
+    has_limits = model.ratio_limits is not None or model.statistics == "fermi-dirac"
+    some = known.take(random.permutation(len(known))[:3000])
+    for width in _WIDTHS:
+        nodes, window = terrain.seed(width), terrain.seed_axes(width)
+        # Limits on each outcome depend on the nodes' volumes, which extra points would upset.
+        nodes = nodes if has_limits else Nodes.joined([nodes, replace(some, log_weight=np.zeros(len(some)))])
+        for look in range(1 if has_limits else _CLOSER_LOOKS):
+            extremes = _Recorded(terrain.lay_out(nodes))
+            if (span := range_on(extremes)) is None:
+                return None
+            around = nodes.take(np.flatnonzero(extremes.touched)[:60])
+            fresh = cloud(terrain.frames, around, 100 * len(window), (-2.5 - 1.5 * look, -1.2 * look), random)
+            fresh = fresh.take(within(window, terrain.finder, fresh) & _clear_of_the_ends(window, fresh))
+            nodes = Nodes.joined([nodes, terrain.continuum.inside(fresh)])
+        spans.append(span)
+    size = max((abs(end) for end in spans[0] if math.isfinite(end)), default=1.0)
+    low, high = (
+        _extrapolated([span[side] for span in spans], 2 * side - 1, size, 3 if has_limits else _DIGITS)
+        for side in (0, 1)
+    )
+    return low, high
+
+
+def _clear_of_the_ends(window: Sequence[Axis], nodes: Nodes) -> Mask:
+    """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
+    clear = np.ones(len(nodes), bool)
+    for axis, base, offset in zip(window, nodes.base, nodes.offset, strict=True):
+        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 1e-4 * axis.ladder[0]
+    return clear
+
+
+def _extrapolated(ends: list[float], outward: int, size: float, digits: int) -> float:
+    """The limit of one end of the range as the window widens."""
+    if not all(map(math.isfinite, ends)):
+        return outward * math.inf
+    first, second = outward * (ends[1] - ends[0]), outward * (ends[2] - ends[1])
+    if second > 0.6 * first and second > 10.0 ** (2 - digits) * max(abs(ends[0]), 1e-3 * size):
+        return outward * math.inf
+    limit = ends[2] + (outward * second**2 / (first - second) if 0 < second < 0.6 * first else 0.0)
+    return (
+        0.0 if abs(limit) < 0.01 * abs(ends[2] - ends[0]) or abs(limit) < 1e-12 * size else float(f"{limit:.{digits}g}")
+    )

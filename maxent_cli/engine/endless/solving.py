@@ -1,0 +1,215 @@
+"""The search for a rule on which the answer holds: seed, fit, check on a finer rule, and widen the window if need be."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.analysis.answer import Answer
+from maxent_cli.diagnostics import ProblemError, invalid
+from maxent_cli.engine.conflicts import Explainer, starved_rows, unreachable_rows
+from maxent_cli.engine.endless import verdicts
+from maxent_cli.engine.endless.impossible import counterexamples, has_volume
+from maxent_cli.engine.endless.normal import fixed_moments, solve_normal, why_no_normal
+from maxent_cli.engine.endless.ranges import EndlessExplainer
+from maxent_cli.engine.endless.refining import Trial
+from maxent_cli.engine.endless.tails import demands_of
+from maxent_cli.engine.endless.terrain import Terrain
+from maxent_cli.engine.finite import Failure
+from maxent_cli.engine.options import Options
+from maxent_cli.model.continuum.continuum import MAX_AXES
+from maxent_cli.model.model import Layout, Model
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.fitting import Fit, Refuted, fit
+from maxent_cli.solver.quadrature.nodes import Nodes
+from maxent_cli.solver.quadrature.tally import Divergent, Unresolved
+from maxent_cli.solver.reach import Reach
+from maxent_cli.solver.verifier import violations
+
+_WIDTHS = (16.0, 64.0, 256.0, 4096.0, 1e5, 1e7, 1e10, 1e14, 1e20, 1e40, 1e80, 1e160)
+_MOST_REFINEMENTS = 14
+_ORDERS = (23, 20)
+
+
+def solve_endless(model: Model, options: Options) -> Answer | Failure | None:
+    """None if only the per-feature bounds were to be checked, and they hold."""
+    moments = fixed_moments(model)
+    if moments and (answer := solve_normal(model, moments, options.tolerance)):
+        return answer if options.solve else None
+    if (count := len(model.support.intervals or ())) > MAX_AXES:
+        if moments and (failure := why_no_normal(model, moments)):
+            return failure
+        message = f"{count} variables are continuous or endless, past the limit of {MAX_AXES}"
+        hint = "any number can be `real` if exact means, variances and covariances are all that is known, for that is a normal"
+        raise invalid("limit", message, model.support.position, hint)
+    search = _Search(Terrain.plain(model), options.tolerance, np.ones(len(model.constraints.row_of_column), bool))
+    if not options.solve:
+        return search.check_bounds()
+    outcome = search.run()
+    return outcome.answer() if isinstance(outcome, Trial) else outcome
+
+
+class _Search:
+    def __init__(self, terrain: Terrain, tolerance: float, active: Mask) -> None:
+        """Columns that are not `active` are left out, with multipliers of 0."""
+        self._terrain, self._model, self._tolerance, self._active = terrain, terrain.model, tolerance, active
+        self._iterations = 0
+        self._tried_without: set[bytes] = set()
+        self._crowding: float | None = None
+
+    def check_bounds(self) -> Failure | None:
+        self._terrain = self._terrain.surveyed()
+        verdicts.require_finite_prior(self._terrain)
+        nodes = self._terrain.seed(_WIDTHS[3])
+        if (layout := self._lay_out(nodes)) is None or not len(unreachable_rows(self._model, layout)):
+            return None
+        beyond = Reach.of(layout.program).beyond(layout.program)
+        return self._refutation(nodes, layout, (beyond * (np.arange(len(beyond)) == np.flatnonzero(beyond)[0]),))
+
+    def run(self) -> Trial | Failure:
+        if (
+            self._terrain.continuum.is_bounded
+            and self._active.all()
+            and isinstance(found := self._attempt(2.0, is_first_look=True), Trial)
+        ):
+            return found
+        if self._active.all():
+            self._terrain = self._terrain.surveyed()
+            verdicts.require_finite_prior(self._terrain)
+        for width in _WIDTHS[: None if len(self._terrain.frames) == 1 else 8]:
+            if found := self._attempt(width):
+                return found
+        if not self._terrain.continuum.space(self._terrain.seed(_WIDTHS[5])).region.movable.any():
+            raise self._terrain.nothing_there()
+        return verdicts.not_converged(self._model, self._iterations)
+
+    def _lay_out(self, nodes: Nodes) -> Layout | None:
+        """None if these nodes have no room for the total, though the whole domain may."""
+        try:
+            layout = self._terrain.lay_out(nodes)
+        except ProblemError as error:
+            if error.diagnostics[0].code == "empty-support" or (
+                error.status == "infeasible" and verdicts.has_room(self._terrain)
+            ):
+                return None
+            raise
+        return replace(layout, program=layout.program.aiming_at(layout.program.targets.only(self._active)))
+
+    def _attempt(self, width: float, *, is_first_look: bool = False) -> Trial | Failure | None:
+        """None if a wider window, or one with more centres, should be tried."""
+        nodes = self._terrain.seed(width)
+        layout, start = self._lay_out(nodes), None
+        for round_ in range(_MOST_REFINEMENTS):
+            if layout is None:
+                return None
+            outcome = fit(layout.program, max(self._tolerance / 10, min(self._tolerance, 1e-13)), start)
+            if isinstance(outcome, Refuted):
+                return None if is_first_look else self._refutation(nodes, layout, outcome.directions)
+            self._iterations += outcome.iterations
+            if not isinstance(outcome, Fit):
+                self._terrain = (
+                    self._terrain
+                    if is_first_look
+                    else self._terrain.with_centres(nodes.take(np.argsort(-outcome.p)[:4]))
+                )
+                return None
+            trial = Trial(self._terrain, nodes, layout, replace(outcome, iterations=self._iterations))
+            if outcome.directions and (verdict := self._judge_face(trial)) is not True:
+                return None if is_first_look or verdict is False else verdict
+            try:
+                nodes = trial.finer_nodes(self._active, width, _ORDERS[round_ % 2], self._tolerance)
+            except (Divergent, Unresolved):
+                return None if is_first_look else self._judge_tails(trial, width)
+            layout, start = self._lay_out(nodes), outcome.multipliers
+            if layout and (checked := trial.moved_to(nodes, layout)).holds(self._tolerance):
+                return checked
+        return None if is_first_look else self._judge_tails(trial, width)
+
+    def _refutation(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Failure | None:
+        """What no distribution on these nodes can do, one between or beyond them still might."""
+        if layout.program.region.lower is not None:
+            return self._refutation_within_limits(nodes, layout, directions)
+        rows = Explainer(self._model, layout).minimal_rows(directions)
+        narrowed = layout.program.aiming_at(layout.program.targets.only(rows[self._model.constraints.row_of_column]))
+        directions = again.directions if isinstance(again := fit(narrowed, self._tolerance), Refuted) else directions
+        return self._proven(nodes, layout, directions, rows)
+
+    def _proven(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...], rows: Mask) -> Failure | None:
+        if len(missed := counterexamples(self._terrain, nodes, layout, directions)):
+            self._terrain = self._terrain.with_centres(verdicts.nearest(self._terrain, missed))
+            return None
+        return verdicts.infeasible(self._model, EndlessExplainer(self._model, layout, nodes), rows)
+
+    def _refutation_within_limits(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Failure | None:
+        """With a limit on each outcome a proof is an integral, so it has to hold on much finer and wider rules too."""
+        if not verdicts.refuted_on_finer_rules(self._terrain, directions):
+            return None
+        explainer = EndlessExplainer(self._model, layout, nodes)
+        return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(directions))
+
+    def _judge_face(self, trial: Trial) -> Failure | bool:
+        """True if the face is real and has volume; False if it only reflects these nodes."""
+        nodes, layout, found = trial.nodes, trial.layout, trial.fit
+        if layout.program.region.lower is not None:
+            return True
+        if len(missed := counterexamples(self._terrain, nodes, layout, found.directions)):
+            self._terrain = self._terrain.with_centres(verdicts.nearest(self._terrain, missed))
+            return False
+        explainer = EndlessExplainer(self._model, layout, nodes)
+        if not has_volume(self._terrain, nodes.take(found.movable), trial.exponent):
+            rows = np.isin(
+                np.arange(len(self._model.constraints)), self._model.constraints.row_of_column[found.infinite]
+            )
+            return verdicts.infeasible(self._model, explainer, self._model.constraints.with_needs(rows))
+        if len(starved := starved_rows(self._model, layout, found.movable)):
+            return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(found.directions, starved))
+        return True
+
+    def _judge_tails(self, trial: Trial, width: float) -> Trial | Failure | None:
+        """The constraints can hold, but this fit does not fall off beyond the window. Can any?"""
+        if self._model.ratio_limits:
+            return None
+        targets, multipliers = trial.layout.program.targets, trial.fit.multipliers
+        demands = demands_of(trial.exponent, self._terrain.frames, targets)
+        if demands.escape:
+            return verdicts.unbounded(self._model, demands.escape)
+        if self._model.statistics == "bose-einstein" and (condensed := self._condensation(trial, width)):
+            return condensed
+        must_vanish = demands.zero & self._active
+        wrong_sign = ((multipliers > 0) & (demands.greatest == 0)) | ((multipliers < 0) & (demands.least == 0))
+        dropped = must_vanish if must_vanish.any() else wrong_sign
+        if not dropped.any() or dropped.tobytes() in self._tried_without:
+            return None
+        self._tried_without.add(dropped.tobytes())
+        without = _Search(self._terrain, self._tolerance, self._active & ~dropped).run()
+        if isinstance(without, Failure):
+            return without if without.status == "no_maximum" and must_vanish.any() else None
+        return self._judge_without(without, dropped, np.where(must_vanish, 0, np.sign(multipliers)), width)
+
+    def _judge_without(self, without: Trial, dropped: Mask, wishes: Floats, width: float) -> Trial | Failure | None:
+        """A maximum has to be this answer if it leaves each dropped moment short, on the side that λ cannot push to."""
+        try:
+            nodes = without.finer_nodes(self._active, width, _ORDERS[0], self._tolerance)
+        except (Divergent, Unresolved):
+            return None if wishes[dropped].any() else verdicts.not_attained(self._model, dropped, None)
+        if (layout := self._lay_out(nodes)) is None:
+            return None
+        if (checked := without.moved_to(nodes, layout)).holds(self._tolerance):
+            return checked
+        program, p = layout.program, checked.fit.p
+        moments = program.features.moments(p)
+        shortfall = program.targets.aims(checked.fit.multipliers, moments) - moments
+        is_missed = dropped & (violations(program, checked.fit.multipliers, p, self._tolerance) > 10)
+        if not is_missed.any() or (wishes * shortfall < 0)[is_missed].any():
+            return None
+        return verdicts.not_attained(self._model, is_missed, checked)
+
+    def _condensation(self, trial: Trial, width: float) -> Failure | None:
+        """Bosons that the continuum cannot hold pile on the lowest node, however low that is."""
+        before, self._crowding = self._crowding, float(trial.fit.p.max())
+        is_steady = before is not None and math.isclose(before, self._crowding, rel_tol=3e-3)
+        filling = trial.fit.p.argmax()
+        is_crowded = np.log(self._crowding * (self._model.total or 1)) - trial.layout.space.log_prior[
+            filling
+        ] > math.log(width)
+        return verdicts.condensed(self._model, self._crowding) if is_steady and is_crowded and width >= 1e7 else None

@@ -1,0 +1,120 @@
+"""Integrals over a continuum of functions that are given at points."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxent_cli.model.continuum.breaks import Breaks
+from maxent_cli.model.continuum.continuum import Continuum
+from maxent_cli.model.names import PointScope
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.quadrature.adaptive import Integration
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes
+from maxent_cli.solver.quadrature.panels import first_panels
+from maxent_cli.solver.quadrature.rules import place
+from maxent_cli.solver.quadrature.tally import Level
+
+# Functions × points: the log of each value's size, and its sign.
+LogFunctions = Callable[[PointScope], tuple[Floats, Floats]]
+
+ORDER = 20
+_STEPS_OUT = 2.0 ** np.concatenate([np.arange(3, 12, 0.25), np.arange(12, 1000, 6)])
+
+
+class UndefinedAt(Exception):
+    def __init__(self, scope: PointScope, point: int, function: int) -> None:
+        self.scope, self.point, self.function = scope, point, function
+
+
+@dataclass(frozen=True)
+class Integrals:
+    continuum: Continuum
+    finder: Breaks
+    axes: Sequence[Axis]
+    functions: LogFunctions
+
+    def logs(self, nodes: Nodes) -> tuple[Floats, Floats]:
+        logs, signs = self.functions(scope := self.continuum.scope(nodes))
+        if (undefined := np.isnan(logs)).any():
+            if (counted := undefined & (nodes.log_weight > -np.inf)).any():
+                function, point = np.argwhere(counted)[0].tolist()
+                raise UndefinedAt(scope, point, function)
+            logs, signs = np.where(undefined, -np.inf, logs), np.where(undefined, 0.0, signs)
+        return logs, signs
+
+    def breaks(self, outer: Nodes) -> Floats:
+        return self.finder.at(self.axes, outer)
+
+    def run(
+        self,
+        tolerance: float,
+        floor: Floats | float = -np.inf,
+        order: int = ORDER,
+        spare: Callable[[Nodes, Floats], Mask] | None = None,
+    ) -> Level:
+        return Integration(self.axes, self, order, tolerance, floor, spare).run(Nodes.of_rows(self.continuum.grid.size))
+
+    def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
+        """Reaching as far along each endless axis as the functions can be computed."""
+        axes = []
+        for at, axis in enumerate(self.axes):
+            size = max(axis.ladder, default=1.0)
+            distances = size * _STEPS_OUT[size * _STEPS_OUT < (1e300 if len(self.axes) == 1 else 1e25 * size)]
+            distances = np.append(size * np.array([0.01, 0.1, 0.5, 1, 2, 4]), distances)
+            reach = [
+                self._furthest(typical, at, side * distances, is_usable) if np.isinf(end) else 0.0
+                for side, end in ((-1, axis.low), (1, axis.high))
+            ]
+            axes.append(replace(axis, reach=(reach[0], reach[1])))
+        return replace(self, axes=axes)
+
+    def _furthest(
+        self, typical: Nodes, axis: int, offsets: Floats, is_usable: Callable[[PointScope], Mask] | None
+    ) -> float:
+        coordinates = typical.coordinates[:, :1].repeat(len(offsets), axis=1)
+        coordinates[axis] += np.rint(offsets) if self.axes[axis].is_whole else offsets
+        scope = self.continuum.scope(Nodes.at(coordinates, typical.row[0]))
+        usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < 1e290).all(axis=0)
+        # What is undefined from the start is an error to report, not an overflow to stop short of.
+        last = int(np.argmin(np.append(usable, False))) - 1
+        return float(abs(offsets[last if last > 0 else 5]) * 0.9)
+
+
+def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order: int) -> Nodes:
+    """The first panels' nodes, with no refinement."""
+    nodes = Nodes.of_rows(continuum.grid.size)
+    for axis in axes:
+        panels = first_panels(axis, finder.at(axes, nodes))
+        own_order = max(order, 12) if axis.is_whole and len(axes) < 3 else order
+        panels = panels.in_runs_of(own_order) if axis.is_whole else panels
+        placed = place(panels, own_order, axis.is_whole)
+        which, at = np.nonzero(placed.log_weight > -np.inf)
+        offsets = panels.sign[which] * placed.distance[which, at]
+        nodes = nodes.extended(panels.owner[which], panels.anchor[which], offsets, placed.log_weight[which, at])
+    return continuum.inside(nodes)
+
+
+def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
+    """A middle and a width for each axis, from quantiles, since a heavy tail may leave no moments."""
+    middles, spreads = [], []
+    for values in nodes.coordinates:
+        order = np.argsort(values)
+        low, middle, high = values[order][np.searchsorted(np.cumsum(p[order]), np.array([0.16, 0.5, 0.84]) * p.sum())]
+        gaps = np.abs(values - middle)
+        middles.append(middle)
+        spreads.append((high - low) / 2 or gaps.min(where=gaps > 0, initial=1.0))
+    return np.array(middles), np.array(spreads)
+
+
+def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[Axis]:
+    """First panels for a distribution that is known to lie there."""
+    rungs = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
+    return [
+        replace(
+            axis,
+            centres=(float(middle),) if min(middle - axis.low, axis.high - middle) > 3 * spread else (),
+            ladder=tuple(float(rung * spread) for rung in rungs),
+        )
+        for axis, middle, spread in zip(axes, middles, spreads, strict=True)
+    ]

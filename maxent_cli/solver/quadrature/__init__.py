@@ -1,0 +1,1 @@
+"""Finite sets of weighted nodes that stand in for continuous domains and endless ranges."""

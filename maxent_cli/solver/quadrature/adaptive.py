@@ -1,0 +1,122 @@
+"""Nested adaptive integration, on the log scale, of several functions at once.
+
+Each axis is integrated separately for every node of the axes before it, so a kink such as x + y = 1 always falls on the
+edge of a panel.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes
+from maxent_cli.solver.quadrature.panels import Panels, first_panels
+from maxent_cli.solver.quadrature.rules import place
+from maxent_cli.solver.quadrature.tally import Divergent, Level, Tally, Unresolved, log_sum
+
+_MOST_ROUNDS = 70
+_MOST_EVALUATIONS = 150_000_000
+_MOST_PANELS = 100_000
+_ROWS_AT_ONCE = 1500
+# Nodes whose share of every integral is below this are left out of the rule.
+_LOG_NEGLIGIBLE = -50.0
+
+
+class Integrand(Protocol):
+    def logs(self, nodes: Nodes) -> tuple[Floats, Floats]:
+        """Functions × nodes: the log of each value's size, and its sign."""
+
+    def breaks(self, outer: Nodes) -> Floats:
+        """For each node, the break points along the next axis, padded with NaN."""
+
+
+@dataclass
+class Integration:
+    axes: Sequence[Axis]
+    integrand: Integrand
+    order: int
+    tolerance: float
+    # About how large each log ∫|f| is, at least. It spares the effort on parts that are far smaller.
+    floor: Floats | float = -np.inf
+    # Whether to collect nodes, and which of them to keep even though they hold no mass, given the first function.
+    spare: Callable[[Nodes, Floats], Mask] | None = None
+    # Whether each outer node's integral matters by itself, rather than as a share of the sum.
+    separately: bool = False
+    _evaluations: int = field(default=0, init=False)
+    _left_over: Floats | float = field(default=-np.inf, init=False)
+    _beyond: Floats | float = field(default=-np.inf, init=False)
+
+    def run(self, outer: Nodes) -> Level:
+        level = self._chunked(outer, np.asarray(self.floor, np.float64).reshape(-1), self.separately)
+        allowed = log_sum(level.logs) + np.log(self.tolerance)
+        if np.any(self._beyond > allowed):
+            raise Divergent
+        if np.any(self._left_over > allowed + np.log(100)):
+            raise Unresolved
+        return level
+
+    def _chunked(self, outer: Nodes, floor: Floats, separately: bool = False) -> Level:
+        step = max(1, _ROWS_AT_ONCE // 60 ** (len(self.axes) - len(outer.base) - 1))
+        starts = range(0, len(outer), step)
+        parts = [self._level(outer.take(slice(start, start + step)), floor, separately) for start in starts]
+        if len(parts) == 1:
+            return parts[0]
+        shifted = [
+            replace(part.panels, owner=part.panels.owner + start) for part, start in zip(parts, starts, strict=True)
+        ]
+        return Level(
+            np.hstack([part.logs for part in parts]),
+            np.hstack([part.signs for part in parts]),
+            Nodes.joined([part.leaves for part in parts]),
+            np.concatenate([part.owners + start for part, start in zip(parts, starts, strict=True)]),
+            Panels.joined(shifted),
+            np.vstack([part.masses for part in parts]),
+        )
+
+    def _level(self, outer: Nodes, floor: Floats, separately: bool) -> Level:
+        axis = self.axes[len(outer.base)]
+        fresh = first_panels(axis, self.integrand.breaks(outer))
+        tally = Tally(outer, np.log(self.tolerance), separately)
+        for round_ in range(_MOST_ROUNDS):
+            fresh = fresh.in_runs_of(self.order) if axis.is_whole else fresh
+            placed = place(fresh, self.order, axis.is_whole)
+            width = placed.distance.shape[1]
+            offsets = (fresh.sign[:, None] * placed.distance).ravel()
+            nodes = outer.extended(
+                fresh.owner.repeat(width), fresh.anchor.repeat(width), offsets, placed.log_weight.ravel()
+            )
+            logs, signs, leaves, owners = self._inner(nodes, floor)
+            tally.add(
+                fresh,
+                placed,
+                logs.reshape(len(logs), -1, width),
+                signs.reshape(len(logs), -1, width),
+                leaves,
+                owners // width,
+            )
+            floor = floor if separately else np.maximum(floor, tally.reference - 3)
+            failing, cuts = tally.failing(floor, axis.is_whole)
+            if not len(failing) or len(tally.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
+                break
+            fresh = tally.remove(failing).cut_at(cuts)
+        left_over, beyond = tally.unaccounted(floor)
+        self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
+        return tally.level()
+
+    def _inner(self, nodes: Nodes, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
+        if len(nodes.base) < len(self.axes):
+            inner = self._chunked(nodes, floor)
+            return inner.logs, inner.signs, inner.leaves, inner.owners
+        self._evaluations += len(nodes)
+        if self._evaluations > _MOST_EVALUATIONS:
+            raise Unresolved
+        logs, signs = self.integrand.logs(nodes)
+        if not (logs < np.inf).all():
+            raise Divergent
+        kept = np.empty(0, np.intp)
+        if self.spare:
+            matters = (logs + nodes.log_weight > floor[:, None] + _LOG_NEGLIGIBLE).any(axis=0)
+            kept = np.flatnonzero((matters | self.spare(nodes, logs[0])) & (nodes.log_weight > -np.inf))
+        return logs, signs, nodes.take(kept), kept

@@ -1,0 +1,65 @@
+"""Axes to integrate along, and points on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis of whole numbers is the real line with its ends, and every cut, halfway between two of them."""
+
+    low: float
+    high: float
+    is_whole: bool = False
+    # Panels grow outward from the ends, the break points and these, with a cut at each distance on the ladder.
+    centres: tuple[float, ...] = ()
+    ladder: tuple[float, ...] = ()
+    # How far to go beyond the outermost of them, down and up, where the axis has no end.
+    reach: tuple[float, float] = (1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """A coordinate is base + offset, which keeps the digits of a point very near an end. Shapes are axes × nodes."""
+
+    # Which combination of the finite variables each belongs to.
+    row: Indices
+    base: Floats
+    offset: Floats
+    log_weight: Floats
+
+    @staticmethod
+    def at(coordinates: Floats, row: Indices | int = 0) -> "Nodes":
+        count = coordinates.shape[1]
+        return Nodes(np.broadcast_to(row, count), np.zeros(coordinates.shape), coordinates, np.zeros(count))
+
+    @staticmethod
+    def of_rows(count: int) -> "Nodes":
+        return Nodes.at(np.empty((0, count)), np.arange(count))
+
+    @staticmethod
+    def joined(parts: Sequence["Nodes"]) -> "Nodes":
+        if len(parts) == 1:
+            return parts[0]
+        row, base, offset, weight = zip(*((n.row, n.base, n.offset, n.log_weight) for n in parts), strict=True)
+        return Nodes(np.concatenate(row), np.hstack(base), np.hstack(offset), np.concatenate(weight))
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @property
+    def coordinates(self) -> Floats:
+        return self.base + self.offset
+
+    def take(self, chosen: Indices | Mask | slice) -> "Nodes":
+        return Nodes(self.row[chosen], self.base[:, chosen], self.offset[:, chosen], self.log_weight[chosen])
+
+    def extended(self, owner: Indices, base: Floats, offset: Floats, log_weight: Floats | float = 0.0) -> "Nodes":
+        """With one more axis: each new node starts from the one numbered `owner`."""
+        outer = self.take(owner)
+        stacked = np.vstack([outer.base, base]), np.vstack([outer.offset, offset])
+        return Nodes(outer.row, *stacked, outer.log_weight + log_weight)
