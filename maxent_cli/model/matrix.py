@@ -18,7 +18,7 @@ from maxent_cli.model.judging import finite_numbers, judged
 from maxent_cli.model.margins import Margin
 from maxent_cli.model.names import PointScope
 from maxent_cli.model.space import LARGE_GRID, Space
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.stacked import Block, side_by_side
@@ -49,6 +49,8 @@ class _Assembly:
         self._constraints, self._space, self._scope = constraints, space, space.scope
         self._low, self._high, self._sigma = constraints.ends
         self._centres = np.zeros(len(self._low))
+        # For each centred column: its range, and whether its values are rounded ones.
+        self._widths, self._inexact = np.zeros(len(self._low)), np.zeros(len(self._low), bool)
         self._is_grid = (
             len(space.points.shape) > 1
             and len(space.shares) == 1
@@ -64,9 +66,29 @@ class _Assembly:
         blocks += self._dense(dense) + self._sparse(sparse) + self._factored()
         self._findings.raise_errors()
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
-        inexact = [np.where(np.isfinite(end) & ~is_whole(end), np.abs(end), 0) for end in (self._low, self._high)]
-        targets = Targets(low, high, self._sigma, ROUNDING * np.maximum(*inexact))
+        targets = Targets(low, high, self._sigma, *self._rounding())
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
+
+    def _rounding(self) -> tuple[Floats, Mask]:
+        """What the typed numbers leave in doubt about each column, and which columns are conditional."""
+        ends = np.array([self._low, self._high])
+        inexact = np.isfinite(ends) & ~is_whole(ends)
+        sizes, conditional = np.where(inexact, np.abs(ends), 0).max(axis=0), np.zeros(len(self._low), bool)
+        claims = [(claim, columns) for claim, _, columns in self._constraints.claims() if columns]
+        for claim, columns in claims:
+            first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
+            if claim.condition:
+                sizes[columns], conditional[columns] = end * (end % 1 != 0 or end > 2**53 or self._inexact[first]), True
+            elif sizes[first] or claim.sigma or self._inexact[first]:
+                # The solver allows for the rounding of a far end by itself, in proportion to its distance.
+                sizes[first] = max(end, abs(self._centres[first]))
+        # A variance is centred on its means, and is in doubt by the same share of its range as they are.
+        shares = np.zeros(len(self._constraints))
+        np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(self._widths > 0, self._widths, np.inf))
+        for claim, columns in claims:
+            if claim.needs:
+                sizes[columns] += self._widths[columns] * shares[list(claim.needs)].sum()
+        return ROUNDING * sizes, conditional
 
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
@@ -96,10 +118,13 @@ class _Assembly:
         return bool(axes) and math.prod(points.shape[axis] for axis in axes) <= _FACTOR_SHARE * points.size
 
     def _centre(self, column: int, least: float, greatest: float) -> float:
-        """The target or, for one out of reach, the nearest value. An end within rounding of the reach is put on it."""
-        middle = least / 2 + greatest / 2
-        end = min(self._low[column], self._high[column], key=lambda end: abs(end - middle))
-        self._centres[column] = centre = min(max(end, least), greatest)
+        """The target or, for one out of reach, the nearest value. Of two ends, the smaller has digits to lose."""
+        middle, both = least / 2 + greatest / 2, (self._low[column], self._high[column])
+        nearest = min(max(min(both, key=lambda end: abs(end - middle)), least), greatest)
+        ends = [end for end in both if least <= end <= greatest]
+        self._centres[column] = centre = min(ends, key=abs, default=nearest)
+        self._widths[column] = greatest - least
+        self._inexact[column] = any(end % 1 or abs(end) > 2**53 for end in (least, greatest))
         return float(centre)
 
     def _centred(

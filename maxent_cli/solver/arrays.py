@@ -8,5 +8,6 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
 # Relative error that a short chain of float64 operations on typed decimals can gather.
 ROUNDING = 4 * EPSILON

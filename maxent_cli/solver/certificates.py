@@ -23,7 +23,7 @@ def refutes(program: Program, direction: Floats) -> bool:
     ends = targets.ends(direction)
     demanded = direction @ ends - np.abs(direction) @ (targets.rounding + 4 * ROUNDING * np.abs(ends))
     scores = features.scores(direction) + 4 * ROUNDING * features.magnitudes(direction)
-    return bool(program.region.highest(scores) < demanded)
+    return bool(program.region.highest(scores) + program.region.doubt(scores) < demanded)
 
 
 def exposed_face(program: Program, direction: Floats) -> Face | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import TINY, Floats, Mask
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.program import Program
 
@@ -45,6 +45,10 @@ class Curvature(ABC):
         """The columns that are known to be combinations of others."""
         return np.zeros(len(among), bool)
 
+    def disagreement(self, free: Mask, pull: Floats, room: Floats) -> Floats:
+        """The part of a pull that no step can remove, shared among dependent columns by the room that each has."""
+        return np.zeros(len(pull))
+
 
 def curvature_of(program: Program, weights: Floats) -> Curvature:
     features = program.features
@@ -65,21 +69,27 @@ def curvature_of(program: Program, weights: Floats) -> Curvature:
 class _Explicit(Curvature):
     """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
 
-    def __init__(self, program: Program, squares: Floats, cost: float) -> None:
+    def __init__(self, program: Program, weights: Floats, squares: Floats, cost: float) -> None:
         self._program = program
         size = np.sqrt(squares + program.targets.variance)
         self.scale = np.where(size > 0, size, 1.0)
         self._noise = program.targets.sigma / self.scale
+        self._blur = program.targets.leeway(self.scale) / self.scale * program.targets.hard
+        # The size of a telling pull or step. A crowd of bosons has weights far above 1.
+        self._unit = max(1.0, float(weights.sum())) ** -0.5
         self.rounds = int(np.clip(1e9 / max(cost, 1), 6, 20 + 3 * len(squares)))
         self._last: tuple[Mask, Floats, Floats] | None = None
 
     @abstractmethod
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
-        """The eigenvalues that stand clear of rounding, and their eigenvectors as columns."""
+        """The eigenvalues that stand clear of the arithmetic's rounding, and their eigenvectors as columns."""
 
     def _spectrum(self, free: Mask) -> tuple[Floats, Floats]:
         if self._last is None or not np.array_equal(self._last[0], free):
-            self._last = free.copy(), *self._decompose(free)
+            values, vectors = self._decompose(free)
+            # Features that differ only by the rounding of their values are dependent.
+            clear = np.sqrt(values) * self._unit > self._blur[free] @ np.abs(vectors)
+            self._last = free.copy(), values[clear], vectors[:, clear]
         return self._last[1:]
 
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
@@ -94,8 +104,9 @@ class _Explicit(Curvature):
             # The dual is linear along a flat direction: stride on, until a corner or the line search ends the step.
             flat = pull - vectors @ along
             flat -= vectors @ (flat @ vectors)
-            if (size := np.linalg.norm(flat)) > _NOISE * max(1, float(np.linalg.norm(pull))):
-                step += flat * max(_FLAT_STRIDE / size, 1)
+            size = float(np.linalg.norm(flat))
+            if size > _NOISE * max(self._unit, float(np.linalg.norm(pull))) and size**2 > self._blur[free] @ abs(flat):
+                step += flat * max(_FLAT_STRIDE * self._unit / size, 1)
         solution[free] = step
         return solution / self.scale
 
@@ -112,6 +123,13 @@ class _Explicit(Curvature):
             found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - 1e-9
         return found
 
+    def disagreement(self, free: Mask, pull: Floats, room: Floats) -> Floats:
+        left = np.zeros(len(pull))
+        if free.any():
+            moves = self._spectrum(free)[1] * (self.scale / room)[free, None]
+            left[free] = pull[free] - moves @ np.linalg.lstsq(moves, (pull / room)[free], rcond=None)[0] * room[free]
+        return left
+
 
 class _Root(_Explicit):
     """Keeps R with covariance RᵀR. Forming the covariance would square the condition number of x¹…x¹³."""
@@ -123,7 +141,7 @@ class _Root(_Explicit):
             root = np.vstack([root, block]) if len(root) else block
             root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > 4 * count > 0 else root
             squares += block_squares
-        super().__init__(program, squares, 10 * count * min(count, len(root)) ** 2)
+        super().__init__(program, weights, squares, 10 * count * min(count, len(root)) ** 2)
         self._root = root / self.scale
 
     def times(self, vector: Floats) -> Floats:
@@ -149,7 +167,7 @@ class Gram(_Explicit):
             for block, block_squares in _centred_blocks(program, weights):
                 covariance += block.T @ block
                 squares += block_squares
-        super().__init__(program, np.maximum(squares, 0), 10 * features.count**3)
+        super().__init__(program, weights, np.maximum(squares, 0), 10 * features.count**3)
         self._scaled = covariance / np.outer(self.scale, self.scale)
 
     def times(self, vector: Floats) -> Floats:
@@ -187,7 +205,7 @@ class _MatrixFree(Curvature):
     def __init__(self, program: Program, weights: Floats) -> None:
         self._program, self._weights = program, weights
         region, variance = program.region, program.targets.variance
-        self._shares = weights / region.each(np.maximum(region.sums(weights), np.finfo(np.float64).tiny))
+        self._shares = weights / region.each(np.maximum(region.sums(weights), TINY))
         diagonal = program.features.squares(weights * np.maximum(1 - self._shares, 1e-6)) + variance
         self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
         self.scale = np.sqrt(self._diagonal)
@@ -241,7 +259,7 @@ def _centred_blocks(program: Program, weights: Floats) -> Iterator[tuple[Floats,
         rows = features.rows(np.arange(start, start + len(own)))
         if mean is None:
             grouped, shares = rows.reshape(-1, region.width, features.count), own.reshape(-1, region.width)
-            shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(np.float64).tiny)
+            shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), TINY)
             centred = (grouped - np.einsum("gw,gwk->gk", shares, grouped)[:, None]).reshape(rows.shape)
         else:
             centred = rows - mean

@@ -41,6 +41,10 @@ class Entropy(ABC):
     def loose(self, state: State) -> Mask:
         """The outcomes that are clearly off their limits."""
 
+    def effect(self, state: State, change: Floats) -> Floats:
+        """A small change in scores, on the scale of what it does to log p."""
+        return change
+
     def within(self, region: Region) -> Self:
         return replace(self, region=region)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -12,14 +13,21 @@ from maxent_cli.solver.linear import LinearFailure, LinearProgram
 from maxent_cli.solver.newton import Run
 from maxent_cli.solver.program import Face, Program
 
+_ROUNDING_GAIN = 100
 _MOST_TO_THIN = 60
 _THIN_BY_PROGRAM_UP_TO = 500_000
 
 
 def may_hide_a_face(program: Program, run: Run) -> bool:
     """Convergence shows λ finite only along directions that move outcomes which are clearly off their limits."""
-    region, loose = program.region, program.entropy.loose(run.point.state)
-    if run.curvature is None or not (region.movable & ~loose).any():
+    if run.curvature is None:
+        return False
+    region, state = program.region, run.point.state
+    # Rounding in the targets can leave this much on outcomes that ought to have nothing.
+    blur = program.targets.leeway(run.curvature.scale) / run.curvature.scale
+    doubt = float(blur.max(where=run.point.multipliers != 0, initial=0))
+    loose = program.entropy.loose(state) & (state.curvature > _ROUNDING_GAIN * doubt * region.each(region.shares))
+    if not (region.movable & ~loose).any():
         return False
     probe = np.random.default_rng(0).standard_normal(program.features.count) / run.curvature.scale
     flat = _flat_on(program, loose, probe, _pressing(program, run))
@@ -65,46 +73,48 @@ def _flat_on(program: Program, outcomes: Mask, vector: Floats, free: Mask) -> Fl
     return curvature_of(program, weights).flat_part(free, vector)
 
 
-def thinned(program: Program, face: Face) -> Face:
-    """The same face, or a smaller one, forced by constraints of which none can be spared."""
-    involved = np.flatnonzero(face.direction)
-    if not 1 < len(involved) <= _MOST_TO_THIN:
-        return face
-    linear = None
-    for number in involved[::-1]:
-        if not face.direction[number]:
-            continue
-        without = np.where(np.arange(len(face.direction)) == number, 0.0, face.direction)
-        smaller = exposed_face(program, without)
-        if not _covers(smaller, face) and program.features.size * len(involved) <= _THIN_BY_PROGRAM_UP_TO:
+def fewest(program: Program, faces: list[Face]) -> list[Face]:
+    """The same boundary, if possible as one face, forced by constraints of which none can be spared."""
+    if not faces:
+        return faces
+    involved = np.any([face.direction for face in faces], axis=0)
+    down, up = np.any([face.down for face in faces], axis=0), np.any([face.up for face in faces], axis=0)
+    linear = cache(lambda: LinearProgram(program))
+
+    def forced_by(among: Mask) -> Face | None:
+        """If the outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
+        if program.features.size * involved.sum() <= _THIN_BY_PROGRAM_UP_TO:
             with suppress(LinearFailure):
-                linear = linear or LinearProgram(program)
-                escape = face.down.astype(np.float64) - face.up
-                smaller = exposed_face(program, linear.maximise(escape, without != 0).direction)
-        if smaller and _covers(smaller, face):
-            face = smaller
-    return face
+                return _holding(program, linear().maximise(down.astype(np.float64) - up, among).direction, down, up)
+        return None
+
+    face = _as_one(program, faces) or forced_by(involved)
+    if face is None:
+        return faces
+    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= _MOST_TO_THIN else ():
+        without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
+        if face.direction[number] and without.any():
+            face = _holding(program, without, down, up) or forced_by(without != 0) or face
+    return [face]
 
 
-def _covers(face: Face | None, other: Face) -> bool:
-    return face is not None and bool((face.down >= other.down).all() and (face.up >= other.up).all())
+def _holding(program: Program, direction: Floats, down: Mask, up: Mask) -> Face | None:
+    """These outcomes at their limits, if the direction shows that they must be."""
+    if (face := exposed_face(program, direction)) is None:
+        return None
+    # Under caps, holding some outcomes can leave the rest no choice.
+    shown, wanted = program.region.pinned(face.down, face.up), program.region.pinned(down, up)
+    return None if (shown.movable & ~wanted.movable).any() else face
 
 
-def as_one(program: Program, faces: list[Face]) -> Face | None:
+def _as_one(program: Program, faces: list[Face]) -> Face | None:
     """One direction that holds down all that these do in turn. None if rounding leaves no room for it."""
     merged = faces[0]
     for face in faces[1:]:
-        wanted = Face(face.direction, merged.down | face.down, merged.up | face.up)
-        unit = (
-            np.abs(program.features.scores(face.direction)).max()
-            / np.abs(program.features.scores(merged.direction)).max()
-        )
-        trials = (
-            exposed_face(program, weight * unit * merged.direction + face.direction)
-            for weight in 4.0 ** np.arange(1, 12)
-        )
-        found = next((trial for trial in trials if _covers(trial, wanted)), None)
-        if found is None:
+        first, second = (np.abs(program.features.scores(each.direction)).max() for each in (merged, face))
+        mixes = (weight * second / first * merged.direction + face.direction for weight in 4.0 ** np.arange(1, 12))
+        trials = (_holding(program, mix, merged.down | face.down, merged.up | face.up) for mix in mixes)
+        if (found := next((trial for trial in trials if trial), None)) is None:
             return None
         merged = found
     return merged

@@ -1,22 +1,26 @@
 """From a program to a verified optimum or refutation: Newton first, and a linear program only if it falters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import TINY, Floats, Mask
 from maxent_cli.solver.certificates import exposed_face, refutes
-from maxent_cli.solver.faces import as_one, face_from_drift, may_hide_a_face, thinned
+from maxent_cli.solver.curvature import curvature_of
+from maxent_cli.solver.faces import face_from_drift, fewest, may_hide_a_face
 from maxent_cli.solver.line_search import Point, dual_value, point_at
 from maxent_cli.solver.linear import LinearFailure, LinearProgram
 from maxent_cli.solver.newton import Ending, Run, minimise
 from maxent_cli.solver.program import Face, Program
 from maxent_cli.solver.reach import Reach
-from maxent_cli.solver.verifier import is_optimal
+from maxent_cli.solver.targets import Targets
+from maxent_cli.solver.verifier import allowance, is_optimal
 
-_MOST_FACES = 200
+_MOST_RUNS = 200
+_MOST_RECONCILIATIONS = 2
 Descent = Callable[[Program, Point, float], Run]
 
 
@@ -57,7 +61,7 @@ Outcome = Fit | Refuted | Unsettled
 
 def fit(program: Program, tolerance: float, start: Floats | None = None, descent: Descent | None = None) -> Outcome:
     """`descent` replaces Newton's method once the boundary is known."""
-    return _Search(program, tolerance, descent).run(start)
+    return _Search(program, tolerance, descent).outcome(start)
 
 
 class _Search:
@@ -67,131 +71,122 @@ class _Search:
         self._faces: list[Face] = []
         self._iterations = 0
 
-    def run(self, start: Floats | None) -> Outcome:
-        first: Run | None = None
-        while True:
-            if refutation := self._take_plain_faces():
-                return refutation
-            run = self._minimise(self._program, self._better_start(start))
-            if run.ending == Ending.CONVERGED and not may_hide_a_face(self._program, run):
+    def outcome(self, start: Floats | None) -> Outcome:
+        # Each run, after the faces that were taken before it.
+        runs: list[tuple[list[Face], Run]] = []
+        while len(runs) < _MOST_RUNS:
+            found = self._plain_finding()
+            if found is None:
+                run = self._minimise(_better_start(self._program, None if runs else start))
+                runs.append((self._faces, run))
+                found = self._diagnose(run)
+            if found is None:
                 break
-            first, start = first or run, None
-            found = self._diagnose(run)
-            if isinstance(found, Refuted):
-                return found
-            if found is None or len(self._faces) == _MOST_FACES:
-                break
-            self._take(found)
-        return (
-            self._finish(run)
-            or self._finish_off_the_face(first)
-            or self._finish_within_rounding()
-            or self._give_up(run)
-        )
+            if not isinstance(found, Face):
+                return Refuted((*(face.direction for face in self._faces), found))
+            self._stand_on([*self._faces, found])
+        # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
+        for faces, run in (runs[-1], *runs[:-1][:1]):
+            if answer := self._finish(faces, run):
+                return answer
+        return Unsettled(run.point.multipliers, run.point.state.p, self._iterations)
 
-    def _take_plain_faces(self) -> Refuted | None:
-        while True:
-            reach = Reach.of(self._program)
-            for number in np.flatnonzero(beyond := reach.beyond(self._program))[:1]:
-                direction = np.where(np.arange(len(beyond)) == number, beyond, 0.0)
-                if refutes(self._program, direction):
-                    return self._refuted(direction)
-            forcing = reach.forcing(self._program)
-            if forcing.any() and refutes(self._program, forcing):
-                return self._refuted(forcing)
-            if (face := exposed_face(self._program, forcing)) is None:
-                return None
-            self._take(face)
+    def _stand_on(self, faces: list[Face]) -> None:
+        self._faces, self._program = faces, reduce(Program.on, faces, self._whole)
 
-    def _take(self, face: Face) -> None:
-        self._faces.append(face)
-        self._program = self._program.on(face)
-
-    def _refuted(self, direction: Floats) -> Refuted:
-        return Refuted((*(face.direction for face in self._faces), direction))
-
-    def _better_start(self, start: Floats | None) -> Point:
-        program = self._program
-        cold = point_at(program, np.zeros(program.features.count))
-        if start is None:
-            return cold
-        warm = point_at(program, program.targets.admissible(start))
-        return warm if dual_value(program, warm) < dual_value(program, cold) else cold
-
-    def _minimise(self, program: Program, point: Point, *, patient: bool = False) -> Run:
+    def _minimise(self, point: Point, targets: Targets | None = None, *, patient: bool = False) -> Run:
+        program = self._program.aiming_at(targets or self._program.targets)
         run = minimise(program, point, self._tolerance, patient=patient)
         self._iterations += run.iterations
         return run
 
-    def _diagnose(self, run: Run) -> Face | Refuted | None:
-        program = self._program
-        for direction in (run.point.multipliers, run.last_step) if run.ending != Ending.CONVERGED else ():
-            if refutes(program, direction := program.targets.admissible(direction * program.targets.hard)):
-                return self._refuted(direction)
+    def _plain_finding(self) -> Face | Floats | None:
+        """A face or a refutation that each moment's own reach shows."""
+        program, reach = self._program, Reach.of(self._program)
+        beyond, forcing = reach.beyond(program), reach.forcing(program)
+        first_beyond = beyond * (np.cumsum(beyond != 0) == 1)
+        refutation = self._first_to_refute(first_beyond, forcing)
+        return exposed_face(program, forcing) if refutation is None else refutation
+
+    def _first_to_refute(self, *directions: Floats) -> Floats | None:
+        return next((each for each in directions if each.any() and refutes(self._program, each)), None)
+
+    def _diagnose(self, run: Run) -> Face | Floats | None:
+        """A face or a refutation that explains why Newton's method faltered."""
+        program, targets = self._program, self._program.targets
+        if run.ending == Ending.CONVERGED:
+            if not may_hide_a_face(program, run):
+                return None
+        else:
+            guesses = (targets.admissible(guess * targets.hard) for guess in (run.point.multipliers, run.last_step))
+            if (refutation := self._first_to_refute(*guesses)) is not None:
+                return refutation
         if face := face_from_drift(program, run):
             return face
         with suppress(LinearFailure):
             linear = LinearProgram(program, run.point.scores)
-            if (certificate := linear.clash()) is not None:
-                return self._refuted(certificate)
-            return exposed_face(program, linear.tightest_direction())
+            refutation = linear.clash()
+            return exposed_face(program, linear.tightest_direction()) if refutation is None else refutation
         return None
 
-    def _finish(self, run: Run) -> Fit | None:
-        if run.ending != Ending.CONVERGED:
-            run = self._minimise(self._program, run.point, patient=True)
+    def _finish(self, faces: list[Face], run: Run) -> Fit | None:
+        self._stand_on(faces)
+        were_kinked = self._program.targets.kinked
+        self._stand_on(fewest(self._whole, faces))
+        if not np.array_equal(were_kinked, self._program.targets.kinked):
+            # An interval that the face no longer presses on needs a multiplier of the right sign.
+            run = self._minimise(_better_start(self._program, None))
+        answers = (self._verified(*attempt) for attempt in self._attempts(run))
+        return next((answer for answer in answers if answer), None)
+
+    def _attempts(self, run: Run) -> Iterator[tuple[Run, bool]]:
+        """Ever more effort. With each run, whether rounding may be what kept it from the typed targets."""
+        program = self._program
         if self._descent:
-            run = self._descent(self._program, self._better_start(None), self._tolerance)
+            run = self._descent(program, _better_start(program, None), self._tolerance)
             self._iterations = run.iterations
-        if found := self._verified(self._whole, run):
-            return found
+            yield run, False
+            return
+        if run.ending != Ending.CONVERGED:
+            run = self._minimise(run.point, patient=True)
+        yield run, run.ending != Ending.CONVERGED
         # Scores that were added up along a wild path may have strayed from Fλ.
-        return (
-            self._verified(
-                self._whole, self._minimise(self._program, point_at(self._program, run.point.multipliers), patient=True)
-            )
-            if not self._descent
-            else None
+        run = self._minimise(point_at(program, run.point.multipliers), patient=True)
+        yield run, run.ending != Ending.CONVERGED
+        # Dependent targets may disagree in their last digits, and each can take only its own share of that.
+        for _ in range(_MOST_RECONCILIATIONS):
+            run = self._minimise(run.point, _reconciled(program, run, self._tolerance), patient=True)
+            yield run, True
+
+    def _verified(self, run: Run, within_rounding: bool) -> Fit | None:
+        multipliers, state, targets = run.point.multipliers, run.point.state, self._program.targets
+        directions = tuple(face.direction for face in self._faces)
+        if not is_optimal(
+            self._whole, directions, multipliers, state.p, self._tolerance, within_rounding=within_rounding
+        ):
+            return None
+        unknown = np.zeros(len(multipliers), bool)
+        found = Fit(
+            multipliers, state.p, state.alpha, directions, self._program.region.movable, unknown, self._iterations
         )
+        bearing = ~found.infinite & targets.hard & (~targets.kinked | (multipliers != 0))
+        return replace(found, dependent=run.curvature.dependent(bearing)) if run.curvature else found
 
-    def _finish_off_the_face(self, first: Run | None) -> Fit | None:
-        """A target just inside the boundary can pass for one on it, until the residuals show otherwise."""
-        if first is None or not self._faces or self._descent:
-            return None
-        inside = _Search(self._whole, self._tolerance, None)
-        inside._iterations = self._iterations
-        return None if inside._take_plain_faces() else inside._finish(first)
 
-    def _finish_within_rounding(self) -> Fit | None:
-        """Dependent targets may disagree in their last digits, which matters when the features' spread is small."""
-        if self._descent or not self._whole.targets.rounding.any():
-            return None
-        program = self._program.aiming_at(self._program.targets.widened())
-        run = self._minimise(program, point_at(program, np.zeros(program.features.count)), patient=True)
-        return self._verified(self._whole, run, within_rounding=True)
+def _better_start(program: Program, start: Floats | None) -> Point:
+    cold = point_at(program, np.zeros(program.features.count))
+    if start is None:
+        return cold
+    warm = point_at(program, program.targets.admissible(start))
+    return warm if dual_value(program, warm) < dual_value(program, cold) else cold
 
-    def _give_up(self, run: Run) -> Unsettled:
-        return Unsettled(run.point.multipliers, run.point.state.p, self._iterations)
 
-    def _verified(self, whole: Program, run: Run, *, within_rounding: bool = False) -> Fit | None:
-        multipliers, state = run.point.multipliers, run.point.state
-        directions = self._fewest_directions()
-        if not is_optimal(whole, directions, multipliers, state.p, self._tolerance, within_rounding=within_rounding):
-            return None
-        targets = self._program.targets
-        finite = ~np.any([np.zeros(len(multipliers)), *directions], axis=0)
-        bearing = finite & targets.hard & (~targets.kinked | (multipliers != 0))
-        dependent = run.curvature.dependent(bearing) if run.curvature else np.zeros(len(multipliers), bool)
-        return Fit(
-            multipliers, state.p, state.alpha, directions, self._program.region.movable, dependent, self._iterations
-        )
-
-    def _fewest_directions(self) -> tuple[Floats, ...]:
-        merged = as_one(self._whole, self._faces) if self._faces else None
-        if merged is not None:
-            fewest = thinned(self._whole, merged)
-            # A spared interval must still be held at its end, or its finite multiplier could have the wrong sign.
-            held = self._whole.targets.pressed(fewest.direction)
-            if np.array_equal(held.kinked, self._program.targets.kinked):
-                return (fewest.direction,)
-        return tuple(face.direction for face in self._faces)
+def _reconciled(program: Program, run: Run, tolerance: float) -> Targets:
+    """Targets near the typed ones that can all be met."""
+    targets, point, moments = program.targets, run.point, program.means(run.point.state.p)
+    aims = targets.aims(point.multipliers, moments)
+    deviations = program.features.deviations(point.state.p, aims)
+    room = allowance(aims, deviations, tolerance) + targets.leeway(deviations)
+    binding = (point.multipliers != 0) | (np.minimum(moments - targets.low, targets.high - moments) <= room)
+    curvature = curvature_of(program, point.state.curvature)
+    return targets.moved(-np.clip(curvature.disagreement(binding & (room > TINY), aims - moments, room), -room, room))

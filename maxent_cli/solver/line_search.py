@@ -9,6 +9,8 @@ from maxent_cli.solver.entropy import State
 from maxent_cli.solver.program import Program
 
 _TRIALS = 70
+# Over so small a change in log p the quadratic model holds, and a test of it would measure only rounding.
+_SURELY_QUADRATIC = 1e-4
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def advance(program: Program, start: Point, step: Floats, change: Floats, centre
         scores = start.scores + length * change
         trial = Point(start.multipliers + length * step, scores, program.entropy.at(scores, start.state))
         rise = dual_value(program, trial) - first_value
-        if abs(rise) <= noise:
+        if abs(rise) <= noise and np.abs(program.entropy.effect(start.state, centred)).max() < _SURELY_QUADRATIC:
+            overshot = False
+        elif abs(rise) <= noise:
             # The value no longer resolves progress, but the slope still shows an overshoot.
             overshot = slope(trial, -1) > -first_slope + 1e-13 * float(trial.state.p @ np.abs(change))
         else:

@@ -5,14 +5,18 @@ from enum import Enum, auto
 
 import numpy as np
 
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.curvature import Curvature, Gram, curvature_of
 from maxent_cli.solver.direction import newton_step
+from maxent_cli.solver.entropy import State
 from maxent_cli.solver.line_search import Point, advance
 from maxent_cli.solver.program import Program
+from maxent_cli.solver.verifier import allowance
 
 _PATIENCE = 60
 _MOST_ITERATIONS = 1500
+_LONGEST_DRIFT = 800
+_FAR_TAIL = 1e-200
 # Past this many matrix cells, stop at the tolerance rather than polish to the last digit.
 _LARGE = 2_000_000
 
@@ -38,63 +42,74 @@ class Run:
 
 def minimise(program: Program, point: Point, tolerance: float, *, patient: bool = False) -> Run:
     """`patient` carries on through drifting, for when a boundary has been ruled out."""
-    features, targets, region = program.features, program.targets, program.region
+    features, targets = program.features, program.targets
     step = np.zeros(features.count)
     if not features.count:
         return Run(Ending.CONVERGED, point, step, None, 0)
-    is_large = features.size * features.count > _LARGE
-    gauge = _Gauge(program, tolerance)
-    moments = features.moments(point.state.p)
-    curvature: Curvature | None = None
-    size, swing, idle, drifts, reusable = np.inf, np.inf, 0, 0, False
-    best_error = previous_pull = np.inf
-    for iteration in range(_MOST_ITERATIONS if patient else _PATIENCE):
-        aims = targets.aims(point.multipliers, moments)
-        if curvature is not None:
-            pull = float(np.abs((aims - moments) / curvature.scale).max())
-            error = gauge.error(point, moments, aims, swing) if pull <= 1e3 * tolerance or size < 1e-7 else np.inf
-            idle = idle + 1 if size < 1e-7 and error >= best_error * 0.7 else 0
-            best_error = min(best_error, error)
-            if error <= 1 and (swing < 0.5 or patient) and (idle or (size < 1e-5 and (is_large or error < 1e-4))):
-                return Run(Ending.CONVERGED, point, step, curvature, iteration)
-            drifts = drifts + 1 if swing >= 0.5 and size < 1e-4 else 0
-            if idle > (30 if patient else 5) or (drifts >= 2 and not patient):
-                return Run(Ending.DRIFTING if drifts else Ending.STALLED, point, step, curvature, iteration)
-            reusable, previous_pull = reusable and pull < 0.3 * previous_pull, pull
-        if curvature is None or not reusable:
-            curvature = curvature_of(program, point.state.curvature)
-        accuracy = float(np.clip(np.sqrt(np.linalg.norm((aims - moments) / curvature.scale)), 1e-4, 0.3))
+    progress = _Progress(program, tolerance, patient)
+    moments = program.means(point.state.p)
+    curvature = curvature_of(program, point.state.curvature)
+    pull = (targets.aims(point.multipliers, moments) - moments) / curvature.scale
+    for iteration in range(1, 1 + (_MOST_ITERATIONS if patient else _PATIENCE)):
+        accuracy = float(np.clip(np.sqrt(np.linalg.norm(pull)), 1e-4, 0.3))
         step = newton_step(point.multipliers, moments, targets, curvature, accuracy)
         change = features.scores(step)
-        centred = region.centred(change, point.state.curvature)
-        size = float(np.sqrt(point.state.curvature * centred @ centred))
-        swing = float(np.abs(centred).max(where=point.state.curvature > 1e-200, initial=0))
-        moved = advance(program, point, step, change, centred) if np.isfinite(size) else None
+        centred = program.region.centred(change, point.state.curvature)
+        progress.note_step(point.state, centred)
+        moved = advance(program, point, step, change, centred) if np.isfinite(progress.size) else None
         if moved is None:
-            return Run(Ending.STALLED, point, step, curvature, iteration)
-        new_moments = features.moments(moved.state.p)
-        if reusable := is_large and isinstance(curvature, Gram) and size < 0.5:
-            assert isinstance(curvature, Gram)
+            return Run(Ending.STALLED, point, step, curvature, iteration - 1)
+        new_moments = program.means(moved.state.p)
+        new_pull = (targets.aims(moved.multipliers, new_moments) - new_moments) / curvature.scale
+        if ending := progress.ending(moved, new_moments, float(np.abs(new_pull).max())):
+            return Run(ending, moved, step, curvature, iteration)
+        is_closing_in = progress.size < 0.5 and np.abs(new_pull).max() < 0.3 * np.abs(pull).max()
+        if progress.is_large and is_closing_in and isinstance(curvature, Gram):
             curvature.learn(moved.multipliers - point.multipliers, new_moments - moments)
-        point, moments = moved, new_moments
-        if iteration and size > 1e-3 and _is_unbounded(program, point):
-            return Run(Ending.UNBOUNDED, point, step, curvature, iteration + 1)
-    return Run(Ending.STALLED, point, step, curvature, iteration + 1)
+        else:
+            curvature = curvature_of(program, moved.state.curvature)
+        point, moments, pull = moved, new_moments, new_pull
+    return Run(Ending.STALLED, point, step, curvature, iteration)
 
 
-class _Gauge:
-    """Residuals as a multiple of what the tolerance allows. Their yardstick costs a pass, so it is reused."""
+class _Progress:
+    """Watches the steps and the residuals, and says when to stop."""
 
-    def __init__(self, program: Program, tolerance: float) -> None:
-        self._features, self._tolerance = program.features, tolerance
+    def __init__(self, program: Program, tolerance: float, patient: bool) -> None:
+        self._program, self._tolerance, self._patient = program, tolerance, patient
+        self.is_large = program.features.size * program.features.count > _LARGE
+        # What the last step does to log p: its root mean square, and its largest.
+        self.size = self._swing = np.inf
+        self._best_error, self._idle, self._drifts = np.inf, 0, 0
         self._deviations: Floats | None = None
 
-    def error(self, point: Point, moments: Floats, aims: Floats, swing: float) -> float:
-        if self._deviations is None or swing > 0.01:
-            self._deviations = self._features.deviations(point.state.p, aims)
-        allowed = 0.5 * (self._tolerance * self._deviations + ROUNDING * np.abs(aims))
-        residuals = np.abs(moments - aims)
-        return float((residuals / allowed).max(where=residuals != 0, initial=0))
+    def note_step(self, state: State, centred: Floats) -> None:
+        effect = self._program.entropy.effect(state, centred)
+        self.size = float(np.sqrt(state.curvature * centred @ effect))
+        self._swing = float(np.abs(effect).max(where=state.curvature > (0 if self._patient else _FAR_TAIL), initial=0))
+
+    def ending(self, point: Point, moments: Floats, pull: float) -> Ending | None:
+        size, is_swinging = self.size, self._swing >= 0.5
+        if size > 1e-3 and _is_unbounded(self._program, point):
+            return Ending.UNBOUNDED
+        error = self._error(point, moments) if pull <= 1e3 * self._tolerance or size < 1e-7 else np.inf
+        self._idle = self._idle + 1 if size < 1e-7 and error >= self._best_error * 0.7 else 0
+        self._best_error = min(self._best_error, error)
+        is_polished = self._idle or (size < 1e-5 and (self.is_large or error < 1e-4))
+        if error <= 1 and is_polished and (self._patient or not is_swinging):
+            return Ending.CONVERGED
+        self._drifts = self._drifts + 1 if is_swinging and size < 1e-4 else 0
+        if self._patient:
+            # A rare condition's outcomes may have hundreds of such steps to go.
+            return Ending.STALLED if self._idle > (_LONGEST_DRIFT if is_swinging else 15) else None
+        return Ending.DRIFTING if self._drifts >= 2 else Ending.STALLED if self._idle > 5 else None
+
+    def _error(self, point: Point, moments: Floats) -> float:
+        """The worst residual, as a multiple of half of what the tolerance allows."""
+        aims = self._program.targets.aims(point.multipliers, moments)
+        if self._deviations is None or self._swing > 0.01 or not self.is_large:  # they cost a pass
+            self._deviations = self._program.features.deviations(point.state.p, aims)
+        return 2 * float((np.abs(moments - aims) / allowance(aims, self._deviations, self._tolerance)).max())
 
 
 def _is_unbounded(program: Program, point: Point) -> bool:

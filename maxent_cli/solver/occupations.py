@@ -137,6 +137,9 @@ class BoseEinstein(_Searched):
         value = states @ np.log1p(occupancy) + ground + gap
         return State(float(value), p, p * (1 + occupancy), np.array([-ground - gap]))
 
+    def effect(self, state: State, change: Floats) -> Floats:
+        return change * state.curvature / np.where(state.p > 0, state.p, 1)
+
 
 def _log_sum(logs: Floats) -> float:
     peak = logs.max()

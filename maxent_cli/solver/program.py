@@ -28,6 +28,10 @@ class Program:
     def region(self) -> Region:
         return self.entropy.region
 
+    def means(self, p: Floats) -> Floats:
+        """Dividing by the sum keeps its last digits out of a feature that is nearly constant."""
+        return self.features.moments(p) / float(p.sum())
+
     def on(self, face: Face) -> "Program":
         entropy = self.entropy.within(self.region.pinned(face.down, face.up))
         return Program(self.features, entropy, self.targets.pressed(face.direction))

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.program import Program
+from maxent_cli.solver.region import TOTAL_ROUNDING
 
 _EXACT_UP_TO = 2_000_000
 
@@ -16,40 +17,40 @@ class Reach:
 
     least: Floats
     greatest: Floats
+    # How far rounding may have moved them, beyond their own last digits.
+    doubt: Floats | float = 0.0
 
     @staticmethod
     def of(program: Program) -> "Reach":
         features, region = program.features, program.region
-        if not region.is_simplex and features.size * features.count <= _EXACT_UP_TO:
-            ends = np.array([exact_reach(program, features.column(number)) for number in range(features.count)])
-            return Reach(*ends.reshape(-1, 2).T)
-        if region.lower is None:
+        if region.is_simplex:
             return Reach(*features.extremes(region.movable))
-        held = features.moments(region.lower)
+        doubt = TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
+        if features.size * features.count <= _EXACT_UP_TO:
+            columns = (features.column(number) for number in range(features.count))
+            ends = np.array([(-region.highest(-values), region.highest(values)) for values in columns]).reshape(-1, 2)
+            return Reach(ends[:, 0], ends[:, 1], doubt)
+        held = np.zeros(features.count) if region.lower is None else features.moments(region.lower)
         if not region.movable.any():
-            return Reach(held, held)
-        return Reach(*(held + (1 - region.lower.sum()) * end for end in features.extremes(region.movable)))
+            return Reach(held, held, doubt)
+        least, greatest = features.extremes(region.movable)
+        spare = 1 - region.limits[0].sum()
+        return Reach(held + spare * least, held + spare * greatest, doubt)
 
-    def _noise(self, program: Program, end: Floats) -> Floats:
-        sums_involved = 1 if program.region.is_simplex else 100
-        size = np.abs(end) if program.region.is_simplex else np.maximum(np.abs(self.least), np.abs(self.greatest))
-        return sums_involved * ROUNDING * size + program.targets.rounding * (not program.region.is_simplex)
+    def _noise(self, end: Floats) -> Floats:
+        return ROUNDING * np.abs(end) + self.doubt
 
     def beyond(self, program: Program) -> Floats:
         """+1 where a target is above reach, −1 where it is below, else 0."""
         targets = program.targets
-        above = targets.low > self.greatest + self._noise(program, self.greatest)
-        below = targets.high < self.least - self._noise(program, self.least)
+        above = targets.low > self.greatest + self._noise(self.greatest)
+        below = targets.high < self.least - self._noise(self.least)
         return (above.astype(np.float64) - below) * targets.hard
 
     def forcing(self, program: Program) -> Floats:
         """A direction that presses on every target at the very end of its reach."""
         targets, width = program.targets, self.greatest - self.least
-        varies: Mask = width > 2 * self._noise(program, self.greatest)
-        at_top = targets.low >= self.greatest - self._noise(program, self.greatest)
-        at_bottom = targets.high <= self.least + self._noise(program, self.least)
+        varies: Mask = width > 2 * self._noise(self.greatest)
+        at_top = targets.low >= self.greatest - self._noise(self.greatest)
+        at_bottom = targets.high <= self.least + self._noise(self.least)
         return np.where(varies & targets.hard, (at_top.astype(np.float64) - at_bottom) / width, 0.0)
-
-
-def exact_reach(program: Program, values: Floats) -> tuple[float, float]:
-    return -program.region.highest(-values), program.region.highest(values)

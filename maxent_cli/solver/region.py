@@ -7,8 +7,8 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
 
-# Limits that miss the total by less than this meet it.
-TOTAL_ROUNDING = 1e-14
+# Limits come from the prior's logarithm, and are good to about this share. Those that miss the total by less meet it.
+TOTAL_ROUNDING = 1e-13
 _NARROW_GROUP = 32
 
 
@@ -92,6 +92,13 @@ class Region:
 
     def highest(self, scores: Floats) -> float:
         return float(self.best(scores)[0] @ scores)
+
+    def doubt(self, scores: Floats) -> float:
+        """How far the rounding of the limits may have moved `highest`."""
+        if self.lower is None:
+            return 0.0
+        p, level = self.best(scores)
+        return TOTAL_ROUNDING * float(p @ np.abs(scores - level))
 
     def inner_point(self) -> Floats:
         """A distribution that is strictly within the limits of every movable outcome."""

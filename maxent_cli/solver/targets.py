@@ -7,13 +7,17 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
 
+_CONDITIONAL_LEEWAY = 1e-6
+
 
 @dataclass(frozen=True)
 class Targets:
     low: Floats
     high: Floats
     sigma: Floats  # 0 for a hard constraint
-    rounding: Floats  # how far rounding may have moved the typed ends
+    rounding: Floats  # how far the rounding of the typed numbers may have moved each moment against its ends
+    # For these, that holds if the condition is certain, and the moment shrinks with the condition's probability.
+    conditional: Mask | bool = False
 
     @cached_property
     def kinked(self) -> Mask:
@@ -53,5 +57,9 @@ class Targets:
             self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
         )
 
-    def widened(self) -> "Targets":
-        return replace(self, low=self.low - self.rounding, high=self.high + self.rounding)
+    def leeway(self, spreads: Floats) -> Floats:
+        """The miss that rounding explains, for features of this spread. It never excuses a rare condition."""
+        return np.where(self.conditional, np.minimum(self.rounding, _CONDITIONAL_LEEWAY * spreads), self.rounding)
+
+    def moved(self, shift: Floats) -> "Targets":
+        return replace(self, low=self.low + shift, high=self.high + shift)

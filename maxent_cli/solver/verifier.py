@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import ROUNDING, TINY, Floats
 from maxent_cli.solver.certificates import exposed_face
 from maxent_cli.solver.program import Program
 
@@ -18,28 +18,36 @@ def is_optimal(
     *,
     within_rounding: bool = False,
 ) -> bool:
-    """`directions` are the claimed proofs of a boundary, in order; `multipliers` are the finite part of λ."""
+    """`directions` are the claimed proofs of a boundary, in order; `multipliers` are the finite part of λ.
+
+    `within_rounding` claims only that p is optimal for targets that round to the typed ones.
+    """
     for direction in directions:
         if (face := exposed_face(program, direction)) is None:
             return False
         program = program.on(face)
-    if within_rounding:
-        program = program.aiming_at(program.targets.widened())
     return (
         bool(np.isfinite(multipliers).all())
         and _is_distribution(program, p)
-        and bool((violations(program, multipliers, p, tolerance) <= 1).all())
+        and bool((violations(program, multipliers, p, tolerance, within_rounding) <= 1).all())
         and _has_the_form(program, multipliers, p)
     )
 
 
-def violations(program: Program, multipliers: Floats, p: Floats, tolerance: float) -> Floats:
+def violations(
+    program: Program, multipliers: Floats, p: Floats, tolerance: float, within_rounding: bool = False
+) -> Floats:
     """Each residual over what the tolerance allows. A multiplier of the wrong sign aims at the wrong end, and fails."""
-    moments = program.features.moments(p)
+    moments = program.means(p)
     aims = program.targets.aims(multipliers, moments)
-    residuals = np.abs(moments - aims)
-    allowed = tolerance * program.features.deviations(p, aims) + ROUNDING * np.abs(aims)
-    return np.where(residuals == 0, 0.0, residuals / allowed)
+    deviations = program.features.deviations(p, aims)
+    leeway = program.targets.leeway(deviations) if within_rounding else 0.0
+    return np.abs(moments - aims) / (allowance(aims, deviations, tolerance) + leeway)
+
+
+def allowance(aims: Floats, deviations: Floats, tolerance: float) -> Floats:
+    """The largest residual that meets the tolerance, or that float64 cannot tell from 0."""
+    return tolerance * deviations + ROUNDING * np.abs(aims) + TINY
 
 
 def _is_distribution(program: Program, p: Floats) -> bool:

@@ -19,7 +19,12 @@ class Indicators(Features):
         return self.scores(np.abs(multipliers))
 
     def moments(self, weights: Floats) -> Floats:
-        return np.bincount(self._codes, weights, self.count + 1)[:-1].astype(np.float64, copy=False)
+        sums = np.bincount(self._codes, weights, self.count + 1).astype(np.float64, copy=False)
+        # `bincount` adds in sequence. For a cell that holds nearly everything, its error would dwarf what is left.
+        if sums[largest := sums.argmax()] > 0.99 * np.abs(sums).sum():
+            sums[largest] = 0
+            sums[largest] = weights.sum() - sums.sum()
+        return sums[:-1]
 
     def squares(self, weights: Floats) -> Floats:
         return self.moments(weights)
