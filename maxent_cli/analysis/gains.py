@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from maxent_cli.language.rounding import difference
 from maxent_cli.model.candidates import entries_of
@@ -18,6 +19,7 @@ from maxent_cli.model.space import Space
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _MOST_STEPS = 200
+_FAVOURITES = 16
 # Twice the gain that is left, by Newton's estimate, at which a candidate is done.
 _SETTLED = 1e-20
 # A mean this close to the highest possible, relative to the feature's size, is the highest.
@@ -98,14 +100,33 @@ class _Pairs:
 class Appraiser:
     def __init__(self, candidates: ConstraintSet, space: Space, seen: Floats) -> None:
         """`seen` is each point's share of the data."""
-        self._candidates, self._region = candidates, space.region
+        self._candidates, self._region, self._seen = candidates, space.region, seen
         self._entries = entries = entries_of(candidates, space)
         low, high, sigma = candidates.ends
         self._low, self._high = difference(low, entries.centres), difference(high, entries.centres)
         self._variance = sigma**2
-        self._observed = totals(entries.columns, entries.values * seen[entries.points], len(low))
+        shape, starts = (len(low), space.size), np.searchsorted(entries.columns, np.arange(len(low) + 1))
+        self._matrix = sparse.csr_array((entries.values, entries.points, starts), shape)
+        self._pattern = sparse.csr_array((np.ones(len(entries.values)), entries.points, starts), shape)
+        self._observed = self._matrix @ seen
+        self._is_penalised = candidates.penalised[candidates.row_of_column]
         self._sizes = np.zeros(len(low))
         np.maximum.at(self._sizes, entries.columns, np.abs(entries.values))
+
+    def leading_gains(self, p: Floats, offered: Mask) -> Gains:
+        """As `gains`, but 0 for the many that a cheap bound shows to be behind a few likely winners."""
+        region, l2 = self._region, self._candidates.l2
+        # No feature can do more than fit perfectly the contexts that it touches.
+        room = region.sums(np.where(self._seen > 0, self._seen * np.log(self._seen / p), 0))
+        bounds = self._pattern @ np.repeat(room, region.width)
+        slopes = self._observed - self._matrix @ p
+        if l2:
+            bounds = np.where(self._is_penalised, np.minimum(bounds, slopes**2 / (2 * l2)), bounds)
+        promise = offered * np.nan_to_num((slopes / self._sizes) ** 2 / (self._pattern @ p + l2))
+        favourites = np.zeros(len(offered), bool)
+        favourites[np.argsort(promise)[-_FAVOURITES:]] = True
+        to_beat = self.gains(p, offered & favourites).gains.max()
+        return self.gains(p, offered & (favourites | (bounds >= 0.99 * to_beat)))
 
     def gains(self, p: Floats, offered: Mask) -> Gains:
         """At the multipliers that meet the candidates' targets, less what `regularize` charges for them."""
@@ -123,14 +144,15 @@ class Appraiser:
         multipliers, log_z = self._solve(pairs, aims, (signs != 0) & ~is_endless)
         candidates = self._candidates
         charge = multipliers * (candidates.l1 + candidates.l2 * multipliers / 2)
-        gains = multipliers * observed - log_z - charge * candidates.penalised[candidates.row_of_column]
+        gains = multipliers * observed - log_z - charge * self._is_penalised
         # An infinite multiplier rules outcomes out, and the data must have none of those.
         in_the_limit = np.where((observed >= top - noise) & (aims <= top + noise), -log_at_top, -np.inf)
         return Gains(np.where(signs == 0, 0.0, np.where(is_endless, in_the_limit, gains)), signs * multipliers)
 
     def _pairs(self, p: Floats, offered: Mask) -> _Pairs:
         entries, region = self._entries, self._region
-        live = offered[entries.columns] & (p > 0)[entries.points]
+        live = np.flatnonzero(np.repeat(offered, np.diff(self._matrix.indptr)))
+        live = live[p[entries.points[live]] > 0]
         columns, points = entries.columns[live], entries.points[live]
         contexts = points // region.width
         starts = np.flatnonzero(np.diff(columns * len(region.shares) + contexts, prepend=-1))

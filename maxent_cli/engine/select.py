@@ -132,8 +132,10 @@ class _Induction:
     def _next(self) -> tuple[Step, Mask, FiniteAnswer] | None:
         """The best candidate that can hold beside those chosen, the rows with it, and their fit."""
         row_of = self._all.row_of_column[self._first_column :]
-        gains, multipliers = self._appraiser.gains(self._answer.fit.p, ~(self._chosen | self._dropped)[row_of])
-        while (best := gains.max(initial=0)) > _LEAST_GAIN:
+        while (offered := ~(self._chosen | self._dropped)[row_of]).any():
+            gains, multipliers = self._appraiser.leading_gains(self._answer.fit.p, offered)
+            if not (best := gains.max()) > _LEAST_GAIN:
+                break
             column = int((gains >= best * (1 - _TIE)).argmax())
             row = int(row_of[column])
             name, alone = self._all.names[row], np.arange(len(self._all)) == row
@@ -148,7 +150,7 @@ class _Induction:
                 needs = tuple(self._all.names[each] for each in np.flatnonzero(rows & ~self._chosen & ~alone).tolist())
                 return Step(name, float(gains[column]), likelihoods, needs), rows, answer
             self._findings.warn("candidate-skipped", f"`{name}` is skipped: it {fault}", self._all.position(row))
-            self._dropped[row], gains[row_of == row] = True, 0
+            self._dropped[row] = True
         return None
 
     def _refit(self, rows: Mask, start: Floats) -> Answer | Failure | None:

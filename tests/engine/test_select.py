@@ -4,6 +4,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
+from maxent_cli.analysis.gains import Appraiser
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.engine.options import Options
 from maxent_cli.engine.select import select
@@ -142,3 +143,12 @@ def test_where_selection_does_not_apply_it_says_so(changes, code):
     with pytest.raises(ProblemError) as refusal:
         select({key: value for key, value in written.items() if value is not None}, Options())
     assert refusal.value.diagnostics[0].code == code
+
+
+@pytest.mark.parametrize("penalty", [{}, {"regularize": {"l2": 1}}], ids=str)
+def test_setting_aside_hopeless_candidates_changes_nothing(monkeypatch, penalty):
+    written = problem(messages(3, vocabulary=200), [margin("y")], candidates=[margin("y", "words(text)")], **penalty)
+    monkeypatch.setattr("maxent_cli.analysis.gains._FAVOURITES", 1)
+    quick = select(written, Options(), 6)
+    monkeypatch.setattr(Appraiser, "leading_gains", Appraiser.gains)
+    assert len(quick.steps) == 6 and names(quick) == names(select(written, Options(), 6))
