@@ -12,11 +12,13 @@ from maxent_cli import __version__
 from maxent_cli.cli.check import check
 from maxent_cli.cli.example import example
 from maxent_cli.cli.failures import guarded
+from maxent_cli.cli.predict import predict
 from maxent_cli.cli.sample import sample
 from maxent_cli.cli.schema import schema
+from maxent_cli.cli.select import select
 from maxent_cli.cli.solve import solve
 
-COMMANDS: tuple[Callable[..., int], ...] = (solve, check, sample, example, schema)
+COMMANDS: tuple[Callable[..., int], ...] = (solve, check, sample, predict, select, example, schema)
 
 # Plain help: rich would read `E[x]` as markup, and colours it whenever GITHUB_ACTIONS is set.
 app = typer.Typer(

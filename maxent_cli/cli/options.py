@@ -50,6 +50,7 @@ def engine_options(
     sweeps: Sequence[str] | None = None,
     bounds: bool = False,
     solve: bool = True,
+    for_prediction: bool = False,
 ) -> Options:
     if [*sources, support, data].count(STDIN) > 1:
         raise typer.BadParameter("standard input can be read only once, but - is given more than once")
@@ -68,6 +69,7 @@ def engine_options(
         method=method.value,
         tolerance=tolerance,
         solve=solve,
+        for_prediction=for_prediction,
     )
 
 

@@ -36,6 +36,9 @@ def solve(
     plot: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Draw the answer as .png, .svg or .pdf.")
     ] = None,
+    save: Annotated[
+        Path | None, typer.Option("--save", metavar="MODEL", help="Save a conditional model as JSON, for `predict`.")
+    ] = None,
     bounds: Annotated[
         bool, typer.Option("--bounds", help="Add to each query the range that the constraints alone allow.")
     ] = False,
@@ -67,11 +70,12 @@ def solve(
         tolerance=tolerance,
         sweeps=sweeps,
         bounds=bounds,
+        for_prediction=save is not None,
     )
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]
     with ExitStack() as unfinished:
         written: list[OutputFile] = []
-        if plot or output:
+        if plot or output or save:
             unfinished.enter_context(unwinding_on_termination())
         if plot is not None:
             from maxent_cli.report.plot.file import PlotFile
@@ -83,6 +87,14 @@ def solve(
             from maxent_cli.report.distribution_file import DistributionFile
 
             written.append(unfinished.enter_context(DistributionFile(output, inputs, sys.stderr)))
+        if save is not None:
+            from maxent_cli.report.model_file import ModelFile
+
+            if len(files) > 1 or sweeps:
+                raise typer.BadParameter("it saves one problem, without a sweep", param_hint="--save")
+            if any(save.resolve() == other.resolve() for other in (output, plot) if other):
+                raise typer.BadParameter("another option writes that file too", param_hint="--save")
+            written.append(unfinished.enter_context(ModelFile(save, inputs, sys.stderr)))
         return run(files, chosen, solve_exit_code, _printed(format, with_distribution=not summary), written)
 
 

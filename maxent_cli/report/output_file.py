@@ -19,34 +19,24 @@ if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
 
 
-class OutputFile(Report):
+class WholeFile:
     """Writes beside the target and renames at the end. Leaving the `with` block any earlier leaves no trace.
 
     Whatever can be refused is refused on entry, before any time goes into solving.
     """
 
-    def __init__(self, path: Path, suffixes: Collection[str], inputs: Iterable[Path], remarks: TextIO) -> None:
+    def __init__(self, path: Path, suffixes: Collection[str] | None, inputs: Iterable[Path]) -> None:
         self.path = path
         self.suffix = path.suffix.lower()
-        if self.suffix not in suffixes:
+        if suffixes and self.suffix not in suffixes:
             *others, last = suffixes
             message = f"cannot tell what to write to {path}"
             raise OutputError("output-format", message, f"end its name in {', '.join(others)} or {last}")
         self.refuse_inputs(inputs)
         self.cleanup = ExitStack()
-        self._remarks = remarks
         # Through a link, as a shell's `>` would.
         self._target = Path(os.path.realpath(path))
         self._draft = self._target.with_name(f".maxent-{os.urandom(6).hex()}.tmp")
-        self._solved = self._incomplete = False
-
-    @abstractmethod
-    def take(self, solution: Solution) -> None:
-        """Writes a solution to `stream`, or keeps what is needed of it."""
-
-    @abstractmethod
-    def complete(self) -> None:
-        """Writes what is left."""
 
     def __enter__(self) -> Self:
         with self._explaining():
@@ -66,27 +56,11 @@ class OutputFile(Report):
             self.cleanup.close()
         self._draft.unlink(missing_ok=True)
 
-    def add(self, solution: Solution) -> None:
-        if solution.status == "solved":
-            self._solved = True
-        # That a point of a sweep has no answer is itself an answer, and its gap shows in the file.
-        elif not (sweep_point(solution) and solution.status in ("infeasible", "no_maximum")):
-            self._incomplete = True
-        if not self._incomplete:
-            with self._explaining():
-                self.take(solution)
-
-    def finish(self) -> None:
-        if self._incomplete or not self._solved:
-            why = "not every problem was solved" if self._solved else "there is no solution"
-            show_diagnostics([Diagnostic("note", "not-written", f"{self.path} was not written: {why}")], self._remarks)
-            return
-        with self._explaining():
-            self.complete()
-            self.stream.flush()
-            os.fsync(self.stream.fileno())
-            self.stream.close()
-            self._draft.replace(self._target)
+    def _put_in_place(self) -> None:
+        self.stream.flush()
+        os.fsync(self.stream.fileno())
+        self.stream.close()
+        self._draft.replace(self._target)
 
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
         for source in inputs:
@@ -104,3 +78,39 @@ class OutputFile(Report):
             yield
         except OSError as error:
             raise self._unwritable(error.strerror or str(error)) from error
+
+
+class OutputFile(WholeFile, Report):
+    """A file of solutions, written only if there is one for every problem."""
+
+    def __init__(self, path: Path, suffixes: Collection[str] | None, inputs: Iterable[Path], remarks: TextIO) -> None:
+        super().__init__(path, suffixes, inputs)
+        self._remarks = remarks
+        self._solved = self._incomplete = False
+
+    @abstractmethod
+    def take(self, solution: Solution) -> None:
+        """Writes a solution to `stream`, or keeps what is needed of it."""
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Writes what is left."""
+
+    def add(self, solution: Solution) -> None:
+        if solution.status == "solved":
+            self._solved = True
+        # That a point of a sweep has no answer is itself an answer, and its gap shows in the file.
+        elif not (sweep_point(solution) and solution.status in ("infeasible", "no_maximum")):
+            self._incomplete = True
+        if not self._incomplete:
+            with self._explaining():
+                self.take(solution)
+
+    def finish(self) -> None:
+        if self._incomplete or not self._solved:
+            why = "not every problem was solved" if self._solved else "there is no solution"
+            show_diagnostics([Diagnostic("note", "not-written", f"{self.path} was not written: {why}")], self._remarks)
+            return
+        with self._explaining():
+            self.complete()
+            self._put_in_place()

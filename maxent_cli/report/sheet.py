@@ -33,10 +33,10 @@ def outcome_sheet(distribution: Distribution) -> Sheet:
 def solution_sheet(solution: Solution, distribution: Distribution) -> Sheet:
     columns = outcome_sheet(distribution).columns
     if solution.swept and (value := swept_value(solution)) is not None:
-        columns = {_free_name(solution.swept, columns): partial(_constant, value), **columns}
+        columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
         if values is not None:
-            columns[_free_name(name, columns)] = _as_arrow(values).__getitem__
+            columns[free_name(name, columns)] = as_arrow(values).__getitem__
     return Sheet(distribution.size, columns)
 
 
@@ -50,7 +50,7 @@ def require_columns(solution: Solution, sheet: Sheet, names: list[str]) -> None:
         raise columns_differ(solution, f"{', '.join(sheet.columns)} after {', '.join(names)}")
 
 
-def _free_name(name: str, taken: Collection[str]) -> str:
+def free_name(name: str, taken: Collection[str]) -> str:
     """Letter case does not set names apart, in a problem file or in a database."""
     folded = {each.casefold() for each in taken}
     while name.casefold() in folded:
@@ -59,15 +59,15 @@ def _free_name(name: str, taken: Collection[str]) -> str:
 
 
 def _variable(distribution: Distribution, name: str, rows: slice) -> Arrow:
-    return _as_arrow(distribution.column(name, rows))
+    return as_arrow(distribution.column(name, rows))
 
 
 def _constant(value: float | str | bool, rows: slice) -> Arrow:
     size = rows.stop - rows.start
-    return _as_arrow(Labels(np.zeros(size, np.intp), (value,)) if isinstance(value, str) else np.full(size, value))
+    return as_arrow(Labels(np.zeros(size, np.intp), (value,)) if isinstance(value, str) else np.full(size, value))
 
 
-def _as_arrow(column: Column) -> Arrow:
+def as_arrow(column: Column) -> Arrow:
     if not isinstance(column, Labels):
         return from_numpy(column, np.isnan(column))
     texts, codes = used_levels(column)

@@ -1,0 +1,34 @@
+"""The file of `predict -o`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maxent_cli.report.output_file import WholeFile
+
+if TYPE_CHECKING:
+    from maxent_cli.analysis.predictions import Predictions
+
+
+class PredictionFile(WholeFile):
+    def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
+        super().__init__(path, (".csv", ".parquet", ".json"), inputs)
+
+    def write(self, predictions: Predictions) -> None:
+        from maxent_cli.report.predictions import prediction_csv, prediction_json, prediction_sheet
+
+        with self._explaining():
+            if self.suffix == ".json":
+                self.stream.writelines(prediction_json(predictions))
+            elif self.suffix == ".csv":
+                self.stream.writelines(prediction_csv(predictions, terminal=False))
+            else:
+                import pyarrow as pa
+                import pyarrow.parquet as pq
+
+                sheet = prediction_sheet(predictions)
+                columns = [cells(slice(0, sheet.size)) for cells in sheet.columns.values()]
+                pq.write_table(pa.Table.from_arrays(columns, list(sheet.columns)), self.stream)
+            self._put_in_place()

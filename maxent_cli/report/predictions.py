@@ -1,0 +1,51 @@
+"""Predictions as JSON and as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from maxent_cli.analysis.predictions import Predictions
+from maxent_cli.report.columns import batches
+from maxent_cli.report.json_lines import FORMAT_VERSION
+from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
+
+if TYPE_CHECKING:
+    from maxent_cli.report.sheet import Sheet
+    from maxent_cli.tables.arrow import Arrow
+
+_PROBABILITIES_A_BATCH = 1 << 18
+
+
+def prediction_json(predictions: Predictions) -> Iterator[bytes]:
+    heading = {"version": FORMAT_VERSION, "accuracy": predictions.accuracy, "log_loss": predictions.log_loss}
+    yield encode(heading).removesuffix(b"}") + b', "rows": ['
+    for rows in batches(predictions.table.size, 1 + _PROBABILITIES_A_BATCH // len(predictions.labels)):
+        fields: Fields = {
+            "prediction": encode_column(predictions.predicted_values(rows)),
+            "p": {label: encode_numbers(p) for label, p in zip(predictions.labels, predictions.p[rows].T, strict=True)},
+        }
+        yield (b", " if rows.start else b"") + encode_objects(fields, rows.stop - rows.start, b", ")
+    yield b"]}\n"
+
+
+def prediction_csv(predictions: Predictions, *, terminal: bool) -> Iterator[bytes]:
+    from maxent_cli.report.csv_rows import CsvEncoder
+
+    return CsvEncoder(terminal=terminal).encode(prediction_sheet(predictions))
+
+
+def prediction_sheet(predictions: Predictions) -> Sheet:
+    """The table as it was typed, then `prediction`, then `p_` and each outcome."""
+    from maxent_cli.report.sheet import Sheet, as_arrow, free_name
+
+    def probabilities(outcome: int, rows: slice) -> Arrow:
+        return as_arrow(predictions.p[rows, outcome].copy())
+
+    table = predictions.table
+    columns = {name: table.typed(name).__getitem__ for name in table.names}
+    columns[free_name("prediction", columns)] = lambda rows: as_arrow(predictions.predicted_values(rows))
+    for outcome, label in enumerate(predictions.labels):
+        columns[free_name(f"p_{label}", columns)] = partial(probabilities, outcome)
+    return Sheet(table.size, columns)
