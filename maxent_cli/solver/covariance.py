@@ -58,5 +58,5 @@ def smallest_indefinite_block(known: Floats) -> tuple[list[int], tuple[tuple[int
         rest, ends = members[:-2], members[-2:]
         explained = known[np.ix_(ends, rest)] @ np.linalg.solve(known[np.ix_(rest, rest)], known[np.ix_(rest, ends)])
         room = float(np.sqrt(np.prod(np.diag(known)[ends] - np.diag(explained))))
-        return members, ((ends[0], ends[1]), explained[0, 1] - room, explained[0, 1] + room)
+        return members, ((ends[0], ends[1]), float(explained[0, 1]) - room, float(explained[0, 1]) + room)
     return None

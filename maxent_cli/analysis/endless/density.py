@@ -96,8 +96,10 @@ class Density(Measure):
         def excess(value: float, symbol: str = "<=") -> float:
             """Of the cumulative probability over the level, taken from the nearer tail."""
             if level <= 0.5:
-                return self.mean(compared(tree, symbol, value)) - level * (1 - 1e-9 * is_atom)
-            return (1 - level) * (1 + 1e-9 * is_atom) - self.mean(compared(tree, {"<=": ">", "<": ">="}[symbol], value))
+                return self.mean(compared(tree, symbol, value)) - level * (1 - 1e-11 * is_atom)
+            return (1 - level) * (1 + 1e-11 * is_atom) - self.mean(
+                compared(tree, {"<=": ">", "<": ">="}[symbol], value)
+            )
 
         is_atom = self._is_discrete(tree) or (
             np.count_nonzero(values == guess) > ORDER and len(self.continuum.axes) == 1
@@ -161,9 +163,11 @@ class Density(Measure):
         for at, axis in enumerate(integrals.axes):
             if at:
                 owner = np.arange(count)
-                level = Integration(
-                    integrals.axes, integrals, 12, max(_SAMPLING_TOLERANCE, self.noise), separately=True
-                ).run(drawn)
+                # With these stakes, even a draw far out in a tail has its next variable well resolved.
+                stakes = np.full(count, np.log(count * 1e3))
+                level = Integration(integrals.axes, integrals, 12, max(_SAMPLING_TOLERANCE, self.noise)).run(
+                    drawn, stakes
+                )
             drawn = drawn.extended(owner, np.zeros(count), inverse(level, axis.is_whole, owner, random.random(count)))
         return drawn
 

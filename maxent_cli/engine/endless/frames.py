@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -32,20 +33,17 @@ class Frame:
     limits: tuple[float, float] = (math.inf, math.inf)
 
     @staticmethod
-    def around(axis: Axis, marks: Sequence[float], others: Sequence[float] = ()) -> "Frame":
-        """`others` set distances only: they are anchors already."""
+    def around(axis: Axis, clusters: Sequence[Sequence[float]], breaks: Floats) -> "Frame":
+        """Centred on the middle mark of each cluster. Breaks set distances only: they are anchors already."""
         ends = [end for end in (axis.low, axis.high) if math.isfinite(end)]
-        middle = sorted(marks)[len(marks) // 2] if marks else None
-        every = np.unique([*marks, *others, *ends] or [0.0])
+        nearest = breaks[np.argsort(np.abs(breaks))[:_MOST_ROOTS]].tolist()
+        every = np.unique([*chain(*clusters), *nearest, *ends] or [0.0])
         gaps = np.diff(every)
         gaps = gaps[gaps > 1e-13 * np.abs(every[1:])]
         radius = float(np.ptp(every)) if len(gaps) else float(abs(every[0])) or 1.0
-        finest = float(gaps.min(initial=radius))
-        return Frame(
-            axis,
-            () if middle is None else (middle,),
-            *(max(size, 1.0) if axis.is_whole else size for size in (finest, radius)),
-        )
+        least = 1.0 if axis.is_whole else 0.0
+        centres = tuple(sorted(marks)[len(marks) // 2] for marks in clusters if marks)
+        return Frame(axis, centres, max(float(gaps.min(initial=radius)), least), max(radius, least))
 
     @property
     def middle(self) -> float:
@@ -100,13 +98,12 @@ def frames_from_targets(
         if math.isfinite(end)
     ]
     frames = [
-        Frame.around(axis, list(own), finder.fixed[at][:_MOST_ROOTS].tolist())
-        for at, (axis, own) in enumerate(zip(continuum.axes, hints, strict=True))
+        Frame.around(axis, [own], breaks) for axis, own, breaks in zip(continuum.axes, hints, finder.fixed, strict=True)
     ]
     for _ in range(1 + (len(variables) > 1)):
         for at, axis in enumerate(continuum.axes):
             point = typical_point(frames).coordinates[:, 0]
-            marks = list(hints[at])
+            marks: list[float] = []
             for gap in gaps[:40]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
                     function = along(continuum, gap, Nodes.at(point[:at, None], np.zeros(1, np.intp)), point[at + 1 :])
@@ -114,6 +111,5 @@ def frames_from_targets(
                     marks += roots[
                         np.argsort(np.abs(roots))[: _MOST_ROOTS if len(roots) <= _MOST_ROOTS else 4]
                     ].tolist()
-            breaks = finder.fixed[at]
-            frames[at] = Frame.around(axis, marks, breaks[np.argsort(np.abs(breaks))[:_MOST_ROOTS]].tolist())
+            frames[at] = Frame.around(axis, [marks, hints[at]], finder.fixed[at])
     return frames

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,8 +22,8 @@ from maxent_cli.solver.linear import LinearFailure
 from maxent_cli.solver.quadrature.nodes import Axis, Nodes
 
 _WIDTHS = (1e2, 1e4, 1e6)
-_CLOSER_LOOKS = 5
-_DIGITS = 7
+_CLOSER_LOOKS = 4
+RangeOn = Callable[[Extremes], Span | None]
 
 
 class _Recorded(Extremes):
@@ -68,32 +67,40 @@ class EndlessExplainer(Explainer):
         return None
 
 
-def _limit(
-    model: Model, trees: Sequence[Node], known: Nodes, range_on: Callable[[Extremes], Span | None]
-) -> Span | None:
+def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn) -> Span | None:
     terrain = Terrain.plain(model, trees).surveyed()
-    random, spans = np.random.default_rng(0), []
-    has_limits = model.ratio_limits is not None or model.statistics == "fermi-dirac"
-    some = known.take(random.permutation(len(known))[:3000])
-    for width in _WIDTHS:
-        nodes, window = terrain.seed(width), terrain.seed_axes(width)
-        # Limits on each outcome depend on the nodes' volumes, which extra points would upset.
-        nodes = nodes if has_limits else Nodes.joined([nodes, replace(some, log_weight=np.zeros(len(some)))])
-        for look in range(1 if has_limits else _CLOSER_LOOKS):
-            extremes = _Recorded(terrain.lay_out(nodes))
-            if (span := range_on(extremes)) is None:
-                return None
+    known = known.take(np.random.default_rng(0).permutation(len(known))[:3000])
+    try:
+        found = [_range_within(terrain, width, known, range_on) for width in _WIDTHS]
+    except LinearFailure:  # high powers can span more than a linear program resolves
+        found = [_range_within(terrain, width**0.4, known, range_on) for width in _WIDTHS]
+    if len(spans := [span for span in found if span]) < len(found):
+        return None
+    size = min((abs(end) for end in spans[0] if math.isfinite(end) and end), default=1.0)
+    digits = 3 if _has_limits(model) else 7 if len(terrain.frames) == 1 else 5
+    low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
+    return low, high
+
+
+def _has_limits(model: Model) -> bool:
+    """Limits on each outcome depend on the nodes' volumes, which extra points would upset."""
+    return model.ratio_limits is not None or model.statistics == "fermi-dirac"
+
+
+def _range_within(terrain: Terrain, width: float, known: Nodes, range_on: RangeOn) -> Span | None:
+    nodes, window, random = terrain.seed(width), terrain.seed_axes(width), np.random.default_rng(0)
+    if _has_limits(terrain.model):
+        return range_on(Extremes(terrain.lay_out(nodes)))
+    nodes = Nodes.joined([nodes, known])
+    span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+    with suppress(LinearFailure):
+        for look in range(_CLOSER_LOOKS):
             around = nodes.take(np.flatnonzero(extremes.touched)[:60])
             fresh = cloud(terrain.frames, around, 100 * len(window), (-2.5 - 1.5 * look, -1.2 * look), random)
             fresh = fresh.take(within(window, terrain.finder, fresh) & _clear_of_the_ends(window, fresh))
             nodes = Nodes.joined([nodes, terrain.continuum.inside(fresh)])
-        spans.append(span)
-    size = max((abs(end) for end in spans[0] if math.isfinite(end)), default=1.0)
-    low, high = (
-        _extrapolated([span[side] for span in spans], 2 * side - 1, size, 3 if has_limits else _DIGITS)
-        for side in (0, 1)
-    )
-    return low, high
+            span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+    return span
 
 
 def _clear_of_the_ends(window: Sequence[Axis], nodes: Nodes) -> Mask:

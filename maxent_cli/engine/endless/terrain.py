@@ -41,10 +41,7 @@ class Terrain:
         what = f"integrating for each of {continuum.grid.size:,} combinations of the finite variables"
         require_memory(nodes * (200 + 16 * len(model.constraints)), what, model.support.position)
         finder = Breaks(continuum, [*model_trees(model), *also])
-        frames = [
-            Frame.around(axis, [], breaks[:12].tolist())
-            for axis, breaks in zip(continuum.axes, finder.fixed, strict=True)
-        ]
+        frames = [Frame.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, finder.fixed, strict=True)]
         return Terrain(model, continuum, finder, frames)
 
     def surveyed(self) -> "Terrain":

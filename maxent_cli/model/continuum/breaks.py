@@ -64,8 +64,10 @@ class Breaks:
         for tree, state in dict.fromkeys(switch for node in names.nodes(*every) for switch in _switches(node)):
             used = {node.word for node in names.nodes(tree) if node.kind == "name"}
             axes = [at for at, name in enumerate(order) if name in used]
+            # On whole numbers, remainders and roundings switch at every step, and are simply summed.
+            is_periodic = state is not np.sign or any("%" in node.operators for node in names.nodes(tree))
             for axis in axes:
-                if state is np.sign or not continuum.axes[axis].is_whole:
+                if not (is_periodic and continuum.axes[axis].is_whole):
                     moves = axis != axes[0] or not used.isdisjoint(continuum.grid.names)
                     (self._moving if moves else fixed)[axis].append((tree, state, [at for at in axes if at > axis]))
         self.fixed = [np.empty(0)] * len(order)

@@ -42,14 +42,12 @@ class Integration:
     floor: Floats | float = -np.inf
     # Whether to collect nodes, and which of them to keep even though they hold no mass, given the first function.
     spare: Callable[[Nodes, Floats], Mask] | None = None
-    # Whether each outer node's integral matters by itself, rather than as a share of the sum.
-    separately: bool = False
     _evaluations: int = field(default=0, init=False)
     _left_over: Floats | float = field(default=-np.inf, init=False)
     _beyond: Floats | float = field(default=-np.inf, init=False)
 
-    def run(self, outer: Nodes) -> Level:
-        level = self._chunked(outer, np.asarray(self.floor, np.float64).reshape(-1), self.separately)
+    def run(self, outer: Nodes, stakes: Floats | None = None) -> Level:
+        level = self._chunked(outer, np.zeros(len(outer)) if stakes is None else stakes, np.reshape(self.floor, -1))
         allowed = log_sum(level.logs) + np.log(self.tolerance)
         if np.any(self._beyond > allowed):
             raise Divergent
@@ -57,10 +55,10 @@ class Integration:
             raise Unresolved
         return level
 
-    def _chunked(self, outer: Nodes, floor: Floats, separately: bool = False) -> Level:
+    def _chunked(self, outer: Nodes, stakes: Floats, floor: Floats) -> Level:
         step = max(1, _ROWS_AT_ONCE // 60 ** (len(self.axes) - len(outer.base) - 1))
         starts = range(0, len(outer), step)
-        parts = [self._level(outer.take(slice(start, start + step)), floor, separately) for start in starts]
+        parts = [self._level(outer.take(rows), stakes[rows], floor) for rows in (slice(at, at + step) for at in starts)]
         if len(parts) == 1:
             return parts[0]
         shifted = [
@@ -75,10 +73,14 @@ class Integration:
             np.vstack([part.masses for part in parts]),
         )
 
-    def _level(self, outer: Nodes, floor: Floats, separately: bool) -> Level:
+    def _level(self, outer: Nodes, stakes: Floats, floor: Floats) -> Level:
+        """A stake is the log of how much an error in that node's integral could count in the whole.
+
+        It is not the node's weight: errors that grew as outer panels shrank would keep those from ever converging.
+        """
         axis = self.axes[len(outer.base)]
         fresh = first_panels(axis, self.integrand.breaks(outer))
-        tally = Tally(outer, np.log(self.tolerance), separately)
+        tally = Tally(outer, stakes, np.log(self.tolerance))
         for round_ in range(_MOST_ROUNDS):
             fresh = fresh.in_runs_of(self.order) if axis.is_whole else fresh
             placed = place(fresh, self.order, axis.is_whole)
@@ -87,7 +89,10 @@ class Integration:
             nodes = outer.extended(
                 fresh.owner.repeat(width), fresh.anchor.repeat(width), offsets, placed.log_weight.ravel()
             )
-            logs, signs, leaves, owners = self._inner(nodes, floor)
+            stretch = np.maximum(placed.distance.ravel(), min(axis.high - axis.low, *axis.ladder[:1], 1e300))
+            logs, signs, leaves, owners = self._inner(
+                nodes, stakes[fresh.owner].repeat(width) + np.log(10 * stretch), floor
+            )
             tally.add(
                 fresh,
                 placed,
@@ -96,7 +101,7 @@ class Integration:
                 leaves,
                 owners // width,
             )
-            floor = floor if separately else np.maximum(floor, tally.reference - 3)
+            floor = np.maximum(floor, tally.reference - 3)
             failing, cuts = tally.failing(floor, axis.is_whole)
             if not len(failing) or len(tally.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
                 break
@@ -105,9 +110,9 @@ class Integration:
         self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
         return tally.level()
 
-    def _inner(self, nodes: Nodes, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
+    def _inner(self, nodes: Nodes, stakes: Floats, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
         if len(nodes.base) < len(self.axes):
-            inner = self._chunked(nodes, floor)
+            inner = self._chunked(nodes, stakes, floor)
             return inner.logs, inner.signs, inner.leaves, inner.owners
         self._evaluations += len(nodes)
         if self._evaluations > _MOST_EVALUATIONS:

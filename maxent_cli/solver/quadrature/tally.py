@@ -39,8 +39,8 @@ class Level:
 class Tally:
     """The live panels of one level, with what each adds to every integral and how wrong that may be."""
 
-    def __init__(self, outer: Nodes, log_tolerance: float, separately: bool) -> None:
-        self._outer, self._log_tolerance, self._separately = outer, log_tolerance, separately
+    def __init__(self, outer: Nodes, stakes: Floats, log_tolerance: float) -> None:
+        self._outer, self._stakes, self._log_tolerance = outer, stakes, log_tolerance
         self._numbers = np.empty(0, np.intp)
         self._made = 0
         self._leaves: list[tuple[Nodes, Indices]] = []
@@ -81,14 +81,12 @@ class Tally:
     def _allowed(self, floor: Floats) -> Floats:
         """The error that each panel may have: a share of its own row's integral, or a much smaller one of the whole."""
         own = self._totals[:, self.panels.owner]
-        if self._separately:
-            return own + self._log_tolerance
-        overall = floor[:, None] - self._outer.log_weight[self.panels.owner] - 2 * len(self._outer.base)
+        overall = floor[:, None] - self._stakes[self.panels.owner]
         return np.asarray(np.fmax(own, overall) + self._log_tolerance)
 
     def failing(self, floor: Floats, is_whole: bool) -> tuple[Indices, Floats]:
         """The panels to cut, and where."""
-        if np.any(self._figures[_RISING] > (allowed := self._allowed(floor))) and self._log_tolerance < 0:
+        if np.any(self._figures[_RISING] > (allowed := self._allowed(floor))):
             raise Divergent
         failing = np.flatnonzero((self._figures[_ERROR] > allowed).any(axis=0))
         panels = self.panels.take(failing)
