@@ -3,20 +3,27 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maxent_cli.analysis.answer import Answer
 from maxent_cli.language.tree import Node, guarded, substitute
 from maxent_cli.model.judging import finite_numbers
 from maxent_cli.model.linear_forms import LinearForm, NotLinear, linear_form
 from maxent_cli.model.model import Layout, Model
 from maxent_cli.model.results import SUMMARIES
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.certificates import exposed_face
+from maxent_cli.solver.line_search import point_at
 from maxent_cli.solver.linear import LinearProgram
+from maxent_cli.solver.newton import minimise
+from maxent_cli.solver.program import Program
 
 Span = tuple[float, float]
 _MOST_ROUNDS = 60
+_MOST_TO_MOVE = 10_000
+_TILTS, _TILT_GROWTH = 3, 6.0
 
 
 @dataclass
@@ -26,12 +33,27 @@ class Extremes:
     layout: Layout
     linear: LinearProgram | None = None
 
+    @staticmethod
+    def around(answer: Answer) -> "Extremes":
+        """On the answer's boundary: off it, rounding in the targets would let a ratio reach excluded outcomes."""
+        program = answer.layout.program
+        for direction in answer.fit.directions:
+            program = program.on(face) if (face := exposed_face(program, direction)) else program
+        return Extremes(replace(answer.layout, program=program))
+
     def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
         program = self.layout.program
         if not (program.targets.hard if among is None else among).any():
             return lambda values: program.region.best(values)[0]
-        linear = self.linear = self.linear or LinearProgram(program)
-        return lambda values: optimum.p if (optimum := linear.maximise(values, among)).value < math.inf else None
+
+        def maximiser(values: Floats) -> Floats | None:
+            if program.region.lower is not None and program.region.size > _MOST_TO_MOVE:
+                self.linear = LinearProgram(program, _nearly_best_scores(program, values, among))
+            self.linear = self.linear or LinearProgram(program)
+            optimum = self.linear.maximise(values, among)
+            return optimum.p if optimum.value < math.inf else None
+
+        return maximiser
 
     def values(self, tree: Node) -> Floats:
         space = self.layout.space
@@ -43,7 +65,8 @@ class Extremes:
         if chance is None:
             centre = float(np.median(values[:: 1 + len(values) // 1000]))
             lowest, highest = (maximise(sign * (values - centre)) for sign in (-1, 1))
-            return _mean(lowest, values, -math.inf), _mean(highest, values, math.inf)
+            low, high = sorted((_mean(lowest, values, -math.inf), _mean(highest, values, math.inf)))
+            return low, high
         start = maximise(chance)
         if start is None or not start @ chance > 1e-11:
             return None
@@ -56,13 +79,28 @@ class Extremes:
         return self.of_values(self.values(guarded(subject, condition)), among, self.values(condition))
 
 
+def _nearly_best_scores(program: Program, values: Floats, among: Mask | None) -> Floats:
+    """Under caps, most outcomes change sides between two vertices, which is slow work for the simplex method.
+
+    Tilting the entropy ever harder towards the values leaves only a few in doubt.
+    """
+    targets = program.targets.only(program.targets.hard if among is None else program.targets.hard & among)
+    tilt, multipliers = values / (values.std() or 1), np.zeros(program.features.count)
+    for _ in range(_TILTS):
+        tilt, multipliers = _TILT_GROWTH * tilt, _TILT_GROWTH * multipliers
+        tilted = Program(program.features, replace(program.entropy, tilt=tilt), targets)
+        point = minimise(tilted, point_at(tilted, multipliers), 1e-4).point
+        multipliers = point.multipliers
+    return point.scores + tilt + program.entropy.log_prior
+
+
 def _mean(p: Floats | None, values: Floats, unbounded: float) -> float:
     if p is None:
         return unbounded
     rough = float(p @ values) / p.sum()
     mean = rough + float(p @ (values - rough))
     # The program's own noise should not show as a bound of 1e-17.
-    return 0.0 if abs(mean) < 1e-13 * (p @ np.abs(values)) else mean
+    return 0.0 if abs(mean) < 1e-13 * (p @ np.abs(values)) else float(mean)
 
 
 def _highest_ratio(values: Floats, chance: Floats, p: Floats, maximise: Callable[[Floats], Floats | None]) -> float:

@@ -11,13 +11,14 @@ from maxent_cli.analysis.achieved import stated_table
 from maxent_cli.analysis.answer import Answer
 from maxent_cli.analysis.solution import Conflict, Expectation, Query, Solution, SolverRun
 from maxent_cli.analysis.summary import summarised
-from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, in_reading_order, invalid
+from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, explained, in_reading_order, invalid
 from maxent_cli.engine.finite import Failure, refuse_unless_scalable, solve_finite
 from maxent_cli.engine.options import Options
 from maxent_cli.engine.ranges import Extremes, linear_queries, range_of_form
 from maxent_cli.engine.sweep import sweep_points
 from maxent_cli.language.parser import MAX_NESTING
 from maxent_cli.model.builder import build_model
+from maxent_cli.model.domains import numeral
 from maxent_cli.model.model import Model
 from maxent_cli.model.shelf import Shelf
 from maxent_cli.problem.loader import ProblemSource, file_name, load
@@ -76,16 +77,19 @@ class _Attempts:
         self._start: Floats | None = None
 
     def solve(self, params: Mapping[str, str]) -> Solution:
-        self._known = self._blank
+        # What is known so far, should the rest fail.
+        typed = {name: text if (number := numeral(text)) is None else number for name, text in params.items()}
+        self._known = replace(self._blank, params=typed)
         try:
             with np.errstate(all="ignore"):
                 solution = self._solve(params)
-        except ProblemError as error:
-            conflict = Conflict((), None, None) if error.status == "infeasible" else None
-            solution = replace(self._known, status=error.status, conflict=conflict, diagnostics=error.diagnostics)
         except RecursionError:
             message = f"features and expressions are nested deeper than the limit of {MAX_NESTING}"
             solution = replace(self._known, diagnostics=invalid("limit", message, self._blank.position).diagnostics)
+        except Exception as unexpected:  # even a bug must not cost the problems that follow
+            error = explained(unexpected)
+            conflict = Conflict((), None, None) if error.status == "infeasible" else None
+            solution = replace(self._known, status=error.status, conflict=conflict, diagnostics=error.diagnostics)
         solution = self._with_expected_status(solution)
         inputs = (*solution.inputs, *self._shelf.paths)
         return replace(solution, diagnostics=in_reading_order(solution.diagnostics), inputs=inputs)
@@ -132,7 +136,7 @@ class _Attempts:
 
 def _with_bounds(solution: Solution, answer: Answer) -> Solution:
     queries, remarks = dict(solution.queries), []
-    extremes = Extremes(answer.layout)
+    extremes = Extremes.around(answer)
     for name, form in linear_queries(answer.model).items():
         found = None
         with suppress(LinearFailure, ProblemError):

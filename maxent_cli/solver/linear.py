@@ -5,6 +5,7 @@ they are added as their reduced costs call for them. Each end of a constraint is
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ _TOLERANCE = 1e-10
 _ALL_AT_ONCE = 20_000
 _MOST_ROWS = 100_000
 _CHUNK_CELLS = 2**22
+# Over all of one program's solves. Every caller has a weaker but true thing to say without it.
+_MOST_SECONDS = 30.0
 
 
 class LinearFailure(Exception):
@@ -46,8 +49,8 @@ class LinearProgram:
             raise LinearFailure
         self._random = np.random.default_rng(0)
         self._constraint = np.concatenate([lows, highs])
-        self._start = region.best(np.zeros(region.size) if near is None else near)[0]
-        first = self._first_outcomes()
+        self._start, level = region.best(np.zeros(region.size) if near is None else near)
+        first = self._first_outcomes(None if near is None or region.lower is None else np.abs(near - level))
         sizes = self._typical_sizes(first)
         # Every row reads: row_scale × (moment − end) ≥ 0.
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
@@ -74,24 +77,25 @@ class LinearProgram:
 
     def maximise(self, values: Floats, among: Mask | None = None) -> Optimum:
         """The highest p · values. The constraints must be able to hold."""
-        self._make_feasible(among)
+        slack = self._slack_needed(among)
         sample = np.abs(values[self._outcomes])
         size = float(np.median(sample[sample > 0]) if sample.any() else np.abs(values).max()) or 1.0
-        if not self._optimise(-values / size, 0, 0):
+        if not self._optimise_within(slack, -values / size, 0):
             return Optimum(self._start, np.zeros(self.program.features.count), np.inf)
         p = self._distribution()
         return Optimum(p, self._direction(), float(p @ values))
 
     def tightest_direction(self, among: Mask | None = None) -> Floats:
         """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""
-        self._make_feasible(among)
+        slack = self._slack_needed(among)
         inner = self.program.features.moments(self.program.region.inner_point())
         entries = self._row_scale * (inner[self._constraint] - self._ends)
         self._set_extra(_RAY, entries / max(1, np.abs(entries).max(initial=0)), 1 / self._unit)
-        self._optimise(np.zeros(self.program.region.size), 0, -1)
+        self._optimise_within(slack, np.zeros(self.program.region.size), -1)
         return self._direction()
 
-    def _first_outcomes(self) -> Indices:
+    def _first_outcomes(self, distance: Floats | None) -> Indices:
+        """`distance` says how far each outcome is from changing sides, where limits make many count."""
         region = self.program.region
         movable = np.flatnonzero(region.movable)
         wanted = max(_ALL_AT_ONCE // max(len(self._constraint), 1), min(2 * len(self._constraint), 2000), 50)
@@ -99,6 +103,8 @@ class LinearProgram:
             return movable
         lower, upper = region.limits
         between = np.flatnonzero((self._start > lower) & (self._start < upper))
+        if distance is not None:
+            between = np.union1d(between, movable[np.argpartition(distance[movable], wanted)[:wanted]])
         return np.union1d(between, self._random.choice(movable, wanted, replace=False))
 
     def _typical_sizes(self, outcomes: Indices) -> Floats:
@@ -115,6 +121,7 @@ class LinearProgram:
 
     def _set_up(self) -> None:
         options = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12, "threads": 1}
+        options |= {"time_limit": _MOST_SECONDS}
         options |= {"primal_feasibility_tolerance": _TOLERANCE, "dual_feasibility_tolerance": _TOLERANCE}
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
@@ -170,10 +177,17 @@ class LinearProgram:
         self._optimise(np.zeros(self.program.region.size), 1, 0, is_settled)
         return float(self._highs.getObjectiveValue()), certificate
 
-    def _make_feasible(self, among: Mask | None) -> None:
+    def _slack_needed(self, among: Mask | None) -> float:
         self._enforce(among)
-        slack = self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=False)[0]
-        self._highs.changeColBounds(_SLACK, 0, max(slack, 0))
+        return max(self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=False)[0], 0)
+
+    def _optimise_within(self, slack: float, costs: Floats, ray: float) -> bool:
+        with suppress(LinearFailure):
+            self._highs.changeColBounds(_SLACK, 0, slack)
+            return self._optimise(costs, 0, ray)
+        # With no room at all, what was feasible within HiGHS's tolerance at one vertex may not be at the next.
+        self._highs.changeColBounds(_SLACK, 0, slack + 10 * _TOLERANCE)
+        return self._optimise(costs, 0, ray)
 
     def _optimise(
         self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False
