@@ -1,9 +1,12 @@
 """Findings about a problem, and the one exception that carries them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
+
+DEBUG_VARIABLE = "MAXENT_DEBUG"
 
 Severity = Literal["error", "warning", "note"]
 Status = Literal["solved", "infeasible", "no_maximum", "invalid", "not_converged"]
@@ -41,6 +44,21 @@ class ProblemError(Exception):
 
 def invalid(code: str, message: str, position: Position | None = None, hint: str | None = None) -> ProblemError:
     return ProblemError(Diagnostic("error", code, message, position, hint))
+
+
+def explained(error: Exception) -> ProblemError:
+    """Any exception as something to tell the user."""
+    if isinstance(error, ProblemError):
+        return error
+    if isinstance(error, MemoryError):
+        return invalid("out-of-memory", "this needs more memory than the machine can give")
+    if os.environ.get(DEBUG_VARIABLE):
+        import traceback
+
+        traceback.print_exception(error)
+    message = f"internal error: {type(error).__name__}: {error}"
+    hint = f"this is a bug in maxent; {DEBUG_VARIABLE}=1 prints the traceback for a report"
+    return ProblemError(Diagnostic("error", "internal", message, hint=hint), status="not_converged")
 
 
 class Findings:

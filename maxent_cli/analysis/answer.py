@@ -61,7 +61,7 @@ class Answer(ABC):
         return {}
 
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
-        for start in range(0, count, SAMPLE_BATCH):
+        for start in range(0, max(count, 1), SAMPLE_BATCH):
             with np.errstate(all="ignore"):
                 batch = self.draw(min(SAMPLE_BATCH, count - start), random)
             yield batch

@@ -67,7 +67,9 @@ class FiniteAnswer(Answer):
         if table is None:
             return Distribution(count, self._variables, point_reader(space.points.take(drawn)))
         rows, read = drawn if space.rows is None else space.rows[drawn], _table_reader(table)
-        return Distribution(count, table.names, lambda name, chosen: read(name, rows[chosen]))
+        return Distribution(
+            count, table.names, lambda name, chosen: read(name, rows[chosen]), table=table, table_rows=rows
+        )
 
     def points_of_data(self) -> Indices:
         """The point that each row of the data is; the number of points for a row outside the support."""

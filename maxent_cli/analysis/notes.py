@@ -6,7 +6,7 @@ from maxent_cli.analysis.answer import Answer
 from maxent_cli.diagnostics import Findings, listed
 from maxent_cli.model.measures import Weighted
 from maxent_cli.model.model import Model
-from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.arrays import Indices, Mask
 
 _MOST_NOTES = 10
 
@@ -25,20 +25,27 @@ def named(model: Model, rows: Indices, most: int = 4) -> str:
     return shown if len(rows) <= most else f"{shown} and {len(rows) - most:,} more"
 
 
+def rows_of(model: Model, columns: Mask) -> Indices:
+    return np.flatnonzero(np.bincount(model.constraints.row_of_column[columns]))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
 def _note_boundary(answer: Answer, findings: Findings) -> None:
-    model, fit = answer.model, answer.fit
-    if not len(rows := np.unique(model.constraints.row_of_column[fit.infinite])):
+    model, fit, region = answer.model, answer.fit, answer.layout.program.region
+    if not len(rows := rows_of(model, fit.infinite)):
         return
-    held = int(np.count_nonzero(answer.layout.program.region.movable & ~fit.movable))
-    what = "part of the support" if model.support.intervals else f"{held:,} outcome(s)"
-    limit = "at their limits" if answer.layout.program.region.lower is not None else "at probability 0"
-    message = f"the answer is on a boundary: {named(model, rows)} hold(s) {what} {limit}, with infinite λ"
-    is_learnt = any(model.constraints.locate(row)[0].is_observed for row in rows[:100].tolist())
-    hint = (
-        "the data is separable; for finite λ, add `regularize: {l2: 1}`"
-        if is_learnt and not model.support.table
-        else None
+    held = int(np.count_nonzero(region.movable & ~fit.movable))
+    what = (
+        "part of the support" if model.support.intervals else counted(held, "row" if model.support.table else "outcome")
     )
+    limit = "probability 0" if region.lower is None else "a limit"
+    message = f"the answer is on a boundary: λ is infinite for {named(model, rows)}, which holds {what} at {limit}"
+    is_learnt = any(model.constraints.locate(row)[0].is_observed for row in rows[:100].tolist())
+    cause = "the data is separable" if model.support.given else "the data never shows some outcomes"
+    hint = f"{cause}; for finite λ, add `regularize: {{l2: 1}}`" if is_learnt and not model.support.table else None
     findings.note("boundary", message, model.constraints.position(int(rows[0])), hint)
 
 
@@ -51,30 +58,27 @@ def _note_emptied_cells(answer: Answer, findings: Findings) -> None:
             continue
         members = margin.cells.features(space.scope).moments(space.region.movable.astype(np.float64))
         emptied = np.flatnonzero((margin.amounts == 0) & (members > 0))
-        noun = "row(s)" if model.support.table else "outcome(s)"
+        noun = "row" if model.support.table else "outcome"
         if len(emptied):
             cells = listed((f"`{margin.cells.name(cell)}` ({members[cell]:,.0f})" for cell in emptied[:_MOST_NOTES]), 4)
             findings.note(
-                "zero-target", f"a target of 0 removes {members[emptied].sum():,.0f} {noun}: {cells}", margin.position
+                "zero-target",
+                f"a target of 0 removes {counted(members[emptied].sum(), noun)}: {cells}",
+                margin.position,
             )
 
 
 def _note_redundancy(answer: Answer, findings: Findings) -> None:
-    constraints = answer.model.constraints
-    dependent = answer.fit.dependent.copy()
-    in_margins = np.zeros(len(dependent), bool)
-    for _, columns in constraints.margins():
-        in_margins[columns] = True
-    if not len(rows := np.unique(constraints.row_of_column[dependent])):
+    constraints, dependent = answer.model.constraints, answer.fit.dependent
+    if not len(rows := rows_of(answer.model, dependent)):
         return
-    if in_margins[dependent].all():
-        findings.note(
-            "redundant",
-            "λ is not unique, since a margin's cells sum to 1; p is, and so are differences of λ within one margin",
-        )
-    else:
+    position = constraints.position(int(rows[-1]))
+    if dependent[list(constraints.formulas)].any():
         message = f"λ is not unique, though p is: some of {named(answer.model, rows)} follow from the others"
-        findings.note("redundant", message, constraints.position(int(rows[-1])))
+        findings.note("redundant", message, position)
+    else:
+        message = "λ is not unique, though p is: a margin's cells sum to 1, so only differences of λ count"
+        findings.note("margin-multipliers", message)
 
 
 def _note_moved_conditions(answer: Answer, findings: Findings) -> None:

@@ -96,6 +96,8 @@ class Distribution:
     prior: Floats | None = None
     ratio: Floats | None = None
     table: Table | None = None
+    # For draws from a table: which of its rows these are.
+    table_rows: Indices | None = None
     # The variables that are continuous; with any, the rows are a regular grid.
     continuous: tuple[str, ...] = ()
     # With `given`: the variables that are context, and for each row its context's number and share of the data.

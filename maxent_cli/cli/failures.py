@@ -1,7 +1,6 @@
 """Whatever goes wrong ends as a short message and an exit code, never a traceback."""
 
 import functools
-import os
 import sys
 from collections.abc import Callable
 from typing import ParamSpec
@@ -9,28 +8,13 @@ from typing import ParamSpec
 import typer
 
 from maxent_cli.cli.streams import silence
-from maxent_cli.diagnostics import Diagnostic, ProblemError, invalid
+from maxent_cli.diagnostics import ProblemError, explained, invalid
 from maxent_cli.report.verdict import EXIT_CODES
 
 # What a shell reports for a program that SIGPIPE ended.
 CLOSED_PIPE = 141
-DEBUG_VARIABLE = "MAXENT_DEBUG"
 
 P = ParamSpec("P")
-
-
-def explained(error: Exception) -> ProblemError:
-    if isinstance(error, ProblemError):
-        return error
-    if isinstance(error, MemoryError):
-        return invalid("out-of-memory", "this needs more memory than the machine can give")
-    if os.environ.get(DEBUG_VARIABLE):
-        import traceback
-
-        traceback.print_exception(error)
-    message = f"internal error: {type(error).__name__}: {error}"
-    hint = f"this is a bug in maxent; {DEBUG_VARIABLE}=1 prints the traceback for a report"
-    return ProblemError(Diagnostic("error", "internal", message, hint=hint), status="not_converged")
 
 
 def guarded(command: Callable[P, int]) -> Callable[P, None]:

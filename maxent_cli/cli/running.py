@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maxent_cli.cli.failures import explained
 from maxent_cli.cli.options import STDIN
 from maxent_cli.cli.progress import Progress
 from maxent_cli.cli.streams import silence
+from maxent_cli.diagnostics import explained
 from maxent_cli.engine.options import Options
 from maxent_cli.report.base import OutputError, Report
 

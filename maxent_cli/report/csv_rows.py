@@ -55,7 +55,7 @@ class CsvEncoder:
     def _lines(self, sheet: Sheet) -> Iterator[bytes]:
         if self.header is None:
             self.header = list(sheet.columns)
-            yield _rows([from_texts([name]) for name in self.header])
+            yield _rows([from_texts([sheet.headers.get(name, name)]) for name in self.header])
         jobs = (partial(_rows, [cells(rows) for cells in sheet.columns.values()]) for rows in batches(sheet.size))
         yield from _in_parallel(jobs) if sheet.size > BATCH_ROWS else (job() for job in jobs)
 

@@ -7,7 +7,7 @@ from maxent_cli.analysis.solution import Constraints, Distribution, Information,
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.columns import batches
-from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
+from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects, encode_texts
 
 FORMAT_VERSION = 1
 
@@ -66,7 +66,7 @@ def _constraint_fields(constraints: Constraints, rows: slice) -> Fields:
         "achieved": constraints.achieved,
         "residual": constraints.residual,
     }
-    names = [encode(constraints.names[index]) for index in range(rows.start, rows.stop)]
+    names = encode_texts(constraints.names[rows])
     return {"name": names, **{key: encode_numbers(values[rows]) for key, values in numbers.items()}}
 
 

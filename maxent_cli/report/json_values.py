@@ -13,13 +13,23 @@ from maxent_cli.report.columns import used_levels
 from maxent_cli.report.safe_text import UNPRINTABLE
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+_SEPARATOR = '|"|"|"|'
+_SEPARATED = json.JSONEncoder(ensure_ascii=False, separators=(_SEPARATOR, ":"))
 
 # Key → the column's encoded cells, one cell that every row shares, or a nested object.
 Fields = Mapping[str, "list[bytes] | bytes | Fields"]
 
 
 def encode(value: object) -> bytes:
-    text = _ENCODER.encode(_plain(value))
+    return _inert(_ENCODER.encode(_plain(value)))
+
+
+def encode_texts(texts: Sequence[str | None]) -> list[bytes]:
+    """All in one call. The separator has more bare quotes than any string does."""
+    return _inert(_SEPARATED.encode(list(texts))[1:-1]).split(_SEPARATOR.encode()) if texts else []
+
+
+def _inert(text: str) -> bytes:
     if not text.isprintable():
         text = UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     # The same string to a parser, but no longer a command to GitHub's runner.
@@ -49,7 +59,7 @@ def encode_column(column: Column) -> list[bytes]:
     if not isinstance(column, Labels):
         return encode_numbers(column, whole_as_int=True)
     texts, codes = used_levels(column)
-    cells: list[bytes] = np.array([encode(text) for text in texts], dtype=object)[codes].tolist()
+    cells: list[bytes] = np.array(encode_texts(texts), dtype=object)[codes].tolist()
     return cells
 
 

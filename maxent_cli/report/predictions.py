@@ -38,14 +38,14 @@ def prediction_csv(predictions: Predictions, *, terminal: bool) -> Iterator[byte
 
 def prediction_sheet(predictions: Predictions) -> Sheet:
     """The table as it was typed, then `prediction`, then `p_` and each outcome."""
-    from maxent_cli.report.sheet import Sheet, as_arrow, free_name
+    from maxent_cli.report.sheet import as_arrow, free_name, table_sheet
 
     def probabilities(outcome: int, rows: slice) -> Arrow:
         return as_arrow(predictions.p[rows, outcome].copy())
 
-    table = predictions.table
-    columns = {name: table.typed(name).__getitem__ for name in table.names}
+    sheet = table_sheet(predictions.table)
+    columns = sheet.columns
     columns[free_name("prediction", columns)] = lambda rows: as_arrow(predictions.predicted_values(rows))
     for outcome, label in enumerate(predictions.labels):
         columns[free_name(f"p_{label}", columns)] = partial(probabilities, outcome)
-    return Sheet(table.size, columns)
+    return sheet

@@ -1,7 +1,7 @@
 """A distribution as named columns: what CSV and Parquet have in common."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,9 @@ from maxent_cli.language.labels import Column, Labels
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import used_levels
 from maxent_cli.report.wording import problem_name, swept_value
+from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
+from maxent_cli.tables.table import Table
 
 NAME_PREFIX = "maxent_"
 Cells = Callable[[slice], Arrow]
@@ -22,22 +24,33 @@ class Sheet:
     size: int
     # Each column makes its cells a batch of rows at a time.
     columns: dict[str, Cells]
+    # A table's headers as typed, by column: they may be empty or repeated, which names cannot be.
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def table_sheet(table: Table, rows: Indices | None = None) -> Sheet:
+    columns = {
+        name: table.typed(name) if rows is None else table.typed(name).take(from_numpy(rows)) for name in table.names
+    }
+    cells: dict[str, Cells] = {name: column.__getitem__ for name, column in columns.items()}
+    return Sheet(table.size if rows is None else len(rows), cells, dict(zip(table.names, table.headers, strict=True)))
 
 
 def outcome_sheet(distribution: Distribution) -> Sheet:
     if (table := distribution.table) is not None:
-        return Sheet(distribution.size, {name: table.typed(name).__getitem__ for name in table.names})
+        return table_sheet(table, distribution.table_rows)
     return Sheet(distribution.size, {name: partial(_variable, distribution, name) for name in distribution.variables})
 
 
 def solution_sheet(solution: Solution, distribution: Distribution) -> Sheet:
-    columns = outcome_sheet(distribution).columns
+    outcomes = outcome_sheet(distribution)
+    columns = outcomes.columns
     if solution.swept and (value := swept_value(solution)) is not None:
         columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
         if values is not None:
             columns[free_name(name, columns)] = as_arrow(values).__getitem__
-    return Sheet(distribution.size, columns)
+    return replace(outcomes, columns=columns)
 
 
 def columns_differ(solution: Solution, how: str) -> OutputError:

@@ -37,14 +37,14 @@ def fails_as_expected(solution: Solution) -> bool:
 
 
 def findings(solution: Solution) -> list[Diagnostic]:
-    """In source order, the problem's own file first. A failure that the file expects is not a finding."""
+    """In source order, the problem's own file first. Neither an expected failure nor a note true of any margin is one."""
     expected = fails_as_expected(solution)
     # A finding about the problem as a whole belongs where the problem starts.
     start = Position(solution.file, solution.position.line if solution.position else None)
     found = [
         replace(at_sweep_point(each, solution), position=each.position or start)
         for each in solution.diagnostics
-        if not (expected and each.severity == "error")
+        if not (expected and each.severity == "error") and each.code != "margin-multipliers"
     ]
 
     def source_order(diagnostic: Diagnostic) -> tuple[bool, str, int, int]:

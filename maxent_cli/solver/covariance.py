@@ -45,18 +45,21 @@ def completed(known: Floats) -> Floats | None:
     return None
 
 
-def smallest_indefinite_block(known: Floats) -> tuple[list[int], tuple[tuple[int, int], float, float]] | None:
-    """Variables whose known entries admit no density, and the range that their last entry could have instead."""
+def smallest_indefinite_block(known: Floats) -> list[int] | None:
+    """Variables whose entries are all known and admit no density, though those of any fewer do."""
     for members in _cliques(known):
         if np.isnan(block := known[np.ix_(members, members)]).any() or _is_definite(block):
             continue
         for member in members[::-1]:
             fewer = [other for other in members if other != member]
             members = fewer if fewer and not _is_definite(known[np.ix_(fewer, fewer)]) else members
-        if len(members) == 1:
-            return members, ((members[0], members[0]), 0.0, np.inf)
-        rest, ends = members[:-2], members[-2:]
-        explained = known[np.ix_(ends, rest)] @ np.linalg.solve(known[np.ix_(rest, rest)], known[np.ix_(rest, ends)])
-        room = float(np.sqrt(np.prod(np.diag(known)[ends] - np.diag(explained))))
-        return members, ((ends[0], ends[1]), float(explained[0, 1]) - room, float(explained[0, 1]) + room)
+        return members
     return None
+
+
+def room_for(known: Floats, members: list[int], first: int, second: int) -> tuple[float, float]:
+    """The range that one entry of such a block could have instead."""
+    rest, ends = [member for member in members if member not in (first, second)], [first, second]
+    explained = known[np.ix_(ends, rest)] @ np.linalg.solve(known[np.ix_(rest, rest)], known[np.ix_(rest, ends)])
+    middle, room = float(explained[0, 1]), float(np.sqrt(np.prod(np.diag(known)[ends] - np.diag(explained))))
+    return (middle, np.inf) if first == second else (middle - room, middle + room)

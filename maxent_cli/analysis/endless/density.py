@@ -69,7 +69,7 @@ class Density(Measure):
         try:
             level = self._integrals(tree).run(max(_TOLERANCE, self.noise), np.array([0, np.log(rough)]) - 4)
         except UndefinedAt as error:
-            raise fault_at(error.point, "undefined", tree, error.scope) from None
+            raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
         except Divergent:
             raise tree.span.error("undefined", f"the mean of `{write(tree)}` diverges") from None
         except Unresolved:
@@ -161,7 +161,7 @@ class Density(Measure):
         owner: Indices = random.choice(level.logs.shape[1], count, p=np.exp(level.logs[0] - log_sum(level.logs[0])))
         drawn = Nodes.of_rows(level.logs.shape[1])
         for at, axis in enumerate(integrals.axes):
-            if at:
+            if at and count:
                 owner = np.arange(count)
                 # With these stakes, even a draw far out in a tail has its next variable well resolved.
                 stakes = np.full(count, np.log(count * 1e3))

@@ -86,7 +86,7 @@ class Normal(Measure):
         names = list(self.continuum.intervals)
         used = [at for at, name in enumerate(names) if name in mentioned] or [0]
         if len(used) > MAX_AXES:
-            message = f"past {MAX_AXES} variables, only quadratics have a mean, and only linear expressions a probability or quantile"
+            message = f"past {MAX_AXES} variables, only means of quadratics and laws of linear expressions are known"
             raise tree.span.error("undefined", message)
         continuum = self.continuum.along(*(names[at] for at in used))
         return Normal(continuum, self.centre[used], self.covariance[np.ix_(used, used)], self.anchor).as_density()

@@ -1,5 +1,6 @@
 """Means and covariances on the whole line give a normal, in any number of dimensions."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from maxent_cli.model.ranges import describe_range
 from maxent_cli.model.support import name_node
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.covariance import completed, smallest_indefinite_block
+from maxent_cli.solver.covariance import completed, room_for, smallest_indefinite_block
 from maxent_cli.solver.fitting import Fit
 from maxent_cli.solver.verifier import is_optimal
 
@@ -86,7 +87,7 @@ def _least_squares(matrix: Floats, right: Floats) -> tuple[Floats, int]:
         rows, columns = np.nonzero(matrix)  # the usual case, one constraint an entry, needs no factorisation
         return (right[rows] / matrix[rows, columns])[np.argsort(columns)], len(rows)
     solution, _, rank, _ = np.linalg.lstsq(matrix, right)
-    return solution, int(rank)
+    return np.asarray(solution, np.float64), int(rank)
 
 
 def _solved(polynomials: list[Polynomial], targets: Floats, order: int) -> dict[tuple[int, ...], float] | None:
@@ -106,7 +107,7 @@ def solve_normal(model: Model, moments: Moments, tolerance: float) -> NormalAnsw
     p = np.full(len(nodes), 1 / len(nodes))
     nodes = replace(nodes, log_weight=np.log(p) - law.log_density(continuum.scope(nodes)))
     layout = model.lay_out(continuum.space(nodes))
-    multipliers, dependent = _multipliers(moments.polynomials, np.linalg.inv(covariance))
+    multipliers, dependent = _multipliers(moments.polynomials, np.asarray(np.linalg.inv(covariance), np.float64))
     state = layout.program.entropy.at(layout.program.features.scores(multipliers))
     # With p at these nodes equal, the exponent is the normal's own, and their moments are exact.
     if not np.allclose(state.p, p, rtol=1e-7) or not is_optimal(layout.program, (), multipliers, p, tolerance):
@@ -133,8 +134,7 @@ def _multipliers(polynomials: list[Polynomial], precision: Floats) -> tuple[Floa
 def why_no_normal(model: Model, moments: Moments) -> Failure | None:
     """For more dimensions than quadrature could look into."""
     variables, constraints = model.support.variables, model.constraints
-    if block := smallest_indefinite_block(moments.covariance):
-        members, (pair, least, greatest) = block
+    if members := smallest_indefinite_block(moments.covariance):
         touching = [
             row
             for row, terms in enumerate(moments.polynomials)
@@ -142,13 +142,12 @@ def why_no_normal(model: Model, moments: Moments) -> Failure | None:
         ]
         rows = np.flatnonzero(constraints.with_needs(np.isin(np.arange(len(constraints)), touching)))
         claim, terms = constraints.locate(int(rows[-1]))[0], moments.polynomials[rows[-1]]
-        ends, hint = [None, None], "their covariance matrix is not positive definite"
-        if isinstance(claim, Claim) and [m for m in terms if len(m) == 2] == [pair]:
-            stated = sorted(claim.as_stated(terms[pair] * end + terms.get((), 0.0)) for end in (least, greatest))
-            ends, hint = (
-                [end if np.isfinite(end) else None for end in stated],
-                f"with {named(model, rows[:-1])}, {describe_range(claim.quantity, *stated)}",
-            )  # type: ignore[misc]
+        stated, hint = [-math.inf, math.inf], "their covariance matrix is not positive definite"
+        if isinstance(claim, Claim) and len(pairs := [monomial for monomial in terms if len(monomial) == 2]) == 1:
+            room = room_for(moments.covariance, members, *pairs[0])
+            stated = sorted(claim.as_stated(terms[pairs[0]] * end + terms.get((), 0.0)) for end in room)
+            hint = f"with {named(model, rows[:-1])}, {describe_range(claim.quantity, *stated)}"
+        ends = [end if math.isfinite(end) else None for end in stated]
         positions = tuple(dict.fromkeys(constraints.position(row) for row in rows.tolist()))
         error = Diagnostic(
             "error", "infeasible", "these constraints cannot hold together", positions[-1], hint, positions[:-1]

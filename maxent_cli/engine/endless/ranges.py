@@ -1,4 +1,4 @@
-"""The range of a moment on an endless support. It may be infinite, or approached only as mass moves ever further out."""
+"""The range of a moment on an endless support. It may be infinite, or approached only by mass ever further out."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -76,7 +76,8 @@ def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn)
         found = [_range_within(terrain, width**0.4, known, range_on) for width in _WIDTHS]
     if len(spans := [span for span in found if span]) < len(found):
         return None
-    size = min((abs(end) for end in spans[0] if math.isfinite(end) and end), default=1.0)
+    ends = [end for end in spans[0] if math.isfinite(end)]
+    size = ends[1] - ends[0] if len(ends) == 2 else max(map(abs, ends), default=0.0)
     digits = 3 if _has_limits(model) else 7 if len(terrain.frames) == 1 else 5
     low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
     return low, high
@@ -107,7 +108,7 @@ def _clear_of_the_ends(window: Sequence[Axis], nodes: Nodes) -> Mask:
     """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
     clear = np.ones(len(nodes), bool)
     for axis, base, offset in zip(window, nodes.base, nodes.offset, strict=True):
-        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 1e-4 * axis.ladder[0]
+        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 3e-3 * axis.ladder[0]
     return clear
 
 
@@ -116,9 +117,8 @@ def _extrapolated(ends: list[float], outward: int, size: float, digits: int) -> 
     if not all(map(math.isfinite, ends)):
         return outward * math.inf
     first, second = outward * (ends[1] - ends[0]), outward * (ends[2] - ends[1])
-    if second > 0.6 * first and second > 10.0 ** (2 - digits) * max(abs(ends[0]), 1e-3 * size):
+    if second > 0.6 * first > 0 and second > min(100 * 10.0**-digits, 0.01) * max(abs(ends[0]), size):
         return outward * math.inf
     limit = ends[2] + (outward * second**2 / (first - second) if 0 < second < 0.6 * first else 0.0)
-    return (
-        0.0 if abs(limit) < 0.01 * abs(ends[2] - ends[0]) or abs(limit) < 1e-12 * size else float(f"{limit:.{digits}g}")
-    )
+    is_noise = abs(limit) <= min(2 * (max(ends) - min(ends)) + 1e-13 * size, 100 * 10.0**-digits * size)
+    return 0.0 if is_noise else float(f"{limit:.{digits}g}")

@@ -81,7 +81,7 @@ class Trial:
             ]
 
         def spare(nodes: Nodes, logs: Floats) -> Mask:
-            return within(window, terrain.finder, nodes) & ((logs == -np.inf) | (len(axes) == 1))
+            return np.asarray(within(window, terrain.finder, nodes) & ((logs == -np.inf) | (len(axes) == 1)))
 
         sizes = self.layout.program.features.deviations(p, np.zeros(len(watched)))[watched]
         floor = np.log([1, *sizes, *[0] * has_limits]) - 4
@@ -89,12 +89,7 @@ class Trial:
             level = terrain.integrals(axes, functions).run(max(tolerance / 100, self.noise, 1e-15), floor, order, spare)
         except UndefinedAt as error:
             # Laying the point out gives the error that names it. If not, it was only an overflow.
-            point = [error.scope.points.column(name)[error.point] for name in terrain.continuum.intervals]  # type: ignore[index]
-            coordinates = [
-                terrain.continuum.coordinate_of(name, np.array([value]))
-                for name, value in zip(terrain.continuum.intervals, point, strict=True)
-            ]
-            terrain.lay_out(Nodes.joined([self.nodes, terrain.continuum.inside(Nodes.at(np.array(coordinates)))]))
+            terrain.lay_out(Nodes.joined([self.nodes, terrain.continuum.inside(error.node)]))
             raise Unresolved from None
         return terrain.continuum.inside(level.leaves)
 

@@ -1,4 +1,4 @@
-"""The search for a rule on which the answer holds: seed, fit, check on a finer rule, and widen the window if need be."""
+"""The search for a rule on which the answer holds: seed, fit, check on a finer rule, widen if need be."""
 
 import math
 from dataclasses import replace
@@ -40,7 +40,7 @@ def solve_endless(model: Model, options: Options) -> Answer | Failure | None:
         if moments and (failure := why_no_normal(model, moments)):
             return failure
         message = f"{count} variables are continuous or endless, past the limit of {MAX_AXES}"
-        hint = "any number can be `real` if exact means, variances and covariances are all that is known, for that is a normal"
+        hint = "any number can be `real` if only exact means, variances and covariances are known: that is a normal"
         raise invalid("limit", message, model.support.position, hint)
     search = _Search(Terrain.plain(model), options.tolerance, np.ones(len(model.constraints.row_of_column), bool))
     if not options.solve:

@@ -40,7 +40,7 @@ class Demands:
 
     @property
     def zero(self) -> Mask:
-        return np.logical_and(self.least == 0, self.greatest == 0)
+        return np.asarray((self.least == 0) & (self.greatest == 0))
 
 
 def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets) -> Demands:

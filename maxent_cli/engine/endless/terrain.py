@@ -45,7 +45,7 @@ class Terrain:
         return Terrain(model, continuum, finder, frames)
 
     def surveyed(self) -> "Terrain":
-        """Also knowing where features cross their targets, where the prior lies, and how far features can be computed."""
+        """Also knowing where features cross their targets, where the prior lies, and where they overflow."""
         hints: list[list[float]] = [[] for _ in self.frames]
         if self._base_measure is not None:
             hints = [

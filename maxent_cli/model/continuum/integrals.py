@@ -23,8 +23,8 @@ _STEPS_OUT = 2.0 ** np.concatenate([np.arange(3, 12, 0.25), np.arange(12, 1000, 
 
 
 class UndefinedAt(Exception):
-    def __init__(self, scope: PointScope, point: int, function: int) -> None:
-        self.scope, self.point, self.function = scope, point, function
+    def __init__(self, node: Nodes) -> None:
+        self.node = node
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,10 @@ class Integrals:
     functions: LogFunctions
 
     def logs(self, nodes: Nodes) -> tuple[Floats, Floats]:
-        logs, signs = self.functions(scope := self.continuum.scope(nodes))
+        logs, signs = self.functions(self.continuum.scope(nodes))
         if (undefined := np.isnan(logs)).any():
             if (counted := undefined & (nodes.log_weight > -np.inf)).any():
-                function, point = np.argwhere(counted)[0].tolist()
-                raise UndefinedAt(scope, point, function)
+                raise UndefinedAt(nodes.take(np.flatnonzero(counted.any(axis=0))[:1]))
             logs, signs = np.where(undefined, -np.inf, logs), np.where(undefined, 0.0, signs)
         return logs, signs
 

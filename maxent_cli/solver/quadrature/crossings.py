@@ -43,7 +43,8 @@ def crossings(function: Function, state: Callable[[Floats], Floats], scan: Float
         is_pinned = ~has_underflowed & (right - left <= 2 * EPSILON * np.abs(left))
         owners.append(owner[at_zero | is_pinned])
         places.append(np.where(at_zero, 0.0, left / 2 + right / 2)[at_zero | is_pinned])
-        owner, left, right = (part[~(at_zero | is_pinned | has_underflowed)] for part in (owner, left, right))
+        goes_on = ~(at_zero | is_pinned | has_underflowed)
+        owner, left, right = owner[goes_on], left[goes_on], right[goes_on]
         sections = int(np.clip(3000 // max(len(owner), 1), 2, 256))
         points = left[:, None] + (right - left)[:, None] * np.linspace(0, 1, sections + 1)
         points[:, -1] = right

@@ -27,7 +27,13 @@ def inverse(level: Level, is_whole: bool, owner: Indices, levels: Floats) -> Flo
     below = np.cumsum(weighted, axis=1)[chosen]
     node = np.clip((below < within[:, None]).sum(axis=1), 1, order)
     density = placed.coefficients(weighted).T
-    fraction = _solve(legendre.legint(density, lbnd=-1, scl=0.5)[:, chosen], density[:, chosen], within, node, order)
+    fraction = _solve(
+        np.asarray(legendre.legint(density, lbnd=-1, scl=0.5), np.float64)[:, chosen],
+        density[:, chosen],
+        within,
+        node,
+        order,
+    )
     distance = distance_at(panels.take(chosen), fraction[:, None])[0][:, 0]
     if is_whole:
         nearest = np.minimum(np.floor(distance), panels.far[chosen] - 1) + 0.5
@@ -36,7 +42,7 @@ def inverse(level: Level, is_whole: bool, owner: Indices, levels: Floats) -> Flo
 
 
 def _solve(integral: Floats, density: Floats, wanted: Floats, node: Indices, order: int) -> Floats:
-    """Newton's method on each Legendre series, between the neighbours of the node at which its running sum got there."""
+    """Newton's method on each Legendre series, between the neighbours of the node whose running sum got there."""
     nodes = np.concatenate([[-1], legendre.leggauss(order)[0], [1]])
     left, right, t = nodes[node - 1], nodes[node + 1], nodes[node]
     for _ in range(7):

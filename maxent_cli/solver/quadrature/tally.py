@@ -116,7 +116,7 @@ class Tally:
     def level(self) -> Level:
         owner, count = self.panels.owner, len(self._outer)
         shares = np.nan_to_num(np.exp(self._figures[_SIZE] - self._totals[:, owner])) * self._figures[_SIGN]
-        signs = np.array([np.bincount(owner, row, count) for row in shares])
+        signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
         owner_of_number = np.full(self._made, -1)
         owner_of_number[self._numbers] = owner
         owners = owner_of_number[np.concatenate([numbers for _, numbers in self._leaves])]
