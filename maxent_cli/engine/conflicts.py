@@ -48,7 +48,9 @@ class Explainer:
         """`directions` are the solver's proof; `also` holds conditional constraints that it leaves no room for."""
         alone = unreachable_rows(self._model, self._layout)
         if len(alone):
-            explained = [self._describe(self._with_needs([row])) for row in alone[:_MOST_REPORTED].tolist()]
+            # The means that a variance brings along may clash without it.
+            sets = (self._fewest(self._with_needs([row]), np.array([row])) for row in alone[:_MOST_REPORTED].tolist())
+            explained = [self._describe(rows) for rows in {rows.tobytes(): rows for rows in sets}.values()]
             return explained[0][0], [diagnostic for _, diagnostics in explained for diagnostic in diagnostics]
         return self._describe(self.minimal_rows(directions, also))
 
@@ -59,9 +61,11 @@ class Explainer:
         for direction in directions:
             np.maximum.at(weight, self._constraints.row_of_column, (own := np.abs(direction) * spread) / own.max())
         weight[[] if also is None else also[:1]] = 2
-        suspects = self._constraints.with_needs(weight > 0)
+        return self._fewest(self._constraints.with_needs(weight > 0), np.argsort(-weight, kind="stable"))
+
+    def _fewest(self, suspects: Mask, by_weight: Indices) -> Mask:
         with suppress(LinearFailure):
-            return self._reduced(suspects, np.argsort(-weight, kind="stable"))
+            return self._reduced(suspects, by_weight) if suspects.sum() > 1 else suspects
         return suspects
 
     def _with_needs(self, rows: Indices | list[int]) -> Mask:
@@ -103,10 +107,7 @@ class Explainer:
         for claim, row, _ in self._constraints.claims():
             if claim.condition and rows[row]:
                 chance = Extremes(self._layout).values(claim.condition) * (self._layout.program.region.limits[1] > 0)
-                if not chance.any():
-                    return self._with_needs([row])
-                direction = linear.maximise(chance, among).direction
-                if (face := exposed_face(linear.program, direction)) and face.down[chance > 0].all():
+                if (direction := _starving(linear, chance, among, row_of == row)) is not None:
                     return self._with_needs(np.append(row_of[direction != 0], row))
         return None
 
@@ -195,6 +196,19 @@ class Explainer:
                 digit = 10.0 ** (math.floor(math.log10(width)) - 3)
                 return f"{math.ceil(width / digit - 1e-6) * digit:.4g}"
         return None
+
+
+def _starving(linear: LinearProgram, chance: Floats, among: Mask, own: Mask) -> Floats | None:
+    """A direction that leaves a condition no probability. Its own columns may, by less than the LP resolves."""
+    program = linear.program
+
+    def starves(direction: Floats) -> bool:
+        face = exposed_face(program, direction)
+        return not chance.any() or (face is not None and not program.on(face).region.limits[1][chance > 0].any())
+
+    if starves(direction := Reach.of(program).forcing(program) * own):
+        return direction
+    return direction if starves(direction := linear.maximise(chance, among).direction) else None
 
 
 def _near_level(margin: Margin, cell: int) -> str:

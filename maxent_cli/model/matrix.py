@@ -50,7 +50,7 @@ class _Assembly:
         self._low, self._high, self._sigma = constraints.ends
         self._centres = np.zeros(len(self._low))
         # For each centred column: its range, and whether its values are rounded ones.
-        self._widths, self._inexact = np.zeros(len(self._low)), np.zeros(len(self._low), bool)
+        self._ranges, self._inexact = np.zeros((2, len(self._low))), np.zeros(len(self._low), bool)
         self._is_grid = (
             len(space.points.shape) > 1
             and len(space.shares) == 1
@@ -82,12 +82,12 @@ class _Assembly:
             elif sizes[first] or claim.sigma or self._inexact[first]:
                 # The solver allows for the rounding of a far end by itself, in proportion to its distance.
                 sizes[first] = max(end, abs(self._centres[first]))
-        # A variance is centred on its means, and is in doubt by the same share of its range as they are.
-        shares = np.zeros(len(self._constraints))
-        np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(self._widths > 0, self._widths, np.inf))
+        # A variance is centred on its means, and is in doubt by a like share of its size.
+        shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
+        np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
         for claim, columns in claims:
             if claim.needs:
-                sizes[columns] += self._widths[columns] * shares[list(claim.needs)].sum()
+                sizes[columns] += 4 * np.abs(self._ranges[:, columns]).max(axis=0) * shares[list(claim.needs)].sum()
         return ROUNDING * sizes, conditional
 
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
@@ -123,7 +123,7 @@ class _Assembly:
         nearest = min(max(min(both, key=lambda end: abs(end - middle)), least), greatest)
         ends = [end for end in both if least <= end <= greatest]
         self._centres[column] = centre = min(ends, key=abs, default=nearest)
-        self._widths[column] = greatest - least
+        self._ranges[:, column] = least, greatest
         self._inexact[column] = any(end % 1 or abs(end) > 2**53 for end in (least, greatest))
         return float(centre)
 

@@ -37,8 +37,9 @@ class Curvature(ABC):
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         """The part of a vector along which there is no curvature."""
         flat = vector * free
-        for _ in range(2):
-            flat = flat - self.solve(free, self.times(flat), 1e-9)
+        # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
+        for accuracy in (1e-8, 1e-4, 1e-2):
+            flat = flat - self.solve(free, self.times(flat), accuracy)
         return flat
 
     def dependent(self, among: Mask) -> Mask:

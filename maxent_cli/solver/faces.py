@@ -56,7 +56,8 @@ def _drifts(program: Program, run: Run) -> Iterator[Floats]:
         direction = _flat_on(program, staying, guess, pressing)
         size = np.abs(direction) * spread
         if size.max() > 1e-4:
-            yield program.targets.admissible(direction * (size > 1e-10 * size.max()))
+            # Dropping the entries that are only noise leaves the rest a little off level.
+            yield program.targets.admissible(_flat_on(program, staying, direction, size > 1e-7 * size.max()))
 
 
 def _pressing(program: Program, run: Run) -> Mask:

@@ -114,7 +114,9 @@ class LinearProgram:
         sizes = np.zeros(features.count)
         if len(sample):
             middle = (np.count_nonzero(sample == 0, axis=0) + len(sample) - 1) // 2
-            sizes = sample[middle, np.arange(features.count)]
+            # Nor may a small median blow the targets' rounding up past the tolerance.
+            coarsest = np.minimum(sample[-1], 10 * self.program.targets.rounding / _TOLERANCE)
+            sizes = np.maximum(sample[middle, np.arange(features.count)], coarsest)
         if not sizes.all():
             sizes = np.where(sizes > 0, sizes, np.abs(features.extremes(self.program.region.limits[1] > 0)).max(axis=0))
         return np.where(sizes > 0, sizes, 1.0)

@@ -96,7 +96,8 @@ class Writer:
             sigma = float(self._random.choice([1e-3, 0.1, 1, 30]))
             centre = constraint.low + Fraction(sigma * self._random.normal(0, 3))
             statement = f"E[{name}] ~ normal({constraint.stated(centre)!r}, {sigma * constraint.scale!r})"
-            self._add(statement, replace(constraint, low=centre, high=centre, sigma=sigma))
+            blur = constraint.blur + 8 * _EPSILON * abs(float(centre))
+            self._add(statement, replace(constraint, low=centre, high=centre, sigma=sigma, blur=blur))
 
     def multiplier(self) -> None:
         values = self.noise() + exact(self._random.random(self._problem.size))
