@@ -37,7 +37,7 @@ def fails_as_expected(solution: Solution) -> bool:
 
 
 def findings(solution: Solution) -> list[Diagnostic]:
-    """In source order, the problem's own file first. Neither an expected failure nor a note true of any margin is one."""
+    """In source order, the problem's own file first. An expected failure is none, nor is a note on every margin."""
     expected = fails_as_expected(solution)
     # A finding about the problem as a whole belongs where the problem starts.
     start = Position(solution.file, solution.position.line if solution.position else None)

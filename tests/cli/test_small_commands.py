@@ -62,3 +62,9 @@ def test_help_has_an_example_and_no_colour(maxent, monkeypatch, command):
     result = maxent(command, "--help")
     assert f"\n    maxent {command}" in result.out
     assert "\x1b" not in result.out
+
+
+def test_rows_drawn_from_a_table_are_as_typed(maxent):
+    lines = maxent("sample", "people.yaml", "-n", "200", "--seed", "1").out.splitlines()
+    assert set(lines) == {"id,sex,pay", "007,f,1.50", "008,m,-2", "'=009,m,3"}
+    assert maxent("sample", "people.yaml", "-n", "0").out == "id,sex,pay\n"

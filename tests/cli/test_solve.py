@@ -93,3 +93,20 @@ def test_a_crash_in_one_problem_is_a_line_of_its_own(maxent, monkeypatch, error,
     crashed, solved = result.objects
     assert (crashed["file"], crashed["diagnostics"][0]["code"], solved["status"]) == ("die.yaml", code, "solved")
     assert (result.code, result.err) == (exit_code, "")
+
+
+def test_empty_and_repeated_headers_come_back_as_typed(maxent, folder):
+    (folder / "people.csv").write_text(",sex,note,note\n0,f,a,b\n1,m,c,d\n")
+    assert maxent("solve", "people.yaml", "--format", "csv").out.splitlines()[0] == ",sex,note,note,p,weight"
+
+
+def test_a_bug_at_one_sweep_point_does_not_cost_the_rest(maxent, monkeypatch):
+    from maxent_cli.engine import run
+
+    solve_model, calls = run.solve_model, iter([True, False])
+    monkeypatch.setattr(run, "solve_model", lambda *arguments: 1 / 0 if next(calls) else solve_model(*arguments))
+    result = maxent("solve", "die.yaml", "--json", "--sweep", "mean=3,4")
+    assert [(each["status"], each["params"]["mean"]) for each in result.objects] == [
+        ("not_converged", 3),
+        ("solved", 4),
+    ]

@@ -28,7 +28,8 @@ class TypedTable:
     """As much of a table as a report may use."""
 
     def __init__(self, **cells):
-        self.names = tuple(cells)
+        self.names = self.headers = tuple(cells)
+        self.size = len(next(iter(cells.values())))
         self._cells = cells
 
     def typed(self, name):
