@@ -18,6 +18,7 @@ _CHUNK_CELLS = 2**21
 # A pull along a flat direction that is smaller than this is rounding.
 _NOISE = 1e-11
 _FLAT_STRIDE = 1e3
+_MOST_BLUR = 1e-4
 
 
 class Curvature(ABC):
@@ -73,6 +74,8 @@ class _Explicit(Curvature):
     def __init__(self, program: Program, weights: Floats, squares: Floats, cost: float) -> None:
         self._program = program
         size = np.sqrt(squares + program.targets.variance)
+        # A column that is little more than rounding must not be blown up to mingle with the rest.
+        size = np.maximum(size, program.targets.leeway(size) / _MOST_BLUR)
         self.scale = np.where(size > 0, size, 1.0)
         self._noise = program.targets.sigma / self.scale
         self._blur = program.targets.leeway(self.scale) / self.scale * program.targets.hard

@@ -14,7 +14,8 @@ def newton_step(
 ) -> Floats:
     if not targets.kinked.any():
         return curvature.solve(~targets.kinked, targets.aims(multipliers, moments) - moments, accuracy)
-    point, at_minimum = multipliers, False
+    # The step is summed apart from the point, which would round away its last digits.
+    point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
     for _ in range(curvature.rounds):
         pull = targets.aims(point, moments) - moments
         entering = _most_violated(point, pull / curvature.scale, targets, 1e-15 if at_minimum else 0)
@@ -32,8 +33,8 @@ def newton_step(
         at_minimum = not crossing.any()
         if not at_minimum:
             step = _stopped_at_corners(point, step, side, pull, targets, curvature)
-        point, moments = point + step, moments + curvature.times(step)
-    return point - multipliers
+        point, total, moments = point + step, total + step, moments + curvature.times(step)
+    return np.where(point == 0, -multipliers, total)
 
 
 def _most_violated(point: Floats, pull: Floats, targets: Targets, noise: float) -> Mask:

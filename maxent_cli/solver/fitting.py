@@ -125,8 +125,11 @@ class _Search:
             return face
         with suppress(LinearFailure):
             linear = LinearProgram(program, run.point.scores)
-            refutation = linear.clash()
-            return exposed_face(program, linear.tightest_direction()) if refutation is None else refutation
+            if (refutation := linear.clash()) is not None:
+                return refutation
+            # A miss that is too small for the linear program to see may still be more than rounding.
+            direction = linear.tightest_direction()
+            return direction if refutes(program, direction) else exposed_face(program, direction)
         return None
 
     def _finish(self, faces: list[Face], run: Run) -> Fit | None:

@@ -77,21 +77,19 @@ class LinearProgram:
 
     def maximise(self, values: Floats, among: Mask | None = None) -> Optimum:
         """The highest p · values. The constraints must be able to hold."""
-        slack = self._slack_needed(among)
         sample = np.abs(values[self._outcomes])
         size = float(np.median(sample[sample > 0]) if sample.any() else np.abs(values).max()) or 1.0
-        if not self._optimise_within(slack, -values / size, 0):
+        if not self._optimise_among(among, -values / size):
             return Optimum(self._start, np.zeros(self.program.features.count), np.inf)
         p = self._distribution()
         return Optimum(p, self._direction(), float(p @ values))
 
     def tightest_direction(self, among: Mask | None = None) -> Floats:
         """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""
-        slack = self._slack_needed(among)
         inner = self.program.features.moments(self.program.region.inner_point())
         entries = self._row_scale * (inner[self._constraint] - self._ends)
-        self._set_extra(_RAY, entries / max(1, np.abs(entries).max(initial=0)), 1 / self._unit)
-        self._optimise_within(slack, np.zeros(self.program.region.size), -1)
+        ray = entries / max(1, np.abs(entries).max(initial=0))
+        self._optimise_among(among, np.zeros(self.program.region.size), ray)
         return self._direction()
 
     def _first_outcomes(self, distance: Floats | None) -> Indices:
@@ -179,17 +177,22 @@ class LinearProgram:
         self._optimise(np.zeros(self.program.region.size), 1, 0, is_settled)
         return float(self._highs.getObjectiveValue()), certificate
 
-    def _slack_needed(self, among: Mask | None) -> float:
+    def _optimise_among(self, among: Mask | None, costs: Floats, ray: Floats | None = None) -> bool:
+        """First with the slack that rounding needs, in the rows that have rounding; failing that, with some in all."""
         self._enforce(among)
-        return max(self._least_slack(np.ones(len(self._constraint)), stop_when_refuted=False)[0], 0)
+        blur = np.abs(self._row_scale) * self.program.targets.rounding[self._constraint] * self._enforced
+        blur = np.maximum(blur, _TOLERANCE / 100)
 
-    def _optimise_within(self, slack: float, costs: Floats, ray: float) -> bool:
+        def attempt(widths: Floats, spare: float) -> bool:
+            slack = self._least_slack(widths, stop_when_refuted=False)[0]
+            self._highs.changeColBounds(_SLACK, 0, max(slack, 0) + spare)
+            if ray is not None:
+                self._set_extra(_RAY, ray, 1 / self._unit)
+            return self._optimise(costs, 0, 0 if ray is None else -1)
+
         with suppress(LinearFailure):
-            self._highs.changeColBounds(_SLACK, 0, slack)
-            return self._optimise(costs, 0, ray)
-        # With no room at all, what was feasible within HiGHS's tolerance at one vertex may not be at the next.
-        self._highs.changeColBounds(_SLACK, 0, slack + 10 * _TOLERANCE)
-        return self._optimise(costs, 0, ray)
+            return attempt(np.maximum(blur / blur.max(initial=0), 1e-3), 0)
+        return attempt(np.ones(len(blur)), 10 * _TOLERANCE)
 
     def _optimise(
         self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False

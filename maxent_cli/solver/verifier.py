@@ -37,7 +37,7 @@ def is_optimal(
 def violations(
     program: Program, multipliers: Floats, p: Floats, tolerance: float, within_rounding: bool = False
 ) -> Floats:
-    """Each residual over what the tolerance allows. A multiplier of the wrong sign aims at the wrong end, and fails."""
+    """Each residual over what is allowed. A multiplier of the wrong sign aims at the wrong end, and fails."""
     moments = program.means(p)
     aims = program.targets.aims(multipliers, moments)
     deviations = program.features.deviations(p, aims)

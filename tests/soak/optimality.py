@@ -27,11 +27,10 @@ def why_not_optimal(problem: Problem, p: np.ndarray, multipliers: np.ndarray, he
 def _is_met(constraint: Constraint, multiplier: float, p: np.ndarray) -> bool:
     if constraint.multiplier is not None:
         return multiplier == constraint.multiplier
-    if constraint.condition is not None:
-        p = p * constraint.condition.astype(float)
-        if not p.any():
-            return True  # underflow; the oracle has shown that the condition can hold
-        p = p / p.sum()
+    p = p if constraint.condition is None else p * constraint.condition.astype(float)
+    if not p.any():
+        return True  # underflow; the oracle has shown that the condition can hold
+    p = p / p.sum()
     low = float(constraint.high if multiplier < 0 else constraint.low)
     high = float(constraint.low if multiplier > 0 else constraint.high)
     values = constraint.values.astype(float)

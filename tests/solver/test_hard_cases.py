@@ -1,0 +1,77 @@
+"""Problems that once got a wrong answer, or none."""
+
+import numpy as np
+import pytest
+
+import maxent_cli
+from tests.soak.generator import random_problem
+from tests.soak.judge import faults_of, solved
+
+
+def on_table(table, constraints, **keys):
+    columns = {name: np.array(values, float) for name, values in table.items()}
+    return maxent_cli.solve({"support": {"table": columns}, "constraints": constraints, **keys})
+
+
+def test_dependent_targets_may_disagree_by_the_rounding_of_a_shifted_one():
+    solution = on_table({"x": [0, 1], "y": [1e9, 1e9 + 1]}, ["E[x] = 0.985", "E[y] = 1000000000.985"])
+    assert solution.p == pytest.approx([0.015, 0.985], rel=1e-10)
+
+
+def test_a_spread_that_is_constant_but_for_rounding_constrains_nothing():
+    table = {"x": [1.1e-5, 1e-5, 1.1e-5], "y": [0, 0, 1]}
+    solution = on_table(table, ["E[x] = 1.05e-5", "SD[x] = 5e-7", "E[y] = 0.1"])
+    assert solution.p == pytest.approx([0.4, 0.5, 0.1], rel=1e-9)
+
+
+def test_an_interval_that_the_face_can_do_without_keeps_a_finite_multiplier():
+    solution = maxent_cli.solve({"support": {"x": "1..6"}, "constraints": ["E[x] = 6", "E[x^2] >= 36"]})
+    assert solution.p.tolist() == [0, 0, 0, 0, 0, 1]
+    assert np.isnan(solution.constraints.multipliers).sum() == 1
+
+
+def test_a_vast_far_end_does_not_blur_the_near_one():
+    solution = maxent_cli.solve({"support": {"x": "1..6"}, "constraints": ["4.8 <= E[x] <= 1e300", "E[x^2] = 22"]})
+    assert (solution.status, solution.conflict.low) == ("infeasible", pytest.approx(23.2))
+
+
+def test_a_tiny_end_keeps_its_digits_beside_a_large_one():
+    solution = on_table({"a": [0, 1], "q": [1, 1e-40]}, ["1e-20 <= E[a] <= 0.5"], prior="q")
+    assert solution.p[1] == pytest.approx(1e-20, rel=1e-10, abs=0)
+
+
+def test_a_crowd_of_bosons_meets_an_interval():
+    table, constraints = {"x": [0, 1, 2]}, ["E[x] = 0.7", "0.3 <= P(x = 2) <= 0.5"]
+    solution = on_table(table, constraints, statistics="bose-einstein", total=6e23)
+    assert solution.p == pytest.approx([0.6, 0.1, 0.3], rel=1e-9)
+
+
+def test_means_that_clash_by_themselves_do_not_drag_in_their_covariance():
+    solution = on_table({"x": [0, 1], "y": [0, 1]}, ["E[x] = 0.2", "E[y] = 0.7", "Cov[x, y] = 5"])
+    assert solution.conflict.constraints == ("E[x] = 0.2", "E[y] = 0.7")
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(57, id="a conditional target within rounding of its reach under a floor"),
+        pytest.param(99, id="a face that rounding turns into p = 2e-12"),
+        pytest.param(164, id="features that differ on a face only by rounding"),
+        pytest.param(201, id="a margin cell of 1 when p sums to 1 and a bit"),
+        pytest.param(688, id="tails that balance only at underflow"),
+        pytest.param(718, id="fermions whose capacity went through a logarithm"),
+        pytest.param(763, id="bounds where the targets leave no room"),
+        pytest.param(867, id="a conditional target that rounds differently from the rest"),
+        pytest.param(957, id="a starved condition hidden by underflow"),
+        pytest.param(975, id="a noisy target far out of reach"),
+        pytest.param(1419, id="a reach under fermions' capacity"),
+        pytest.param(1832, id="a conditional bound on a face"),
+        pytest.param(4972, id="a conditional target out of reach by 1e-8"),
+        pytest.param(6090, id="bounds on features whose median is tiny"),
+        pytest.param(7269, id="bounds beside a variance that is shifted by 1e9"),
+        pytest.param(8783, id="a miss below the linear program's tolerance"),
+    ],
+)
+def test_a_problem_from_the_soak_gets_the_exact_verdict(seed):
+    problem = random_problem(seed)
+    assert faults_of(problem, solved(problem)) == []

@@ -1,0 +1,94 @@
+"""The verifier and the certificates refuse wrong claims."""
+
+import numpy as np
+import pytest
+
+from maxent_cli.solver.certificates import exposed_face, refutes
+from maxent_cli.solver.entropy import Boltzmann
+from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.fitting import fit
+from maxent_cli.solver.program import Program
+from maxent_cli.solver.region import Region
+from maxent_cli.solver.targets import Targets
+from maxent_cli.solver.verifier import is_optimal
+
+FACES = np.arange(1.0, 7)
+UP = np.ones(1)
+
+
+@pytest.fixture(autouse=True)
+def _quiet():
+    with np.errstate(all="ignore"):
+        yield
+
+
+def die(low, high, sigma=0.0, rounding=0.0, conditional=False):
+    targets = Targets(*(np.array([value], float) for value in (low, high, sigma, rounding)), conditional)
+    return Program(Dense(FACES[None]), Boltzmann(Region(np.ones(1), FACES > 0), np.zeros(6), 0.0), targets)
+
+
+def accepts(program, multiplier, p=None, directions=(), **options):
+    if p is None:
+        p = np.exp(multiplier * FACES) / np.exp(multiplier * FACES).sum()
+    return is_optimal(program, directions, np.array([multiplier]), p, 1e-10, **options)
+
+
+@pytest.fixture
+def right():
+    multiplier = fit(die(4.5, 4.5), 1e-10).multipliers[0]
+    assert multiplier == pytest.approx(0.37105, abs=1e-5)  # Jaynes's Brandeis die
+    return multiplier
+
+
+def test_a_multiplier_must_be_right_to_the_tolerance(right):
+    assert accepts(die(4.5, 4.5), right)
+    assert not accepts(die(4.5, 4.5), right + 1e-9)
+    assert not accepts(die(4.5, 4.5), np.nan)
+
+
+def test_meeting_the_constraints_is_not_enough(right):
+    assert not accepts(die(4.5, 4.5), right, np.array([0, 0, 0, 0.5, 0.5, 0]))
+
+
+def test_p_must_sum_to_one():
+    assert not accepts(die(3.5, 3.5), 0.0, np.full(6, 1 / 6 + 1e-10))
+
+
+def test_an_interval_needs_a_multiplier_of_the_right_sign(right):
+    assert accepts(die(4.5, 5), right)
+    assert not accepts(die(3, 4.5), right)
+    assert not accepts(die(-np.inf, 4.5), right)
+    assert not accepts(die(4, 5), right)
+    assert not accepts(die(4, 5), 0.0)
+
+
+def test_a_noisy_target_is_not_met_exactly(right):
+    assert not accepts(die(4.5, 4.5, sigma=0.1), right)
+    assert accepts(die(4.5 + 0.01 * right, 4.5 + 0.01 * right, sigma=0.1), right)
+
+
+def test_a_boundary_needs_a_direction_that_proves_it():
+    six = np.eye(6)[5]
+    assert accepts(die(6, 6), 0.0, six, [UP])
+    assert not accepts(die(6, 6), 0.0, six)
+    assert not accepts(die(6, 6), 0.0, six, [-UP])
+    assert not accepts(die(5, 6), 0.0, six, [UP])
+    assert exposed_face(die(6 - 1e-9, 6 - 1e-9), UP) is None
+
+
+def test_rounding_excuses_no_more_than_itself(right):
+    assert not accepts(die(4.5 + 1e-8, 4.5 + 1e-8, rounding=2e-8), right)
+    assert accepts(die(4.5 + 1e-8, 4.5 + 1e-8, rounding=2e-8), right, within_rounding=True)
+    assert not accepts(die(4.5 + 3e-8, 4.5 + 3e-8, rounding=2e-8), right, within_rounding=True)
+
+
+def test_rounding_does_not_excuse_a_condition_that_is_rarer_than_it():
+    assert not accepts(die(4.5, 4.5, rounding=10, conditional=True), 0.0, within_rounding=True)
+
+
+def test_a_refutation_needs_a_hard_target_out_of_reach_by_more_than_rounding():
+    assert refutes(die(6 + 1e-12, np.inf), UP)
+    assert not refutes(die(6, np.inf), UP)
+    assert not refutes(die(6 + 1e-12, np.inf, rounding=2e-12), UP)
+    assert not refutes(die(7, np.inf), -UP)
+    assert not refutes(die(7, 7, sigma=0.1), UP)
