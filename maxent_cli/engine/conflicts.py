@@ -1,6 +1,8 @@
 """From "infeasible" to a few constraints that clash, and how far the last of them could go."""
 
 import math
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,7 +23,8 @@ from maxent_cli.solver.linear import LinearFailure, LinearProgram
 from maxent_cli.solver.reach import Reach
 
 _MOST_REPORTED = 20
-_MOST_TO_REDUCE = 3000
+_MOST_TO_REDUCE = 5000
+_MOST_SECONDS = 20.0
 Explanation = tuple[Conflict, list[Diagnostic]]
 
 
@@ -43,6 +46,7 @@ def starved_rows(model: Model, layout: Layout, possible: Mask) -> Indices:
 class Explainer:
     def __init__(self, model: Model, layout: Layout) -> None:
         self._model, self._layout, self._constraints = model, layout, model.constraints
+        self._is_minimal = True
 
     def explain(self, directions: tuple[Floats, ...], also: Indices | None = None) -> Explanation:
         """`directions` are the solver's proof; `also` holds conditional constraints that it leaves no room for."""
@@ -64,8 +68,15 @@ class Explainer:
         return self._fewest(self._constraints.with_needs(weight > 0), np.argsort(-weight, kind="stable"))
 
     def _fewest(self, suspects: Mask, by_weight: Indices) -> Mask:
+        deadline = time.monotonic() + _MOST_SECONDS
         with suppress(LinearFailure):
-            return self._reduced(suspects, by_weight) if suspects.sum() > 1 else suspects
+            for fewer in self._ever_fewer(suspects, by_weight) if suspects.sum() > 1 else ():
+                suspects = fewer
+                if time.monotonic() > deadline:
+                    break
+            else:
+                return suspects
+        self._is_minimal = False
         return suspects
 
     def _with_needs(self, rows: Indices | list[int]) -> Mask:
@@ -80,7 +91,7 @@ class Explainer:
         program = self._layout.program
         return replace(self._layout, program=program.aiming_at(program.targets.only(self._columns(rows))))
 
-    def _reduced(self, suspects: Mask, by_weight: Indices) -> Mask:
+    def _ever_fewer(self, suspects: Mask, by_weight: Indices) -> Iterator[Mask]:
         """The heaviest few usually clash already. Then each member goes that the rest can do without."""
         count, most = 2, min(int(suspects.sum()), _MOST_TO_REDUCE)
         while True:
@@ -89,15 +100,16 @@ class Explainer:
             if (clashing := self._clashing(linear, rows)) is not None:
                 break
             if count >= most:
-                return suspects
+                raise LinearFailure
             count *= 4
+        yield clashing
         for row in np.flatnonzero(clashing)[::-1].tolist():
             without = clashing.copy()
             without[row] = False
             if clashing[row] and not self._constraints.with_needs(without)[row]:
                 fewer = self._clashing(linear, without)
                 clashing = clashing if fewer is None else fewer
-        return clashing
+                yield clashing
 
     def _clashing(self, linear: LinearProgram, rows: Mask) -> Mask | None:
         """Some of these rows that cannot hold together, or None if all can."""
@@ -175,6 +187,8 @@ class Explainer:
             hints.append(f"{premise}the condition `{group.condition.span.text}` has probability 0")
         if within := self._least_within(members):
             hints.append(f"`within: {within}` on every margin would do")
+        if not self._is_minimal:
+            hints.append("fewer of them may clash too")
         message = "these constraints cannot hold together" if len(others) else f"no distribution meets `{name}`"
         related = tuple(
             dict.fromkeys(at for row in others[:1000].tolist() if (at := constraints.position(row)) != position)

@@ -75,8 +75,7 @@ class _Explicit(Curvature):
         self._program = program
         size = np.sqrt(squares + program.targets.variance)
         # A column that is little more than rounding must not be blown up to mingle with the rest.
-        size = np.maximum(size, program.targets.leeway(size) / _MOST_BLUR)
-        self.scale = np.where(size > 0, size, 1.0)
+        self.scale = np.where(size > 0, np.maximum(size, program.targets.leeway(size) / _MOST_BLUR), 1.0)
         self._noise = program.targets.sigma / self.scale
         self._blur = program.targets.leeway(self.scale) / self.scale * program.targets.hard
         # The size of a telling pull or step. A crowd of bosons has weights far above 1.

@@ -19,9 +19,10 @@ _SLACK, _RAY = 0, 1
 _EXTRA_COLUMNS = 2
 _TOLERANCE = 1e-10
 _ALL_AT_ONCE = 20_000
+_MANY_ROWS = 500
 _MOST_ROWS = 100_000
 _CHUNK_CELLS = 2**22
-# Over all of one program's solves. Every caller has a weaker but true thing to say without it.
+# For one question. Every caller has a weaker but true thing to say without its answer.
 _MOST_SECONDS = 30.0
 
 
@@ -121,7 +122,6 @@ class LinearProgram:
 
     def _set_up(self) -> None:
         options = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12, "threads": 1}
-        options |= {"time_limit": _MOST_SECONDS}
         options |= {"primal_feasibility_tolerance": _TOLERANCE, "dual_feasibility_tolerance": _TOLERANCE}
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
@@ -150,6 +150,7 @@ class LinearProgram:
             self._outcomes, self._column_scale = np.append(self._outcomes, chunk), np.append(self._column_scale, scale)
 
     def _enforce(self, among: Mask | None) -> None:
+        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + _MOST_SECONDS)
         enforced = np.ones(len(self._floors), bool) if among is None else among[self._constraint]
         for row in np.flatnonzero(enforced != self._enforced).tolist():
             self._highs.changeRowBounds(row, self._floors[row] if enforced[row] else -np.inf, np.inf)
@@ -191,7 +192,9 @@ class LinearProgram:
             return self._optimise(costs, 0, 0 if ray is None else -1)
 
         with suppress(LinearFailure):
-            return attempt(np.maximum(blur / blur.max(initial=0), 1e-3), 0)
+            # Without a little room, the rounding in features that are otherwise dependent would act as a constraint.
+            most = float(blur.max(initial=0))
+            return attempt(np.maximum(blur / most, 1e-3), most / 4 / self._unit if most > _TOLERANCE else 0)
         return attempt(np.ones(len(blur)), 10 * _TOLERANCE)
 
     def _optimise(
@@ -227,10 +230,14 @@ class LinearProgram:
         gain = np.where(self._start > region.limits[0], -gain, gain)
         useful = np.flatnonzero(outside & (gain > 10 * _TOLERANCE))
         batch = max(20, len(self._constraint) // 2, 0 if region.is_simplex else len(self._outcomes) // 2)
-        if len(useful) <= 2 * batch:
-            return useful
-        # The very best are often near copies of each other, so a random batch goes with them.
-        return np.union1d(useful[np.argpartition(gain[useful], -batch)[-batch:]], self._random.choice(useful, batch))
+        if len(useful) > 2 * batch:
+            # The very best are often near copies of each other, so a random batch goes with them.
+            best = useful[np.argpartition(gain[useful], -batch)[-batch:]]
+            useful = np.union1d(best, self._random.choice(useful, batch))
+        if len(useful) and len(self._constraint) > _MANY_ROWS:
+            # Prices single out a few of a margin's cells at a time, though each of thousands needs an outcome.
+            useful = np.union1d(useful, self._random.choice(np.flatnonzero(outside), len(self._outcomes) // 2))
+        return useful
 
     def _direction(self, tidy: bool = True) -> Floats:
         prices = np.array(self._highs.getSolution().row_dual[: len(self._constraint)])

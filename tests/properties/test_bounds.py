@@ -16,9 +16,6 @@ def test_bounds_agree_with_linprog(size, cap):
         "queries": {"mean": "E[a * c + b]"},
     }
     query = maxent_cli.solve(problem | ({"weight_ratio": {"max": cap}} if cap else {}), bounds=True).queries["mean"]
-    low, high = (
-        sign
-        * linprog(sign * (a * c + b), [-b], [-0.1 * size], [a, a**0], [0.2 * size, size], (0, cap), "highs-ipm").fun
-        for sign in (1, -1)
-    )
+    rules = [-b], [-0.1 * size], [a, a**0], [0.2 * size, size], (0, cap)
+    low, high = (sign * linprog(sign * (a * c + b), *rules, method="highs-ipm").fun for sign in (1, -1))
     assert (query.low, query.high) == pytest.approx((low / size, high / size), rel=1e-7)
