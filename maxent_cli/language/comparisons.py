@@ -31,9 +31,11 @@ def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers
         ours, theirs = on_shared_levels(as_labels(first), as_labels(second))
         unknown = (ours.codes == MISSING) | (theirs.codes == MISSING)
         return unknown_where(unknown, ORDERINGS[symbol](ours.codes, theirs.codes))
-    if symbol in ("=", "!="):
-        _require_same_kind(left, right)
-        _require_same_kind(right, left)
+    _require_same_kind(left, right)
+    _require_same_kind(right, left)
+    if _is_text(first) or _is_text(second):
+        hint = 'list the ones that you mean, as in `in ["a", "b"]`'
+        raise first_node.span.error("type", f"labels have no order, so `{symbol}` cannot compare them", hint)
     gap = _gap(left, right)
     return unknown_where(np.isnan(gap), ORDERINGS[symbol](gap, 0))
 
@@ -52,10 +54,16 @@ def _require_known(column: Labels | str, column_node: Node, label: Labels | str,
         raise label_node.span.error("unknown-label", f'`{column_node.span.text}` is never "{label}"', hint)
 
 
+def _is_text(value: Value) -> bool:
+    return isinstance(value, str) or (isinstance(value, Labels) and value.readings is None)
+
+
 def _require_same_kind(maybe_labels: Operand, other: Operand) -> None:
     (value, node), (other_value, other_node) = maybe_labels, other
-    is_text = isinstance(value, str) or (isinstance(value, Labels) and value.readings is None)
-    if is_text and not isinstance(other_value, Labels | str):
-        message = f"`{other_node.span.text}` is a number, but is compared with the label `{node.span.text}`"
-        hint = "write the number without quotes" if isinstance(value, str) else "a label goes in quotes"
-        raise node.span.error("type", message, hint)
+    if _is_text(value) and not isinstance(other_value, Labels | str):
+        text, number = node.span.text, other_node.span.text
+        if isinstance(value, str):
+            message = f"`{number}` is a number, but is compared with the label `{text}`"
+            raise node.span.error("type", message, "a number goes without quotes")
+        message = f"`{text}` holds labels, but is compared with the number `{number}`"
+        raise node.span.error("type", message, "a label goes in quotes")

@@ -133,7 +133,7 @@ def _call(node: Node, scope: Scope) -> Value:
         hint = _MISPLACED.get(node.word) or suggestion(
             node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr"]
         )
-        raise node.span.error("unknown-function", f"there is no function `{node.word}` here", hint)
+        raise node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
     function = FUNCTIONS[node.word]
     _require_arity(node, function.fewest, function.most)
     result: Numbers = function.apply(*(numbers(arg, scope) for arg in node.args))
@@ -142,10 +142,10 @@ def _call(node: Node, scope: Scope) -> Value:
 
 def _require_arity(node: Node, fewest: int, most: float) -> None:
     if not fewest <= len(node.args) <= most:
-        wanted = (
-            str(fewest) if fewest == most else f"at least {fewest}" if len(node.args) < fewest else f"at most {most}"
-        )
-        raise node.span.error("syntax", f"`{node.word}` takes {wanted} argument(s), not {len(node.args)}")
+        bound, count = ("at least ", fewest) if len(node.args) < fewest else ("at most ", most)
+        wanted = f"{bound if fewest < most else ''}{count} argument{'s' * (count > 1)}"
+        hint = "for another base, write `log(x) / log(base)`" if node.word == "log" and node.args else None
+        raise node.span.error("syntax", f"`{node.word}` takes {wanted}, not {len(node.args)}", hint)
 
 
 def _log(node: Node, scope: Scope) -> Value:

@@ -1,10 +1,13 @@
 """Tokens to expression trees, by precedence climbing."""
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.tokens import Token, tokenize
+from maxent_cli.language.slips import likely_slip
+from maxent_cli.language.tokens import MAX_NESTING as MAX_NESTING
+from maxent_cli.language.tokens import Token, tokenize, too_deep
 from maxent_cli.language.tree import Kind, Node, Source, Span
 
-MAX_NESTING = 100
+# A sum of products inside every bracket. Whatever recurses over a tree must fit Python's stack at this height.
+_MAX_HEIGHT = 2 * MAX_NESTING + 4
 MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "lambda": 1}
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
@@ -25,6 +28,13 @@ def parse_expression(source: Source) -> Node:
     tree = parser.expression()
     parser.finish()
     return tree
+
+
+def _height(tree: Node) -> int:
+    height, level = 0, [tree]
+    while level:
+        height, level = height + 1, [arg for node in level for arg in node.args]
+    return height
 
 
 class Parser:
@@ -63,32 +73,25 @@ class Parser:
         token = self.next
         span = Span(self.source, token.start, token.end)
         found = "the end" if token.kind == "end" else f"`{span.text}`"
-        return span.error("syntax", f"expected {wanted}, found {found}", self._likely_slip())
-
-    def _likely_slip(self) -> str | None:
-        before = self._tokens[self._at - 1] if self._at else self.next
-        if self.next.text == "|":
-            return "`|` means “given”, once in a moment; for either condition write `or`"
-        if before.text == "%":
-            return "`%` is the remainder; write a percentage as a fraction, such as 0.3"
-        if before.kind == "number" and self.next.text == ",":
-            return "write a decimal with a point, and no thousands marks"
-        if before.kind == "number" and (self.next.kind == "name" or self.next.text == "("):
-            return "to multiply, write `*`"
-        if before.kind == "name" and self.next.kind == "name" and self._at:
-            return "a name with spaces goes in backticks, and a label in quotes"
-        return None
+        hint = likely_slip(self._tokens[self._at - 1] if self._at else None, token)
+        return span.error("syntax", f"expected {wanted}, found {found}", hint)
 
     def expression(self, loosest: int = IF) -> Node:
-        start = self.next.start
+        """One level further in."""
         self._depth += 1
         if self._depth > MAX_NESTING + 1:
-            span = Span(self.source, start, self.next.end)
-            raise span.error("limit", f"this expression is nested deeper than the limit of {MAX_NESTING}")
+            raise too_deep(Span(self.source, self.next.start, self.next.end))
+        tree = self._chain(loosest)
+        self._depth -= 1
+        if not self._depth and len(self._tokens) > _MAX_HEIGHT and _height(tree) > _MAX_HEIGHT:
+            raise too_deep(tree.span)
+        return tree
+
+    def _chain(self, loosest: int) -> Node:
+        start = self.next.start
         tree = self._operand(loosest)
         while self.next.kind == "symbol" and (longer := self._extend(tree, start, loosest)):
             tree = longer
-        self._depth -= 1
         return tree
 
     def _extend(self, left: Node, start: int, loosest: int) -> Node | None:
@@ -98,7 +101,7 @@ class Parser:
             args, operators = [left], []
             while self.next.kind == "symbol" and _FLAT.get(self.next.text) == (level, kind):
                 operators.append(self.take().text)
-                args.append(self.expression(level + 1))
+                args.append(self._chain(level + 1))
             return Node(kind, self.span_from(start), tuple(args), operators=tuple(operators))
         if self.accept("^"):
             exponent = self.expression(NEGATE)
@@ -152,6 +155,7 @@ class Parser:
             if span.text in _TRUTHS:
                 return Node("truth", span, number=_TRUTHS[span.text])
             return Node("name", span, word=name.text)
+        name = name._replace(text="lambda") if name.text == "λ" else name
         if name.text in MOMENT_ARITY:
             return self._moment(name, closer)
         if closer == "]":

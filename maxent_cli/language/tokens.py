@@ -4,24 +4,28 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Source, Span
 
 TokenKind = Literal["number", "name", "label", "symbol", "end"]
 
+MAX_NESTING = 100
 KEYWORDS = frozenset({"if", "else", "and", "or", "not", "in", "for"})
 NUMBER = r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # `\w` leaves out the combining marks that many scripts need inside a word.
 _LETTER = r"[\w\u0300-\u036f\u0590-\u0fff\u3099\u309a]"
 NAME = rf"[^\W\d]{_LETTER}*(?:\.{_LETTER}+)*"
+_GROUPED = r"[0-9]{1,3}(?:_[0-9]{3})+(?![\w.])"
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<number>{NUMBER})|(?P<word>{NAME})|`(?P<name>[^`]+)`|(?P<label>"[^"]*"|'[^']*')"""
-    r"|(?P<symbol>\.\.|\*\*|//|\+/?-|[=!<>]=|[-+*/%^=<>()\[\],|~≤≥≠±−×])|(?P<other>\S))"
+    rf"""\s*(?:(?P<number>{_GROUPED}|{NUMBER})|(?P<word>{NAME})|`(?P<name>[^`]+)`|(?P<label>"[^"]*"|'[^']*')"""
+    r"|(?P<dots>\.\.\.)|(?P<symbol>\.\.|\*\*|//|\+/?-|[=!<>]=|[-+*/%^=<>()\[\],|~≤≥≠±−×])|(?P<other>\S))"
 )
 _SPELLINGS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "±": "+-", "+/-": "+-", "−": "-", "×": "*"}
 _HINTS = {
     '"': "this quote is never closed",
     "'": "this quote is never closed",
     "`": "this backtick is never closed",
+    "...": "a range has two dots, as in `1..6`",
     "&": "write `and`",
     "!": "write `not`, or `factorial(x)`",
     **dict.fromkeys("“”‘’", "use straight quotes"),
@@ -40,6 +44,10 @@ def normalised(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def too_deep(span: Span) -> ProblemError:
+    return span.error("limit", f"this expression is nested deeper than the limit of {MAX_NESTING}")
+
+
 def tokenize(source: Source, *, tolerance: bool = False) -> list[Token]:
     """`+-` is a plus and a minus, except outside the brackets of a statement, where `tolerance` is allowed."""
     tokens: list[Token] = []
@@ -49,6 +57,8 @@ def tokenize(source: Source, *, tolerance: bool = False) -> list[Token]:
         text, (start, end) = match[group], match.span(group)
         if group == "symbol":
             depth += (text in "([") - (text in ")]")
+            if depth > MAX_NESTING:  # at once, however much text follows
+                raise too_deep(Span(source, start, end))
             if text == "+-" and (depth or not tolerance):
                 tokens += [Token("symbol", "+", start, start + 1), Token("symbol", "-", start + 1, end)]
             else:

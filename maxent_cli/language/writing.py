@@ -31,6 +31,11 @@ def write_value(value: float | bool | str | None) -> str:
     return value if isinstance(value, str) else write_number(value, 15)
 
 
+def write_name(name: str) -> str:
+    is_reserved = name in KEYWORDS or name.lower() in ("true", "false")
+    return name if re.fullmatch(NAME, name) and not is_reserved else f"`{name}`"
+
+
 def write(node: Node, loosest: int = IF, number: Callable[[float], str] = write_number) -> str:
     """Bracketed if it binds more loosely than `loosest`."""
     level, text = _written(node, number)
@@ -47,8 +52,11 @@ def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
     args = node.args
     if node.kind in _FLAT_LEVELS:
         level = _FLAT_LEVELS[node.kind]
-        rest = (f" {symbol} {part(arg, level + 1)}" for symbol, arg in zip(node.operators, args[1:], strict=True))
-        return level, part(args[0], level + (level == COMPARE)) + "".join(rest)
+        # Without `part` or a generator: their frames would not fit the stack for the deepest tree allowed.
+        pieces = [write(args[0], level + (level == COMPARE), number)]
+        for symbol, arg in zip(node.operators, args[1:], strict=True):
+            pieces += [symbol, write(arg, level + 1, number)]
+        return level, " ".join(pieces)
     match node.kind:
         case "number":
             return NEGATE if node.number < 0 else _ATOM, number(node.number)
@@ -57,8 +65,7 @@ def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
         case "label":
             return _ATOM, f"'{node.word}'" if '"' in node.word else f'"{node.word}"'
         case "name":
-            is_reserved = node.word in KEYWORDS or node.word.lower() in ("true", "false")
-            return _ATOM, node.word if re.fullmatch(NAME, node.word) and not is_reserved else f"`{node.word}`"
+            return _ATOM, write_name(node.word)
         case "power":
             return POWER, f"{part(args[0], _ATOM)}^{part(args[1], NEGATE)}"
         case "negate":
