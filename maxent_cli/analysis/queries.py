@@ -16,6 +16,8 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.results import ResultScope
 
 EXPECT_TOLERANCE = 1e-8
+# These have no units, and come to 0 only by cancelling. Near 0, `kl` is in doubt by no more than rounding.
+_LEAST_SIZES = {"Corr": 1.0, "entropy": 1.0, "kl": 1e-6}
 
 
 def answer_queries(model: Model, scope: ResultScope, findings: Findings) -> dict[str, float | None]:
@@ -37,11 +39,9 @@ def _value(tree: Node, scope: ResultScope) -> tuple[float, str | None]:
             raise
         at = cause.position
         return math.nan, cause.message + (f" ({at.file}, line {at.line})" if at and cause.code == "bad-cell" else "")
-    return (
-        (value, None)
-        if math.isfinite(value)
-        else (math.nan, "it is undefined" if math.isnan(value) else "it is infinite")
-    )
+    if math.isfinite(value):
+        return value, None
+    return math.nan, "it is undefined" if math.isnan(value) else "it is infinite"
 
 
 def judge_expectations(model: Model, scope: ResultScope, findings: Findings) -> tuple[Expectation, ...]:
@@ -61,13 +61,16 @@ class _Judge:
         self._scope, self._queries = scope, queries
         self._slack = _value(statement.tolerance, scope)[0] if statement.tolerance else 0.0
         self.seen: list[str] = []
-        self.met_undefined = False
+        self.met_undefined = math.isnan(self._slack)
 
     def holds(self, node: Node) -> bool:
         if node.kind in ("and", "or"):
             return (all if node.kind == "and" else any)([self.holds(arg) for arg in node.args])
         if node.kind == "not":
             return not self.holds(node.args[0])
+        if node.kind == "in":
+            subject, *options = ((self._shown(arg), arg) for arg in node.args)
+            return any(self._gap(subject, option) == 0 for option in options)
         if node.kind != "compare":
             return bool(self._shown(node))
         sides = [(self._shown(arg), arg) for arg in node.args]
@@ -107,8 +110,7 @@ class _Judge:
             earlier = dict(list(self._queries.items())[: list(self._queries).index(node.word)])
             return _Judge(self._scope, earlier, Statement(node, node.span))._size(self._queries[node.word])
         size = abs(_value(_without_signs(node), self._scope)[0])
-        is_pure_number = node.word == "Corr" or (node.kind == "name" and node.word in ("entropy", "kl"))
-        return max(size, 1.0) if is_pure_number else 0.0 if math.isnan(size) else size
+        return max(0.0 if math.isnan(size) else size, _LEAST_SIZES.get(node.word, 0.0))
 
 
 def _without_signs(node: Node) -> Node:

@@ -15,6 +15,10 @@ from maxent_cli.model.measures import events_of
 from maxent_cli.model.names import Names, PointScope
 
 SPREADS = ("Var", "SD", "Cov", "Corr")
+_INSTEAD = {
+    "and": "make each a list item of its own",
+    "in": "an interval is written `4 <= E[x] <= 5`",
+}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -118,7 +122,9 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
         yield replace(_claim(whole_name, span, form, mean, mean), sigma=sigma)
         return
     if claim.kind != "compare" or "!=" in claim.operators:
-        raise span.error("syntax", "a constraint sets a moment with `=`, `<=` or `>=`", "for example, `E[x] = 4.8`")
+        example = "write `=` in place of the `:`" if name and claim.kind == "number" else "for example, `E[x] = 4.8`"
+        hint = _INSTEAD.get(claim.kind, example)
+        raise span.error("syntax", "a constraint sets a moment with `=`, `<=` or `>=`", hint)
     forms = [_form(side, names) for side in claim.args]
     directions = {symbol[0] for symbol in claim.operators}
     if [bool(form.terms) for form in forms] == [False, True, False] and directions in ({"<"}, {">"}):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from maxent_cli.diagnostics import Diagnostic, Findings, invalid
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints import ConstraintSet
+from maxent_cli.model.names import Names
 from maxent_cli.model.space import Space
 from maxent_cli.model.spreads import FixedMeans
 from maxent_cli.problem.validation import ProblemFile
@@ -13,71 +14,34 @@ from maxent_cli.problem.validation import ProblemFile
 def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
     problem = file.problem
     is_quantum, ratio, penalty = problem.statistics != "boltzmann", problem.weight_ratio, problem.regularize
-    rules = (
-        (
-            is_quantum and not problem.total,
-            "statistics",
-            "unsupported",
-            "quantum statistics need `total`, the number of particles",
-        ),
-        (
-            is_quantum and ratio,
-            "weight_ratio",
-            "unsupported",
-            "`weight_ratio` does not go with quantum statistics, which set their own limits",
-        ),
-        (is_quantum and problem.given, "given", "unsupported", "`given` does not go with quantum statistics"),
-        (is_quantum and penalty, "regularize", "unsupported", "`regularize` does not go with quantum statistics"),
-        (
-            problem.given and problem.total,
-            "total",
-            "unsupported",
-            "`total` does not go with `given`: each context sums to 1",
-        ),
-        (problem.given and ratio, "weight_ratio", "unsupported", "`weight_ratio` does not go with `given`"),
-        (
-            problem.given and not isinstance(problem.support, dict),
-            "given",
-            "unsupported",
-            "with `given`, the support is the outcome's variables, and the table goes under `data`",
-        ),
-        (problem.given == [], "given", "ignored-key", "`given` names no column"),
-        (
-            ratio and not (ratio.min or ratio.max),
-            "weight_ratio",
-            "ignored-key",
-            "`weight_ratio` has neither `min` nor `max`",
-        ),
-        (
-            penalty and not (penalty.l1 or penalty.l2),
-            "regularize",
-            "ignored-key",
-            "`regularize` has neither `l1` nor `l2`",
-        ),
+    given, has_table = problem.given, not isinstance(problem.support, dict)
+    clashes = (
+        (is_quantum and not problem.total, "statistics", "quantum statistics need `total`, the number of particles"),
+        (is_quantum and ratio, "weight_ratio", "`weight_ratio` does not go with quantum statistics"),
+        (is_quantum and given, "given", "`given` does not go with quantum statistics"),
+        (is_quantum and penalty, "regularize", "`regularize` does not go with quantum statistics"),
+        (given and problem.total, "total", "`total` does not go with `given`: each context sums to 1"),
+        (given and ratio, "weight_ratio", "`weight_ratio` does not go with `given`"),
+        (given and has_table, "given", "with `given`, the support is variables, and the table goes under `data`"),
     )
-    findings.add(
-        *(Diagnostic("error", code, message, file.position(key)) for applies, key, code, message in rules if applies)
+    idle = (
+        (given == [], "given", "`given` names no column"),
+        (ratio and not (ratio.min or ratio.max), "weight_ratio", "`weight_ratio` has neither `min` nor `max`"),
+        (penalty and not (penalty.l1 or penalty.l2), "regularize", "`regularize` has neither `l1` nor `l2`"),
     )
+    for code, rules in (("unsupported", clashes), ("ignored-key", idle)):
+        findings.add(*(Diagnostic("error", code, text, file.position(key)) for applies, key, text in rules if applies))
 
 
-def refuse_clashing_names(file: ProblemFile, variables: Iterable[str]) -> None:
+def refuse_clashing_names(file: ProblemFile, variables: Iterable[str], names: Names, findings: Findings) -> None:
     kind_of = dict.fromkeys(variables, "variable")
-    findings = Findings()
     for key, kind in (("params", "param"), ("features", "feature")):
         for name in getattr(file.problem, key):
             if name in kind_of:
+                message = f"`{name}` names both a {kind_of[name]} and a {kind}"
                 position = file.document[key].key_texts[name].position
-                findings.add(
-                    Diagnostic(
-                        "error",
-                        "name-clash",
-                        f"`{name}` names both a {kind_of[name]} and a {kind}",
-                        position,
-                        "rename one",
-                    )
-                )
+                names.spoil(name, invalid("name-clash", message, position, "rename one"), findings)
             kind_of[name] = kind
-    findings.raise_errors()
 
 
 def refuse_doubly_fixed(constraints: ConstraintSet, space: Space) -> None:

@@ -43,23 +43,23 @@ class Data:
             self._opening = False
 
     def _counted_rows(self) -> tuple[PointScope, Floats]:
-        scope = PointScope(self._names, Points((self.table.size,), (Part(self.table, read=self._read),)))
+        scope = self._scope_at(Points((self.table.size,), (Part(self.table, read=self._read),)))
         if self._where:
-            scope = PointScope(self._names, scope.points.take(np.flatnonzero(holds(self._where, scope))))
+            scope = self._scope_at(scope.points.take(np.flatnonzero(holds(self._where, scope))))
         counts = np.ones(scope.points.size)
         if self._weight:
             counts = scope.points.flat(finite_numbers(self._weight, scope))
             if (counts < 0).any():
                 raise fault_at(int(counts.argmin()), "negative", self._weight, scope, code="range")
         if not counts.any():
-            raise invalid(
-                "no-data",
-                "no row of the data is left to count",
-                self._where.span.position if self._where else self.position,
-            )
+            position = self._where.span.position if self._where else self.position
+            raise invalid("no-data", "no row of the data is left to count", position)
         if counts.all():
             return scope, counts
-        return PointScope(self._names, scope.points.take(np.flatnonzero(counts))), counts[counts > 0]
+        return self._scope_at(scope.points.take(np.flatnonzero(counts))), counts[counts > 0]
+
+    def _scope_at(self, rows: Points) -> PointScope:
+        return PointScope(self._names, rows, is_data=True)
 
     def like(self, table: Table) -> "Data":
         """Another sample: read as this one is, and weighted so if it has the columns, but with all its rows."""

@@ -71,7 +71,7 @@ def listed_domain(items: list[Text], name: Text) -> Column:
             raise invalid("domain", "a range does not go in a list", item.position, hint)
     if any(item.quoted for item in items):
         values: list[object] = [None]
-    elif None in (values := [numeral(item.text) for item in items]):
+    elif None in (values := [numeral(item.plain) for item in items]):
         values = [TRUTHS.get(item.text.lower()) for item in items]
     are_labels = None in values
     labels = [normalised(item.text) for item in items]
@@ -89,7 +89,8 @@ def written_domain(text: Text, names: Names) -> Steps | Interval:
     is_real = bool(_REAL.match(text.text))
     if ".." not in text.text:
         hint = "write a list `[a, b]`, a range `1..6`, `real 0..1`, or `observed`"
-        raise invalid("domain", f"`{text.text}` is not a domain", text.position, hint)
+        message = f"`{text.text}` is not a domain" if text.text else "this variable has no domain"
+        raise invalid("domain", message, text.position, hint)
     written = parse_range(text.source, after="real" if is_real else None)
     low, high = (names.number(end, may_be_infinite=True) for end in (written.first, written.last))
     if not is_real and math.isfinite(low) and math.isfinite(high):
@@ -117,7 +118,10 @@ def steps_of(written: Range, names: Names, *, may_be_empty: bool = False) -> Ste
     whole = round(min(strides, 1e300))
     if whole < 2**53 and abs(strides - whole) > 2 * ROUNDING * (abs(first) + abs(last)) / abs(step):
         hint = "both ends are in a range: give a `step` that leads from one to the other, or write `real` before it"
-        raise written.span.error("domain", f"steps of {step:g} from {first:g} never land on {last:g}", hint)
+        raise written.span.error("domain", f"steps of {step:.15g} from {first:.15g} never land on {last:.15g}", hint)
+    if 0 < whole < 2**32 and abs(step) < math.ulp(max(abs(first), abs(last))):
+        message = f"steps of {step:g} are too fine for numbers of this size, which hold about 16 digits"
+        raise written.span.error("domain", message, "count from the first value instead")
     return Steps(first, last, step, whole + 1)
 
 

@@ -7,7 +7,7 @@ from maxent_cli.language.evaluate import condition, numbers
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write
+from maxent_cli.language.writing import write, write_name
 from maxent_cli.model.names import PointScope
 from maxent_cli.model.points import levels_of
 from maxent_cli.solver.arrays import Mask
@@ -44,27 +44,30 @@ def fault_at(
     points = scope.points
     variables = scope.names.variables_in(points, tree)
     others = f" (and {count - 1:,} more like it)" if count > 1 else ""
-    if fault == "undefined":
-        for name in variables:
-            if (complaint := _complaint(scope, point, name)) and (cell := points.cell(point, name)):
-                hint: str | None = f"mend the cell, or leave such rows out with `where`, as in `where: not missing({name})`"
-                return ProblemError(
-                    Diagnostic("error", "bad-cell", complaint + others, cell, hint, (tree.span.position,))
-                )
+    for name in variables if fault == "undefined" else ():
+        if (complaint := _complaint(scope, point, name)) and (cell := points.cell(point, name)):
+            message, hint = complaint
+            return ProblemError(Diagnostic("error", "bad-cell", message + others, cell, hint, (tree.span.position,)))
     place = f" at {points.describe(point, variables[:6])}" if variables else ""
     if row := points.cell(point):
         place += f" ({row.file}, line {row.line})" if row.line else ""
-    hint = "guard it with `… if condition else …`, or leave the outcome out with `where`" if variables else None
-    return invalid(code, f"`{write(tree)}` is {fault}{place}{others}", tree.span.position, hint)
+    mend = f"guard it with `… if condition else …`, or leave the outcome out with {_filter_of(scope)}"
+    return invalid(code, f"`{write(tree)}` is {fault}{place}{others}", tree.span.position, mend if variables else None)
 
 
-def _complaint(scope: PointScope, point: int, name: str) -> str | None:
+def _filter_of(scope: PointScope) -> str:
+    return "the `where` of `data`" if scope.is_data else "`where`"
+
+
+def _complaint(scope: PointScope, point: int, name: str) -> tuple[str, str] | None:
+    """What is wrong with a cell, and the mend."""
     column = scope.points.take(np.array([point])).column(name)
     [value] = levels_of(column)
+    mend = f"mend the cell, or leave such rows out with {_filter_of(scope)}"
     if value is None or value != value:
-        return f"the value of `{name}` is missing"
+        return f"the value of `{name}` is missing", f"{mend}, as in `where: not missing({write_name(name)})`"
     if isinstance(column, Labels) and column.readings is not None and np.isnan(column.readings[column.codes[0]]):
-        return f'`{name}` holds "{value}", which is not a number'
+        return f'`{name}` holds "{value}", which is not a number', mend
     return None
 
 

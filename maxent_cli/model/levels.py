@@ -121,7 +121,8 @@ def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
 
 
 def occurring(numbers: Indices, span: int) -> Indices:
-    found = np.flatnonzero(np.bincount(numbers.ravel() + 1)) - 1 if span <= _MOST_FOR_A_TABLE else np.unique(numbers)
+    is_dense = span <= max(_MOST_FOR_A_TABLE, 2 * numbers.size)
+    found = np.flatnonzero(np.bincount(numbers.ravel() + 1)) - 1 if is_dense else np.unique(numbers)
     return np.asarray(found[found != MISSING])
 
 

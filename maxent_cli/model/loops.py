@@ -6,11 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from maxent_cli.diagnostics import invalid, listed, suggestion
+from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.statements import Loop, Range, Statement
 from maxent_cli.language.tree import Node, Span, substitute
 from maxent_cli.language.writing import write, write_value
+from maxent_cli.limits import require_memory
 from maxent_cli.model.domains import steps_of
 from maxent_cli.model.levels import Levels
 from maxent_cli.model.names import Names
@@ -20,6 +21,7 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
 MAX_CONSTRAINTS = 5_000_000
+_BYTES_A_COPY = 2000
 Bindings = Mapping[str, Node]
 # How many items there are, known before any is made.
 Items = tuple[int, Callable[[], Sequence[tuple[Node, ...]]]]
@@ -57,12 +59,13 @@ class Loops:
             return
         loop = loops[0]
         count, make = self._items(loop, outer)
-        require_few_enough(so_far + outer_count * count, loop.span)
+        expected = so_far + outer_count * count
+        require_few_enough(expected, loop.span)
+        require_memory(expected * _BYTES_A_COPY, f"{expected:,} statements", loop.span.position)
         for item in make():
             if len(item) != len(loop.names):
-                raise loop.span.error(
-                    "syntax", f"each item here has {len(item)} value(s), for {len(loop.names)} name(s)"
-                )
+                message = f"this `for` binds {len(loop.names)} at a time, but its values come {len(item)} at a time"
+                raise loop.span.error("syntax", message)
             yield from self._bindings(
                 loops[1:], {**outer, **dict(zip(loop.names, item, strict=True))}, outer_count * count, so_far
             )
@@ -89,9 +92,8 @@ class Loops:
         if over.kind == "name" and over.word == "variables":
             return [Node("name", over.span, word=name) for name in self.support.variables]
         if over.is_call("levels") and len(over.args) == 1:
-            if set(self.names.variables_in(self.support.space.points, over.args[0])) & set(
-                self.support.intervals or ()
-            ):
+            used = self.names.variables_in(self.support.space.points, over.args[0])
+            if any(name in (self.support.intervals or ()) for name in used):
                 raise over.span.error("unsupported", "`levels` needs variables with finite domains")
             space, levels = self.support.space, Levels(over.args[0])
             codes = levels.codes(space.scope, learn=True, among=space.present)
@@ -109,10 +111,7 @@ def literal(value: Level, span: Span) -> Node:
 
 
 def _cells(table: Table, name: str, span: Span) -> list[Node]:
-    column = table.find(name)
-    if column is None:
-        hint = suggestion(name, table.names) or f"its columns are {listed(table.names)}"
-        raise span.error("unknown-name", f"{table.source} has no column `{name}`", hint)
+    column = table.require(name, span.position)
     values = table.column(column)
     if isinstance(values, Labels) and values.readings is not None and np.isfinite(values.readings).mean() >= 0.5:
         values = table.amounts(column)

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, invalid, listed, suggestion
+from maxent_cli.diagnostics import Position, invalid, listed, suggestion
 from maxent_cli.language.labels import Labels
-from maxent_cli.language.writing import write_number, write_value
-from maxent_cli.model.levels import Levels
+from maxent_cli.language.writing import write_value
+from maxent_cli.model.cells import Cells, cells_numbered
+from maxent_cli.model.levels import Levels, joined
 from maxent_cli.model.names import Names
 from maxent_cli.model.points import levels_of
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
-_MOST_RESCALING = 0.02
+OBSERVED = "observed"
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,12 @@ def _leaves(node: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[tupl
         for level, inner in node.items():
             yield from _leaves(inner, (*path, level), depth)
     else:
-        raise invalid(
-            "margin",
-            f"this target must nest {depth} level(s) deep, one for each variable, and end in numbers",
-            node.position,
-        )
+        shape = "{level: " * depth + "number" + "}" * depth
+        raise invalid("margin", f"this target needs a level for each variable: `{shape}`", node.position)
 
 
 def _amount(text: Text, names: Names) -> tuple[float, float]:
-    if text.text == "observed":
+    if text.text == OBSERVED:
         return np.nan, 0
     if text.is_null:
         raise invalid(
@@ -73,20 +71,21 @@ def _amount(text: Text, names: Names) -> tuple[float, float]:
         return amount, 0
 
 
+def column_name(key: Levels) -> str:
+    return key.tree.word if key.tree.kind == "name" else key.tree.span.text
+
+
 def from_table(table: Table, keys: Sequence[Levels], position: Position) -> Typed:
-    columns = []
-    for key in keys:
-        name = key.tree.word if key.tree.kind == "name" else key.tree.span.text
-        if (column := table.find(name)) is None:
-            hint = suggestion(name, table.names) or f"its columns are {listed(table.names)}"
-            raise invalid("unknown-name", f"{table.source} has no column `{name}`", position, hint)
-        columns.append(column)
+    columns = [table.require(column_name(key), position) for key in keys]
     values = _column_of_amounts(table, [name for name in table.names if name not in columns], position)
+    is_observed = table.labels(values).texts() == OBSERVED
+    if is_observed.any():
+        table = table.replacing(values, OBSERVED, "0")
     amounts = table.amounts(values)
     if (amounts < 0).any():
         raise invalid("range", "a margin's target must be at least 0", table.position(int(amounts.argmin()), values))
     codes = tuple(_codes(table, column, key) for column, key in zip(columns, keys, strict=True))
-    return Typed(codes, amounts, table.last_digit(values), table)
+    return Typed(codes, np.where(is_observed, np.nan, amounts), table.last_digit(values), table)
 
 
 def _codes(table: Table, column: str, key: Levels) -> Indices:
@@ -115,24 +114,24 @@ def _column_of_amounts(table: Table, others: list[str], position: Position) -> s
     return numeric[0]
 
 
-def unit_of(
-    amounts: Floats, last_digits: Floats, kept: float, total: float | None, at: Position, findings: Findings
-) -> float:
-    """What the whole population is in the target's units: 1, 100 or `total`.
+def in_every_group(typed: Typed, groups: Cells) -> Typed:
+    times, each = len(groups), len(typed.amounts)
+    codes = (*(np.repeat(own, each) for own in groups.codes), *(np.tile(own, times) for own in typed.codes))
+    return Typed(codes, np.tile(typed.amounts, times), np.tile(typed.last_digits, times), typed.positions)
 
-    `kept` is the share of the levels marked `observed`. The typed ones may sum to the whole, or to the rest.
-    """
-    typed = float(amounts.sum())
-    wholes = [1.0, 100.0, *([total] if total else [])]
-    gap, unit, expected = min(
-        (abs(typed / (whole * part) - 1), whole, whole * part) for whole in wholes for part in {1, 1 - kept} if part > 0
-    )
-    if gap > 1e-9:
-        sums = f"the targets of this margin sum to {write_number(typed, 10)}"
-        if gap >= _MOST_RESCALING or abs(typed - expected) > last_digits.sum() / 2 * (1 + 1e-9):
-            counts = f"`total` ({write_number(total, 10)})" if total else "`total`, which is not set"
-            raise invalid("margin-sum", sums, at, f"they must sum to 1, to 100, or to {counts}")
-        findings.note(
-            "rescaled", f"{sums}, within their rounding, and were rescaled to {write_number(expected, 10)}", at
-        )
-    return unit
+
+def require_each_cell_once(cells: Cells, typed: Typed, held: Indices, position: Position) -> None:
+    """`held` numbers the cells that hold an outcome."""
+    numbers = joined(cells.codes, [*map(len, cells.keys)], position)
+    first = np.unique(numbers, return_index=True)[1]
+    if len(first) < len(numbers):
+        again = int(np.setdiff1d(np.arange(len(numbers)), first)[0])
+        raise invalid("margin", f"the target has {cells.name(again)} twice", typed.position(again))
+    if len(left_out := cells_numbered(cells.keys, np.setdiff1d(held, numbers))):
+        names = listed((f"`{name}`" for name in left_out.names(slice(None))), 4)
+        hint = "give it a target: a number, 0 to remove its outcomes, or `observed` to keep its share"
+        for key, absent, named in zip(cells.keys, left_out.codes, cells.codes, strict=True):
+            levels = [*map(write_value, key.values)]
+            if absent[0] not in named and (near := suggestion(levels[absent[0]], (levels[code] for code in named))):
+                hint += f"; or is it the same as {near.removeprefix('did you mean ')}"
+        raise invalid("level-left-out", f"the support has {names}, which the target leaves out", position, hint)

@@ -6,21 +6,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, invalid, listed, suggestion
+from maxent_cli.diagnostics import Findings, Position, invalid
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write_value
 from maxent_cli.model.cells import Cells, Words, cells_numbered, context_keys_among, key_for, occurrences
 from maxent_cli.model.data import Data
 from maxent_cli.model.levels import Levels, joined, occurring, totals
 from maxent_cli.model.loops import require_few_enough
-from maxent_cli.model.margin_targets import Typed, depth_of, from_mapping, from_table, unit_of
+from maxent_cli.model.margin_targets import (
+    OBSERVED,
+    Typed,
+    column_name,
+    depth_of,
+    from_mapping,
+    from_table,
+    in_every_group,
+    require_each_cell_once,
+)
+from maxent_cli.model.margin_units import unit_of
 from maxent_cli.model.names import Names
 from maxent_cli.model.shelf import TableSpec
 from maxent_cli.model.support import Support, name_node
-from maxent_cli.problem.nodes import Entries, Items, Text
+from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.problem.schema import Margin as Written
-from maxent_cli.problem.schema import TableFile
+from maxent_cli.problem.schema import TableFile, names_a_table
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.tables.table import Table
 
@@ -62,7 +71,7 @@ class MarginBuilder:
         if written.within and written.sigma:
             raise invalid("margin", "a margin takes `within` or `sigma`, not both", written.sigma.position)
         grouping = len(written.by or ())
-        is_observed = isinstance(written.target, Text) and written.target.text == "observed"
+        is_observed = isinstance(written.target, Text) and written.target.text == OBSERVED
         context_keys = self._context_keys(keys) if is_observed and not grouping else ()
         if not context_keys and any(isinstance(key, Words) for key in keys):
             hint = "use it with `given`, beside the outcome, with `target: observed`"
@@ -71,6 +80,10 @@ class MarginBuilder:
             margin, groups = self._crossed(keys, context_keys, position), None
         else:
             margin, groups = self._joint(written, keys, grouping, is_observed, position)
+        for leeway in filter(None, (written.within, written.sigma)):
+            if leeway.text.endswith("%"):
+                hint = "drop the `%`: write 2 beside percents, and 0.02 beside probabilities"
+                raise invalid("margin", "`within` and `sigma` are in the target's units", leeway.position, hint)
         within = self.names.amount(written.within, "`within`") if written.within else 0.0
         sigma = self.names.amount(written.sigma, "`sigma`", may_be_zero=False) if written.sigma else 0.0
         margin = replace(margin, within=within, sigma=sigma, is_observed=is_observed and not (within or sigma))
@@ -136,6 +149,7 @@ class MarginBuilder:
             return occurring(numbers, math.prod(counts[:how_many]))
 
         held = held_by(outcomes, len(keys))
+        require_few_enough(len(held), keys[0].tree.span)
         groups = self._groups(keys[:grouping], held_by(outcomes, grouping), position) if grouping else None
         if typed is None:
             assert rows is not None
@@ -143,9 +157,10 @@ class MarginBuilder:
             cells = cells_numbered(keys, np.union1d(held, joined(rows, counts, position)))
             typed = Typed(cells.codes, np.full(len(cells), np.nan), np.zeros(len(cells)), [])
         else:
-            typed = _in_every_group(typed, groups, len(keys))
+            if groups and len(typed.codes) < len(keys):
+                typed = in_every_group(typed, groups.cells)
             cells = Cells(keys, typed.codes)
-            _require_each_cell_once(cells, typed, held, written.target.position)
+            require_each_cell_once(cells, typed, held, written.target.position)
         require_few_enough(len(cells), keys[0].tree.span)
         seen = None if rows is None else totals(cells.cell_of(rows), self._data(position).shares, len(cells))
         return self._in_units(cells, typed, seen, groups, position), groups
@@ -153,16 +168,10 @@ class MarginBuilder:
     def _typed(self, written: Written, keys: tuple[Levels, ...], grouping: int) -> Typed:
         """For all the keys if the target has the `by` variables too, otherwise for the margin's own."""
         target = written.target
-        is_file = isinstance(target, Entries) and "table" in target and set(target) <= set(TableFile.model_fields)
-        if isinstance(target, Entries) and not (is_file and _names_a_table(target["table"])):
+        if isinstance(target, Entries) and not (names_a_table(target) and set(target) <= set(TableFile.model_fields)):
             return from_mapping(target, keys if depth_of(target) == len(keys) else keys[grouping:], self.names)
-        if isinstance(target, Items) and not all(
-            isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
-        ):
-            raise invalid("margin", "a target names its levels", target.position, "write `{level: share, …}`")
-        spec = TableFile.model_construct(**target) if isinstance(target, Entries) else target
-        table = self.open_table(spec, [key.tree.word for key in keys])
-        has_groups = all(table.find(key.tree.word) for key in keys[:grouping])
+        table = self.open_table(_table_spec(target), [*map(column_name, keys)])
+        has_groups = all(table.find(column_name(key)) for key in keys[:grouping])
         return from_table(table, keys if has_groups else keys[grouping:], target.position)
 
     def _groups(self, keys: tuple[Levels, ...], held: Indices, position: Position) -> Margin:
@@ -191,11 +200,12 @@ class MarginBuilder:
                 if not seen[members].any():
                     raise invalid("no-data", f"the data has no row in the group of {cells.name(members[0])}", position)
                 fractions[is_kept] = seen[members[is_kept]] / seen[members].sum()
-            if len(own := members[~is_kept]):
-                kept = fractions.sum()
-                unit = unit_of(
-                    typed.amounts[own], typed.last_digits[own], kept, self.names.total(), position, self.findings
-                )
+            own, kept = members[~is_kept], fractions.sum()
+            if len(own) and (typed.amounts[own].any() or kept < 1 - 1e-12):
+                total = self.names.total()
+                wholes = [] if total is None else [total, total * share] if groups else [total]
+                what = f"this margin for `{groups.cells.name(group_of[own[0]])}`" if groups else "this margin"
+                unit = unit_of(typed.amounts[own], typed.last_digits[own], kept, wholes, what, position, self.findings)
                 rescaling = (1 - kept) * unit / typed.amounts[own].sum()
                 amounts[own] = typed.amounts[own] * (1 if abs(rescaling - 1) < 1e-15 else rescaling)
             amounts[members[is_kept]], units[members] = fractions[is_kept] * unit, unit / share
@@ -213,33 +223,14 @@ class MarginBuilder:
                 )
 
 
-def _names_a_table(value: object) -> bool:
-    return not isinstance(value, Text | Entries) or (
-        isinstance(value, Text) and value.text.lower().endswith((".csv", ".tsv", ".txt", ".parquet", ".xlsx"))
-    )
-
-
-def _in_every_group(typed: Typed, groups: Margin | None, key_count: int) -> Typed:
-    if groups is None or len(typed.codes) == key_count:
-        return typed
-    times, each = len(groups.cells), len(typed.amounts)
-    codes = (*(np.repeat(own, each) for own in groups.cells.codes), *(np.tile(own, times) for own in typed.codes))
-    return replace(
-        typed, codes=codes, amounts=np.tile(typed.amounts, times), last_digits=np.tile(typed.last_digits, times)
-    )
-
-
-def _require_each_cell_once(cells: Cells, typed: Typed, held: Indices, position: Position) -> None:
-    numbers = joined(cells.codes, [*map(len, cells.keys)], position)
-    first = np.unique(numbers, return_index=True)[1]
-    if len(first) < len(numbers):
-        again = int(np.setdiff1d(np.arange(len(numbers)), first)[0])
-        raise invalid("margin", f"the target has {cells.name(again)} twice", typed.position(again))
-    if len(left_out := cells_numbered(cells.keys, np.setdiff1d(held, numbers))):
-        names = listed((f"`{left_out.name(cell)}`" for cell in range(len(left_out))), 4)
-        hint = "give it a target: a number, 0 to remove its outcomes, or `observed` to keep its share"
-        for key, absent, named in zip(cells.keys, left_out.codes, cells.codes, strict=True):
-            levels = [*map(write_value, key.values)]
-            if absent[0] not in named and (near := suggestion(levels[absent[0]], (levels[code] for code in named))):
-                hint += f"; or is it the same as {near.removeprefix('did you mean ')}"
-        raise invalid("level-left-out", f"the support has {names}, which the target leaves out", position, hint)
+def _table_spec(target: Document) -> TableSpec:
+    """The schema leaves a target's shape open, since its keys are levels."""
+    if isinstance(target, Entries):
+        if not all(isinstance(target.get(key), Text | None) for key in ("sheet", "encoding")):
+            raise invalid("shape", "`sheet` and `encoding` are single values", target.position)
+        return TableFile.model_construct(**{**target, "table": _table_spec(target["table"])})
+    if isinstance(target, Items) and not all(
+        isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
+    ):
+        raise invalid("margin", "a target names its levels", target.position, "write `{level: share, …}`")
+    return target

@@ -39,7 +39,7 @@ class Measure(ABC):
         if node.word in ("E", "P"):
             return self.mean_given(node.args[0], given)
         if node.word == "lambda":
-            raise node.span.error("misplaced-moment", "`lambda[…]` can only be set, in a constraint of its own")
+            raise node.span.error("syntax", "`lambda[…]` can only be set, in a constraint of its own")
         centred = [minus(tree, self.mean_given(tree, given)) for tree in node.operands]
         covariance = self.mean_given(times(centred[0], centred[-1]), given)
         if node.word != "Corr":
@@ -110,7 +110,8 @@ class MomentScope(PointScope):
         """With numbers for the moments inside it, as in `P(x > E[x])`."""
 
         def inner(arg: Node) -> Node:
-            is_own = arg.kind == "name" and not self.names.variables(arg.word) and self.own(arg.word) is not None
+            # In `SD[income]` the name is the variable or feature, even if a query is called `income` too.
+            is_own = arg.kind == "name" and not self.names.varies(arg.word) and self.own(arg.word) is not None
             if is_own or arg.kind == "moment" or arg.is_call("quantile", "observed"):
                 return Node("number", arg.span, number=float(numbers(arg, self)))
             return self._with_inner_values(arg) if arg.args else arg

@@ -13,9 +13,12 @@ from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tokens import normalised
 from maxent_cli.language.tree import Node, Span, walk
 from maxent_cli.language.values import Scope, Value
+from maxent_cli.language.writing import write
 from maxent_cli.model.points import Level, Points
 from maxent_cli.problem.nodes import Text
+from maxent_cli.tables.table import Table
 
+_POWERS = {"²": 2, "³": 3, "⁴": 4}
 _WORDS = re.compile(r"[^\W\d][\w ]*")
 
 
@@ -26,6 +29,8 @@ class Names:
         self.params: dict[str, Node] = {}
         self.features: dict[str, Node] = {}
         self.variables: Callable[[str], bool] = lambda name: False
+        # Also true of a name that finds a column in another spelling, as `corp_hy` finds `Corp HY`.
+        self.finds_column: Callable[[str], bool] = lambda name: False
         self.total: Callable[[], float | None] = lambda: None
         self.observed: Callable[[Node], float] = _without_data
         self.used: set[str] = set()
@@ -42,8 +47,16 @@ class Names:
             try:
                 into[name] = parse(text)
             except ProblemError as error:
-                self._broken[name] = error
-                findings.add(*error.diagnostics)
+                self.spoil(name, error, findings)
+
+    def spoil(self, name: str, error: ProblemError, findings: Findings) -> None:
+        """Every use of the name repeats this error, rather than causing others."""
+        self._broken[name] = error
+        findings.add(*error.diagnostics)
+
+    def varies(self, name: str) -> bool:
+        """Whether it has a value at each outcome."""
+        return name in self.features or self.variables(name) or (name not in self.params and self.finds_column(name))
 
     def _refuse_cycles(self, findings: Findings) -> None:
         trees = self.params | self.features
@@ -56,9 +69,8 @@ class Names:
             error = trees[circle[0]].span.error(
                 "circular", f"`{circle[0]}` is defined by itself: {' → '.join(circle[:9])}"
             )
-            findings.add(*error.diagnostics)
             for name in circle[1:]:
-                self._broken[name] = error
+                self.spoil(name, error, findings)
                 del uses[name]
 
     def definition(self, name: str) -> Node | None:
@@ -107,9 +119,11 @@ class Names:
 class PointScope(Scope):
     """Names at a set of points. Without points, only constants have a meaning."""
 
-    def __init__(self, names: Names, points: Points | None, *, knows_all_labels: bool = True) -> None:
+    def __init__(
+        self, names: Names, points: Points | None, *, knows_all_labels: bool = True, is_data: bool = False
+    ) -> None:
         self.names, self._points = names, points
-        self.knows_all_labels = knows_all_labels
+        self.knows_all_labels, self.is_data = knows_all_labels, is_data
         self._values: dict[str, Value] = {}
 
     @property
@@ -141,37 +155,34 @@ class PointScope(Scope):
         raise self._unknown(name)
 
     def _unknown(self, name: Node) -> ProblemError:
-        if self._points is None and self.names.variables(name.word):
-            hint = f"a statement is about moments, such as `E[{name.word}]`"
-            return name.span.error(
-                "not-constant", f"`{name.word}` varies from outcome to outcome, but a constant is needed here", hint
-            )
-        if name.word == "total":
+        word = name.word
+        if word == "total":
             return name.span.error("unknown-name", "`total` is not known here", "set it with the key `total`")
-        return unknown_name(name, self, ())
+        if self._points is None and self.names.varies(word):
+            message = f"`{word}` varies from outcome to outcome, but a constant is needed here"
+            return name.span.error("not-constant", message, f"its mean is `E[{write(name)}]`")
+        return name.span.error("unknown-name", f"unknown name `{word}`", self._hint_for(word))
+
+    def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
+        variables = self._points.names if self._points else ()
+        if word == "observed":
+            return "write `observed(E[x])`"
+        if word[-1] in _POWERS:
+            return f"write `{word[:-1]}^{_POWERS[word[-1]]}`"
+        if self._points and (variable := self._points.variable_with_label(word)):
+            return f'it is a label of `{variable}`, so it goes in quotes: "{word}"'
+        near = suggestion(word, [*variables, *self.names.features, *self.names.params, *others])
+        if near or not self._points:
+            return near
+        tables = [part.columns.source for part in self._points.parts if isinstance(part.columns, Table)]
+        known = f"the columns here, from {tables[0]}," if tables else "the variables"
+        return f"{known} are {listed(variables)}; a label goes in quotes"
 
     def statistic(self, node: Node) -> float:
         if node.is_call("observed"):
             return self.names.observed(node)
-        hint = "a constraint cannot depend on the answer; put this under `queries`, or use `observed(…)`"
-        raise node.span.error("misplaced-moment", f"`{node.span.text}` cannot be used here", hint)
-
-
-def unknown_name(name: Node, scope: PointScope, others: Iterable[str]) -> ProblemError:
-    points = scope._points
-    variables = points.names if points else ()
-    hint = suggestion(name.word, [*variables, *scope.names.features, *scope.names.params, *others])
-    table = next(
-        (part.columns.source for part in (points.parts if points else ()) if hasattr(part.columns, "source")), None
-    )
-    if hint is None and variables:
-        hint = (
-            f"the columns here, from {table}, are {listed(variables)}"
-            if table
-            else f"the variables are {listed(variables)}"
-        )
-        hint += "; a label goes in quotes"
-    return name.span.error("unknown-name", f"unknown name `{name.word}`", hint)
+        hint = "only `queries` and `expect` may depend on the answer; the data's value is `observed(…)`"
+        raise node.span.error("not-constant", f"`{node.span.text}` cannot be used here", hint)
 
 
 def _without_data(node: Node) -> float:
@@ -181,11 +192,7 @@ def _without_data(node: Node) -> float:
 def _parse_param(text: Text, params: Mapping[str, Text]) -> Node:
     """Plain words that name no constant are a label."""
     word = normalised(text.text)
-    if (
-        _WORDS.fullmatch(word)
-        and word not in params
-        and word not in CONSTANTS
-        and word.lower() not in ("true", "false")
-    ):
+    is_known = word in params or word in CONSTANTS or word.lower() in ("true", "false")
+    if _WORDS.fullmatch(word) and not is_known:
         return Node("label", Span(text.source, 0, len(text.text)), word=word)
     return parse_expression(text.source)

@@ -1,18 +1,18 @@
 """The scope of queries and expectations, and a rehearsal of it that finds their mistakes before any solving."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
 from maxent_cli.model.judging import require_event
 from maxent_cli.model.measures import Measure, MomentScope
-from maxent_cli.model.names import Names, PointScope, unknown_name
+from maxent_cli.model.names import Names, PointScope
 
 SUMMARIES = ("entropy", "kl", "ess", "min_ratio", "max_ratio")
+_KNOWN = f"the names here are params, earlier queries, {', '.join(SUMMARIES)}"
 
 
 class ResultScope(MomentScope):
@@ -31,10 +31,8 @@ class ResultScope(MomentScope):
             return np.array(np.nan if value is None else value)
         return None
 
-    def _unknown(self, name: Node) -> ProblemError:
-        if self.names.variables(name.word) or name.word == "total":
-            return super()._unknown(name)
-        return unknown_name(name, self, [*self.queries, *SUMMARIES])
+    def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
+        return super()._hint_for(word, [*self.queries, *SUMMARIES]) or _KNOWN
 
 
 class Rehearsal(Measure):

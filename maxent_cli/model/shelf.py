@@ -14,6 +14,10 @@ from maxent_cli.tables.table import Table
 
 TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 
+_BINARY = (".xlsx", ".parquet")
+_KEYS_WITH_NAMES = (
+    "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
+)  # fmt: skip
 _MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 
 
@@ -31,29 +35,29 @@ class Shelf:
         sheet, encoding = (spec.sheet, spec.encoding) if isinstance(spec, TableFile) else (None, None)
         source = spec.table if isinstance(spec, TableFile) else spec
         if replacement is not None:
-            is_workbook, is_binary = (
-                replacement.lower().endswith(".xlsx"),
-                replacement.lower().endswith((".xlsx", ".parquet")),
-            )
-            return self._read(
-                Path(replacement), wanted, sheet if is_workbook else None, None if is_binary else encoding, None
-            )
+            suffix = Path(replacement).suffix.lower()
+            sheet, encoding = sheet if suffix == ".xlsx" else None, None if suffix in _BINARY else encoding
+            return self._read(Path(replacement), wanted, sheet, encoding, None)
         if isinstance(source, Text):
             if "://" in source.text:
                 raise invalid(
                     "table-file", "a table must be a local file, not a URL", source.position, "download it first"
                 )
+            if ".." in source.text and not source.text.rpartition("..")[2].count("."):
+                hint = f"for a range, name its variable, as in `support: {{x: {source.text}}}`"
+                raise invalid("table-file", f"`{source.text}` is not the name of a table", source.position, hint)
             return self._read(file.folder / source.text, wanted, sheet, encoding, source.position)
         if unused := sheet or encoding:
             raise invalid("ignored-key", "`sheet` and `encoding` apply only to a table in a file", unused.position)
-        from maxent_cli.tables.memory import table_from_object, table_from_rows
+        from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
 
         if isinstance(source, Frame):
             return table_from_object(source.content, "the table")
-        fallback = file.document.position
-        rows = [{name: None if cell.is_null else cell.text for name, cell in row.items()} for row in source]
-        positions = [next((cell.position for cell in row.values()), fallback) for row in source]
-        return table_from_rows(rows, positions, fallback.file or "the table")
+        rows = [
+            {name: WrittenCell(None if cell.is_null else cell.plain, cell.position, cell.quoted) for name, cell in row}
+            for row in map(dict.items, source)
+        ]
+        return table_from_rows(rows, file.document.position)
 
     def _read(
         self, path: Path, wanted: Collection[str], sheet: Text | None, encoding: Text | None, at: Position | None
@@ -75,19 +79,7 @@ class Shelf:
 def mentioned_names(file: ProblemFile) -> list[str]:
     """The names that could be columns. They tell a table's header from the title above it."""
     problem, document = file.problem, file.document
-    keys = (
-        "where",
-        "prior",
-        "features",
-        "constraints",
-        "candidates",
-        "queries",
-        "expect",
-        "given",
-        "weight_ratio",
-        "data",
-    )
-    texts = [text for key in keys for text in _expressions(document.get(key))]
+    texts = [text for key in _KEYS_WITH_NAMES for text in _expressions(document.get(key))]
     found = [match[1] or match[2] for text in texts for match in _MENTION.finditer(text) if not match[3] or match[1]]
     found += [text for text in texts if " " in text and text.replace(" ", "").isalnum()]
     found += problem.support if isinstance(problem.support, dict) else ()

@@ -102,7 +102,7 @@ def _centred(claim: Claim, means: FixedMeans) -> Claim:
         if (found := means.of(tree, claim.condition)) is None:
             hint = f"without it this is not linear in the probabilities; add `{written} = …`"
             raise claim.span.error(
-                "mean-not-fixed", f"`{claim.quantity}` needs `{written}` to be fixed by an exact constraint", hint
+                "not-linear", f"`{claim.quantity}` needs `{written}` to be fixed by an exact constraint", hint
             )
         needs.extend(found[1])
         return found[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, invalid, listed, suggestion
+from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node, Span
 from maxent_cli.limits import require_memory
@@ -53,10 +53,16 @@ def table_support(table: Table, names: Names, where: Node | None, prior: Node | 
 
 
 def variable_support(
-    written: Entries, given: list[Text], data: Data | None, names: Names, where: Node | None, prior: Node | None
+    written: Entries,
+    given: list[Text],
+    data: Data | None,
+    names: Names,
+    where: Node | None,
+    prior: Node | None,
+    findings: Findings,
 ) -> Support:
     position = written.position
-    domains = _domains(written, data, names)
+    domains = _domains(written, data, names, findings)
     intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
     counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
     _require_room(math.prod(map(count_of, counted.values())), position)
@@ -73,16 +79,8 @@ def variable_support(
         specimens = space_of(_specimens(grid, intervals), names, None, None)
         return Support(tuple(domains), specimens, where, prior, position, None, finite, intervals)
     if not given:
-        return Support(
-            tuple(domains),
-            space_of(grid, names, where, prior),
-            where,
-            prior,
-            position,
-            None,
-            finite,
-            has_read_labels=read,
-        )
+        space = space_of(grid, names, where, prior)
+        return Support(tuple(domains), space, where, prior, position, None, finite, has_read_labels=read)
     if data is None:
         raise invalid(
             "no-data", "`given` names columns of the data, but there is none", given[0].position, "add `data`"
@@ -97,12 +95,8 @@ def variable_support(
     if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
         row = int(outside.argmax())
         message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
-        raise invalid(
-            "outside-support",
-            message,
-            data.scope.points.cell(row),
-            "widen the support, or narrow the data with its own `where`",
-        )
+        hint = "widen the support, or narrow the data with its own `where`"
+        raise invalid("outside-support", message, data.scope.points.cell(row), hint)
     return replace(support, point_of_row=point_of_row)
 
 
@@ -125,28 +119,27 @@ def _require_room(outcomes: int, position: Position) -> None:
     if outcomes > MAX_OUTCOMES:
         count = f"{outcomes:,}" if outcomes < 10**15 else f"about 10^{math.log10(outcomes):.0f}"
         message = f"the support has {count} outcomes, past the limit of 2^26 = {MAX_OUTCOMES:,}"
-        raise invalid(
-            "limit",
-            message,
-            position,
-            "use fewer variables or coarser steps, or `real` or an endless range for a long one",
-        )
+        hint = "use fewer variables or coarser steps, or `real` or an endless range for a long one"
+        raise invalid("limit", message, position, hint)
     require_memory(outcomes * _BYTES_AN_OUTCOME, f"a support of {outcomes:,} outcomes", position)
 
 
-def _domains(written: Entries, data: Data | None, names: Names) -> dict[str, Domain]:
+def _domains(written: Entries, data: Data | None, names: Names, findings: Findings) -> dict[str, Domain]:
+    """A faulty one has a stand-in, so that the rest of the problem can still be checked."""
     if not written:
         raise invalid("empty-support", "the support has no variables", written.position)
-    findings, domains = Findings(), dict[str, Domain]()
+    domains: dict[str, Domain] = {}
     for name, value in written.items():
-        with findings.gathering():
+        try:
             if isinstance(value, list):
                 domains[name] = listed_domain(value, written.key_texts[name])
             elif value.text == "observed":
                 domains[name] = _observed_domain(name_node(written.key_texts[name]), data)
             else:
                 domains[name] = written_domain(value, names)
-    findings.raise_errors()
+        except ProblemError as error:
+            names.spoil(name, error, findings)
+            domains[name] = np.zeros(1)
     return domains
 
 
@@ -167,10 +160,7 @@ def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tup
     context = np.zeros(data.scope.points.size, np.intp)
     for text in given:
         name = name_node(text)
-        column = data.table.find(name.word)
-        if column is None:
-            hint = suggestion(name.word, data.table.names) or f"its columns are {listed(data.table.names)}"
-            raise name.span.error("unknown-name", f"{data.table.source} has no column `{name.word}`", hint)
+        column = data.table.require(name.word, name.span.position)
         if column in columns or any(data.table.find(outcome) == column for outcome in outcomes):
             raise name.span.error("name-clash", f"`{name.word}` is already an outcome or a context")
         columns.append(column)

@@ -1,5 +1,6 @@
 """YAML values that remember where they stood. Scalars stay as typed: what they mean depends on where they are used."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from maxent_cli.language.parser import MAX_NESTING
 from maxent_cli.language.tree import Source
 
 NOWHERE = Position(None)
+_BASED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,16}|0o[0-7]{1,22}")
+_INFINITY = re.compile(r"([-+]?)\.(?:inf|Inf|INF)")
 
 
 class Text:
@@ -22,7 +25,17 @@ class Text:
 
     @property
     def source(self) -> Source:
-        return Source(self.text, self.position, self.verbatim)
+        plain = self.plain
+        return Source(plain, self.position, self.verbatim and plain == self.text)
+
+    @property
+    def plain(self) -> str:
+        """With the numbers that only YAML spells so, `0x10` and `.inf`, spelt as expressions do."""
+        if not self.quoted and _BASED_INTEGER.fullmatch(self.text):
+            return str(int(self.text, 0))
+        if not self.quoted and (infinity := _INFINITY.fullmatch(self.text)):
+            return infinity[1] + "inf"
+        return self.text
 
     @property
     def is_null(self) -> bool:

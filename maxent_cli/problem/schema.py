@@ -1,5 +1,6 @@
 """The shape of a problem file. The descriptions here are the help that editors show."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
@@ -10,6 +11,8 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
 # What the tags of unions start with, so that they can be told from keys in an error's path.
 TAG = "as "
+# A suffix follows one dot, where a range has two.
+_FILE_NAME = re.compile(r".*[^.]\.[A-Za-z]\w*")
 
 
 def _plain(value: Any) -> Any:
@@ -89,13 +92,16 @@ class Regularize(Section):
     l2: Scalar | None = Field(None, description="Adds l2 Σλ²/2 to the summed negative log-likelihood.")
 
 
+def names_a_table(value: Any) -> bool:
+    """Whether a mapping is `{table: …}`, rather than one with a variable or a level that is called `table`."""
+    table = value.get("table") if isinstance(value, Entries) else None
+    if isinstance(table, Text):
+        return _FILE_NAME.fullmatch(table.text) is not None
+    return isinstance(table, Frame) or (isinstance(table, Items) and any(isinstance(row, Entries) for row in table))
+
+
 def _support_kind(value: Any) -> str | None:
-    if isinstance(value, Entries) and "table" in value and set(value) <= set(TableFile.model_fields):
-        table = value["table"]
-        is_domain = isinstance(table, Items) and not any(isinstance(row, Entries) for row in table)
-        if not (is_domain or (isinstance(table, Text) and ".." in table.text and "/" not in table.text)):
-            return TAG + "table"
-    return _kind(value)
+    return TAG + "table" if names_a_table(value) else _kind(value)
 
 
 def _constraint_kind(value: Any) -> str | None:

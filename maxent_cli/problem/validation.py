@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
-from maxent_cli.problem.nodes import Document, Entries, Items
+from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.problem.schema import TAG, Data, Margin, Problem, Regularize, Section, TableFile, WeightRatio
 
 _SECTIONS: dict[str, type[Section]] = {
@@ -25,6 +25,14 @@ _SHAPES = {
     "model_type": "must be a mapping of `key: value`",
     "is_instance_of": "must be a single value; if it has brackets or `: ` in it, put it in quotes",
     "too_short": "is empty",
+}
+# For a key that was given a list, or a list of something else.
+_INSTEAD = {
+    "support": "name the variable, as in `support: {x: [1, 2, 3]}`",
+    "prior": "to give each outcome its own, make the support a list of rows, `- {x: 1, q: 0.2}`, and write `prior: q`",
+    "where": "join conditions with `and`",
+    "weight_ratio": "write `{min: 0.2, max: 5}`",
+    "queries": "give each a name, as in `six: P(x = 6)`",
 }
 
 
@@ -63,7 +71,10 @@ def validate(document: Document, folder: Path) -> ProblemFile:
 
 def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
     path = [step for step in detail["loc"] if not str(step).startswith(TAG)]
-    position, key_position, subject = _follow(path, document)
+    node, key_position, subject = _follow(path, document)
+    position = node.position
+    if path and path[0] in ("constraints", "candidates") and (slip := _slip_in_item(path, document)):
+        return slip
     if detail["type"] == "extra_forbidden":
         known = (_SECTIONS[str(path[0])] if len(path) > 1 else Problem).model_fields
         hint = suggestion(str(path[-1]), known) or f"the keys here are {listed(known, len(known))}"
@@ -71,11 +82,31 @@ def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
     if detail["type"] == "missing":
         return Diagnostic("error", "missing-key", f"the key `{path[-1]}` is missing or empty", position)
     complaint = _SHAPES.get(detail["type"]) or detail["msg"].replace("Input should be", "must be")
+    key = str(path[0]) if path else ""
+    if key in _INSTEAD and isinstance(document[key], Items) and (len(path) == 1 or isinstance(node, Text)):
+        return Diagnostic(
+            "error", "shape", f"`{key}` cannot be a list of values", document[key].position, _INSTEAD[key]
+        )
     return Diagnostic("error", "shape", f"{subject} {complaint}", position)
 
 
-def _follow(path: list[str | int], document: Entries) -> tuple[Position, Position, str]:
-    """The positions of the deepest value on the path and of its key, and what to call it."""
+def _slip_in_item(path: list[str | int], document: Entries) -> Diagnostic | None:
+    """Pydantic takes any mapping of several keys for a margin, and would list all that it lacks."""
+    item = _follow(path[:2], document)[0]
+    if len(path) < 2 or not isinstance(item, Entries) or not item or item.keys() & Margin.model_fields.keys():
+        return None
+    first, *others = item
+    if others:
+        message, hint = "this item holds several constraints", "put `- ` before each"
+        return Diagnostic("error", "shape", message, item.key_texts[others[0]].position, hint)
+    if isinstance(item[first], Entries) and "margin" in item[first]:
+        message, hint = "a margin takes no name: its cells are named by their levels", "start the item with `margin:`"
+        return Diagnostic("error", "shape", message, item.key_texts[first].position, hint)
+    return None
+
+
+def _follow(path: list[str | int], document: Entries) -> tuple[Document, Position, str]:
+    """The deepest value on the path, the position of its key, and what to call it."""
     node: Document = document
     key_position, subject = document.position, "the problem"
     for step in path:
@@ -83,4 +114,4 @@ def _follow(path: list[str | int], document: Entries) -> tuple[Position, Positio
             key_position, subject, node = node.key_texts[step].position, f"`{step}`", node[step]
         elif isinstance(node, Items) and isinstance(step, int):
             subject, node = f"an item of {subject}", node[step]
-    return node.position, key_position, subject
+    return node, key_position, subject

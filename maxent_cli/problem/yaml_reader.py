@@ -20,6 +20,7 @@ MAX_NODES = 5_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING_TAG = "tag:yaml.org,2002:str"
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_TIGHT_DASH = re.compile(r"\s*-[^\s-]")
 _DOCUMENT_START = re.compile(r"---(\s|$)")
 
 
@@ -30,9 +31,18 @@ def read_documents(text: str, file: str) -> Iterator[Document | ProblemError]:
     starts = [number - lines[number - 1].startswith("%YAML") for number in starts]
     for first, end in zip([0, *starts], [*starts, len(lines)], strict=True):
         try:
-            yield from _Builder(file, lines[first:end], first).documents()
+            # A line indented less than the first ends the document early, and only then proves to be an error.
+            yield from list(_Builder(file, lines[first:end], first).documents())
         except ProblemError as error:
             yield error
+
+
+def _too_deep(position: Position) -> ProblemError:
+    return invalid("limit", f"the YAML is nested deeper than the limit of {MAX_NESTING}", position)
+
+
+def _too_many(position: Position) -> ProblemError:
+    return invalid("limit", f"the YAML, with any aliases expanded, passes the limit of {MAX_NODES:,} nodes", position)
 
 
 @dataclass
@@ -56,8 +66,12 @@ class _Builder:
         self._findings = Findings()
 
     def documents(self) -> Iterator[Document]:
+        text = "\n".join(self._lines) + "\n"
+        # Reading that many items, only to count them, would take a minute.
+        if text.count(",") > MAX_NODES:
+            raise _too_many(Position(self._file, self._lines_before + 1))
         try:
-            for event in yaml.parse("\n".join(self._lines) + "\n", _LOADER):
+            for event in yaml.parse(text, _LOADER):
                 root = self._take(event)
                 if root is not None and not (isinstance(root, Text) and root.is_null):
                     self._findings.raise_errors()
@@ -142,11 +156,9 @@ class _Builder:
 
     def _require_limits(self, position: Position, depth: int) -> None:
         if len(self._open) + depth > MAX_NESTING:
-            raise invalid("limit", f"the YAML is nested deeper than the limit of {MAX_NESTING}", position)
+            raise _too_deep(position)
         if self._nodes > MAX_NODES:
-            raise invalid(
-                "limit", f"with its aliases expanded, the YAML passes the limit of {MAX_NODES:,} nodes", position
-            )
+            raise _too_many(position)
 
     def _refuse_tag(self, event: Any) -> None:
         if event.tag not in (None, _STRING_TAG):
@@ -154,12 +166,13 @@ class _Builder:
             raise invalid("yaml", f"the tag `{event.tag}` is not supported", self._position(event.start_mark), hint)
 
     def _refuse_folded_item(self, first: int, last: int) -> None:
-        for number in range(first + 1, last + 1):
+        is_in_list = any(isinstance(outer.node, Items) for outer in self._open)
+        for number in range(first + 1, last + 1) if is_in_list else ():
             line = self._line(number)
-            if line.lstrip().startswith("- ") and self._open and isinstance(self._open[-1].node, Items):
+            if line.lstrip().startswith("-"):
                 at = Position(self._file, self._lines_before + number + 1, line.index("-") + 1, 1, line)
                 hint = "line up its dash with the one above; to subtract, end the line above with the minus"
-                raise invalid("folded-item", "indentation has folded this item into the one above", at, hint)
+                raise invalid("yaml", "indentation has folded this item into the one above", at, hint)
 
     def _refuse_split_statement(self, node: Text) -> None:
         message = "YAML has cut this text at a comma, because it stands inside `[..]` or `{..}`"
@@ -182,7 +195,13 @@ class _Builder:
             return invalid("yaml", "the file holds a control character", next(places, Position(self._file)), hint)
         runs_on = error.context_mark and ("quoted" in str(error.context) or "simple key" in str(error.context))
         position = self._position(error.context_mark if runs_on else error.problem_mark)
+        if "nesting depth" in str(error.problem):  # the scanner reads ahead, and may meet its own limit first
+            return _too_deep(position)
         hint = "check the indentation; quote a value that has `: `, brackets, commas or a leading backtick"
         if "\t" in (position.source_line or "")[: position.column]:
             hint = "indent with spaces, not tabs"
+        elif any(":\xa0" in line or line.lstrip(" -").startswith("\xa0") for line in self._lines):
+            hint = "the file has no-break spaces, which YAML does not count as spaces: retype them"
+        elif _TIGHT_DASH.match(position.source_line or ""):
+            hint = "put a space after the dash"
         return invalid("yaml", f"this is not valid YAML: {error.problem}", position, hint)

@@ -84,9 +84,9 @@ class NumberCells(Cells):
 class WrittenCells(Cells):
     """Text from a problem file or a Python list, where numbers are written as in a program."""
 
-    def __init__(self, texts: Sequence[str | None], *, fractions: bool = False) -> None:
-        self._texts = texts
-        self._fractions = fractions
+    def __init__(self, texts: Sequence[str | None], *, fractions: bool = False, quoted: bool = False) -> None:
+        """`quoted` texts stay labels, as "007" should, though arithmetic may still read them as numbers."""
+        self._texts, self._fractions, self._quoted = texts, fractions, quoted
 
     def column(self) -> Column:
         labels = self.labels()
@@ -94,7 +94,8 @@ class WrittenCells(Cells):
             truths = per_row(labels.readings, labels.codes)
             return labels if np.isnan(truths).any() else truths.astype(np.bool_)
         readings = np.array([self._number(level) for level in labels.levels], dtype=np.float64)
-        if all(labels.levels[at].lower() in MISSING_MARKERS for at in np.flatnonzero(np.isnan(readings))):
+        words = (labels.levels[at].lower() for at in np.flatnonzero(np.isnan(readings)))
+        if not self._quoted and all(word in MISSING_MARKERS for word in words):
             return numbers_or_labels(labels.codes, labels.levels, readings)
         return labels_from(labels.codes, labels.levels, readings)
 
@@ -107,6 +108,9 @@ class WrittenCells(Cells):
         from maxent_cli.tables.arrow import from_texts
 
         return from_texts(self._texts)
+
+    def rewritten(self, texts: Sequence[str | None]) -> Cells:
+        return WrittenCells(texts, fractions=self._fractions)
 
     def _number(self, text: str) -> float:
         text = text.replace("−", "-")

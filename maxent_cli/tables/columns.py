@@ -79,6 +79,14 @@ class CellTable(Table):
         values[labels.codes] = amounts
         return per_row(np.array(list(map(last_digit, labels.levels, values.tolist()))), labels.codes)
 
+    def replacing(self, name: str, old: str, new: str) -> Table:
+        cells = self._cells(name).rewritten([new if text == old else text for text in self.labels(name).texts()])
+
+        def fetch(at: int) -> Cells:
+            return cells if at == self._index[name] else self._fetch(at)
+
+        return CellTable(self.source, self.headers, self.size, fetch, self._locate)
+
     def typed(self, name: str) -> Any:
         return self._cells(name).typed()
 
@@ -115,9 +123,9 @@ class CellTable(Table):
         return invalid("table-cell", message, self.position(row, name), hint)
 
 
-def no_rows(source: str) -> ProblemError:
+def no_rows(source: str, position: Position | None = None) -> ProblemError:
     hint = "a table is a header that names the columns, then at least one row"
-    return invalid("table-empty", f"{source} has no rows", Position(source), hint)
+    return invalid("table-empty", f"{source} has no rows", position or Position(source), hint)
 
 
 def by_row_number(source: str) -> Locate:

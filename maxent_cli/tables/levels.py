@@ -42,12 +42,16 @@ def per_row(by_level: Floats, codes: Indices) -> Floats:
     return np.append(by_level, np.nan)[codes]
 
 
+def likeness(level: str) -> str:
+    """What is left of a level once letter case, letter width and a stray full stop are ignored."""
+    # A full stop inside, or before a digit, means something: 1.5 is not 15, and .5 is not 5.
+    return unicodedata.normalize("NFKC", level).casefold().rstrip(". ") or level
+
+
 def look_alike_levels(levels: Sequence[str]) -> tuple[str, str] | None:
-    """Two levels that differ only in letter case or a stray full stop, and so were probably meant as one."""
+    """Two levels of one likeness, which were probably meant as one."""
     first_seen: dict[str, str] = {}
     for level in levels:
-        # A full stop inside, or before a digit, means something: 1.5 is not 15, and .5 is not 5.
-        first = first_seen.setdefault(level.casefold().rstrip(". ") or level, level)
-        if first != level:
+        if (first := first_seen.setdefault(likeness(level), level)) != level:
             return first, level
     return None

@@ -1,26 +1,44 @@
 """Tables that are already in memory: rows written in the problem file, data frames, and mappings of arrays."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.tables.cells import Cells, NumberCells, WrittenCells, text_of
-from maxent_cli.tables.columns import HEADER_ROW, CellTable, by_row_number
+from maxent_cli.tables.columns import HEADER_ROW, CellTable, by_row_number, no_rows
 from maxent_cli.tables.table import Table
 
 _NUMBER_KINDS = "fiub"
 
 
-def table_from_rows(rows: Sequence[Mapping[str, str | None]], positions: Sequence[Position], source: str) -> Table:
-    """Cells arrive as the text that was typed; None, or a key left out, is a missing cell."""
+class WrittenCell(NamedTuple):
+    """The text that was typed, or None for a missing cell."""
+
+    text: str | None
+    position: Position
+    quoted: bool = False
+
+
+def table_from_rows(rows: Sequence[Mapping[str, WrittenCell]], position: Position) -> Table:
+    """A key left out is a missing cell. `position` is the whole list's."""
     headers = list(dict.fromkeys(key for row in rows for key in row))
+    source = position.file or "the table"
+    if not headers:
+        raise no_rows("this list", position)
 
     def fetch(at: int) -> Cells:
-        return WrittenCells([row.get(headers[at]) for row in rows], fractions=True)
+        cells = [row.get(headers[at]) or WrittenCell(None, position) for row in rows]
+        quoted = all(cell.quoted for cell in cells if cell.text)
+        return WrittenCells([cell.text for cell in cells], fractions=True, quoted=quoted)
 
-    return CellTable(source, headers, len(rows), fetch, lambda row, _: positions[0 if row == HEADER_ROW else row])
+    def locate(row: int, column: int | None) -> Position:
+        cells = rows[0 if row == HEADER_ROW else row]
+        cell = (None if column is None else cells.get(headers[column])) or next(iter(cells.values()), None)
+        return cell.position if cell else position
+
+    return CellTable(source, headers, len(rows), fetch, locate)
 
 
 def table_from_object(frame: object, source: str) -> Table:

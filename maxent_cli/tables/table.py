@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from maxent_cli.diagnostics import Position, ProblemError, invalid, listed
+from maxent_cli.diagnostics import Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.solver.arrays import Floats
 
@@ -43,6 +43,13 @@ class Table(ABC):
             )
         return self.names[found[0]] if found else None
 
+    def require(self, name: str, position: Position) -> str:
+        """As `find`, for a name that stands at `position` and has to be a column."""
+        if (column := self.find(name)) is None:
+            hint = suggestion(name, self.names) or f"its columns are {listed(self.names)}"
+            raise invalid("unknown-name", f"{self.source} has no column `{name}`", position, hint)
+        return column
+
     @cached_property
     def _alike(self) -> dict[str, list[int]]:
         alike: dict[str, list[int]] = {}
@@ -76,6 +83,10 @@ class Table(ABC):
     @abstractmethod
     def last_digit(self, name: str) -> Floats:
         """The place value of each amount's last typed digit: 0.1 for 33.3, 100 for 1.5e3, 0 for the exact 1/3."""
+
+    @abstractmethod
+    def replacing(self, name: str, old: str, new: str) -> "Table":
+        """The same table, but that the cells of one column which say `old` say `new`."""
 
     @abstractmethod
     def typed(self, name: str) -> Any:

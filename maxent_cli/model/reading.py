@@ -1,0 +1,168 @@
+"""A problem's constraints, queries and expectations, read against its support with each mistake kept as a finding."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from maxent_cli.diagnostics import Findings, invalid
+from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.parser import parse_expression
+from maxent_cli.language.statements import Statement, parse_statement
+from maxent_cli.language.tree import Node
+from maxent_cli.model.claims import SPREADS, Claim, claims_of, with_observed
+from maxent_cli.model.constraints import Group
+from maxent_cli.model.data import Data
+from maxent_cli.model.judging import finite_numbers
+from maxent_cli.model.loops import Loops
+from maxent_cli.model.margins import MarginBuilder
+from maxent_cli.model.model import RatioLimits
+from maxent_cli.model.names import Names, PointScope
+from maxent_cli.model.results import Rehearsal, ResultScope
+from maxent_cli.model.sources import Sources, tree_of
+from maxent_cli.model.support import Support
+from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Text
+from maxent_cli.problem.validation import ProblemFile
+
+_REHEARSED_OUTCOMES = 1000
+_MOST_VALUES_JUDGED = 10**7
+_STATUSES = ("infeasible", "no_maximum")
+Written = Text | dict[str, Text]
+
+
+class Reading:
+    def __init__(
+        self, file: ProblemFile, sources: Sources, names: Names, support: Support, data: Data | None, findings: Findings
+    ) -> None:
+        self._file, self._problem, self._names = file, file.problem, names
+        self._support, self._findings = support, findings
+        self._loops = Loops(names, support, sources.open_table)
+        self._margins = MarginBuilder(names, support, data, sources.open_table, findings)
+        self._results = ResultScope(names, Rehearsal(self._sample), {})
+        self.constraints = self._groups(self._problem.constraints)
+        self.candidates = self._groups(self._problem.candidates)
+        self.queries = self._queries()
+        self.expectations = self._expectations()
+        self.ratio_limits = self._ratio_limits()
+        self._check_the_unused()
+
+    @cached_property
+    def claimed_trees(self) -> list[Node]:
+        """What the constraints that are statements evaluate at each outcome."""
+        return _trees_of(self.constraints)
+
+    @cached_property
+    def _sample(self) -> PointScope:
+        space = self._support.space
+        if space.size <= _REHEARSED_OUTCOMES:
+            return space.scope
+        return PointScope(self._names, space.points.some(_REHEARSED_OUTCOMES))
+
+    def rehearse(self, *trees: Node | None) -> None:
+        for tree in filter(None, trees):
+            with self._findings.gathering():
+                numbers(tree, self._sample)
+
+    def _copies(self, written: Written, so_far: int) -> Iterator[tuple[Statement, str | None, str]]:
+        name, text = next(iter(written.items())) if isinstance(written, dict) else (None, written)
+        statement = parse_statement(text.source)
+        for loop in statement.loops:
+            for hidden in (word for word in loop.names if self._names.variables(word) or word in self._names.features):
+                message = f"in this statement `{hidden}` is the value that `for` gives it, not the outcome's"
+                self._findings.warn("name-clash", message, loop.span.position, "give the `for` another name")
+        return ((copy, name, suffix) for copy, suffix in self._loops.copies(statement, so_far))
+
+    def _groups(self, items: Sequence[Written | schema.Margin]) -> tuple[Group, ...]:
+        groups: list[Group] = []
+        for item in items:
+            with self._findings.gathering():
+                if isinstance(item, schema.Margin):
+                    groups += self._margins.build(item)
+                    continue
+                for statement, name, suffix in self._copies(item, len(groups)):
+                    if statement.noise and self._problem.statistics != "boltzmann":
+                        message = "`~ normal` does not go with quantum statistics"
+                        raise statement.span.error("unsupported", message, "use `+-`")
+                    groups += claims_of(statement, name, suffix, self._sample)
+        return tuple(groups)
+
+    def _queries(self) -> dict[str, Node]:
+        queries = {}
+        for name, text in self._problem.queries.items():
+            with self._findings.gathering():
+                numbers(tree := parse_expression(text.source), self._results)
+                queries[name] = tree
+            self._results.queries[name] = 0.5
+        return queries
+
+    def _expectations(self) -> tuple[tuple[str, Statement], ...]:
+        written, expectations = self._problem.expect, list[tuple[str, Statement]]()
+        if isinstance(written, Text) and written.text not in _STATUSES:
+            message = "`expect` is a list of statements, or the word `infeasible` or `no_maximum`"
+            self._findings.add(
+                *invalid("shape", message, written.position, "put `- ` before each statement").diagnostics
+            )
+        for item in written if isinstance(written, list) else ():
+            with self._findings.gathering():
+                for statement, name, suffix in self._copies(item, len(expectations)):
+                    expectations.append(((name or statement.span.text) + suffix, self._expectation(statement)))
+        return tuple(expectations)
+
+    def _expectation(self, statement: Statement) -> Statement:
+        statement = with_observed(statement, self._names)
+        if statement.noise or statement.claim.kind not in ("compare", "and", "or", "not", "in"):
+            word = statement.claim.word
+            hint = f"write `expect: {word}`, with no list" if word in _STATUSES else "for example, `P(x = 6) > 0.4`"
+            raise statement.span.error("syntax", "an expectation is a comparison", hint)
+        for tree in statement.trees:
+            numbers(tree, self._results)
+        return statement
+
+    def _ratio_limits(self) -> RatioLimits | None:
+        with self._findings.gathering():
+            if written := self._problem.weight_ratio:
+                limits = RatioLimits(tree_of(written.min), tree_of(written.max), self._file.position("weight_ratio"))
+                self.rehearse(limits.least, limits.greatest)
+                return limits
+        return None
+
+    def _check_the_unused(self) -> None:
+        """Whatever laying out will not evaluate, or would be kept from by the errors found so far."""
+        names, support = self._names, self._support
+        claims = [group for group in self.constraints if isinstance(group, Claim)]
+        self.rehearse(*_trees_of(self.candidates))
+        for name in names.features.keys() - names.used - {node.word for node in names.nodes(*self.claimed_trees)}:
+            with self._findings.gathering():
+                evaluate(names.features[name], self._sample)
+        for tree in names.params.values():
+            with self._findings.gathering():
+                names.level(tree)
+        has_errors = any(found.severity == "error" for found in self._findings)
+        if has_errors or support.intervals or any(claim.moment for claim in claims):
+            self.rehearse(*self.claimed_trees, support.where, support.prior)
+        if has_errors and not support.intervals and len(claims) * support.space.size <= _MOST_VALUES_JUDGED:
+            for formula in (formula for claim in claims if claim.kind not in SPREADS for formula in claim.formulas()):
+                with self._findings.gathering():
+                    finite_numbers(formula.tree, support.space.scope, support.space.present)
+
+
+def _trees_of(groups: Sequence[Group]) -> list[Node]:
+    return [
+        tree
+        for claim in groups
+        if isinstance(claim, Claim)
+        for tree in (*(claim.moment.operands if claim.moment else [claim.subject]), claim.condition)
+        if tree
+    ]
+
+
+def check_syntax_alone(problem: schema.Problem, findings: Findings) -> None:
+    """With no support to resolve names against, slips of syntax can still be reported."""
+    items = [*problem.constraints, *problem.candidates, *(problem.expect if isinstance(problem.expect, list) else ())]
+    statements = [text for item in items for text in (item.values() if isinstance(item, dict) else [item])]
+    for statement in statements:
+        with findings.gathering():
+            if isinstance(statement, Text):
+                parse_statement(statement.source)
+    for text in (problem.where, problem.prior, *problem.queries.values()):
+        with findings.gathering():
+            tree_of(text)

@@ -1,0 +1,3 @@
+from tests.model.conftest import folder
+
+__all__ = ["folder"]
