@@ -192,9 +192,7 @@ class LinearProgram:
             return self._optimise(costs, 0, 0 if ray is None else -1)
 
         with suppress(LinearFailure):
-            # Without a little room, the rounding in features that are otherwise dependent would act as a constraint.
-            most = float(blur.max(initial=0))
-            return attempt(np.maximum(blur / most, 1e-3), most / 4 / self._unit if most > _TOLERANCE else 0)
+            return attempt(np.maximum(blur / blur.max(initial=0), 1e-3), 0)
         return attempt(np.ones(len(blur)), 10 * _TOLERANCE)
 
     def _optimise(

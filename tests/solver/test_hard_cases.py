@@ -71,7 +71,7 @@ def test_means_that_clash_by_themselves_do_not_drag_in_their_covariance():
         pytest.param(7269, id="bounds beside a variance that is shifted by 1e9"),
         pytest.param(8783, id="a miss below the linear program's tolerance"),
         pytest.param(1000376, id="a face under caps with a cell that no loose outcome has"),
-        pytest.param(1001832, id="bounds where features are dependent but for rounding"),
+        pytest.param(2000104, id="bounds that room for rounding would inflate"),
     ],
 )
 def test_a_problem_from_the_soak_gets_the_exact_verdict(seed):
