@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_failures_in_two_variables(solve):
 
 def test_a_chain_of_correlations_gives_a_markov_normal(solve):
     names = [f"x{at}" for at in range(12)]
-    links = [f"Corr[{a}, {b}] = 0.5" for a, b in zip(names, names[1:], strict=False)]
+    links = [f"Corr[{a}, {b}] = 0.5" for a, b in pairwise(names)]
     queries = {"ends": "Corr[x0, x11]", "sum": "P(x0 + x1 + x2 + x3 > 1)", "both": "P(x0 > 0 and x1 > 0)"}
     found = solve(dict.fromkeys(names, "real"), *STANDARD, *links, queries=queries)
     covariance = 0.5 ** np.abs(np.subtract.outer(range(12), range(12)))

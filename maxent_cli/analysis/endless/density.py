@@ -24,7 +24,8 @@ from maxent_cli.solver.quadrature.inverse import inverse
 from maxent_cli.solver.quadrature.nodes import Nodes
 from maxent_cli.solver.quadrature.tally import Divergent, Level, Unresolved, log_sum
 
-_TOLERANCE = 1e-12
+# By the number of axes.
+_TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
 _SAMPLING_TOLERANCE = 1e-7
 
 
@@ -44,6 +45,10 @@ class Density(Measure):
     @cached_property
     def _whereabouts(self) -> tuple[Floats, Floats]:
         return middle_and_spread(self.nodes, self.p)
+
+    @property
+    def tolerance(self) -> float:
+        return max(_TOLERANCE[len(self.continuum.axes)], self.noise)
 
     def _integrals(self, tree: Node | None = None) -> Integrals:
         def functions(scope: PointScope) -> tuple[Floats, Floats]:
@@ -67,7 +72,7 @@ class Density(Measure):
     def mean(self, tree: Node) -> float:
         rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
         try:
-            level = self._integrals(tree).run(max(_TOLERANCE, self.noise), np.array([0, np.log(rough)]) - 4)
+            level = self._integrals(tree).run(self.tolerance, np.array([0, np.log(rough)]) - 4)
         except UndefinedAt as error:
             raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
         except Divergent:
@@ -175,6 +180,6 @@ class Density(Measure):
 def total_mass(density: Density) -> float | None:
     """The log of the integral of what need not be normalised, or None if that is infinite or out of reach."""
     try:
-        return float(log_sum(density._integrals().run(max(_TOLERANCE, density.noise)).logs[0]))
+        return float(log_sum(density._integrals().run(density.tolerance).logs[0]))
     except (Divergent, Unresolved, UndefinedAt, ProblemError):
         return None

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from maxent_cli.engine.endless.frames import SEED_ORDER
 from maxent_cli.engine.endless.probes import climb
 from maxent_cli.engine.endless.terrain import Terrain
 from maxent_cli.model.continuum.exponent import Exponent, columns_at
+from maxent_cli.model.continuum.integrals import plain_rule
 from maxent_cli.model.model import Layout
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.certificates import refutes
 from maxent_cli.solver.quadrature.nodes import Nodes
 
 
@@ -36,6 +39,15 @@ def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: 
             return points.take(heights > 0)
         faces.append((direction, float(direction @ ends)))
     return nodes.take(slice(0))
+
+
+def is_refuted_on_finer_rules(terrain: Terrain, directions: tuple[Floats, ...]) -> bool:
+    """With a limit on each outcome a proof is an integral, so it has to hold on much finer and wider rules too."""
+    order = SEED_ORDER[len(terrain.frames)] * (8 if len(terrain.frames) == 1 else 2)
+    rules = (
+        plain_rule(terrain.continuum, terrain.finder, terrain.seed_axes(width), order) for width in (1e2, 1e4, 1e6)
+    )
+    return len(directions) == 1 and all(refutes(terrain.lay_out(nodes).program, directions[0]) for nodes in rules)
 
 
 def has_volume(terrain: Terrain, nodes: Nodes, exponent: Exponent) -> bool:

@@ -1,6 +1,7 @@
 """Checking a fit on a rule of its own, built independently and reaching as far as float64 does."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,16 +34,30 @@ class Trial:
     @property
     def exponent(self) -> Exponent:
         model, layout, fit = self.terrain.model, self.layout, self.fit
-        faces = tuple(
-            (direction, float(direction @ layout.program.targets.ends(direction))) for direction in fit.directions
-        )
         log_unit = 0.0
         if model.ratio_limits:
             heaviest = int(layout.space.log_prior.argmax())
             log_unit = float(layout.space.log_prior[heaviest] - np.log(model.unit_ratio(layout.space)[heaviest]))
-        return Exponent(
-            model, self.terrain.continuum, layout.centres, fit.multipliers, float(fit.alpha[0]), faces, log_unit
+        alpha = float(fit.alpha[0])
+        exponent = Exponent(
+            model, self.terrain.continuum, layout.centres, fit.multipliers, alpha, tuple(self._faces()), log_unit
         )
+        if fit.movable.any():
+            return exponent
+        # With every node at a limit there is no α, and those that no face places are all full or all empty.
+        unplaced = exponent.sides(columns_at(model, layout.centres, layout.space.scope)) == 0
+        is_full = (fit.p == layout.program.region.limits[1])[unplaced].all()
+        return replace(exponent, alpha=math.inf if is_full else -math.inf)
+
+    def _faces(self) -> Iterator[tuple[Floats, float]]:
+        """Each direction with its level. Under caps that is where the filling stops, and not the mean."""
+        program = self.layout.program
+        for direction in self.fit.directions:
+            if program.region.lower is None:
+                yield direction, float(direction @ program.targets.ends(direction))
+            else:
+                yield direction, float(program.region.best(program.features.scores(direction))[1][0])
+                program = program.on(face) if (face := exposed_face(program, direction)) else program
 
     @property
     def noise(self) -> float:

@@ -7,10 +7,11 @@ import numpy as np
 
 from maxent_cli.analysis.answer import Answer
 from maxent_cli.diagnostics import ProblemError, invalid
-from maxent_cli.engine.conflicts import Explainer, starved_rows, unreachable_rows
+from maxent_cli.engine.conflicts import starved_rows, unreachable_rows
 from maxent_cli.engine.endless import verdicts
-from maxent_cli.engine.endless.impossible import counterexamples, has_volume
-from maxent_cli.engine.endless.normal import fixed_moments, solve_normal, why_no_normal
+from maxent_cli.engine.endless.impossible import counterexamples, has_volume, is_refuted_on_finer_rules
+from maxent_cli.engine.endless.normal import solve_normal
+from maxent_cli.engine.endless.quadratics import Quadratics
 from maxent_cli.engine.endless.ranges import EndlessExplainer
 from maxent_cli.engine.endless.refining import Trial
 from maxent_cli.engine.endless.tails import demands_of
@@ -33,14 +34,15 @@ _ORDERS = (23, 20)
 
 def solve_endless(model: Model, options: Options) -> Answer | Failure | None:
     """None if only the per-feature bounds were to be checked, and they hold."""
-    moments = fixed_moments(model)
-    if moments and (answer := solve_normal(model, moments, options.tolerance)):
-        return answer if options.solve else None
+    quadratics = Quadratics.of(model)
+    if quadratics and (found := solve_normal(model, quadratics, options.tolerance)):
+        is_wanted = options.solve or (isinstance(found, Failure) and found.status == "infeasible")
+        return found if is_wanted else None
     if (count := len(model.support.intervals or ())) > MAX_AXES:
-        if moments and (failure := why_no_normal(model, moments)):
-            return failure
+        if quadratics:
+            return verdicts.no_normal(model) if options.solve else None
         message = f"{count} variables are continuous or endless, past the limit of {MAX_AXES}"
-        hint = "any number can be `real` if only exact means, variances and covariances are known: that is a normal"
+        hint = "any number can be `real` if every feature is linear or quadratic, with no `prior` or `where`: a normal"
         raise invalid("limit", message, model.support.position, hint)
     search = _Search(Terrain.plain(model), options.tolerance, np.ones(len(model.constraints.row_of_column), bool))
     if not options.solve:
@@ -55,11 +57,16 @@ class _Search:
         self._terrain, self._model, self._tolerance, self._active = terrain, terrain.model, tolerance, active
         self._iterations = 0
         self._tried_without: set[bytes] = set()
-        self._crowding: float | None = None
+        self._crowding: tuple[float, float] | None = None
+
+    def _survey(self) -> None:
+        self._terrain = self._terrain.surveyed()
+        if (limits := self._model.ratio_limits) and self._terrain.log_prior_sum == math.inf:
+            hint = "bound the domain, or give a prior that falls off"
+            raise invalid("unsupported", "`weight_ratio` needs a prior with a finite sum", limits.position, hint)
 
     def check_bounds(self) -> Failure | None:
-        self._terrain = self._terrain.surveyed()
-        verdicts.require_finite_prior(self._terrain)
+        self._survey()
         nodes = self._terrain.seed(_WIDTHS[3])
         if (layout := self._lay_out(nodes)) is None or not len(unreachable_rows(self._model, layout)):
             return None
@@ -67,15 +74,12 @@ class _Search:
         return self._refutation(nodes, layout, (beyond * (np.arange(len(beyond)) == np.flatnonzero(beyond)[0]),))
 
     def run(self) -> Trial | Failure:
-        if (
-            self._terrain.continuum.is_bounded
-            and self._active.all()
-            and isinstance(found := self._attempt(2.0, is_first_look=True), Trial)
-        ):
-            return found
-        if self._active.all():
-            self._terrain = self._terrain.surveyed()
-            verdicts.require_finite_prior(self._terrain)
+        if self._terrain.continuum.is_bounded and isinstance(first := self._attempt(2.0, is_first_look=True), Trial):
+            return first
+        self._survey()
+        return self._widen()
+
+    def _widen(self) -> Trial | Failure:
         for width in _WIDTHS[: None if len(self._terrain.frames) == 1 else 8]:
             if found := self._attempt(width):
                 return found
@@ -89,7 +93,7 @@ class _Search:
             layout = self._terrain.lay_out(nodes)
         except ProblemError as error:
             if error.diagnostics[0].code == "empty-support" or (
-                error.status == "infeasible" and verdicts.has_room(self._terrain)
+                error.status == "infeasible" and self._terrain.may_hold_the_total
             ):
                 return None
             raise
@@ -107,11 +111,8 @@ class _Search:
                 return None if is_first_look else self._refutation(nodes, layout, outcome.directions)
             self._iterations += outcome.iterations
             if not isinstance(outcome, Fit):
-                self._terrain = (
-                    self._terrain
-                    if is_first_look
-                    else self._terrain.with_centres(nodes.take(np.argsort(-outcome.p)[:4]))
-                )
+                if not is_first_look:
+                    self._terrain = self._terrain.with_centres(nodes.take(np.argsort(-outcome.p)[:4]))
                 return None
             trial = Trial(self._terrain, nodes, layout, replace(outcome, iterations=self._iterations))
             if outcome.directions and (verdict := self._judge_face(trial)) is not True:
@@ -125,42 +126,35 @@ class _Search:
                 return checked
         return None if is_first_look else self._judge_tails(trial, width)
 
+    def _holds_everywhere(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> bool:
+        """What no distribution on these nodes can do, one between or beyond them might. If so, look there next."""
+        if len(missed := counterexamples(self._terrain, nodes, layout, directions)):
+            self._terrain = self._terrain.with_centres_near(missed)
+        return not len(missed)
+
     def _refutation(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Failure | None:
-        """What no distribution on these nodes can do, one between or beyond them still might."""
+        explainer = EndlessExplainer(self._model, layout, nodes)
         if layout.program.region.lower is not None:
-            return self._refutation_within_limits(nodes, layout, directions)
-        rows = Explainer(self._model, layout).minimal_rows(directions)
+            if not is_refuted_on_finer_rules(self._terrain, directions):
+                return None
+            return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(directions))
+        rows = explainer.minimal_rows(directions)
         narrowed = layout.program.aiming_at(layout.program.targets.only(rows[self._model.constraints.row_of_column]))
         directions = again.directions if isinstance(again := fit(narrowed, self._tolerance), Refuted) else directions
-        return self._proven(nodes, layout, directions, rows)
-
-    def _proven(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...], rows: Mask) -> Failure | None:
-        if len(missed := counterexamples(self._terrain, nodes, layout, directions)):
-            self._terrain = self._terrain.with_centres(verdicts.nearest(self._terrain, missed))
-            return None
-        return verdicts.infeasible(self._model, EndlessExplainer(self._model, layout, nodes), rows)
-
-    def _refutation_within_limits(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Failure | None:
-        """With a limit on each outcome a proof is an integral, so it has to hold on much finer and wider rules too."""
-        if not verdicts.refuted_on_finer_rules(self._terrain, directions):
-            return None
-        explainer = EndlessExplainer(self._model, layout, nodes)
-        return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(directions))
+        is_proven = self._holds_everywhere(nodes, layout, directions)
+        return verdicts.infeasible(self._model, explainer, rows) if is_proven else None
 
     def _judge_face(self, trial: Trial) -> Failure | bool:
         """True if the face is real and has volume; False if it only reflects these nodes."""
-        nodes, layout, found = trial.nodes, trial.layout, trial.fit
+        nodes, layout, found, constraints = trial.nodes, trial.layout, trial.fit, self._model.constraints
         if layout.program.region.lower is not None:
             return True
-        if len(missed := counterexamples(self._terrain, nodes, layout, found.directions)):
-            self._terrain = self._terrain.with_centres(verdicts.nearest(self._terrain, missed))
+        if not self._holds_everywhere(nodes, layout, found.directions):
             return False
         explainer = EndlessExplainer(self._model, layout, nodes)
         if not has_volume(self._terrain, nodes.take(found.movable), trial.exponent):
-            rows = np.isin(
-                np.arange(len(self._model.constraints)), self._model.constraints.row_of_column[found.infinite]
-            )
-            return verdicts.infeasible(self._model, explainer, self._model.constraints.with_needs(rows))
+            rows = np.isin(np.arange(len(constraints)), constraints.row_of_column[found.infinite])
+            return verdicts.infeasible(self._model, explainer, constraints.with_needs(rows))
         if len(starved := starved_rows(self._model, layout, found.movable)):
             return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(found.directions, starved))
         return True
@@ -170,7 +164,7 @@ class _Search:
         if self._model.ratio_limits:
             return None
         targets, multipliers = trial.layout.program.targets, trial.fit.multipliers
-        demands = demands_of(trial.exponent, self._terrain.frames, targets)
+        demands = demands_of(trial.exponent, self._terrain.frames, targets, int(trial.nodes.row[trial.fit.p.argmax()]))
         if demands.escape:
             return verdicts.unbounded(self._model, demands.escape)
         if self._model.statistics == "bose-einstein" and (condensed := self._condensation(trial, width)):
@@ -181,7 +175,7 @@ class _Search:
         if not dropped.any() or dropped.tobytes() in self._tried_without:
             return None
         self._tried_without.add(dropped.tobytes())
-        without = _Search(self._terrain, self._tolerance, self._active & ~dropped).run()
+        without = _Search(self._terrain, self._tolerance, self._active & ~dropped)._widen()
         if isinstance(without, Failure):
             return without if without.status == "no_maximum" and must_vanish.any() else None
         return self._judge_without(without, dropped, np.where(must_vanish, 0, np.sign(multipliers)), width)
@@ -205,11 +199,12 @@ class _Search:
         return verdicts.not_attained(self._model, is_missed, checked)
 
     def _condensation(self, trial: Trial, width: float) -> Failure | None:
-        """Bosons that the continuum cannot hold pile on the lowest node, however low that is."""
-        before, self._crowding = self._crowding, float(trial.fit.p.max())
-        is_steady = before is not None and math.isclose(before, self._crowding, rel_tol=3e-3)
-        filling = trial.fit.p.argmax()
-        is_crowded = np.log(self._crowding * (self._model.total or 1)) - trial.layout.space.log_prior[
-            filling
-        ] > math.log(width)
-        return verdicts.condensed(self._model, self._crowding) if is_steady and is_crowded and width >= 1e7 else None
+        """Bosons that the continuum cannot hold pile on the lowest nodes, in the same share however low those are."""
+        p = trial.fit.p
+        log_filling = np.log(p * (self._model.total or 1)) - trial.layout.space.log_prior
+        fullest = np.nanmax(log_filling)
+        is_lowest = log_filling >= fullest - 1e-6
+        before, self._crowding = self._crowding, (float(p[is_lowest].sum()), float(p[~is_lowest].sum()))
+        is_steady = before is not None and np.allclose(before, self._crowding, rtol=3e-3, atol=0)
+        is_crowded = width >= _WIDTHS[3] and fullest > math.log(width)
+        return verdicts.condensed(self._model, self._crowding[0]) if is_steady and is_crowded else None

@@ -18,7 +18,7 @@ from maxent_cli.solver.quadrature.nodes import Nodes
 from maxent_cli.solver.targets import Targets
 
 _STEPS = 9
-_MOST_ROWS = 6
+_MOST_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ class Demands:
         return np.asarray((self.least == 0) & (self.greatest == 0))
 
 
-def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets) -> Demands:
+def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets, heaviest_row: int) -> Demands:
+    """Of many combinations of the finite variables, a few are tried. One with no limit draws the mass to itself."""
     least, greatest = np.where(np.isfinite(targets.high), -np.inf, 0.0), np.where(np.isfinite(targets.low), np.inf, 0.0)
-    ways = list(_ways(exponent, frames))
+    rows = np.linspace(0, exponent.continuum.grid.size - 1, _MOST_ROWS).astype(np.intp).tolist()
+    ways = list(_ways(exponent, frames, sorted({*rows, heaviest_row})))
     for _ in range(2 * len(least) + 2):
         before = least.copy(), greatest.copy()
         for way in ways:
@@ -71,7 +73,7 @@ def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets) ->
     return Demands(least, greatest)
 
 
-def _ways(exponent: Exponent, frames: Sequence[Frame]) -> Iterator[_Way]:
+def _ways(exponent: Exponent, frames: Sequence[Frame], rows: Sequence[int]) -> Iterator[_Way]:
     variables = list(exponent.continuum.intervals)
     middle = np.array([frame.middle for frame in frames])[:, None].repeat(_STEPS, axis=1)
     exits = [
@@ -81,7 +83,7 @@ def _ways(exponent: Exponent, frames: Sequence[Frame]) -> Iterator[_Way]:
         if math.isinf(frame.axis.high if side > 0 else frame.axis.low)
     ]
     diagonals = [pair for pair in combinations(exits, 2) if pair[0][0] != pair[1][0]]
-    for row in range(min(exponent.continuum.grid.size, _MOST_ROWS)):
+    for row in rows:
         for moving in (*((way,) for way in exits), *diagonals):
             size = max(frames[at].radius for at, _ in moving)
             limit = min(frames[at].limits[side > 0] for at, side in moving)

@@ -87,6 +87,24 @@ class Terrain:
         logs = self._log_base(self.continuum.scope(nodes))[0][0] + nodes.log_weight
         return middle_and_spread(nodes, np.exp(logs - log_sum(logs)))
 
+    @cached_property
+    def log_prior_sum(self) -> float:
+        def functions(scope: PointScope) -> tuple[Floats, Floats]:
+            return self.continuum.log_prior(scope)[None], np.ones((1, scope.points.size))
+
+        axes = [replace(frame.axis, centres=frame.centres, ladder=(frame.radius,)) for frame in self.frames]
+        try:
+            return float(log_sum(self.integrals(axes, functions).run(1e-10).logs[0]))
+        except (Divergent, Unresolved, UndefinedAt):
+            return math.inf
+
+    @property
+    def may_hold_the_total(self) -> bool:
+        """Whether the whole domain might have room for a total that some nodes have not."""
+        if self.model.ratio_limits:
+            return not self.continuum.is_bounded and self.model.total_position is not None
+        return self.log_prior_sum > math.log(self.model.total or 1)
+
     def _is_usable(self, scope: PointScope) -> Mask:
         columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
         log_prior = self.continuum.log_prior(scope)
@@ -107,6 +125,12 @@ class Terrain:
     def with_centres(self, nodes: Nodes) -> "Terrain":
         places = zip(self.frames, nodes.coordinates, strict=True)
         return replace(self, frames=[frame.with_centres(values, len(self.frames)) for frame, values in places])
+
+    def with_centres_near(self, points: Nodes) -> "Terrain":
+        """At a few of the points, leaving the very far ones to the widening of the window."""
+        places = zip(self.frames, points.coordinates, strict=True)
+        distance = np.max([np.abs(values - frame.middle) / frame.radius for frame, values in places], axis=0)
+        return self.with_centres(points.take(np.flatnonzero(distance < 1e3)[:3]))
 
     def lay_out(self, nodes: Nodes) -> Layout:
         space = self.continuum.space(nodes)

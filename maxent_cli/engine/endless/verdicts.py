@@ -1,27 +1,24 @@
 """The ways in which a problem on an endless support can fail, and what to tell the user."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from maxent_cli.analysis.achieved import values_under
 from maxent_cli.analysis.notes import named
-from maxent_cli.diagnostics import Diagnostic, Status, invalid
+from maxent_cli.analysis.solution import Conflict
+from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.engine.conflicts import Explainer
-from maxent_cli.engine.endless.frames import SEED_ORDER
 from maxent_cli.engine.endless.refining import Trial
-from maxent_cli.engine.endless.terrain import Terrain
 from maxent_cli.engine.finite import Failure
+from maxent_cli.engine.ranges import Span
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.claims import Claim
-from maxent_cli.model.continuum.integrals import UndefinedAt, plain_rule
 from maxent_cli.model.model import Model
-from maxent_cli.model.names import PointScope
-from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.certificates import refutes
-from maxent_cli.solver.quadrature.nodes import Nodes
-from maxent_cli.solver.quadrature.tally import Divergent, Unresolved, log_sum
+from maxent_cli.model.ranges import describe_range
+from maxent_cli.solver.arrays import Indices, Mask
 
 
 def _failure(status: Status, model: Model, message: str, hint: str, row: int | None = None) -> Failure:
@@ -31,23 +28,50 @@ def _failure(status: Status, model: Model, message: str, hint: str, row: int | N
 
 def infeasible(model: Model, explainer: Explainer, rows: Mask) -> Failure:
     conflict, [found] = explainer._describe(rows)
-    low, high, _ = (ends[np.flatnonzero(rows)[-1]] for ends in model.constraints.stated())
+    return _conflicting(model, int(np.flatnonzero(rows)[-1]), conflict, found)
+
+
+def out_of_reach(model: Model, rows: Indices, row: int, quantity: str, reach: Span) -> Failure:
+    """A conflict in which one row's range, given the others, has a closed form."""
+    constraints, others = model.constraints, rows[rows != row]
+    message, hint = f"no distribution meets `{constraints.names[row]}`", describe_range(quantity, *reach)
+    if len(others):
+        message, hint = "these constraints cannot hold together", f"with {named(model, others)}, {hint}"
+    position = constraints.position(row)
+    related = tuple(at for at in dict.fromkeys(map(constraints.position, others.tolist())) if at != position)
+    ends = (end if math.isfinite(end) and row == rows[-1] else None for end in reach)
+    conflict = Conflict(tuple(constraints.names[at] for at in rows.tolist()), *ends)
+    return _conflicting(model, row, conflict, Diagnostic("error", "infeasible", message, position, hint, related))
+
+
+def _conflicting(model: Model, row: int, conflict: Conflict, found: Diagnostic) -> Failure:
+    """A target at the very end of its range would seem to be within it, so that gets a word."""
+    low, high, _ = (ends[row] for ends in model.constraints.stated())
     if any(
         end is not None and math.isclose(end, target, rel_tol=1e-6)
         for end, target in ((conflict.low, high), (conflict.high, low))
     ):
-        found = replace(found, hint=f"{found.hint}; at that very end the mass would sit on points, with no density")
+        found = replace(found, hint=f"{found.hint}; at that very end the mass has no room to spread, and so no density")
     return Failure("infeasible", (found,), conflict)
 
 
 def unbounded(model: Model, escape: str) -> Failure:
     message = f"the entropy has no maximum: nothing makes the distribution fall off as {escape}"
-    return _failure(
-        "no_maximum",
-        model,
-        message,
-        "add a bound to the domain, a prior that falls off, or a moment that grows there, such as a variance",
-    )
+    hint = "add a bound to the domain, a prior that falls off, or a moment that grows there, such as a variance"
+    return _failure("no_maximum", model, message, hint)
+
+
+def free_to_spread(model: Model, variables: Sequence[str]) -> Failure:
+    listed = " and ".join(f"`{name}`" for name in variables)
+    message = f"the entropy has no maximum: nothing limits the spread of {listed}{' together' * (len(variables) > 1)}"
+    hint = f"add a bound to the domain, a prior that falls off, or a variance, such as `Var[{variables[0]}] = 1`"
+    return _failure("no_maximum", model, message, hint)
+
+
+def no_normal(model: Model) -> Failure:
+    message = "found no normal that meets these constraints with the most entropy, and no proof that there is none"
+    hint = "check that some positive definite covariance matrix meets them, and that they limit every variance"
+    return _failure("not_converged", model, message, hint)
 
 
 def not_attained(model: Model, columns: Mask, limit: Trial | None) -> Failure:
@@ -73,52 +97,3 @@ def not_converged(model: Model, iterations: int) -> Failure:
         "it may have a very heavy tail, a very sharp pole or no maximum: try bounding the domain, or a looser `--tol`"
     )
     return replace(_failure("not_converged", model, message, hint), iterations=iterations)
-
-
-def nearest(terrain: Terrain, points: Nodes) -> Nodes:
-    """A few of the points, leaving the very far ones to the widening of the window."""
-    distance = np.max(
-        [
-            np.abs(values - frame.middle) / frame.radius
-            for frame, values in zip(terrain.frames, points.coordinates, strict=True)
-        ],
-        axis=0,
-    )
-    return points.take(np.flatnonzero(distance < 1e3)[:3])
-
-
-def _log_prior_sum(terrain: Terrain) -> float:
-    def functions(scope: PointScope) -> tuple[Floats, Floats]:
-        return terrain.continuum.log_prior(scope)[None], np.ones((1, scope.points.size))
-
-    axes = [replace(frame.axis, centres=frame.centres, ladder=(frame.radius,)) for frame in terrain.frames]
-    try:
-        return float(log_sum(terrain.integrals(axes, functions).run(1e-10).logs[0]))
-    except (Divergent, Unresolved, UndefinedAt):
-        return math.inf
-
-
-def require_finite_prior(terrain: Terrain) -> None:
-    if (limits := terrain.model.ratio_limits) and _log_prior_sum(terrain) == math.inf:
-        raise invalid(
-            "unsupported",
-            "`weight_ratio` needs a prior with a finite sum",
-            limits.position,
-            "bound the domain, or give a prior that falls off",
-        )
-
-
-def has_room(terrain: Terrain) -> bool:
-    """Whether the whole domain might hold a total that some nodes could not."""
-    model = terrain.model
-    if model.ratio_limits:
-        return False if terrain.continuum.is_bounded else terrain.model.total_position is not None
-    return _log_prior_sum(terrain) > math.log(model.total or 1)
-
-
-def refuted_on_finer_rules(terrain: Terrain, directions: tuple[Floats, ...]) -> bool:
-    order = SEED_ORDER[len(terrain.frames)] * (8 if len(terrain.frames) == 1 else 2)
-    rules = (
-        plain_rule(terrain.continuum, terrain.finder, terrain.seed_axes(width), order) for width in (1e2, 1e4, 1e6)
-    )
-    return len(directions) == 1 and all(refutes(terrain.lay_out(nodes).program, directions[0]) for nodes in rules)

@@ -1,7 +1,8 @@
 """The places where expressions jump, bend or blow up. Panels must end there."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, islice, pairwise, product
+from dataclasses import replace
+from itertools import chain, combinations, islice, pairwise, product
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, minus
 from maxent_cli.model.continuum.continuum import Continuum
+from maxent_cli.model.names import Names
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.quadrature.crossings import Function, crossings, near_misses, padded, wide_scan
 from maxent_cli.solver.quadrature.nodes import Axis, Nodes
@@ -21,6 +23,7 @@ _NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5),
 def _switches(node: Node) -> Iterator[tuple[Node, State]]:
     """Expressions whose change of sign, or of whole part, is a break in this node."""
     args = node.args
+    yield from ((arg, np.sign) for arg in _singular_at_zero(node))
     if node.kind == "compare":
         yield from ((minus(left, right), np.sign) for left, right in pairwise(args))
     elif node.kind == "in":
@@ -29,9 +32,7 @@ def _switches(node: Node) -> Iterator[tuple[Node, State]]:
         yield from ((minus(args[0], edge), np.sign) for edge in args[1].args)
     elif node.is_call("min", "max"):
         yield from ((minus(*pair), np.sign) for pair in combinations(args, 2))
-    elif node.is_call("abs", "sign", "sqrt", "log", "log2", "log10") or (
-        node.kind == "power" and not _is_polynomial(node)
-    ):
+    elif node.is_call("abs", "sign"):
         yield from ((arg, np.sign) for arg in args[:1])
     elif node.is_call("floor", "ceil"):
         yield args[0], np.floor
@@ -42,10 +43,26 @@ def _switches(node: Node) -> Iterator[tuple[Node, State]]:
         )
     elif node.kind == "product":
         for at, symbol in enumerate(node.operators, 1):
-            if symbol == "/":
-                yield args[at], np.sign
-            elif symbol != "*":
+            if symbol in ("//", "%"):
                 yield Node("product", node.span, args[: at + 1], operators=(*node.operators[: at - 1], "/")), np.floor
+
+
+def _singular_at_zero(node: Node) -> Sequence[Node]:
+    if node.is_call("sqrt", "log", "log2", "log10") or (node.kind == "power" and not _is_polynomial(node)):
+        return node.args[:1]
+    return [node.args[at] for at, symbol in enumerate(node.operators, 1) if symbol == "/"]
+
+
+def _axes_in(continuum: Continuum, tree: Node) -> list[int]:
+    used = {node.word for node in continuum.names.nodes(tree) if node.kind == "name"}
+    return [at for at, name in enumerate(continuum.intervals) if name in used]
+
+
+def _peaks(names: Names, trees: Sequence[Node]) -> Iterator[tuple[Node, State]]:
+    """The middles of bells in a sum. Beside a broader term, a narrow one leaves no trace at any distance."""
+    terms = [arg for node in names.nodes(*trees) if node.kind == "sum" for arg in node.args]
+    exponents = [node for node in names.nodes(*terms) if node.is_call("exp")]
+    yield from ((node.args[0], np.sign) for node in names.nodes(*exponents) if node.kind == "power")
 
 
 def _is_polynomial(power: Node) -> bool:
@@ -61,9 +78,14 @@ class Breaks:
         self._moving: list[list[tuple[Node, State, list[int]]]] = [[] for _ in order]
         fixed: list[list[tuple[Node, State, list[int]]]] = [[] for _ in order]
         every = [*trees, *(tree for tree in (continuum.where, continuum.prior) if tree)]
-        for tree, state in dict.fromkeys(switch for node in names.nodes(*every) for switch in _switches(node)):
+        parts = list(names.nodes(*every))
+        remainders = (_axes_in(continuum, node) for node in parts if "%" in node.operators)
+        self._jagged = {at for axes in remainders for at in axes if continuum.axes[at].is_whole}
+        singular = (_axes_in(continuum, arg) for node in parts for arg in _singular_at_zero(node))
+        self._with_moving_poles = {axes[-1] for axes in singular if len(axes) > 1}
+        for tree, state in dict.fromkeys(chain(*map(_switches, parts), _peaks(names, every))):
             used = {node.word for node in names.nodes(tree) if node.kind == "name"}
-            axes = [at for at, name in enumerate(order) if name in used]
+            axes = _axes_in(continuum, tree)
             # On whole numbers, remainders and roundings switch at every step, and are simply summed.
             is_periodic = state is not np.sign or any("%" in node.operators for node in names.nodes(tree))
             for axis in axes:
@@ -73,6 +95,15 @@ class Breaks:
         self.fixed = [np.empty(0)] * len(order)
         for axis in reversed(range(len(order))):
             self.fixed[axis] = self._find_fixed(axis, fixed[axis])
+
+    def marked(self, axes: Sequence[Axis]) -> list[Axis]:
+        """With what the expressions make hard about each."""
+        return [
+            replace(
+                axis, is_jagged=at in self._jagged, has_moving_poles=at in self._with_moving_poles and not axis.is_whole
+            )
+            for at, axis in enumerate(axes)
+        ]
 
     def _corners(self, axes: Sequence[Axis], axis: int, inner: list[int]) -> Iterator[Floats]:
         """A break along an inner axis makes a kink in its integral where it meets that axis's ends or other breaks."""
@@ -116,10 +147,12 @@ def along(continuum: Continuum, tree: Node, outer: Nodes, inner: Floats) -> Func
     """The tree along the axis that follows `outer`, with the later axes held at `inner`."""
 
     def values(owner: Indices, coordinate: Floats) -> Floats:
-        coordinates = np.vstack(
-            [outer.coordinates[:, owner], coordinate, np.broadcast_to(inner[:, None], (len(inner), len(owner)))]
+        rest = np.vstack([coordinate, np.broadcast_to(inner[:, None], (len(inner), len(owner)))])
+        base, offset = (
+            np.vstack([outer.base[:, owner], np.zeros(rest.shape)]),
+            np.vstack([outer.offset[:, owner], rest]),
         )
-        scope = continuum.scope(Nodes.at(coordinates, outer.row[owner]))
+        scope = continuum.scope(Nodes(outer.row[owner], base, offset, np.zeros(len(owner))))
         try:
             return scope.points.flat(numbers(tree, scope))
         except ProblemError:  # a comparison of labels, whose own conditions are looked at separately

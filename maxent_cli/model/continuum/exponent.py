@@ -60,14 +60,22 @@ class Exponent:
             columns = columns_at(self.model, self.centres, scope, used)
         log_prior = self.continuum.log_prior(scope)
         score = self.multipliers @ columns + tilt_at(self.model, scope) + self.alpha
-        logs = log_prior + self._log_occupancy(score, scope)
-        return np.where((log_prior == -np.inf) | ~self.stays(columns), -np.inf, logs)
+        sides = self.sides(columns)
+        score = np.where(sides == 0, score, np.copysign(np.inf, sides))
+        return np.where(log_prior == -np.inf, -np.inf, log_prior + self._log_occupancy(score, scope))
 
     def stays(self, columns: Floats) -> Mask:
-        stays = np.ones(columns.shape[1], bool)
+        return self.sides(columns) >= 0
+
+    def sides(self, columns: Floats) -> Floats:
+        """−1 where a face holds a point at its lower limit, and 1 where it does at an upper one."""
+        below, above = np.zeros((2, columns.shape[1]), bool)
+        has_upper_limits = bool(self.model.ratio_limits) or self.model.statistics == "fermi-dirac"
         for direction, level in self.faces:
-            stays &= ~(direction @ columns < level - 1e-9 * (np.abs(direction) @ np.abs(columns) + abs(level)))
-        return stays
+            gap, noise = direction @ columns - level, 1e-9 * (np.abs(direction) @ np.abs(columns) + abs(level))
+            below |= ~above & (gap < -noise)
+            above |= ~below & (gap > noise) & has_upper_limits
+        return above.astype(np.float64) - below
 
     def _log_occupancy(self, score: Floats, scope: PointScope) -> Floats:
         model = self.model

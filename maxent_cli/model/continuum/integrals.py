@@ -10,7 +10,7 @@ from maxent_cli.model.continuum.continuum import Continuum
 from maxent_cli.model.names import PointScope
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.quadrature.adaptive import Integration
-from maxent_cli.solver.quadrature.nodes import Axis, Nodes
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes, clearance
 from maxent_cli.solver.quadrature.panels import first_panels
 from maxent_cli.solver.quadrature.rules import place
 from maxent_cli.solver.quadrature.tally import Level
@@ -60,13 +60,15 @@ class Integrals:
         for at, axis in enumerate(self.axes):
             size = max(axis.ladder, default=1.0)
             distances = size * _STEPS_OUT[size * _STEPS_OUT < (1e300 if len(self.axes) == 1 else 1e25 * size)]
-            distances = np.append(size * np.array([0.01, 0.1, 0.5, 1, 2, 4]), distances)
+            near = np.geomspace(min(axis.ladder, default=1.0) / 100, 4 * size, 120)
             reach = [
-                self._furthest(typical, at, side * distances, is_usable) if np.isinf(end) else 0.0
+                (self._furthest(typical, at, side * np.append(near, distances), is_usable) or 3.6 * size)
+                if np.isinf(end)
+                else 0.0
                 for side, end in ((-1, axis.low), (1, axis.high))
             ]
             axes.append(replace(axis, reach=(reach[0], reach[1])))
-        return replace(self, axes=axes)
+        return replace(self, axes=self.finder.marked(axes))
 
     def _furthest(
         self, typical: Nodes, axis: int, offsets: Floats, is_usable: Callable[[PointScope], Mask] | None
@@ -77,7 +79,7 @@ class Integrals:
         usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < 1e290).all(axis=0)
         # What is undefined from the start is an error to report, not an overflow to stop short of.
         last = int(np.argmin(np.append(usable, False))) - 1
-        return float(abs(offsets[last if last > 0 else 5]) * 0.9)
+        return float(abs(offsets[last]) * 0.9) if last > 0 else 0.0
 
 
 def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order: int) -> Nodes:
@@ -85,13 +87,14 @@ def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order
     nodes = Nodes.of_rows(continuum.grid.size)
     for axis in axes:
         panels = first_panels(axis, finder.at(axes, nodes))
-        own_order = max(order, 12) if axis.is_whole and len(axes) < 3 else order
+        # A short run of whole numbers has no room for a longer rule's nodes to differ.
+        own_order = min(max(order, 12), ORDER) if axis.is_whole and len(axes) < 3 else order
         panels = panels.in_runs_of(own_order) if axis.is_whole else panels
         placed = place(panels, own_order, axis.is_whole)
         which, at = np.nonzero(placed.log_weight > -np.inf)
         offsets = panels.sign[which] * placed.distance[which, at]
         nodes = nodes.extended(panels.owner[which], panels.anchor[which], offsets, placed.log_weight[which, at])
-    return continuum.inside(nodes)
+    return continuum.inside(nodes.take(clearance(finder.marked(axes), nodes) >= 1))
 
 
 def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Expressions as polynomials of degree at most 2, which is when the answer is a normal."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 
 import numpy as np
@@ -41,7 +41,7 @@ class Expansion:
             return _times({(): -1.0}, self._expand(args[0]))
         if node.kind == "sum":
             signs = (1.0, *(1.0 if symbol == "+" else -1.0 for symbol in node.operators))
-            return reduce(_plus, (_times({(): sign}, self._expand(arg)) for sign, arg in zip(signs, args, strict=True)))
+            return mixture(zip(signs, map(self._expand, args), strict=True))
         if node.kind == "product" and set(node.operators) <= {"*", "/"}:
             parts = zip(("*", *node.operators), args, strict=True)
             return reduce(
@@ -64,6 +64,10 @@ class Expansion:
 
 def degree(polynomial: Polynomial) -> int:
     return max(map(len, polynomial), default=0)
+
+
+def mixture(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
+    return reduce(_plus, (_times({(): weight}, terms) for weight, terms in parts), {})
 
 
 def _plus(left: Polynomial, right: Polynomial) -> Polynomial:

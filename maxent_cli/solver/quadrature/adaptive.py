@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.quadrature.nodes import Axis, Nodes
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes, clearance
 from maxent_cli.solver.quadrature.panels import Panels, first_panels
 from maxent_cli.solver.quadrature.rules import place
 from maxent_cli.solver.quadrature.tally import Divergent, Level, Tally, Unresolved, log_sum
@@ -102,6 +102,8 @@ class Integration:
                 owners // width,
             )
             floor = np.maximum(floor, tally.reference - 3)
+            if axis.is_jagged:
+                tally.distrust_samples(floor)
             failing, cuts = tally.failing(floor, axis.is_whole)
             if not len(failing) or len(tally.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
                 break
@@ -117,7 +119,10 @@ class Integration:
         self._evaluations += len(nodes)
         if self._evaluations > _MOST_EVALUATIONS:
             raise Unresolved
-        logs, signs = self.integrand.logs(nodes)
+        if any(axis.has_moving_poles for axis in self.axes):
+            nodes, logs, signs = self._clear_of_poles(nodes)
+        else:
+            logs, signs = self.integrand.logs(nodes)
         if not (logs < np.inf).all():
             raise Divergent
         kept = np.empty(0, np.intp)
@@ -125,3 +130,12 @@ class Integration:
             matters = (logs + nodes.log_weight > floor[:, None] + _LOG_NEGLIGIBLE).any(axis=0)
             kept = np.flatnonzero((matters | self.spare(nodes, logs[0])) & (nodes.log_weight > -np.inf))
         return logs, signs, nodes.take(kept), kept
+
+    def _clear_of_poles(self, nodes: Nodes) -> tuple[Nodes, Floats, Floats]:
+        """Nodes too near to tell their side count for nothing. The next nearest show how much that may lose."""
+        room = clearance(self.axes, nodes)
+        nodes = replace(nodes, log_weight=np.where(room < 1, -np.inf, nodes.log_weight))
+        logs, signs = self.integrand.logs(nodes)
+        logs = np.where(room < 1, -np.inf, logs)
+        self._left_over = np.logaddexp(self._left_over, log_sum((logs + nodes.log_weight)[:, room < 3]))
+        return nodes, logs, np.where(room < 1, 0.0, signs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Axis:
     ladder: tuple[float, ...] = ()
     # How far to go beyond the outermost of them, down and up, where the axis has no end.
     reach: tuple[float, float] = (1.0, 1.0)
+    # On whole numbers, remainders make a sample of the terms say nothing of those between.
+    is_jagged: bool = False
+    # Poles that move with the earlier axes, as in log(1 − x − y), are placed only to within rounding.
+    has_moving_poles: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,14 @@ class Nodes:
         outer = self.take(owner)
         stacked = np.vstack([outer.base, base]), np.vstack([outer.offset, offset])
         return Nodes(outer.row, *stacked, outer.log_weight + log_weight)
+
+
+def clearance(axes: Sequence[Axis], nodes: Nodes) -> Floats:
+    """Each node's distance from what may be a moving pole, over the doubt in that pole's place."""
+    least = np.full(len(nodes), np.inf)
+    for at, axis in enumerate(axes):
+        if axis.has_moving_poles:
+            doubt = 4 * ROUNDING * np.abs(nodes.coordinates[: at + 1]).sum(axis=0)
+            is_exact = np.isin(nodes.base[at], (axis.low, axis.high, 0))
+            least = np.where(is_exact, least, np.minimum(least, np.abs(nodes.offset[at]) / doubt))
+    return least

@@ -6,10 +6,11 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.quadrature.nodes import Nodes
-from maxent_cli.solver.quadrature.panels import Panels
+from maxent_cli.solver.quadrature.panels import SHORTEST_SAMPLED, Panels
 from maxent_cli.solver.quadrature.rules import Placed, distance_at
 
 _CLOSEST = 1e-300
+_MOST_SUMMED = 1.5e6
 _SIZE, _SIGN, _ERROR, _EDGE, _RISING = range(5)
 
 
@@ -83,6 +84,15 @@ class Tally:
         own = self._totals[:, self.panels.owner]
         overall = floor[:, None] - self._stakes[self.panels.owner]
         return np.asarray(np.fmax(own, overall) + self._log_tolerance)
+
+    def distrust_samples(self, floor: Floats) -> None:
+        """Fails every panel that is not summed in full, as far out as any matters and a little further."""
+        panels = self.panels
+        frontier = panels.near[(self._figures[_SIZE] > self._allowed(floor)).any(axis=0)].max(initial=0)
+        if frontier > _MOST_SUMMED:
+            raise Unresolved
+        doubted = (panels.far - panels.near >= SHORTEST_SAMPLED) & (panels.near <= 1.2 * frontier + SHORTEST_SAMPLED)
+        self._figures[_ERROR][:, doubted] = self._totals[:, panels.owner[doubted]]
 
     def failing(self, floor: Floats, is_whole: bool) -> tuple[Indices, Floats]:
         """The panels to cut, and where."""
