@@ -131,6 +131,7 @@ class Explainer:
         group, _ = self._constraints.locate(row)
         with suppress(LinearFailure):
             if isinstance(group, Claim):
+                extremes = extremes.on_its_face() if group.condition and among.any() else extremes
                 found = extremes.of_moment(group.subject, group.condition, among)
                 return found and (group.as_stated(found[0]), group.as_stated(found[1]))
             [column] = np.flatnonzero(self._constraints.row_of_column == row)

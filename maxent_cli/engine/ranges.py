@@ -41,6 +41,13 @@ class Extremes:
             program = program.on(face) if (face := exposed_face(program, direction)) else program
         return Extremes(replace(answer.layout, program=program))
 
+    def on_its_face(self) -> "Extremes":
+        """The same, where there is no answer to show the boundary."""
+        program = self.layout.program
+        while face := exposed_face(program, LinearProgram(program).tightest_direction()):
+            program = program.on(face)
+        return Extremes(replace(self.layout, program=program))
+
     def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
         program = self.layout.program
         if not (program.targets.hard if among is None else among).any():

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxent_cli.solver.arrays import ROUNDING, TINY, Floats
+from maxent_cli.solver.arrays import ROUNDING, Floats
 from maxent_cli.solver.certificates import exposed_face
 from maxent_cli.solver.program import Program
+
+_LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 
 
 def is_optimal(
@@ -47,7 +49,7 @@ def violations(
 
 def allowance(aims: Floats, deviations: Floats, tolerance: float) -> Floats:
     """The largest residual that meets the tolerance, or that float64 cannot tell from 0."""
-    return tolerance * deviations + ROUNDING * np.abs(aims) + TINY
+    return tolerance * deviations + ROUNDING * np.abs(aims) + _LEAST_FLOAT
 
 
 def _is_distribution(program: Program, p: Floats) -> bool:

@@ -72,6 +72,9 @@ def test_means_that_clash_by_themselves_do_not_drag_in_their_covariance():
         pytest.param(8783, id="a miss below the linear program's tolerance"),
         pytest.param(1000376, id="a face under caps with a cell that no loose outcome has"),
         pytest.param(2000104, id="bounds that room for rounding would inflate"),
+        pytest.param(3000641, id="no range for a condition that the others starve"),
+        pytest.param(3003862, id="a conflict's conditional range on a face"),
+        pytest.param(3004291, id="a condition with probability 1e-300"),
     ],
 )
 def test_a_problem_from_the_soak_gets_the_exact_verdict(seed):
