@@ -16,7 +16,9 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 _NUMERAL = re.compile(rf"([-+−]?{NUMBER})(?:\s*/\s*({NUMBER}))?")
-_RANGE = re.compile(rf"(real\s+)?-?(\w+|{NUMBER})\s*\.\.\s*-?(\w+|{NUMBER})(\s+step\s.*)?")
+_RANGE = re.compile(r"[\w)]\s?\.\.\s?[-−+(\w]")
+_KEYS_OF_STATEMENTS = ("constraints", "candidates", "expect")
+_COMPARES = re.compile(r"[\])]\s*[=<>~]")
 _REAL = re.compile(r"\s*real\b(?!\s*\.\.)")
 TRUTHS = {"true": True, "false": False}
 
@@ -62,13 +64,31 @@ def numeral(text: str) -> float | None:
     return None
 
 
+def looks_like_range(text: str) -> bool:
+    return _RANGE.search(text) is not None
+
+
+def _slip_in_list(text: str, name: str, count: int) -> tuple[str, str] | None:
+    """An item that would be a label but was surely meant otherwise: what is wrong, and the mend."""
+    if looks_like_range(text):
+        return "a range does not go in a list", f"write `{name}: {text}` without brackets"
+    if text in ("...", "…"):
+        return "a list spells out every value", f"write a range, as in `{name}: 1..6`"
+    if not text:
+        return "this item is empty", "remove it"
+    if count == 1 and numeral(text) is None and None not in map(numeral, text.replace(";", " ").split()):
+        return "this is one item, not several numbers", "put commas between them"
+    if name in _KEYS_OF_STATEMENTS and _COMPARES.search(text):
+        return f"indentation has made `{name}` a variable", f"line `{name}:` up with `support:`"
+    return None
+
+
 def listed_domain(items: list[Text], name: Text) -> Column:
     if not items:
         raise invalid("empty-support", f"`{name.text}` has no values", name.position)
     for item in items:
-        if not item.quoted and _RANGE.fullmatch(item.text):
-            hint = f"write `{name.text}: {item.text}` without brackets, or quote it if it is a label"
-            raise invalid("domain", "a range does not go in a list", item.position, hint)
+        if not item.quoted and (slip := _slip_in_list(item.text, name.text, len(items))):
+            raise invalid("domain", slip[0], item.position, f"{slip[1]}, or quote it if it is a label")
     if any(item.quoted for item in items):
         values: list[object] = [None]
     elif None in (values := [numeral(item.plain) for item in items]):

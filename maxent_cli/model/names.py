@@ -19,7 +19,7 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
 _POWERS = {"²": 2, "³": 3, "⁴": 4}
-_WORDS = re.compile(r"[^\W\d][\w ]*")
+_WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
 
 
 class Names:
@@ -167,7 +167,7 @@ class PointScope(Scope):
         variables = self._points.names if self._points else ()
         if word == "observed":
             return "write `observed(E[x])`"
-        if word[-1] in _POWERS:
+        if word[-1:] in _POWERS:
             return f"write `{word[:-1]}^{_POWERS[word[-1]]}`"
         if self._points and (variable := self._points.variable_with_label(word)):
             return f'it is a label of `{variable}`, so it goes in quotes: "{word}"'
@@ -190,9 +190,9 @@ def _without_data(node: Node) -> float:
 
 
 def _parse_param(text: Text, params: Mapping[str, Text]) -> Node:
-    """Plain words that name no constant are a label."""
+    """A date, or plain words that name no constant, are a label."""
     word = normalised(text.text)
     is_known = word in params or word in CONSTANTS or word.lower() in ("true", "false")
-    if _WORDS.fullmatch(word) and not is_known:
+    if _WORDS_OR_DATE.fullmatch(word) and not is_known:
         return Node("label", Span(text.source, 0, len(text.text)), word=word)
     return parse_expression(text.source)

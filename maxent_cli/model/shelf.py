@@ -7,6 +7,7 @@ from typing import Any
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
+from maxent_cli.model.domains import looks_like_range
 from maxent_cli.problem.nodes import Entries, Frame, Text
 from maxent_cli.problem.schema import TableFile
 from maxent_cli.problem.validation import ProblemFile
@@ -43,7 +44,7 @@ class Shelf:
                 raise invalid(
                     "table-file", "a table must be a local file, not a URL", source.position, "download it first"
                 )
-            if ".." in source.text and not source.text.rpartition("..")[2].count("."):
+            if looks_like_range(source.text) and not Path(source.text).suffix[1:].isalpha():
                 hint = f"for a range, name its variable, as in `support: {{x: {source.text}}}`"
                 raise invalid("table-file", f"`{source.text}` is not the name of a table", source.position, hint)
             return self._read(file.folder / source.text, wanted, sheet, encoding, source.position)
@@ -53,6 +54,7 @@ class Shelf:
 
         if isinstance(source, Frame):
             return table_from_object(source.content, "the table")
+        _refuse_listed_variables(source)
         rows = [
             {name: WrittenCell(None if cell.is_null else cell.plain, cell.position, cell.quoted) for name, cell in row}
             for row in map(dict.items, source)
@@ -74,6 +76,15 @@ class Shelf:
                     path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at
                 )
         return self._tables[key]
+
+
+def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
+    """Rows that share no column, and hold a range, are variables with a dash before each."""
+    if sum(map(len, rows)) == len({name for row in rows for name in row}):
+        for name, cell in (item for row in rows for item in row.items()):
+            if not cell.quoted and looks_like_range(cell.text):
+                hint = f"drop the dash before `{name}`, or quote the range if it is a label"
+                raise invalid("domain", "a list is the rows of a table, and a row holds no range", cell.position, hint)
 
 
 def mentioned_names(file: ProblemFile) -> list[str]:

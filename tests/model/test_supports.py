@@ -20,6 +20,7 @@ def column(solution, name):
         ("[no, 1:30, 1.50, true]", ["no", "1:30", "1.50", "true"]),
         ("[18-24, 25-34]", ["18-24", "25-34"]),
         ("[true, false]", [True, False]),
+        ("[etc., wait..., U.S.A.]", ["etc.", "wait...", "U.S.A."]),
         ("['1..6']", ["1..6"]),
         ("0..0.3 step 0.1", [0, 0.1, 0.2, 0.3]),
         ("1e-21..3e-21 step 1e-21", [1e-21, 2e-21, 3e-21]),
@@ -40,10 +41,17 @@ def test_the_last_variable_varies_fastest():
     [
         ("support: {x: [1, 1.0]}", (1, 18), "twice"),
         ("support: {x: [1..6]}", (1, 15), "without brackets"),
+        ("support: {x: [0.5..n+1 step 0.5]}", (1, 15), "without brackets"),
+        ("support: {x: [1, 2, ..., 6]}", (1, 21), "write a range"),
+        ("support: {x: [1 2 3]}", (1, 15), "commas"),
+        ("support:\n  x:\n  - a\n  -\n  - b", (4, 4), "empty"),
+        ("support:\n- x: 1..6\n- y: 1..2", (2, 6), "drop the dash"),
+        ("support:\n  x: 1..6\n  constraints:\n  - E[x] = 4", (4, 5), "up with `support:`"),
         ("support: {x: 6..1}", (1, 14), "empty"),
         ("support: {x: 0..1 step 0.3}", (1, 14), "never land on 1"),
         ("support: {x: 9007199254740990..9007199254740996}", (1, 14), "too fine"),
         ("support: {x: }", (1, 14), "no domain"),
+        ("support: {'': observed}\ndata: people.csv", (1, 12), "unknown name"),
         ("support: 1..6", (1, 10), "name its variable"),
         ("support: {x: 1..8193, y: 1..8192}", (1, 10), "2^26"),
         (DIE + "where: x > 7", (2, 8), "no outcome"),
@@ -74,6 +82,11 @@ def test_a_table_keeps_its_rows_and_only_the_cells_in_use_are_judged():
     solution = solved("support: people.csv\nwhere: not missing(age)\nprior: w\nqueries: {pay: E(net_pay), n: total}")
     assert_allclose(solution.distribution.weight, [1, 2, np.nan, 2, 1, 3])
     assert_allclose([query.value for query in solution.queries.values()], [36 / 9, 9])
+
+
+def test_a_date_is_a_label_and_not_a_subtraction():
+    solution = solved("params: {day: 2024-01-02}\nsupport: {d: [2024-01-01, 2024-01-02]}\nwhere: d = day")
+    assert column(solution, "d") == ["2024-01-02"]
 
 
 def test_quoted_cells_of_inline_rows_are_labels():
