@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
+from maxent_cli.report.verdict import worth_a_remark
 from maxent_cli.report.wording import at_sweep_point, counted, sweep_point
 
 if TYPE_CHECKING:
@@ -34,16 +35,17 @@ class Remarks(Report):
         self._held: list[Diagnostic] = []
 
     def add(self, solution: Solution) -> None:
+        diagnostics = worth_a_remark(solution)
         if sweep_point(solution):
             # Held until the end, so as not to break up the sweep's table.
             self._held += [
                 at_sweep_point(found, solution)
-                for found in solution.diagnostics
+                for found in diagnostics
                 if (found.code, found.position) not in self._points
             ]
-            self._points.update({(found.code, found.position) for found in solution.diagnostics})
-        elif solution.diagnostics:
-            show_diagnostics(solution.diagnostics, self._stream, solution.file)
+            self._points.update({(found.code, found.position) for found in diagnostics})
+        elif diagnostics:
+            show_diagnostics(diagnostics, self._stream, solution.file)
 
     def finish(self) -> None:
         if self._held:

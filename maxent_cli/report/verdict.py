@@ -11,6 +11,7 @@ from maxent_cli.report.wording import at_sweep_point, counted
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution
 
+MARGIN_NOTE = "margin-multipliers"
 EXIT_CODES: dict[Status | None, int] = {
     None: 0,
     "solved": 0,
@@ -36,15 +37,20 @@ def fails_as_expected(solution: Solution) -> bool:
     )
 
 
+def worth_a_remark(solution: Solution) -> list[Diagnostic]:
+    """Without the note that is true of every margin, which the report gives beside λ instead."""
+    return [each for each in solution.diagnostics if each.code != MARGIN_NOTE]
+
+
 def findings(solution: Solution) -> list[Diagnostic]:
-    """In source order, the problem's own file first. An expected failure is none, nor is a note on every margin."""
+    """In source order, the problem's own file first. A failure that the file expects is not a finding."""
     expected = fails_as_expected(solution)
     # A finding about the problem as a whole belongs where the problem starts.
     start = Position(solution.file, solution.position.line if solution.position else None)
     found = [
         replace(at_sweep_point(each, solution), position=each.position or start)
-        for each in solution.diagnostics
-        if not (expected and each.severity == "error") and each.code != "margin-multipliers"
+        for each in worth_a_remark(solution)
+        if not (expected and each.severity == "error")
     ]
 
     def source_order(diagnostic: Diagnostic) -> tuple[bool, str, int, int]:

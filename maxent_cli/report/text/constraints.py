@@ -8,6 +8,7 @@ from rich.text import Text
 from maxent_cli.analysis.solution import Constraints, Solution
 from maxent_cli.report.highlights import reweights_a_sample, strongest
 from maxent_cli.report.text.layout import ACCENT, QUIET, Cell, asides, grid, styled
+from maxent_cli.report.verdict import MARGIN_NOTE
 from maxent_cli.report.wording import ABSENT, decimals, number, precise
 
 # Up to the first number, all are shown; past it, the second.
@@ -30,7 +31,9 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     columns["after" if "before" in columns else "achieved"] = [precise(value) for value in constraints.achieved[shown]]
     columns["residual"] = [styled(number(value, 2), QUIET) for value in constraints.residual[shown]]
     lines = grid(list(columns), zip(*columns.values(), strict=True), "<" + ">" * (len(columns) - 1), width)
-    return lines if whole else lines + asides(_left_out(constraints), width)
+    remarks = [] if whole else [_left_out(constraints)]
+    remarks += [f"{each.message}." for each in solution.diagnostics if each.code == MARGIN_NOTE]
+    return [*lines, *(text for remark in remarks for text in asides(remark, width))]
 
 
 def multiplier_text(multiplier: float) -> str:

@@ -36,8 +36,9 @@ def formula_lines(solution: Solution, distribution: Distribution | None, width: 
 def family_lines(solution: Solution, width: int) -> list[Text]:
     if (family := solution.family) is None:
         return []
-    scalars = [f"{name} = {precise(value)}" for name, value in family.parameters.items() if not isinstance(value, list)]
-    text = f"This is the {family.name} distribution" + (f" with {', '.join(scalars)}:" if scalars else ":")
+    scalars = [f"{key} = {precise(value)}" for key, value in family.parameters.items() if not isinstance(value, list)]
+    name = family.name.title() if family.name in ("laplace", "poisson") else family.name
+    text = f"This is the {name} distribution" + (f" with {', '.join(scalars)}:" if scalars else ":")
     return [*flow(text.split(" "), width, 0), line(INDENT * 2, styled(family.scipy_call, ACCENT))]
 
 
