@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from maxent_cli.analysis.solution import Constraints
-from maxent_cli.language.writing import write
+from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.claims import Claim
 from maxent_cli.model.constraints import ConstraintSet, RowTexts
 from maxent_cli.model.measures import Weighted
@@ -50,7 +50,8 @@ def fitted_table(model: Model, layout: Layout, fit: Fit) -> Constraints:
 def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:
     def of_active_end(claim: Claim, row: int) -> str:
         formulas = claim.formulas()
-        return write(formulas[-1 if multipliers[row] < 0 else 0].tree if formulas else claim.subject)
+        tree = formulas[-1 if multipliers[row] < 0 else 0].tree if formulas else claim.subject
+        return write(tree, number=lambda value: write_number(value, 8))
 
     return RowTexts(constraints, of_active_end)
 

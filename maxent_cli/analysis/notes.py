@@ -74,7 +74,9 @@ def _note_redundancy(answer: Answer, findings: Findings) -> None:
         return
     position = constraints.position(int(rows[-1]))
     if dependent[list(constraints.formulas)].any():
-        message = f"λ is not unique, though p is: some of {named(answer.model, rows)} follow from the others"
+        names = named(answer.model, rows)
+        cause = f"{names} holds for every outcome" if len(rows) == 1 else f"some of {names} follow from the others"
+        message = f"λ is not unique, though p is: {cause}"
         findings.note("redundant", message, position)
     else:
         message = "λ is not unique, though p is: a margin's cells sum to 1, so only differences of λ count"

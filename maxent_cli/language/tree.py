@@ -93,8 +93,9 @@ def constant(value: float, span: Span) -> Node:
 
 
 def minus(left: Node, right: Node | float) -> Node:
-    subtrahend = right if isinstance(right, Node) else constant(right, left.span)
-    return Node("sum", left.span, (left, subtrahend), operators=("-",))
+    if isinstance(right, Node):
+        return Node("sum", left.span, (left, right), operators=("-",))
+    return Node("sum", left.span, (left, constant(abs(right), left.span)), operators=("+" if right < 0 else "-",))
 
 
 def times(left: Node, right: Node) -> Node:

@@ -1,5 +1,6 @@
 """What an expression evaluates to, and how one kind of value stands in for another."""
 
+import re
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -11,6 +12,9 @@ from maxent_cli.language.tree import Node
 
 # A `str` is a label written in the expression. NaN marks what is missing or undefined, in conditions too.
 Value = Numbers | Anchored | Labels | str
+
+
+_DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?[0-9][0-9.,]* ?[%$€£¥)]?")
 
 
 class Scope(ABC):
@@ -39,6 +43,8 @@ def as_numbers(value: Value, node: Node) -> Numbers:
     if isinstance(value, Labels | str):
         example = value if isinstance(value, str) else next(iter(value.levels), "")
         hint = None if isinstance(value, str) else f'compare it with one, as in `{node.span.text} = "{example}"`'
+        if isinstance(value, Labels) and _DRESSED_NUMBER.fullmatch(example):
+            hint = f'a cell such as "{example}" is text: save the column as plain numbers, with no % or currency'
         noun = "is a label" if isinstance(value, str) else "holds labels"
         raise node.span.error("type", f"`{node.span.text}` {noun}, where a number is needed", hint)
     return value.astype(np.float64) if value.dtype == bool else value
