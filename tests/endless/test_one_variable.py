@@ -174,3 +174,38 @@ def test_a_bose_gas_condenses_above_the_critical_number(solve):
     condensed = solve(HALF_LINE, "lambda[x] = -1", total=2 * critical, **keys)
     assert condensed.status == "no_maximum"
     assert "50.0%" in condensed.diagnostics[0].message
+
+
+def test_a_narrow_bell_beside_a_broad_one_is_found(solve):
+    found = solve("real", prior="1e3 * exp(-(x - 37)^2 / 1e-6) + exp(-x^2)", queries={"mean": "E[x]"})
+    assert found.queries["mean"].value == pytest.approx(18.5, rel=1e-9)
+
+
+def test_remainders_of_counts_are_summed_and_not_sampled(solve):
+    queries = {"plain": "P(x % 100 = 0)", "disguised": "P(x // 100 * 100 = x)"}
+    found, ratio = solve("0..inf", "E[x] = 3000", queries=queries), 3000 / 3001
+    wanted = (1 - ratio) / (1 - ratio**100)
+    assert [query.value for query in found.queries.values()] == pytest.approx([wanted, wanted], rel=1e-9)
+
+
+def test_a_feature_that_overflows_far_out_is_no_error(solve):
+    found = solve(HALF_LINE, "E[x] = 1", "E[exp(x / 2)] = 5")
+    assert found.status == "no_maximum"
+    assert "is 2;" in found.diagnostics[0].hint
+
+
+def test_fermions_at_absolute_zero_and_below(solve):
+    keys = {"total": 10, "statistics": "fermi-dirac"}
+    assert solve("0..inf", "E[x] = 4.5", **keys).distribution.weight[:10] == pytest.approx(np.ones(10))
+    assert solve("0..inf", "E[x] = 4", **keys).conflict.low == pytest.approx(4.5)
+    assert solve("real 0..10", **keys).entropy.nats == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "prior", "total", "share"),
+    [("E[x] = 0.1", "sqrt(x)", 10, "83.6%"), ("lambda[x] = -1", "x^2", 2.41, "0.2%")],
+)
+def test_the_share_that_condenses(solve, constraint, prior, total, share):
+    found = solve(HALF_LINE, constraint, prior=prior, total=total, statistics="bose-einstein")
+    assert found.status == "no_maximum"
+    assert share in found.diagnostics[0].message

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 UNIT, HALF_LINE = "real 0..1", "real 0..inf"
 STANDARD = ["E[v] = 0 for v in variables", "SD[v] = 1 for v in variables"]
@@ -84,3 +84,22 @@ def test_many_variables_fail_with_a_reason(solve):
     assert "Corr[d, e] = 0.1" not in clash.constraints
     assert solve(support, STANDARD[0]).status == "no_maximum"
     assert solve(support, "E[abs(v)] = 1 for v in variables").diagnostics[0].code == "limit"
+
+
+def test_a_dirichlet_with_its_pole_along_the_slanted_edge(solve):
+    shapes = np.array([2, 3, 4])
+    means = special.digamma(shapes) - special.digamma(shapes.sum())
+    constraints = [f"E[log({part})] = {mean}" for part, mean in zip(("x", "y", "1 - x - y"), means, strict=True)]
+    found = solve({"x": UNIT, "y": UNIT}, *constraints, where="x + y <= 1")
+    assert found.constraints.multipliers == pytest.approx(shapes - 1, rel=1e-8)
+
+
+def test_small_discs_and_narrow_bands_are_found(solve):
+    disc = solve({"x": "real", "y": "real"}, where="(x - 3)^2 + (y - 7)^2 < 0.01")
+    assert disc.entropy.nats == pytest.approx(math.log(math.pi / 100), abs=1e-9)
+    band = solve({"x": UNIT, "y": UNIT}, queries={"q": "P(abs(x - y) < 1e-3)"})
+    assert band.queries["q"].value == pytest.approx(2e-3 - 1e-6, rel=1e-9)
+
+
+def test_one_level_among_many_with_nothing_to_hold_it(solve):
+    assert solve({"n": "1..40", "y": HALF_LINE}, "E[y * (n != 27)] = 4").status == "no_maximum"

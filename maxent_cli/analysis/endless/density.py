@@ -69,18 +69,17 @@ class Density(Measure):
         scope = self.continuum.scope(self.nodes)
         return scope.points.flat(numbers(tree, scope))
 
-    def mean(self, tree: Node) -> float:
+    def mean(self, tree: Node, as_written: Node | None = None) -> float:
+        name = write(as_written or tree)
         rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
         try:
             level = self._integrals(tree).run(self.tolerance, np.array([0, np.log(rough)]) - 4)
         except UndefinedAt as error:
             raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
         except Divergent:
-            raise tree.span.error("undefined", f"the mean of `{write(tree)}` diverges") from None
+            raise tree.span.error("undefined", f"the mean of `{name}` diverges") from None
         except Unresolved:
-            raise tree.span.error(
-                "undefined", f"the mean of `{write(tree)}` diverges, or could not be computed"
-            ) from None
+            raise tree.span.error("undefined", f"the mean of `{name}` diverges, or could not be computed") from None
         mean = float(np.exp(level.logs[1] - log_sum(level.logs[0])) @ level.signs[1])
         # What is left of a symmetric integrand is the rule's own rounding.
         return 0.0 if abs(mean) < 1e-14 * rough else mean
@@ -143,7 +142,7 @@ class Density(Measure):
         index = [list(self.continuum.intervals).index(other) for other in order]
         nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
         turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
-        level = turned._integrals().run(max(1e-10, self.noise), -4.0)
+        level = turned._integrals().run(100 * self.tolerance, -4.0)
         weights = np.exp(level.logs[0] - log_sum(level.logs[0]))
         rows, is_whole = np.flatnonzero(weights > 1e-12), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
@@ -158,7 +157,7 @@ class Density(Measure):
     @cached_property
     def _whole(self) -> tuple[Integrals, Level]:
         integrals = self._integrals()
-        return integrals, integrals.run(max(1e-10, self.noise), -4.0)
+        return integrals, integrals.run(100 * self.tolerance, -4.0)
 
     def draw(self, count: int, random: np.random.Generator) -> Nodes:
         """One variable after another, each from its distribution given those before."""

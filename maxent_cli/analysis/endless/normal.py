@@ -13,6 +13,7 @@ from maxent_cli.analysis.endless.answer import REPORTED_LEVELS, EndlessAnswer
 from maxent_cli.analysis.endless.density import Density
 from maxent_cli.analysis.endless.families import normal
 from maxent_cli.analysis.endless.listing import Extent
+from maxent_cli.analysis.endless.radial import along_radius
 from maxent_cli.analysis.solution import Family
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, minus
@@ -81,12 +82,18 @@ class Normal(Measure):
         slopes = np.array([terms.get((at,), 0.0) for at in range(len(self.centre))])
         return NormalDist(terms.get((), 0.0), float(np.linalg.norm(slopes @ self.root)))
 
+    def _reduced(self, tree: Node) -> tuple[Density, Node]:
+        """A law in as few variables as the tree needs, and the tree in terms of them."""
+        return along_radius(self.continuum, self._expansion, self.root, tree) or (self._marginal(tree), tree)
+
     def _marginal(self, tree: Node) -> Density:
         mentioned = {node.word for node in self.continuum.names.nodes(tree) if node.kind == "name"}
         names = list(self.continuum.intervals)
         used = [at for at, name in enumerate(names) if name in mentioned] or [0]
         if len(used) > MAX_AXES:
-            message = f"past {MAX_AXES} variables, only means of quadratics and laws of linear expressions are known"
+            message = (
+                f"past {MAX_AXES} variables, only means of quadratics, and laws of linear forms and radii, are known"
+            )
             raise tree.span.error("undefined", message)
         continuum = self.continuum.along(*(names[at] for at in used))
         return Normal(continuum, self.centre[used], self.covariance[np.ix_(used, used)], self.anchor).as_density()
@@ -100,13 +107,15 @@ class Normal(Measure):
             return terms.get((), 0.0) + sum(
                 value * float(self.covariance[pair]) for pair, value in terms.items() if len(pair) == 2
             )
-        return self._marginal(tree).mean(tree)
+        density, reduced = self._reduced(tree)
+        return density.mean(reduced, tree)
 
     def quantile(self, tree: Node, level: float) -> float:
         with suppress(NotQuadratic):
             law = self._law_of(tree)
             return law.inv_cdf(level) if 0 < level < 1 else math.inf
-        return self._marginal(tree).quantile(tree, level)
+        density, reduced = self._reduced(tree)
+        return density.quantile(reduced, level)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from maxent_cli.language.tree import minus
-from maxent_cli.model.continuum.breaks import Breaks, along, roots_along
+from maxent_cli.model.continuum.breaks import Breaks, along, held_at, roots_along
 from maxent_cli.model.continuum.continuum import Continuum
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
@@ -106,7 +106,7 @@ def frames_from_targets(
             marks: list[float] = []
             for gap in gaps[:40]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
-                    function = along(continuum, gap, Nodes.at(point[:at, None], np.zeros(1, np.intp)), point[at + 1 :])
+                    function = along(continuum, gap, Nodes.at(point[:at, None]), held_at(point[at + 1 :], at))
                     roots = roots_along(function, np.sign, axis)
                     marks += roots[
                         np.argsort(np.abs(roots))[: _MOST_ROOTS if len(roots) <= _MOST_ROOTS else 4]

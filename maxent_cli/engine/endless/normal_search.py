@@ -15,7 +15,7 @@ from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
 _MOST_STEPS = 400
-# No step leaves less than this of the variance in any direction.
+# No whole step leaves less than this of the variance in any direction.
 _LEAST_KEPT = 0.2
 _FLAT = 1e-14
 
@@ -45,18 +45,18 @@ def feasible_normals(matrices: Floats, targets: Targets) -> Iterator[Candidate]:
         moments = np.trace(local[:-1], axis1=1, axis2=2) + slopes[:-1] @ free_step
         multipliers, sides, rank, is_consistent = _multipliers(slopes[:-1], moments, targets, sides)
         step = free_step + multipliers @ slopes[:-1]
+        if not np.abs(step).max() < 1e150:
+            return
+        shift, stretch = step[:size], math.sqrt(2) * step[size:].reshape(size, size)
+        mean, root, is_whole_step = _moved(shift, stretch)
+        frame[1:, 0] += frame[1:, 1:] @ mean
+        frame[1:, 1:] = frame[1:, 1:] @ root
+        if not is_whole_step:
+            continue
         binding = targets.hard & (~targets.kinked | (sides != 0))
         own_rank = _rank(likeness[np.ix_(binding, binding)])
         # Constraints that only now look dependent have squeezed the normal flat.
-        if rank < own_rank or not np.abs(step).max() < 1e150:
-            return
-        shift, stretch = step[:size], math.sqrt(2) * step[size:].reshape(size, size)
-        share, covariance = _damped(shift, stretch)
-        frame[1:, 0] += share * frame[1:, 1:] @ shift
-        frame[1:, 1:] = frame[1:, 1:] @ np.linalg.cholesky(covariance)
-        if share < 1:
-            continue
-        if not is_consistent:
+        if rank < own_rank or not is_consistent:
             return
         root = frame[1:, 1:]
         yield Candidate(frame[1:, 0].copy(), root @ root.T, multipliers, binding & (own_rank < binding.sum()))
@@ -103,11 +103,12 @@ def _multipliers(slopes: Floats, moments: Floats, targets: Targets, sides: Float
     return scaled / lengths, sides, int(rank - (~targets.hard).sum()), bool((np.abs(misses) < 1e-12).all())
 
 
-def _damped(shift: Floats, stretch: Floats) -> tuple[float, Floats]:
-    """The share of a step that can be taken, and the covariance after it."""
-    share = (1 - _LEAST_KEPT) / max(1 - _LEAST_KEPT, -float(np.linalg.eigvalsh(stretch)[0]))
-    while True:
-        covariance = np.eye(len(shift)) + share * stretch - np.outer(share * shift, share * shift)
-        if np.linalg.eigvalsh(covariance)[0] > _LEAST_KEPT / 2:
-            return share, covariance
-        share /= 2
+def _moved(shift: Floats, stretch: Floats) -> tuple[Floats, Floats, bool]:
+    """The mean and a root of the covariance after a step, and whether that is the whole step."""
+    covariance = np.eye(len(shift)) + stretch - np.outer(shift, shift)
+    if np.linalg.eigvalsh(covariance)[0] > _LEAST_KEPT * (1 + 1e-14 * np.abs(stretch).max()):
+        return shift, np.asarray(np.linalg.cholesky(covariance), np.float64), True
+    # Adding to the precision where it should narrow, and to the variance where it should widen, cannot overshoot 0.
+    changes, directions = np.linalg.eigh(stretch)
+    narrowing, widening = 1 + np.maximum(-changes, 0), 1 + np.maximum(changes, 0)
+    return directions @ (shift @ directions / narrowing), directions * np.sqrt(widening / narrowing), False

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.language.tree import Node
-from maxent_cli.model.continuum.polynomials import Expansion, NotQuadratic, Polynomial, degree, mixture
+from maxent_cli.model.continuum.polynomials import Expansion, NotQuadratic, Polynomial, as_matrix, degree, mixture
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.targets import Targets
@@ -60,13 +60,8 @@ class Quadratics:
 
     @cached_property
     def matrices(self) -> Floats:
-        """Each column, then the tilt, as the symmetric F for which it is (1, z)'F(1, z)."""
-        size = len(self.origin) + 1
-        matrices = np.zeros((len(self.columns) + 1, size, size))
-        for matrix, terms in zip(matrices, [*self.columns, self.tilt], strict=True):
-            for monomial, value in terms.items():
-                matrix[(0, 0, *(at + 1 for at in monomial))[-2:]] = value / 2
-        return matrices + matrices.transpose(0, 2, 1)
+        """Each column's, then the tilt's."""
+        return np.array([as_matrix(terms, len(self.origin)) for terms in (*self.columns, self.tilt)])
 
 
 def _is_plain(model: Model) -> bool:

@@ -1,72 +1,44 @@
 """The places where expressions jump, bend or blow up. Panels must end there."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, combinations, islice, pairwise, product
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, product
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, minus
+from maxent_cli.language.tree import Node
 from maxent_cli.model.continuum.continuum import Continuum
-from maxent_cli.model.names import Names
+from maxent_cli.model.continuum.switches import (
+    State,
+    axes_in,
+    bowl_in,
+    is_jagged,
+    peaks_in,
+    rounds,
+    singular_at_zero,
+    switches_of,
+)
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.quadrature.crossings import Function, crossings, near_misses, padded, wide_scan
 from maxent_cli.solver.quadrature.nodes import Axis, Nodes
 
-State = Callable[[Floats], Floats]
 _MOST_CORNERS = 16
 _NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
 
 
-def _switches(node: Node) -> Iterator[tuple[Node, State]]:
-    """Expressions whose change of sign, or of whole part, is a break in this node."""
-    args = node.args
-    yield from ((arg, np.sign) for arg in _singular_at_zero(node))
-    if node.kind == "compare":
-        yield from ((minus(left, right), np.sign) for left, right in pairwise(args))
-    elif node.kind == "in":
-        yield from ((minus(args[0], option), np.sign) for option in args[1:])
-    elif node.is_call("bin") and len(args) == 2:
-        yield from ((minus(args[0], edge), np.sign) for edge in args[1].args)
-    elif node.is_call("min", "max"):
-        yield from ((minus(*pair), np.sign) for pair in combinations(args, 2))
-    elif node.is_call("abs", "sign"):
-        yield from ((arg, np.sign) for arg in args[:1])
-    elif node.is_call("floor", "ceil"):
-        yield args[0], np.floor
-    elif node.is_call("round"):
-        yield (
-            node,
-            lambda values: np.cumsum(np.diff(values, axis=1, prepend=values[:, :1]) != 0, axis=1).astype(np.float64),
-        )
-    elif node.kind == "product":
-        for at, symbol in enumerate(node.operators, 1):
-            if symbol in ("//", "%"):
-                yield Node("product", node.span, args[: at + 1], operators=(*node.operators[: at - 1], "/")), np.floor
+@dataclass(frozen=True, eq=False)
+class _Switch:
+    tree: Node
+    state: State
+    axes: list[int]
+    bowl: Floats | None
 
-
-def _singular_at_zero(node: Node) -> Sequence[Node]:
-    if node.is_call("sqrt", "log", "log2", "log10") or (node.kind == "power" and not _is_polynomial(node)):
-        return node.args[:1]
-    return [node.args[at] for at, symbol in enumerate(node.operators, 1) if symbol == "/"]
-
-
-def _axes_in(continuum: Continuum, tree: Node) -> list[int]:
-    used = {node.word for node in continuum.names.nodes(tree) if node.kind == "name"}
-    return [at for at, name in enumerate(continuum.intervals) if name in used]
-
-
-def _peaks(names: Names, trees: Sequence[Node]) -> Iterator[tuple[Node, State]]:
-    """The middles of bells in a sum. Beside a broader term, a narrow one leaves no trace at any distance."""
-    terms = [arg for node in names.nodes(*trees) if node.kind == "sum" for arg in node.args]
-    exponents = [node for node in names.nodes(*terms) if node.is_call("exp")]
-    yield from ((node.args[0], np.sign) for node in names.nodes(*exponents) if node.kind == "power")
-
-
-def _is_polynomial(power: Node) -> bool:
-    return power.args[1].kind == "number" and power.args[1].number >= 0 and power.args[1].number.is_integer()
+    def vertex(self, first: int) -> Floats:
+        """The bowl's lowest point on the axes from `first` on, as a matrix that acts on 1 and the axes before."""
+        assert self.bowl is not None
+        return np.asarray(-np.linalg.pinv(self.bowl[first + 1 :, first + 1 :]) @ self.bowl[first + 1 :, : first + 1])
 
 
 class Breaks:
@@ -74,57 +46,56 @@ class Breaks:
 
     def __init__(self, continuum: Continuum, trees: Sequence[Node]) -> None:
         self._continuum = continuum
-        names, order = continuum.names, list(continuum.intervals)
-        self._moving: list[list[tuple[Node, State, list[int]]]] = [[] for _ in order]
-        fixed: list[list[tuple[Node, State, list[int]]]] = [[] for _ in order]
+        names, count = continuum.names, len(continuum.axes)
         every = [*trees, *(tree for tree in (continuum.where, continuum.prior) if tree)]
         parts = list(names.nodes(*every))
-        remainders = (_axes_in(continuum, node) for node in parts if "%" in node.operators)
-        self._jagged = {at for axes in remainders for at in axes if continuum.axes[at].is_whole}
-        singular = (_axes_in(continuum, arg) for node in parts for arg in _singular_at_zero(node))
+        self._jagged = {at for node in parts if is_jagged(names, node) for at in axes_in(continuum, node)}
+        singular = (axes_in(continuum, arg) for node in parts for arg in singular_at_zero(node))
         self._with_moving_poles = {axes[-1] for axes in singular if len(axes) > 1}
-        for tree, state in dict.fromkeys(chain(*map(_switches, parts), _peaks(names, every))):
-            used = {node.word for node in names.nodes(tree) if node.kind == "name"}
-            axes = _axes_in(continuum, tree)
+        self._moving: list[list[_Switch]] = [[] for _ in range(count)]
+        fixed: list[list[_Switch]] = [[] for _ in range(count)]
+        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), peaks_in(names, every))):
+            axes, inside = axes_in(continuum, tree), list(names.nodes(tree))
+            has_rows = any(node.kind == "name" and node.word in continuum.grid.names for node in inside)
+            switch = _Switch(tree, state, axes, bowl_in(continuum, tree) if len(axes) > 1 else None)
             # On whole numbers, remainders and roundings switch at every step, and are simply summed.
-            is_periodic = state is not np.sign or any("%" in node.operators for node in names.nodes(tree))
+            is_periodic = state is not np.sign or (not self._jagged.isdisjoint(axes) and any(map(rounds, inside)))
             for axis in axes:
                 if not (is_periodic and continuum.axes[axis].is_whole):
-                    moves = axis != axes[0] or not used.isdisjoint(continuum.grid.names)
-                    (self._moving if moves else fixed)[axis].append((tree, state, [at for at in axes if at > axis]))
-        self.fixed = [np.empty(0)] * len(order)
-        for axis in reversed(range(len(order))):
+                    (self._moving if has_rows or axis != axes[0] else fixed)[axis].append(switch)
+        self.fixed = [np.empty(0)] * count
+        for axis in reversed(range(count)):
             self.fixed[axis] = self._find_fixed(axis, fixed[axis])
 
     def marked(self, axes: Sequence[Axis]) -> list[Axis]:
         """With what the expressions make hard about each."""
         return [
             replace(
-                axis, is_jagged=at in self._jagged, has_moving_poles=at in self._with_moving_poles and not axis.is_whole
+                axis,
+                is_jagged=at in self._jagged and axis.is_whole,
+                has_moving_poles=at in self._with_moving_poles and not axis.is_whole,
             )
             for at, axis in enumerate(axes)
         ]
 
-    def _corners(self, axes: Sequence[Axis], axis: int, inner: list[int]) -> Iterator[Floats]:
-        """A break along an inner axis makes a kink in its integral where it meets that axis's ends or other breaks."""
+    def _corners(self, axis: int, switch: _Switch) -> list[Floats]:
+        """Where to hold the inner axes. Their integral has a kink where a break meets an end or another, or turns."""
         choices = []
-        for at in range(axis + 1, len(axes)):
-            marks = [
-                axes[at].low,
-                axes[at].high,
-                *self.fixed[at][:4].tolist(),
-                float(np.clip(0, axes[at].low, axes[at].high)),
-            ]
+        for at, inner in list(enumerate(self._continuum.axes))[axis + 1 :]:
+            marks = [inner.low, inner.high, *self.fixed[at][:4].tolist(), float(np.clip(0, inner.low, inner.high))]
             marks = list(dict.fromkeys(mark for mark in marks if np.isfinite(mark)))
-            choices.append(marks if at in inner else marks[:1])
-        return map(np.array, islice(product(*choices), _MOST_CORNERS))
+            choices.append(marks if at in switch.axes else marks[:1])
+        corners = [held_at(np.array(marks), axis) for marks in islice(product(*choices), _MOST_CORNERS)]
+        if switch.bowl is not None and axis < switch.axes[-1] and (vertex := switch.vertex(axis + 1)).any():
+            corners.append(vertex)
+        return corners
 
-    def _find_fixed(self, axis: int, switches: list[tuple[Node, State, list[int]]]) -> Floats:
-        axes, found = self._continuum.axes, [np.empty(0)]
-        outer = Nodes.at(np.zeros((axis, 1)))
-        for tree, state, inner in switches:
-            for corner in self._corners(axes, axis, inner):
-                found.append(roots_along(along(self._continuum, tree, outer, corner), state, axes[axis]))
+    def _find_fixed(self, axis: int, switches: list[_Switch]) -> Floats:
+        outer, found = Nodes.at(np.zeros((axis, 1))), [np.empty(0)]
+        for switch in switches:
+            for corner in self._corners(axis, switch):
+                function = along(self._continuum, switch.tree, outer, corner)
+                found.append(roots_along(function, switch.state, self._continuum.axes[axis]))
         places = np.concatenate(found)
         return np.asarray(padded(np.zeros(len(places), np.intp), places, 1)[0])
 
@@ -133,25 +104,36 @@ class Breaks:
         fixed = np.broadcast_to(self.fixed[axis], (len(outer), len(self.fixed[axis])))
         if not self._moving[axis]:
             return fixed
-        scan = _near_scan(axes[axis], self.fixed[axis])
-        found = [
-            crossings(along(self._continuum, tree, outer, corner), state, scan, len(outer))
-            for tree, state, inner in self._moving[axis]
-            for corner in self._corners(axes, axis, inner)
-        ]
+        found, shared = [], _near_scan(axes[axis], self.fixed[axis])
+        for switch in self._moving[axis]:
+            scan = shared
+            if switch.bowl is not None:  # two crossings on either side of the vertex could hide between neighbours
+                turns = np.clip(_applied(switch.vertex(axis), outer.coordinates)[0], axes[axis].low, axes[axis].high)
+                scan = np.sort(np.column_stack([np.broadcast_to(shared, (len(outer), len(shared))), turns]), axis=1)
+            for corner in self._corners(axis, switch):
+                function = along(self._continuum, switch.tree, outer, corner)
+                found.append(crossings(function, switch.state, scan, len(outer)))
         owner, places = (np.concatenate(part) for part in zip(*found, strict=True))
         return np.hstack([fixed, padded(owner, places, len(outer))])
 
 
+def held_at(values: Floats, axis: int) -> Floats:
+    """For `along`: the axes after this one stay at these values."""
+    return np.column_stack([values, np.zeros((len(values), axis + 1))])
+
+
+def _applied(matrix: Floats, coordinates: Floats) -> Floats:
+    return np.asarray(matrix[:, :1] + matrix[:, 1:] @ coordinates)
+
+
 def along(continuum: Continuum, tree: Node, outer: Nodes, inner: Floats) -> Function:
-    """The tree along the axis that follows `outer`, with the later axes held at `inner`."""
+    """The tree along the axis that follows `outer`. The later axes are `inner` times 1 and those up to this one."""
 
     def values(owner: Indices, coordinate: Floats) -> Floats:
-        rest = np.vstack([coordinate, np.broadcast_to(inner[:, None], (len(inner), len(owner)))])
-        base, offset = (
-            np.vstack([outer.base[:, owner], np.zeros(rest.shape)]),
-            np.vstack([outer.offset[:, owner], rest]),
-        )
+        base, offset = np.zeros((2, len(continuum.axes), len(owner)))
+        axis = len(outer.base)
+        base[:axis], offset[:axis], offset[axis] = outer.base[:, owner], outer.offset[:, owner], coordinate
+        offset[axis + 1 :] = _applied(inner, base[: axis + 1] + offset[: axis + 1])
         scope = continuum.scope(Nodes(outer.row[owner], base, offset, np.zeros(len(owner))))
         try:
             return scope.points.flat(numbers(tree, scope))

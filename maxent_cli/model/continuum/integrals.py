@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxent_cli.model.continuum.breaks import Breaks
-from maxent_cli.model.continuum.continuum import Continuum
+from maxent_cli.model.continuum.continuum import MAX_AXES, Continuum
 from maxent_cli.model.names import PointScope
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.quadrature.adaptive import Integration
@@ -52,6 +52,10 @@ class Integrals:
         order: int = ORDER,
         spare: Callable[[Nodes, Floats], Mask] | None = None,
     ) -> Level:
+        if (
+            len(self.axes) == MAX_AXES and self.continuum.where
+        ):  # it makes many small panels, each costing the order cubed
+            order = max(order - 8, 12)
         return Integration(self.axes, self, order, tolerance, floor, spare).run(Nodes.of_rows(self.continuum.grid.size))
 
     def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
@@ -112,6 +116,9 @@ def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
 def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[Axis]:
     """First panels for a distribution that is known to lie there."""
     rungs = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
+    if len(axes) > 1:  # a round number is likelier to be where a symmetric law has its peak or its kink
+        units = 2.0 ** np.floor(np.log2(spreads))
+        middles = np.rint(middles / units) * units
     return [
         replace(
             axis,

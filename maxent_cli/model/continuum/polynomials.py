@@ -9,6 +9,7 @@ import numpy as np
 from maxent_cli.language.rounding import snapped
 from maxent_cli.language.tree import Node
 from maxent_cli.model.names import Names
+from maxent_cli.solver.arrays import Floats
 
 # Sorted variable numbers → coefficient. () is the constant term.
 Polynomial = dict[tuple[int, ...], float]
@@ -30,6 +31,9 @@ class Expansion:
 
     def of(self, tree: Node) -> Polynomial:
         return {monomial: value for monomial, value in self._expand(tree).items() if value}
+
+    def square_of(self, tree: Node) -> Polynomial:
+        return _times(terms := self.of(tree), terms)
 
     def _expand(self, node: Node) -> Polynomial:
         args = node.args
@@ -64,6 +68,14 @@ class Expansion:
 
 def degree(polynomial: Polynomial) -> int:
     return max(map(len, polynomial), default=0)
+
+
+def as_matrix(polynomial: Polynomial, variables: int) -> Floats:
+    """The symmetric F for which it is (1, z)'F(1, z)."""
+    matrix = np.zeros((variables + 1, variables + 1))
+    for monomial, value in polynomial.items():
+        matrix[(0, 0, *(at + 1 for at in monomial))[-2:]] = value / 2
+    return matrix + matrix.T
 
 
 def mixture(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:

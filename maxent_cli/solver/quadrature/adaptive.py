@@ -104,10 +104,10 @@ class Integration:
             floor = np.maximum(floor, tally.reference - 3)
             if axis.is_jagged:
                 tally.distrust_samples(floor)
-            failing, cuts = tally.failing(floor, axis.is_whole)
+            failing, cuts = tally.failing(floor, axis)
             if not len(failing) or len(tally.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
                 break
-            fresh = tally.remove(failing).cut_at(cuts)
+            fresh = tally.remove(failing).cut_at(cuts, axis.is_whole)
         left_over, beyond = tally.unaccounted(floor)
         self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
         return tally.level()
@@ -120,7 +120,7 @@ class Integration:
         if self._evaluations > _MOST_EVALUATIONS:
             raise Unresolved
         if any(axis.has_moving_poles for axis in self.axes):
-            nodes, logs, signs = self._clear_of_poles(nodes)
+            nodes, logs, signs = self._clear_of_poles(nodes, floor)
         else:
             logs, signs = self.integrand.logs(nodes)
         if not (logs < np.inf).all():
@@ -131,11 +131,14 @@ class Integration:
             kept = np.flatnonzero((matters | self.spare(nodes, logs[0])) & (nodes.log_weight > -np.inf))
         return logs, signs, nodes.take(kept), kept
 
-    def _clear_of_poles(self, nodes: Nodes) -> tuple[Nodes, Floats, Floats]:
+    def _clear_of_poles(self, nodes: Nodes, floor: Floats) -> tuple[Nodes, Floats, Floats]:
         """Nodes too near to tell their side count for nothing. The next nearest show how much that may lose."""
         room = clearance(self.axes, nodes)
         nodes = replace(nodes, log_weight=np.where(room < 1, -np.inf, nodes.log_weight))
         logs, signs = self.integrand.logs(nodes)
         logs = np.where(room < 1, -np.inf, logs)
-        self._left_over = np.logaddexp(self._left_over, log_sum((logs + nodes.log_weight)[:, room < 3]))
+        masses = logs + nodes.log_weight
+        self._left_over = np.logaddexp(self._left_over, lost := log_sum(masses[:, room < 3]))
+        if np.any(lost > np.maximum(floor, log_sum(masses)) + np.log(1e5 * self.tolerance)):
+            raise Unresolved
         return nodes, logs, np.where(room < 1, 0.0, signs)

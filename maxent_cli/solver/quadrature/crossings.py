@@ -25,8 +25,11 @@ def wide_scan(low: float, high: float, anchors: list[float]) -> Floats:
 
 
 def crossings(function: Function, state: Callable[[Floats], Floats], scan: Floats, rows: int) -> tuple[Indices, Floats]:
-    """Each change of state that shows between two neighbours on the scan: its row and its place."""
-    owner, points = np.arange(rows), np.broadcast_to(scan, (rows, len(scan)))
+    """Each change of state that shows between two neighbours on the scan: its row and its place.
+
+    The scan is one for all rows, or one for each.
+    """
+    owner, points = np.arange(rows), np.broadcast_to(scan, (rows, scan.shape[-1]))
     owners, places = [], []
     while len(owner):
         values = function(owner.repeat(points.shape[1]), points.ravel()).reshape(points.shape)

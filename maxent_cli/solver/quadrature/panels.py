@@ -27,6 +27,8 @@ class Panels:
     depth: Indices
     # Whether the axis goes on beyond it, unexplored.
     is_outermost: Mask
+    # Whether its nodes are spaced as squares, which makes a square root at the anchor smooth.
+    is_squared: Mask
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -42,9 +44,10 @@ class Panels:
     def joined(parts: Sequence["Panels"]) -> "Panels":
         return Panels(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Panels)))
 
-    def cut_at(self, distance: Floats) -> "Panels":
-        inner = replace(self, far=distance, depth=self.depth + 1, is_outermost=np.zeros(len(self), bool))
-        return Panels.joined([inner, replace(self, near=distance)])
+    def cut_at(self, distance: Floats, is_whole: bool) -> "Panels":
+        nowhere, is_squared = np.zeros(len(self), bool), (self.near == 0) & (self.depth > 0) & (not is_whole)
+        inner = replace(self, far=distance, depth=self.depth + 1, is_outermost=nowhere, is_squared=is_squared)
+        return Panels.joined([inner, replace(self, near=distance, is_squared=nowhere)])
 
     def in_runs_of(self, length: int) -> "Panels":
         """With each short stretch of whole numbers as runs that a rule can hold in full."""
@@ -77,4 +80,5 @@ def first_panels(axis: Axis, breaks: Floats) -> Panels:
     length = lengths[owner, place, side]
     is_outermost = (place == side * (anchors.shape[1] - 1)) & (cuts[rung + 1] >= length)
     far = np.minimum(cuts[rung + 1], length)
-    return Panels(owner, anchors[owner, place], 2.0 * side - 1, cuts[rung], far, np.zeros_like(owner), is_outermost)
+    depth, is_squared = np.zeros_like(owner), np.zeros(len(owner), bool)
+    return Panels(owner, anchors[owner, place], 2.0 * side - 1, cuts[rung], far, depth, is_outermost, is_squared)

@@ -41,10 +41,13 @@ def _whole_rule(order: int, length: float) -> tuple[Floats, Floats, Floats]:
 
 def distance_at(panels: Panels, fractions: Floats) -> tuple[Floats, Floats]:
     """The distance from the anchor at these fractions of each panel, and its derivative."""
+    fractions = np.broadcast_to(fractions, np.broadcast_shapes((len(panels), 1), fractions.shape))
     near, far, is_log = panels.near[:, None], panels.far[:, None], panels.is_logarithmic[:, None]
     width = np.where(is_log, np.log(far) - np.log(near), far - near)
     distance = np.where(is_log, np.exp(np.log(near) + width * fractions), near + width * fractions)
-    return distance, np.where(is_log, distance * width, width)
+    stretch, squared = np.where(is_log, distance * width, width), panels.is_squared
+    distance[squared], stretch[squared] = far[squared] * fractions[squared] ** 2, 2 * far[squared] * fractions[squared]
+    return distance, stretch
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.quadrature.nodes import Nodes
+from maxent_cli.solver.quadrature.nodes import Axis, Nodes
 from maxent_cli.solver.quadrature.panels import SHORTEST_SAMPLED, Panels
 from maxent_cli.solver.quadrature.rules import Placed, distance_at
 
@@ -94,14 +94,14 @@ class Tally:
         doubted = (panels.far - panels.near >= SHORTEST_SAMPLED) & (panels.near <= 1.2 * frontier + SHORTEST_SAMPLED)
         self._figures[_ERROR][:, doubted] = self._totals[:, panels.owner[doubted]]
 
-    def failing(self, floor: Floats, is_whole: bool) -> tuple[Indices, Floats]:
+    def failing(self, floor: Floats, axis: Axis) -> tuple[Indices, Floats]:
         """The panels to cut, and where."""
         if np.any(self._figures[_RISING] > (allowed := self._allowed(floor))):
             raise Divergent
         failing = np.flatnonzero((self._figures[_ERROR] > allowed).any(axis=0))
         panels = self.panels.take(failing)
-        cuts = _cuts(panels, *self._shape[1:, failing])
-        if is_whole:
+        cuts = _middles(panels) if axis.is_jagged else _cuts(panels, *self._shape[1:, failing])
+        if axis.is_whole:
             cuts = np.clip(np.rint(cuts), panels.near + 1, panels.far - 1)
         possible = (cuts > panels.near * (1 + 1e-15)) & (cuts < panels.far) & (cuts >= _CLOSEST)
         return failing[possible], cuts[possible]
@@ -145,10 +145,14 @@ def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
     return np.where((drop > np.where(inside, 6, 3)) & ~placed.is_exact, peak + weight + 0.3 * drop * inside, -np.inf)
 
 
+def _middles(panels: Panels) -> Floats:
+    return distance_at(panels, np.array(0.5))[0][:, 0]
+
+
 def _cuts(panels: Panels, logs: Floats, distance: Floats) -> Floats:
     """In the middle; or where the mass ends, if that is sooner; or ever closer to an anchor that keeps failing."""
     count, rows = logs.shape[1], np.arange(len(panels))
-    cuts = distance_at(panels, np.array(0.5))[0][:, 0]
+    cuts = _middles(panels)
     logs = logs + np.where(panels.is_logarithmic[:, None], np.log(distance), 0)
     matters = logs >= logs.max(axis=1, keepdims=True, initial=-np.inf) - 36
     first, last = matters.argmax(axis=1), count - 1 - matters[:, ::-1].argmax(axis=1)
