@@ -209,3 +209,14 @@ def test_the_share_that_condenses(solve, constraint, prior, total, share):
     found = solve(HALF_LINE, constraint, prior=prior, total=total, statistics="bose-einstein")
     assert found.status == "no_maximum"
     assert share in found.diagnostics[0].message
+
+
+def test_a_narrow_bell_as_a_feature_is_within_reach(solve):
+    found = solve("real 0..100", "E[exp(-(x - 37)^2 * 1e6)] = 0.2")
+    slope = found.constraints.multipliers[0]
+    excess = integrate.quad(lambda t: math.expm1(slope * math.exp(-t * t)) / 1e3, -8, 8)[0]
+    assert found.log_z == pytest.approx(math.log(100 + excess), rel=1e-8)
+
+
+def test_two_values_for_one_mean_clash(solve):
+    assert solve("real", "E[x] = 1", "E[x] = 2").conflict.constraints == ("E[x] = 1", "E[x] = 2")

@@ -103,3 +103,12 @@ def test_small_discs_and_narrow_bands_are_found(solve):
 
 def test_one_level_among_many_with_nothing_to_hold_it(solve):
     assert solve({"n": "1..40", "y": HALF_LINE}, "E[y * (n != 27)] = 4").status == "no_maximum"
+
+
+def test_a_ridge_that_narrows_along_the_diagonal_is_not_called_unbounded(solve):
+    assert solve({"x": "real", "y": "real"}, "lambda[(x - y)^2 * (1 + x^2)^2] = -1").status != "no_maximum"
+
+
+def test_quantiles_under_an_endless_spike(solve):
+    found = solve({"x": "real 1..inf", "y": UNIT}, where="y < 1 / x^2")
+    assert found.quantiles()["y"][0.5] == pytest.approx(1.5 - math.sqrt(2), rel=0.05)

@@ -14,7 +14,14 @@ from maxent_cli.language.tree import Node, compared
 from maxent_cli.language.writing import write
 from maxent_cli.model.continuum.breaks import Breaks
 from maxent_cli.model.continuum.continuum import Continuum
-from maxent_cli.model.continuum.integrals import ORDER, Integrals, UndefinedAt, axes_around, middle_and_spread
+from maxent_cli.model.continuum.integrals import (
+    ORDER,
+    Integrals,
+    UndefinedAt,
+    axes_around,
+    middle_and_spread,
+    rough_quantiles,
+)
 from maxent_cli.model.judging import fault_at
 from maxent_cli.model.measures import Measure
 from maxent_cli.model.names import PointScope
@@ -90,12 +97,7 @@ class Density(Measure):
         if level in (0, 1):
             return self._end(tree, level)
         values = self._rough_values(tree)
-        order = np.argsort(values)
-        cumulative = np.cumsum(self.p[order])
-        margin = min(level, 1 - level)
-        low, guess, high = values[order][
-            np.minimum(np.searchsorted(cumulative, level + margin * np.array([-0.3, 0, 0.3])), len(order) - 1)
-        ]
+        low, guess, high = rough_quantiles(values, self.p, level + min(level, 1 - level) * np.array([-0.3, 0, 0.3]))
 
         def excess(value: float, symbol: str = "<=") -> float:
             """Of the cumulative probability over the level, taken from the nearer tail."""
@@ -142,7 +144,10 @@ class Density(Measure):
         index = [list(self.continuum.intervals).index(other) for other in order]
         nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
         turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
-        level = turned._integrals().run(100 * self.tolerance, -4.0)
+        try:
+            level = turned._integrals().run(100 * self.tolerance, -4.0)
+        except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
+            return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
         weights = np.exp(level.logs[0] - log_sum(level.logs[0]))
         rows, is_whole = np.flatnonzero(weights > 1e-12), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
@@ -150,9 +155,7 @@ class Density(Measure):
         # A mixture over the finite variables: pool a fine comb of each one's quantiles.
         comb = (np.arange(count := max(200, 200_000 // len(rows))) + 0.5) / count
         pooled = inverse(level, is_whole, rows.repeat(count), np.tile(comb, len(rows)))
-        by_size = np.argsort(pooled)
-        reached = np.searchsorted(np.cumsum(weights[rows].repeat(count)[by_size]) / count, levels)
-        return self.continuum.value_of(name, pooled[by_size][np.minimum(reached, len(pooled) - 1)])
+        return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
 
     @cached_property
     def _whole(self) -> tuple[Integrals, Level]:

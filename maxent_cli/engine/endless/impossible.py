@@ -1,8 +1,11 @@
 """Whether a proof that holds at a rule's nodes holds on the whole domain."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
 
-from maxent_cli.engine.endless.frames import SEED_ORDER
+from maxent_cli.engine.endless.frames import SEED_ORDER, typical_point
 from maxent_cli.engine.endless.probes import climb
 from maxent_cli.engine.endless.terrain import Terrain
 from maxent_cli.model.continuum.exponent import Exponent, columns_at
@@ -16,6 +19,7 @@ from maxent_cli.solver.quadrature.nodes import Nodes
 def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Nodes:
     """Points that score higher along a direction than the constraints demand, on the face of those before it."""
     continuum, faces = terrain.continuum, list[tuple[Floats, float]]()
+    starts = Nodes.joined([nodes, *_beside_breaks(terrain)])
     for direction in directions:
         ends = layout.program.targets.ends(direction)
         before = Exponent(terrain.model, continuum, layout.centres, direction, 0.0, tuple(faces))
@@ -34,11 +38,21 @@ def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: 
             possible = (continuum.log_prior(scope) > -np.inf) & before.stays(columns)
             return np.where(possible, direction @ columns - direction @ ends - noise, -np.inf)
 
-        points, heights = climb(continuum, terrain.frames, nodes, excess)
+        points, heights = climb(continuum, terrain.frames, starts, excess)
         if heights[0] > 0:
             return points.take(heights > 0)
         faces.append((direction, float(direction @ ends)))
     return nodes.take(slice(0))
+
+
+def _beside_breaks(terrain: Terrain) -> Iterator[Nodes]:
+    """A narrow bell is level to within rounding at a rule's nodes, so no climb from them would find it."""
+    for at, (frame, breaks) in enumerate(zip(terrain.frames, terrain.finder.fixed, strict=True)):
+        if not frame.axis.is_whole:
+            places = np.array(list(product(breaks[:50], frame.finest * np.array([-1e-9, 1e-9])))).reshape(-1, 2)
+            points = typical_point(terrain.frames).take(np.zeros(len(places), np.intp))
+            points.base[at], points.offset[at] = places.T
+            yield points
 
 
 def is_refuted_on_finer_rules(terrain: Terrain, directions: tuple[Floats, ...]) -> bool:

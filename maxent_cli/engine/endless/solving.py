@@ -1,6 +1,8 @@
 """The search for a rule on which the answer holds: seed, fit, check on a finer rule, widen if need be."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +23,10 @@ from maxent_cli.engine.options import Options
 from maxent_cli.model.continuum.continuum import MAX_AXES
 from maxent_cli.model.model import Layout, Model
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.certificates import refutes
 from maxent_cli.solver.fitting import Fit, Refuted, fit
+from maxent_cli.solver.linear import LinearFailure, LinearProgram
+from maxent_cli.solver.program import Program
 from maxent_cli.solver.quadrature.nodes import Nodes
 from maxent_cli.solver.quadrature.tally import Divergent, Unresolved
 from maxent_cli.solver.reach import Reach
@@ -49,6 +54,14 @@ def solve_endless(model: Model, options: Options) -> Answer | Failure | None:
         return search.check_bounds()
     outcome = search.run()
     return outcome.answer() if isinstance(outcome, Trial) else outcome
+
+
+def _proofs(program: Program, known: tuple[Floats, ...], tolerance: float) -> Iterator[tuple[Floats, ...]]:
+    """Newton's direction may hold only in the window. A linear program's cancels like terms exactly."""
+    yield again.directions if isinstance(again := fit(program, tolerance), Refuted) else known
+    with suppress(LinearFailure):
+        if (vertex := LinearProgram(program).clash()) is not None and refutes(program, vertex):
+            yield (vertex,)
 
 
 class _Search:
@@ -140,8 +153,8 @@ class _Search:
             return verdicts.infeasible(self._model, explainer, explainer.minimal_rows(directions))
         rows = explainer.minimal_rows(directions)
         narrowed = layout.program.aiming_at(layout.program.targets.only(rows[self._model.constraints.row_of_column]))
-        directions = again.directions if isinstance(again := fit(narrowed, self._tolerance), Refuted) else directions
-        is_proven = self._holds_everywhere(nodes, layout, directions)
+        proofs = _proofs(narrowed, directions, self._tolerance)
+        is_proven = any(self._holds_everywhere(nodes, layout, proof) for proof in proofs)
         return verdicts.infeasible(self._model, explainer, rows) if is_proven else None
 
     def _judge_face(self, trial: Trial) -> Failure | bool:

@@ -93,6 +93,9 @@ def _ways(exponent: Exponent, frames: Sequence[Frame], rows: Sequence[int]) -> I
             offset = np.zeros(middle.shape)
             for at, side in moving:
                 offset[at] = side * distances
+            if len(moving) > 1:  # beside the diagonal, since a ridge that narrows along it can have a finite integral
+                at, side = moving[0]
+                offset[at] += side * (1 if frames[at].axis.is_whole else 0.61 * frames[at].finest)
             name = " and ".join(f"{variables[at]} → {'∞' if side > 0 else '−∞'}" for at, side in moving)
             yield from _way(name, exponent, Nodes(np.full(_STEPS, row), middle, offset, np.log(distances)))
         for (at, frame), side in product(enumerate(frames), (-1, 1)):

@@ -54,7 +54,7 @@ class Breaks:
         self._with_moving_poles = {axes[-1] for axes in singular if len(axes) > 1}
         self._moving: list[list[_Switch]] = [[] for _ in range(count)]
         fixed: list[list[_Switch]] = [[] for _ in range(count)]
-        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), peaks_in(names, every))):
+        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), peaks_in(names, trees, continuum.prior))):
             axes, inside = axes_in(continuum, tree), list(names.nodes(tree))
             has_rows = any(node.kind == "name" and node.word in continuum.grid.names for node in inside)
             switch = _Switch(tree, state, axes, bowl_in(continuum, tree) if len(axes) > 1 else None)

@@ -101,12 +101,17 @@ def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order
     return continuum.inside(nodes.take(clearance(finder.marked(axes), nodes) >= 1))
 
 
+def rough_quantiles(values: Floats, p: Floats, levels: Sequence[float] | Floats) -> Floats:
+    order = np.argsort(values)
+    reached = np.searchsorted(np.cumsum(p[order]), np.multiply(levels, p.sum()))
+    return np.asarray(values[order][np.minimum(reached, len(order) - 1)])
+
+
 def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
     """A middle and a width for each axis, from quantiles, since a heavy tail may leave no moments."""
     middles, spreads = [], []
     for values in nodes.coordinates:
-        order = np.argsort(values)
-        low, middle, high = values[order][np.searchsorted(np.cumsum(p[order]), np.array([0.16, 0.5, 0.84]) * p.sum())]
+        low, middle, high = rough_quantiles(values, p, (0.16, 0.5, 0.84))
         gaps = np.abs(values - middle)
         middles.append(middle)
         spreads.append((high - low) / 2 or gaps.min(where=gaps > 0, initial=1.0))

@@ -53,9 +53,10 @@ def axes_in(continuum: Continuum, tree: Node) -> list[int]:
     return [at for at, name in enumerate(continuum.intervals) if name in used]
 
 
-def peaks_in(names: Names, trees: Sequence[Node]) -> Iterator[tuple[Node, State]]:
-    """The middles of bells in a sum. Beside a broader term, a narrow one leaves no trace at any distance."""
-    terms = [arg for node in names.nodes(*trees) if node.kind == "sum" for arg in node.args]
+def peaks_in(names: Names, features: Sequence[Node], prior: Node | None) -> Iterator[tuple[Node, State]]:
+    """The middles of bells. A narrow one leaves no trace at any distance, unless it is a factor of the whole prior."""
+    sums = [node for node in names.nodes(prior) if node.kind == "sum"] if prior else []
+    terms = [*features, *sums]
     exponents = [node for node in names.nodes(*terms) if node.is_call("exp")]
     yield from ((node.args[0], np.sign) for node in names.nodes(*exponents) if node.kind == "power")
 
