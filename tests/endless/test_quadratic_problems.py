@@ -41,6 +41,11 @@ def test_a_direction_with_nothing_to_hold_it(solve, constraints):
     assert solve({"x": "real", "y": "real"}, *constraints).status == "no_maximum"
 
 
+def test_a_stiff_spring_between_two_variables(solve):
+    found = solve(FIVE, "lambda[(a - b)^2] = -5e5", UNIT_REST)
+    assert found.entropy.nats == pytest.approx(5 * stats.norm.entropy() + math.log(1e-3))
+
+
 def test_a_flat_normal_is_infeasible_even_beside_a_free_variable(solve):
     found = solve(FIVE, CENTRED, "Var[a] = 1", "Var[b] = 1", "Corr[a, b] = 1")
     assert (found.status, found.conflict.low, found.conflict.high) == ("infeasible", -1, 1)

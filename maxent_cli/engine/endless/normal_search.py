@@ -33,6 +33,9 @@ def feasible_normals(matrices: Floats, targets: Targets) -> Iterator[Candidate]:
     size = matrices.shape[1] - 1
     # From (1, standard normal) to (1, variables).
     frame, identity = np.eye(size + 1), np.eye(size)
+    # Starting across a steep valley of the tilt, steps would only creep round to lie along it.
+    curvatures, directions = np.linalg.eigh(matrices[-1, 1:, 1:])
+    frame[1:, 1:] = directions / np.sqrt(1 + np.maximum(-2 * curvatures, 0))
     sides, last_length = np.zeros(len(targets.low)), math.inf
     shapes = _unit_rows(_slopes(matrices[:-1]))[0]
     likeness = shapes @ shapes.T
