@@ -70,25 +70,29 @@ class _Assembly:
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
 
     def _rounding(self) -> tuple[Floats, Mask]:
-        """What the typed numbers leave in doubt about each column, and which columns are conditional."""
+        """What the typed numbers leave in doubt about each column, and where that is only an upper bound."""
         ends = np.array([self._low, self._high])
         inexact = np.isfinite(ends) & ~is_whole(ends)
-        sizes, conditional = np.where(inexact, np.abs(ends), 0).max(axis=0), np.zeros(len(self._low), bool)
+        sizes, overstated = np.where(inexact, np.abs(ends), 0).max(axis=0), np.zeros(len(self._low), bool)
         claims = [(claim, columns) for claim, _, columns in self._constraints.claims() if columns]
         for claim, columns in claims:
             first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
             if claim.condition:
-                sizes[columns], conditional[columns] = end * (end % 1 != 0 or end > 2**53 or self._inexact[first]), True
+                sizes[columns], overstated[columns] = end * (end % 1 != 0 or end > 2**53 or self._inexact[first]), True
             elif sizes[first] or claim.sigma or self._inexact[first]:
                 # The solver allows for the rounding of a far end by itself, in proportion to its distance.
                 sizes[first] = max(end, abs(self._centres[first]))
-        # A variance is centred on its means, and is in doubt by a like share of its size.
+        # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
         shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
         np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
         for claim, columns in claims:
             if claim.needs:
-                sizes[columns] += 4 * np.abs(self._ranges[:, columns]).max(axis=0) * shares[list(claim.needs)].sum()
-        return ROUNDING * sizes, conditional
+                most = np.abs(self._ranges[:, columns]).max(axis=0)
+                variance = min(abs(claim.as_mean(end)) for end in (claim.low, claim.high))
+                typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
+                sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
+                overstated[columns] |= claim.kind == "Cov"
+        return ROUNDING * sizes, overstated
 
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""

@@ -19,6 +19,7 @@ _CHUNK_CELLS = 2**21
 _NOISE = 1e-11
 _FLAT_STRIDE = 1e3
 _MOST_BLUR = 1e-4
+_ROUGH_ACCURACY = 1e-4
 
 
 class Curvature(ABC):
@@ -220,31 +221,30 @@ class _MatrixFree(Curvature):
         change *= self._weights
         return features.moments(change)
 
-    def _precondition(self, residual: Floats, free: Mask) -> Floats:
-        """The diagonal, except along idle directions, where the curvature is σ² alone."""
-        idle_part, variance = self._program.features.idle_part, self._program.targets.variance
-        if not (free.all() and variance.any()):
-            return residual / self._diagonal
-        idle = idle_part(residual)
-        scaled = (residual - idle) / self._diagonal
-        return scaled - idle_part(scaled) + idle / np.where(variance > 0, variance, self._diagonal)
-
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
         solution, residual = np.zeros(len(right)), right * free
-        direction = self._precondition(residual, free)
+        features, variance = self._program.features, self._program.targets.variance
+        is_whole = free.all() and variance.any()
+        precondition = (
+            features.preconditioner(self._diagonal, variance) if is_whole else lambda left: left / self._diagonal
+        )
+        direction = precondition(residual)
         first = energy = residual @ direction
         # A little damping keeps the step finite where dependent intervals leave a flat slope.
-        damping = self._program.targets.variance + self._diagonal * accuracy**2 * 1e-2 * self._program.targets.kinked
+        damping = variance + self._diagonal * accuracy**2 * 1e-2 * self._program.targets.kinked
+        # Where σ² keeps the curvature off 0, single precision is enough to find a step. The residuals stay exact.
+        may_be_rough = accuracy >= _ROUGH_ACCURACY and variance.any()
+        times = (may_be_rough and features.rough_covariance(self._weights, self._shares)) or self.times
         for _ in range(min(2000, 10 + 4 * len(right))):
             if not energy > accuracy**2 * first:
                 break
-            response = (self.times(direction) + damping * direction) * free
+            response = (times(direction) + damping * direction) * free
             bend = direction @ response
             if not bend > 1e-15 * (direction**2 @ self._diagonal):
                 return solution if solution.any() else direction
             solution += energy / bend * direction
             residual -= energy / bend * response
-            scaled = self._precondition(residual, free)
+            scaled = precondition(residual)
             energy, before = residual @ scaled, energy
             direction = scaled + energy / before * direction
         return solution

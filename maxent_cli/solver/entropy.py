@@ -61,7 +61,10 @@ class Boltzmann(Entropy):
         region = self.region
         p = self._base + scores
         peaks = region.peaks(p)
-        p -= region.each(peaks)
+        if len(peaks) == 1 and 1e3 < abs(peaks[0]) < 1e15:  # a prior such as 1/x! would round the scores away
+            p = self._base - peaks + scores
+        else:
+            p -= region.each(peaks)
         np.exp(p, out=p)
         sums = region.sums(p)
         p *= region.each(region.shares / sums)

@@ -14,6 +14,7 @@ from maxent_cli.solver.newton import Run
 from maxent_cli.solver.program import Face, Program
 
 _ROUNDING_GAIN = 100
+_MOST_LEVELLINGS = 12
 _MOST_TO_THIN = 60
 _THIN_BY_PROGRAM_UP_TO = 500_000
 
@@ -53,11 +54,21 @@ def _drifts(program: Program, run: Run) -> Iterator[Floats]:
     staying = program.entropy.loose(state) & (np.abs(change) < 1e-2)
     spread = np.sqrt(program.features.squares(region.inner_point()))
     for guess in (run.last_step, run.point.multipliers):
-        direction = _flat_on(program, staying, guess, pressing)
-        size = np.abs(direction) * spread
-        if size.max() > 1e-4:
+        level = staying
+        for _ in range(_MOST_LEVELLINGS):
+            direction = _flat_on(program, level, guess, pressing)
+            size = np.abs(direction) * spread
+            if not size.max() > 1e-4:
+                break
             # Dropping the entries that are only noise leaves the rest a little off level.
-            yield program.targets.admissible(_flat_on(program, staying, direction, size > 1e-7 * size.max()))
+            direction = _flat_on(program, level, direction, size > 1e-7 * size.max())
+            yield program.targets.admissible(direction)
+            # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
+            fall = -region.centred(program.features.scores(direction), state.p * level)
+            rising = region.movable & ~level & (fall < 1e-9 * fall.max())
+            if region.lower is not None or not rising.any():
+                break
+            level = level | rising
 
 
 def _pressing(program: Program, run: Run) -> Mask:

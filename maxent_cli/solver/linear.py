@@ -21,6 +21,8 @@ _TOLERANCE = 1e-10
 _ALL_AT_ONCE = 20_000
 _MANY_ROWS = 500
 _MOST_ROWS = 100_000
+# Constraints × contexts.
+_MOST_CROSSED = 20_000_000
 _CHUNK_CELLS = 2**22
 # For one question. Every caller has a weaker but true thing to say without its answer.
 _MOST_SECONDS = 30.0
@@ -46,7 +48,7 @@ class LinearProgram:
         self.program = program
         features, region, targets = program.features, program.region, program.targets
         lows, highs = (np.flatnonzero(targets.hard & np.isfinite(end)) for end in (targets.low, targets.high))
-        if len(lows) + len(highs) + len(region.shares) > _MOST_ROWS:
+        if len(lows) + len(highs) + len(region.shares) > _MOST_ROWS or len(lows) * len(region.shares) > _MOST_CROSSED:
             raise LinearFailure
         self._random = np.random.default_rng(0)
         self._constraint = np.concatenate([lows, highs])

@@ -51,7 +51,7 @@ def minimise(program: Program, point: Point, tolerance: float, *, patient: bool 
     curvature = curvature_of(program, point.state.curvature)
     pull = (targets.aims(point.multipliers, moments) - moments) / curvature.scale
     for iteration in range(1, 1 + (_MOST_ITERATIONS if patient else _PATIENCE)):
-        accuracy = float(np.clip(np.sqrt(np.linalg.norm(pull)), 1e-4, 0.3))
+        accuracy = float(np.clip(max(np.sqrt(np.linalg.norm(pull)), 0.03 / progress.error), 1e-4, 0.3))
         step = newton_step(point.multipliers, moments, targets, curvature, accuracy)
         change = features.scores(step)
         centred = program.region.centred(change, point.state.curvature)
@@ -79,7 +79,7 @@ class _Progress:
         self._program, self._tolerance, self._patient = program, tolerance, patient
         self.is_large = program.features.size * program.features.count > _LARGE
         # What the last step does to log p: its root mean square, and its largest.
-        self.size = self._swing = np.inf
+        self.size = self._swing = self.error = np.inf
         self._best_error, self._idle, self._drifts = np.inf, 0, 0
         self._deviations: Floats | None = None
 
@@ -93,6 +93,7 @@ class _Progress:
         if size > 1e-3 and _is_unbounded(self._program, point):
             return Ending.UNBOUNDED
         error = self._error(point, moments) if pull <= 1e3 * self._tolerance or size < 1e-7 else np.inf
+        self.error = error if error > 1 else np.inf
         self._idle = self._idle + 1 if size < 1e-7 and error >= self._best_error * 0.7 else 0
         self._best_error = min(self._best_error, error)
         is_polished = self._idle or (size < 1e-5 and (self.is_large or error < 1e-4))

@@ -30,11 +30,15 @@ class Reach:
             columns = (features.column(number) for number in range(features.count))
             ends = np.array([(-region.highest(-values), region.highest(values)) for values in columns]).reshape(-1, 2)
             return Reach(ends[:, 0], ends[:, 1], doubt)
-        held = np.zeros(features.count) if region.lower is None else features.moments(region.lower)
-        if not region.movable.any():
+        movable, lower = region.movable, region.limits[0]
+        if region.lower is None:  # a context with one outcome left has no choice
+            is_decided = region.each(region.sums(movable.astype(np.float64)) == 1)
+            movable, lower = movable & ~is_decided, (movable & is_decided) * region.each(region.shares)
+        held = features.moments(lower)
+        if not movable.any():
             return Reach(held, held, doubt)
-        least, greatest = features.extremes(region.movable)
-        spare = 1 - region.limits[0].sum()
+        least, greatest = features.extremes(movable)
+        spare = 1 - lower.sum()
         return Reach(held + spare * least, held + spare * greatest, doubt)
 
     def _noise(self, end: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
 
-_CONDITIONAL_LEEWAY = 1e-6
+_MOST_LEEWAY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,8 @@ class Targets:
     high: Floats
     sigma: Floats  # 0 for a hard constraint
     rounding: Floats  # how far the rounding of the typed numbers may have moved each moment against its ends
-    # For these, that holds if the condition is certain, and the moment shrinks with the condition's probability.
-    conditional: Mask | bool = False
+    # Where that is only a worst case: a conditional moment, say, shrinks with its condition's probability.
+    overstated: Mask | bool = False
 
     @cached_property
     def kinked(self) -> Mask:
@@ -59,7 +59,7 @@ class Targets:
 
     def leeway(self, spreads: Floats) -> Floats:
         """The miss that rounding explains, for features of this spread. It never excuses a rare condition."""
-        return np.where(self.conditional, np.minimum(self.rounding, _CONDITIONAL_LEEWAY * spreads), self.rounding)
+        return np.where(self.overstated, np.minimum(self.rounding, _MOST_LEEWAY * spreads), self.rounding)
 
     def moved(self, shift: Floats) -> "Targets":
         return replace(self, low=self.low + shift, high=self.high + shift)

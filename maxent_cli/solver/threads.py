@@ -22,14 +22,13 @@ _SHARES = 8
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
     if cells < _WORTH_THREADS:
         return [work(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
 
     def quietly(item: Item) -> Result:
         with np.errstate(all="ignore"):  # a new thread does not inherit this
             return work(item)
 
-    with _blas().limit(limits=1), ThreadPoolExecutor(min(_SHARES, os.cpu_count() or 1)) as pool:
-        return list(pool.map(quietly, items))
+    with _blas().limit(limits=1):
+        return list(_pool(os.getpid()).map(quietly, items))
 
 
 def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int) -> Floats:
@@ -43,6 +42,14 @@ def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int)
         return sum(statistic(slice(start, start + step)) for start in share)
 
     return np.asarray(sum(map_in_threads(of_share, shares, rows * width)))
+
+
+@cache
+def _pool(process: int) -> Any:
+    """One for each process, since threads do not survive a fork."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(min(_SHARES, os.cpu_count() or 1))
 
 
 @cache

@@ -1,6 +1,7 @@
 """What the solver may ask of a feature matrix F."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -54,11 +55,24 @@ class Features(ABC):
             return other.cross(self, weights).T
         return np.array([other.moments(weights * self.column(number)) for number in range(self.count)])
 
-    def idle_part(self, multipliers: Floats) -> Floats:
-        """The part of λ that, by the matrix's structure, cannot change p."""
-        return np.zeros(self.count)
+    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
+        """A faster product with the covariance, good to single precision. `shares` are the weights within groups."""
+        return None
+
+    @staticmethod
+    def merged(blocks: "list[Block]") -> "list[Block]":
+        """These blocks, with any that this kind can hold as one put together."""
+        return blocks
+
+    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
+        """A cheap, symmetric guess at the inverse of a Hessian with this diagonal, of which `variance` is σ²."""
+        return lambda residual: residual / diagonal
 
 
 def deviation_of_zeros(weights: Floats, elsewhere: Floats, aims: Floats) -> Floats:
     """Σ w |f − aim| over the rows where a column is 0, given the weight of its other rows."""
     return np.asarray(np.maximum(weights.sum() - elsewhere, 0) * np.abs(aims))
+
+
+# A matrix, and where its columns stand among all.
+Block = tuple[Features, Indices]

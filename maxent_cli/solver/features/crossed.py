@@ -1,12 +1,18 @@
 """A conditional model's features: every context feature crossed with every class of outcome."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features, deviation_of_zeros
+from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
+from maxent_cli.solver.features.indicators import Indicators
+from maxent_cli.solver.threads import map_in_threads
+
+_RUNS, _LEAST_RUN = 4, 4096
 
 
 class Crossed(Features):
@@ -66,12 +72,88 @@ class Crossed(Features):
         values, classes = np.divmod(self._cells, self._table_shape[1])
         return np.asarray(self._counts[contexts][:, values].toarray() * (self._classes[outcomes, None] == classes))
 
-    @cached_property
-    def _complete_values(self) -> Floats:
-        """1 / classes for the values that have a column for every class, and 0 for the rest."""
-        return np.asarray(self._table(np.ones(self.count)).all(axis=1) / self._table_shape[1])
+    @staticmethod
+    def merged(blocks: list[Block]) -> list[Block]:
+        """With those that cross the same classes as one block, and the intercepts as a value that every context has."""
+        first = next(block for block, _ in blocks if isinstance(block, Crossed))
+        classes, class_count = first._classes, first._table_shape[1]
+        alike, others = [], []
+        for block, columns in blocks:
+            if isinstance(block, Indicators) and block.count == class_count and block.repeats(classes):
+                ones = sparse.csr_array(np.ones((first._counts.shape[0], 1)))
+                block = Crossed(ones, classes, class_count, np.arange(class_count))
+            if (
+                isinstance(block, Crossed)
+                and block._table_shape[1] == class_count
+                and np.array_equal(block._classes, classes)
+            ):
+                alike.append((block, columns))
+            else:
+                others.append((block, columns))
+        starts = class_count * np.cumsum([0, *(block._table_shape[0] for block, _ in alike)])
+        cells = np.concatenate([block._cells + start for (block, _), start in zip(alike, starts, strict=False)])
+        counts = sparse.hstack([block._counts for block, _ in alike], format="csr")
+        return [(Crossed(counts, classes, class_count, cells), np.concatenate([own for _, own in alike])), *others]
 
-    def idle_part(self, multipliers: Floats) -> Floats:
-        """Adding one number to a value's multipliers in every class changes no p(y | x)."""
-        means = (self._table(multipliers) @ np.ones(self._table_shape[1])) * self._complete_values
-        return np.repeat(means, self._table_shape[1])[self._cells]
+    @cached_property
+    def _runs(self) -> list[tuple[slice, Any]]:
+        """The counts in single precision, a run of contexts at a time."""
+        contexts = self._counts.shape[0]
+        step = max(_LEAST_RUN, -(-contexts // _RUNS))
+        runs = (slice(start, start + step) for start in range(0, contexts, step))
+        return [(rows, self._counts[rows].astype(np.float32)) for rows in runs]
+
+    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
+        if not self._own_classes:
+            return None
+        width, unit = len(self._classes), weights.max()
+        # Subnormal numbers would make every product slow.
+        scaled, own = (
+            np.maximum(part, 1e-15).astype(np.float32).reshape(-1, width) for part in (weights / unit, shares)
+        )
+        ones = np.ones((width, width), np.float32)
+
+        def times(vector: Floats) -> Floats:
+            size = np.abs(vector).max() or 1.0
+            table = self._table(vector / size).astype(np.float32)
+
+            def of_run(run: tuple[slice, Any]) -> Any:
+                rows, counts = run
+                change = counts @ table
+                change -= (change * own[rows]) @ ones
+                change *= scaled[rows]
+                return counts.T @ change
+
+            sums = sum(map_in_threads(of_run, self._runs, self._counts.nnz * width))
+            return np.asarray(np.ravel(sums)[self._cells] * np.float64(size * unit))
+
+        return times
+
+    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
+        """The diagonal, mended for the two directions that it misjudges most.
+
+        One number added to a value's multipliers in every class changes no p(y | x), so there σ² is all the curvature.
+        And common values stand in for the intercepts, unless they are centred.
+        """
+        contexts, classes = self._counts.shape[0], self._table_shape[1]
+        present, inverse = self._table(np.ones(self.count)), self._table(1 / diagonal)
+        averaging = present.all(axis=1, keepdims=True) / classes
+        idle_inverse = self._table(1 / np.where(variance > 0, variance, diagonal))
+        means, ones = np.asarray(self._counts.sum(axis=0)) / contexts, np.ones((classes, 1))
+        intercept = np.flatnonzero((self._occurs.sum(axis=0) == contexts) & (means == 1) & present.all(axis=1))[:1]
+        means[intercept] = 0
+        centring = means[:, None] * present
+
+        def apply(residual: Floats) -> Floats:
+            table = self._table(residual)
+            idle = table @ ones * averaging
+            table -= idle
+            for value in intercept:
+                table -= centring * table[value]
+            table *= inverse
+            for value in intercept:
+                table[value] -= means @ table
+            table += idle * idle_inverse - table @ ones * averaging
+            return table.ravel()[self._cells]
+
+        return apply

@@ -1,9 +1,17 @@
 """The cells of a margin, as one integer code an outcome."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features, deviation_of_zeros
+from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
+
+_RUN = 4096
+_WORTH_JOINING = 50_000
+_MOST_JOINED_CELLS = 1700
+_MOST_JOINED_COLUMNS = 100
 
 
 class Indicators(Features):
@@ -19,8 +27,9 @@ class Indicators(Features):
         return self.scores(np.abs(multipliers))
 
     def moments(self, weights: Floats) -> Floats:
-        sums = np.bincount(self._codes, weights, self.count + 1).astype(np.float64, copy=False)
-        # `bincount` adds in sequence. For a cell that holds nearly everything, its error would dwarf what is left.
+        # `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
+        sums = _sums(self._codes, weights, self.count + 1)
+        # For a cell that holds nearly everything, even a small error would dwarf what is left.
         if sums[largest := sums.argmax()] > 0.99 * np.abs(sums).sum():
             sums[largest] = 0
             sums[largest] = weights.sum() - sums.sum()
@@ -49,5 +58,73 @@ class Indicators(Features):
         if not isinstance(other, Indicators):
             return super().cross(other, weights)
         shape = self.count + 1, other.count + 1
-        joint = np.bincount(self._codes * shape[1] + other._codes, weights, shape[0] * shape[1])
-        return joint.astype(np.float64, copy=False).reshape(shape)[:-1, :-1]
+        return _sums(self._codes * shape[1] + other._codes, weights, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
+
+    def repeats(self, codes: Indices) -> bool:
+        return bool((self._codes.reshape(-1, len(codes)) == codes).all())
+
+    @staticmethod
+    def merged(blocks: list[Block]) -> list[Block]:
+        groups: list[list[tuple[Indicators, Indices]]] = [[]]
+        others = []
+        for block, columns in blocks:
+            if not isinstance(block, Indicators) or block.size < _WORTH_JOINING or block.count >= _MOST_JOINED_COLUMNS:
+                others.append((block, columns))
+            elif math.prod(margin.count + 1 for margin, _ in groups[-1]) * (block.count + 1) <= _MOST_JOINED_CELLS:
+                groups[-1].append((block, columns))
+            else:
+                groups.append([(block, columns)])
+        sides = [zip(*group, strict=True) for group in groups if group]
+        return others + [(Joined(margins), np.concatenate(columns)) for margins, columns in sides]
+
+
+def _sums(codes: Indices, weights: Floats, cells: int) -> Floats:
+    step = max(_RUN, 8 * cells)
+    runs = [np.bincount(codes[at : at + step], weights[at : at + step], cells) for at in range(0, len(codes), step)]
+    return np.sum(runs, axis=0, dtype=np.float64)
+
+
+class Joined(Features):
+    """Several margins through the cells of their product, so that one pass over the outcomes serves them all."""
+
+    def __init__(self, margins: Sequence[Indicators]) -> None:
+        shape = [margin.count + 1 for margin in margins]
+        codes = margins[0]._codes.copy()
+        for margin in margins[1:]:
+            codes *= margin.count + 1
+            codes += margin._codes
+        self._product = Indicators(codes, math.prod(shape))
+        levels = np.unravel_index(np.arange(self._product.count), shape)
+        # Cells of the product × columns.
+        self._members = np.hstack([np.eye(length)[level, :-1] for level, length in zip(levels, shape, strict=True)])
+        self.size, self.count = len(codes), self._members.shape[1]
+
+    def scores(self, multipliers: Floats) -> Floats:
+        return self._product.scores(self._members @ multipliers)
+
+    def magnitudes(self, multipliers: Floats) -> Floats:
+        return self.scores(np.abs(multipliers))
+
+    def moments(self, weights: Floats) -> Floats:
+        return self._product.moments(weights) @ self._members
+
+    def squares(self, weights: Floats) -> Floats:
+        return self.moments(weights)
+
+    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+        return np.asarray(self._product.moments(weights) @ np.abs(self._members - aims))
+
+    def extremes(self, among: Mask) -> tuple[Floats, Floats]:
+        held = self._members[self._product.extremes(among)[1] > 0]
+        return held.min(axis=0, initial=1), held.max(axis=0, initial=0)
+
+    def rows(self, index: Indices) -> Floats:
+        return np.asarray(self._members[self._product._codes[index]])
+
+    def gram(self, weights: Floats) -> Floats:
+        return np.asarray(self._members.T * self._product.moments(weights) @ self._members)
+
+    def cross(self, other: Features, weights: Floats) -> Floats:
+        if not isinstance(other, Joined):
+            return super().cross(other, weights)
+        return np.asarray(self._members.T @ self._product.cross(other._product, weights) @ other._members)

@@ -1,22 +1,27 @@
 """Feature matrices of different kinds, side by side."""
 
+import operator
 from collections.abc import Callable
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
-
-# A matrix, and where its columns stand among all.
-Block = tuple[Features, Indices]
+from maxent_cli.solver.features.indicators import Indicators
 
 
 def side_by_side(blocks: list[Block], size: int) -> Features:
     if not blocks:
         return Dense(np.empty((0, size)))
-    return blocks[0][0] if len(blocks) == 1 else _Stacked(blocks)
+    if len(blocks) == 1:
+        return blocks[0][0]
+    # Indicators come last, since another kind may take some of them in.
+    for kind in sorted({type(block) for block, _ in blocks}, key=lambda kind: kind is Indicators):
+        blocks = kind.merged(blocks)
+    return _Stacked(blocks)
 
 
 class _Stacked(Features):
@@ -31,11 +36,9 @@ class _Stacked(Features):
         return answers
 
     def _add_up(self, ask: Callable[[Features, Floats], Floats], multipliers: Floats) -> Floats:
-        total = np.zeros(self.size)
-        for block, columns in self._blocks:
-            if (own := multipliers[columns]).any():
-                total += ask(block, own)
-        return total
+        parts = (ask(block, own) for block, columns in self._blocks if (own := multipliers[columns]).any())
+        total = next(parts, None)
+        return np.zeros(self.size) if total is None else reduce(operator.iadd, parts, total)
 
     def scores(self, multipliers: Floats) -> Floats:
         return self._add_up(lambda block, own: block.scores(own), multipliers)
@@ -59,8 +62,15 @@ class _Stacked(Features):
     def rows(self, index: Indices) -> Floats:
         return self._gather(lambda block, _: block.rows(index), (len(index),))
 
-    def idle_part(self, multipliers: Floats) -> Floats:
-        return self._gather(lambda block, columns: block.idle_part(multipliers[columns]))
+    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
+        [(block, columns), *others] = self._blocks
+        if others or (times := block.rough_covariance(weights, shares)) is None:
+            return None
+        return lambda vector: self._gather(lambda *_: times(vector[columns]))
+
+    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
+        own = {block: block.preconditioner(diagonal[columns], variance[columns]) for block, columns in self._blocks}
+        return lambda residual: self._gather(lambda block, columns: own[block](residual[columns]))
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.empty((self.count, self.count))
