@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line of this process, or else `arguments`, and returns the exit code."""
     if arguments is None:
         _collect_garbage_less()
+        # Large passes run on the solver's own threads. OpenBLAS's would spin, and crawl on a busy machine.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         # Imported in here because a Ctrl-C during start-up must end quietly too.
         from maxent_cli.cli.app import app

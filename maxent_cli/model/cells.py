@@ -4,9 +4,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.indicators import Indicators
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w")
+_MARK = "\0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Cells:
     codes: tuple[Indices, ...]
     # In a conditional model, the keys that depend on the context alone, if the others depend on the outcome alone.
     context_keys: tuple[int, ...] = ()
+    # The last one made: a margin's targets and its columns need the same matrix.
+    _features: dict[PointScope, Features] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.codes[0])
@@ -58,6 +61,12 @@ class Cells:
         return places_in(joined(self.codes, counts), joined(codes, counts), math.prod(counts))
 
     def features(self, scope: PointScope) -> Features:
+        if scope not in self._features:
+            self._features.clear()
+            self._features[scope] = self._built(scope)
+        return self._features[scope]
+
+    def _built(self, scope: PointScope) -> Features:
         if not self.context_keys:
             return Indicators(scope.points.flat(self.cell_at(scope)), len(self))
         from maxent_cli.solver.features.crossed import Crossed
@@ -119,11 +128,13 @@ class Words(Levels):
             raise self.tree.span.error("type", "`words` takes a column of text")
         levels = [*texts.levels, ""]
         own = np.broadcast_to(texts.codes, (scope.points.shape[0], 1))[:, 0]
-        found = [_WORD.findall(levels[code].lower()) for code in own.tolist()]
-        lengths = np.fromiter(map(len, found), np.intp, len(found))
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        codes = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp, int(lengths.sum()))
-        return np.repeat(np.arange(len(found)), lengths), self.recoded(list(numbers), codes, learn=learn)
+        # One split of all the texts, with a mark between them, is several times faster than a search in each.
+        whole = f" {_MARK} ".join([levels[code].replace(_MARK, " ") for code in own.tolist()]).lower()
+        words = whole.translate({ord(each): " " for each in set(whole) - {_MARK} if not _WORD.match(each)}).split()
+        numbers: defaultdict[str, int] = defaultdict(count().__next__, {_MARK: MISSING})
+        codes = np.fromiter(map(numbers.__getitem__, words), np.intp, len(words))
+        is_word = codes != MISSING
+        return np.cumsum(~is_word)[is_word], self.recoded(list(numbers)[1:], codes[is_word], learn=learn)
 
 
 def key_for(tree: Node, known: Any = ()) -> Levels:

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, ProblemError, invalid
+from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.evaluate import evaluate, numbers
-from maxent_cli.language.rounding import Numbers, difference, is_whole, snapped
+from maxent_cli.language.rounding import Numbers, difference, is_whole
 from maxent_cli.language.values import as_numbers
 from maxent_cli.limits import require_memory
 from maxent_cli.model.claims import Formula
@@ -22,6 +22,7 @@ from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.stacked import Block, side_by_side
+from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
 
@@ -29,6 +30,9 @@ _WORTH_SORTING_OUT = 4_000_000
 _SPARSE_SHARE = 0.05
 _FACTOR_SHARE = 1 / 32
 _SAMPLE = 2000
+_TALL = 2**16
+# A centre up to this many times its distance from the nearer end costs no digits that matter.
+_HARMLESS_OFFSET = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,15 @@ class Matrix:
     features: Features
     targets: Targets
     centres: Floats
+
+
+class _Column(NamedTuple):
+    """The feature is `values` less `offset`, and lies between the two ends."""
+
+    values: Floats
+    offset: float
+    least: float
+    greatest: float
 
 
 def matrix_of(constraints: ConstraintSet, space: Space) -> Matrix:
@@ -105,9 +118,11 @@ class _Assembly:
             with self._findings.gathering():
                 if self._is_grid and self._is_factor(formula):
                     values = finite_numbers(formula.tree, self._scope, self._space.present)
-                    self._factors[column] = _as_factor(self._centred(column, values, values.min(), values.max()))
+                    centre = np.array(self._centre(column, values.min(), values.max()))
+                    self._factors[column] = _as_factor(difference(values, centre))
                 elif (
                     self._space.size > _SAMPLE
+                    and not (formula.tree.kind == "name" and sample.points.locate(formula.tree.word))  # stored already
                     and np.count_nonzero(sample.points.flat(numbers(formula.tree, sample))) < _SPARSE_SHARE * _SAMPLE
                 ):
                     sparse.append(column)
@@ -131,12 +146,6 @@ class _Assembly:
         self._inexact[column] = any(end % 1 or abs(end) > 2**53 for end in (least, greatest))
         return float(centre)
 
-    def _centred(
-        self, column: int, values: Numbers, least: float, greatest: float, out: Floats | None = None
-    ) -> Numbers:
-        centre = np.array(self._centre(column, least, greatest))
-        return snapped(np.subtract(values, centre, out=out), values, centre) if centre or out is not None else values
-
     def _dense(self, columns: list[int]) -> list[Block]:
         if not columns:
             return []
@@ -146,21 +155,23 @@ class _Assembly:
             require_memory(
                 8 * cells + 100 * self._space.size, what, self._constraints.formulas[columns[0]].tree.span.position
             )
-        stored = np.empty((len(columns), self._space.size))
-        extremes = np.zeros((2, len(columns)))
+        is_tall = self._space.size >= _TALL and cells > _WORTH_SORTING_OUT
+        stored = np.empty((len(columns), 0 if is_tall else self._space.size))
 
-        def fill(at: int) -> ProblemError | None:
-            try:
-                extremes[:, at] = self._fill(columns[at], stored[at])
-            except ProblemError as error:
-                return error
+        def evaluated(at: int) -> _Column | None:
+            with self._findings.gathering():
+                return self._column(columns[at], None if is_tall else stored[at])
             return None
 
-        for error in map_in_threads(fill, range(len(columns)), cells):
-            self._findings.add(*(error.diagnostics if error else ()))
-        return [(Dense(stored, (extremes[0], extremes[1])), np.array(columns))]
+        found = [each for each in map_in_threads(evaluated, range(len(columns)), cells) if each]
+        if len(found) < len(columns):
+            return []
+        values, offsets, least, greatest = zip(*found, strict=True)
+        extremes = np.array(least), np.array(greatest)
+        block = Tall(list(values), np.array(offsets), extremes) if is_tall else Dense(stored, extremes)
+        return [(block, np.array(columns))]
 
-    def _fill(self, column: int, out: Floats) -> tuple[float, float]:
+    def _column(self, column: int, out: Floats | None) -> _Column:
         tree, space = self._constraints.formulas[column].tree, self._space
         value = evaluate(tree, self._scope)
         values = as_numbers(value, tree)
@@ -169,17 +180,21 @@ class _Assembly:
             values = value = judged(values, tree, self._scope, space.present)
             least, greatest = values.min(), values.max()
         if max(-least, greatest) > 1e150 and not np.ndim(space.log_volume):
-            raise tree.span.error(
-                "range", f"`{tree.span.text}` passes 1e150, and its square would overflow", "rescale it"
-            )
+            message = f"`{tree.span.text}` passes 1e150, and its square would overflow"
+            raise tree.span.error("range", message, "rescale it")
+        centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
+        ends = difference(np.array([least, greatest]), centre)
+        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min()
+        if out is None and is_harmless:
+            return _Column(np.ascontiguousarray(flat), float(centre), *ends)
         if isinstance(value, Anchored):
-            out[:] = value.plus(Anchored.of(np.array(-self._centre(column, least, greatest)))).collapsed()
-            return out.min(), out.max()
-        centred = self._centred(column, space.points.flat(values), least, greatest, out)
-        if centred is not out:
+            centred = value.plus(Anchored.of(-centre)).collapsed()
+            ends = np.array([centred.min(), centred.max()])
+        else:
+            centred = difference(flat, centre)
+        if out is not None:
             out[:] = centred
-        ends = difference(np.array([least, greatest]), self._centres[column])
-        return ends[0], ends[1]
+        return _Column(centred if out is None else out, 0.0, *ends)
 
     def _sparse(self, columns: list[int]) -> list[Block]:
         stored = []

@@ -31,8 +31,8 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells:
         return list(_pool(os.getpid()).map(quietly, items))
 
 
-def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int) -> Floats:
-    step = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
+def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int, step: int | None = None) -> Floats:
+    step = step or max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
     if rows <= step:
         return statistic(slice(None))
     starts = range(0, rows, step)

@@ -41,6 +41,10 @@ class Crossed(Features):
     def _occurs(self) -> Any:
         return self._counts.sign()
 
+    @cached_property
+    def _squared(self) -> Any:
+        return self._counts.power(2)
+
     def scores(self, multipliers: Floats) -> Floats:
         table = self._table(multipliers)
         return np.asarray(self._counts @ (table if self._own_classes else table[:, self._classes])).ravel()
@@ -52,7 +56,7 @@ class Crossed(Features):
         return self._sums(self._counts, weights)
 
     def squares(self, weights: Floats) -> Floats:
-        return self._sums(self._counts.power(2), weights)
+        return self._sums(self._squared, weights)
 
     def deviations(self, weights: Floats, aims: Floats) -> Floats:
         """Exact for aims up to 1. Above, it may be less, which only makes a test against it stricter."""

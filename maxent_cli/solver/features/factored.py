@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -98,7 +98,7 @@ class Factored(Sparse):
         numbers, changes = [], []
         for axes in self._cells:
             numbers.append(np.ravel(reduce(np.add.outer, [np.arange(self._shape[a]) * strides[a] for a in axes])))
-            changes.append(reduce(sparse.kron, [_differences(self._shape[axis]) for axis in axes]))
+            changes.append(_differences_along(tuple(self._shape[axis] for axis in axes)))
         terms, term_of_cell = np.unique(np.concatenate(numbers), return_inverse=True)
         if len(terms) > _MOST_TERMS:
             return None
@@ -131,6 +131,11 @@ def _branch(wanted: list[Axes], axis: int) -> tuple[list[Axes], list[Axes], list
     ended = [axes for axes in wanted if axes[-1] < axis]
     keeping = [axes for axes in wanted if axis in axes]
     return ended, keeping, [axes for axes in wanted if axes[-1] > axis and axis not in axes]
+
+
+@cache
+def _differences_along(lengths: tuple[int, ...]) -> Any:
+    return reduce(sparse.kron, map(_differences, lengths))
 
 
 def _differences(length: int) -> Any:
