@@ -100,6 +100,8 @@ class Distribution:
     table_rows: Indices | None = None
     # The variables that are continuous; with any, the rows are a regular grid.
     continuous: tuple[str, ...] = ()
+    # Beside a density: for each variable with a finite domain, value → probability.
+    shares: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # With `given`: the variables that are context, and for each row its context's number and share of the data.
     given: tuple[str, ...] = ()
     context: Indices | None = None

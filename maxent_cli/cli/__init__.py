@@ -13,8 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line of this process, or else `arguments`, and returns the exit code."""
     if arguments is None:
         _collect_garbage_less()
-        # Large passes run on the solver's own threads. OpenBLAS's would spin, and crawl on a busy machine.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        _tune_libraries()
     try:
         # Imported in here because a Ctrl-C during start-up must end quietly too.
         from maxent_cli.cli.app import app
@@ -33,3 +32,10 @@ def _collect_garbage_less() -> None:
     """Sweeping the objects that imports make, as they load and again on exit, is a sixth of a small run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def _tune_libraries() -> None:
+    # Large passes run on the solver's own threads. OpenBLAS's would spin, and crawl on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # So that NumPy can reuse the memory that pyarrow frees.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

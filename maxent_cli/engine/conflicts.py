@@ -54,9 +54,9 @@ class Explainer:
         if len(alone):
             # The means that a variance brings along may clash without it.
             sets = (self._fewest(self._with_needs([row]), np.array([row])) for row in alone[:_MOST_REPORTED].tolist())
-            explained = [self._describe(rows) for rows in {rows.tobytes(): rows for rows in sets}.values()]
+            explained = [self.describe(rows) for rows in {rows.tobytes(): rows for rows in sets}.values()]
             return explained[0][0], [diagnostic for _, diagnostics in explained for diagnostic in diagnostics]
-        return self._describe(self.minimal_rows(directions, also))
+        return self.describe(self.minimal_rows(directions, also))
 
     def minimal_rows(self, directions: tuple[Floats, ...], also: Indices | None = None) -> Mask:
         weight = np.zeros(len(self._constraints))
@@ -139,7 +139,7 @@ class Explainer:
             return found and (found[0] * self._constraints.units[row], found[1] * self._constraints.units[row])
         return None
 
-    def _describe(self, rows: Mask) -> Explanation:
+    def describe(self, rows: Mask) -> Explanation:
         constraints, members = self._constraints, np.flatnonzero(rows)
         # A mean that follows its variance cannot be let go of, so the range is then the variance's.
         last = next(

@@ -48,7 +48,7 @@ class Extremes:
             program = program.on(face)
         return Extremes(replace(self.layout, program=program))
 
-    def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
+    def maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
         program = self.layout.program
         if not (program.targets.hard if among is None else among).any():
             return lambda values: program.region.best(values)[0]
@@ -68,7 +68,7 @@ class Extremes:
 
     def of_values(self, values: Floats, among: Mask | None = None, chance: Floats | None = None) -> Span | None:
         """Of the mean, or the mean given a condition. None if the condition cannot have any probability."""
-        maximise = self._maximiser(among)
+        maximise = self.maximiser(among)
         if chance is None:
             centre = float(np.median(values[:: 1 + len(values) // 1000]))
             lowest, highest = (maximise(sign * (values - centre)) for sign in (-1, 1))

@@ -135,8 +135,10 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
     if slack < 0:
         raise span.error("range", "the amount after `+-` must be at least 0")
     for symbol, (left, right), sides in zip(claim.operators, pairwise(forms), pairwise(claim.args), strict=True):
-        link = f"{write(sides[0])} {symbol} {write(sides[1])}"
-        link_name = whole_name if len(forms) == 2 else (f"{name} ({link})" if name else link) + suffix
+        link_name = whole_name
+        if len(forms) > 2:
+            link = f"{write(sides[0])} {symbol} {write(sides[1])}"
+            link_name = (f"{name} ({link})" if name else link) + suffix
         if not left.terms:
             left, right, symbol = right, left, _MIRRORED[symbol]
         low = -math.inf if symbol[0] == "<" else right.offset - slack

@@ -6,6 +6,7 @@ They differ because a conditional interval takes two columns, and a fixed multip
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, overload
 
 import numpy as np
@@ -55,11 +56,16 @@ class ConstraintSet:
     def _first_columns(self) -> list[int]:
         return list(np.searchsorted(self.row_of_column, self._first_rows).tolist())
 
-    def claims(self) -> Iterator[tuple[Claim, int, range]]:
+    def claims(self) -> list[tuple[Claim, int, range]]:
         """With its row and its columns."""
-        for at, group in enumerate(self.groups):
-            if isinstance(group, Claim):
-                yield group, int(self._first_rows[at]), range(*self._first_columns[at : at + 2])
+        return self._claims
+
+    @cached_property
+    def _claims(self) -> list[tuple[Claim, int, range]]:
+        places = zip(
+            self.groups, self._first_rows.tolist(), starmap(range, pairwise(self._first_columns)), strict=False
+        )
+        return [(group, row, columns) for group, row, columns in places if isinstance(group, Claim)]
 
     @cached_property
     def formulas(self) -> dict[int, Formula]:

@@ -19,9 +19,9 @@ from maxent_cli.model.margins import Margin
 from maxent_cli.model.names import PointScope
 from maxent_cli.model.space import LARGE_GRID, Space
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
-from maxent_cli.solver.features.stacked import Block, side_by_side
+from maxent_cli.solver.features.stacked import side_by_side
 from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads

@@ -80,7 +80,7 @@ class FixedMeans:
 
 def with_spreads_centred(constraints: ConstraintSet, space: Space, findings: Findings) -> ConstraintSet:
     for kinds, waiting in ((("Var", "SD", "Cov"), SPREADS), (("Corr",), ("Corr",))):
-        if not any(claim.kind in kinds for claim, *_ in constraints.claims()):
+        if not any(isinstance(group, Claim) and group.kind in kinds for group in constraints.groups):
             continue
         means = FixedMeans(constraints, space, lambda claim, waiting=waiting: claim.kind not in waiting)  # type: ignore[misc]
         groups = list(constraints.groups)

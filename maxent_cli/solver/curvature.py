@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cli.solver.arrays import TINY, Floats, Mask
-from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.program import Program
 
 # Floating-point operations that each form may cost before the next takes over.
@@ -58,12 +57,10 @@ def curvature_of(program: Program, weights: Floats) -> Curvature:
     rows = features.size + int(np.count_nonzero(program.targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(program.region.shares) == 1
-    most_columns = _MOST_DENSE_COLUMNS if isinstance(features, Dense) else _MOST_COLUMNS
+    most_columns = _MOST_DENSE_COLUMNS if features.is_dense else _MOST_COLUMNS
     if root_cost <= _CHEAP_ROOT or (rows < features.count and root_cost <= _AFFORDABLE_ROOT / 100):
         return _Root(program, weights)
-    if features.count > most_columns or not (
-        is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or isinstance(features, Dense)
-    ):
+    if features.count > most_columns or not (is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or features.is_dense):
         return _MatrixFree(program, weights)
     gram = Gram(program, weights)
     return _Root(program, weights) if root_cost <= _AFFORDABLE_ROOT and gram.lost_a_direction(weights) else gram
@@ -81,7 +78,7 @@ class _Explicit(Curvature):
         self._blur = program.targets.leeway(self.scale) / self.scale * program.targets.hard
         # The size of a telling pull or step. A crowd of bosons has weights far above 1.
         self._unit = max(1.0, float(weights.sum())) ** -0.5
-        self.rounds = int(np.clip(1e9 / max(cost, 1), 6, 20 + 3 * len(squares)))
+        self.rounds = int(min(max(1e9 / max(cost, 1), 6), 20 + 3 * len(squares)))
         self._last: tuple[Mask, Floats, Floats] | None = None
 
     @abstractmethod

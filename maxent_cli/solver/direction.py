@@ -12,7 +12,7 @@ _FEWEST_ENTERING = 30
 def newton_step(
     multipliers: Floats, moments: Floats, targets: Targets, curvature: Curvature, accuracy: float
 ) -> Floats:
-    if not targets.kinked.any():
+    if targets.are_points:
         return curvature.solve(~targets.kinked, targets.aims(multipliers, moments) - moments, accuracy)
     # The step is summed apart from the point, which would round away its last digits.
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False

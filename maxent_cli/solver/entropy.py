@@ -73,6 +73,8 @@ class Boltzmann(Entropy):
 
     def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
         """No outcome's weight may rise far above the whole of its group."""
+        if not change.max() > _LONGEST_RISE:
+            return np.inf
         rising = np.flatnonzero(change > _LONGEST_RISE)
         log_p = self._base[rising] + scores[rising] + state.alpha[rising // self.region.width]
         # Among many contexts, a few may well have to swing hard.

@@ -40,7 +40,7 @@ def advance(program: Program, start: Point, step: Floats, change: Floats, centre
         return float(point.state.p @ change + step @ (targets.variance * point.multipliers - ends * (step != 0)))
 
     first_value = dual_value(program, start)
-    first_slope = min(slope(start, 1), 0)
+    first_slope = min(slope(start, 1), 0.0)
     noise = 1e-14 * (
         1
         + abs(first_value)

@@ -1,7 +1,8 @@
 """The one linear program over the feasible distributions. It finds conflicts, boundaries and the range of a moment.
 
-Its variables are the outcomes' changes from a starting vertex. Only about as many matter as there are constraints, so
-they are added as their reduced costs call for them. Each end of a constraint is one row.
+Its variables are the outcomes' probabilities or, under caps, their changes from a starting vertex. Only about as many
+matter as there are constraints, so they are added as their reduced costs call for them.
+Each end of a constraint is one row.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from maxent_cli.solver.program import Program
 _SLACK, _RAY = 0, 1
 _EXTRA_COLUMNS = 2
 _TOLERANCE = 1e-10
+_HIGHS_INFINITY = 1e20
 _ALL_AT_ONCE = 20_000
 _MANY_ROWS = 500
 _MOST_ROWS = 100_000
@@ -59,6 +61,8 @@ class LinearProgram:
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
         self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
         self._unit = 1.0 if region.is_simplex else max(1e-4, 1 / np.count_nonzero(self._start))
+        if region.lower is None:  # changes from an outcome that lies far out would cancel every digit
+            self._start = np.zeros(region.size)
         self._floors = self._row_scale * (self._ends - features.moments(self._start)[self._constraint]) / self._unit
         self._outcomes, self._column_scale = np.empty(0, np.intp), np.empty(0)
         self._optimal = highspy.HighsModelStatus.kOptimal
@@ -127,7 +131,10 @@ class LinearProgram:
         options |= {"primal_feasibility_tolerance": _TOLERANCE, "dual_feasibility_tolerance": _TOLERANCE}
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
-        sums = np.zeros(len(self.program.region.shares))
+        if not (self._floors < _HIGHS_INFINITY).all():
+            raise LinearFailure
+        region = self.program.region
+        sums = region.shares / self._unit * (region.lower is None)
         lower, upper = np.append(self._floors, sums), np.append(np.full(len(self._floors), np.inf), sums)
         nothing = np.empty(0, np.int32)
         self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0))

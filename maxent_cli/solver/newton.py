@@ -17,6 +17,8 @@ _PATIENCE = 60
 _MOST_ITERATIONS = 1500
 _LONGEST_DRIFT = 800
 _FAR_TAIL = 1e-200
+# A step that changes no log p by more than this leaves the curvature as good as new.
+_UNCHANGED = 1e-3
 # Past this many matrix cells, stop at the tolerance rather than polish to the last digit.
 _LARGE = 2_000_000
 
@@ -51,7 +53,7 @@ def minimise(program: Program, point: Point, tolerance: float, *, patient: bool 
     curvature = curvature_of(program, point.state.curvature)
     pull = (targets.aims(point.multipliers, moments) - moments) / curvature.scale
     for iteration in range(1, 1 + (_MOST_ITERATIONS if patient else _PATIENCE)):
-        accuracy = float(np.clip(max(np.sqrt(np.linalg.norm(pull)), 0.03 / progress.error), 1e-4, 0.3))
+        accuracy = min(max(float(pull @ pull) ** 0.25, 0.03 / progress.error, 1e-4), 0.3)
         step = newton_step(point.multipliers, moments, targets, curvature, accuracy)
         change = features.scores(step)
         centred = program.region.centred(change, point.state.curvature)
@@ -66,7 +68,9 @@ def minimise(program: Program, point: Point, tolerance: float, *, patient: bool 
         is_closing_in = progress.size < 0.5 and np.abs(new_pull).max() < 0.3 * np.abs(pull).max()
         if progress.is_large and is_closing_in and isinstance(curvature, Gram):
             curvature.learn(moved.multipliers - point.multipliers, new_moments - moments)
-        else:
+        elif not (
+            is_closing_in and progress.swing < _UNCHANGED and targets.are_points and program.region.lower is None
+        ):
             curvature = curvature_of(program, moved.state.curvature)
         point, moments, pull = moved, new_moments, new_pull
     return Run(Ending.STALLED, point, step, curvature, iteration)
@@ -79,17 +83,17 @@ class _Progress:
         self._program, self._tolerance, self._patient = program, tolerance, patient
         self.is_large = program.features.size * program.features.count > _LARGE
         # What the last step does to log p: its root mean square, and its largest.
-        self.size = self._swing = self.error = np.inf
+        self.size = self.swing = self.error = np.inf
         self._best_error, self._idle, self._drifts = np.inf, 0, 0
         self._deviations: Floats | None = None
 
     def note_step(self, state: State, centred: Floats) -> None:
         effect = self._program.entropy.effect(state, centred)
         self.size = float(np.sqrt(state.curvature * centred @ effect))
-        self._swing = float(np.abs(effect).max(where=state.curvature > (0 if self._patient else _FAR_TAIL), initial=0))
+        self.swing = float(np.abs(effect).max(where=state.curvature > (0 if self._patient else _FAR_TAIL), initial=0))
 
     def ending(self, point: Point, moments: Floats, pull: float) -> Ending | None:
-        size, is_swinging = self.size, self._swing >= 0.5
+        size, is_swinging = self.size, self.swing >= 0.5
         if size > 1e-3 and _is_unbounded(self._program, point):
             return Ending.UNBOUNDED
         error = self._error(point, moments) if pull <= 1e3 * self._tolerance or size < 1e-7 else np.inf
@@ -108,7 +112,7 @@ class _Progress:
     def _error(self, point: Point, moments: Floats) -> float:
         """The worst residual, as a multiple of half of what the tolerance allows."""
         aims = self._program.targets.aims(point.multipliers, moments)
-        if self._deviations is None or self._swing > 0.01 or not self.is_large:  # they cost a pass
+        if self._deviations is None or self.swing > 0.01 or not self.is_large:  # they cost a pass
             self._deviations = self._program.features.deviations(point.state.p, aims)
         return 2 * float((np.abs(moments - aims) / allowance(aims, self._deviations, self._tolerance)).max())
 

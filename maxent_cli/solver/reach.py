@@ -32,7 +32,7 @@ class Reach:
             return Reach(ends[:, 0], ends[:, 1], doubt)
         movable, lower = region.movable, region.limits[0]
         if region.lower is None:  # a context with one outcome left has no choice
-            is_decided = region.each(region.sums(movable.astype(np.float64)) == 1)
+            is_decided = region.each(region.sums(movable.astype(np.float64))) == 1
             movable, lower = movable & ~is_decided, (movable & is_decided) * region.each(region.shares)
         held = features.moments(lower)
         if not movable.any():

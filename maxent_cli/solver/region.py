@@ -57,6 +57,8 @@ class Region:
         return values.reshape(-1, self.width) @ np.ones(self.width)
 
     def peaks(self, values: Floats) -> Floats:
+        if len(self.shares) == 1:
+            return np.asarray(values.max(keepdims=True))
         table = values.reshape(-1, self.width)
         # NumPy reduces a short last axis slowly.
         is_narrow = self.width <= _NARROW_GROUP < len(table)
@@ -68,6 +70,8 @@ class Region:
 
     def centred(self, values: Floats, weights: Floats) -> Floats:
         """Less their weighted mean in each group."""
+        if len(self.shares) == 1:
+            return np.asarray(values - values @ weights / (weights.sum() or 1))
         mass = self.sums(weights)
         return values - self.each(self.sums(values * weights) / np.where(mass > 0, mass, 1))
 

@@ -25,6 +25,10 @@ class Targets:
         return self.low < self.high
 
     @cached_property
+    def are_points(self) -> bool:
+        return not self.kinked.any()
+
+    @cached_property
     def hard(self) -> Mask:
         return np.asarray(self.sigma == 0)
 
@@ -33,7 +37,9 @@ class Targets:
         return self.sigma**2
 
     def ends(self, multipliers: Floats) -> Floats:
-        """The end that each multiplier presses on, or 0 where it is 0."""
+        """The end that each multiplier presses on. Where it is 0, any finite number."""
+        if self.are_points:
+            return self.low
         return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, 0.0))
 
     def penalty(self, multipliers: Floats) -> float:
@@ -41,6 +47,8 @@ class Targets:
 
     def aims(self, multipliers: Floats, moments: Floats) -> Floats:
         """What the moments would be if these multipliers were optimal."""
+        if self.are_points:
+            return self.low - self.variance * multipliers
         nearest = np.minimum(np.maximum(moments, self.low), self.high)
         return np.where(multipliers == 0, nearest, self.ends(multipliers)) - self.variance * multipliers
 

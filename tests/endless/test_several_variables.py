@@ -112,3 +112,8 @@ def test_a_ridge_that_narrows_along_the_diagonal_is_not_called_unbounded(solve):
 def test_quantiles_under_an_endless_spike(solve):
     found = solve({"x": "real 1..inf", "y": UNIT}, where="y < 1 / x^2")
     assert found.quantiles()["y"][0.5] == pytest.approx(1.5 - math.sqrt(2), rel=0.05)
+
+
+def test_a_finite_variable_beside_a_density_gets_its_shares(solve):
+    found = solve({"k": [1, 5], "x": HALF_LINE}, "lambda[k * x] = -1")
+    assert found.distribution.shares == {"k": pytest.approx({"1": 5 / 6, "5": 1 / 6})}

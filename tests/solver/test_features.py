@@ -5,13 +5,15 @@ import math
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.factored import Factored
-from maxent_cli.solver.features.indicators import Indicators
+from maxent_cli.solver.features.indicators import Indicators, Joined
 from maxent_cli.solver.features.sparse import Sparse
 from maxent_cli.solver.features.stacked import side_by_side
+from maxent_cli.solver.features.tall import Tall
 
 SIZE = 72
 
@@ -47,15 +49,41 @@ def crossed(random):
     return Crossed(sparse.csr_array(counts.astype(float)), classes, 2, cells), matrix
 
 
+def tall(random):
+    matrix, offsets = random.standard_normal((SIZE, 5)), random.standard_normal(5)
+    return Tall(list((matrix + offsets).T), offsets, (matrix.min(axis=0), matrix.max(axis=0))), matrix
+
+
+def joined(random):
+    margins, matrices = zip(*(indicators(random) for _ in range(3)), strict=True)
+    return Joined(margins), np.hstack(matrices)
+
+
+def two_joined(random):
+    return _together(random, joined, joined)
+
+
+def crossed_with_intercepts(random):
+    codes = np.tile([0, 1, 0], SIZE // 3)
+    return _together(random, crossed, lambda _: (Indicators(codes, 2), np.eye(2)[codes]), crossed)
+
+
 def stacked(random):
-    blocks, matrices = zip(*(kind(random) for kind in (dense, indicators, indicators, mostly_zero)), strict=True)
+    return _together(random, dense, indicators, indicators, mostly_zero)
+
+
+def _together(random, *kinds):
+    blocks, matrices = zip(*(kind(random) for kind in kinds), strict=True)
     places = random.permutation(sum(block.count for block in blocks))
     own = np.split(places, np.cumsum([block.count for block in blocks])[:-1])
     return side_by_side(list(zip(blocks, own, strict=True)), SIZE), np.hstack(matrices)[:, np.argsort(places)]
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", [dense, mostly_zero, indicators, factored, crossed, stacked])
+@pytest.mark.parametrize(
+    "kind",
+    [dense, tall, mostly_zero, indicators, joined, two_joined, factored, crossed, crossed_with_intercepts, stacked],
+)
 def test_agrees_with_a_plain_matrix(kind, seed):
     random = np.random.default_rng(seed)
     features, matrix = kind(random)
@@ -78,3 +106,20 @@ def test_agrees_with_a_plain_matrix(kind, seed):
 def test_a_cell_that_holds_nearly_everything_is_summed_to_the_last_digit():
     weights, codes = np.full(10**6, 1e-6), (np.arange(10**6) == 0).astype(np.intp)
     assert Indicators(codes, 2).moments(weights)[0] == pytest.approx(math.fsum(weights[1:]), rel=1e-15, abs=0)
+
+
+def test_the_rough_covariance_and_the_preconditioner_of_a_conditional_model():
+    random = np.random.default_rng(0)
+    counts = np.c_[np.ones(30), random.integers(0, 3, (30, 4))]
+    features, matrix = Crossed(sparse.csr_array(counts), np.arange(3), 3, np.arange(15)), np.kron(counts, np.eye(3))
+    shares = random.dirichlet(np.ones(3), 30)
+    within = block_diag(*(np.diag(row) - np.outer(row, row) for row in shares)) / 30
+    covariance, variance = matrix.T @ within @ matrix, np.full(15, 0.01)
+    times = features.rough_covariance(shares.ravel() / 30, shares.ravel())
+    np.testing.assert_allclose([times(unit) for unit in np.eye(15)], covariance, atol=1e-6)
+
+    hessian = covariance + np.diag(variance)
+    guess = np.array([*map(features.preconditioner(np.diag(hessian), variance), np.eye(15))])
+    np.testing.assert_allclose(guess, guess.T, atol=1e-12)
+    ours, plain = (np.linalg.eigvals(each).real for each in (guess @ hessian, hessian / np.diag(hessian)))
+    assert 0 < ours.max() / ours.min() < plain.max() / plain.min() / 5

@@ -80,3 +80,16 @@ def test_means_that_clash_by_themselves_do_not_drag_in_their_covariance():
 def test_a_problem_from_the_soak_gets_the_exact_verdict(seed):
     problem = random_problem(seed)
     assert faults_of(problem, solved(problem)) == []
+
+
+def test_a_margin_on_a_million_equal_weights_meets_the_tolerance():
+    groups = np.arange(10**6) % 3
+    margin = {"margin": "g", "target": {0: 0.2, 1: 0.3, 2: 0.5}}
+    solution = maxent_cli.solve({"support": {"table": {"g": groups}}, "constraints": [margin]})
+    assert [solution.p[groups == level].sum() for level in range(3)] == pytest.approx([0.2, 0.3, 0.5], rel=1e-11)
+
+
+def test_a_far_mean_does_not_excuse_a_variance_that_is_too_small():
+    constraints = ["E[x] = 1000000.5", "Var[x] = 0.2499"]
+    solution = maxent_cli.solve({"support": {"x": [0, 1000000, 1000001, 2000000]}, "constraints": constraints})
+    assert solution.status == "infeasible"

@@ -13,16 +13,19 @@ from maxent_cli.analysis.endless.families import recognise
 from maxent_cli.analysis.endless.listing import MOST_ROWS, Extent, extent_of, listing
 from maxent_cli.analysis.finite import point_reader
 from maxent_cli.analysis.solution import Distribution, Family
-from maxent_cli.diagnostics import Findings
+from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError
 from maxent_cli.language.labels import MISSING
+from maxent_cli.language.writing import write_value
 from maxent_cli.model.continuum.continuum import Continuum
 from maxent_cli.model.judging import finite_numbers
+from maxent_cli.model.levels import distinct
 from maxent_cli.model.measures import Measure
 from maxent_cli.model.names import PointScope
 from maxent_cli.model.support import grid_points_of, name_node
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.quadrature.nodes import Nodes
+from maxent_cli.solver.quadrature.tally import Divergent, Unresolved
 
 REPORTED_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
@@ -70,11 +73,25 @@ class EndlessAnswer(Answer):
             density=values if self._continuous else None,
             weight=values * total if total else None,
             prior=prior,
+            shares=self._shares() if self._continuous else {},
             continuous=self._continuous,
         )
 
+    def _shares(self) -> dict[str, dict[str, float]]:
+        shares, points = {}, self.layout.space.points
+        for name in self.model.support.finite or ():
+            levels, codes = distinct(points.column(name))
+            masses = np.bincount(codes, self.fit.p, len(levels)).tolist()
+            shares[name] = {write_value(levels[code]): masses[code] for code in np.unique(codes).tolist()}
+        return shares
+
     def _drawn(self, count: int, random: np.random.Generator) -> Nodes:
-        return self.density.draw(count, random)
+        try:
+            return self.density.draw(count, random)
+        except (Divergent, Unresolved):
+            message = "the density is too narrow in places to draw from"
+            error = Diagnostic("error", "cannot-sample", message, self.model.support.position)
+            raise ProblemError(error, status="not_converged") from None
 
     def draw(self, count: int, random: np.random.Generator) -> Distribution:
         points = self._continuum.scope(self._drawn(count, random)).points

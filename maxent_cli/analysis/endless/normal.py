@@ -52,7 +52,8 @@ class Normal(Measure):
     def sigma_points(self) -> Nodes:
         """Equally likely, they give the exact mean of every polynomial up to degree 3."""
         size = len(self.centre)
-        return self.nodes_at(math.sqrt(size) * np.hstack([np.eye(size), -np.eye(size)]))
+        # With the centre among them, a square varies from one to the next, as it does under the normal.
+        return self.nodes_at(math.sqrt(size + 0.5) * np.hstack([np.eye(size), -np.eye(size), np.zeros((size, 1))]))
 
     def log_density(self, scope: PointScope) -> Floats:
         variables = (Node("name", self.anchor.span, word=name) for name in self.continuum.intervals)

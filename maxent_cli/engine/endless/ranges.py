@@ -33,8 +33,8 @@ class _Recorded(Extremes):
         super().__init__(layout)
         self.touched = np.zeros(layout.space.size, bool)
 
-    def _maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
-        maximise = super()._maximiser(among)
+    def maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
+        maximise = super().maximiser(among)
 
         def recorded(values: Floats) -> Floats | None:
             if (p := maximise(values)) is not None:

@@ -33,6 +33,7 @@ from maxent_cli.solver.reach import Reach
 from maxent_cli.solver.verifier import violations
 
 _WIDTHS = (16.0, 64.0, 256.0, 4096.0, 1e5, 1e7, 1e10, 1e14, 1e20, 1e40, 1e80, 1e160)
+_MOST_UNSETTLED = 3
 _MOST_REFINEMENTS = 14
 _ORDERS = (23, 20)
 
@@ -68,7 +69,7 @@ class _Search:
     def __init__(self, terrain: Terrain, tolerance: float, active: Mask) -> None:
         """Columns that are not `active` are left out, with multipliers of 0."""
         self._terrain, self._model, self._tolerance, self._active = terrain, terrain.model, tolerance, active
-        self._iterations = 0
+        self._iterations = self._unsettled = 0
         self._tried_without: set[bytes] = set()
         self._crowding: tuple[float, float] | None = None
 
@@ -96,6 +97,8 @@ class _Search:
         for width in _WIDTHS[: None if len(self._terrain.frames) == 1 else 8]:
             if found := self._attempt(width):
                 return found
+            if self._unsettled >= _MOST_UNSETTLED:  # a wider window only makes the same fit harder
+                break
         if not self._terrain.continuum.space(self._terrain.seed(_WIDTHS[5])).region.movable.any():
             raise self._terrain.nothing_there()
         return verdicts.not_converged(self._model, self._iterations)
@@ -125,6 +128,7 @@ class _Search:
             self._iterations += outcome.iterations
             if not isinstance(outcome, Fit):
                 if not is_first_look:
+                    self._unsettled += 1
                     self._terrain = self._terrain.with_centres(nodes.take(np.argsort(-outcome.p)[:4]))
                 return None
             trial = Trial(self._terrain, nodes, layout, replace(outcome, iterations=self._iterations))

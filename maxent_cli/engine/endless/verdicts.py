@@ -27,7 +27,7 @@ def _failure(status: Status, model: Model, message: str, hint: str, row: int | N
 
 
 def infeasible(model: Model, explainer: Explainer, rows: Mask) -> Failure:
-    conflict, [found] = explainer._describe(rows)
+    conflict, [found] = explainer.describe(rows)
     return _conflicting(model, int(np.flatnonzero(rows)[-1]), conflict, found)
 
 

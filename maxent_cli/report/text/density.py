@@ -6,14 +6,26 @@ from rich.text import Text
 from maxent_cli.analysis.solution import Distribution, Solution
 from maxent_cli.diagnostics import listed
 from maxent_cli.report.columns import bulk, marginal, masses
-from maxent_cli.report.text.layout import ACCENT, HEADING, INDENT, QUIET, asides, grid, line, paragraphs, styled
-from maxent_cli.report.wording import distinct_numbers, number, percent
+from maxent_cli.report.text.layout import (
+    ACCENT,
+    HEADING,
+    INDENT,
+    QUIET,
+    asides,
+    bar_chart,
+    grid,
+    line,
+    paragraphs,
+    styled,
+)
+from maxent_cli.report.wording import decimals, distinct_numbers, number, percent
 from maxent_cli.solver.arrays import Floats
 
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 HEIGHT, MARGINAL_HEIGHT = 8, 4
 MOST_COLUMNS = 64
 MOST_VARIABLES = 3
+MOST_VALUES = 12
 TAIL = 2e-4
 
 
@@ -26,7 +38,13 @@ def density_lines(distribution: Distribution, width: int) -> list[Text]:
             heading = line(INDENT, styled(f"{'density' if alone else 'marginal density'} of {name}", HEADING))
             height = HEIGHT if alone else MARGINAL_HEIGHT
             charts.append([heading, *_chart(np.asarray(points), density, height, width)])
-    hidden = distribution.continuous[MOST_VARIABLES:]
+    hidden = list(distribution.continuous[MOST_VARIABLES:])
+    for name, shares in distribution.shares.items():
+        if len(shares) > MOST_VALUES:
+            hidden.append(name)
+        else:
+            columns = [(name, list(shares)), ("p", [decimals(share) for share in shares.values()])]
+            charts.append(bar_chart(columns, "<>", np.array(list(shares.values())), width))
     return paragraphs(*charts, asides(f"Not drawn: {listed(hidden)}.", width) if hidden else [])
 
 

@@ -11,6 +11,7 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 class Features(ABC):
     size: int  # outcomes
     count: int  # columns
+    is_dense = False  # if so, a covariance costs little more than its product with a few vectors
 
     @abstractmethod
     def scores(self, multipliers: Floats) -> Floats:

@@ -8,6 +8,8 @@ from maxent_cli.solver.threads import sum_over_blocks
 
 
 class Dense(Features):
+    is_dense = True
+
     def __init__(self, columns: Floats, extremes: tuple[Floats, Floats] | None = None) -> None:
         """`columns` has one contiguous row a feature. `extremes` saves a pass if the caller knows them."""
         self._columns = columns

@@ -81,7 +81,7 @@ class Indicators(Features):
 def _sums(codes: Indices, weights: Floats, cells: int) -> Floats:
     step = max(_RUN, 8 * cells)
     runs = [np.bincount(codes[at : at + step], weights[at : at + step], cells) for at in range(0, len(codes), step)]
-    return np.sum(runs, axis=0, dtype=np.float64)
+    return np.asarray(np.sum(runs, axis=0), np.float64)
 
 
 class Joined(Features):

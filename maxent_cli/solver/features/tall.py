@@ -3,14 +3,16 @@
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.threads import map_in_threads, sum_over_blocks
 
 # Rows in a block: for work on one column at a time, and on all at once.
 _LONG, _SHORT = 2**17, 2**13
 
 
-class Tall(Dense):
+class Tall(Features):
+    is_dense = True
+
     def __init__(self, columns: list[Floats], offsets: Floats, extremes: tuple[Floats, Floats]) -> None:
         """Each feature is its column less its offset, which must be small enough to cancel harmlessly."""
         self._list, self._offsets, self._extremes = columns, offsets, extremes
@@ -30,7 +32,7 @@ class Tall(Dense):
         return total
 
     def magnitudes(self, multipliers: Floats) -> Floats:
-        total = np.full(self.size, np.abs(multipliers) @ np.abs(self._offsets))
+        total: Floats = np.full(self.size, np.abs(multipliers) @ np.abs(self._offsets))
         for number in np.flatnonzero(multipliers).tolist():
             total += np.abs(multipliers[number] * self._list[number])
         return total
@@ -60,7 +62,7 @@ class Tall(Dense):
         return self._mean_of(np.abs, weights, self._offsets + aims)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
-        if among.all() and self._extremes:
+        if among.all():
             return self._extremes
         index = np.flatnonzero(among)
         ends = np.array([(values.min(), values.max()) for values in (column[index] for column in self._list)])
