@@ -58,6 +58,8 @@ class Weighted(Measure):
     def __init__(self, scope: PointScope, p: Floats) -> None:
         self.scope, self.p = scope, p
         self._possible = p > 0
+        # Quantiles come several at a time, and share one sort.
+        self._ranked: tuple[Node, Floats, Floats] | None = None
 
     def _values(self, tree: Node) -> Floats:
         return self.scope.points.flat(finite_numbers(tree, self.scope, self._possible))
@@ -69,13 +71,16 @@ class Weighted(Measure):
         return rough + float(self.p @ (values - rough))
 
     def quantile(self, tree: Node, level: float) -> float:
-        values, p = self._values(tree)[self._possible], self.p[self._possible]
-        order = np.argsort(values)
+        if self._ranked is None or self._ranked[0] != tree:
+            values, p = self._values(tree)[self._possible], self.p[self._possible]
+            order = np.argsort(values)
+            self._ranked = tree, values[order], np.cumsum(p[order])
+        _, values, cumulative = self._ranked
         if level == 1:
-            return float(values[order[-1]])
+            return float(values[-1])
         # A solved probability is good to about the solver's tolerance, so a level that it should meet may be missed.
-        reached = np.searchsorted(np.cumsum(p[order]), level - 1e-9 * min(level, 1 - level) - 1e-15 * level)
-        return float(values[order[min(int(reached), len(order) - 1)]])
+        reached = np.searchsorted(cumulative, level - 1e-9 * min(level, 1 - level) - 1e-15 * level)
+        return float(values[min(int(reached), len(values) - 1)])
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self.scope)

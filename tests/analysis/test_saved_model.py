@@ -3,21 +3,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from maxent_cli.analysis.saved_model import is_meant_as_model, read_model
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.engine.predict import predict_table
+from tests.fuzzing import fuzz
 
 # Never change this file or the answers below: users have models like it.
 VERSION_1 = Path(__file__).with_name("model-version-1.json").read_bytes()
 ROWS = 'x,text,code\n1,Good good,1\n-1,hello,2\n0,never,007\n0,"it\'s ""so""",7\n'
 WEIGHTS = np.array([[2 * np.e**3, np.e, 1], [2, 1 / np.e, 0], [2, 0, 1 / np.e], [2, 1, np.e**0.5]])
 
-FUZZ = settings(
-    max_examples=400, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
 EXPRESSIONS = ["x", "y", "half", "text", "1", "'a'", "words(y)", "words(x)", "words()", "words(text)", "E[x]", "1e999"]
 EXPRESSIONS += ["x * (y = 'a')", "observed(E[x])", "total", "[1]", "(", "1e308 * x", "code", "mixed", "numbers"]
 VALUES = st.recursive(
@@ -75,9 +73,9 @@ def test_a_problem_in_json_is_not_taken_for_a_model():
     assert not is_meant_as_model(b'{"title": "maxent-model", "support": {"y": [0, 1]}}')
 
 
-@FUZZ
+@fuzz
 @given(st.data())
-def test_a_model_with_any_value_changed_never_crashes(probabilities, data):
+def test_fuzz_a_model_with_any_value_changed_never_crashes(probabilities, data):
     model = json.loads(VERSION_1)
     every = list(places(model))
     holder, key = every[data.draw(st.integers(0, len(every) - 1))]
@@ -88,7 +86,7 @@ def test_a_model_with_any_value_changed_never_crashes(probabilities, data):
     assert_predicts_or_refuses(probabilities, json.dumps(model).encode())
 
 
-@FUZZ
+@fuzz
 @given(st.integers(0, len(VERSION_1)), st.integers(0, 3), st.binary(max_size=3))
-def test_a_model_with_any_bytes_changed_never_crashes(probabilities, at, length, new):
+def test_fuzz_a_model_with_any_bytes_changed_never_crashes(probabilities, at, length, new):
     assert_predicts_or_refuses(probabilities, VERSION_1[:at] + new + VERSION_1[at + length :])

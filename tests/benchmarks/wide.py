@@ -71,7 +71,7 @@ def _long_die(faces: int) -> dict:
 def parse(inputs: Inputs, count: int) -> Command:
     # A small support, so that the time is the file's and not the feature matrix's.
     limits = inputs.rng.uniform(0.5, 0.9, count)
-    constraints = [f"E[cos({index + 1} * x)] <= {limit:.4f}" for index, limit in enumerate(limits)]
+    constraints = [f"E[cos({index + 1} + x)] <= {limit:.4f}" for index, limit in enumerate(limits)]
     return maxent("check", "--no-solve", inputs.write_problems({"support": {"x": "0..20"}, "constraints": constraints}))
 
 

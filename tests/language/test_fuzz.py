@@ -10,8 +10,8 @@ from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.statements import parse_statement
 from maxent_cli.language.writing import write, write_exact_number
+from tests.fuzzing import fuzz
 from tests.language.evaluating import VALUES, X, source, values
-from tests.language.fuzzing import fuzz
 
 ATOMS = [*VALUES, "0", "1", "0.1", "1e308", "1e999", "1e-320", "true", "'en'", "'yes'", "[1, 2]", "[]"]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "^", "=", "!=", "<", ">=", "and", "or", "in", "not in"]

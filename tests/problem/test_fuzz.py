@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from maxent_cli.problem.schema import Data, Margin, Problem
 from maxent_cli.report.json_lines import JsonLines
-from tests.language.fuzzing import fuzz
+from tests.fuzzing import fuzz
 from tests.model.solving import solutions
 
 SOUND = [

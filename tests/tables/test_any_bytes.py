@@ -8,12 +8,12 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from maxent_cli.diagnostics import ProblemError
+from tests.fuzzing import fuzz
 
-quick = settings(max_examples=200, derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck])
 PIECES = [*',,;\t\n\n\r"" .%-0129xye|\x1f\x0c\xa0\ufeff−é', "NA", "Total", "sep=", "x,y\n", "1,234", "1e999", "9" * 20]
 
 
@@ -28,9 +28,9 @@ def use_every_way(read, content, name):
                     assert len(getattr(result, "codes", result)) == table.size
 
 
-@quick
+@fuzz
 @given(st.binary(max_size=60) | st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
-def test_any_text(read, content):
+def test_fuzz_any_text(read, content):
     use_every_way(read, content, "t.csv")
 
 
@@ -46,18 +46,18 @@ def sound_file(name):
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
-@settings(quick, max_examples=60)
+@fuzz
 @given(damage=st.dictionaries(st.integers(0, 5000), st.integers(0, 255), max_size=3))
-def test_damaged_files(read, name, damage):
+def test_fuzz_damaged_files(read, name, damage):
     content = bytearray(sound_file(name))
     for at, byte in damage.items():
         content[at % len(content)] = byte
     use_every_way(read, bytes(content), name)
 
 
-@quick
+@fuzz
 @given(st.lists(st.text('ab,;\t"\n ', max_size=6), min_size=1, max_size=5), st.sampled_from(",;\t"))
-def test_written_cells_come_back(read, cells, separator):
+def test_fuzz_written_cells_come_back(read, cells, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("id", "x"), *((f"r{at}", cell) for at, cell in enumerate(cells))])
     assert read(text.getvalue(), "x").typed("x").to_pylist() == cells

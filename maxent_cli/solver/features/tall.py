@@ -40,7 +40,7 @@ class Tall(Features):
     def moments(self, weights: Floats) -> Floats:
         def of_block(rows: slice) -> Floats:
             own = weights[rows]
-            return np.array([column[rows].dot(own) for column in self._list], float) - self._offsets * float(own.sum())
+            return np.asarray([column[rows].dot(own) for column in self._list] - self._offsets * own.sum())
 
         return sum_over_blocks(of_block, self.size, self.count, _LONG)
 
