@@ -8,16 +8,14 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.rounding import Numbers, difference, is_whole
 from maxent_cli.language.values import as_numbers
-from maxent_cli.limits import require_memory
-from maxent_cli.model.claims import Formula
 from maxent_cli.model.constraints import ConstraintSet
 from maxent_cli.model.judging import finite_numbers, judged
 from maxent_cli.model.margins import Margin
-from maxent_cli.model.names import PointScope
-from maxent_cli.model.space import LARGE_GRID, Space
+from maxent_cli.model.space import Space
+from maxent_cli.model.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
@@ -26,10 +24,6 @@ from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
 
-_WORTH_SORTING_OUT = 4_000_000
-_SPARSE_SHARE = 0.05
-_FACTOR_SHARE = 1 / 32
-_SAMPLE = 2000
 _TALL = 2**16
 # A centre up to this many times its distance from the nearer end costs no digits that matter.
 _HARMLESS_OFFSET = 10
@@ -64,12 +58,7 @@ class _Assembly:
         self._centres = np.zeros(len(self._low))
         # For each centred column: its range, and whether its values are rounded ones.
         self._ranges, self._inexact = np.zeros((2, len(self._low))), np.zeros(len(self._low), bool)
-        self._is_grid = (
-            len(space.points.shape) > 1
-            and len(space.shares) == 1
-            and space.size >= LARGE_GRID
-            and not any(part.only for part in space.points.parts)
-        )
+        self._storage = Storage(space)
         self._factors: dict[int, Any] = {}
         self._findings = Findings()
 
@@ -110,31 +99,18 @@ class _Assembly:
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
         formulas = self._constraints.formulas
-        if not self._is_grid and self._space.size * len(formulas) < _WORTH_SORTING_OUT:
+        if not self._storage.is_grid and self._space.size * len(formulas) < WORTH_SORTING_OUT:
             return list(formulas), []
         dense, sparse = list[int](), list[int]()
-        sample = PointScope(self._scope.names, self._space.points.some(_SAMPLE))
         for column, formula in formulas.items():
             with self._findings.gathering():
-                if self._is_grid and self._is_factor(formula):
+                if (kind := self._storage.kind_of(formula.tree)) == "factor":
                     values = finite_numbers(formula.tree, self._scope, self._space.present)
                     centre = np.array(self._centre(column, values.min(), values.max()))
                     self._factors[column] = _as_factor(difference(values, centre))
-                elif (
-                    self._space.size > _SAMPLE
-                    and not (formula.tree.kind == "name" and sample.points.locate(formula.tree.word))  # stored already
-                    and np.count_nonzero(sample.points.flat(numbers(formula.tree, sample))) < _SPARSE_SHARE * _SAMPLE
-                ):
-                    sparse.append(column)
                 else:
-                    dense.append(column)
+                    (dense if kind == "dense" else sparse).append(column)
         return dense, sparse
-
-    def _is_factor(self, formula: Formula) -> bool:
-        points = self._space.points
-        located = (points.locate(name) for name in self._scope.names.variables_in(points, formula.tree))
-        axes = {found[0].axis for found in located if found and found[0].axis >= 0}
-        return bool(axes) and math.prod(points.shape[axis] for axis in axes) <= _FACTOR_SHARE * points.size
 
     def _centre(self, column: int, least: float, greatest: float) -> float:
         """The target or, for one out of reach, the nearest value. Of two ends, the smaller has digits to lose."""
@@ -150,12 +126,9 @@ class _Assembly:
         if not columns:
             return []
         cells = len(columns) * self._space.size
-        if cells > _WORTH_SORTING_OUT:
-            what = f"{len(columns):,} features on {self._space.size:,} outcomes"
-            require_memory(
-                8 * cells + 100 * self._space.size, what, self._constraints.formulas[columns[0]].tree.span.position
-            )
-        is_tall = self._space.size >= _TALL and cells > _WORTH_SORTING_OUT
+        if cells > WORTH_SORTING_OUT:
+            self._storage.require_room(len(columns), self._constraints.formulas[columns[0]].tree)
+        is_tall = self._space.size >= _TALL and cells > WORTH_SORTING_OUT
         stored = np.empty((len(columns), 0 if is_tall else self._space.size))
 
         def evaluated(at: int) -> _Column | None:
@@ -218,7 +191,7 @@ class _Assembly:
                 self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
             )
             raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
-        if self._is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= _FACTOR_SHARE * space.size:
+        if self._storage.is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= FACTOR_SHARE * space.size:
             order = np.argsort(cell_at, axis=None, kind="stable")
             members = np.split(order, np.searchsorted(cell_at.ravel()[order], np.arange(1, len(cells) + 1)))
             for column, own in zip(columns.tolist(), members, strict=False):

@@ -18,6 +18,7 @@ from maxent_cli.model.model import RatioLimits
 from maxent_cli.model.names import Names, PointScope
 from maxent_cli.model.results import Rehearsal, ResultScope
 from maxent_cli.model.sources import Sources, tree_of
+from maxent_cli.model.storage import Storage
 from maxent_cli.model.support import Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
@@ -73,6 +74,7 @@ class Reading:
 
     def _groups(self, items: Sequence[Written | schema.Margin]) -> tuple[Group, ...]:
         groups: list[Group] = []
+        storage = Storage(self._support.space)
         for item in items:
             with self._findings.gathering():
                 if isinstance(item, schema.Margin):
@@ -82,7 +84,10 @@ class Reading:
                     if statement.noise and self._problem.statistics != "boltzmann":
                         message = "`~ normal` does not go with quantum statistics"
                         raise statement.span.error("unsupported", message, "use `+-`")
-                    groups += claims_of(statement, name, suffix, self._sample)
+                    for claim in claims_of(statement, name, suffix, self._sample):
+                        groups.append(claim)
+                        for formula in claim.formulas():
+                            storage.expect(formula.tree)
         return tuple(groups)
 
     def _queries(self) -> dict[str, Node]:
