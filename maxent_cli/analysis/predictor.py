@@ -63,7 +63,8 @@ class Predictor:
             scores = self._scores(weights, scope, present, margins)
             sizes = self._scores(weights, scope, present, margins, absolute=True)
             best = np.where(log_prior > -np.inf, scores, -np.inf).argmax(axis=1)[:, None]
-            log_prior[scores - scores[rows, best] < -_LEVEL * (sizes + sizes[rows, best])] = -np.inf
+            margin = _LEVEL * (sizes + np.maximum(sizes[rows, best], direction.size))
+            log_prior[scores - scores[rows, best] < -margin] = -np.inf
         log_p = log_prior + self._scores(self._multipliers, scope, present, margins)
         log_p -= log_p.max(axis=1, keepdims=True)
         log_p -= np.log(np.exp(log_p).sum(axis=1, keepdims=True))

@@ -63,6 +63,8 @@ class Direction(_Strict):
 
     places: list[Index]
     amounts: list[float]
+    # The usual size of a score's terms in training. Differences that are tiny beside it are noise.
+    size: float = 0.0
 
 
 class SavedModel(_Strict):

@@ -41,8 +41,12 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
             columns.append(own[kept])
     order = np.concatenate(columns)
     directions = [
-        Direction(places=(np.flatnonzero(amounts) + fixed).tolist(), amounts=amounts[amounts != 0].tolist())
-        for amounts in (direction[order] for direction in fit.directions)
+        Direction(
+            places=(np.flatnonzero(amounts) + fixed).tolist(),
+            amounts=amounts[amounts != 0].tolist(),
+            size=float(fit.p @ answer.layout.program.features.magnitudes(direction)),
+        )
+        for direction, amounts in ((each, each[order]) for each in fit.directions)
     ]
     where, prior = (writer.text(tree) if tree else None for tree in (support.where, support.prior))
     features = writer.features()

@@ -36,7 +36,9 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     noise = _LEVEL * (best @ magnitudes + np.abs(direction) @ np.abs(ends)) + np.abs(direction) @ targets.rounding
     if not abs(best @ scores - direction @ ends) <= noise:
         return None
-    margin = _APART * (magnitudes + region.each(region.sums(best * magnitudes) / region.shares))
+    # That test was of all groups together, so it says nothing of one in which the direction is only noise.
+    typical = np.maximum(region.sums(best * magnitudes) / region.shares, best @ magnitudes)
+    margin = _APART * (magnitudes + region.each(typical))
     above = scores - region.each(level)
     down, up = region.movable & (above < -margin), region.movable & (above > margin)
     return Face(direction, down, up) if down.any() or up.any() else None

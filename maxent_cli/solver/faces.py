@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.certificates import exposed_face
-from maxent_cli.solver.curvature import curvature_of
+from maxent_cli.solver.curvature import Curvature, curvature_of
 from maxent_cli.solver.linear import LinearFailure, LinearProgram
 from maxent_cli.solver.newton import Run
 from maxent_cli.solver.program import Face, Program
@@ -31,7 +31,7 @@ def may_hide_a_face(program: Program, run: Run) -> bool:
     if not (region.movable & ~loose).any():
         return False
     probe = np.random.default_rng(0).standard_normal(program.features.count) / run.curvature.scale
-    flat = _flat_on(program, loose, probe, _pressing(program, run))
+    flat = _curvature_on(program, loose).flat_part(_pressing(program, run), probe)
     if not flat.any():
         return False
     change = region.centred(
@@ -53,15 +53,15 @@ def _drifts(program: Program, run: Run) -> Iterator[Floats]:
     change = region.centred(program.features.scores(run.last_step), state.curvature)
     staying = program.entropy.loose(state) & (np.abs(change) < 1e-2)
     spread = np.sqrt(program.features.squares(region.inner_point()))
+    on_staying = _curvature_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
         level = staying
         for _ in range(_MOST_LEVELLINGS):
-            direction = _flat_on(program, level, guess, pressing)
-            size = np.abs(direction) * spread
-            if not size.max() > 1e-4:
+            curvature = on_staying if level is staying else _curvature_on(program, level)
+            direction = curvature.flat_part(pressing, guess)
+            if not (np.abs(direction) * spread).max() > 1e-4:
                 break
-            # Dropping the entries that are only noise leaves the rest a little off level.
-            direction = _flat_on(program, level, direction, size > 1e-7 * size.max())
+            direction = _without_noise(curvature, direction, spread)
             yield program.targets.admissible(direction)
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
             fall = -region.centred(program.features.scores(direction), state.p * level)
@@ -69,6 +69,17 @@ def _drifts(program: Program, run: Run) -> Iterator[Floats]:
             if region.lower is not None or not rising.any():
                 break
             level = level | rising
+
+
+def _without_noise(curvature: Curvature, direction: Floats, spread: Floats) -> Floats:
+    """Dropping the entries that are only noise leaves the rest a little off level, and levelling may leave more."""
+    for levellings in range(_MOST_LEVELLINGS):
+        size = np.abs(direction) * spread
+        clear = size > 1e-7 * size.max()
+        if levellings and not direction[~clear].any():
+            break
+        direction = curvature.flat_part(clear, direction)
+    return direction
 
 
 def _pressing(program: Program, run: Run) -> Mask:
@@ -79,10 +90,9 @@ def _pressing(program: Program, run: Run) -> Mask:
     return np.asarray(targets.hard & (at_an_end | (run.point.multipliers != 0)))
 
 
-def _flat_on(program: Program, outcomes: Mask, vector: Floats, free: Mask) -> Floats:
-    """The part of a direction that scores all these outcomes alike, within each group."""
-    weights = outcomes / max(int(outcomes.sum()), 1)
-    return curvature_of(program, weights).flat_part(free, vector)
+def _curvature_on(program: Program, outcomes: Mask) -> Curvature:
+    """It is flat along the directions that score all these outcomes alike, within each group."""
+    return curvature_of(program, outcomes / max(int(outcomes.sum()), 1))
 
 
 def fewest(program: Program, faces: list[Face]) -> list[Face]:

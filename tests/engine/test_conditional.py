@@ -125,3 +125,11 @@ def test_a_large_problem_separable_only_by_features_together_is_a_boundary():
     solution = solved(problem(frame, [margin("y", "a"), margin("y", "b")]))
     assert solution.boundary and solution.fit.log_likelihood == 0
     assert predicted(solution.saved(), frame).log_loss == 0
+
+
+def test_noise_in_a_saved_direction_decides_no_prediction():
+    frame = pd.DataFrame({"a": list("uuvvv"), "y": [0, 0, 0, 0, 1]})
+    saved = solved(problem(frame, ["P(y = 0 and a = 'u') = observed", "P(y = 1 and a = 'v') = observed"])).saved()
+    noisy = saved.directions[0].model_copy(update={"places": [0, 1], "amounts": [*saved.directions[0].amounts, 1e-13]})
+    p = predicted(saved.model_copy(update={"directions": [noisy]}), frame).p
+    assert p[:, 0] == pytest.approx([1, 1, 2 / 3, 2 / 3, 2 / 3])

@@ -92,3 +92,11 @@ def test_a_refutation_needs_a_hard_target_out_of_reach_by_more_than_rounding():
     assert not refutes(die(6 + 1e-12, np.inf, rounding=2e-12), UP)
     assert not refutes(die(7, np.inf), -UP)
     assert not refutes(die(7, 7, sigma=0.1), UP)
+
+
+def test_noise_in_a_direction_holds_down_nothing_in_a_context_of_its_own():
+    # The first context always has its first outcome, and the second has each half of the time.
+    ends, none = np.array([0.5, 0.25]), np.zeros(2)
+    entropy = Boltzmann(Region(np.array([0.5, 0.5]), np.ones(4, bool)), np.zeros(4), 0.0)
+    program = Program(Dense(np.eye(4)[[0, 2]]), entropy, Targets(ends, ends, none, none))
+    assert exposed_face(program, np.array([1, 4e-15])).down.tolist() == [False, True, False, False]
