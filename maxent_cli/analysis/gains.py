@@ -6,7 +6,7 @@ a candidate, and each Newton step is taken for all of them at once.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -105,13 +105,13 @@ class Appraiser:
         low, high, sigma = candidates.ends
         self._low, self._high = difference(low, entries.centres), difference(high, entries.centres)
         self._variance = sigma**2
-        shape, starts = (len(low), space.size), np.searchsorted(entries.columns, np.arange(len(low) + 1))
-        self._matrix = sparse.csr_array((entries.values, entries.points, starts), shape)
-        self._pattern = sparse.csr_array((np.ones(len(entries.values)), entries.points, starts), shape)
+        self._matrix = matrix = entries.matrix
+        self._pattern = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
         self._observed = self._matrix @ seen
         self._is_penalised = candidates.penalised[candidates.row_of_column]
-        self._sizes = np.zeros(len(low))
-        np.maximum.at(self._sizes, entries.columns, np.abs(entries.values))
+        least, greatest = (ends(axis=1).toarray().ravel() for ends in (matrix.min, matrix.max))
+        self._sizes = np.maximum(greatest, -least)
+        self._favours_one = (least >= 0) & _has_one_outcome_a_context(matrix, space.region.width)
 
     def leading_gains(self, p: Floats, offered: Mask) -> Gains:
         """As `gains`, but 0 for the many that a cheap bound shows to be behind a few likely winners."""
@@ -120,6 +120,7 @@ class Appraiser:
         room = region.sums(np.where(self._seen > 0, self._seen * np.log(self._seen / p), 0))
         bounds = self._pattern @ np.repeat(room, region.width)
         slopes = self._observed - self._matrix @ p
+        bounds = np.where(self._favours_one, np.fmin(bounds, self._cost_of_moving(p, slopes)), bounds)
         if l2:
             bounds = np.where(self._is_penalised, np.minimum(bounds, slopes**2 / (2 * l2)), bounds)
         promise = offered * np.nan_to_num((slopes / self._sizes) ** 2 / (self._pattern @ p + l2))
@@ -127,6 +128,20 @@ class Appraiser:
         favourites[np.argsort(promise)[-_FAVOURITES:]] = True
         to_beat = self.gains(p, offered & favourites).gains.max()
         return self.gains(p, offered & (favourites | (bounds >= 0.99 * to_beat)))
+
+    def _cost_of_moving(self, p: Floats, slopes: Floats) -> Floats:
+        """For a feature that is positive on one outcome a context, a bound on its gain.
+
+        The gain is the least divergence from p that meets the data's mean, so it is at most the χ² of one way to
+        meet it: moving the same fraction of probability to that outcome, or from it, in every context.
+        """
+        shares = self._region.each(self._region.shares)
+        rest = np.maximum(shares - p, 0)
+        rising, falling = (
+            (slopes / (self._matrix @ source)) ** 2 * (self._pattern @ (shares * source / sink))
+            for source, sink in ((rest, p), (p, rest))
+        )
+        return np.where(slopes > 0, rising, falling)
 
     def gains(self, p: Floats, offered: Mask) -> Gains:
         """At the multipliers that meet the candidates' targets, less what `regularize` charges for them."""
@@ -150,10 +165,10 @@ class Appraiser:
         return Gains(np.where(signs == 0, 0.0, np.where(is_endless, in_the_limit, gains)), signs * multipliers)
 
     def _pairs(self, p: Floats, offered: Mask) -> _Pairs:
-        entries, region = self._entries, self._region
-        live = np.flatnonzero(np.repeat(offered, np.diff(self._matrix.indptr)))
-        live = live[p[entries.points[live]] > 0]
-        columns, points = entries.columns[live], entries.points[live]
+        region, wanted = self._region, np.flatnonzero(offered)
+        entries = self._matrix[wanted]
+        live = p[entries.indices] > 0
+        columns, points = np.repeat(wanted, np.diff(entries.indptr))[live], entries.indices[live]
         contexts = points // region.width
         starts = np.flatnonzero(np.diff(columns * len(region.shares) + contexts, prepend=-1))
         lengths, own = np.diff(starts, append=len(points)), p[points] / region.shares[contexts]
@@ -161,7 +176,7 @@ class Appraiser:
         # Subtraction cannot tell a small rest from none, but counting can.
         rest = np.where(is_whole, 0.0, np.maximum(1 - np.add.reduceat(own, starts), 1e-17))
         shares = region.shares[contexts[starts]]
-        return _Pairs(entries.values[live], own, lengths, columns[starts], shares, rest, len(offered))
+        return _Pairs(entries.data[live], own, lengths, columns[starts], shares, rest, len(offered))
 
     def _solve(self, pairs: _Pairs, aims: Floats, active: Mask) -> tuple[Floats, Floats]:
         """Newton's method within a bracket. Returns the multipliers, and log Z at each."""
@@ -182,3 +197,11 @@ class Appraiser:
             trial = np.where((below < trial) & (trial < above), trial, (below + above) / 2)
             multipliers = np.where(active, trial, multipliers)
         return multipliers, log_z
+
+
+def _has_one_outcome_a_context(matrix: Any, width: int) -> Mask:
+    contexts = matrix.indices // width
+    repeats = np.flatnonzero(contexts[1:] == contexts[:-1])
+    columns = np.searchsorted(matrix.indptr, repeats, side="right") - 1
+    is_within_a_column = repeats + 1 < matrix.indptr[columns + 1]
+    return np.asarray(np.bincount(columns[is_within_a_column], minlength=matrix.shape[0]) == 0)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from maxent_cli.language.rounding import difference
 from maxent_cli.limits import require_memory
@@ -14,16 +16,15 @@ from maxent_cli.model.judging import finite_numbers
 from maxent_cli.model.space import Space
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
-_BYTES_AN_ENTRY = 120
+_BYTES_AN_ENTRY = 50
+_POINTS_AT_A_TIME = 2**21
 
 
 @dataclass(frozen=True)
 class Entries:
-    """A sparse matrix of points × columns, sorted by column and then by point. `centres` have been taken off."""
+    """A CSR array of columns × points, in order. `centres` have been taken off."""
 
-    columns: Indices
-    points: Indices
-    values: Floats
+    matrix: Any
     centres: Floats
 
 
@@ -51,44 +52,45 @@ def subset(constraints: ConstraintSet, rows: Mask) -> ConstraintSet:
 
 def entries_of(constraints: ConstraintSet, space: Space) -> Entries:
     centres = np.zeros(len(constraints.row_of_column))
-    # An entry's number is column × points + point.
-    numbers, values, stored = [np.zeros(0, np.intp)], [np.zeros(0)], 0
-    for own_numbers, own_values in _pieces(constraints, space, centres):
-        numbers.append(own_numbers)
-        values.append(own_values)
-        stored += len(own_numbers)
+    # The limits on outcomes and constraints keep both numbers within 32 bits.
+    pieces, stored = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
+    for columns, points, values in _pieces(constraints, space, centres):
+        pieces.append((columns.astype(np.int32), points.astype(np.int32), values))
+        stored += len(values)
         require_memory(_BYTES_AN_ENTRY * stored, "weighing the candidates", constraints.position(0))
-    every = np.concatenate(numbers)
-    order = np.argsort(every, kind="stable")
-    columns, points = np.divmod(every[order], space.size)
-    return Entries(columns, points, np.concatenate(values)[order], centres)
+    columns, points, values = map(np.concatenate, zip(*pieces, strict=True))
+    pieces.clear()
+    # A word's repeats in one text add up here.
+    return Entries(sparse.csr_array((values, (columns, points)), (len(centres), space.size)), centres)
 
 
-def _pieces(constraints: ConstraintSet, space: Space, centres: Floats) -> Iterator[tuple[Indices, Floats]]:
+def _pieces(constraints: ConstraintSet, space: Space, centres: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
     for column, formula in constraints.formulas.items():
         values = space.points.flat(finite_numbers(formula.tree, space.scope, space.present))
         # One of the values, so that a shift of 1e9 costs no digits; it is 0 for a feature that mostly is.
         centres[column] = np.quantile(values[space.region.movable], 0.5, method="lower")
         values = difference(values, centres[column])
         points = np.flatnonzero(values)
-        yield column * space.size + points, values[points]
+        yield np.full(len(points), column), points, values[points]
     for margin, columns in constraints.margins():
-        cells, points = _members(margin.cells, space)
-        inside = cells < len(columns)
-        numbers, counts = np.unique(columns[cells[inside]] * space.size + points[inside], return_counts=True)
-        yield numbers, counts.astype(np.float64)
+        for cells, points in _members(margin.cells, space):
+            points = points[inside := cells < len(columns)]
+            yield columns[cells[inside]], points, np.broadcast_to(1.0, len(points))
 
 
-def _members(cells: Cells, space: Space) -> tuple[Indices, Indices]:
+def _members(cells: Cells, space: Space) -> Iterator[tuple[Indices, Indices]]:
     """Cells and the points that they hold: once for each time that a word occurs."""
     if not cells.context_keys:
-        return space.points.flat(cells.cell_at(space.scope)), np.arange(space.size)
+        yield space.points.flat(cells.cell_at(space.scope)), np.arange(space.size)
+        return
     width = space.region.width
     contexts, found = occurrences([cells.keys[at] for at in cells.context_keys], space.scope, learn=False)
-    require_memory(_BYTES_AN_ENTRY * len(contexts) * width, "weighing the candidates")
     of_context = dict(zip(cells.context_keys, found, strict=True))
-    codes = [
-        of_context[at][:, None] if at in of_context else key.codes(space.scope) for at, key in enumerate(cells.keys)
-    ]
-    points = contexts[:, None] * width + np.arange(width)
-    return np.broadcast_to(cells.cell_of(codes), points.shape).ravel(), points.ravel()
+    step = max(1, _POINTS_AT_A_TIME // width)
+    for run in (slice(start, start + step) for start in range(0, len(contexts), step)):
+        codes = [
+            of_context[at][run, None] if at in of_context else key.codes(space.scope)
+            for at, key in enumerate(cells.keys)
+        ]
+        points = contexts[run, None] * width + np.arange(width)
+        yield np.broadcast_to(cells.cell_of(codes), points.shape).ravel(), points.ravel()

@@ -152,3 +152,19 @@ def test_setting_aside_hopeless_candidates_changes_nothing(monkeypatch, penalty)
     quick = select(written, Options(), 6)
     monkeypatch.setattr(Appraiser, "leading_gains", Appraiser.gains)
     assert len(quick.steps) == 6 and names(quick) == names(select(written, Options(), 6))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bound_that_sets_candidates_aside_is_never_below_their_gain(monkeypatch, seed):
+    leading, checked = Appraiser.leading_gains, []
+
+    def checking(self, p, offered):
+        bounds = self._cost_of_moving(p, self._observed - self._matrix @ p)
+        checked.append(self._favours_one.sum())
+        assert not (self.gains(p, offered).gains > bounds + 1e-12)[self._favours_one].any()
+        return leading(self, p, offered)
+
+    monkeypatch.setattr(Appraiser, "leading_gains", checking)
+    candidates = [margin("y", "words(text)"), margin("y = 'topic 0'", "words(text)")]
+    select(problem(messages(seed, vocabulary=60), [margin("y")], candidates=candidates), Options(), 8)
+    assert checked == [checked[0]] * 8 and checked[0] > 150
