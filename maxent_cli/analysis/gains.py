@@ -141,7 +141,7 @@ class Appraiser:
             (slopes / (self._matrix @ source)) ** 2 * (self._pattern @ (shares * source / sink))
             for source, sink in ((rest, p), (p, rest))
         )
-        return np.where(slopes > 0, rising, falling)
+        return np.asarray(np.where(slopes > 0, rising, falling))
 
     def gains(self, p: Floats, offered: Mask) -> Gains:
         """At the multipliers that meet the candidates' targets, less what `regularize` charges for them."""
