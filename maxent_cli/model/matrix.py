@@ -84,6 +84,8 @@ class _Assembly:
             elif sizes[first] or claim.sigma or self._inexact[first]:
                 # The solver allows for the rounding of a far end by itself, in proportion to its distance.
                 sizes[first] = max(end, abs(self._centres[first]))
+                if claim.subject.kind == "sum" and not np.ndim(self._space.log_volume):  # its terms may have cancelled
+                    sizes[first] = max(sizes[first], *np.abs(self._ranges[:, first]))
         # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
         shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
         np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))

@@ -39,6 +39,7 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     # That test was of all groups together, so it says nothing of one in which the direction is only noise.
     typical = np.maximum(region.sums(best * magnitudes) / region.shares, best @ magnitudes)
     margin = _APART * (magnitudes + region.each(typical))
+    margin += 2 * np.abs(direction) @ targets.rounding  # nor are outcomes apart that only rounding sets apart
     above = scores - region.each(level)
     down, up = region.movable & (above < -margin), region.movable & (above > margin)
     return Face(direction, down, up) if down.any() or up.any() else None

@@ -75,12 +75,13 @@ def test_an_interruption_leaves_the_old_file(folder, new_files, number):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
-def test_a_write_that_fails_leaves_the_old_file(folder, new_files, name):
+def test_a_write_that_fails_leaves_the_old_file(folder, new_files, name, monkeypatch):
     (folder / name).write_text("old")
 
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # or the limit would cut Python's own cache files short
     result = run("solve", "-", "-o", name, input=b"support: {x: 1..100000}", preexec_fn=little_room)
     assert (result.returncode, new_files(), (folder / name).read_text()) == (2, [name], "old")
     (message,) = result.stderr.decode().splitlines()

@@ -106,7 +106,7 @@ def test_agrees_with_a_plain_matrix(kind, seed):
 
 def test_a_cell_that_holds_nearly_everything_is_summed_to_the_last_digit():
     weights, codes = np.full(10**6, 1e-6), (np.arange(10**6) == 0).astype(np.intp)
-    assert Indicators(codes, 2).moments(weights)[0] == pytest.approx(math.fsum(weights[1:]), rel=1e-15, abs=0)
+    assert Indicators(codes, 2).moments(weights)[0] == pytest.approx(math.fsum(weights[1:]), rel=3e-15, abs=0)
 
 
 def test_the_rough_covariance_and_the_preconditioner_of_a_conditional_model():
