@@ -19,6 +19,8 @@ _NOISE = 1e-11
 _FLAT_STRIDE = 1e3
 _MOST_BLUR = 1e-4
 _ROUGH_ACCURACY = 1e-4
+# For one round of the search for active intervals. The next round takes up what is left.
+_ROUND_ACCURACY = 0.1
 
 
 class Curvature(ABC):
@@ -26,6 +28,8 @@ class Curvature(ABC):
     scale: Floats
     # How many linear solves one Newton step may spend on finding the active intervals.
     rounds: int
+    # And how many more a round may spend, where rounds are too few to meet the corners one at a time.
+    corrections = 0
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats:
@@ -35,13 +39,9 @@ class Curvature(ABC):
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
         """x with H x = right on the free columns, and 0 on the others."""
 
+    @abstractmethod
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         """The part of a vector along which there is no curvature."""
-        flat = vector * free
-        # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
-        for accuracy in (1e-8, 1e-4, 1e-2):
-            flat = flat - self.solve(free, self.times(flat), accuracy)
-        return flat
 
     def dependent(self, among: Mask) -> Mask:
         """The columns that are known to be combinations of others."""
@@ -201,7 +201,7 @@ class Gram(_Explicit):
 class _MatrixFree(Curvature):
     """Preconditioned conjugate gradients, for more columns than a matrix could hold."""
 
-    rounds = 3
+    rounds = corrections = 3
 
     def __init__(self, program: Program, weights: Floats) -> None:
         self._program, self._weights = program, weights
@@ -219,6 +219,18 @@ class _MatrixFree(Curvature):
         return features.moments(change)
 
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+        # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
+        has_corners = not self._program.targets.are_points
+        return self._iterate(free, right, max(accuracy, _ROUND_ACCURACY) if has_corners else accuracy, accuracy**2)
+
+    def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        flat = vector * free
+        # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
+        for accuracy in (1e-8, 1e-4, 1e-2):
+            flat = flat - self._iterate(free, self.times(flat), accuracy, 1e-2 * accuracy**2)
+        return flat
+
+    def _iterate(self, free: Mask, right: Floats, accuracy: float, interval_damping: float) -> Floats:
         solution, residual = np.zeros(len(right)), right * free
         features, variance = self._program.features, self._program.targets.variance
         is_whole = free.all() and variance.any()
@@ -227,8 +239,7 @@ class _MatrixFree(Curvature):
         )
         direction = precondition(residual)
         first = energy = residual @ direction
-        # A little damping keeps the step finite where dependent intervals leave a flat slope.
-        damping = variance + self._diagonal * accuracy**2 * 1e-2 * self._program.targets.kinked
+        damping = variance + self._diagonal * interval_damping * self._program.targets.kinked
         # Where σ² keeps the curvature off 0, single precision is enough to find a step. The residuals stay exact.
         may_be_rough = accuracy >= _ROUGH_ACCURACY and variance.any()
         times = (may_be_rough and features.rough_covariance(self._weights, self._shares)) or self.times

@@ -1,5 +1,8 @@
 """The Newton step: the minimum of the dual's quadratic model, with an active set for the corners of intervals."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
@@ -32,7 +35,9 @@ def newton_step(
         crossing = (point + step) * side < 0
         at_minimum = not crossing.any()
         if not at_minimum:
-            step = _stopped_at_corners(point, step, side, pull, targets, curvature)
+            moves = [_stopped_at_corners(point, step, side, pull, targets, curvature)]
+            moves += _held_at_corners(point, step, side, pull, targets, curvature, accuracy)
+            step = min(moves, key=partial(_model, pull, targets, curvature)) if moves[1:] else moves[0]
         point, total, moments = point + step, total + step, moments + curvature.times(step)
     return np.where(point == 0, -multipliers, total)
 
@@ -47,6 +52,24 @@ def _most_violated(point: Floats, pull: Floats, targets: Targets, noise: float) 
     return entering
 
 
+def _model(pull: Floats, targets: Targets, curvature: Curvature, move: Floats) -> float:
+    return float(move @ ((curvature.times(move) + targets.variance * move) / 2 - pull))
+
+
+def _held_at_corners(
+    point: Floats, step: Floats, side: Floats, pull: Floats, targets: Targets, curvature: Curvature, accuracy: float
+) -> Iterator[Floats]:
+    """Steps in which all multipliers that would change sign are held at 0, and the others make up for it."""
+    free = step != 0
+    for _ in range(curvature.corrections):
+        if not (crossing := (point + step) * side < 0).any():
+            return
+        free &= ~crossing
+        step = np.where(crossing, -point, step)
+        step = step + curvature.solve(free, pull - curvature.times(step) - targets.variance * step, accuracy)
+        yield np.where((point + step) * side < 0, -point, step)
+
+
 def _stopped_at_corners(
     point: Floats, step: Floats, side: Floats, pull: Floats, targets: Targets, curvature: Curvature
 ) -> Floats:
@@ -57,9 +80,7 @@ def _stopped_at_corners(
     def shortened(length: float) -> Floats:
         return np.where(reaches_zero <= length, -point, length * step)
 
-    def model(move: Floats) -> float:
-        return float(move @ ((curvature.times(move) + targets.variance * move) / 2 - pull))
-
+    model = partial(_model, pull, targets, curvature)
     best = shortened(first)
     lowest = model(best)
     for length in 0.5 ** np.arange(12):

@@ -133,3 +133,12 @@ def test_noise_in_a_saved_direction_decides_no_prediction():
     noisy = saved.directions[0].model_copy(update={"places": [0, 1], "amounts": [*saved.directions[0].amounts, 1e-13]})
     p = predicted(saved.model_copy(update={"directions": [noisy]}), frame).p
     assert p[:, 0] == pytest.approx([1, 1, 2 / 3, 2 / 3, 2 / 3])
+
+
+def test_a_weak_l1_on_many_dependent_words_meets_its_optimality_conditions():
+    frame, l1 = messages(9, rows=600, vocabulary=500), 0.1
+    solution = solved(problem(frame, [margin("y"), margin("y", "words(text)")], regularize={"l1": l1}))
+    errors = pd.get_dummies(frame.y).to_numpy(float) - predicted(solution.saved(), frame).p
+    slopes = np.abs(CountVectorizer().fit_transform(frame.text).T @ errors)
+    assert slopes.max() == pytest.approx(l1, rel=1e-7)
+    assert np.isclose(slopes, l1, rtol=1e-7).sum() >= np.count_nonzero(solution.constraints.multipliers[3:]) > 100
