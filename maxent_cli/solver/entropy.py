@@ -69,7 +69,8 @@ class Boltzmann(Entropy):
         sums = region.sums(p)
         p *= region.each(region.shares / sums)
         log_z = peaks + np.log(sums)
-        return State(float(region.shares @ log_z), p, p, -log_z)
+        # Pairwise: over many like contexts a dot product's rounding adds up, and the line search takes it for a rise.
+        return State(float((region.shares * log_z).sum()), p, p, -log_z)
 
     def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
         """No outcome's weight may rise far above the whole of its group."""

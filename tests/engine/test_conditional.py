@@ -142,3 +142,12 @@ def test_a_weak_l1_on_many_dependent_words_meets_its_optimality_conditions():
     slopes = np.abs(CountVectorizer().fit_transform(frame.text).T @ errors)
     assert slopes.max() == pytest.approx(l1, rel=1e-7)
     assert np.isclose(slopes, l1, rtol=1e-7).sum() >= np.count_nonzero(solution.constraints.multipliers[3:]) > 100
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_rounding_over_many_like_contexts_does_not_stall_the_steps(seed):
+    y = np.random.default_rng(seed).integers(10, size=100_000)
+    solution = solved(problem(pd.DataFrame({"x": np.arange(len(y)), "y": y}), [margin("y")]))
+    shares = np.bincount(y) / len(y)
+    assert solution.entropy.nats == pytest.approx(-shares @ np.log(shares), rel=1e-10)
+    assert solution.solver.iterations < 8
