@@ -38,13 +38,15 @@ def solve(
     from maxent_cli.cli.tolerance import checked_tolerance
     from maxent_cli.engine.options import Method, Options
     from maxent_cli.engine.run import solve_all
+    from maxent_cli.solver.threads import one_blas_thread
 
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
     texts = {name: _as_expression(value) for name, value in (params or {}).items()}
     options = Options(params=texts, bounds=bounds, method=method, tolerance=checked_tolerance(tol))
     source = path_or_mapping if isinstance(path_or_mapping, Mapping) else Path(path_or_mapping)
-    first, *others = islice(solve_all(source, options), 2)
+    with one_blas_thread():
+        first, *others = islice(solve_all(source, options), 2)
     if others:
         raise ValueError(f"{source} holds several problems, and solve() takes one: give each its own file or mapping")
     return first

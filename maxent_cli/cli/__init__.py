@@ -35,7 +35,7 @@ def _collect_garbage_less() -> None:
 
 
 def _tune_libraries() -> None:
-    # Large passes run on the solver's own threads. OpenBLAS's would spin, and crawl on a busy machine.
+    # Large passes run on the solver's own threads, so OpenBLAS need not start any.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # So that NumPy can reuse the memory that pyarrow frees.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -54,7 +54,7 @@ def minimise(program: Program, point: Point, tolerance: float, *, patient: bool 
     pull = (targets.aims(point.multipliers, moments) - moments) / curvature.scale
     for iteration in range(1, 1 + (_MOST_ITERATIONS if patient else _PATIENCE)):
         accuracy = min(max(float(pull @ pull) ** 0.25, 0.03 / progress.error, 1e-4), 0.3)
-        step = newton_step(point.multipliers, moments, targets, curvature, accuracy)
+        step = newton_step(point.multipliers, progress.without_noise(point, moments), targets, curvature, accuracy)
         change = features.scores(step)
         centred = program.region.centred(change, point.state.curvature)
         progress.note_step(point.state, centred)
@@ -108,6 +108,13 @@ class _Progress:
             # A rare condition's outcomes may have hundreds of such steps to go.
             return Ending.STALLED if self._idle > (_LONGEST_DRIFT if is_swinging else 15) else None
         return Ending.DRIFTING if self._drifts >= 2 else Ending.STALLED if self._idle > 5 else None
+
+    def without_noise(self, point: Point, moments: Floats) -> Floats:
+        """In a large sum, a miss far inside the tolerance is rounding. Chasing it would keep upsetting rare cells."""
+        if not self.is_large or self._deviations is None:
+            return moments
+        aims = self._program.targets.aims(point.multipliers, moments)
+        return np.where(np.abs(moments - aims) < 0.01 * self._tolerance * self._deviations, aims, moments)
 
     def _error(self, point: Point, moments: Floats) -> float:
         """The worst residual, as a multiple of half of what the tolerance allows."""

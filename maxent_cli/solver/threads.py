@@ -27,7 +27,7 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells:
         with np.errstate(all="ignore"):  # a new thread does not inherit this
             return work(item)
 
-    with _blas().limit(limits=1):
+    with one_blas_thread():
         return list(_pool(os.getpid()).map(quietly, items))
 
 
@@ -42,6 +42,11 @@ def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int,
         return sum(statistic(slice(start, start + step)) for start in share)
 
     return np.asarray(sum(map_in_threads(of_share, shares, rows * width)))
+
+
+def one_blas_thread() -> Any:
+    """A context in which BLAS keeps to its caller's thread. Its own would spin, and crawl on a busy machine."""
+    return _blas().limit(limits=1)
 
 
 @cache
