@@ -96,7 +96,9 @@ class _Assembly:
                 typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
                 sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
                 overstated[columns] |= claim.kind == "Cov"
-        return ROUNDING * sizes, overstated
+        # A target this large may be whole only because float64 has no digits left for its fraction.
+        coarse = np.abs(self._centres) > 2**40
+        return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(self._centres))), overstated
 
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""

@@ -75,6 +75,7 @@ def test_means_that_clash_by_themselves_do_not_drag_in_their_covariance():
         pytest.param(3000641, id="no range for a condition that the others starve"),
         pytest.param(3003862, id="a conflict's conditional range on a face"),
         pytest.param(3004291, id="a condition with probability 1e-300"),
+        pytest.param(8001535, id="a target near 1e15 that rounded to a whole number"),
         pytest.param(7000899, id="a linear mix whose terms cancel"),
         pytest.param(7003034, id="outcomes that only rounding sets apart"),
     ],
