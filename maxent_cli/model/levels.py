@@ -25,7 +25,7 @@ def values_at(tree: Node, scope: PointScope) -> Column:
     blank = np.zeros([1] * len(scope.points.shape), bool)
     if isinstance(value, Labels | str):
         labels = as_labels(value)
-        return labels.with_codes(labels.codes + blank)
+        return labels if labels.codes.ndim == blank.ndim else labels.with_codes(labels.codes + blank)
     is_bool = getattr(value, "dtype", None) == np.bool_
     column: Column = (value if is_bool else as_numbers(value, tree)) + blank
     return column
@@ -80,7 +80,7 @@ class Levels:
 
     def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
         if learn:
-            for code in np.flatnonzero(np.bincount(codes.ravel() + 1, minlength=1)[1:]).tolist():
+            for code in occurring(codes, len(levels)).tolist():
                 self._code_of.setdefault(levels[code], len(self._code_of))
         recode = [self._code_of.get(level, MISSING) for level in levels]
         return codes if recode == list(range(len(recode))) else np.array([*recode, MISSING], np.intp)[codes]
@@ -111,6 +111,8 @@ def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position |
 
 def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
     """Where each number, which is below `span`, stands among the known ones; `len(known)` if nowhere."""
+    if len(known) == span and (known == np.arange(span)).all() and numbers.min(initial=0) >= 0:
+        return numbers
     if span <= _MOST_FOR_A_TABLE:
         table = np.full(span + 1, len(known))
         table[known] = np.arange(len(known))
@@ -121,9 +123,11 @@ def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
 
 
 def occurring(numbers: Indices, span: int) -> Indices:
-    is_dense = span <= max(_MOST_FOR_A_TABLE, 2 * numbers.size)
-    found = np.flatnonzero(np.bincount(numbers.ravel() + 1)) - 1 if is_dense else np.unique(numbers)
-    return np.asarray(found[found != MISSING])
+    if span > _MOST_FOR_A_TABLE:
+        return np.unique(numbers[numbers != MISSING])
+    seen = np.zeros(span + 1, bool)  # `MISSING` marks the last
+    seen[numbers] = True
+    return np.flatnonzero(seen[:-1])
 
 
 def totals(places: Indices, weights: Floats, count: int) -> Floats:
