@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from maxent_cli.solver.features.indicators import Indicators
 
 _WORD = re.compile(r"\w")
 _MARK = "\0"
+_BATCH = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,13 +129,19 @@ class Words(Levels):
             raise self.tree.span.error("type", "`words` takes a column of text")
         levels = [*texts.levels, ""]
         own = np.broadcast_to(texts.codes, (scope.points.shape[0], 1))[:, 0]
-        # One split of all the texts, with a mark between them, is several times faster than a search in each.
-        whole = f" {_MARK} ".join([levels[code].replace(_MARK, " ") for code in own.tolist()]).lower()
-        words = whole.translate({ord(each): " " for each in set(whole) - {_MARK} if not _WORD.match(each)}).split()
         numbers: defaultdict[str, int] = defaultdict(count().__next__, {_MARK: MISSING})
-        codes = np.fromiter(map(numbers.__getitem__, words), np.intp, len(words))
+        batches = (own[start : start + _BATCH].tolist() for start in range(0, len(own), _BATCH))
+        words = chain.from_iterable(_marked_words([levels[code] for code in batch]) for batch in batches)
+        codes = np.fromiter(map(numbers.__getitem__, words), np.intp)
         is_word = codes != MISSING
         return np.cumsum(~is_word)[is_word], self.recoded(list(numbers)[1:], codes[is_word], learn=learn)
+
+
+def _marked_words(texts: list[str]) -> list[str]:
+    """Each text's words, then a mark. One split of many texts is several times faster than a search in each."""
+    whole = "".join([f"{text.replace(_MARK, ' ')} {_MARK} " for text in texts]).lower()
+    characters = map(chr, range(128)) if whole.isascii() else set(whole)
+    return whole.translate({ord(each): " " for each in characters if each != _MARK and not _WORD.match(each)}).split()
 
 
 def key_for(tree: Node, known: Any = ()) -> Levels:
