@@ -113,6 +113,10 @@ def suggestion(word: str, known: Iterable[str]) -> str | None:
     return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else None
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(words: Iterable[str], most: int = 8) -> str:
     """The first few words, and how many more there are."""
     every = list(words)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxent_cli.analysis.answer import Answer
-from maxent_cli.diagnostics import Findings, listed
+from maxent_cli.diagnostics import Findings, counted, listed
 from maxent_cli.model.measures import Weighted
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Indices, Mask
@@ -27,10 +27,6 @@ def named(model: Model, rows: Indices, most: int = 4) -> str:
 
 def rows_of(model: Model, columns: Mask) -> Indices:
     return np.flatnonzero(np.bincount(model.constraints.row_of_column[columns]))
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def _note_boundary(answer: Answer, findings: Findings) -> None:
@@ -63,7 +59,7 @@ def _note_emptied_cells(answer: Answer, findings: Findings) -> None:
             cells = listed((f"`{margin.cells.name(cell)}` ({members[cell]:,.0f})" for cell in emptied[:_MOST_NOTES]), 4)
             findings.note(
                 "zero-target",
-                f"a target of 0 removes {counted(members[emptied].sum(), noun)}: {cells}",
+                f"a target of 0 removes {counted(int(members[emptied].sum()), noun)}: {cells}",
                 margin.position,
             )
 

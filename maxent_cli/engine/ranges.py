@@ -14,7 +14,7 @@ from maxent_cli.model.linear_forms import LinearForm, NotLinear, linear_form
 from maxent_cli.model.model import Layout, Model
 from maxent_cli.model.results import SUMMARIES
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.certificates import exposed_face
+from maxent_cli.solver.certificates import exposed_face, on_faces
 from maxent_cli.solver.line_search import point_at
 from maxent_cli.solver.linear import LinearProgram
 from maxent_cli.solver.newton import minimise
@@ -36,9 +36,7 @@ class Extremes:
     @staticmethod
     def around(answer: Answer) -> "Extremes":
         """On the answer's boundary: off it, rounding in the targets would let a ratio reach excluded outcomes."""
-        program = answer.layout.program
-        for direction in answer.fit.directions:
-            program = program.on(face) if (face := exposed_face(program, direction)) else program
+        program = on_faces(answer.layout.program, *answer.fit.directions)
         return Extremes(replace(answer.layout, program=program))
 
     def on_its_face(self) -> "Extremes":

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TextIO
 
-from maxent_cli.diagnostics import Diagnostic, Position
+from maxent_cli.diagnostics import Diagnostic, Position, counted
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import worth_a_remark
-from maxent_cli.report.wording import at_sweep_point, counted, sweep_point
+from maxent_cli.report.wording import at_sweep_point, sweep_point
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from maxent_cli.diagnostics import Diagnostic, Position, Status
-from maxent_cli.report.wording import at_sweep_point, counted
+from maxent_cli.diagnostics import Diagnostic, Position, Status, counted
+from maxent_cli.report.wording import at_sweep_point
 
 if TYPE_CHECKING:
     from maxent_cli.analysis.solution import Solution

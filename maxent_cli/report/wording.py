@@ -78,10 +78,6 @@ def value_text(value: object) -> str:
     return ABSENT if value is None else str(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def location(at: Position) -> str:
     return ":".join(str(part) for part in (at.file, at.line, at.line and at.column) if part is not None)
 

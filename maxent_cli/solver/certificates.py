@@ -43,3 +43,10 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     above = scores - region.each(level)
     down, up = region.movable & (above < -margin), region.movable & (above > margin)
     return Face(direction, down, up) if down.any() or up.any() else None
+
+
+def on_faces(program: Program, *directions: Floats) -> Program:
+    """On the face that each direction exposes in turn. One that exposes none changes nothing."""
+    for direction in directions:
+        program = program.on(face) if (face := exposed_face(program, direction)) else program
+    return program

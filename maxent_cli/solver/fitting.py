@@ -103,9 +103,8 @@ class _Search:
     def _plain_finding(self) -> Face | Floats | None:
         """A face or a refutation that each moment's own reach shows."""
         program, reach = self._program, Reach.of(self._program)
-        beyond, forcing = reach.beyond(program), reach.forcing(program)
-        first_beyond = beyond * (np.cumsum(beyond != 0) == 1)
-        refutation = self._first_to_refute(first_beyond, forcing)
+        forcing = reach.forcing(program)
+        refutation = self._first_to_refute(reach.first_beyond(program), forcing)
         return exposed_face(program, forcing) if refutation is None else refutation
 
     def _first_to_refute(self, *directions: Floats) -> Floats | None:

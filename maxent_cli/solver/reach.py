@@ -51,6 +51,11 @@ class Reach:
         below = targets.high < self.least - self._noise(self.least)
         return (above.astype(np.float64) - below) * targets.hard
 
+    def first_beyond(self, program: Program) -> Floats:
+        """A direction that presses on the first target out of reach, and on no other."""
+        beyond = self.beyond(program)
+        return np.asarray(beyond * (np.cumsum(beyond != 0) == 1))
+
     def forcing(self, program: Program) -> Floats:
         """A direction that presses on every target at the very end of its reach."""
         targets, width = program.targets, self.greatest - self.least

@@ -15,7 +15,7 @@ from maxent_cli.model.continuum.integrals import UndefinedAt, axes_around, middl
 from maxent_cli.model.model import Layout
 from maxent_cli.model.names import PointScope
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
-from maxent_cli.solver.certificates import exposed_face
+from maxent_cli.solver.certificates import on_faces
 from maxent_cli.solver.fitting import Fit
 from maxent_cli.solver.quadrature.nodes import Nodes
 from maxent_cli.solver.quadrature.tally import Unresolved
@@ -57,7 +57,7 @@ class Trial:
                 yield direction, float(direction @ program.targets.ends(direction))
             else:
                 yield direction, float(program.region.best(program.features.scores(direction))[1][0])
-                program = program.on(face) if (face := exposed_face(program, direction)) else program
+                program = on_faces(program, direction)
 
     @property
     def noise(self) -> float:
@@ -110,9 +110,7 @@ class Trial:
 
     def moved_to(self, nodes: Nodes, layout: Layout) -> "Trial":
         """The same multipliers on another rule, unverified."""
-        program = layout.program
-        for direction in self.fit.directions:
-            program = program.on(face) if (face := exposed_face(program, direction)) else program
+        program = on_faces(layout.program, *self.fit.directions)
         state = program.entropy.at(program.features.scores(self.fit.multipliers))
         return Trial(
             self.terrain, nodes, layout, replace(self.fit, p=state.p, alpha=state.alpha, movable=program.region.movable)

@@ -84,8 +84,7 @@ class _Search:
         nodes = self._terrain.seed(_WIDTHS[3])
         if (layout := self._lay_out(nodes)) is None or not len(unreachable_rows(self._model, layout)):
             return None
-        beyond = Reach.of(layout.program).beyond(layout.program)
-        return self._refutation(nodes, layout, (beyond * (np.arange(len(beyond)) == np.flatnonzero(beyond)[0]),))
+        return self._refutation(nodes, layout, (Reach.of(layout.program).first_beyond(layout.program),))
 
     def run(self) -> Trial | Failure:
         if self._terrain.continuum.is_bounded and isinstance(first := self._attempt(2.0, is_first_look=True), Trial):

@@ -3,10 +3,10 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from maxent_cli.diagnostics import Diagnostic, Position
+from maxent_cli.diagnostics import Diagnostic, Position, counted
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.text.layout import HEADING, QUIET, line, styled
-from maxent_cli.report.wording import counted, location
+from maxent_cli.report.wording import location
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 GUTTER = "blue"

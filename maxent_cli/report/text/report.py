@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.diagnostics import counted
 from maxent_cli.report.base import Report
 from maxent_cli.report.text.answers import expect_lines, query_lines
 from maxent_cli.report.text.constraints import constraint_lines
@@ -13,7 +14,7 @@ from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Screen, lin
 from maxent_cli.report.text.measures import entropy_lines, weighting_lines
 from maxent_cli.report.text.outcomes import outcome_lines
 from maxent_cli.report.text.sweep import SweepTable
-from maxent_cli.report.wording import counted, listed_params, problem_name, status_text, sweep_point
+from maxent_cli.report.wording import listed_params, problem_name, status_text, sweep_point
 
 
 class TextReport(Report):
