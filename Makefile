@@ -8,7 +8,7 @@ demo: .venv/installed-plot
 
 test: .venv/installed-test
 	$(BIN)/maxent check problems
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

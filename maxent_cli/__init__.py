@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 __version__ = "0.1.0"
 __all__ = ["__version__", "solve"]
@@ -36,9 +36,9 @@ def solve(
     from pathlib import Path
 
     from maxent_cli.cli.tolerance import checked_tolerance
-    from maxent_cli.engine.options import Method, Options
-    from maxent_cli.engine.run import solve_all
     from maxent_cli.solver.threads import one_blas_thread
+    from maxent_cli.workflows.options import Method, Options
+    from maxent_cli.workflows.run import solve_all
 
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")

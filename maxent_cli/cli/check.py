@@ -9,9 +9,9 @@ import typer
 from maxent_cli.cli import options
 from maxent_cli.cli.discovery import problem_files
 from maxent_cli.cli.running import run
-from maxent_cli.engine.options import DEFAULT_TOLERANCE
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import check_exit_code
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
 
 class Format(StrEnum):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from maxent_cli.cli.tolerance import checked_tolerance
-from maxent_cli.engine.options import Options
+from maxent_cli.workflows.options import Options
 
 STDIN = "-"
 
@@ -48,10 +48,9 @@ def engine_options(
     method: Method,
     tolerance: float,
     sweeps: Sequence[str] | None = None,
-    bounds: bool = False,
-    solve: bool = True,
-    for_prediction: bool = False,
+    **others: Any,
 ) -> Options:
+    """`others` are the fields of `Options` that need no checking."""
     if [*sources, support, data].count(STDIN) > 1:
         raise typer.BadParameter("standard input can be read only once, but - is given more than once")
     if sweeps and len(sweeps) > 1:
@@ -65,11 +64,9 @@ def engine_options(
         support=support,
         data=data,
         sweep=sweeps[0] if sweeps else None,
-        bounds=bounds,
         method=method.value,
         tolerance=tolerance,
-        solve=solve,
-        for_prediction=for_prediction,
+        **others,
     )
 
 

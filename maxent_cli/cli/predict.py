@@ -14,14 +14,14 @@ from maxent_cli.cli.running import progress_for, solutions
 from maxent_cli.cli.solve import Format
 from maxent_cli.cli.streams import unwinding_on_termination
 from maxent_cli.diagnostics import invalid
-from maxent_cli.engine.options import DEFAULT_TOLERANCE, Options
 from maxent_cli.limits import require_memory
 from maxent_cli.report.verdict import solve_exit_code
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE, Options
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.predictions import Predictions
-    from maxent_cli.analysis.saved_model import SavedModel
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.prediction.predictions import Predictions
+    from maxent_cli.results.prediction.saved_model import SavedModel
+    from maxent_cli.results.solution import Solution
 
 # A number in JSON takes this many times its text, once it is a Python object.
 _MEMORY_PER_BYTE = 10
@@ -56,9 +56,9 @@ def predict(
         for_prediction=True,
     )  # fmt: skip
 
-    from maxent_cli.engine.predict import predict_table
     from maxent_cli.report.prediction_file import PredictionFile
     from maxent_cli.report.remarks import show_diagnostics
+    from maxent_cli.workflows.predict import predict_table
 
     code = 0
     with ExitStack() as unfinished:
@@ -93,7 +93,7 @@ def predict(
 
 def _saved_model(file: str, chosen: Options) -> "SavedModel | None":
     """None for what is not meant as one: the problem's loader reads that, and says what is wrong with it."""
-    from maxent_cli.analysis.saved_model import is_meant_as_model, read_model
+    from maxent_cli.results.prediction.saved_model import is_meant_as_model, read_model
 
     content = _content(file)
     if is_meant_as_model(content):

@@ -13,12 +13,12 @@ from maxent_cli.cli.options import STDIN
 from maxent_cli.cli.progress import Progress
 from maxent_cli.cli.streams import silence
 from maxent_cli.diagnostics import explained
-from maxent_cli.engine.options import Options
 from maxent_cli.report.base import OutputError, Report
+from maxent_cli.workflows.options import Options
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
     from maxent_cli.report.output_file import OutputFile
+    from maxent_cli.results.solution import Solution
 
 
 def run(
@@ -60,8 +60,8 @@ def progress_for(sources: Sequence[str], options: Options) -> Progress:
 
 
 def solutions(source: str, options: Options) -> Iterator[Solution]:
-    from maxent_cli.analysis.solution import Solution
-    from maxent_cli.engine.run import solve_all
+    from maxent_cli.results.solution import Solution
+    from maxent_cli.workflows.run import solve_all
 
     try:
         yield from solve_all("-" if source == STDIN else Path(source), options)

@@ -9,9 +9,9 @@ import typer
 
 from maxent_cli.cli import options
 from maxent_cli.cli.running import progress_for, solutions
-from maxent_cli.engine.options import DEFAULT_TOLERANCE
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.verdict import solve_exit_code
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
 
 class Format(StrEnum):

@@ -9,7 +9,7 @@ import typer
 
 from maxent_cli.cli import options
 from maxent_cli.cli.running import progress_for
-from maxent_cli.engine.options import DEFAULT_TOLERANCE
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
 
 class Format(StrEnum):
@@ -43,8 +43,8 @@ def select(
         sources, assignments=assignments, support=None, data=data, method=options.Method.newton, tolerance=tolerance
     )
 
-    from maxent_cli.engine.select import select as induce
     from maxent_cli.report.remarks import show_diagnostics
+    from maxent_cli.workflows.select.induction import select as induce
 
     with progress_for(sources, chosen) as progress:
 

@@ -11,9 +11,9 @@ import typer
 from maxent_cli.cli import options
 from maxent_cli.cli.running import run
 from maxent_cli.cli.streams import unwinding_on_termination
-from maxent_cli.engine.options import DEFAULT_TOLERANCE
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import solve_exit_code
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
 if TYPE_CHECKING:
     from maxent_cli.report.output_file import OutputFile
@@ -42,6 +42,7 @@ def solve(
     bounds: Annotated[
         bool, typer.Option("--bounds", help="Add to each query the range that the constraints alone allow.")
     ] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Show the dual being minimised, step by step.")] = False,
     assignments: options.SetOption = None,
     sweeps: options.SweepOption = None,
     support: options.SupportOption = None,
@@ -61,6 +62,8 @@ def solve(
     format = options.chosen_format(format, Format.json if json else None, Format.text)
     if summary and format is Format.csv:
         raise typer.BadParameter("CSV holds only the distribution, so nothing would be left", param_hint="--summary")
+    if trace and (format is Format.csv or (sweeps and format is Format.text)):
+        raise typer.BadParameter("neither CSV nor a sweep's table has room for it: use --json", param_hint="--trace")
     chosen = options.engine_options(
         files,
         assignments=assignments,
@@ -70,6 +73,7 @@ def solve(
         tolerance=tolerance,
         sweeps=sweeps,
         bounds=bounds,
+        trace=trace,
         for_prediction=save is not None,
     )
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]

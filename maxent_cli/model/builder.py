@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid, suggestion
-from maxent_cli.model.claims import Claim
 from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fixed
-from maxent_cli.model.constraints import ConstraintSet, Group
-from maxent_cli.model.data import Data
-from maxent_cli.model.look_alikes import warn_of_look_alikes
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
+from maxent_cli.model.constraints.spreads import with_spreads_centred
+from maxent_cli.model.evaluation.look_alikes import warn_of_look_alikes
+from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.model import Model
-from maxent_cli.model.names import Names
 from maxent_cli.model.reading import Reading, check_syntax_alone
-from maxent_cli.model.shelf import Shelf
-from maxent_cli.model.sources import Sources, tree_of
-from maxent_cli.model.spreads import with_spreads_centred
-from maxent_cli.model.support import Support
+from maxent_cli.model.sources.data import Data
+from maxent_cli.model.sources.sources import Sources, tree_of
+from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
 
@@ -24,7 +24,11 @@ _OF_WORDING = ("syntax", "unknown-name", "unknown-label", "not-constant", "not-l
 
 
 def build_model(
-    file: ProblemFile, shelf: Shelf, params: Mapping[str, Text], support: str | None = None, data: str | None = None
+    file: ProblemFile,
+    tables: TableCache,
+    params: Mapping[str, Text],
+    support: str | None = None,
+    data: str | None = None,
 ) -> Model:
     """`params` override the file's, and `support` and `data` are tables that replace its own."""
     problem, findings = file.problem, Findings()
@@ -34,7 +38,7 @@ def build_model(
         raise invalid("unknown-name", f"the problem has no param `{name}`", Position(file.document.position.file), hint)
     names = Names({**problem.params, **params}, problem.features, findings)
     refuse_clashing_keys(file, findings)
-    sources = Sources(file, shelf, names, support, data)
+    sources = Sources(file, tables, names, support, data)
     try:
         outcomes, sample = sources.read(problem.where, problem.prior, findings)
     except ProblemError as error:
@@ -62,7 +66,7 @@ def _model(
 ) -> Model:
     problem, read = file.problem, Reading(file, sources, names, support, data, findings)
     findings.raise_errors()
-    if support.table:
+    if isinstance(support, Rows):
         trees = (*read.claimed_trees, *read.queries.values(), support.where, support.prior)
         warn_of_look_alikes(filter(None, trees), support.table, names, findings)
         if data and sources.is_data_named and not (data.was_used or _observes(read, names)):
@@ -103,7 +107,7 @@ def _regularized(
 
 
 def _is_intercept(group: Group, names: Names, support: Support) -> bool:
-    if not support.given:
+    if not support.is_conditional:
         return False
     trees = [part.tree for part in (group.formulas() if isinstance(group, Claim) else group.cells.keys)]
     return set(names.variables_in(support.space.points, *trees)) <= set(support.variables)

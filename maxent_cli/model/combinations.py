@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from maxent_cli.diagnostics import Diagnostic, Findings, invalid
 from maxent_cli.language.writing import write
-from maxent_cli.model.constraints import ConstraintSet
-from maxent_cli.model.names import Names
-from maxent_cli.model.space import Space
-from maxent_cli.model.spreads import FixedMeans
+from maxent_cli.model.constraints.constraint_set import ConstraintSet
+from maxent_cli.model.constraints.spreads import FixedMeans
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.support.space import Space
 from maxent_cli.problem.validation import ProblemFile
 
 

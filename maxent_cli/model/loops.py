@@ -12,11 +12,11 @@ from maxent_cli.language.statements import Loop, Range, Statement
 from maxent_cli.language.tree import Node, Span, substitute
 from maxent_cli.language.writing import write, write_value
 from maxent_cli.limits import require_memory
-from maxent_cli.model.domains import steps_of
-from maxent_cli.model.levels import Levels
-from maxent_cli.model.names import Names
-from maxent_cli.model.points import Level, levels_of
-from maxent_cli.model.support import Support
+from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.evaluation.points import Level, levels_of
+from maxent_cli.model.support.domains import steps_of
+from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
@@ -93,7 +93,7 @@ class Loops:
             return [Node("name", over.span, word=name) for name in self.support.variables]
         if over.is_call("levels") and len(over.args) == 1:
             used = self.names.variables_in(self.support.space.points, over.args[0])
-            if any(name in (self.support.intervals or ()) for name in used):
+            if not all(map(self.support.has_finite_domain, used)):
                 raise over.span.error("unsupported", "`levels` needs variables with finite domains")
             space, levels = self.support.space, Levels(over.args[0])
             codes = levels.codes(space.scope, learn=True, among=space.present)

@@ -8,18 +8,18 @@ from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
-from maxent_cli.model.claims import SPREADS, Claim, claims_of, with_observed
-from maxent_cli.model.constraints import Group
-from maxent_cli.model.data import Data
-from maxent_cli.model.judging import finite_numbers
+from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
+from maxent_cli.model.constraints.constraint_set import Group
+from maxent_cli.model.evaluation.judging import finite_numbers
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
 from maxent_cli.model.loops import Loops
-from maxent_cli.model.margins import MarginBuilder
+from maxent_cli.model.margins.building import MarginBuilder
 from maxent_cli.model.model import RatioLimits
-from maxent_cli.model.names import Names, PointScope
-from maxent_cli.model.results import Rehearsal, ResultScope
-from maxent_cli.model.sources import Sources, tree_of
-from maxent_cli.model.storage import Storage
-from maxent_cli.model.support import Support
+from maxent_cli.model.sources.data import Data
+from maxent_cli.model.sources.sources import Sources, tree_of
+from maxent_cli.model.support.kinds import Support
+from maxent_cli.model.support.storage import Storage
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
@@ -142,9 +142,9 @@ class Reading:
             with self._findings.gathering():
                 names.level(tree)
         has_errors = any(found.severity == "error" for found in self._findings)
-        if has_errors or support.intervals or any(claim.moment for claim in claims):
+        if has_errors or not support.is_listed or any(claim.moment for claim in claims):
             self.rehearse(*self.claimed_trees, support.where, support.prior)
-        if has_errors and not support.intervals and len(claims) * support.space.size <= _MOST_VALUES_JUDGED:
+        if has_errors and support.is_listed and len(claims) * support.space.size <= _MOST_VALUES_JUDGED:
             for formula in (formula for claim in claims if claim.kind not in SPREADS for formula in claim.formulas()):
                 with self._findings.gathering():
                     finite_numbers(formula.tree, support.space.scope, support.space.present)

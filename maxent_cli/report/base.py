@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 
 class Report(ABC):

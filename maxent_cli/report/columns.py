@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from maxent_cli.analysis.solution import Distribution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.report.wording import value_text
 from maxent_cli.solver.arrays import Floats, Indices

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.base import Report
 from maxent_cli.report.columns import BATCH_ROWS, batches
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.sheet import Sheet, require_columns, solution_sheet
+from maxent_cli.results.solution import Solution
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
 
 FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r "))

@@ -11,7 +11,7 @@ from maxent_cli.report.base import Report
 from maxent_cli.report.output_file import OutputFile
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 
 class DistributionFile(OutputFile):

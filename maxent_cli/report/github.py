@@ -2,12 +2,12 @@
 
 from typing import TextIO
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.safe_text import printable, without_log_commands
 from maxent_cli.report.verdict import Tally, findings
 from maxent_cli.report.wording import explanation
+from maxent_cli.results.solution import Solution
 
 COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 

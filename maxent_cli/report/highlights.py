@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from maxent_cli.analysis.solution import Constraints, Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import largest
+from maxent_cli.results.solution import Constraints, Solution
 from maxent_cli.solver.arrays import Floats, Indices
 
 # A table with no more rows than this lists outcomes, such as energy levels, and is not a sample.

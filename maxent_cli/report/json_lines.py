@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from maxent_cli.analysis.solution import Constraints, Distribution, Information, Solution
+from maxent_cli.backends.figures import Distribution, Information
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects, encode_texts
+from maxent_cli.results.solution import Constraints, Solution, SolverRun
 
 FORMAT_VERSION = 1
 
@@ -107,8 +108,13 @@ def _tail(solution: Solution) -> dict[str, Any]:
         "family": _keys(solution.family, "name", "parameters"),
         "conflict": _keys(solution.conflict, "constraints", "low", "high"),
         "diagnostics": [_diagnostic(diagnostic, solution.file) for diagnostic in solution.diagnostics],
-        "solver": _keys(solution.solver, "method", "iterations"),
+        "solver": solution.solver and _solver(solution.solver),
     }
+
+
+def _solver(run: SolverRun) -> dict[str, Any]:
+    trace = None if run.trace is None else [_keys(line, "dual", "residual", "step", "note") for line in run.trace]
+    return {"method": run.method, "iterations": run.iterations, "backend": run.backend, "trace": trace}
 
 
 def _keys(value: object, *names: str) -> dict[str, Any] | None:

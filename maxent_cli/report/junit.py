@@ -3,12 +3,12 @@
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.safe_text import printable, without_log_commands
 from maxent_cli.report.verdict import check_exit_code, findings
 from maxent_cli.report.wording import explanation, location, problem_name, sweep_point
+from maxent_cli.results.solution import Solution
 
 
 class JUnit(Report):

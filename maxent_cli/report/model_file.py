@@ -10,7 +10,7 @@ from maxent_cli.report.base import OutputError
 from maxent_cli.report.output_file import OutputFile
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 
 class ModelFile(OutputFile):

@@ -16,7 +16,7 @@ from maxent_cli.report.remarks import show_diagnostics
 from maxent_cli.report.wording import sweep_point
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 
 class WholeFile:

@@ -5,10 +5,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.base import Report
 from maxent_cli.report.columns import batches
 from maxent_cli.report.sheet import columns_differ, require_columns, solution_sheet
+from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
 GROUP_ROWS = 1 << 18

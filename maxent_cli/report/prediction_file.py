@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from maxent_cli.report.output_file import WholeFile
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.predictions import Predictions
+    from maxent_cli.results.prediction.predictions import Predictions
 
 
 class PredictionFile(WholeFile):

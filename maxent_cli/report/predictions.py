@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from maxent_cli.analysis.predictions import Predictions
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import FORMAT_VERSION
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
+from maxent_cli.results.prediction.predictions import Predictions
 
 if TYPE_CHECKING:
     from maxent_cli.report.sheet import Sheet

@@ -13,7 +13,7 @@ from maxent_cli.report.verdict import worth_a_remark
 from maxent_cli.report.wording import at_sweep_point, sweep_point
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO, file: str | None = None) -> None:

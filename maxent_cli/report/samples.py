@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import outcome_fields
 from maxent_cli.report.json_values import encode_objects
+from maxent_cli.results.solution import Solution
 
 
 def sample_text(solution: Solution, count: int, seed: int | None, *, as_json: bool, terminal: bool) -> Iterator[bytes]:

@@ -1,8 +1,8 @@
 """The JSON of `select`."""
 
-from maxent_cli.analysis.selection import Selection
 from maxent_cli.report.json_lines import FORMAT_VERSION
 from maxent_cli.report.json_values import encode
+from maxent_cli.results.selection import Selection
 
 
 def selection_json(selection: Selection) -> bytes:

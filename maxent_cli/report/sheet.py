@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import used_levels
 from maxent_cli.report.wording import problem_name, swept_value
+from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
 from maxent_cli.tables.table import Table

@@ -9,7 +9,7 @@ from maxent_cli.diagnostics import Diagnostic, Position, Status, counted
 from maxent_cli.report.wording import at_sweep_point
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 MARGIN_NOTE = "margin-multipliers"
 EXIT_CODES: dict[Status | None, int] = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from maxent_cli.diagnostics import Diagnostic, Position, listed
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
+    from maxent_cli.results.solution import Solution
 
 ABSENT = "–"
 ENTROPY_NAMES = {

@@ -68,6 +68,19 @@ class Region:
         """A value for each group, made ready to combine with one for each outcome."""
         return by_group if len(by_group) == 1 else np.repeat(by_group, self.width)
 
+    def softmax(self, logs: Floats, small_part: Floats | None = None) -> tuple[Floats, Floats]:
+        """exp(logs + small_part) scaled to each group's share, and the log of its sum. A lone `logs` is reused."""
+        p = logs if small_part is None else logs + small_part
+        peaks = self.peaks(p)
+        if small_part is not None and len(peaks) == 1 and 1e3 < abs(peaks[0]) < 1e15:
+            p = logs - peaks + small_part  # a prior such as 1/x! would round the scores away
+        else:
+            p -= self.each(peaks)
+        np.exp(p, out=p)
+        sums = self.sums(p)
+        p *= self.each(self.shares / sums)
+        return p, peaks + np.log(sums)
+
     def centred(self, values: Floats, weights: Floats) -> Floats:
         """Less their weighted mean in each group."""
         if len(self.shares) == 1:

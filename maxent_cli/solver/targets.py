@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 _MOST_LEEWAY = 1e-6
+_LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,13 @@ class Targets:
     overstated: Mask | bool = False
 
     @cached_property
-    def kinked(self) -> Mask:
+    def is_interval(self) -> Mask:
         """Intervals: ψ has a corner at λ = 0, where the constraint is slack."""
         return self.low < self.high
 
     @cached_property
     def are_points(self) -> bool:
-        return not self.kinked.any()
+        return not self.is_interval.any()
 
     @cached_property
     def hard(self) -> Mask:
@@ -45,7 +46,7 @@ class Targets:
     def penalty(self, multipliers: Floats) -> float:
         return float(multipliers @ (self.variance * multipliers / 2 - self.ends(multipliers)))
 
-    def aims(self, multipliers: Floats, moments: Floats) -> Floats:
+    def effective(self, multipliers: Floats, moments: Floats) -> Floats:
         """What the moments would be if these multipliers were optimal."""
         if self.are_points:
             return self.low - self.variance * multipliers
@@ -59,7 +60,7 @@ class Targets:
     def only(self, kept: Mask) -> "Targets":
         return replace(self, low=np.where(kept, self.low, -np.inf), high=np.where(kept, self.high, np.inf))
 
-    def pressed(self, direction: Floats) -> "Targets":
+    def tightened(self, direction: Floats) -> "Targets":
         """With each interval that the direction presses on narrowed to that end."""
         return replace(
             self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
@@ -71,3 +72,8 @@ class Targets:
 
     def moved(self, shift: Floats) -> "Targets":
         return replace(self, low=self.low + shift, high=self.high + shift)
+
+
+def allowance(effective: Floats, deviations: Floats, tolerance: float) -> Floats:
+    """The largest residual that meets the tolerance, or that float64 cannot tell from 0."""
+    return tolerance * deviations + ROUNDING * np.abs(effective) + _LEAST_FLOAT

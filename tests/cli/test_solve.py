@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from maxent_cli.engine import run as engine
+from maxent_cli.workflows import run as engine
 
 
 def test_the_die_fits_one_screen(maxent):
@@ -101,7 +101,7 @@ def test_empty_and_repeated_headers_come_back_as_typed(maxent, folder):
 
 
 def test_a_bug_at_one_sweep_point_does_not_cost_the_rest(maxent, monkeypatch):
-    from maxent_cli.engine import run
+    from maxent_cli.workflows import run
 
     solve_model, calls = run.solve_model, iter([True, False])
     monkeypatch.setattr(run, "solve_model", lambda *arguments: 1 / 0 if next(calls) else solve_model(*arguments))

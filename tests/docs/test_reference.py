@@ -11,12 +11,12 @@ import pytest
 import typer.main
 
 from maxent_cli import __version__
-from maxent_cli.analysis.saved_model import SavedModel
 from maxent_cli.cli import main
 from maxent_cli.cli.app import app
 from maxent_cli.diagnostics import Status
 from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.problem.schema import Margin, Problem
+from maxent_cli.results.prediction.saved_model import SavedModel
 from tests.docs.pages import PAGES, ROOT, prose_of
 
 DOCS = ROOT / "docs"

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import root
 from scipy.special import softmax
 
-from maxent_cli.engine.options import Options
-from maxent_cli.engine.run import solve_all
+from maxent_cli.workflows.options import Options
+from maxent_cli.workflows.run import solve_all
 
 DIE = "support: {x: 1..6}\n"
 FACES = np.arange(1.0, 7.0)

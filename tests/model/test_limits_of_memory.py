@@ -2,7 +2,7 @@ import pytest
 
 import maxent_cli
 from maxent_cli import limits
-from maxent_cli.model import storage
+from maxent_cli.model.support import storage
 
 
 def test_dense_features_are_refused_before_their_loop_ends_and_sparse_ones_fit(monkeypatch):

@@ -5,19 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent_cli.analysis.solution import (
-    Constraints,
-    Distribution,
-    Entropy,
-    Family,
-    Information,
-    Likelihood,
-    Query,
-    Solution,
-    SolverRun,
-    Weights,
-)
+from maxent_cli.backends.figures import Distribution, Entropy, Family, Information, Weights
 from maxent_cli.language.labels import Labels
+from maxent_cli.results.solution import Constraints, Likelihood, Query, Solution, SolverRun
 from maxent_cli.tables.arrow import from_texts
 
 DIE_MULTIPLIER = 0.5141800636927

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from maxent_cli.analysis.solution import Query, Solution
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.report.columns import BATCH_ROWS
 from maxent_cli.report.json_lines import JsonLines
+from maxent_cli.results.solution import Query, Solution
 from tests.report import solutions
 
 KEYS = [

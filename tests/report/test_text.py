@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from maxent_cli.analysis.solution import Expectation, Query, Solution
 from maxent_cli.report.text.layout import Screen
 from maxent_cli.report.text.report import TextReport
 from maxent_cli.report.wording import decimals, distinct_numbers, percent, precise
+from maxent_cli.results.solution import Expectation, Query, Solution
 from tests.report import solutions
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import maxent_cli
-from maxent_cli.analysis.solution import Solution
+from maxent_cli.results.solution import Solution
 from tests.soak.optimality import why_not_optimal
 from tests.soak.oracle import Oracle
 from tests.soak.problem import Constraint, Problem

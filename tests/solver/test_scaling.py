@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import maxent_cli
-from maxent_cli.solver import scaling
-from tests.engine.classifiers import margin, measurements, messages, problem, solved
+from maxent_cli.backends.enumeration import scaling
+from tests.workflows.classifiers import margin, measurements, messages, problem, solved
 
 DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]}
 EXACT = {

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from maxent_cli.solver.certificates import exposed_face, refutes
-from maxent_cli.solver.entropy import Boltzmann
+from maxent_cli.backends.enumeration.entropy import Boltzmann
+from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, refutes
+from maxent_cli.backends.enumeration.fitting import fit
+from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.backends.enumeration.verifier import is_optimal
 from maxent_cli.solver.features.dense import Dense
-from maxent_cli.solver.fitting import fit
-from maxent_cli.solver.program import Program
 from maxent_cli.solver.region import Region
 from maxent_cli.solver.targets import Targets
-from maxent_cli.solver.verifier import is_optimal
 
 FACES = np.arange(1.0, 7)
 UP = np.ones(1)

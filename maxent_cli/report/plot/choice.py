@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.plot.contexts import draw_contexts
 from maxent_cli.report.plot.variables import MOST_NAMED_BARS, draw_heat_map, draw_marginals, draw_rows
 from maxent_cli.report.plot.weighting import draw_weighting
+from maxent_cli.results.solution import Solution
 
 
 def draw_solution(figure: Figure, solution: Solution) -> None:

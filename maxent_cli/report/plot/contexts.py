@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from maxent_cli.analysis.solution import Distribution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import largest, masses, outcome_texts
 from maxent_cli.report.highlights import commonest_contexts, outcome_variables
 from maxent_cli.report.plot.canvas import COLOUR_MAP, label, name_ticks, panels

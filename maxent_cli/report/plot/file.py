@@ -12,8 +12,8 @@ from maxent_cli.report.output_file import OutputFile
 from maxent_cli.report.wording import problem_name, sweep_point
 
 if TYPE_CHECKING:
-    from maxent_cli.analysis.solution import Solution
     from maxent_cli.report.plot.sweep import SweepCurves
+    from maxent_cli.results.solution import Solution
 
 
 class PlotFile(OutputFile):

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.plot.canvas import label, name_ticks, panels
 from maxent_cli.report.wording import ENTROPY_NAMES, swept_value, value_text
+from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
 MOST_MULTIPLIERS = 6

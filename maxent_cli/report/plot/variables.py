@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from maxent_cli.analysis.solution import Distribution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import axis, bulk, largest, marginal, masses, outcome_texts
 from maxent_cli.report.plot.canvas import ANSWER, COLOUR_MAP, PRIOR, label, legend_outside, name_ticks, panels
 from maxent_cli.report.wording import number, value_text

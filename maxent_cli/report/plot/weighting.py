@@ -5,10 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from maxent_cli.analysis.solution import Constraints, Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import largest, masses
 from maxent_cli.report.plot.canvas import ANSWER, PRIOR, TARGET, legend_outside, name_ticks, panels
 from maxent_cli.report.wording import number
+from maxent_cli.results.solution import Constraints, Solution
 from maxent_cli.solver.arrays import Floats
 
 MOST_CONSTRAINTS = 25

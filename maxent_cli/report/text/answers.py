@@ -4,10 +4,10 @@ import math
 
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Query, Solution
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.text.layout import ACCENT, BAD, GOOD, INDENT, QUIET, asides, grid, line, styled
 from maxent_cli.report.wording import precise
+from maxent_cli.results.solution import Query, Solution
 
 GAUGE_LENGTH = 21
 # Bounds come from a linear program, which is good to about this share of their size.

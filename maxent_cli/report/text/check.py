@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.base import Report
 from maxent_cli.report.text.diagnostics import diagnostic_lines
 from maxent_cli.report.text.layout import BAD, GOOD, Screen, styled
 from maxent_cli.report.verdict import Tally, findings
+from maxent_cli.results.solution import Solution
 
 
 class CheckReport(Report):

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Constraints, Solution
 from maxent_cli.report.highlights import reweights_a_sample, strongest
 from maxent_cli.report.text.layout import ACCENT, QUIET, Cell, asides, grid, styled
 from maxent_cli.report.verdict import MARGIN_NOTE
 from maxent_cli.report.wording import ABSENT, decimals, number, precise
+from maxent_cli.results.solution import Constraints, Solution
 
 # Up to the first number, all are shown; past it, the second.
 MOST, SOME = 30, 15

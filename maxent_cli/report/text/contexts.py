@@ -3,7 +3,7 @@
 import numpy as np
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Distribution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import largest, masses, outcome_texts
 from maxent_cli.report.highlights import commonest_contexts, outcome_variables
 from maxent_cli.report.text.layout import asides, bar_chart

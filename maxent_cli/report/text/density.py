@@ -3,7 +3,7 @@
 import numpy as np
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.diagnostics import listed
 from maxent_cli.report.columns import bulk, marginal, masses
 from maxent_cli.report.text.layout import (
@@ -19,6 +19,7 @@ from maxent_cli.report.text.layout import (
     styled,
 )
 from maxent_cli.report.wording import decimals, distinct_numbers, number, percent
+from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
 EIGHTHS = " ▁▂▃▄▅▆▇█"

@@ -6,10 +6,11 @@ import re
 import numpy as np
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.highlights import outcome_variables
 from maxent_cli.report.text.layout import ACCENT, INDENT, asides, flow, line, styled
 from maxent_cli.report.wording import decimals, number, precise
+from maxent_cli.results.solution import Solution
 
 MOST_TERMS = 6
 MOST_VARIABLES = 4

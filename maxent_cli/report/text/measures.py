@@ -4,11 +4,12 @@ import math
 
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Information, Solution
+from maxent_cli.backends.figures import Information
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.text.layout import HEADING, QUIET, Cell, asides, grid, styled
 from maxent_cli.report.wording import ENTROPY_NAMES, decimals, information_text, number, percent
+from maxent_cli.results.solution import Solution
 
 
 def entropy_lines(solution: Solution, width: int) -> list[Text]:

@@ -8,13 +8,14 @@ import numpy as np
 from rich.cells import cell_len
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.diagnostics import counted, listed
 from maxent_cli.language.labels import Labels
 from maxent_cli.report.columns import bulk, largest, masses, value_texts
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.text.layout import GAP, asides, bar_chart
 from maxent_cli.report.wording import decimals, number, percent, value_text
+from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats, Indices
 
 # Up to the first number, all are shown; past it, the second.

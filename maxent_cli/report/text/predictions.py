@@ -4,12 +4,12 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from maxent_cli.analysis.predictions import Predictions
-from maxent_cli.analysis.solution import Information
+from maxent_cli.backends.figures import Information
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, Cell, asides, grid, paragraphs, styled, table_width
 from maxent_cli.report.wording import ABSENT, decimals, percent
+from maxent_cli.results.prediction.predictions import Predictions
 
 MOST_ROWS = 20
 # Up to this many outcomes, each has a column; past it, only the likeliest is shown.

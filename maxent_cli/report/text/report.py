@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Distribution, Solution
+from maxent_cli.backends.figures import Distribution
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.base import Report
 from maxent_cli.report.text.answers import expect_lines, query_lines
@@ -14,7 +14,9 @@ from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Screen, lin
 from maxent_cli.report.text.measures import entropy_lines, weighting_lines
 from maxent_cli.report.text.outcomes import outcome_lines
 from maxent_cli.report.text.sweep import SweepTable
+from maxent_cli.report.text.trace import trace_lines
 from maxent_cli.report.wording import listed_params, problem_name, status_text, sweep_point
+from maxent_cli.results.solution import Solution
 
 
 class TextReport(Report):
@@ -48,8 +50,9 @@ class TextReport(Report):
 
 def solution_lines(solution: Solution, distribution: Distribution | None, width: int) -> list[Text]:
     if solution.status != "solved":
-        return paragraphs(_heading(solution), expect_lines(solution))
+        return paragraphs(trace_lines(solution, width), _heading(solution), expect_lines(solution))
     return paragraphs(
+        trace_lines(solution, width),
         _heading(solution),
         constraint_lines(solution, width),
         [*formula_lines(solution, distribution, width), *family_lines(solution, width)],

@@ -4,10 +4,10 @@ import math
 
 from rich.text import Text
 
-from maxent_cli.analysis.selection import Likelihoods, Selection
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.text.layout import HEADING, QUIET, asides, grid, paragraphs, styled
 from maxent_cli.report.wording import decimals, number
+from maxent_cli.results.selection import Likelihoods, Selection
 
 
 def selection_lines(selection: Selection, width: int) -> list[Text]:

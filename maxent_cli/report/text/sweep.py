@@ -3,11 +3,11 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from maxent_cli.analysis.solution import Solution
 from maxent_cli.report.text.constraints import multiplier_text
 from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, aligned, asides, line, styled, table_width
 from maxent_cli.report.verdict import solve_exit_code
 from maxent_cli.report.wording import decimals, information_text, number, status_text, swept_value, value_text
+from maxent_cli.results.solution import Solution
 
 CELL_WIDTH = 8
 MOST_MULTIPLIERS = 4

@@ -30,8 +30,8 @@ class Features(ABC):
         """Σ w f² for each column."""
 
     @abstractmethod
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
-        """Σ w |f − aim| for each column."""
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
+        """Σ w |f − centre| for each column."""
 
     @abstractmethod
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
@@ -70,9 +70,9 @@ class Features(ABC):
         return lambda residual: residual / diagonal
 
 
-def deviation_of_zeros(weights: Floats, elsewhere: Floats, aims: Floats) -> Floats:
-    """Σ w |f − aim| over the rows where a column is 0, given the weight of its other rows."""
-    return np.asarray(np.maximum(weights.sum() - elsewhere, 0) * np.abs(aims))
+def deviation_of_zeros(weights: Floats, elsewhere: Floats, centres: Floats) -> Floats:
+    """Σ w |f − centre| over the rows where a column is 0, given the weight of its other rows."""
+    return np.asarray(np.maximum(weights.sum() - elsewhere, 0) * np.abs(centres))
 
 
 # A matrix, and where its columns stand among all.

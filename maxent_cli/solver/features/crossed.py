@@ -58,10 +58,10 @@ class Crossed(Features):
     def squares(self, weights: Floats) -> Floats:
         return self._sums(self._squared, weights)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
-        """Exact for aims up to 1. Above, it may be less, which only makes a test against it stricter."""
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
+        """Exact for centres up to 1. Above, it may be less, which only makes a test against it stricter."""
         inside = self._sums(self._occurs, weights)
-        return np.abs(self.moments(weights) - aims * inside) + deviation_of_zeros(weights, inside, aims)
+        return np.abs(self.moments(weights) - centres * inside) + deviation_of_zeros(weights, inside, centres)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         """Where counts pass 1, the range may be wider than the true one."""

@@ -31,9 +31,9 @@ class Dense(Features):
     def squares(self, weights: Floats) -> Floats:
         return sum_over_blocks(lambda rows: np.square(self._columns[:, rows]) @ weights[rows], self.size, self.count)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
         def of_block(rows: slice) -> Floats:
-            gaps = self._columns[:, rows] - aims[:, None]
+            gaps = self._columns[:, rows] - centres[:, None]
             return np.abs(gaps, out=gaps) @ weights[rows]
 
         return sum_over_blocks(of_block, self.size, self.count)

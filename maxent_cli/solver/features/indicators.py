@@ -38,9 +38,9 @@ class Indicators(Features):
     def squares(self, weights: Floats) -> Floats:
         return self.moments(weights)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
         inside = self.moments(weights)
-        return inside * np.abs(1 - aims) + deviation_of_zeros(weights, inside, aims)
+        return inside * np.abs(1 - centres) + deviation_of_zeros(weights, inside, centres)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         codes = self._codes if among.all() else self._codes[among]
@@ -111,8 +111,8 @@ class Joined(Features):
     def squares(self, weights: Floats) -> Floats:
         return self.moments(weights)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
-        return np.asarray(self._product.moments(weights) @ np.abs(self._members - aims))
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
+        return np.asarray(self._product.moments(weights) @ np.abs(self._members - centres))
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         held = self._members[self._product.extremes(among)[1] > 0]

@@ -45,10 +45,10 @@ class Sparse(Features):
     def squares(self, weights: Floats) -> Floats:
         return self._by_column(self._collect(weights)[self._matrix.indices] * self._matrix.data**2)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
         mass = self._collect(weights)[self._matrix.indices]
-        stored = self._by_column(mass * np.abs(self._matrix.data - aims[self._column_of_entry]))
-        return stored + deviation_of_zeros(weights, self._by_column(mass), aims)
+        stored = self._by_column(mass * np.abs(self._matrix.data - centres[self._column_of_entry]))
+        return stored + deviation_of_zeros(weights, self._by_column(mass), centres)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         members = self._collect(among.astype(np.float64))[self._matrix.indices]

@@ -52,8 +52,8 @@ class _Stacked(Features):
     def squares(self, weights: Floats) -> Floats:
         return self._gather(lambda block, _: block.squares(weights))
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
-        return self._gather(lambda block, columns: block.deviations(weights, aims[columns]))
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
+        return self._gather(lambda block, columns: block.deviations(weights, centres[columns]))
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         least, greatest = self._gather(lambda block, _: np.array(block.extremes(among)), (2,))

@@ -58,8 +58,8 @@ class Tall(Features):
     def squares(self, weights: Floats) -> Floats:
         return self._mean_of(np.square, weights, self._offsets)
 
-    def deviations(self, weights: Floats, aims: Floats) -> Floats:
-        return self._mean_of(np.abs, weights, self._offsets + aims)
+    def deviations(self, weights: Floats, centres: Floats) -> Floats:
+        return self._mean_of(np.abs, weights, self._offsets + centres)
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
         if among.all():

@@ -1,1 +1,0 @@
-"""What a fitted model says: entropy, queries, samples and predictions."""

@@ -1,1 +1,0 @@
-"""Answers on continuous domains and endless ranges."""

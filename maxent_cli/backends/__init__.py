@@ -1,0 +1,1 @@
+"""The ways of solving a model, one folder each."""

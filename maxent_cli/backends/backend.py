@@ -1,0 +1,35 @@
+"""What a back end is asked, and what it must provide."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.trace import NO_TRACE, Trace
+
+
+@dataclass(frozen=True)
+class Request:
+    tolerance: float
+    method: Literal["newton", "scaling"] = "newton"
+    # A warm start, by column.
+    start: Floats | None = None
+    trace: Trace = NO_TRACE
+
+
+class Backend(Protocol):
+    """A folder's `__init__.py`. It imports the rest of the folder only when asked to work, to keep start-up short."""
+
+    NAME: str
+
+    def cost(self, model: Model, request: Request) -> float:
+        """About how many feature values a solve touches, or infinity for a model of another kind.
+
+        For one of its own kind that it cannot take, it raises a `ProblemError` that says why.
+        """
+
+    def solve(self, model: Model, request: Request) -> Answer | Failure: ...
+
+    def check(self, model: Model, request: Request) -> Failure | None:
+        """Only whether each target is within its own feature's range."""

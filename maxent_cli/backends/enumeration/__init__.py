@@ -1,0 +1,29 @@
+"""Finite supports, with every outcome listed."""
+
+import math
+
+from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.backends.backend import Request
+from maxent_cli.model.model import Model
+
+NAME = "enumeration"
+
+
+def cost(model: Model, request: Request) -> float:
+    if request.method == "scaling":
+        from maxent_cli.backends.enumeration.scaling import refuse_unless_scalable
+
+        refuse_unless_scalable(model)
+    return model.support.space.size * max(len(model.constraints), 1) if model.support.is_listed else math.inf
+
+
+def solve(model: Model, request: Request) -> Answer | Failure:
+    from maxent_cli.backends.enumeration.solving import solve_listed
+
+    return solve_listed(model, request)
+
+
+def check(model: Model, request: Request) -> Failure | None:
+    from maxent_cli.backends.enumeration.solving import check_listed
+
+    return check_listed(model)

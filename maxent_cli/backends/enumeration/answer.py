@@ -1,0 +1,214 @@
+"""The answer on a finite support."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.backends.answer import Span
+from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
+from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
+from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
+from maxent_cli.backends.figures import Distribution, Family, Weights
+from maxent_cli.diagnostics import Findings, counted, listed
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.model.evaluation.levels import places_in
+from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.evaluation.points import Points
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.building import grid_points_of
+from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
+from maxent_cli.model.support.space import Space
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table
+
+_MOST_CELLS_NAMED = 10
+
+ColumnReader = Callable[[str, Indices | slice], Column]
+
+
+@dataclass(frozen=True, eq=False)
+class FiniteAnswer(WeightedAnswer):
+    """On variables. A table's rows are a `RowsAnswer`."""
+
+    @property
+    def measure(self) -> Measure:
+        return self.fitted_measure
+
+    def prior_measure(self) -> Measure:
+        return Weighted(self.layout.space.scope, self.layout.space.normalised_prior.p)
+
+    @cached_property
+    def _extremes(self) -> Extremes:
+        return Extremes.on_faces(self.layout, self.fit.directions)
+
+    def range_of(self, form: LinearForm) -> Span | None:
+        with suppress(LinearFailure):
+            return range_of_form(form, self._extremes)
+        return None
+
+    def _held(self) -> str:
+        held = np.count_nonzero(self.layout.program.region.movable & ~self.fit.movable)
+        return counted(int(held), self.model.support.noun)
+
+    def weights(self) -> Weights | None:
+        model, space, p = self.model, self.layout.space, self.fit.p
+        if model.support.is_conditional:
+            return None
+        possible, unit = space.region.movable, model.unit_ratio(space)
+        ratios = (p / unit)[unit > 0]
+        at_min, at_max = (
+            int(np.count_nonzero(possible & (p == limit) & (limit > 0))) if model.ratio_limits else 0
+            for limit in self.layout.program.region.limits
+        )
+        outcomes = space.size if space.present is None else int(space.present.sum())
+        ends = ratios.min(initial=np.inf), ratios.max(initial=-np.inf)
+        least, greatest = (float(end) if np.isfinite(end) else None for end in ends)
+        return Weights(float(1 / (p @ p)), least, greatest, outcomes, at_min, at_max)
+
+    def add_own_notes(self, findings: Findings) -> None:
+        if not self.model.support.is_conditional:
+            _note_emptied_cells(self.model, self.layout.space, findings)
+
+    @property
+    def _given(self) -> tuple[str, ...]:
+        return self.model.support.given if isinstance(self.model.support, Contexts) else ()
+
+    @property
+    def _variables(self) -> tuple[str, ...]:
+        return (*self._given, *self.model.support.variables)
+
+    def _arrays(self, with_prior: bool) -> dict[str, Any]:
+        model, space, p = self.model, self.layout.space, self.fit.p
+        within_context, unit = space.region.each(space.shares), model.unit_ratio(space)
+        return {
+            "p": p / within_context,
+            "weight": p * model.total if model.total else None,
+            "prior": space.normalised_prior.p / within_context if with_prior else None,
+            "ratio": np.where(unit > 0, p / unit, np.nan),
+        }
+
+    def distribution(self) -> Distribution:
+        space, arrays = self.layout.space, self._arrays(self.model.support.prior is not None)
+        shown = None if space.present is None else np.flatnonzero(space.present)
+        points = space.points if shown is None else space.points.take(shown)
+        in_rows = {
+            name: values if values is None or shown is None else values[shown] for name, values in arrays.items()
+        }
+        listing = Distribution(points.size, self._variables, point_reader(points), **in_rows)
+        if not self._given:
+            return listing
+        context = (np.arange(space.size) if shown is None else shown) // space.region.width
+        return replace(listing, given=self._given, context=context, context_share=space.shares[context])
+
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self.fit.p)
+
+    def _drawn(self, count: int, random: np.random.Generator) -> Indices:
+        return np.asarray(np.searchsorted(self._cumulative, random.random(count) * self._cumulative[-1], side="right"))
+
+    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+        points = self.layout.space.points.take(self._drawn(count, random))
+        return Distribution(count, self._variables, point_reader(points))
+
+    def points_of_data(self) -> Indices:
+        """The point that each row of the data is; the number of points for a row outside the support."""
+        space, support, data = self.layout.space, self.model.support, self.model.data
+        assert data is not None and isinstance(support, Variables)
+        if isinstance(support, Contexts):
+            return support.point_of_row
+        points = grid_points_of(data, support)
+        if space.rows is not None:
+            points = places_in(space.rows, points, max(int(points.max()), int(space.rows[-1])) + 1)
+        return np.where(points == MISSING, space.size, points)
+
+    def log_p_of_data(self) -> Floats:
+        space = self.layout.space
+        p: Floats = np.append(self.fit.p / space.region.each(space.shares), 0.0).take(self.points_of_data())
+        return np.log(p)
+
+    def family(self) -> Family | None:
+        p, support = self.fit.p, self.model.support
+        if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > 1e-9 * p[0]:
+            return None
+        values = self.layout.space.points.column(support.variables[0])
+        if isinstance(values, Labels) or values.dtype == bool or values[0] % 1 or (np.diff(values) != 1).any():
+            return None
+        low, high = float(values[0]), float(values[-1])
+        return Family("uniform", {"low": low, "high": high}, f"scipy.stats.randint({low:.0f}, {high + 1:.0f})")
+
+
+class RowsAnswer(FiniteAnswer):
+    """Weights for a table's rows."""
+
+    @property
+    def _table(self) -> Table:
+        assert isinstance(self.model.support, Rows)
+        return self.model.support.table
+
+    @property
+    def before(self) -> Callable[[], Floats]:
+        p = self.layout.space.normalised_prior.p
+        return lambda: self.model.constraints.as_stated(self.layout.means(p), self.prior_measure())
+
+    def distribution(self) -> Distribution:
+        table, rows = self._table, self.layout.space.rows
+        in_rows: dict[str, Any] = {
+            name: values if values is None or rows is None else _scattered(values, rows, table.size)
+            for name, values in self._arrays(with_prior=True).items()
+        }
+        return Distribution(table.size, table.names, _table_reader(table), table=table, **in_rows)
+
+    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+        table, kept, drawn = self._table, self.layout.space.rows, self._drawn(count, random)
+        rows, read = drawn if kept is None else kept[drawn], _table_reader(table)
+        return Distribution(
+            count, table.names, lambda name, chosen: read(name, rows[chosen]), table=table, table_rows=rows
+        )
+
+
+def _note_emptied_cells(model: Model, space: Space, findings: Findings) -> None:
+    for margin, _ in model.constraints.margins():
+        if margin.within or margin.sigma or margin.amounts.all():
+            continue
+        if margin.is_observed and (model.constraints.l1 or model.constraints.l2):
+            continue
+        members = margin.cells.features(space.scope).moments(space.region.movable.astype(np.float64))
+        emptied = np.flatnonzero((margin.amounts == 0) & (members > 0))
+        if len(emptied):
+            cells = listed(
+                (f"`{margin.cells.name(cell)}` ({members[cell]:,.0f})" for cell in emptied[:_MOST_CELLS_NAMED]), 4
+            )
+            findings.note(
+                "zero-target",
+                f"a target of 0 removes {counted(int(members[emptied].sum()), model.support.noun)}: {cells}",
+                margin.position,
+            )
+
+
+def point_reader(points: Points) -> ColumnReader:
+    def read(name: str, rows: Indices | slice) -> Column:
+        index = np.arange(*rows.indices(points.size)) if isinstance(rows, slice) else rows
+        only = Points(points.shape, tuple(part for part in points.parts if part.find(name)))
+        return only.take(index).column(name)
+
+    return read
+
+
+def _table_reader(table: Table) -> ColumnReader:
+    def read(name: str, rows: Indices | slice) -> Column:
+        column = table.unjudged(name)
+        return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
+
+    return read
+
+
+def _scattered(values: Floats, rows: Indices, size: int) -> Floats:
+    everywhere = np.full(size, np.nan)
+    everywhere[rows] = values
+    return everywhere

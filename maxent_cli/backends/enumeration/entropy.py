@@ -1,0 +1,77 @@
+"""How scores become a distribution. In the dual, this is A(scores) = max over p of p · scores − divergence."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.region import Region
+
+# An outcome with less than this share of its room on either side may be at its limit but for rounding.
+NEGLIGIBLE = 1e-13
+_LONGEST_RISE = 3.0
+
+
+@dataclass(frozen=True)
+class State:
+    value: float  # A
+    p: Floats
+    curvature: Floats  # dp/dscore, with the normalisation held
+    alpha: Floats  # what each group adds to its scores to get its sum right
+
+
+@dataclass(frozen=True)
+class Entropy(ABC):
+    region: Region
+    log_prior: Floats
+    tilt: Floats | float  # scores from fixed multipliers
+
+    @abstractmethod
+    def at(self, scores: Floats, near: State | None = None) -> State:
+        """`near` is a state at similar scores, to start any search from."""
+
+    @abstractmethod
+    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+        """The largest multiple of a change in scores that is worth trying."""
+
+    @abstractmethod
+    def loose(self, state: State) -> Mask:
+        """The outcomes that are clearly off their limits."""
+
+    def effect(self, state: State, change: Floats) -> Floats:
+        """A small change in scores, on the scale of what it does to log p."""
+        return change
+
+    def within(self, region: Region) -> Self:
+        return replace(self, region=region)
+
+
+@dataclass(frozen=True)
+class Boltzmann(Entropy):
+    """p ∝ prior × exp(score) in each group."""
+
+    @cached_property
+    def _base(self) -> Floats:
+        return np.where(self.region.movable, self.log_prior + self.tilt, -np.inf)
+
+    def at(self, scores: Floats, near: State | None = None) -> State:
+        region = self.region
+        p, log_z = region.softmax(self._base, scores)
+        # Pairwise: over many like contexts a dot product's rounding adds up, and the line search takes it for a rise.
+        return State(float((region.shares * log_z).sum()), p, p, -log_z)
+
+    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+        """No outcome's weight may rise far above the whole of its group."""
+        if not change.max() > _LONGEST_RISE:
+            return np.inf
+        rising = np.flatnonzero(change > _LONGEST_RISE)
+        log_p = self._base[rising] + scores[rising] + state.alpha[rising // self.region.width]
+        # Among many contexts, a few may well have to swing hard.
+        ceiling = _LONGEST_RISE - np.log(self.region.shares[rising // self.region.width])
+        return float(((ceiling - log_p) / change[rising]).min(initial=np.inf))
+
+    def loose(self, state: State) -> Mask:
+        return state.p > NEGLIGIBLE * self.region.each(self.region.shares)

@@ -1,0 +1,1 @@
+"""Boundaries and conflicts: what directions in λ prove, and how they are found."""

@@ -1,0 +1,52 @@
+"""What a direction in λ proves. Any distribution that meets the constraints has a mean score of at least d · ends."""
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.solver.arrays import ROUNDING, Floats
+
+# Relative to the size of the terms in a score: closer than the first is level, and further than the second is apart.
+_LEVEL = 1e-12
+_APART = 1e-7
+
+
+def _is_admissible(program: Program, direction: Floats) -> bool:
+    presses_on = program.targets.ends(direction)
+    return bool(np.isfinite(direction * presses_on).all() and not direction[~program.targets.hard].any())
+
+
+def refutes(program: Program, direction: Floats) -> bool:
+    """Whether no distribution reaches that mean score, by more than rounding."""
+    if not _is_admissible(program, direction):
+        return False
+    features, targets = program.features, program.targets
+    ends = targets.ends(direction)
+    demanded = direction @ ends - np.abs(direction) @ (targets.rounding + 4 * ROUNDING * np.abs(ends))
+    scores = features.scores(direction) + 4 * ROUNDING * features.magnitudes(direction)
+    return bool(program.region.highest(scores) + program.region.doubt(scores) < demanded)
+
+
+def exposed_face(program: Program, direction: Floats) -> Face | None:
+    """If only the highest possible mean score will do, the outcomes that this holds at their limits."""
+    if not direction.any() or not _is_admissible(program, direction):
+        return None
+    features, targets, region = program.features, program.targets, program.region
+    scores, magnitudes, ends = features.scores(direction), features.magnitudes(direction), targets.ends(direction)
+    best, level = region.best(scores)
+    noise = _LEVEL * (best @ magnitudes + np.abs(direction) @ np.abs(ends)) + np.abs(direction) @ targets.rounding
+    if not abs(best @ scores - direction @ ends) <= noise:
+        return None
+    # That test was of all groups together, so it says nothing of one in which the direction is only noise.
+    typical = np.maximum(region.sums(best * magnitudes) / region.shares, best @ magnitudes)
+    margin = _APART * (magnitudes + region.each(typical))
+    margin += 2 * np.abs(direction) @ targets.rounding  # nor are outcomes apart that only rounding sets apart
+    above = scores - region.each(level)
+    down, up = region.movable & (above < -margin), region.movable & (above > margin)
+    return Face(direction, down, up) if down.any() or up.any() else None
+
+
+def on_faces(program: Program, *directions: Floats) -> Program:
+    """On the face that each direction exposes in turn. One that exposes none changes nothing."""
+    for direction in directions:
+        program = program.on(face) if (face := exposed_face(program, direction)) else program
+    return program

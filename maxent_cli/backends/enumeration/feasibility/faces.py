@@ -1,0 +1,142 @@
+"""Finding the face that a problem on the boundary lies in, and the constraints that force it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
+from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
+from maxent_cli.backends.enumeration.oracle import OutcomeRun, hessian_of
+from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
+
+_ROUNDING_GAIN = 100
+_MOST_LEVELLINGS = 12
+_MOST_TO_THIN = 60
+_THIN_BY_PROGRAM_UP_TO = 500_000
+
+
+def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
+    """Convergence shows λ finite only along directions that move outcomes which are clearly off their limits."""
+    if run.hessian is None:
+        return False
+    region, state = program.region, run.point.state
+    # Rounding in the targets can leave this much on outcomes that ought to have nothing.
+    blur = program.targets.leeway(run.hessian.scale) / run.hessian.scale
+    doubt = float(blur.max(where=run.point.multipliers != 0, initial=0))
+    loose = program.entropy.loose(state) & (state.curvature > _ROUNDING_GAIN * doubt * region.each(region.shares))
+    if not (region.movable & ~loose).any():
+        return False
+    probe = np.random.default_rng(0).standard_normal(program.features.count) / run.hessian.scale
+    flat = _hessian_on(program, loose).flat_part(_pressing(program, run), probe)
+    if not flat.any():
+        return False
+    change = region.centred(
+        program.features.scores(flat), loose.astype(np.float64) if loose.any() else region.inner_point()
+    )
+    return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat).max())[region.movable].any())
+
+
+def face_from_drift(program: Program, run: OutcomeRun) -> Face | None:
+    """Newton's own steps point off to infinity. This needs no linear program, so it works at any size."""
+    faces = (exposed_face(program, direction) for direction in _drifts(program, run))
+    return next((face for face in faces if face), None)
+
+
+def _drifts(program: Program, run: OutcomeRun) -> Iterator[Floats]:
+    region, state, pressing = program.region, run.point.state, _pressing(program, run)
+    if run.hessian is None or not pressing.any():
+        return
+    change = region.centred(program.features.scores(run.last_step), state.curvature)
+    staying = program.entropy.loose(state) & (np.abs(change) < 1e-2)
+    spread = np.sqrt(program.features.squares(region.inner_point()))
+    on_staying = _hessian_on(program, staying)
+    for guess in (run.last_step, run.point.multipliers):
+        level = staying
+        for _ in range(_MOST_LEVELLINGS):
+            hessian = on_staying if level is staying else _hessian_on(program, level)
+            direction = hessian.flat_part(pressing, guess)
+            if not (np.abs(direction) * spread).max() > 1e-4:
+                break
+            direction = _without_noise(hessian, direction, spread)
+            yield program.targets.admissible(direction)
+            # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
+            fall = -region.centred(program.features.scores(direction), state.p * level)
+            rising = region.movable & ~level & (fall < 1e-9 * fall.max())
+            if region.lower is not None or not rising.any():
+                break
+            level = level | rising
+
+
+def _without_noise(hessian: Hessian, direction: Floats, spread: Floats) -> Floats:
+    """Dropping the entries that are only noise leaves the rest a little off level, and levelling may leave more."""
+    for levellings in range(_MOST_LEVELLINGS):
+        size = np.abs(direction) * spread
+        clear = size > 1e-7 * size.max()
+        if levellings and not direction[~clear].any():
+            break
+        direction = hessian.flat_part(clear, direction)
+    return direction
+
+
+def _pressing(program: Program, run: OutcomeRun) -> Mask:
+    targets, moments = program.targets, program.features.moments(run.point.state.p)
+    at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= 1e-9 * (
+        run.hessian.scale if run.hessian else 0
+    )
+    return np.asarray(targets.hard & (at_an_end | (run.point.multipliers != 0)))
+
+
+def _hessian_on(program: Program, outcomes: Mask) -> Hessian:
+    """It is flat along the directions that score all these outcomes alike, within each group."""
+    return hessian_of(program, outcomes / max(int(outcomes.sum()), 1))
+
+
+def fewest(program: Program, faces: list[Face]) -> list[Face]:
+    """The same boundary, if possible as one face, forced by constraints of which none can be spared."""
+    if not faces:
+        return faces
+    involved = np.any([face.direction for face in faces], axis=0)
+    down, up = np.any([face.down for face in faces], axis=0), np.any([face.up for face in faces], axis=0)
+    linear = cache(lambda: LinearProgram(program))
+
+    def forced_by(among: Mask) -> Face | None:
+        """If the outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
+        if program.features.size * involved.sum() <= _THIN_BY_PROGRAM_UP_TO:
+            with suppress(LinearFailure):
+                return _holding(program, linear().maximise(down.astype(np.float64) - up, among).direction, down, up)
+        return None
+
+    face = _as_one(program, faces) or forced_by(involved)
+    if face is None:
+        return faces
+    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= _MOST_TO_THIN else ():
+        without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
+        if face.direction[number] and without.any():
+            face = _holding(program, without, down, up) or forced_by(without != 0) or face
+    return [face]
+
+
+def _holding(program: Program, direction: Floats, down: Mask, up: Mask) -> Face | None:
+    """These outcomes at their limits, if the direction shows that they must be."""
+    if (face := exposed_face(program, direction)) is None:
+        return None
+    # Under caps, holding some outcomes can leave the rest no choice.
+    shown, wanted = program.region.pinned(face.down, face.up), program.region.pinned(down, up)
+    return None if (shown.movable & ~wanted.movable).any() else face
+
+
+def _as_one(program: Program, faces: list[Face]) -> Face | None:
+    """One direction that holds down all that these do in turn. None if rounding leaves no room for it."""
+    merged = faces[0]
+    for face in faces[1:]:
+        first, second = (np.abs(program.features.scores(each.direction)).max() for each in (merged, face))
+        mixes = (weight * second / first * merged.direction + face.direction for weight in 4.0 ** np.arange(1, 12))
+        trials = (_holding(program, mix, merged.down | face.down, merged.up | face.up) for mix in mixes)
+        if (found := next((trial for trial in trials if trial), None)) is None:
+            return None
+        merged = found
+    return merged

@@ -1,0 +1,95 @@
+"""A model on one set of points, as the program to solve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.entropy import Boltzmann, Entropy
+from maxent_cli.backends.enumeration.matrix import matrix_of
+from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.diagnostics import Diagnostic, Position, ProblemError
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.tree import Node
+from maxent_cli.language.writing import write_number
+from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, judged
+from maxent_cli.model.model import Model, RatioLimits
+from maxent_cli.model.support.space import Space
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.region import TOTAL_ROUNDING, Region
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The program's features have had their `centres` taken off."""
+
+    space: Space
+    program: Program
+    centres: Floats
+
+    def means(self, p: Floats) -> Floats:
+        return self.program.features.moments(p) + self.centres
+
+
+def lay_out(model: Model, space: Space) -> Layout:
+    matrix = matrix_of(model.constraints, space)
+    return Layout(space, Program(matrix.features, _entropy_on(model, space), matrix.targets), matrix.centres)
+
+
+def _entropy_on(model: Model, space: Space) -> Entropy:
+    tilt: Floats | float = 0.0
+    for claim, *_ in model.constraints.claims():
+        if claim.kind == "lambda":
+            values = claim.low * finite_numbers(claim.subject, space.scope, space.present)
+            tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
+    if model.statistics == "boltzmann" and not model.ratio_limits:
+        return Boltzmann(space.region, space.log_prior, tilt)
+    from maxent_cli.backends.enumeration.occupations import BoseEinstein, Capped, FermiDirac
+
+    if model.ratio_limits:
+        return Capped(_capped_region(model, space, model.ratio_limits), space.log_prior, tilt)
+    assert model.total is not None
+    log_states = space.log_prior - np.log(model.total)
+    if model.statistics == "bose-einstein":
+        return BoseEinstein(space.region, log_states, tilt)
+    capacity = np.exp(np.minimum(log_states, 600))
+    if capacity.sum() < 1 - TOTAL_ROUNDING:
+        states = write_number(capacity.sum() * model.total, 9)
+        message = f"{write_number(model.total)} fermions do not fit into {states} states"
+        raise _impossible(
+            message, model.total_position, "each state holds at most one; `prior` counts a level's states"
+        )
+    return FermiDirac(Region.boxed(np.zeros(space.size), capacity), log_states, tilt)
+
+
+def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
+    least, greatest = (
+        _ratio(tree, default, space) for tree, default in ((limits.least, 0.0), (limits.greatest, np.inf))
+    )
+    if limits.least and (crossed := space.region.movable & (least > greatest)).any():
+        raise fault_at(int(crossed.argmax()), "above `max`", limits.least, space.scope, code="range")
+    unit = model.unit_ratio(space)
+    lower, upper = (
+        np.where(space.region.movable, np.nan_to_num(ratio * unit, nan=np.inf), 0.0) for ratio in (least, greatest)
+    )
+    for bound, name, is_met in (
+        (lower, "min", lower.sum() <= 1 + TOTAL_ROUNDING),
+        (upper, "max", upper.sum() >= 1 - TOTAL_ROUNDING),
+    ):
+        if not is_met:
+            message = f"with every ratio at its `{name}`, the weights sum to {bound.sum():.6g} times the total"
+            raise _impossible(message, limits.position, f"the mean ratio has to be {1 / unit.sum():.6g}")
+    return Region.boxed(lower, upper)
+
+
+def _ratio(tree: Node | None, default: float, space: Space) -> Floats:
+    if tree is None:
+        return np.full(space.size, default)
+    values = numbers(tree, space.scope)
+    judged(np.where(values == default, 0.0, values), tree, space.scope, space.present)
+    if (negative := space.points.flat(values < 0) & space.region.movable).any():
+        raise fault_at(int(negative.argmax()), "negative", tree, space.scope, code="range")
+    return space.points.flat(values)
+
+
+def _impossible(message: str, position: Position | None, hint: str) -> ProblemError:
+    return ProblemError(Diagnostic("error", "infeasible", message, position, hint), status="infeasible")

@@ -1,0 +1,220 @@
+"""Constraints at a set of outcomes, as the solver's feature matrix and targets."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, invalid
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.evaluate import evaluate
+from maxent_cli.language.rounding import Numbers, difference, is_whole
+from maxent_cli.language.values import as_numbers
+from maxent_cli.model.constraints.constraint_set import ConstraintSet
+from maxent_cli.model.evaluation.judging import finite_numbers, judged
+from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.support.space import Space
+from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.features.base import Block, Features
+from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.stacked import side_by_side
+from maxent_cli.solver.features.tall import Tall
+from maxent_cli.solver.targets import Targets
+from maxent_cli.solver.threads import map_in_threads
+
+_TALL = 2**16
+# A centre up to this many times its distance from the nearer end costs no digits that matter.
+_HARMLESS_OFFSET = 10
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Each column, and its target, has had its `centre` taken off."""
+
+    features: Features
+    targets: Targets
+    centres: Floats
+
+
+class _Column(NamedTuple):
+    """The feature is `values` less `offset`, and lies between the two ends."""
+
+    values: Floats
+    offset: float
+    least: float
+    greatest: float
+
+
+def matrix_of(constraints: ConstraintSet, space: Space) -> Matrix:
+    return _Assembly(constraints, space).matrix()
+
+
+class _Assembly:
+    def __init__(self, constraints: ConstraintSet, space: Space) -> None:
+        self._constraints, self._space, self._scope = constraints, space, space.scope
+        self._low, self._high, self._sigma = constraints.ends
+        self._centres = np.zeros(len(self._low))
+        # For each centred column: its range, and whether its values are rounded ones.
+        self._ranges, self._inexact = np.zeros((2, len(self._low))), np.zeros(len(self._low), bool)
+        self._storage = Storage(space)
+        self._factors: dict[int, Any] = {}
+        self._findings = Findings()
+
+    def matrix(self) -> Matrix:
+        dense, sparse = self._sort_out_formulas()
+        blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
+        blocks += self._dense(dense) + self._sparse(sparse) + self._factored()
+        self._findings.raise_errors()
+        low, high = difference(self._low, self._centres), difference(self._high, self._centres)
+        targets = Targets(low, high, self._sigma, *self._rounding())
+        return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
+
+    def _rounding(self) -> tuple[Floats, Mask]:
+        """What the typed numbers leave in doubt about each column, and where that is only an upper bound."""
+        ends = np.array([self._low, self._high])
+        inexact = np.isfinite(ends) & ~is_whole(ends)
+        sizes, overstated = np.where(inexact, np.abs(ends), 0).max(axis=0), np.zeros(len(self._low), bool)
+        claims = [(claim, columns) for claim, _, columns in self._constraints.claims() if columns]
+        for claim, columns in claims:
+            first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
+            if claim.condition:
+                sizes[columns], overstated[columns] = end * (end % 1 != 0 or end > 2**53 or self._inexact[first]), True
+            elif sizes[first] or claim.sigma or self._inexact[first]:
+                # The solver allows for the rounding of a far end by itself, in proportion to its distance.
+                sizes[first] = max(end, abs(self._centres[first]))
+                if claim.subject.kind == "sum" and not np.ndim(self._space.log_volume):  # its terms may have cancelled
+                    sizes[first] = max(sizes[first], *np.abs(self._ranges[:, first]))
+        # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
+        shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
+        np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
+        for claim, columns in claims:
+            if claim.needs:
+                most = np.abs(self._ranges[:, columns]).max(axis=0)
+                variance = min(abs(claim.as_mean(end)) for end in (claim.low, claim.high))
+                typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
+                sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
+                overstated[columns] |= claim.kind == "Cov"
+        # A target this large may be whole only because float64 has no digits left for its fraction.
+        coarse = np.abs(self._centres) > 2**40
+        return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(self._centres))), overstated
+
+    def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
+        """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
+        formulas = self._constraints.formulas
+        if not self._storage.is_grid and self._space.size * len(formulas) < WORTH_SORTING_OUT:
+            return list(formulas), []
+        dense, sparse = list[int](), list[int]()
+        for column, formula in formulas.items():
+            with self._findings.gathering():
+                if (kind := self._storage.kind_of(formula.tree)) == "factor":
+                    values = finite_numbers(formula.tree, self._scope, self._space.present)
+                    centre = np.array(self._centre(column, values.min(), values.max()))
+                    self._factors[column] = _as_factor(difference(values, centre))
+                else:
+                    (dense if kind == "dense" else sparse).append(column)
+        return dense, sparse
+
+    def _centre(self, column: int, least: float, greatest: float) -> float:
+        """The target or, for one out of reach, the nearest value. Of two ends, the smaller has digits to lose."""
+        middle, both = least / 2 + greatest / 2, (self._low[column], self._high[column])
+        nearest = min(max(min(both, key=lambda end: abs(end - middle)), least), greatest)
+        ends = [end for end in both if least <= end <= greatest]
+        self._centres[column] = centre = min(ends, key=abs, default=nearest)
+        self._ranges[:, column] = least, greatest
+        self._inexact[column] = any(end % 1 or abs(end) > 2**53 for end in (least, greatest))
+        return float(centre)
+
+    def _dense(self, columns: list[int]) -> list[Block]:
+        if not columns:
+            return []
+        cells = len(columns) * self._space.size
+        if cells > WORTH_SORTING_OUT:
+            self._storage.require_room(len(columns), self._constraints.formulas[columns[0]].tree)
+        is_tall = self._space.size >= _TALL and cells > WORTH_SORTING_OUT
+        stored = np.empty((len(columns), 0 if is_tall else self._space.size))
+
+        def evaluated(at: int) -> _Column | None:
+            with self._findings.gathering():
+                return self._column(columns[at], None if is_tall else stored[at])
+            return None
+
+        found = [each for each in map_in_threads(evaluated, range(len(columns)), cells) if each]
+        if len(found) < len(columns):
+            return []
+        values, offsets, least, greatest = zip(*found, strict=True)
+        extremes = np.array(least), np.array(greatest)
+        block = Tall(list(values), np.array(offsets), extremes) if is_tall else Dense(stored, extremes)
+        return [(block, np.array(columns))]
+
+    def _column(self, column: int, out: Floats | None) -> _Column:
+        tree, space = self._constraints.formulas[column].tree, self._space
+        value = evaluate(tree, self._scope)
+        values = as_numbers(value, tree)
+        least, greatest = values.min(), values.max()
+        if not math.isfinite(least + greatest):
+            values = value = judged(values, tree, self._scope, space.present)
+            least, greatest = values.min(), values.max()
+        if max(-least, greatest) > 1e150 and not np.ndim(space.log_volume):
+            message = f"`{tree.span.text}` passes 1e150, and its square would overflow"
+            raise tree.span.error("range", message, "rescale it")
+        centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
+        ends = difference(np.array([least, greatest]), centre)
+        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min()
+        if out is None and is_harmless:
+            return _Column(np.ascontiguousarray(flat), float(centre), *ends)
+        if isinstance(value, Anchored):
+            centred = value.plus(Anchored.of(-centre)).collapsed()
+            ends = np.array([centred.min(), centred.max()])
+        else:
+            centred = difference(flat, centre)
+        if out is not None:
+            out[:] = centred
+        return _Column(centred if out is None else out, 0.0, *ends)
+
+    def _sparse(self, columns: list[int]) -> list[Block]:
+        stored = []
+        for column in columns:
+            with self._findings.gathering():
+                tree = self._constraints.formulas[column].tree
+                values = self._space.points.flat(finite_numbers(tree, self._scope, self._space.present))
+                stored.append((where := np.flatnonzero(values != 0), values[where]))
+        if not stored:
+            return []
+        from maxent_cli.solver.features.sparse import Sparse
+
+        return [(Sparse(stored, self._space.size), np.array(columns))]
+
+    def _margin(self, margin: Margin, columns: Indices) -> list[Block]:
+        cells, space = margin.cells, self._space
+        must_cover = np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed
+        if must_cover and (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
+            place = space.points.describe(
+                int(outside.argmax()),
+                self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
+            )
+            raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
+        if self._storage.is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= FACTOR_SHARE * space.size:
+            order = np.argsort(cell_at, axis=None, kind="stable")
+            members = np.split(order, np.searchsorted(cell_at.ravel()[order], np.arange(1, len(cells) + 1)))
+            for column, own in zip(columns.tolist(), members, strict=False):
+                self._factors[column] = _axes(cell_at), [(own, np.ones(len(own)))]
+            return []
+        return [(cells.features(self._scope), columns)]
+
+    def _factored(self) -> list[Block]:
+        if not self._factors:
+            return []
+        from maxent_cli.solver.features.factored import Factored
+
+        columns = sorted(self._factors)
+        return [(Factored(self._space.points.shape, [self._factors[column] for column in columns]), np.array(columns))]
+
+
+def _axes(values: Numbers) -> tuple[int, ...]:
+    return tuple(axis for axis, length in enumerate(values.shape) if length > 1)
+
+
+def _as_factor(values: Numbers) -> Any:
+    return _axes(values), [(np.arange(values.size), values.ravel())]

@@ -1,0 +1,167 @@
+"""Entropies whose outcomes have limits of their own: capped weights, fermions and bosons.
+
+None can be normalised by a division, so each finds its α by a search, which leaves the same shape of problem as
+`Boltzmann` for the Newton solver.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.entropy import NEGLIGIBLE, Entropy, State
+from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
+
+# Capped outcomes have no curvature. A trace of it keeps the Newton step defined when nearly all are capped.
+_TRACE = 1e-9
+_LONGEST_SWING = 30.0
+
+
+@dataclass(frozen=True)
+class _Searched(Entropy):
+    @cached_property
+    def _free(self) -> Indices | slice:
+        return slice(None) if self.region.movable.all() else np.flatnonzero(self.region.movable)
+
+    @cached_property
+    def _pinned(self) -> Floats:
+        return np.where(self.region.movable, 0.0, self.region.limits[0])
+
+    @cached_property
+    def _budget(self) -> float:
+        return float(1 - self._pinned.sum())
+
+    @abstractmethod
+    def _settle(self, scores: Floats, alpha: float | None) -> State:
+        """The state of the movable outcomes alone."""
+
+    def at(self, scores: Floats, near: State | None = None) -> State:
+        p, curvature = self._pinned.copy(), np.zeros(self.region.size)
+        value = float(p @ scores)
+        if not self.region.movable.any():
+            return State(value, p, curvature, np.full(1, np.nan))
+        free = self._settle((scores + self.tilt)[self._free], float(near.alpha[0]) if near else None)
+        p[self._free], curvature[self._free] = free.p, free.curvature
+        return State(value + free.value, p, curvature, free.alpha)
+
+    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+        """No outcome may swing far beyond the other side of α."""
+        far = np.flatnonzero(self.region.movable & (np.abs(change) > _LONGEST_SWING))
+        distance = np.abs((scores + self.tilt)[far] + state.alpha)
+        return float(((_LONGEST_SWING + 2 * distance) / np.abs(change[far])).min(initial=np.inf))
+
+    def loose(self, state: State) -> Mask:
+        lower, upper = self.region.limits
+        return (state.p > lower * (1 + 1e-8) + NEGLIGIBLE) & (state.p < upper * (1 - 1e-8))
+
+
+@dataclass(frozen=True)
+class Capped(_Searched):
+    """p = prior × exp(score + α), clipped to the region's limits."""
+
+    def _settle(self, scores: Floats, alpha: float | None) -> State:
+        lower, upper = (limit[self._free] for limit in self.region.limits)
+        exponents = scores + self.log_prior[self._free]
+
+        def clipped(alpha: float) -> tuple[Floats, Floats]:
+            unclipped = np.exp(np.minimum(exponents + alpha, 1))
+            p = np.minimum(np.maximum(unclipped, lower), upper)
+            return p, p * (p == unclipped)
+
+        def excess(alpha: float) -> tuple[float, float]:
+            p, inside = clipped(alpha)
+            over, slope = float(p.sum() - self._budget), float(inside.sum())
+            # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
+            return over, over / -np.log1p(-over / slope) if 0 < abs(over) < slope else slope
+
+        alpha = _increasing_root(excess, -_log_sum(exponents) if alpha is None else alpha)
+        p, inside = clipped(alpha)
+        held = p > 0
+        value = p[held] @ (1 + exponents[held] + alpha - np.log(p[held])) - alpha * self._budget
+        return State(float(value), p, inside + _TRACE * p, np.array([alpha]))
+
+
+@dataclass(frozen=True)
+class FermiDirac(_Searched):
+    """p = capacity / (exp(−score − α) + 1), where the prior is the capacity."""
+
+    def _settle(self, scores: Floats, alpha: float | None) -> State:
+        log_capacity, capacity = self.log_prior[self._free], self.region.limits[1][self._free]
+
+        def imbalance(alpha: float) -> tuple[float, float]:
+            """Particles above the Fermi level against holes below it, in logs: their plain sum hides both."""
+            below = scores + alpha > 0
+            distance = np.abs(scores + alpha)
+            logs = log_capacity - np.logaddexp(0, distance)
+            surplus = float(capacity[below].sum() - self._budget)
+            surplus *= abs(surplus) > ROUNDING
+            sides = [
+                _log_sum(np.append(logs[side], np.log(max(extra, 0))))
+                for side, extra in ((~below, surplus), (below, -surplus))
+            ]
+            slopes = np.exp(logs - np.where(below, sides[1], sides[0])) / (1 + np.exp(-distance))
+            return sides[0] - sides[1], float(slopes.sum())
+
+        alpha = _increasing_root(imbalance, float(-self.region.best(self._spread(scores))[1][0]))
+        z = scores + alpha
+        p = capacity * np.exp(-np.logaddexp(0, -z))
+        value = capacity @ np.logaddexp(0, z) - alpha * self._budget
+        return State(float(value), p, p * np.exp(-np.logaddexp(0, z)), np.array([alpha]))
+
+    def _spread(self, scores: Floats) -> Floats:
+        everywhere = np.zeros(self.region.size)
+        everywhere[self._free] = scores
+        return everywhere
+
+
+@dataclass(frozen=True)
+class BoseEinstein(_Searched):
+    """p = prior / (exp(−score − α) − 1)."""
+
+    def _settle(self, scores: Floats, alpha: float | None) -> State:
+        states = np.exp(self.log_prior[self._free])
+        ground = float(scores.max())
+        above = ground - scores
+
+        # The unknown is the gap below the ground level: α + score would cancel when particles are many.
+        def shortfall(log_gap: float) -> tuple[float, float]:
+            occupancy = 1 / np.expm1(above + np.exp(log_gap))
+            total = states @ occupancy
+            return float(-np.log(total)), float(states @ (occupancy * ((1 + occupancy) * np.exp(log_gap))) / total)
+
+        gap = float(np.exp(_increasing_root(shortfall, float(np.log(np.log1p(states[above == 0].sum()))))))
+        occupancy = 1 / np.expm1(above + gap)
+        p = states * occupancy
+        value = states @ np.log1p(occupancy) + ground + gap
+        return State(float(value), p, p * (1 + occupancy), np.array([-ground - gap]))
+
+    def effect(self, state: State, change: Floats) -> Floats:
+        return change * state.curvature / np.where(state.p > 0, state.p, 1)
+
+
+def _log_sum(logs: Floats) -> float:
+    peak = logs.max()
+    return float(peak + np.log(np.exp(logs - peak).sum()) if np.isfinite(peak) else peak)
+
+
+def _increasing_root(function: Callable[[float], tuple[float, float]], guess: float) -> float:
+    """Newton's method, kept inside a bracket. `function` returns its value and its slope."""
+    below, above, reach = -np.inf, np.inf, 2.0
+    for _ in range(300):
+        value, slope = function(guess)
+        if not abs(value) > EPSILON:
+            break
+        below, above = (guess, above) if value < 0 else (below, guess)
+        step = -value / slope if 0 < slope < np.inf else -np.sign(value) * np.inf
+        if abs(step) <= EPSILON * max(1, abs(guess)):
+            return float(guess + step)
+        if not np.isfinite(above - below):
+            step, reach = np.clip(step, -reach, reach), 4 * reach
+        elif not below < guess + step < above:
+            step = (below + above) / 2 - guess
+        guess += float(step)
+        if above - below <= ROUNDING * abs(guess):
+            break
+    return guess

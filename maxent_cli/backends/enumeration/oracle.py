@@ -1,0 +1,177 @@
+"""The log-partition as a sum over listed outcomes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.entropy import State
+from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver.arrays import TINY, Floats
+from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
+from maxent_cli.solver.newton.loop import Run
+from maxent_cli.solver.newton.oracle import Line, Oracle, Point
+from maxent_cli.solver.targets import Targets
+
+# Floating-point operations that each form of the Hessian may cost before the next takes over.
+_CHEAP_ROOT = 2e7
+_AFFORDABLE_ROOT = 2e10
+_MOST_COLUMNS = 1000
+_MOST_DENSE_COLUMNS = 3000
+_CHUNK_CELLS = 2**21
+
+
+class OutcomeOracle(Oracle["OutcomePoint"]):
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.pass_cost, self.is_smooth = program.features.size * program.features.count, program.region.lower is None
+
+    def at(self, multipliers: Floats) -> "OutcomePoint":
+        features = self._program.features
+        scores = features.scores(multipliers) if multipliers.any() else np.zeros(features.size)
+        return OutcomePoint(self._program, multipliers, scores, self._program.entropy.at(scores))
+
+
+class OutcomePoint(Point):
+    def __init__(self, program: Program, multipliers: Floats, scores: Floats, state: State) -> None:
+        self.program, self.multipliers, self.state, self.value = program, multipliers, state, state.value
+        # Added up step by step rather than recomputed, so that later steps correct the rounding of earlier ones.
+        self.scores = scores
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.program.means(self.state.p)
+
+    def hessian(self, targets: Targets) -> Hessian:
+        return hessian_of(self.program.with_targets(targets), self.state.curvature)
+
+    def deviations(self, centres: Floats) -> Floats:
+        return self.program.features.deviations(self.state.p, centres)
+
+    def highest_score(self) -> float:
+        return self.program.region.highest(self.scores)
+
+    def along(self, step: Floats) -> "_ScoreLine":
+        return _ScoreLine(self, step)
+
+
+OutcomeRun = Run[OutcomePoint]
+
+
+class _ScoreLine(Line[OutcomePoint]):
+    """Scores are linear in λ, so no trial touches the feature matrix."""
+
+    def __init__(self, start: OutcomePoint, step: Floats) -> None:
+        program, weights = start.program, start.state.curvature
+        self._start, self._step, self._change = start, step, program.features.scores(step)
+        self._centred = program.region.centred(self._change, weights)
+        self._in_log_p = program.entropy.effect(start.state, self._centred)
+        self.decrement = float(np.sqrt(weights * self._centred @ self._in_log_p))
+
+    def largest_change(self, least_weight: float) -> float:
+        return float(np.abs(self._in_log_p).max(where=self._start.state.curvature > least_weight, initial=0))
+
+    def longest(self) -> float:
+        return self._start.program.entropy.longest_step(self._start.scores, self._start.state, self._centred)
+
+    def at(self, length: float) -> OutcomePoint:
+        start = self._start
+        scores = start.scores + length * self._change
+        state = start.program.entropy.at(scores, start.state)
+        return OutcomePoint(start.program, start.multipliers + length * self._step, scores, state)
+
+    def slope(self, point: OutcomePoint) -> float:
+        return float(point.state.p @ self._change)
+
+    def slope_size(self, point: OutcomePoint) -> float:
+        return float(point.state.p @ np.abs(self._change))
+
+
+def hessian_of(program: Program, weights: Floats) -> Hessian:
+    """With the features' covariance under these weights, in the form that its size and conditioning call for."""
+    features, covariance = program.features, _Covariance(program, weights)
+    rows = features.size + int(np.count_nonzero(program.targets.sigma))
+    root_cost = rows * features.count * min(rows, features.count)
+    is_joint = len(program.region.shares) == 1
+    most_columns = _MOST_DENSE_COLUMNS if features.is_dense else _MOST_COLUMNS
+    if root_cost <= _CHEAP_ROOT or (rows < features.count and root_cost <= _AFFORDABLE_ROOT / 100):
+        return covariance.as_root()
+    if features.count > most_columns or not (is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or features.is_dense):
+        return covariance.as_products()
+    gram = covariance.as_gram()
+    return covariance.as_root() if root_cost <= _AFFORDABLE_ROOT and covariance.is_blurred_in(gram) else gram
+
+
+@dataclass(frozen=True)
+class _Covariance:
+    program: Program
+    weights: Floats
+
+    def as_root(self) -> RootHessian:
+        count = self.program.features.count
+        root, squares = np.empty((0, count)), np.zeros(count)
+        for block, block_squares in self._centred_blocks():
+            root = np.vstack([root, block]) if len(root) else block
+            root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > 4 * count > 0 else root
+            squares += block_squares
+        return RootHessian(root, squares, self.program.targets, float(self.weights.sum()))
+
+    def as_gram(self) -> GramHessian:
+        features, weights = self.program.features, self.weights
+        if len(self.program.region.shares) == 1:
+            gram, sums = features.gram(weights), features.moments(weights)
+            covariance, squares = gram - np.outer(sums, sums / (weights.sum() or 1)), np.diag(gram)
+        else:
+            covariance, squares = np.zeros((features.count, features.count)), np.zeros(features.count)
+            for block, block_squares in self._centred_blocks():
+                covariance += block.T @ block
+                squares += block_squares
+        return GramHessian(covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()))
+
+    def as_products(self) -> ProductHessian:
+        features, region, weights = self.program.features, self.program.region, self.weights
+        shares = weights / region.each(np.maximum(region.sums(weights), TINY))
+
+        def times(vector: Floats) -> Floats:
+            change = features.scores(vector)
+            change -= region.each(region.sums(change * shares))
+            change *= weights
+            return features.moments(change)
+
+        squares = features.squares(weights * np.maximum(1 - shares, 1e-6))
+        return ProductHessian(
+            times,
+            squares,
+            self.program.targets,
+            preconditioner=features.preconditioner,
+            rough_times=lambda: features.rough_covariance(weights, shares),
+        )
+
+    def is_blurred_in(self, gram: GramHessian) -> bool:
+        """Whether a direction that looks flat there is only very gently curved."""
+        probe = np.random.default_rng(0).standard_normal(len(gram.scale)) / gram.scale
+        flat = gram.flat_part(np.ones(len(probe), bool), probe)
+        if not flat.any():
+            return False
+        change = self.program.region.centred(self.program.features.scores(flat), self.weights)
+        return bool(self.weights @ change**2 > 1e-20)
+
+    def _centred_blocks(self) -> Iterator[tuple[Floats, Floats]]:
+        """Blocks of √w (f − the group's mean of f), each with its Σ w f²."""
+        features, region, weights = self.program.features, self.program.region, self.weights
+        step = max(_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
+        is_joint = len(region.shares) == 1
+        mean = features.moments(weights) / (weights.sum() or 1) if is_joint else None
+        step = step if is_joint else max(1, step // region.width) * region.width
+        for start in range(0, features.size, step):
+            own = weights[start : start + step]
+            rows = features.rows(np.arange(start, start + len(own)))
+            if mean is None:
+                grouped, shares = rows.reshape(-1, region.width, features.count), own.reshape(-1, region.width)
+                shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), TINY)
+                centred = (grouped - np.einsum("gw,gwk->gk", shares, grouped)[:, None]).reshape(rows.shape)
+            else:
+                centred = rows - mean
+            root_weights = np.sqrt(own)[:, None]
+            yield centred * root_weights, np.square(rows * root_weights).sum(axis=0)

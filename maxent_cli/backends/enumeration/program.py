@@ -1,0 +1,40 @@
+"""The one convex problem behind every kind of file: minimise A(Fλ) + ψ(λ)."""
+
+from dataclasses import dataclass, replace
+
+from maxent_cli.backends.enumeration.entropy import Entropy
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.region import Region
+from maxent_cli.solver.targets import Targets
+
+
+@dataclass(frozen=True)
+class Face:
+    """λ runs off to infinity along `direction`, and that holds some outcomes at their limits."""
+
+    direction: Floats
+    down: Mask
+    up: Mask
+
+
+@dataclass(frozen=True)
+class Program:
+    features: Features
+    entropy: Entropy
+    targets: Targets
+
+    @property
+    def region(self) -> Region:
+        return self.entropy.region
+
+    def means(self, p: Floats) -> Floats:
+        """Dividing by the sum keeps its last digits out of a feature that is nearly constant."""
+        return self.features.moments(p) / float(p.sum())
+
+    def on(self, face: Face) -> "Program":
+        entropy = self.entropy.within(self.region.pinned(face.down, face.up))
+        return Program(self.features, entropy, self.targets.tightened(face.direction))
+
+    def with_targets(self, targets: Targets) -> "Program":
+        return replace(self, targets=targets)

@@ -1,0 +1,110 @@
+"""An answer that is a probability for each of some points: the outcomes, or nodes that stand in for them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.enumeration.fitting import Fit
+from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.figures import Entropy, EntropyKind, Information
+from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.solver.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedAnswer(Answer):
+    fit: Fit
+    layout: Layout
+
+    @cached_property
+    def fitted_measure(self) -> Measure:
+        return Weighted(self.layout.space.scope, self.fit.p)
+
+    @property
+    def centres(self) -> Floats:
+        return self.layout.centres
+
+    def means(self) -> Floats:
+        return self.layout.means(self.fit.p)
+
+    def spreads(self) -> Floats:
+        features, p = self.layout.program.features, self.fit.p
+        return np.sqrt(np.maximum(features.squares(p) - features.moments(p) ** 2, 0))
+
+    def score_size(self, direction: Floats) -> float:
+        return float(self.fit.p @ self.layout.program.features.magnitudes(direction))
+
+    @property
+    def is_boundary(self) -> bool:
+        return bool(self.fit.directions) or not np.isfinite(self.fit.alpha).all()
+
+    def log_z(self) -> float | None:
+        if self.is_boundary or self.model.support.is_conditional:
+            return None
+        return float(self.fit.multipliers @ self.centres - self.fit.alpha[0]) + 0.0
+
+    def held_at_limits(self) -> str:
+        return f"{self._held()} at {'probability 0' if self.layout.program.region.lower is None else 'a limit'}"
+
+    def _held(self) -> str:
+        return "part of the support"
+
+    @property
+    def _entropy_kind(self) -> EntropyKind:
+        return "conditional" if self.model.support.is_conditional else "shannon"
+
+    def log_prior_sum(self) -> float | None:
+        """None if the prior has no finite sum. In a conditional model, the mean over contexts."""
+        return self.layout.space.normalised_prior.log_sum
+
+    def log_size(self) -> float | None:
+        """The entropy of the uniform distribution, if there is one."""
+        space = self.layout.space
+        outcomes = np.ones(space.size) if space.present is None else space.present.astype(np.float64)
+        return float(space.shares @ np.log(space.region.sums(outcomes)))
+
+    def _log_p(self) -> Floats:
+        space = self.layout.space
+        return np.log(self.fit.p / space.region.each(space.shares))
+
+    @cached_property
+    def _mean_log_ratio(self) -> tuple[float, float]:
+        """Of p to the volume, and to the prior."""
+        space, log_p = self.layout.space, self._log_p()
+        return _mean(self.fit.p, log_p - space.log_volume), _mean(self.fit.p, log_p - space.log_prior)
+
+    def entropy(self) -> Entropy:
+        if self.model.statistics != "boltzmann":
+            return self._entropy_of_the_gas()
+        log_size = self.log_size()
+        uniform = None if log_size is None else Information(log_size)
+        return Entropy(0.0 - self._mean_log_ratio[0], self._entropy_kind, uniform)
+
+    def _entropy_of_the_gas(self) -> Entropy:
+        model = self.model
+        assert model.total is not None
+        log_filling = self._log_p() + math.log(model.total) - self.layout.space.log_prior
+        # Per particle, and arranged so that nothing cancels when bosons crowd one level.
+        if model.statistics == "fermi-dirac":
+            filling = np.minimum(np.exp(log_filling), 1)
+            each = np.where(filling < 1 - 1e-15, (1 - filling) * _log1p_over(-filling) - log_filling, 0)
+        else:
+            each = np.logaddexp(0, -log_filling) + _log1p_over(np.exp(log_filling))
+        return Entropy(model.total * _mean(self.fit.p, each), cast(EntropyKind, model.statistics))
+
+    def divergence(self) -> Information | None:
+        log_sum = self.log_prior_sum()
+        return None if log_sum is None else Information(max(self._mean_log_ratio[1] + log_sum, 0.0))
+
+
+def _mean(p: Floats, values: Floats) -> float:
+    """With 0 × log 0 = 0."""
+    return float(p @ np.where(p > 0, values, 0.0)) + 0.0
+
+
+def _log1p_over(values: Floats) -> Floats:
+    return np.where(values == 0, 1.0, np.log1p(values) / values)

@@ -1,0 +1,85 @@
+"""What an answer is reported in, whichever back end gave it. Field names follow the JSON output."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from maxent_cli.language.labels import Column
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table
+
+EntropyKind = Literal["shannon", "differential", "conditional", "fermi-dirac", "bose-einstein"]
+
+
+@dataclass(frozen=True)
+class Information:
+    nats: float
+
+    @property
+    def bits(self) -> float:
+        return self.nats / math.log(2)
+
+
+@dataclass(frozen=True)
+class Entropy(Information):
+    kind: EntropyKind
+    # The entropy of the uniform distribution on the same support, where there is one.
+    uniform: Information | None = None
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One row an outcome, in support order. Of `p` and `density`, exactly one is set.
+
+    A table keeps all its rows, and one that `where` removed has NaN in `p`, `weight`, `prior` and `ratio`.
+    """
+
+    size: int
+    variables: tuple[str, ...]
+    # One variable's values at the given rows, or at all. A large grid is never held as columns.
+    column: Callable[[str, Indices | slice], Column]
+    p: Floats | None = None
+    density: Floats | None = None
+    weight: Floats | None = None
+    # The prior on the scale of `p` or `density`; None if the file gives none or it has no finite sum.
+    prior: Floats | None = None
+    ratio: Floats | None = None
+    table: Table | None = None
+    # For draws from a table: which of its rows these are.
+    table_rows: Indices | None = None
+    # The variables that are continuous; with any, the rows are a regular grid.
+    continuous: tuple[str, ...] = ()
+    # Beside a density: for each variable with a finite domain, value → probability.
+    shares: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # With `given`: the variables that are context, and for each row its context's number and share of the data.
+    given: tuple[str, ...] = ()
+    context: Indices | None = None
+    context_share: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Weights:
+    ess: float
+    min_ratio: float | None
+    max_ratio: float | None
+    # Outcomes in the support, and how many of them sit at each end of `weight_ratio`.
+    outcomes: int = 0
+    at_min: int = 0
+    at_max: int = 0
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    parameters: Mapping[str, float | list[float] | list[list[float]]]
+    scipy_call: str
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """`low` and `high` are None where they are infinite or do not apply."""
+
+    constraints: tuple[str, ...]
+    low: float | None
+    high: float | None

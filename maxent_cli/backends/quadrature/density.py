@@ -1,0 +1,187 @@
+"""A density that can be evaluated anywhere. Each moment gets a rule of its own, with its own breaks and tails."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.domain.integrals import (
+    ORDER,
+    Integrals,
+    UndefinedAt,
+    axes_around,
+    middle_and_spread,
+    rough_quantiles,
+)
+from maxent_cli.backends.quadrature.integration.adaptive import Integration
+from maxent_cli.backends.quadrature.integration.inverse import inverse
+from maxent_cli.backends.quadrature.integration.nodes import Nodes
+from maxent_cli.backends.quadrature.integration.tally import Divergent, Level, Unresolved, log_sum
+from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.logarithms import signed_log
+from maxent_cli.language.tree import Node, compared
+from maxent_cli.language.writing import write
+from maxent_cli.model.evaluation.judging import fault_at
+from maxent_cli.model.evaluation.measures import Measure
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.solver.arrays import Floats, Indices
+
+# By the number of axes.
+_TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
+_SAMPLING_TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Density(Measure):
+    continuum: Continuum
+    # Normalised.
+    log_density: Callable[[PointScope], Floats]
+    # The expressions in it.
+    trees: Sequence[Node]
+    # A rule that shows where the mass is, and each node's probability.
+    nodes: Nodes
+    p: Floats
+    # The rounding error in `log_density`.
+    noise: float = 0.0
+
+    @cached_property
+    def _whereabouts(self) -> tuple[Floats, Floats]:
+        return middle_and_spread(self.nodes, self.p)
+
+    @property
+    def tolerance(self) -> float:
+        return max(_TOLERANCE[len(self.continuum.axes)], self.noise)
+
+    def _integrals(self, tree: Node | None = None) -> Integrals:
+        def functions(scope: PointScope) -> tuple[Floats, Floats]:
+            logs = self.log_density(scope)
+            if tree is None:
+                return logs[None], np.ones((1, len(logs)))
+            sign, size = (scope.points.flat(part) for part in signed_log(tree, scope))
+            return np.array([logs, np.where(logs > -np.inf, logs + size, logs)]), np.array(
+                [np.ones(len(logs)), np.nan_to_num(sign)]
+            )
+
+        finder = Breaks(self.continuum, [*self.trees, *([tree] if tree else [])])
+        axes = axes_around(self.continuum.axes, *self._whereabouts)
+        typical = Nodes.at(self._whereabouts[0][:, None], self.nodes.row[self.p.argmax()])
+        return Integrals(self.continuum, finder, axes, functions).to_the_limit(typical)
+
+    def _rough_values(self, tree: Node) -> Floats:
+        scope = self.continuum.scope(self.nodes)
+        return scope.points.flat(numbers(tree, scope))
+
+    def mean(self, tree: Node, as_written: Node | None = None) -> float:
+        name = write(as_written or tree)
+        rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
+        try:
+            level = self._integrals(tree).run(self.tolerance, np.array([0, np.log(rough)]) - 4)
+        except UndefinedAt as error:
+            raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
+        except Divergent:
+            raise tree.span.error("undefined", f"the mean of `{name}` diverges") from None
+        except Unresolved:
+            raise tree.span.error("undefined", f"the mean of `{name}` diverges, or could not be computed") from None
+        mean = float(np.exp(level.logs[1] - log_sum(level.logs[0])) @ level.signs[1])
+        # What is left of a symmetric integrand is the rule's own rounding.
+        return 0.0 if abs(mean) < 1e-14 * rough else mean
+
+    def quantile(self, tree: Node, level: float) -> float:
+        from scipy.optimize import brentq
+
+        if level in (0, 1):
+            return self._end(tree, level)
+        values = self._rough_values(tree)
+        low, guess, high = rough_quantiles(values, self.p, level + min(level, 1 - level) * np.array([-0.3, 0, 0.3]))
+
+        def excess(value: float, symbol: str = "<=") -> float:
+            """Of the cumulative probability over the level, taken from the nearer tail."""
+            if level <= 0.5:
+                return self.mean(compared(tree, symbol, value)) - level * (1 - 1e-11 * is_atom)
+            return (1 - level) * (1 + 1e-11 * is_atom) - self.mean(
+                compared(tree, {"<=": ">", "<": ">="}[symbol], value)
+            )
+
+        is_atom = self._is_discrete(tree) or (
+            np.count_nonzero(values == guess) > ORDER and len(self.continuum.axes) == 1
+        )
+        if (is_atom or low == high) and excess(guess, "<") < 0 <= excess(guess):
+            return float(guess)
+        step = float(high - low) or abs(float(guess)) or 1.0
+        while excess(low) >= 0 and math.isfinite(step):
+            low, step = low - step, 4 * step
+        while excess(high) < 0 and math.isfinite(step):
+            high, step = high + step, 4 * step
+        if not math.isfinite(step):
+            return math.nan
+        root = float(
+            brentq(
+                excess, low, high, xtol=1e-14 * min(high - low, abs(guess) or 1), rtol=1e-14, maxiter=300, disp=False
+            )
+        )
+        return (
+            float(f"{root:.12g}") if is_atom else 0.0 if abs(root) < 1e-13 * (high - low) and low < 0 < high else root
+        )
+
+    def _is_discrete(self, tree: Node) -> bool:
+        used = {node.word for node in self.continuum.names.nodes(tree) if node.kind == "name"}
+        return all(interval.step for name, interval in self.continuum.intervals.items() if name in used)
+
+    def _end(self, tree: Node, level: float) -> float:
+        interval = self.continuum.intervals.get(tree.word) if tree.kind == "name" else None
+        if interval and not self.continuum.where and (self.p > 0).all():
+            return interval.high if level else interval.low
+        raise tree.span.error("undefined", "on this support, a quantile's level must lie strictly between 0 and 1")
+
+    def marginal_quantiles(self, name: str, levels: Sequence[float]) -> Floats:
+        """Of one variable, from a single integration."""
+        order = [name, *(other for other in self.continuum.intervals if other != name)]
+        index = [list(self.continuum.intervals).index(other) for other in order]
+        nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
+        turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
+        try:
+            level = turned._integrals().run(100 * self.tolerance, -4.0)
+        except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
+            return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
+        weights = np.exp(level.logs[0] - log_sum(level.logs[0]))
+        rows, is_whole = np.flatnonzero(weights > 1e-12), turned.continuum.axes[0].is_whole
+        if len(rows) == 1:
+            return self.continuum.value_of(name, inverse(level, is_whole, rows.repeat(len(levels)), np.array(levels)))
+        # A mixture over the finite variables: pool a fine comb of each one's quantiles.
+        comb = (np.arange(count := max(200, 200_000 // len(rows))) + 0.5) / count
+        pooled = inverse(level, is_whole, rows.repeat(count), np.tile(comb, len(rows)))
+        return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
+
+    @cached_property
+    def _whole(self) -> tuple[Integrals, Level]:
+        integrals = self._integrals()
+        return integrals, integrals.run(100 * self.tolerance, -4.0)
+
+    def draw(self, count: int, random: np.random.Generator) -> Nodes:
+        """One variable after another, each from its distribution given those before."""
+        integrals, level = self._whole
+        owner: Indices = random.choice(level.logs.shape[1], count, p=np.exp(level.logs[0] - log_sum(level.logs[0])))
+        drawn = Nodes.of_rows(level.logs.shape[1])
+        for at, axis in enumerate(integrals.axes):
+            if at and count:
+                owner = np.arange(count)
+                # With these stakes, even a draw far out in a tail has its next variable well resolved.
+                stakes = np.full(count, np.log(count * 1e3))
+                level = Integration(integrals.axes, integrals, 12, max(_SAMPLING_TOLERANCE, self.noise)).run(
+                    drawn, stakes
+                )
+            drawn = drawn.extended(owner, np.zeros(count), inverse(level, axis.is_whole, owner, random.random(count)))
+        return drawn
+
+
+def total_mass(density: Density) -> float | None:
+    """The log of the integral of what need not be normalised, or None if that is infinite or out of reach."""
+    try:
+        return float(log_sum(density._integrals().run(density.tolerance).logs[0]))
+    except (Divergent, Unresolved, UndefinedAt, ProblemError):
+        return None

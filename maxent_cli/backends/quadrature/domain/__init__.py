@@ -1,0 +1,1 @@
+"""A continuous or endless support and its expressions, as the quadrature sees them."""

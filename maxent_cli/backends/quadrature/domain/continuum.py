@@ -1,0 +1,96 @@
+"""Quadrature nodes as points of the support."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.evaluate import condition
+from maxent_cli.language.logarithms import signed_log
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.judging import holds
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.points import Part, Points, Values
+from maxent_cli.model.support.domains import Interval
+from maxent_cli.model.support.kinds import Endless, Support
+from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.solver.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Continuum:
+    """An endless range's coordinate counts steps from its finite end, or from 0."""
+
+    names: Names
+    intervals: Mapping[str, Interval]
+    grid: Points
+    where: Node | None = None
+    prior: Node | None = None
+
+    @staticmethod
+    def of(support: Support, names: Names) -> "Continuum":
+        assert isinstance(support, Endless)
+        return Continuum(names, support.intervals, Points.grid(support.finite), support.where, support.prior)
+
+    def along(self, *variables: str) -> "Continuum":
+        """With these axes, in this order."""
+        return replace(self, intervals={name: self.intervals[name] for name in variables})
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [
+            Axis(-0.5 if math.isfinite(i.low) else i.low, 0.5 if math.isfinite(i.high) else i.high, is_whole=True)
+            if i.step
+            else Axis(i.low, i.high)
+            for i in self.intervals.values()
+        ]
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(math.isfinite(axis.high - axis.low) for axis in self.axes)
+
+    def value_of(self, name: str, coordinate: Floats) -> Floats:
+        interval = self.intervals[name]
+        if not interval.step:
+            return coordinate
+        per_unit = 1 / interval.step  # dividing by 10 gives 0.3, where multiplying by 0.1 does not
+        return _origin(interval) + (coordinate / per_unit if per_unit.is_integer() else coordinate * interval.step)
+
+    def coordinate_of(self, name: str, value: Floats) -> Floats:
+        interval = self.intervals[name]
+        return (value - _origin(interval)) / interval.step if interval.step else value
+
+    def scope(self, nodes: Nodes) -> PointScope:
+        columns: dict[str, Values] = {}
+        for (name, interval), base, offset in zip(self.intervals.items(), nodes.base, nodes.offset, strict=False):
+            needs_digits = not interval.step and (np.abs(offset) < 1e-3 * np.abs(base)).any()
+            columns[name] = Anchored(base, offset) if needs_digits else self.value_of(name, base + offset)
+        finite = self.grid.take(nodes.row).parts if self.grid.parts else ()
+        return PointScope(self.names, Points((len(nodes),), (*finite, Part(columns))))
+
+    def log_prior(self, scope: PointScope) -> Floats:
+        """−inf outside `where`, and NaN where the prior is undefined or negative."""
+        logs = np.zeros(scope.points.size)
+        if self.prior:
+            sign, size = signed_log(self.prior, scope)
+            logs = logs + np.where((sign < 0) & (size > -np.inf), np.nan, size)
+        if self.where:
+            inside = condition(self.where, scope)
+            logs = np.where(inside == 0, -np.inf, logs + 0 * inside)
+        return logs
+
+    def inside(self, nodes: Nodes) -> Nodes:
+        return nodes.take(holds(self.where, self.scope(nodes))) if self.where and len(nodes) else nodes
+
+    def space(self, nodes: Nodes) -> Space:
+        """Of nodes that are `inside`."""
+        scope = self.scope(nodes)
+        return Space(scope, log_prior_at(self.prior, scope) + nodes.log_weight, np.ones(1), log_volume=nodes.log_weight)
+
+
+def _origin(interval: Interval) -> float:
+    return next((end for end in (interval.low, interval.high) if math.isfinite(end)), 0.0)

@@ -1,0 +1,135 @@
+"""Integrals over a continuum of functions that are given at points."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxent_cli.backends.quadrature import MAX_AXES
+from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.integration.adaptive import Integration
+from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
+from maxent_cli.backends.quadrature.integration.panels import first_panels
+from maxent_cli.backends.quadrature.integration.rules import place
+from maxent_cli.backends.quadrature.integration.tally import Level
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.solver.arrays import Floats, Mask
+
+# Functions × points: the log of each value's size, and its sign.
+LogFunctions = Callable[[PointScope], tuple[Floats, Floats]]
+
+ORDER = 20
+_STEPS_OUT = 2.0 ** np.concatenate([np.arange(3, 12, 0.25), np.arange(12, 1000, 6)])
+
+
+class UndefinedAt(Exception):
+    def __init__(self, node: Nodes) -> None:
+        self.node = node
+
+
+@dataclass(frozen=True)
+class Integrals:
+    continuum: Continuum
+    finder: Breaks
+    axes: Sequence[Axis]
+    functions: LogFunctions
+
+    def logs(self, nodes: Nodes) -> tuple[Floats, Floats]:
+        logs, signs = self.functions(self.continuum.scope(nodes))
+        if (undefined := np.isnan(logs)).any():
+            if (counted := undefined & (nodes.log_weight > -np.inf)).any():
+                raise UndefinedAt(nodes.take(np.flatnonzero(counted.any(axis=0))[:1]))
+            logs, signs = np.where(undefined, -np.inf, logs), np.where(undefined, 0.0, signs)
+        return logs, signs
+
+    def breaks(self, outer: Nodes) -> Floats:
+        return self.finder.at(self.axes, outer)
+
+    def run(
+        self,
+        tolerance: float,
+        floor: Floats | float = -np.inf,
+        order: int = ORDER,
+        spare: Callable[[Nodes, Floats], Mask] | None = None,
+    ) -> Level:
+        if (
+            len(self.axes) == MAX_AXES and self.continuum.where
+        ):  # it makes many small panels, each costing the order cubed
+            order = max(order - 8, 12)
+        return Integration(self.axes, self, order, tolerance, floor, spare).run(Nodes.of_rows(self.continuum.grid.size))
+
+    def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
+        """Reaching as far along each endless axis as the functions can be computed."""
+        axes = []
+        for at, axis in enumerate(self.axes):
+            size = max(axis.ladder, default=1.0)
+            distances = size * _STEPS_OUT[size * _STEPS_OUT < (1e300 if len(self.axes) == 1 else 1e25 * size)]
+            near = np.geomspace(min(axis.ladder, default=1.0) / 100, 4 * size, 120)
+            reach = [
+                (self._furthest(typical, at, side * np.append(near, distances), is_usable) or 3.6 * size)
+                if np.isinf(end)
+                else 0.0
+                for side, end in ((-1, axis.low), (1, axis.high))
+            ]
+            axes.append(replace(axis, reach=(reach[0], reach[1])))
+        return replace(self, axes=self.finder.marked(axes))
+
+    def _furthest(
+        self, typical: Nodes, axis: int, offsets: Floats, is_usable: Callable[[PointScope], Mask] | None
+    ) -> float:
+        coordinates = typical.coordinates[:, :1].repeat(len(offsets), axis=1)
+        coordinates[axis] += np.rint(offsets) if self.axes[axis].is_whole else offsets
+        scope = self.continuum.scope(Nodes.at(coordinates, typical.row[0]))
+        usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < 1e290).all(axis=0)
+        # What is undefined from the start is an error to report, not an overflow to stop short of.
+        last = int(np.argmin(np.append(usable, False))) - 1
+        return float(abs(offsets[last]) * 0.9) if last > 0 else 0.0
+
+
+def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order: int) -> Nodes:
+    """The first panels' nodes, with no refinement."""
+    nodes = Nodes.of_rows(continuum.grid.size)
+    for axis in axes:
+        panels = first_panels(axis, finder.at(axes, nodes))
+        # A short run of whole numbers has no room for a longer rule's nodes to differ.
+        own_order = min(max(order, 12), ORDER) if axis.is_whole and len(axes) < 3 else order
+        panels = panels.in_runs_of(own_order) if axis.is_whole else panels
+        placed = place(panels, own_order, axis.is_whole)
+        which, at = np.nonzero(placed.log_weight > -np.inf)
+        offsets = panels.sign[which] * placed.distance[which, at]
+        nodes = nodes.extended(panels.owner[which], panels.anchor[which], offsets, placed.log_weight[which, at])
+    return continuum.inside(nodes.take(clearance(finder.marked(axes), nodes) >= 1))
+
+
+def rough_quantiles(values: Floats, p: Floats, levels: Sequence[float] | Floats) -> Floats:
+    order = np.argsort(values)
+    reached = np.searchsorted(np.cumsum(p[order]), np.multiply(levels, p.sum()))
+    return np.asarray(values[order][np.minimum(reached, len(order) - 1)])
+
+
+def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
+    """A middle and a width for each axis, from quantiles, since a heavy tail may leave no moments."""
+    middles, spreads = [], []
+    for values in nodes.coordinates:
+        low, middle, high = rough_quantiles(values, p, (0.16, 0.5, 0.84))
+        gaps = np.abs(values - middle)
+        middles.append(middle)
+        spreads.append((high - low) / 2 or gaps.min(where=gaps > 0, initial=1.0))
+    return np.array(middles), np.array(spreads)
+
+
+def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[Axis]:
+    """First panels for a distribution that is known to lie there."""
+    rungs = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
+    if len(axes) > 1:  # a round number is likelier to be where a symmetric law has its peak or its kink
+        units = 2.0 ** np.floor(np.log2(spreads))
+        middles = np.rint(middles / units) * units
+    return [
+        replace(
+            axis,
+            centres=(float(middle),) if min(middle - axis.low, axis.high - middle) > 3 * spread else (),
+            ladder=tuple(float(rung * spread) for rung in rungs),
+        )
+        for axis, middle, spread in zip(axes, middles, spreads, strict=True)
+    ]

@@ -1,0 +1,84 @@
+"""Stretches of an axis, each measured from an anchor at which the integrand may have a kink or a pole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from maxent_cli.backends.quadrature.integration.nodes import Axis
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+# A panel whose far end is this many times its near end spaces its nodes on a log scale.
+LOG_RATIO = 4.5
+# Fewer whole numbers than this are summed one by one.
+SHORTEST_SAMPLED = 400
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Each covers anchor + sign × [near, far], for the outer node numbered `owner`."""
+
+    owner: Indices
+    anchor: Floats
+    sign: Floats
+    near: Floats
+    far: Floats
+    # How often it has been cut back towards its anchor.
+    depth: Indices
+    # Whether the axis goes on beyond it, unexplored.
+    is_outermost: Mask
+    # Whether its nodes are spaced as squares, which makes a square root at the anchor smooth.
+    is_squared: Mask
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    @property
+    def is_logarithmic(self) -> Mask:
+        return np.logical_and(self.near > 0, self.far > LOG_RATIO * self.near)
+
+    def take(self, chosen: Indices | Mask) -> "Panels":
+        return Panels(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    @staticmethod
+    def joined(parts: Sequence["Panels"]) -> "Panels":
+        return Panels(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Panels)))
+
+    def cut_at(self, distance: Floats, is_whole: bool) -> "Panels":
+        nowhere, is_squared = np.zeros(len(self), bool), (self.near == 0) & (self.depth > 0) & (not is_whole)
+        inner = replace(self, far=distance, depth=self.depth + 1, is_outermost=nowhere, is_squared=is_squared)
+        return Panels.joined([inner, replace(self, near=distance, is_squared=nowhere)])
+
+    def in_runs_of(self, length: int) -> "Panels":
+        """With each short stretch of whole numbers as runs that a rule can hold in full."""
+        size = self.far - self.near
+        runs = np.where(size < SHORTEST_SAMPLED, np.ceil(size / length), 1).astype(np.intp)
+        split = self.take(np.repeat(np.arange(len(self)), runs))
+        near = split.near + length * (np.arange(len(split)) - np.repeat(np.cumsum(runs) - runs, runs))
+        far = np.where(np.repeat(runs > 1, runs), np.minimum(near + length, split.far), split.far)
+        return replace(split, near=near, far=far, is_outermost=split.is_outermost & (far == split.far))
+
+
+def first_panels(axis: Axis, breaks: Floats) -> Panels:
+    """`breaks` has a row of break points for each outer node, padded with NaN."""
+    ends = [end for end in (axis.low, axis.high) if np.isfinite(end)]
+    fixed = np.array([*ends, *axis.centres] or [0.0])
+    ladder, reach = np.array(axis.ladder), np.array(axis.reach)
+    if axis.is_whole:  # a number at which a comparison turns gets a panel of its own
+        breaks = np.hstack([np.rint(breaks) - 0.5, np.rint(breaks) + 0.5])
+        fixed, ladder, reach = np.floor(fixed) + 0.5, np.ceil(ladder), np.ceil(reach)
+    anchors = np.hstack(
+        [np.broadcast_to(fixed, (len(breaks), len(fixed))), np.where(np.isnan(breaks), fixed[0], breaks)]
+    )
+    anchors = np.sort(np.clip(anchors, axis.low, axis.high), axis=1)
+    gaps = np.diff(anchors, axis=1)
+    halves = np.floor(gaps / 2) if axis.is_whole else gaps / 2
+    outward = np.broadcast_to(np.where(np.isinf([axis.low, axis.high]), reach, 0), (len(breaks), 2))
+    lengths = np.stack([np.hstack([outward[:, :1], gaps - halves]), np.hstack([halves, outward[:, 1:]])], axis=2)
+    cuts = np.concatenate([[0], np.unique(ladder), [np.inf]])
+    owner, place, side, rung = np.nonzero(cuts[:-1] < lengths[..., None])
+    length = lengths[owner, place, side]
+    is_outermost = (place == side * (anchors.shape[1] - 1)) & (cuts[rung + 1] >= length)
+    far = np.minimum(cuts[rung + 1], length)
+    depth, is_squared = np.zeros_like(owner), np.zeros(len(owner), bool)
+    return Panels(owner, anchors[owner, place], 2.0 * side - 1, cuts[rung], far, depth, is_outermost, is_squared)

@@ -1,0 +1,177 @@
+"""The book-keeping of one level of an adaptive integration: which panels are good enough, and where to cut the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.backends.quadrature.integration.panels import SHORTEST_SAMPLED, Panels
+from maxent_cli.backends.quadrature.integration.rules import Placed, distance_at
+from maxent_cli.solver.arrays import Floats, Indices
+
+_CLOSEST = 1e-300
+_MOST_SUMMED = 1.5e6
+_SIZE, _SIGN, _ERROR, _EDGE, _RISING = range(5)
+
+
+class Divergent(Exception):
+    """An integral is infinite, or has mass beyond what float64 can reach."""
+
+
+class Unresolved(Exception):
+    """Refining did not bring the error within the tolerance."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """The integrals along one axis, and all later ones, for each outer node."""
+
+    # Functions × outer nodes: log ∫|f|, and ∫f / ∫|f|.
+    logs: Floats
+    signs: Floats
+    # The nodes that matter, and the outer node that each came from.
+    leaves: Nodes
+    owners: Indices
+    # The panels, and the log of the first function times the weight at each of their nodes.
+    panels: Panels
+    masses: Floats
+
+
+class Tally:
+    """The live panels of one level, with what each adds to every integral and how wrong that may be."""
+
+    def __init__(self, outer: Nodes, stakes: Floats, log_tolerance: float) -> None:
+        self._outer, self._stakes, self._log_tolerance = outer, stakes, log_tolerance
+        self._numbers = np.empty(0, np.intp)
+        self._made = 0
+        self._leaves: list[tuple[Nodes, Indices]] = []
+
+    def add(
+        self, panels: Panels, placed: Placed, logs: Floats, signs: Floats, leaves: Nodes, leaf_panels: Indices
+    ) -> None:
+        masses = logs + placed.log_weight
+        peaks = np.maximum(masses.max(axis=2), -1e308)
+        sizes = np.exp(masses - peaks[..., None])
+        weighted, totals = sizes * signs, sizes.sum(axis=2)
+        errors = np.log(placed.errors(weighted)) + peaks
+        errors[:2] = np.maximum(errors[:2], _hidden_mass(logs[:2], placed))
+        # The mass in each further factor of e, and whether it has stopped falling.
+        edge = np.where(panels.is_outermost, logs[..., -1] + np.log(placed.distance[:, -1]), -np.inf)
+        rising = np.where(edge >= logs[..., -2] + np.log(placed.distance[:, -2]) - 1e-9, edge, -np.inf)
+        figures = np.array(
+            [np.log(totals) + peaks, weighted.sum(axis=2) / np.maximum(totals, 1e-300), errors, edge, rising]
+        )
+        shape = np.stack(
+            [masses[0], np.maximum(logs[0], logs[-1] - peaks[-1, :, None] + peaks[0, :, None]), placed.distance]
+        )
+        if self._made:
+            panels = Panels.joined([self.panels, panels])
+            figures, shape = (
+                np.concatenate([self._figures, figures], axis=2),
+                np.concatenate([self._shape, shape], axis=1),
+            )
+        self.panels: Panels = panels
+        self._figures: Floats = figures
+        self._shape: Floats = shape
+        self._leaves.append((leaves, leaf_panels + self._made))
+        self._numbers = np.append(self._numbers, self._made + np.arange(len(placed.lengths)))
+        self._made += len(placed.lengths)
+        self._totals = _log_sums_by(figures[_SIZE], panels.owner, len(self._outer))
+        self.reference = log_sum(self._totals + self._outer.log_weight)
+
+    def _allowed(self, floor: Floats) -> Floats:
+        """The error that each panel may have: a share of its own row's integral, or a much smaller one of the whole."""
+        own = self._totals[:, self.panels.owner]
+        overall = floor[:, None] - self._stakes[self.panels.owner]
+        return np.asarray(np.fmax(own, overall) + self._log_tolerance)
+
+    def distrust_samples(self, floor: Floats) -> None:
+        """Fails every panel that is not summed in full, as far out as any matters and a little further."""
+        panels = self.panels
+        frontier = panels.near[(self._figures[_SIZE] > self._allowed(floor)).any(axis=0)].max(initial=0)
+        if frontier > _MOST_SUMMED:
+            raise Unresolved
+        doubted = (panels.far - panels.near >= SHORTEST_SAMPLED) & (panels.near <= 1.2 * frontier + SHORTEST_SAMPLED)
+        self._figures[_ERROR][:, doubted] = self._totals[:, panels.owner[doubted]]
+
+    def failing(self, floor: Floats, axis: Axis) -> tuple[Indices, Floats]:
+        """The panels to cut, and where."""
+        if np.any(self._figures[_RISING] > (allowed := self._allowed(floor))):
+            raise Divergent
+        failing = np.flatnonzero((self._figures[_ERROR] > allowed).any(axis=0))
+        panels = self.panels.take(failing)
+        cuts = _middles(panels) if axis.is_jagged else _cuts(panels, *self._shape[1:, failing])
+        if axis.is_whole:
+            cuts = np.clip(np.rint(cuts), panels.near + 1, panels.far - 1)
+        possible = (cuts > panels.near * (1 + 1e-15)) & (cuts < panels.far) & (cuts >= _CLOSEST)
+        return failing[possible], cuts[possible]
+
+    def remove(self, chosen: Indices) -> Panels:
+        stays = np.ones(len(self.panels), bool)
+        stays[chosen] = False
+        removed, self.panels = self.panels.take(chosen), self.panels.take(stays)
+        self._figures, self._shape, self._numbers = (
+            self._figures[..., stays],
+            self._shape[:, stays],
+            self._numbers[stays],
+        )
+        return removed
+
+    def unaccounted(self, floor: Floats) -> tuple[Floats, Floats]:
+        """The error in panels that could not be refined, and the mass that may lie beyond the outermost."""
+        weights = self._outer.log_weight[self.panels.owner]
+        errors = np.where(self._figures[_ERROR] > self._allowed(floor), self._figures[_ERROR], -np.inf)
+        return log_sum(errors + weights), log_sum(self._figures[_EDGE] + weights) + 3
+
+    def level(self) -> Level:
+        owner, count = self.panels.owner, len(self._outer)
+        shares = np.nan_to_num(np.exp(self._figures[_SIZE] - self._totals[:, owner])) * self._figures[_SIGN]
+        signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
+        owner_of_number = np.full(self._made, -1)
+        owner_of_number[self._numbers] = owner
+        owners = owner_of_number[np.concatenate([numbers for _, numbers in self._leaves])]
+        leaves = Nodes.joined([nodes for nodes, _ in self._leaves]).take(owners >= 0)
+        return Level(self._totals, signs, leaves, owners[owners >= 0], self.panels, self._shape[0])
+
+
+def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
+    """What a peak narrower than the nodes' spacing could hold. The values miss it, but their logs lean towards it."""
+    top = logs.argmax(axis=2)[..., None]
+    last = logs.shape[2] - 1
+    peak, before, after = (np.take_along_axis(logs, np.clip(top + step, 0, last), 2)[..., 0] for step in (0, -1, 1))
+    drop = peak - np.minimum(*(np.where(side > -np.inf, side, peak - 7) for side in (before, after)))
+    inside = (top[..., 0] > 0) & (top[..., 0] < last)
+    weight = placed.log_weight[np.arange(len(placed.lengths)), np.clip(top[..., 0], 1, last - 1)]
+    return np.where((drop > np.where(inside, 6, 3)) & ~placed.is_exact, peak + weight + 0.3 * drop * inside, -np.inf)
+
+
+def _middles(panels: Panels) -> Floats:
+    return distance_at(panels, np.array(0.5))[0][:, 0]
+
+
+def _cuts(panels: Panels, logs: Floats, distance: Floats) -> Floats:
+    """In the middle; or where the mass ends, if that is sooner; or ever closer to an anchor that keeps failing."""
+    count, rows = logs.shape[1], np.arange(len(panels))
+    cuts = _middles(panels)
+    logs = logs + np.where(panels.is_logarithmic[:, None], np.log(distance), 0)
+    matters = logs >= logs.max(axis=1, keepdims=True, initial=-np.inf) - 36
+    first, last = matters.argmax(axis=1), count - 1 - matters[:, ::-1].argmax(axis=1)
+    cuts = np.where(last < count // 2 - 1, distance[rows, np.minimum(last + 1, count - 1)], cuts)
+    cuts = np.where(first > count // 2, distance[rows, first - 1], cuts)
+    towards_anchor = np.maximum(panels.far * 0.5 ** (2.0 ** np.minimum(panels.depth, 7)), _CLOSEST)
+    return np.where((panels.near == 0) & (first == 0), np.minimum(cuts, towards_anchor), cuts)
+
+
+def log_sum(logs: Floats) -> Floats:
+    """Along the last axis."""
+    peak = logs.max(axis=-1, initial=-1e308)
+    return np.asarray(peak + np.log(np.exp(logs - peak[..., None]).sum(axis=-1)))
+
+
+def _log_sums_by(logs: Floats, owner: Indices, count: int) -> Floats:
+    if count == 1:
+        return log_sum(logs)[:, None]
+    sums = np.full((len(logs), count), -np.inf)
+    for total, row in zip(sums, logs, strict=True):
+        np.logaddexp.at(total, owner, row)
+    return sums

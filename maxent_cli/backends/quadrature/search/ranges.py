@@ -1,0 +1,125 @@
+"""The range of a moment on an endless support. It may be infinite, or approached only by mass ever further out."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from maxent_cli.backends.answer import Span
+from maxent_cli.backends.enumeration.conflicts import Explainer
+from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
+from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
+from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.backends.quadrature.search.frames import within
+from maxent_cli.backends.quadrature.search.probes import cloud
+from maxent_cli.backends.quadrature.search.terrain import Terrain
+from maxent_cli.language.tree import Node
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import Floats, Mask
+
+_WIDTHS = (1e2, 1e4, 1e6)
+_CLOSER_LOOKS = 4
+RangeOn = Callable[[Extremes], Span | None]
+
+
+class _Recorded(Extremes):
+    """Remembers which points the extreme distributions sit on."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.touched = np.zeros(layout.space.size, bool)
+
+    def maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
+        maximise = super().maximiser(among)
+
+        def recorded(values: Floats) -> Floats | None:
+            if (p := maximise(values)) is not None:
+                self.touched |= p > 0
+            return p
+
+        return recorded
+
+
+def query_range(model: Model, feasible: Nodes, form: LinearForm) -> Span | None:
+    """`feasible` holds nodes on which the constraints can be met."""
+    trees = [arg.args[0] if arg.kind == "given" else arg for _, moment in form.terms for arg in moment.args]
+    with suppress(LinearFailure):
+        return _limit(model, trees, feasible, lambda extremes: range_of_form(form, extremes))
+    return None
+
+
+class EndlessExplainer(Explainer):
+    def __init__(self, model: Model, layout: Layout, nodes: Nodes) -> None:
+        super().__init__(model, layout)
+        self._nodes = nodes
+
+    def reach(self, rows: Mask, row: int) -> Span | None:
+        group, others = self._model.constraints.locate(row)[0], rows & (np.arange(len(rows)) != row)
+        if not isinstance(group, Claim):
+            return super().reach(rows, row)
+        among = others[self._model.constraints.row_of_column]
+        with suppress(LinearFailure):
+            found = _limit(self._model, [], self._nodes, lambda on: on.of_moment(group.subject, group.condition, among))
+            return found and (group.as_stated(found[0]), group.as_stated(found[1]))
+        return None
+
+
+def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn) -> Span | None:
+    terrain = Terrain.plain(model, trees).surveyed()
+    known = known.take(np.random.default_rng(0).permutation(len(known))[:3000])
+    try:
+        found = [_range_within(terrain, width, known, range_on) for width in _WIDTHS]
+    except LinearFailure:  # high powers can span more than a linear program resolves
+        found = [_range_within(terrain, width**0.4, known, range_on) for width in _WIDTHS]
+    if len(spans := [span for span in found if span]) < len(found):
+        return None
+    ends = [end for end in spans[0] if math.isfinite(end)]
+    size = ends[1] - ends[0] if len(ends) == 2 else max(map(abs, ends), default=0.0)
+    digits = 3 if _has_limits(model) else 7 if len(terrain.frames) == 1 else 5
+    low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
+    return low, high
+
+
+def _has_limits(model: Model) -> bool:
+    """Limits on each outcome depend on the nodes' volumes, which extra points would upset."""
+    return model.ratio_limits is not None or model.statistics == "fermi-dirac"
+
+
+def _range_within(terrain: Terrain, width: float, known: Nodes, range_on: RangeOn) -> Span | None:
+    nodes, window, random = terrain.seed(width), terrain.seed_axes(width), np.random.default_rng(0)
+    if _has_limits(terrain.model):
+        return range_on(Extremes(terrain.lay_out(nodes)))
+    nodes = Nodes.joined([nodes, known])
+    span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+    with suppress(LinearFailure):
+        for look in range(_CLOSER_LOOKS):
+            around = nodes.take(np.flatnonzero(extremes.touched)[:60])
+            fresh = cloud(terrain.frames, around, 100 * len(window), (-2.5 - 1.5 * look, -1.2 * look), random)
+            fresh = fresh.take(within(window, terrain.finder, fresh) & _clear_of_the_ends(window, fresh))
+            nodes = Nodes.joined([nodes, terrain.continuum.inside(fresh)])
+            span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+    return span
+
+
+def _clear_of_the_ends(window: Sequence[Axis], nodes: Nodes) -> Mask:
+    """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
+    clear = np.ones(len(nodes), bool)
+    for axis, base, offset in zip(window, nodes.base, nodes.offset, strict=True):
+        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 3e-3 * axis.ladder[0]
+    return clear
+
+
+def _extrapolated(ends: list[float], outward: int, size: float, digits: int) -> float:
+    """The limit of one end of the range as the window widens."""
+    if not all(map(math.isfinite, ends)):
+        return outward * math.inf
+    first, second = outward * (ends[1] - ends[0]), outward * (ends[2] - ends[1])
+    if second > 0.6 * first > 0 and second > min(100 * 10.0**-digits, 0.01) * max(abs(ends[0]), size):
+        return outward * math.inf
+    limit = ends[2] + (outward * second**2 / (first - second) if 0 < second < 0.6 * first else 0.0)
+    is_noise = abs(limit) <= min(2 * (max(ends) - min(ends)) + 1e-13 * size, 100 * 10.0**-digits * size)
+    return 0.0 if is_noise else float(f"{limit:.{digits}g}")

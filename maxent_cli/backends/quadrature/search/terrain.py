@@ -1,0 +1,156 @@
+"""A model on a continuum, with what is known of where its mass can be, and the rules that follow from that."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.layout import Layout, lay_out
+from maxent_cli.backends.quadrature import NODES_AN_AXIS
+from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.domain.exponent import columns_at, model_trees, tilt_at
+from maxent_cli.backends.quadrature.domain.integrals import (
+    Integrals,
+    LogFunctions,
+    UndefinedAt,
+    middle_and_spread,
+    plain_rule,
+)
+from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.backends.quadrature.integration.tally import Divergent, Unresolved, log_sum
+from maxent_cli.backends.quadrature.search.frames import SEED_ORDER, Frame, frames_from_targets, typical_point
+from maxent_cli.diagnostics import ProblemError, invalid
+from maxent_cli.language.tree import Node
+from maxent_cli.limits import require_memory
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import Floats, Mask
+
+# The solver squares features.
+_LARGEST_FEATURE = 1e140
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    model: Model
+    continuum: Continuum
+    finder: Breaks
+    frames: Sequence[Frame]
+
+    @staticmethod
+    def plain(model: Model, also: Sequence[Node] = ()) -> "Terrain":
+        """Knowing only the domain, and the breaks of the model's expressions and of `also`."""
+        continuum = Continuum.of(model.support, model.names)
+        nodes = continuum.grid.size * NODES_AN_AXIS ** len(continuum.axes)
+        what = f"integrating for each of {continuum.grid.size:,} combinations of the finite variables"
+        require_memory(nodes * (200 + 16 * len(model.constraints)), what, model.support.position)
+        finder = Breaks(continuum, [*model_trees(model), *also])
+        frames = [Frame.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, finder.fixed, strict=True)]
+        return Terrain(model, continuum, finder, frames)
+
+    def surveyed(self) -> "Terrain":
+        """Also knowing where features cross their targets, where the prior lies, and where they overflow."""
+        hints: list[list[float]] = [[] for _ in self.frames]
+        if self._base_measure is not None:
+            hints = [
+                [mark for mark in (middle - spread, middle, middle + spread) if axis.low < mark < axis.high]
+                for axis, middle, spread in zip(
+                    self.continuum.axes, *(part.tolist() for part in self._base_measure), strict=True
+                )
+            ]
+        surveyed = replace(self, frames=frames_from_targets(self.model, self.continuum, self.finder, hints))
+        axes = [replace(frame.axis, ladder=(frame.radius,)) for frame in surveyed.frames]
+        reaches = surveyed.integrals(axes, self._log_base).axes
+        limits = [tuple(reach or math.inf for reach in axis.reach) for axis in reaches]
+        return replace(
+            self,
+            frames=[
+                replace(frame, limits=(down, up)) for frame, (down, up) in zip(surveyed.frames, limits, strict=True)
+            ],
+        )
+
+    def _log_base(self, scope: PointScope) -> tuple[Floats, Floats]:
+        log_prior = self.continuum.log_prior(scope)
+        logs = np.where(log_prior > -np.inf, log_prior + tilt_at(self.model, scope), log_prior)
+        return logs[None], np.ones((1, len(logs)))
+
+    @cached_property
+    def _base_measure(self) -> tuple[Floats, Floats] | None:
+        """The middle and spread of the prior, tilted by any fixed multipliers, if it has a finite sum."""
+        if not (self.continuum.prior or any(claim.kind == "lambda" for claim, *_ in self.model.constraints.claims())):
+            return None
+        axes = [replace(frame.axis, ladder=(frame.radius,)) for frame in self.frames]
+        try:
+            level = self.integrals(axes, self._log_base).run(
+                1e-4, order=12, spare=lambda nodes, _: np.zeros(len(nodes), bool)
+            )
+        except (Divergent, Unresolved, UndefinedAt):
+            return None
+        if not len(nodes := level.leaves):
+            return None
+        logs = self._log_base(self.continuum.scope(nodes))[0][0] + nodes.log_weight
+        return middle_and_spread(nodes, np.exp(logs - log_sum(logs)))
+
+    @cached_property
+    def log_prior_sum(self) -> float:
+        def functions(scope: PointScope) -> tuple[Floats, Floats]:
+            return self.continuum.log_prior(scope)[None], np.ones((1, scope.points.size))
+
+        axes = [replace(frame.axis, centres=frame.centres, ladder=(frame.radius,)) for frame in self.frames]
+        try:
+            return float(log_sum(self.integrals(axes, functions).run(1e-10).logs[0]))
+        except (Divergent, Unresolved, UndefinedAt):
+            return math.inf
+
+    @property
+    def may_hold_the_total(self) -> bool:
+        """Whether the whole domain might have room for a total that some nodes have not."""
+        if self.model.ratio_limits:
+            return not self.continuum.is_bounded and self.model.total_position is not None
+        return self.log_prior_sum > math.log(self.model.total or 1)
+
+    def _is_usable(self, scope: PointScope) -> Mask:
+        columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
+        log_prior = self.continuum.log_prior(scope)
+        fits = (np.abs(columns) < _LARGEST_FEATURE).all(axis=0) & (np.abs(tilt_at(self.model, scope)) < 1e290)
+        return np.asarray((fits & (log_prior < 1e290)) | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0)))
+
+    def integrals(self, axes: Sequence[Axis], functions: LogFunctions) -> Integrals:
+        return Integrals(self.continuum, self.finder, axes, functions).to_the_limit(
+            typical_point(self.frames), self._is_usable
+        )
+
+    def seed_axes(self, width: float) -> list[Axis]:
+        return [frame.seeded(width, len(self.frames)) for frame in self.frames]
+
+    def seed(self, width: float) -> Nodes:
+        return plain_rule(self.continuum, self.finder, self.seed_axes(width), SEED_ORDER[len(self.frames)])
+
+    def with_centres(self, nodes: Nodes) -> "Terrain":
+        places = zip(self.frames, nodes.coordinates, strict=True)
+        return replace(self, frames=[frame.with_centres(values, len(self.frames)) for frame, values in places])
+
+    def with_centres_near(self, points: Nodes) -> "Terrain":
+        """At a few of the points, leaving the very far ones to the widening of the window."""
+        places = zip(self.frames, points.coordinates, strict=True)
+        distance = np.max([np.abs(values - frame.middle) / frame.radius for frame, values in places], axis=0)
+        return self.with_centres(points.take(np.flatnonzero(distance < 1e3)[:3]))
+
+    def lay_out(self, nodes: Nodes) -> Layout:
+        space = self.continuum.space(nodes)
+        if not space.region.movable.any():
+            raise self.nothing_there()
+        return lay_out(self.model, space)
+
+    def nothing_there(self) -> ProblemError:
+        cause = self.continuum.where or self.continuum.prior
+        hint = "on a continuous domain, an equation such as `x = y` leaves no volume"
+        return invalid(
+            "empty-support",
+            "no part of the domain is left by `where` and `prior`",
+            cause.span.position if cause else None,
+            hint,
+        )

@@ -1,1 +1,0 @@
-"""The loops that build and solve."""

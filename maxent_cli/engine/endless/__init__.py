@@ -1,1 +1,0 @@
-"""Solving on continuous domains and endless ranges: a finite rule is refined until a finer one agrees."""

@@ -1,0 +1,1 @@
+"""Statements about moments, as features with targets."""

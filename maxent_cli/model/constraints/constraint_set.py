@@ -1,0 +1,193 @@
+"""All of a problem's constraints. A *row* is one as the user sees it; a *column* is one as the solver does.
+
+They differ because a conditional interval takes two columns, and a fixed multiplier none.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, starmap
+from typing import Any, overload
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, listed
+from maxent_cli.model.constraints.claims import Claim, Formula
+from maxent_cli.model.evaluation.measures import Measure
+from maxent_cli.model.margins.building import Margin
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+Group = Claim | Margin
+
+
+@dataclass(frozen=True, eq=False)
+class ConstraintSet:
+    groups: tuple[Group, ...]
+    # From `regularize`, per observation, and whether each group is covered by it.
+    l1: float = 0.0
+    l2: float = 0.0
+    covered: tuple[bool, ...] = ()
+
+    @cached_property
+    def _formulas(self) -> list[list[Formula]]:
+        return [group.formulas() if isinstance(group, Claim) else [] for group in self.groups]
+
+    @cached_property
+    def _first_rows(self) -> Indices:
+        return np.cumsum([0, *(1 if isinstance(group, Claim) else len(group.cells) for group in self.groups)])
+
+    def __len__(self) -> int:
+        return int(self._first_rows[-1])
+
+    def _by_row(self, of_claim: Callable[[int, Claim], Any], of_margin: Callable[[Margin], Any]) -> Any:
+        values = np.zeros(len(self))
+        for at, (group, first) in enumerate(zip(self.groups, self._first_rows.tolist(), strict=False)):
+            if isinstance(group, Claim):
+                values[first] = of_claim(at, group)
+            else:
+                values[first : first + len(group.cells)] = of_margin(group)
+        return values
+
+    @cached_property
+    def row_of_column(self) -> Indices:
+        widths = self._by_row(lambda at, _: len(self._formulas[at]), lambda _: 1)
+        return np.repeat(np.arange(len(self)), widths.astype(np.intp))
+
+    @cached_property
+    def _first_columns(self) -> list[int]:
+        return list(np.searchsorted(self.row_of_column, self._first_rows).tolist())
+
+    def claims(self) -> list[tuple[Claim, int, range]]:
+        """With its row and its columns."""
+        return self._claims
+
+    @cached_property
+    def _claims(self) -> list[tuple[Claim, int, range]]:
+        places = zip(
+            self.groups, self._first_rows.tolist(), starmap(range, pairwise(self._first_columns)), strict=False
+        )
+        return [(group, row, columns) for group, row, columns in places if isinstance(group, Claim)]
+
+    @cached_property
+    def formulas(self) -> dict[int, Formula]:
+        """By column."""
+        return {
+            first + at: formula
+            for first, own in zip(self._first_columns, self._formulas, strict=False)
+            for at, formula in enumerate(own)
+        }
+
+    def margins(self) -> Iterator[tuple[Margin, Indices]]:
+        for at, group in enumerate(self.groups):
+            if isinstance(group, Margin) and len(group.cells):
+                yield group, np.arange(*self._first_columns[at : at + 2])
+
+    @cached_property
+    def units(self) -> Floats:
+        """By row: what a margin's cell of probability 1 is in its target's units."""
+        return np.asarray(self._by_row(lambda *_: 1, lambda margin: margin.units))
+
+    @cached_property
+    def penalised(self) -> Mask:
+        return np.repeat(self.covered or np.zeros(len(self.groups), bool), np.diff(self._first_rows)).astype(bool)
+
+    @cached_property
+    def _typed(self) -> tuple[Floats, Floats, Floats]:
+        return (
+            self._by_row(lambda _, claim: claim.low, lambda margin: margin.amounts - margin.within),
+            self._by_row(lambda _, claim: claim.high, lambda margin: margin.amounts + margin.within),
+            self._by_row(lambda _, claim: claim.sigma, lambda margin: margin.sigma),
+        )
+
+    def stated(self) -> tuple[Floats, Floats, Floats]:
+        """Low, high and sigma by row, in the statement's own units."""
+        low, high, sigma = (values.copy() for values in self._typed)
+        plain = (
+            self.penalised & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
+            if self.covered
+            else self.penalised
+        )
+        return self._with_penalty(low, high, sigma, plain * self.units)
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats, Floats]:
+        """Low, high and sigma by column."""
+        low, high, sigma = ((values / self.units)[self.row_of_column] for values in self._typed)
+        for column, formula in self.formulas.items():
+            low[column], high[column] = formula.low, formula.high
+        return self._with_penalty(low, high, sigma, self.penalised[self.row_of_column].astype(np.float64))
+
+    def _with_penalty(self, low: Floats, high: Floats, sigma: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
+        return low - self.l1 * scale, high + self.l1 * scale, sigma + np.sqrt(self.l2) * scale
+
+    def locate(self, row: int) -> tuple[Group, int]:
+        """A row's group, and its number within that."""
+        at = int(np.searchsorted(self._first_rows, row, side="right")) - 1
+        return self.groups[at], row - int(self._first_rows[at])
+
+    def position(self, row: int) -> Position:
+        group = self.locate(row)[0]
+        return group.span.position if isinstance(group, Claim) else group.position
+
+    @property
+    def names(self) -> Sequence[str]:
+        return RowTexts(self, lambda claim, _: claim.name)
+
+    def named(self, rows: Indices, most: int = 4) -> str:
+        shown = listed(f"`{self.names[row]}`" for row in rows[:most].tolist())
+        return shown if len(rows) <= most else f"{shown} and {len(rows) - most:,} more"
+
+    def as_stated(self, means: Floats, measure: Measure) -> Floats:
+        """By row and in the statements' own units, from the columns' means under this measure."""
+        values = np.full(len(self), np.nan)
+        values[self.row_of_column] = means
+        values *= self.units
+        for claim, row, columns in self.claims():
+            if claim.moment is not None or not columns:
+                values[row] = claim.value_under(measure)
+        return values
+
+    def with_needs(self, rows: Mask) -> Mask:
+        """And the rows that fix their means."""
+        rows = rows.copy()
+        for claim, row, _ in self._dependants:
+            if rows[row]:
+                rows[list(claim.needs)] = True
+        return rows
+
+    @cached_property
+    def _dependants(self) -> list[tuple[Claim, int, range]]:
+        return sorted((entry for entry in self.claims() if entry[0].needs), key=lambda entry: entry[0].kind != "Corr")
+
+
+class RowTexts(Sequence[str]):
+    """A text for each row, made on demand: a margin may have millions of cells."""
+
+    def __init__(self, constraints: ConstraintSet, of_claim: Callable[[Claim, int], str]) -> None:
+        self._constraints, self._of_claim = constraints, of_claim
+
+    def __len__(self) -> int:
+        return len(self._constraints)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        rows = range(len(self))[index]
+        if isinstance(rows, int):
+            return self._texts(rows, rows + 1)[0]
+        return self._texts(rows.start, rows.stop) if rows.step == 1 else [self[row] for row in rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self[:])
+
+    def _texts(self, start: int, stop: int) -> list[str]:
+        texts: list[str] = []
+        while (row := start + len(texts)) < stop:
+            group, cell = self._constraints.locate(row)
+            if isinstance(group, Claim):
+                texts.append(self._of_claim(group, row))
+            else:
+                texts += group.cells.names(slice(cell, cell + stop - row))
+        return texts

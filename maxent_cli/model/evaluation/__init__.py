@@ -1,0 +1,1 @@
+"""What names stand for, and the values and moments of expressions at points."""

@@ -1,0 +1,83 @@
+"""Values at the points that matter, or an error that names the outcome, or the cell, at which one is undefined."""
+
+import numpy as np
+
+from maxent_cli.diagnostics import Diagnostic, ProblemError, invalid
+from maxent_cli.language.evaluate import condition, numbers
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.rounding import Numbers
+from maxent_cli.language.tree import Node
+from maxent_cli.language.writing import write, write_name
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import levels_of
+from maxent_cli.solver.arrays import Mask
+
+# The codes of errors that say only that a value is not there.
+UNDEFINED = ("undefined", "bad-cell")
+
+
+def finite_numbers(tree: Node, scope: PointScope, among: Mask | None = None) -> Numbers:
+    """With 0 at the points that do not matter, if any of those is undefined."""
+    return judged(numbers(tree, scope), tree, scope, among)
+
+
+def holds(tree: Node, scope: PointScope) -> Mask:
+    values = condition(tree, scope)
+    return scope.points.flat(values if values.dtype == bool else judged(values, tree, scope) != 0)
+
+
+def judged(values: Numbers, tree: Node, scope: PointScope, among: Mask | None = None) -> Numbers:
+    finite = np.isfinite(values)
+    if finite.all():
+        return values
+    bad = scope.points.flat(~finite)
+    if (bad := bad if among is None else bad & among).any():
+        point = int(bad.argmax())
+        fault = "undefined" if np.isnan(scope.points.flat(values)[point]) else "infinite"
+        raise fault_at(point, fault, tree, scope, int(bad.sum()))
+    return np.where(finite, values, 0.0)
+
+
+def fault_at(
+    point: int, fault: str, tree: Node, scope: PointScope, count: int = 1, code: str = "undefined"
+) -> ProblemError:
+    points = scope.points
+    variables = scope.names.variables_in(points, tree)
+    others = f" (and {count - 1:,} more like it)" if count > 1 else ""
+    for name in variables if fault == "undefined" else ():
+        if (complaint := _complaint(scope, point, name)) and (cell := points.cell(point, name)):
+            message, hint = complaint
+            return ProblemError(Diagnostic("error", "bad-cell", message + others, cell, hint, (tree.span.position,)))
+    place = f" at {points.describe(point, variables[:6])}" if variables else ""
+    if row := points.cell(point):
+        place += f" ({row.file}, line {row.line})" if row.line else ""
+    mend = f"guard it with `… if condition else …`, or leave the outcome out with {_filter_of(scope)}"
+    return invalid(code, f"`{write(tree)}` is {fault}{place}{others}", tree.span.position, mend if variables else None)
+
+
+def _filter_of(scope: PointScope) -> str:
+    return "the `where` of `data`" if scope.is_data else "`where`"
+
+
+def _complaint(scope: PointScope, point: int, name: str) -> tuple[str, str] | None:
+    """What is wrong with a cell, and the mend."""
+    column = scope.points.take(np.array([point])).column(name)
+    [value] = levels_of(column)
+    mend = f"mend the cell, or leave such rows out with {_filter_of(scope)}"
+    if value is None or value != value:
+        return f"the value of `{name}` is missing", f"{mend}, as in `where: not missing({write_name(name)})`"
+    if isinstance(column, Labels) and column.readings is not None and np.isnan(column.readings[column.codes[0]]):
+        return f'`{name}` holds "{value}", which is not a number', mend
+    return None
+
+
+def require_event(tree: Node, scope: PointScope) -> None:
+    """`P(x)` of a number that is not 0 or 1 is surely a slip."""
+    if tree.kind in ("compare", "in", "and", "or", "not"):
+        return
+    values = numbers(tree, scope)
+    if (np.isfinite(values) & (values != 0) & (values != 1)).any():
+        hint = f"write a comparison, or `E[{tree.span.text}]` for its mean"
+        raise tree.span.error(
+            "type", f"`{tree.span.text}` is not a condition: it takes values other than 0 and 1", hint
+        )

@@ -1,0 +1,134 @@
+"""Distinct values as integer codes, alone and in combination."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.evaluate import evaluate
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.tree import Node
+from maxent_cli.language.values import as_labels, as_numbers
+from maxent_cli.model.evaluation.judging import fault_at
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import Level
+from maxent_cli.model.support.domains import TRUTHS, numeral
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+_MOST_FOR_A_TABLE = 2**22
+
+
+def values_at(tree: Node, scope: PointScope) -> Column:
+    """On the tree's own axes, with as many dimensions as the points have."""
+    value = evaluate(tree, scope)
+    blank = np.zeros([1] * len(scope.points.shape), bool)
+    if isinstance(value, Labels | str):
+        labels = as_labels(value)
+        return labels if labels.codes.ndim == blank.ndim else labels.with_codes(labels.codes + blank)
+    is_bool = getattr(value, "dtype", None) == np.bool_
+    column: Column = (value if is_bool else as_numbers(value, tree)) + blank
+    return column
+
+
+def distinct(values: Column) -> tuple[list[Level], Indices]:
+    """Possible levels, and each cell's code or `MISSING`. Numbers that differ only by rounding are one level."""
+    if isinstance(values, Labels):
+        return list(values.levels), values.codes
+    if values.dtype == bool:
+        return [False, True], values.astype(np.intp)
+    least, greatest = (values.min(), values.max()) if values.size else (0, np.inf)
+    if greatest - least < 1000 and ((whole := values.astype(np.intp)) == values).all():
+        return np.arange(least, greatest + 1, dtype=np.float64).tolist(), whole - int(least)
+    unique, codes = np.unique(values, return_inverse=True)
+    code_of: dict[Level, int] = {}
+    recode = [
+        code_of.setdefault(_tidy(value), len(code_of)) if math.isfinite(value) else MISSING for value in unique.tolist()
+    ]
+    return list(code_of), np.array(recode, np.intp)[codes].reshape(values.shape)
+
+
+def _tidy(value: float) -> float:
+    return value if value.is_integer() else float(f"{value:.14g}")
+
+
+class Levels:
+    """The levels of one expression, numbered as they are first met."""
+
+    def __init__(self, tree: Node, known: Sequence[Level] = ()) -> None:
+        self.tree = tree
+        self._code_of = {level: code for code, level in enumerate(known)}
+
+    def __len__(self) -> int:
+        return len(self._code_of)
+
+    @property
+    def values(self) -> list[Level]:
+        return list(self._code_of)
+
+    def codes(self, scope: PointScope, *, learn: bool = False, among: Mask | None = None) -> Indices:
+        """`MISSING` for a level that is not known. When learning, a missing value is an error."""
+        values = values_at(self.tree, scope)
+        if isinstance(values, Labels) and values.readings is not None and self._holds_numbers:
+            values = as_numbers(values, self.tree)
+        levels, codes = distinct(values)
+        if learn and codes.min(initial=0) == MISSING:
+            absent = scope.points.flat(codes == MISSING) & (True if among is None else among)
+            if absent.any():
+                raise fault_at(int(absent.argmax()), "undefined", self.tree, scope, int(absent.sum()))
+        return self.recoded(levels, codes, learn=learn)
+
+    def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
+        if learn:
+            for code in occurring(codes, len(levels)).tolist():
+                self._code_of.setdefault(levels[code], len(self._code_of))
+        recode = [self._code_of.get(level, MISSING) for level in levels]
+        return codes if recode == list(range(len(recode))) else np.array([*recode, MISSING], np.intp)[codes]
+
+    @property
+    def _holds_numbers(self) -> bool:
+        return bool(self._code_of) and not isinstance(next(iter(self._code_of)), str)
+
+    def learn_typed(self, text: str) -> int:
+        level: Level | None = text
+        if self._holds_numbers:
+            level = TRUTHS.get(text.lower(), numeral(text))
+        level = text if level is None else _tidy(level) if isinstance(level, float) else level
+        return self._code_of.setdefault(level, len(self._code_of))
+
+
+def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position | None = None) -> Indices:
+    """One number for each combination of codes, or `MISSING` if any of them is."""
+    if math.prod(counts) >= 2**62:
+        raise invalid("limit", "these variables have too many combinations of levels", position)
+    if len(codes) == 1:
+        return codes[0]
+    joint, absent = np.zeros((), np.intp), np.zeros((), bool)
+    for own, count in zip(codes, counts, strict=True):
+        joint, absent = joint * count + own, absent | (own == MISSING)
+    return np.where(absent, MISSING, joint)
+
+
+def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
+    """Where each number, which is below `span`, stands among the known ones; `len(known)` if nowhere."""
+    if len(known) == span and (known == np.arange(span)).all() and numbers.min(initial=0) >= 0:
+        return numbers
+    if span <= _MOST_FOR_A_TABLE:
+        table = np.full(span + 1, len(known))
+        table[known] = np.arange(len(known))
+        return table[numbers]
+    order = np.append(np.argsort(known), len(known))
+    place = order[np.searchsorted(known, numbers, sorter=order[:-1])]
+    return np.where(np.append(known, -2)[place] == numbers, place, len(known))
+
+
+def occurring(numbers: Indices, span: int) -> Indices:
+    if span > _MOST_FOR_A_TABLE:
+        return np.unique(numbers[numbers != MISSING])
+    seen = np.zeros(span + 1, bool)  # `MISSING` marks the last
+    seen[numbers] = True
+    return np.flatnonzero(seen[:-1])
+
+
+def totals(places: Indices, weights: Floats, count: int) -> Floats:
+    return np.bincount(places, weights, count + 1)[:count].astype(np.float64, copy=False)

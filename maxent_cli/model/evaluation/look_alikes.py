@@ -1,0 +1,29 @@
+"""Labels in a table that a comparison would pass over, because of their letter case or a stray full stop."""
+
+from collections.abc import Iterable
+
+from maxent_cli.diagnostics import Findings
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.tables.levels import likeness
+from maxent_cli.tables.table import Table
+
+
+def warn_of_look_alikes(trees: Iterable[Node], table: Table, names: Names, findings: Findings) -> None:
+    """Only a warning, since "Co" and "CO" may well differ."""
+    asked: dict[str, set[str]] = {}
+    for node in names.nodes(*trees):
+        if node.kind in ("compare", "in") and (labels := {arg.word for arg in node.args if arg.kind == "label"}):
+            for arg in node.args:
+                if arg.kind == "name" and arg.word not in names.features and arg.word not in names.params:
+                    asked.setdefault(arg.word, set()).update(labels)
+    for name, labels in asked.items():
+        if (column := table.find(name)) is None or not isinstance(cells := table.unjudged(column), Labels):
+            continue
+        label_like = {likeness(label): label for label in sorted(labels)}
+        for code, level in enumerate(cells.levels):
+            if level not in labels and (label := label_like.get(likeness(level))):
+                position = table.position(int((cells.codes == code).argmax()), column)
+                message = f'`{name}` holds "{level}", which does not count as "{label}"'
+                findings.warn("look-alike", message, position, "if they are the same, spell them alike")

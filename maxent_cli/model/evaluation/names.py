@@ -1,0 +1,198 @@
+"""What the names in a problem stand for."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, ProblemError, invalid, listed, suggestion
+from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.functions import CONSTANTS
+from maxent_cli.language.parser import parse_expression
+from maxent_cli.language.tokens import normalised
+from maxent_cli.language.tree import Node, Span, walk
+from maxent_cli.language.values import Scope, Value
+from maxent_cli.language.writing import write
+from maxent_cli.model.evaluation.points import Level, Points
+from maxent_cli.problem.nodes import Text
+from maxent_cli.tables.table import Table
+
+_POWERS = {"²": 2, "³": 3, "⁴": 4}
+_WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
+
+
+class Names:
+    """Params and features. The builder fills in `variables`, `total` and `observed` as it learns them."""
+
+    def __init__(self, params: Mapping[str, Text], features: Mapping[str, Text], findings: Findings) -> None:
+        self.params: dict[str, Node] = {}
+        self.features: dict[str, Node] = {}
+        self.variables: Callable[[str], bool] = lambda name: False
+        # Also true of a name that finds a column in another spelling, as `corp_hy` finds `Corp HY`.
+        self.finds_column: Callable[[str], bool] = lambda name: False
+        self.total: Callable[[], float | None] = lambda: None
+        self.observed: Callable[[Node], float] = _without_data
+        self.used: set[str] = set()
+        self._broken: dict[str, ProblemError] = {}
+        self._define(self.params, params, lambda text: _parse_param(text, params), findings)
+        self._define(self.features, features, lambda text: parse_expression(text.source), findings)
+        self._refuse_cycles(findings)
+        self.constants = PointScope(self, None)
+
+    def _define(
+        self, into: dict[str, Node], texts: Mapping[str, Text], parse: Callable[[Text], Node], findings: Findings
+    ) -> None:
+        for name, text in texts.items():
+            try:
+                into[name] = parse(text)
+            except ProblemError as error:
+                self.spoil(name, error, findings)
+
+    def spoil(self, name: str, error: ProblemError, findings: Findings) -> None:
+        """Every use of the name repeats this error, rather than causing others."""
+        self._broken[name] = error
+        findings.add(*error.diagnostics)
+
+    def varies(self, name: str) -> bool:
+        """Whether it has a value at each outcome."""
+        return name in self.features or self.variables(name) or (name not in self.params and self.finds_column(name))
+
+    def _refuse_cycles(self, findings: Findings) -> None:
+        trees = self.params | self.features
+        uses = {name: {node.word for node in walk(tree) if node.kind == "name"} for name, tree in trees.items()}
+        while True:
+            try:
+                return TopologicalSorter(uses).prepare()
+            except CycleError as cycle:
+                circle = cycle.args[1][::-1]
+            error = trees[circle[0]].span.error(
+                "circular", f"`{circle[0]}` is defined by itself: {' → '.join(circle[:9])}"
+            )
+            for name in circle[1:]:
+                self.spoil(name, error, findings)
+                del uses[name]
+
+    def definition(self, name: str) -> Node | None:
+        if name in self._broken:
+            raise self._broken[name]
+        self.used.add(name)
+        return self.features.get(name)
+
+    def nodes(self, *trees: Node) -> Iterator[Node]:
+        """Every node that these trees evaluate at a point, through the features that they use."""
+        pending, seen = list(trees), set()
+        while pending:
+            for node in walk(pending.pop(), into_observed=False):
+                yield node
+                if node.kind == "name" and node.word in self.features and node.word not in seen:
+                    seen.add(node.word)
+                    pending.append(self.features[node.word])
+
+    def variables_in(self, points: Points, *trees: Node) -> list[str]:
+        mentioned = dict.fromkeys(node.word for node in self.nodes(*trees) if node.kind == "name")
+        return [
+            name for name in mentioned if name not in self.features and name not in self.params and points.locate(name)
+        ]
+
+    def number(self, tree: Node, *, may_be_infinite: bool = False) -> float:
+        value = float(numbers(tree, self.constants))
+        if np.isnan(value) or (np.isinf(value) and not may_be_infinite):
+            raise tree.span.error(
+                "undefined", f"`{tree.span.text}` is {'undefined' if np.isnan(value) else 'infinite'}"
+            )
+        return value
+
+    def amount(self, text: Text, what: str, *, may_be_zero: bool = True) -> float:
+        value = self.number(parse_expression(text.source))
+        if value < 0 or (value == 0 and not may_be_zero):
+            raise invalid("range", f"{what} must be {'at least' if may_be_zero else 'above'} 0", text.position)
+        return value
+
+    def level(self, tree: Node) -> Level:
+        value = evaluate(tree, self.constants)
+        if isinstance(value, str):
+            return value
+        return bool(value) if getattr(value, "dtype", None) == np.bool_ else self.number(tree, may_be_infinite=True)
+
+
+class PointScope(Scope):
+    """Names at a set of points. Without points, only constants have a meaning."""
+
+    def __init__(
+        self, names: Names, points: Points | None, *, knows_all_labels: bool = True, is_data: bool = False
+    ) -> None:
+        self.names, self._points = names, points
+        self.knows_all_labels, self.is_data = knows_all_labels, is_data
+        self._values: dict[str, Value] = {}
+
+    @property
+    def points(self) -> Points:
+        assert self._points is not None
+        return self._points
+
+    def definition(self, name: Node) -> Node | None:
+        return self.names.definition(name.word)
+
+    def lookup(self, name: Node) -> Value:
+        if name.word not in self._values:
+            self._values[name.word] = self._resolve(name)
+        return self._values[name.word]
+
+    def _resolve(self, name: Node) -> Value:
+        word, names = name.word, self.names
+        if feature := self.definition(name):
+            return evaluate(feature, self)
+        if word in names.params:
+            return evaluate(names.params[word], self) if self._points is None else names.constants.lookup(name)
+        if self._points is not None and (values := self._points.get(word)) is not None:
+            return values
+        # A column answers to any letter case, but `e` or `total` in a constant means no column.
+        if word in CONSTANTS and (self._points is not None or not names.variables(word)):
+            return np.array(CONSTANTS[word])
+        if word == "total" and (total := names.total()) is not None:
+            return np.array(total)
+        raise self._unknown(name)
+
+    def _unknown(self, name: Node) -> ProblemError:
+        word = name.word
+        if word == "total":
+            return name.span.error("unknown-name", "`total` is not known here", "set it with the key `total`")
+        if self._points is None and self.names.varies(word):
+            message = f"`{word}` varies from outcome to outcome, but a constant is needed here"
+            return name.span.error("not-constant", message, f"its mean is `E[{write(name)}]`")
+        return name.span.error("unknown-name", f"unknown name `{word}`", self._hint_for(word))
+
+    def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
+        variables = self._points.names if self._points else ()
+        if word == "observed":
+            return "write `observed(E[x])`"
+        if word[-1:] in _POWERS:
+            return f"write `{word[:-1]}^{_POWERS[word[-1]]}`"
+        if self._points and (variable := self._points.variable_with_label(word)):
+            return f'it is a label of `{variable}`, so it goes in quotes: "{word}"'
+        near = suggestion(word, [*variables, *self.names.features, *self.names.params, *others])
+        if near or not self._points:
+            return near
+        tables = [part.columns.source for part in self._points.parts if isinstance(part.columns, Table)]
+        known = f"the columns here, from {tables[0]}," if tables else "the variables"
+        return f"{known} are {listed(variables)}; a label goes in quotes"
+
+    def statistic(self, node: Node) -> float:
+        if node.is_call("observed"):
+            return self.names.observed(node)
+        hint = "only `queries` and `expect` may depend on the answer; the data's value is `observed(…)`"
+        raise node.span.error("not-constant", f"`{node.span.text}` cannot be used here", hint)
+
+
+def _without_data(node: Node) -> float:
+    raise node.span.error("no-data", "`observed` needs data", "name a table of observations under `data`")
+
+
+def _parse_param(text: Text, params: Mapping[str, Text]) -> Node:
+    """A date, or plain words that name no constant, are a label."""
+    word = normalised(text.text)
+    is_known = word in params or word in CONSTANTS or word.lower() in ("true", "false")
+    if _WORDS_OR_DATE.fullmatch(word) and not is_known:
+        return Node("label", Span(text.source, 0, len(text.text)), word=word)
+    return parse_expression(text.source)

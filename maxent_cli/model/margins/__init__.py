@@ -1,0 +1,1 @@
+"""Margins: one constraint a cell, kept as arrays."""

@@ -1,0 +1,169 @@
+"""The cells of a margin: which outcomes each one holds."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.tree import Node
+from maxent_cli.language.writing import write, write_value
+from maxent_cli.model.evaluation.levels import Levels, joined, places_in, values_at
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.indicators import Indicators
+
+_WORD = re.compile(r"\w")
+_MARK = "\0"
+_BATCH = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    keys: tuple[Levels, ...]
+    # For each key, the code of its level in each cell.
+    codes: tuple[Indices, ...]
+    # In a conditional model, the keys that depend on the context alone, if the others depend on the outcome alone.
+    context_keys: tuple[int, ...] = ()
+    # The last one made: a margin's targets and its columns need the same matrix.
+    _features: dict[PointScope, Features] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.codes[0])
+
+    @cached_property
+    def _captions(self) -> list[Any]:
+        titles = [key.tree.word if key.tree.kind == "name" else write(key.tree) for key in self.keys]
+        return [
+            np.array([f"{title} = {write_value(level)}" for level in key.values], object)
+            for title, key in zip(titles, self.keys, strict=True)
+        ]
+
+    def names(self, cells: slice) -> list[str]:
+        parts = [captions[codes[cells]].tolist() for captions, codes in zip(self._captions, self.codes, strict=True)]
+        return [*map(", ".join, zip(*parts, strict=True))]
+
+    def name(self, cell: int) -> str:
+        return self.names(slice(cell, cell + 1))[0]
+
+    def cell_at(self, scope: PointScope) -> Indices:
+        """Each point's cell, or `len(self)` for none, on the keys' own axes."""
+        return self.cell_of([key.codes(scope) for key in self.keys])
+
+    def cell_of(self, codes: list[Indices]) -> Indices:
+        counts = [len(key) for key in self.keys]
+        return places_in(joined(self.codes, counts), joined(codes, counts), math.prod(counts))
+
+    def features(self, scope: PointScope) -> Features:
+        if scope not in self._features:
+            self._features.clear()
+            self._features[scope] = self._built(scope)
+        return self._features[scope]
+
+    def _built(self, scope: PointScope) -> Features:
+        if not self.context_keys:
+            return Indicators(scope.points.flat(self.cell_at(scope)), len(self))
+        from maxent_cli.solver.features.crossed import Crossed
+
+        outcome_keys = [at for at in range(len(self.keys)) if at not in self.context_keys]
+        values, value_of_cell = np.unique(self._joined(self.context_keys), return_inverse=True)
+        classes, class_of_cell = np.unique(self._joined(outcome_keys), return_inverse=True)
+        of_outcome = joined([self.keys[at].codes(scope) for at in outcome_keys], self._counts(outcome_keys))
+        class_of_outcome = places_in(
+            classes, np.broadcast_to(of_outcome, (1, scope.points.shape[1]))[0], math.prod(self._counts(outcome_keys))
+        )
+        class_count = max(len(classes), int(class_of_outcome.max()) + 1)
+        counts = self._occurrence_matrix(scope, values)
+        return Crossed(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
+
+    def _counts(self, chosen: Any) -> list[int]:
+        return [len(self.keys[at]) for at in chosen]
+
+    def _joined(self, chosen: Any) -> Indices:
+        return joined([self.codes[at] for at in chosen], self._counts(chosen))
+
+    def _occurrence_matrix(self, scope: PointScope, values: Indices) -> Any:
+        from scipy import sparse
+
+        contexts, codes = occurrences([self.keys[at] for at in self.context_keys], scope, learn=False)
+        counts = self._counts(self.context_keys)
+        columns = places_in(values, joined(codes, counts), math.prod(counts))
+        known = columns < len(values)
+        entries = np.ones(np.count_nonzero(known)), (contexts[known].astype(np.int32), columns[known].astype(np.int32))
+        return sparse.csr_array(entries, shape=(scope.points.shape[0], len(values)))
+
+
+def occurrences(keys: list[Levels], scope: PointScope, *, learn: bool) -> tuple[Indices, list[Indices]]:
+    """One entry a context or, under `words(…)`, one for each of its words: the context, and each key's code."""
+    contexts = np.arange(scope.points.shape[0])
+    codes: dict[int, Indices] = {}
+    for at, key in enumerate(keys):
+        if isinstance(key, Words):
+            contexts, codes[at] = key.occurrences(scope, learn=learn)
+    for at, key in enumerate(keys):
+        if at not in codes:
+            codes[at] = np.broadcast_to(key.codes(scope, learn=learn), (scope.points.shape[0], 1))[contexts, 0]
+    return contexts, [codes[at] for at in range(len(keys))]
+
+
+class Words(Levels):
+    """`words(text)`: the lower-cased runs of letters and digits."""
+
+    _last: tuple[PointScope, Indices, Indices] | None = None
+
+    def occurrences(self, scope: PointScope, *, learn: bool) -> tuple[Indices, Indices]:
+        if self._last is None or self._last[0] is not scope:
+            self._last = scope, *self._split(scope, learn)
+        return self._last[1:]
+
+    def _split(self, scope: PointScope, learn: bool) -> tuple[Indices, Indices]:
+        texts = values_at(self.tree.args[0], scope)
+        if not isinstance(texts, Labels):
+            raise self.tree.span.error("type", "`words` takes a column of text")
+        levels = [*texts.levels, ""]
+        own = np.broadcast_to(texts.codes, (scope.points.shape[0], 1))[:, 0]
+        numbers: defaultdict[str, int] = defaultdict(count().__next__, {_MARK: MISSING})
+        batches = (own[start : start + _BATCH].tolist() for start in range(0, len(own), _BATCH))
+        words = chain.from_iterable(_marked_words([levels[code] for code in batch]) for batch in batches)
+        codes = np.fromiter(map(numbers.__getitem__, words), np.intp)
+        is_word = codes != MISSING
+        return np.cumsum(~is_word)[is_word], self.recoded(list(numbers)[1:], codes[is_word], learn=learn)
+
+
+def _marked_words(texts: list[str]) -> list[str]:
+    """Each text's words, then a mark. One split of many texts is several times faster than a search in each."""
+    whole = "".join([f"{text.replace(_MARK, ' ')} {_MARK} " for text in texts]).lower()
+    characters = map(chr, range(128)) if whole.isascii() else set(whole)
+    return whole.translate({ord(each): " " for each in characters if each != _MARK and not _WORD.match(each)}).split()
+
+
+def key_for(tree: Node, known: Any = ()) -> Levels:
+    return Words(tree, known) if tree.is_call("words") and len(tree.args) == 1 else Levels(tree, known)
+
+
+def context_keys_among(keys: Sequence[Levels], outcomes: set[str], scope: PointScope) -> tuple[int, ...]:
+    """What `Cells.context_keys` should be."""
+    if sum(isinstance(key, Words) for key in keys) > 1:
+        return ()
+    uses = [set(scope.names.variables_in(scope.points, key.tree)) for key in keys]
+    for key in keys:
+        if isinstance(key, Words):
+            values_at(key.tree.args[0], scope)  # for the error, if it is no column
+    context_keys = tuple(at for at, used in enumerate(uses) if not used & outcomes)
+    others_are_outcomes = all(
+        used <= outcomes and not isinstance(key, Words) for key, used in zip(keys, uses, strict=True) if used & outcomes
+    )
+    return context_keys if others_are_outcomes and len(context_keys) < len(keys) else ()
+
+
+def cells_numbered(keys: tuple[Levels, ...], numbers: Indices, context_keys: tuple[int, ...] = ()) -> Cells:
+    """The inverse of `joined`."""
+    codes = np.unravel_index(numbers[numbers != MISSING], [max(len(key), 1) for key in keys])
+    return Cells(keys, tuple(codes), context_keys)

@@ -1,0 +1,111 @@
+"""The observations: the source of `observed`, of contexts and of the likelihood."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.tree import Node, walk
+from maxent_cli.language.values import on_shared_levels
+from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
+from maxent_cli.model.evaluation.measures import MomentScope, Weighted
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.tables.table import Table, loose
+
+
+class Data:
+    """Nothing is judged until it is used: by default this is the support's table, which few problems observe."""
+
+    def __init__(self, table: Table, where: Node | None, weight: Node | None, names: Names, position: Position) -> None:
+        self.table, self.position = table, position
+        self._where, self._weight, self._names = where, weight, names
+        # The support's column of a name, if any. Data is read to match it.
+        self.counterpart: Callable[[str], Column | None] = lambda name: None
+        self._opening = False
+
+    @property
+    def was_used(self) -> bool:
+        return "_rows" in self.__dict__
+
+    @cached_property
+    def _rows(self) -> tuple[PointScope, Floats]:
+        if self._opening:
+            raise invalid("circular", "the rows and weights of `data` cannot depend on `observed`", self.position)
+        self._opening = True
+        try:
+            return self._counted_rows()
+        finally:
+            self._opening = False
+
+    def _counted_rows(self) -> tuple[PointScope, Floats]:
+        scope = self._scope_at(Points((self.table.size,), (Part(self.table, read=self._read),)))
+        if self._where:
+            scope = self._scope_at(scope.points.take(np.flatnonzero(holds(self._where, scope))))
+        counts = np.ones(scope.points.size)
+        if self._weight:
+            counts = scope.points.flat(finite_numbers(self._weight, scope))
+            if (counts < 0).any():
+                raise fault_at(int(counts.argmin()), "negative", self._weight, scope, code="range")
+        if not counts.any():
+            position = self._where.span.position if self._where else self.position
+            raise invalid("no-data", "no row of the data is left to count", position)
+        if counts.all():
+            return scope, counts
+        return self._scope_at(scope.points.take(np.flatnonzero(counts))), counts[counts > 0]
+
+    def _scope_at(self, rows: Points) -> PointScope:
+        return PointScope(self._names, rows, is_data=True)
+
+    def like(self, table: Table) -> "Data":
+        """Another sample: read as this one is, and weighted so if it has the columns, but with all its rows."""
+        needed = self._names.variables_in(self.scope.points, self._weight) if self._weight else []
+        weight = self._weight if all(map(table.find, needed)) else None
+        other = Data(table, None, weight, self._names, Position(table.source))
+        other.counterpart = self.counterpart
+        return other
+
+    def _read(self, table: Table, name: str) -> Column:
+        return read_like(table, name, self.counterpart(name))
+
+    @property
+    def scope(self) -> PointScope:
+        return self._rows[0]
+
+    @property
+    def counts(self) -> Floats:
+        return self._rows[1]
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.counts / self.total
+
+    @cached_property
+    def _moments(self) -> MomentScope:
+        return MomentScope(self._names, Weighted(self.scope, self.shares))
+
+    def observed(self, call: Node) -> float:
+        [inside] = call.args
+        if not any(node.kind == "moment" or node.is_call("quantile") for node in walk(inside)):
+            raise call.span.error("syntax", "`observed` takes a moment", f"write `observed(E[{inside.span.text}])`")
+        return float(numbers(inside, self._moments))
+
+
+def read_like(table: Table, name: str, model: Column | None) -> Column:
+    """A column in the terms of a variable: as text if that holds labels, and knowing the variable's labels too."""
+    if not isinstance(model, Labels) or model.readings is not None:
+        return table.column(name)
+    return on_shared_levels(model, table.labels(name))[1]
+
+
+def counterpart_among(columns: dict[str, Column]) -> Callable[[str], Column | None]:
+    by_loose_name = {loose(name): values for name, values in columns.items()}
+    return lambda name: columns[name] if name in columns else by_loose_name.get(loose(name))

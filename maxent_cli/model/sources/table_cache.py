@@ -1,0 +1,110 @@
+"""The tables that a problem names, each read once."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
+from maxent_cli.model.support.domains import looks_like_range
+from maxent_cli.problem.nodes import Entries, Frame, Text
+from maxent_cli.problem.schema import TableFile
+from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.tables.table import Table
+
+TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
+
+_BINARY = (".xlsx", ".parquet")
+_KEYS_WITH_NAMES = (
+    "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
+)  # fmt: skip
+_MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
+
+
+class TableCache:
+    """Kept across the documents of a file and the points of a sweep."""
+
+    def __init__(self) -> None:
+        self.paths: list[Path] = []
+        self._tables: dict[tuple[str, str | None, str | None], Table] = {}
+
+    def open(
+        self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None = None
+    ) -> Table:
+        """`replacement` is a path from the command line, which stands in for the file's own table."""
+        sheet, encoding = (spec.sheet, spec.encoding) if isinstance(spec, TableFile) else (None, None)
+        source = spec.table if isinstance(spec, TableFile) else spec
+        if replacement is not None:
+            suffix = Path(replacement).suffix.lower()
+            sheet, encoding = sheet if suffix == ".xlsx" else None, None if suffix in _BINARY else encoding
+            return self._read(Path(replacement), wanted, sheet, encoding, None)
+        if isinstance(source, Text):
+            if "://" in source.text:
+                raise invalid(
+                    "table-file", "a table must be a local file, not a URL", source.position, "download it first"
+                )
+            if looks_like_range(source.text) and not Path(source.text).suffix[1:].isalpha():
+                hint = f"for a range, name its variable, as in `support: {{x: {source.text}}}`"
+                raise invalid("table-file", f"`{source.text}` is not the name of a table", source.position, hint)
+            return self._read(file.folder / source.text, wanted, sheet, encoding, source.position)
+        if unused := sheet or encoding:
+            raise invalid("ignored-key", "`sheet` and `encoding` apply only to a table in a file", unused.position)
+        from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
+
+        if isinstance(source, Frame):
+            return table_from_object(source.content, "the table")
+        _refuse_listed_variables(source)
+        rows = [
+            {name: WrittenCell(None if cell.is_null else cell.plain, cell.position, cell.quoted) for name, cell in row}
+            for row in map(dict.items, source)
+        ]
+        return table_from_rows(rows, file.document.position)
+
+    def _read(
+        self, path: Path, wanted: Collection[str], sheet: Text | None, encoding: Text | None, at: Position | None
+    ) -> Table:
+        from maxent_cli.tables.files import read_standard_input, read_table
+
+        key = str(path), sheet.text if sheet else None, encoding.text if encoding else None
+        if key not in self._tables:
+            if str(path) == "-" and at is None:
+                self._tables[key] = read_standard_input(wanted, encoding=key[2])
+            else:
+                self.paths.append(path)
+                self._tables[key] = read_table(
+                    path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at
+                )
+        return self._tables[key]
+
+
+def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
+    """Rows that share no column, and hold a range, are variables with a dash before each."""
+    if sum(map(len, rows)) == len({name for row in rows for name in row}):
+        for name, cell in (item for row in rows for item in row.items()):
+            if not cell.quoted and looks_like_range(cell.text):
+                hint = f"drop the dash before `{name}`, or quote the range if it is a label"
+                raise invalid("domain", "a list is the rows of a table, and a row holds no range", cell.position, hint)
+
+
+def mentioned_names(file: ProblemFile) -> list[str]:
+    """The names that could be columns. They tell a table's header from the title above it."""
+    problem, document = file.problem, file.document
+    texts = [text for key in _KEYS_WITH_NAMES for text in _expressions(document.get(key))]
+    found = [match[1] or match[2] for text in texts for match in _MENTION.finditer(text) if not match[3] or match[1]]
+    found += [text for text in texts if " " in text and text.replace(" ", "").isalnum()]
+    found += problem.support if isinstance(problem.support, dict) else ()
+    taken = {None, "observed", *KEYWORDS, *problem.params, *problem.features}
+    return [normalised(name) for name in dict.fromkeys(found) if name not in taken]
+
+
+def _expressions(node: Any) -> Iterator[str]:
+    if isinstance(node, Text):
+        yield node.text
+    elif isinstance(node, Entries):
+        for key, value in node.items():
+            if key not in ("table", "target", "sheet", "encoding"):
+                yield from _expressions(value)
+    elif isinstance(node, list):
+        for item in node:
+            yield from _expressions(item)

@@ -1,0 +1,175 @@
+"""The outcomes of a problem: variables' domains, a table's rows, or the data's contexts crossed with outcomes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.tree import Node, Span
+from maxent_cli.limits import require_memory
+from maxent_cli.model.evaluation.levels import Levels, distinct, joined, values_at
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.sources.data import Data, counterpart_among
+from maxent_cli.model.support.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
+from maxent_cli.model.support.kinds import Contexts, Endless, Grid, Rows, Support, Variables
+from maxent_cli.model.support.space import space_of
+from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table
+
+MAX_OUTCOMES = 2**26
+_BYTES_AN_OUTCOME = 100
+_SPECIMENS = 300
+
+
+def name_node(text: Text) -> Node:
+    return Node("name", Span(text.source, 0, len(text.text)), word=text.text.strip("`"))
+
+
+def table_support(table: Table, names: Names, where: Node | None, prior: Node | None, position: Position) -> Support:
+    _require_room(table.size, position)
+    space = space_of(Points((table.size,), (Part(table),)), names, where, prior)
+    return Rows(table.names, space, where, prior, position, True, table)
+
+
+def variable_support(
+    written: Entries,
+    given: list[Text],
+    data: Data | None,
+    names: Names,
+    where: Node | None,
+    prior: Node | None,
+    findings: Findings,
+) -> Support:
+    position = written.position
+    domains = _domains(written, data, names, findings)
+    intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
+    counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
+    _require_room(math.prod(map(count_of, counted.values())), position)
+    finite = {name: domain.values() if isinstance(domain, Steps) else domain for name, domain in counted.items()}
+    if data:
+        data.counterpart = counterpart_among(finite)
+    grid = Points.grid(finite)
+    read = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
+    if intervals:
+        if given:
+            raise invalid(
+                "unsupported", "with `given`, every outcome variable needs a finite domain", given[0].position
+            )
+        specimens = space_of(_specimens(grid, intervals), names, None, None)
+        return Endless(tuple(domains), specimens, where, prior, position, False, finite, intervals)
+    if not given:
+        space = space_of(grid, names, where, prior)
+        return Grid(tuple(domains), space, where, prior, position, read, finite)
+    if data is None:
+        raise invalid(
+            "no-data", "`given` names columns of the data, but there is none", given[0].position, "add `data`"
+        )
+    contexts, context_of_row = _contexts(given, data, finite)
+    _require_room(contexts.size * grid.size, position)
+    shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
+    space = space_of(contexts.crossed(grid), names, where, prior, shares)
+    outcome_of_row = grid_points_at(data.scope, finite, position)
+    point_of_row = context_of_row * grid.size + outcome_of_row
+    if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
+        row = int(outside.argmax())
+        message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
+        hint = "widen the support, or narrow the data with its own `where`"
+        raise invalid("outside-support", message, data.scope.points.cell(row), hint)
+    return Contexts(tuple(domains), space, where, prior, position, False, finite, contexts.names, point_of_row)
+
+
+def grid_points_of(data: Data, support: Variables) -> Indices:
+    """Each row's place on the grid of the finite variables, or `MISSING`."""
+    return grid_points_at(data.scope, support.finite, support.position)
+
+
+def grid_points_at(scope: PointScope, variables: Mapping[str, Column], position: Position) -> Indices:
+    codes, counts = [np.zeros(scope.points.size, np.intp)], [1]
+    for name, values in variables.items():
+        known, own = distinct(values)
+        levels = Levels(name_node(Text(name, position)), [known[code] for code in own.tolist()])
+        codes.append(levels.codes(scope))
+        counts.append(len(own))
+    return joined(codes, counts)
+
+
+def _require_room(outcomes: int, position: Position) -> None:
+    if outcomes > MAX_OUTCOMES:
+        count = f"{outcomes:,}" if outcomes < 10**15 else f"about 10^{math.log10(outcomes):.0f}"
+        message = f"the support has {count} outcomes, past the limit of 2^26 = {MAX_OUTCOMES:,}"
+        hint = "use fewer variables or coarser steps, or `real` or an endless range for a long one"
+        raise invalid("limit", message, position, hint)
+    require_memory(outcomes * _BYTES_AN_OUTCOME, f"a support of {outcomes:,} outcomes", position)
+
+
+def _domains(written: Entries, data: Data | None, names: Names, findings: Findings) -> dict[str, Domain]:
+    """A faulty one has a stand-in, so that the rest of the problem can still be checked."""
+    if not written:
+        raise invalid("empty-support", "the support has no variables", written.position)
+    domains: dict[str, Domain] = {}
+    for name, value in written.items():
+        try:
+            if isinstance(value, list):
+                domains[name] = listed_domain(value, written.key_texts[name])
+            elif value.text == "observed":
+                domains[name] = _observed_domain(name_node(written.key_texts[name]), data)
+            else:
+                domains[name] = written_domain(value, names)
+        except ProblemError as error:
+            names.spoil(name, error, findings)
+            domains[name] = np.zeros(1)
+    return domains
+
+
+def _observed_domain(name: Node, data: Data | None) -> Column:
+    if data is None:
+        raise name.span.error(
+            "no-data", f"`{name.word}: observed` needs data", "name a table of observations under `data`"
+        )
+    levels = Levels(name)
+    levels.codes(data.scope, learn=True)
+    values = sorted(levels.values)
+    return Labels(np.arange(len(values)), tuple(map(str, values))) if isinstance(values[0], str) else np.array(values)
+
+
+def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tuple[Points, Indices]:
+    """The distinct contexts in order of first appearance, and each row's."""
+    columns: list[str] = []
+    context = np.zeros(data.scope.points.size, np.intp)
+    for text in given:
+        name = name_node(text)
+        column = data.table.require(name.word, name.span.position)
+        if column in columns or any(data.table.find(outcome) == column for outcome in outcomes):
+            raise name.span.error("name-clash", f"`{name.word}` is already an outcome or a context")
+        columns.append(column)
+        values = values_at(name, data.scope)
+        own = values.codes + 1 if isinstance(values, Labels) else np.unique(values, return_inverse=True)[1]
+        _, first, context = np.unique(context * (own.max() + 1) + own, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    [part] = data.scope.points.take(first[order]).parts
+    return Points((len(first),), (replace(part, only=tuple(columns)),)), np.argsort(order)[context]
+
+
+def _specimens(grid: Points, intervals: dict[str, Interval]) -> Points:
+    random = np.random.default_rng(0)
+    count = _SPECIMENS + 3 * len(intervals) ** 2
+    columns = {}
+    for name, interval in intervals.items():
+        ends = [end for end in (interval.low, interval.high) if math.isfinite(end)]
+        reach = 10 ** random.uniform(-2, 2, count) * (interval.step or 1)
+        if len(ends) == 2:
+            values = random.uniform(interval.low, interval.high, count)
+        else:
+            reach = np.floor(reach / interval.step) * interval.step if interval.step else reach
+            values = (
+                ends[0] + (reach if interval.high == math.inf else -reach)
+                if ends
+                else reach * random.choice([-1, 1], count)
+            )
+        columns[name] = values
+    return Points((count,), (*grid.take(np.arange(count) % grid.size).parts, Part(columns)))

@@ -1,0 +1,77 @@
+"""The four kinds of support. Back ends tell them apart; the rest of the package asks only what `Support` answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from maxent_cli.diagnostics import Position
+from maxent_cli.language.labels import Column
+from maxent_cli.language.tree import Node
+from maxent_cli.model.support.domains import Interval
+from maxent_cli.model.support.space import Space
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    variables: tuple[str, ...]
+    space: Space
+    where: Node | None
+    prior: Node | None
+    position: Position
+    # Whether its labels were read from a table rather than declared.
+    has_read_labels: bool
+
+    # What to call an outcome.
+    noun: ClassVar[str] = "outcome"
+    # If not, `space` holds only specimens to check expressions on.
+    is_listed: ClassVar[bool] = True
+    is_conditional: ClassVar[bool] = False
+
+    def has_finite_domain(self, variable: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Support):
+    """Each row of a table is an outcome."""
+
+    table: Table
+
+    noun = "row"
+
+
+@dataclass(frozen=True, eq=False)
+class Variables(Support):
+    """What the kinds that are made of variables share."""
+
+    finite: Mapping[str, Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Variables):
+    """Every combination of some finite variables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contexts(Variables):
+    """Every combination, in each of the data's contexts."""
+
+    given: tuple[str, ...]
+    # The point that each row of the data is.
+    point_of_row: Indices
+
+    is_conditional = True
+
+
+@dataclass(frozen=True, eq=False)
+class Endless(Variables):
+    """Some variables are continuous, or ranges without end."""
+
+    intervals: Mapping[str, Interval]
+
+    is_listed = False
+
+    def has_finite_domain(self, variable: str) -> bool:
+        return variable not in self.intervals

@@ -1,0 +1,97 @@
+"""A finite set of outcomes with their prior: the support itself, or quadrature nodes that stand in for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.diagnostics import invalid
+from maxent_cli.language.logarithms import signed_log
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.judging import fault_at, holds, judged
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.points import Points
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.region import Region
+
+# On a large grid, `where` masks outcomes rather than removing them, as long as it keeps this share.
+_WORTH_MASKING = 0.2
+LARGE_GRID = 2**15
+
+
+class NormalisedPrior(NamedTuple):
+    p: Floats
+    # In a conditional model, the mean over contexts.
+    log_sum: float
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    scope: PointScope
+    # Of the prior times the volume.
+    log_prior: Floats
+    # Each context's share of the data, or just 1.
+    shares: Floats
+    # The points that are outcomes, where `where` has masked some.
+    present: Mask | None = None
+    # The points' numbers before `where` removed some.
+    rows: Indices | None = None
+    # How much of the domain each quadrature node stands for.
+    log_volume: Floats | float = 0.0
+
+    @property
+    def points(self) -> Points:
+        return self.scope.points
+
+    @property
+    def size(self) -> int:
+        return len(self.log_prior)
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.shares, self.log_prior > -np.inf)
+
+    @cached_property
+    def normalised_prior(self) -> NormalisedPrior:
+        p, log_sums = self.region.softmax(self.log_prior.copy())
+        return NormalisedPrior(p, float((self.shares * log_sums).sum()))
+
+
+def space_of(
+    points: Points, names: Names, where: Node | None, prior: Node | None, shares: Floats | None = None
+) -> Space:
+    """`shares` makes the first axis one of contexts."""
+    scope, present, rows = PointScope(names, points), None, None
+    if where and not (kept := holds(where, scope)).all():
+        if not kept.any():
+            raise where.span.error("empty-support", "no outcome meets this condition")
+        if shares is not None or (
+            len(points.shape) > 1 and points.size >= LARGE_GRID and kept.mean() >= _WORTH_MASKING
+        ):
+            present = kept
+        else:
+            rows = np.flatnonzero(kept)
+            scope = PointScope(names, points.take(rows))
+    log_prior = log_prior_at(prior, scope, present)
+    space = Space(scope, log_prior, np.ones(1) if shares is None else shares, present, rows)
+    if (empty := space.region.peaks(log_prior) == -np.inf).any():
+        cause = prior or where
+        assert cause is not None
+        context = (
+            ""
+            if shares is None
+            else " where " + points.describe(int(empty.argmax()) * points.shape[1], points.parts[0].names)
+        )
+        raise invalid("empty-support", f"no outcome has a prior above 0{context}", cause.span.position)
+    return space
+
+
+def log_prior_at(prior: Node | None, scope: PointScope, present: Mask | None = None) -> Floats:
+    points, logs = scope.points, np.zeros(())
+    if prior:
+        sign, logs = signed_log(prior, scope)
+        judged(np.where(logs == -np.inf, 0.0, logs), prior, scope, present)
+        if (negative := points.flat((sign < 0) & (logs > -np.inf)) & (True if present is None else present)).any():
+            raise fault_at(int(negative.argmax()), "negative", prior, scope, int(negative.sum()), code="range")
+    return np.where(True if present is None else present, points.flat(logs), -np.inf)

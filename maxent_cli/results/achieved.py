@@ -1,0 +1,60 @@
+"""The solver's columns, read back as the user's constraints."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.language.writing import write, write_number
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.constraint_set import ConstraintSet, RowTexts
+from maxent_cli.results.solution import Constraints
+from maxent_cli.solver.arrays import Floats
+
+
+def stated_table(constraints: ConstraintSet) -> Constraints:
+    """What was asked for, with nothing achieved."""
+    low, high, sigma = constraints.stated()
+    multipliers, nothing = np.full(len(constraints), np.nan), np.full(len(constraints), np.nan)
+    for claim, row, _ in constraints.claims():
+        if claim.kind == "lambda":
+            multipliers[row], low[row], high[row] = claim.low, np.nan, np.nan
+    features = _feature_texts(constraints, multipliers)
+    return Constraints(
+        constraints.names, features, multipliers, low, high, np.where(sigma > 0, sigma, np.nan), nothing, nothing
+    )
+
+
+def fitted_table(answer: Answer) -> Constraints:
+    constraints, fit = answer.model.constraints, answer.fit
+    stated = stated_table(constraints)
+    solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
+    multipliers = np.where(np.isnan(stated.multipliers), solved, stated.multipliers) + 0.0
+    achieved = constraints.as_stated(answer.means(), answer.fitted_measure)
+    return replace(
+        stated,
+        features=_feature_texts(constraints, multipliers),
+        multipliers=multipliers,
+        achieved=achieved,
+        residual=achieved - np.clip(achieved, stated.low, stated.high),
+        before=answer.before and cache(np.errstate(all="ignore")(answer.before)),
+        spread=cache(lambda: _spreads(answer)),
+    )
+
+
+def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:
+    def of_active_end(claim: Claim, row: int) -> str:
+        formulas = claim.formulas()
+        tree = formulas[-1 if multipliers[row] < 0 else 0].tree if formulas else claim.subject
+        return write(tree, number=lambda value: write_number(value, 8))
+
+    return RowTexts(constraints, of_active_end)
+
+
+@np.errstate(all="ignore")
+def _spreads(answer: Answer) -> Floats:
+    constraints = answer.model.constraints
+    spreads = np.full(len(constraints), np.nan)
+    spreads[constraints.row_of_column] = answer.spreads()
+    return np.asarray(spreads * constraints.units)

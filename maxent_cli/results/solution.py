@@ -1,0 +1,120 @@
+"""Everything that is known about one problem once it has been tried. Field names follow the JSON output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
+from maxent_cli.diagnostics import Diagnostic, Position, Status
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.trace import TraceLine
+
+if TYPE_CHECKING:
+    from maxent_cli.results.prediction.saved_model import SavedModel
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """One entry a constraint, in file order and in the statement's own units.
+
+    NaN stands for "does not apply", and an open end of an interval is infinite.
+    `names` and `features` make their text on demand: there may be millions.
+    """
+
+    names: Sequence[str]
+    features: Sequence[str]
+    multipliers: Floats
+    low: Floats
+    high: Floats
+    sigma: Floats
+    achieved: Floats
+    residual: Floats
+    # The values under the prior alone, for a table's report; None elsewhere.
+    before: Callable[[], Floats] | None = None
+    # Each feature's standard deviation under the answer, to put constraints in different units side by side.
+    spread: Callable[[], Floats] | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True)
+class Query:
+    """`low` and `high` come from `--bounds`; they are infinite where nothing limits the value."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Expectation:
+    statement: str
+    holds: bool
+    position: Position | None = None
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    n: float
+    log_likelihood: float | None
+
+
+@dataclass(frozen=True)
+class SolverRun:
+    method: str
+    iterations: int
+    backend: str | None = None
+    # Only with `--trace`.
+    trace: tuple[TraceLine, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    # None when only validation was asked for and it found nothing wrong.
+    status: Status | None
+    file: str | None = None
+    title: str | None = None
+    position: Position | None = None
+    params: Mapping[str, float | str | bool] = field(default_factory=dict)
+    swept: str | None = None
+    boundary: bool | None = None
+    entropy: Entropy | None = None
+    kl: Information | None = None
+    log_z: float | None = None
+    alpha: float | None = None
+    constraints: Constraints | None = None
+    queries: Mapping[str, Query] = field(default_factory=dict)
+    # A failed one is also among the diagnostics, as an error. `expect: infeasible` is the statement "infeasible".
+    expect: tuple[Expectation, ...] = ()
+    weights: Weights | None = None
+    fit: Likelihood | None = None
+    family: Family | None = None
+    conflict: Conflict | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    solver: SolverRun | None = None
+    # The prior's expression as written, for the fitted formula.
+    prior: str | None = None
+    # Every file that was read: no output may replace one.
+    inputs: tuple[Path, ...] = ()
+    # The costly parts, worked out on demand; None without a solution.
+    tabulate: Callable[[], Distribution | None] | None = field(default=None, repr=False)
+    # For each continuous variable, level → quantile.
+    quantiles: Callable[[], Mapping[str, Mapping[float, float]]] | None = field(default=None, repr=False)
+    # Draws n outcomes, a batch at a time, each as a `Distribution` that holds only their columns.
+    sample: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
+    # With `given`: what `predict` needs, and `--save` writes.
+    saved: Callable[[], SavedModel] | None = field(default=None, repr=False)
+
+    @property
+    def distribution(self) -> Distribution | None:
+        return self.tabulate() if self.tabulate else None
+
+    @property
+    def p(self) -> Floats | None:
+        return self.distribution.p if self.distribution else None

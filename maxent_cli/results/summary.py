@@ -1,0 +1,79 @@
+"""An answer's figures: entropy, divergence, weights, likelihood, queries and expectations."""
+
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.diagnostics import Findings
+from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.model.support.kinds import Variables
+from maxent_cli.results.achieved import fitted_table
+from maxent_cli.results.notes import add_notes
+from maxent_cli.results.queries import answer_queries, judge_expectations
+from maxent_cli.results.solution import Likelihood, Query, Solution
+
+if TYPE_CHECKING:
+    from maxent_cli.results.prediction.saved_model import SavedModel
+
+
+def summarised(blank: Solution, answer: Answer) -> Solution:
+    """`blank` says which problem this is."""
+    model, findings = answer.model, Findings()
+    entropy, kl, weights, log_z = answer.entropy(), answer.divergence(), answer.weights(), answer.log_z()
+    figures = {"entropy": entropy.nats, "kl": kl.nats if kl else None}
+    if weights:
+        figures |= {"ess": weights.ess, "min_ratio": weights.min_ratio, "max_ratio": weights.max_ratio}
+    scope = ResultScope(model.names, answer.measure, figures)
+    queries = answer_queries(model, scope, findings)
+    expect = judge_expectations(model, scope, findings)
+    add_notes(answer, findings)
+    is_quantum = model.statistics != "boltzmann"
+    quietly = np.errstate(all="ignore")
+    return replace(
+        blank,
+        status="solved",
+        boundary=answer.is_boundary,
+        entropy=entropy,
+        kl=kl,
+        log_z=None if is_quantum else log_z,
+        alpha=0.0 - log_z if is_quantum and log_z is not None else None,
+        constraints=fitted_table(answer),
+        queries={name: Query(value) for name, value in queries.items()},
+        expect=expect,
+        weights=weights,
+        fit=_likelihood(answer, findings),
+        family=None if is_quantum or model.ratio_limits else answer.family(),
+        diagnostics=(*blank.diagnostics, *findings),
+        tabulate=cache(quietly(answer.distribution)),
+        quantiles=cache(quietly(answer.quantiles)),
+        sample=answer.samples,
+        saved=quietly(lambda: _saved(answer, blank.title)) if model.support.is_conditional else None,
+    )
+
+
+def _saved(answer: Answer, title: str | None) -> "SavedModel":
+    from maxent_cli.results.prediction.saving import saved_model
+
+    return saved_model(answer, title)
+
+
+def _likelihood(answer: Answer, findings: Findings) -> Likelihood | None:
+    data, support = answer.model.data, answer.model.support
+    if data is None or not isinstance(support, Variables):
+        return None
+    if absent := [name for name in support.variables if not data.table.find(name)]:
+        findings.note(
+            "no-likelihood", f"the data has no column `{absent[0]}`, so there is no likelihood", data.position
+        )
+        return None
+    log_p = answer.log_p_of_data()
+    if (impossible := ~np.isfinite(log_p)).any():
+        row = int(impossible.argmax())
+        shown = data.scope.points.describe(row, support.variables[:6])
+        message = f"{int(impossible.sum()):,} row(s) of the data have probability 0, so there is no likelihood"
+        findings.warn("outside-support", message, data.scope.points.cell(row), f"the first has {shown}")
+        return Likelihood(data.total, None)
+    return Likelihood(data.total, float(data.shares @ log_p))

@@ -1,0 +1,212 @@
+"""The dual's Hessian: the features' covariance, plus σ² on the diagonal. Three forms, by size and conditioning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.targets import Targets
+
+# A gradient along a flat direction that is smaller than this is rounding.
+_NOISE = 1e-11
+_FLAT_STRIDE = 1e3
+_MOST_BLUR = 1e-4
+_ROUGH_ACCURACY = 1e-4
+# For one round of the search for active intervals. The next round takes up what is left.
+_ROUND_ACCURACY = 0.1
+
+
+class Hessian(ABC):
+    # Each column's root mean square. Dividing by it makes every test here free of units.
+    scale: Floats
+    # How many linear solves one Newton step may spend on finding the active intervals.
+    rounds: int
+    # And how many more a round may spend, where rounds are too few to meet the corners one at a time.
+    corrections = 0
+
+    @abstractmethod
+    def times(self, vector: Floats) -> Floats:
+        """The covariance alone, without σ²."""
+
+    @abstractmethod
+    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+        """x with H x = right on the free columns, and 0 on the others."""
+
+    @abstractmethod
+    def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        """The part of a vector along which there is no curvature."""
+
+    def dependent(self, among: Mask) -> Mask:
+        """The columns that are known to be combinations of others."""
+        return np.zeros(len(among), bool)
+
+    def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
+        """The part of −gradient that no step can remove, shared among dependent columns by the room each has."""
+        return np.zeros(len(descent))
+
+
+class _Explicit(Hessian):
+    """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
+
+    def __init__(self, squares: Floats, targets: Targets, mass: float, cost: float) -> None:
+        """`squares` holds Σ w f² for each feature, and `mass` is Σ w."""
+        size = np.sqrt(squares + targets.variance)
+        # A column that is little more than rounding must not be blown up to mingle with the rest.
+        self.scale = np.where(size > 0, np.maximum(size, targets.leeway(size) / _MOST_BLUR), 1.0)
+        self._noise = targets.sigma / self.scale
+        self._blur = targets.leeway(self.scale) / self.scale * targets.hard
+        # The size of a telling gradient or step. A crowd of bosons has weights far above 1.
+        self._unit = max(1.0, mass) ** -0.5
+        self.rounds = int(min(max(1e9 / max(cost, 1), 6), 20 + 3 * len(squares)))
+        self._last: tuple[Mask, Floats, Floats] | None = None
+
+    @abstractmethod
+    def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
+        """The eigenvalues that stand clear of the arithmetic's rounding, and their eigenvectors as columns."""
+
+    def _spectrum(self, free: Mask) -> tuple[Floats, Floats]:
+        if self._last is None or not np.array_equal(self._last[0], free):
+            values, vectors = self._decompose(free)
+            # Features that differ only by the rounding of their values are dependent.
+            clear = np.sqrt(values) * self._unit > self._blur[free] @ np.abs(vectors)
+            self._last = free.copy(), values[clear], vectors[:, clear]
+        return self._last[1:]
+
+    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+        solution = np.zeros(len(right))
+        if not free.any():
+            return solution
+        values, vectors = self._spectrum(free)
+        descent = (right / self.scale)[free]
+        along = descent @ vectors
+        step = vectors @ (along / values)
+        if len(values) < len(descent):
+            # The dual is linear along a flat direction: stride on, until a corner or the line search ends the step.
+            flat = descent - vectors @ along
+            flat -= vectors @ (flat @ vectors)
+            size = float(np.linalg.norm(flat))
+            if size > _NOISE * max(self._unit, float(np.linalg.norm(descent))) and size**2 > self._blur[free] @ abs(
+                flat
+            ):
+                step += flat * max(_FLAT_STRIDE * self._unit / size, 1)
+        solution[free] = step
+        return solution / self.scale
+
+    def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        flat = np.zeros(len(vector))
+        if free.any() and (vectors := self._spectrum(free)[1]).shape[1] < free.sum():
+            scaled = (vector * self.scale)[free]
+            flat[free] = scaled - vectors @ (scaled @ vectors)
+        return flat / self.scale
+
+    def dependent(self, among: Mask) -> Mask:
+        found = np.zeros(len(among), bool)
+        if among.any():
+            found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - 1e-9
+        return found
+
+    def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
+        left = np.zeros(len(descent))
+        if free.any():
+            moves = self._spectrum(free)[1] * (self.scale / room)[free, None]
+            left[free] = (
+                descent[free] - moves @ np.linalg.lstsq(moves, (descent / room)[free], rcond=None)[0] * room[free]
+            )
+        return left
+
+
+class RootHessian(_Explicit):
+    """Keeps R with covariance RᵀR. Forming the covariance would square the condition number of x¹…x¹³."""
+
+    def __init__(self, root: Floats, squares: Floats, targets: Targets, mass: float) -> None:
+        super().__init__(squares, targets, mass, 10 * len(squares) * min(root.shape) ** 2)
+        self._root = root / self.scale
+
+    def times(self, vector: Floats) -> Floats:
+        return self._root @ (vector * self.scale) @ self._root * self.scale
+
+    def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
+        root, noise = self._root[:, free], self._noise[free]
+        if noise.any():
+            root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
+        _, singular, vectors = np.linalg.svd(root, full_matrices=False)
+        clear = singular > 1e-13
+        return singular[clear] ** 2, vectors[clear].T
+
+
+class GramHessian(_Explicit):
+    def __init__(self, covariance: Floats, squares: Floats, targets: Targets, mass: float) -> None:
+        super().__init__(squares, targets, mass, 10 * len(squares) ** 3)
+        self._scaled = covariance / np.outer(self.scale, self.scale)
+
+    def times(self, vector: Floats) -> Floats:
+        return self._scaled @ (vector * self.scale) * self.scale
+
+    def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
+        values, vectors = np.linalg.eigh(self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2))
+        clear = values > 1e-11
+        return values[clear], vectors[:, clear]
+
+    def bfgs_update(self, step: Floats, response: Floats) -> None:
+        """It spares a pass over the outcomes for a new covariance."""
+        step, response = step * self.scale, response / self.scale
+        expected = self._scaled @ step
+        if step @ response > 0 and step @ expected > 0:
+            self._scaled += np.outer(response, response / (step @ response)) - np.outer(
+                expected, expected / (step @ expected)
+            )
+            self._last = None
+
+
+class ProductHessian(Hessian):
+    """Known only by its products with vectors, for more columns than a matrix could hold."""
+
+    rounds = corrections = 3
+
+    def __init__(
+        self,
+        times: Operator,
+        squares: Floats,
+        targets: Targets,
+        preconditioner: Callable[[Floats, Floats], Operator] | None = None,
+        rough_times: Callable[[], Operator | None] = lambda: None,
+    ) -> None:
+        """`squares` is about the covariance's diagonal, and `preconditioner` takes the Hessian's diagonal and σ²."""
+        self._times, self._targets, self._preconditioner, self._rough_times = (
+            times,
+            targets,
+            preconditioner,
+            rough_times,
+        )
+        diagonal = squares + targets.variance
+        self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
+        self.scale = np.sqrt(self._diagonal)
+
+    def times(self, vector: Floats) -> Floats:
+        return self._times(vector)
+
+    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+        # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
+        has_corners = not self._targets.are_points
+        return self._iterate(free, right, max(accuracy, _ROUND_ACCURACY) if has_corners else accuracy, accuracy**2)
+
+    def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        flat = vector * free
+        # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
+        for accuracy in (1e-8, 1e-4, 1e-2):
+            flat = flat - self._iterate(free, self.times(flat), accuracy, 1e-2 * accuracy**2)
+        return flat
+
+    def _iterate(self, free: Mask, right: Floats, accuracy: float, interval_damping: float) -> Floats:
+        variance, diagonal = self._targets.variance, self._diagonal
+        damping = variance + diagonal * interval_damping * self._targets.is_interval
+        is_whole = free.all() and variance.any()
+        precondition = self._preconditioner(diagonal, variance) if self._preconditioner and is_whole else None
+        # Where σ² keeps the curvature off 0, single precision is enough to find a step. The residuals stay exact.
+        may_be_rough = accuracy >= _ROUGH_ACCURACY and variance.any()
+        times = (may_be_rough and self._rough_times()) or self._times
+        return conjugate_gradients(
+            lambda vector: (times(vector) + damping * vector) * free, right * free, diagonal, accuracy, precondition
+        )

@@ -1,0 +1,83 @@
+"""All that Newton's method may ask of a back end: the log-partition A(λ), its derivatives and its support function."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, Self, TypeVar
+
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.newton.hessian import Hessian
+from maxent_cli.solver.targets import Targets
+
+
+class Point(ABC):
+    """The log-partition at one λ. Whatever stands for the distribution there is the back end's own."""
+
+    multipliers: Floats
+    value: float
+
+    @property
+    @abstractmethod
+    def means(self) -> Floats:
+        """The gradient of A: each feature's mean. It is asked for more than once, but never at a rejected trial."""
+
+    @abstractmethod
+    def hessian(self, targets: Targets) -> Hessian:
+        """The dual's: the features' covariance, plus the targets' σ²."""
+
+    @abstractmethod
+    def deviations(self, centres: Floats) -> Floats:
+        """E|f − centre| for each feature, which scales the tolerance."""
+
+    @abstractmethod
+    def highest_score(self) -> float:
+        """The support function at λ: the highest mean of λ·f that any allowed distribution has."""
+
+    @abstractmethod
+    def along(self, step: Floats) -> "Line[Self]": ...
+
+
+P = TypeVar("P", bound=Point)
+
+
+class Line(ABC, Generic[P]):
+    """The log-partition restricted to λ + length × step, which is often much cheaper than a fresh point."""
+
+    # The Newton decrement √(stepᵀ ∇²A step): the root mean square of the step's change in log p.
+    decrement: float
+
+    @abstractmethod
+    def largest_change(self, least_weight: float) -> float:
+        """The step's largest change in log p, over the outcomes with more than this weight."""
+
+    @abstractmethod
+    def longest(self) -> float:
+        """The greatest length that is worth trying."""
+
+    @abstractmethod
+    def at(self, length: float) -> P: ...
+
+    @abstractmethod
+    def slope(self, point: P) -> float:
+        """Of A along the step, at the start or at a point from `at`."""
+
+    @abstractmethod
+    def slope_size(self, point: P) -> float:
+        """What `slope` would be if nothing in it cancelled."""
+
+
+class Oracle(ABC, Generic[P]):
+    # About how many feature values one point touches.
+    pass_cost: int
+    # False where limits on the outcomes can make the Hessian jump between nearby points.
+    is_smooth: bool = True
+
+    @abstractmethod
+    def at(self, multipliers: Floats) -> P: ...
+
+
+def dual_value(point: Point, targets: Targets) -> float:
+    return point.value + targets.penalty(point.multipliers)
+
+
+def dual_gradient(point: Point, targets: Targets) -> Floats:
+    """At an interval's corner, the subgradient nearest to 0."""
+    return point.means - targets.effective(point.multipliers, point.means)

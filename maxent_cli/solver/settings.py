@@ -1,0 +1,80 @@
+"""The solver's tolerances and budgets, each with its reason. Budgets count work, never seconds."""
+
+from typing import Final
+
+# Newton's method: budgets
+
+# Interior problems take 5 to 20 steps. Past this many, it pays to look for a boundary or a conflict.
+FIRST_RUN_STEPS: Final = 60
+# Once those are ruled out: a probability of 1e-300 is approached by about one factor of e a step.
+INTERIOR_RUN_STEPS: Final = 1500
+# Steps in a row without progress before a run has stalled: at first, in the interior, and while far tails still move.
+FIRST_RUN_IDLE_STEPS: Final = 5
+INTERIOR_IDLE_STEPS: Final = 15
+TAIL_IDLE_STEPS: Final = 800
+# One step that moves only outcomes with no weight may be chance. This many in a row suggest a boundary.
+DRIFTING_STEPS: Final = 2
+# Past this many feature values in a pass, stop at the tolerance rather than polish to the last digit.
+LARGE_PASS: Final = 2_000_000
+
+# Newton's method: when to stop. The decrement is the root mean square of a step's change in log p.
+
+# Residuals are aimed at this share of the tolerance, so that the verifier's own rounding cannot fail them.
+TOLERANCE_SHARE: Final = 0.5
+# The exact error costs a pass, so it is measured only once the scaled gradient is within this factor of the tolerance.
+NEAR_TOLERANCE: Final = 1e3
+# Convergence is quadratic: after a step with this decrement, the next would be about 1e-10.
+POLISHED_DECREMENT: Final = 1e-5
+# A small problem goes on until its error is this share of the allowance, since one more step is almost free.
+POLISHED_ERROR: Final = 1e-4
+# A step with a smaller decrement is idle, unless it cuts the best error so far to this share.
+IDLE_DECREMENT: Final = 1e-7
+IDLE_PROGRESS: Final = 0.7
+# On a boundary each step lowers the leaving outcomes' log p by about 1, while the decrement vanishes with their weight.
+DRIFTING_CHANGE: Final = 0.5
+DRIFTING_DECREMENT: Final = 1e-4
+# Until a boundary is ruled out, outcomes with less weight than this do not count as moving: they have underflowed.
+FAR_TAIL: Final = 1e-200
+# A dual that falls without limit keeps taking long steps, so shorter ones are spared the test.
+UNBOUNDED_DECREMENT: Final = 1e-3
+# The relative margin by which λ must ask more than any distribution gives. A certificate is checked afterwards.
+UNBOUNDED_MARGIN: Final = 1e-9
+# In a large sum, a residual below this share of the tolerance is rounding. Chasing it would keep upsetting rare cells.
+NOISE_SHARE: Final = 0.01
+# The mean deviations that scale the tolerance stay good enough while no log p changes by more than this.
+STALE_DEVIATIONS_CHANGE: Final = 0.01
+
+# Newton's method: inexact steps (Dembo, Eisenstat and Steihaug 1982) and reuse of the Hessian
+
+# The forcing term is √‖gradient‖, which gives superlinear convergence, kept between these.
+LEAST_FORCING: Final = 1e-4
+MOST_FORCING: Final = 0.3
+# The last step need only bring the error to this share of the allowance.
+FINAL_FORCING: Final = 0.03
+# The iteration is in its local phase when the decrement is below the first and the gradient shrinks by the second.
+LOCAL_DECREMENT: Final = 0.5
+LOCAL_CONTRACTION: Final = 0.3
+# A step that changes no log p by more than this leaves the Hessian as good as new.
+STALE_HESSIAN_CHANGE: Final = 1e-3
+
+# The line search
+
+# Enough halvings to go from a whole step to one that float64 cannot tell from none.
+LINE_SEARCH_TRIALS: Final = 70
+# The usual constants of the Wolfe conditions for Newton's method.
+SUFFICIENT_DECREASE: Final = 1e-4
+CURVATURE_CONDITION: Final = 0.9
+# The rounding error of the dual's value and of its slope, relative to the size of their terms.
+VALUE_ROUNDING: Final = 1e-14
+SLOPE_ROUNDING: Final = 1e-13
+# Over so small a change in log p the quadratic model holds, and a test of it would measure only rounding.
+SURELY_QUADRATIC_CHANGE: Final = 1e-4
+
+# Conjugate gradients
+
+# Exact arithmetic would need one step a column. Rounding loses conjugacy, and a few times as many make up for it.
+CG_STEPS_A_COLUMN: Final = 4
+# Past this many, a fresh Newton step is a better use of the passes.
+MOST_CG_STEPS: Final = 2000
+# Curvature below this share of the diagonal's is rounding.
+CG_FLAT: Final = 1e-15

@@ -1,0 +1,1 @@
+"""The loops that build and solve: documents, sweeps, selection, prediction."""

@@ -1,0 +1,27 @@
+"""What the caller may choose, beyond the problem itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Method = Literal["newton", "scaling"]
+DEFAULT_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Options:
+    # Param name → its new value, as text in the expression language.
+    params: Mapping[str, str] = field(default_factory=dict)
+    # Tables to use in place of the file's: paths from the working directory, or `-` for standard input.
+    support: str | None = None
+    data: str | None = None
+    # As typed: `mean=2..5 step 0.5`.
+    sweep: str | None = None
+    bounds: bool = False
+    trace: bool = False
+    method: Method = "newton"
+    tolerance: float = DEFAULT_TOLERANCE
+    # False stops after validation and the per-feature bounds.
+    solve: bool = True
+    # True refuses, before solving it, a problem without `given`.
+    for_prediction: bool = False
