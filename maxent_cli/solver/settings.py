@@ -78,3 +78,11 @@ CG_STEPS_A_COLUMN: Final = 4
 MOST_CG_STEPS: Final = 2000
 # Curvature below this share of the diagonal's is rounding.
 CG_FLAT: Final = 1e-15
+
+# Roots in one variable
+
+# Enough to widen the search to float64's range, and then bisect to its last digit.
+MOST_ROOT_STEPS: Final = 300
+# The unknowns are logarithms, so the first step towards an open end goes a factor of e²; later ones go further.
+FIRST_ROOT_RADIUS: Final = 2.0
+ROOT_RADIUS_GROWTH: Final = 4.0

@@ -5,14 +5,15 @@ None can be normalised by a division, so each finds its α by a search, which le
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.backends.enumeration.entropy import NEGLIGIBLE, Entropy, State
-from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.roots import scalar_root
 
 # Capped outcomes have no curvature. A trace of it keeps the Newton step defined when nearly all are capped.
 _TRACE = 1e-9
@@ -76,7 +77,7 @@ class Capped(_Searched):
             # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
             return over, over / -np.log1p(-over / slope) if 0 < abs(over) < slope else slope
 
-        alpha = _increasing_root(excess, -_log_sum(exponents) if alpha is None else alpha)
+        alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
         p, inside = clipped(alpha)
         held = p > 0
         value = p[held] @ (1 + exponents[held] + alpha - np.log(p[held])) - alpha * self._budget
@@ -98,13 +99,13 @@ class FermiDirac(_Searched):
             surplus = float(capacity[below].sum() - self._budget)
             surplus *= abs(surplus) > ROUNDING
             sides = [
-                _log_sum(np.append(logs[side], np.log(max(extra, 0))))
+                float(log_sum_exp(np.append(logs[side], np.log(max(extra, 0)))))
                 for side, extra in ((~below, surplus), (below, -surplus))
             ]
             slopes = np.exp(logs - np.where(below, sides[1], sides[0])) / (1 + np.exp(-distance))
             return sides[0] - sides[1], float(slopes.sum())
 
-        alpha = _increasing_root(imbalance, float(-self.region.best(self._spread(scores))[1][0]))
+        alpha = scalar_root(imbalance, float(-self.region.best(self._spread(scores))[1][0]))
         z = scores + alpha
         p = capacity * np.exp(-np.logaddexp(0, -z))
         value = capacity @ np.logaddexp(0, z) - alpha * self._budget
@@ -131,7 +132,7 @@ class BoseEinstein(_Searched):
             total = states @ occupancy
             return float(-np.log(total)), float(states @ (occupancy * ((1 + occupancy) * np.exp(log_gap))) / total)
 
-        gap = float(np.exp(_increasing_root(shortfall, float(np.log(np.log1p(states[above == 0].sum()))))))
+        gap = float(np.exp(scalar_root(shortfall, float(np.log(np.log1p(states[above == 0].sum()))))))
         occupancy = 1 / np.expm1(above + gap)
         p = states * occupancy
         value = states @ np.log1p(occupancy) + ground + gap
@@ -139,29 +140,3 @@ class BoseEinstein(_Searched):
 
     def effect(self, state: State, change: Floats) -> Floats:
         return change * state.curvature / np.where(state.p > 0, state.p, 1)
-
-
-def _log_sum(logs: Floats) -> float:
-    peak = logs.max()
-    return float(peak + np.log(np.exp(logs - peak).sum()) if np.isfinite(peak) else peak)
-
-
-def _increasing_root(function: Callable[[float], tuple[float, float]], guess: float) -> float:
-    """Newton's method, kept inside a bracket. `function` returns its value and its slope."""
-    below, above, reach = -np.inf, np.inf, 2.0
-    for _ in range(300):
-        value, slope = function(guess)
-        if not abs(value) > EPSILON:
-            break
-        below, above = (guess, above) if value < 0 else (below, guess)
-        step = -value / slope if 0 < slope < np.inf else -np.sign(value) * np.inf
-        if abs(step) <= EPSILON * max(1, abs(guess)):
-            return float(guess + step)
-        if not np.isfinite(above - below):
-            step, reach = np.clip(step, -reach, reach), 4 * reach
-        elif not below < guess + step < above:
-            step = (below + above) / 2 - guess
-        guess += float(step)
-        if above - below <= ROUNDING * abs(guess):
-            break
-    return guess

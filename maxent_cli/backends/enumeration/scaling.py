@@ -14,14 +14,14 @@ from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.verifier import violations
 from maxent_cli.diagnostics import invalid
 from maxent_cli.model.model import Model
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.stopping import Ending
+from maxent_cli.solver.roots import increasing_root
 
 MOST_SECONDS = 30.0
 _STEPS_BETWEEN_CHECKS = 10
 _MOST_LEVELS = 8
-_MOST_ROOT_STEPS = 20
 _LONGEST_RISE = 30.0
 
 
@@ -69,17 +69,16 @@ class _Bound:
         return step * self._per_range
 
     def _root(self, shares: Floats, wanted: Floats) -> Floats:
-        """δ with log Σ share × exp(δ × level) = wanted, by Newton's method: the left side is convex and rising."""
+        """δ with log Σ share × exp(δ × level) = wanted."""
         levels, longest = self._levels, _LONGEST_RISE / self._levels[-1]
-        root = np.clip(wanted / (levels @ shares), -longest, longest)
-        for _ in range(_MOST_ROOT_STEPS):
+
+        def excess(root: Floats, _: Mask) -> tuple[Floats, Floats]:
             growth = shares * np.expm1(np.outer(levels, root))
             total = growth.sum(axis=0)
-            change = (wanted - np.log1p(total)) * (1 + total) / (levels @ (shares + growth))
-            root = np.clip(root + change, -longest, longest)
-            if (np.abs(change) <= 1e-3 * np.abs(root)).all():
-                break
-        return np.asarray(root)
+            return np.log1p(total) - wanted, levels @ (shares + growth) / (1 + total)
+
+        guess = np.clip(wanted / (levels @ shares), -longest, longest)
+        return increasing_root(excess, guess, -longest, longest, unit=0.0, accuracy=1e-3)
 
 
 def refuse_unless_scalable(model: Model) -> None:

@@ -19,6 +19,7 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.results.prediction.saved_model import Level, SavedModel
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.logs import log_sum_exp
 
 # Scores along a direction that are closer than this, relative to the size of their terms, are level.
 _LEVEL = 1e-7
@@ -66,8 +67,8 @@ class Predictor:
             margin = _LEVEL * (sizes + np.maximum(sizes[rows, best], direction.size))
             log_prior[scores - scores[rows, best] < -margin] = -np.inf
         log_p = log_prior + self._scores(self._multipliers, scope, present, margins)
-        log_p -= log_p.max(axis=1, keepdims=True)
-        log_p -= np.log(np.exp(log_p).sum(axis=1, keepdims=True))
+        log_p -= log_p.max(axis=1, keepdims=True)  # or a large score would round the sum's logarithm away
+        log_p -= log_sum_exp(log_p, keepdims=True)
         if (overflowed := np.isnan(log_p).any(axis=1)).any():
             raise invalid("range", "the scores of this row overflow", contexts.cell(int(overflowed.argmax())))
         return np.asarray(log_p)

@@ -16,9 +16,9 @@ from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.roots import increasing_root
 from maxent_cli.workflows.select.candidates import entries_of
 
-_MOST_STEPS = 200
 _FAVOURITES = 16
 # Twice the gain that is left, by Newton's estimate, at which a candidate is done.
 _SETTLED = 1e-20
@@ -179,24 +179,22 @@ class Appraiser:
         return _Pairs(entries.data[live], own, lengths, columns[starts], shares, rest, len(offered))
 
     def _solve(self, pairs: _Pairs, aims: Floats, active: Mask) -> tuple[Floats, Floats]:
-        """Newton's method within a bracket. Returns the multipliers, and log Z at each."""
-        multipliers, log_z, below = np.zeros((3, pairs.count))
-        above, held = np.full(pairs.count, np.inf), np.inf
-        for _ in range(_MOST_STEPS):
-            if (working := int(np.count_nonzero(active))) < 0.7 * held:
-                pairs, held = pairs.only(active), working
+        """The multipliers, and log Z at each."""
+        log_z, held = np.zeros(pairs.count), np.inf
+
+        def excess(multipliers: Floats, sought: Mask) -> tuple[Floats, Floats]:
+            nonlocal pairs, held
+            sought = sought & active
+            if (working := int(np.count_nonzero(sought))) < 0.7 * held:
+                pairs, held = pairs.only(sought), working
             if not len(pairs.columns):
-                break
+                return np.zeros(pairs.count), np.ones(pairs.count)
             new_log_z, means, variances = pairs.tilted(multipliers)
-            log_z[active] = new_log_z[active]
-            slopes = aims - means - self._variance * multipliers
-            steps = slopes / (variances + self._variance)
-            below, above = np.where(slopes > 0, multipliers, below), np.where(slopes > 0, above, multipliers)
-            active = active & (slopes * steps > _SETTLED) & (below < above * (1 - 1e-13))
-            trial = np.minimum(multipliers + steps, 2 * multipliers + 4 / self._sizes)
-            trial = np.where((below < trial) & (trial < above), trial, (below + above) / 2)
-            multipliers = np.where(active, trial, multipliers)
-        return multipliers, log_z
+            log_z[sought] = new_log_z[sought]
+            gaps, slopes = means + self._variance * multipliers - aims, variances + self._variance
+            return np.where(sought & (gaps**2 > _SETTLED * slopes), gaps, 0.0), slopes
+
+        return increasing_root(excess, np.zeros(pairs.count), 0.0, unit=2 / self._sizes), log_z
 
 
 def _has_one_outcome_a_context(matrix: Any, width: int) -> Mask:
