@@ -86,3 +86,23 @@ MOST_ROOT_STEPS: Final = 300
 # The unknowns are logarithms, so the first step towards an open end goes a factor of e²; later ones go further.
 FIRST_ROOT_RADIUS: Final = 2.0
 ROOT_RADIUS_GROWTH: Final = 4.0
+
+# Many problems at once
+
+# Problems × classes in one pass: the weights stay in the processor's cache, and NumPy's overhead is shared widely.
+BATCH_CELLS: Final = 2**18
+# Trial points, rejected ones included. Noisy targets far out of reach take the most, some 40.
+BATCH_PASSES: Final = 120
+# The products of pairs of columns are kept if they fit in this many cells, and enough problems share them.
+BATCH_PRODUCT_CELLS: Final = 2**25
+BATCH_FEWEST_FOR_PRODUCTS: Final = 4
+# This share of the diagonal makes dependent columns solvable, and moves λ along their null space by only about 1e-5.
+BATCH_RIDGE: Final = 1e-11
+# No column's score changes by more in a first step: Newton overshoots a cell that has to grow many times over.
+BATCH_FIRST_REACH: Final = 4.0
+# A rejected step is cut to this share. Fewer, deeper cuts suit passes that serve only a few problems.
+BATCH_BACKTRACKING: Final = 0.3
+# A hard constraint whose score spans more than this is on its way to infinity, or too delicate for a batch.
+BATCH_LARGEST_SCORE: Final = 500.0
+# Residuals are aimed at this share of the tolerance, since the batch's verifier works with a cautious bound too.
+BATCH_TOLERANCE_SHARE: Final = 0.25

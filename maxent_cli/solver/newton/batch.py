@@ -1,0 +1,157 @@
+"""Newton's method on many problems at once, with λ given a leading axis.
+
+It takes only the well-behaved ones. A problem that drifts to a boundary, is infeasible or stalls is left unconverged,
+for the loop that handles one problem with care. Intervals are met by projecting each step on its orthant.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.solver import settings
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.newton.batch_partition import BatchPartition, Moments
+
+
+@dataclass(frozen=True)
+class BatchRun:
+    """One row a problem."""
+
+    multipliers: Floats
+    # −1 or 1 where λ is infinite, since the target is its feature's least or greatest value. Its multiplier is 0.
+    forced: Floats
+    converged: Mask
+    iterations: Indices
+
+
+class _Ends(NamedTuple):
+    low: Floats
+    high: Floats
+    variance: Floats
+
+    def pressed(self, multipliers: Floats, means: Floats) -> Floats:
+        """The end that each multiplier presses on or, at 0, the allowed value nearest to the mean."""
+        nearest = np.minimum(np.maximum(means, self.low), self.high)
+        return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, nearest))
+
+
+class BatchNewton:
+    """`features` has a row for each outcome and a column for each constraint."""
+
+    def __init__(self, features: Floats) -> None:
+        self._partition = BatchPartition(features)
+
+    @np.errstate(all="ignore")
+    def solve(
+        self, prior: Floats, low: Floats, high: Floats, sigma: Floats, tolerance: float, start: Floats | None = None
+    ) -> BatchRun:
+        """The targets have a row for each problem. So may `prior`, which weighs the outcomes, and `start`."""
+        partition, widths = self._partition, self._partition.widths
+        log_prior, forced = partition.log_prior(prior), partition.forced(low, high, sigma)
+        scaled = (low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2
+        multipliers = np.zeros(low.shape) if start is None else start * widths * (forced == 0)
+        multipliers[~np.isfinite(_Ends(*scaled).pressed(multipliers, multipliers))] = 0
+        converged, iterations = np.zeros(len(low), bool), np.zeros(len(low), np.intp)
+        at_once = max(1, settings.BATCH_CELLS // max(partition.size, partition.count**2))
+        for own in (slice(first, first + at_once) for first in range(0, len(low), at_once)):
+            priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, forced[own])
+            descent = _Descent(partition, priors, _Ends(*(part[own] for part in scaled)), forced[own] != 0, tolerance)
+            multipliers[own], converged[own], iterations[own] = descent.run(multipliers[own])
+        return BatchRun(multipliers / widths, forced, converged, iterations)
+
+    @np.errstate(all="ignore")
+    def probabilities(self, run: BatchRun, prior: Floats) -> Floats:
+        """For each problem and outcome."""
+        partition = self._partition
+        log_prior = partition.log_prior(prior)
+        point = partition.at(run.multipliers * partition.widths, self._on_faces(log_prior, run.forced))
+        ratios = np.where(point.weights > 0, point.weights / point.mass[:, None] / np.exp(log_prior), 0.0)
+        return np.asarray(ratios.take(partition.class_of_row, axis=1) * prior)
+
+    def _on_faces(self, log_prior: Floats, forced: Floats) -> Floats:
+        return np.where(self._partition.removed(forced), -np.inf, log_prior) if forced.any() else log_prior
+
+
+class _Descent:
+    """Each pass tries one point for every problem that is left: a new step, or a shorter one after a rejection."""
+
+    def __init__(self, partition: BatchPartition, log_prior: Floats, ends: _Ends, frozen: Mask, tolerance: float):
+        self._partition, self._log_prior, self._tolerance = partition, log_prior, tolerance
+        self._ends, self._frozen = ends, frozen
+        count = len(frozen)
+        self._point, self._step, self._gradient = (np.zeros(frozen.shape) for _ in range(3))
+        self._dual, self._length = np.full(count, np.inf), np.ones(count)
+        self._steps, self._drifting_steps = np.zeros(count, np.intp), np.zeros(count, np.intp)
+        self._converged = np.zeros(count, bool)
+
+    def run(self, start: Floats) -> tuple[Floats, Mask, Indices]:
+        self._point[:], live = start, np.arange(len(start))
+        for _ in range(settings.BATCH_PASSES):
+            if not len(live := self._advanced(live)):
+                break
+        return self._point, self._converged, self._steps
+
+    def _advanced(self, live: Indices) -> Indices:
+        """Returns the problems that go on."""
+        ends, before = _Ends(*(part[live] for part in self._ends)), self._point[live]
+        trial = before + self._length[live, None] * self._step[live]
+        trial[(ends.low < ends.high) & (trial * np.where(before != 0, before, -self._gradient[live]) < 0)] = 0
+        point = self._partition.at(trial, self._log_prior[live] if len(self._log_prior) > 1 else self._log_prior)
+        pressed, move = ends.pressed(trial, point.means), trial - before
+        penalties = trial * (ends.variance * trial / 2 - pressed)
+        dual, slope = point.log_z + penalties.sum(axis=1), (self._gradient[live] * move).sum(axis=1)
+        rounding = settings.VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
+        accepted = np.isfinite(dual) & (dual <= self._dual[live] + settings.SUFFICIENT_DECREASE * slope + rounding)
+        rejected = live[~accepted & np.isfinite(self._dual[live])]
+        self._length[rejected] *= settings.BATCH_BACKTRACKING
+
+        gradient = np.where(self._frozen[live], 0.0, point.means - pressed + ends.variance * trial)
+        moved = live[accepted]
+        self._point[moved], self._dual[moved], self._gradient[moved] = (
+            trial[accepted],
+            dual[accepted],
+            gradient[accepted],
+        )
+        is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= settings.DRIFTING_CHANGE
+        is_drifting = is_moving & (-slope < settings.DRIFTING_DECREMENT**2)
+        self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
+        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, pressed)).all(axis=1)
+        self._converged[live[is_met]] = True
+
+        is_runaway = (np.abs(trial) * (ends.variance == 0)).max(axis=1, initial=0) > settings.BATCH_LARGEST_SCORE
+        goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < settings.DRIFTING_STEPS)
+        if goes_on.any():
+            self._take_steps(live[goes_on], point if goes_on.all() else Moments(*(part[goes_on] for part in point)))
+        return np.sort(np.concatenate([live[goes_on], rejected]))
+
+    def _allowance(self, point: Moments, ends: Floats) -> Floats:
+        """A feature that spans at most 1 has a mean deviation of at least its variance."""
+        variance = np.maximum(point.squares - point.means**2, 0)
+        rounding = ROUNDING * np.maximum(np.abs(ends), np.abs(point.means))
+        return np.asarray(settings.BATCH_TOLERANCE_SHARE * self._tolerance * variance + rounding)
+
+    def _take_steps(self, chosen: Indices, point: Moments) -> None:
+        multipliers, gradient, variance = self._point[chosen], self._gradient[chosen], self._ends.variance[chosen]
+        is_entering = (self._ends.low[chosen] < self._ends.high[chosen]) & (multipliers == 0)
+        free = ~self._frozen[chosen] & ~(is_entering & (gradient == 0))
+        hessian, diagonal = self._partition.covariances(point), np.arange(free.shape[1])
+        hessian[:, diagonal, diagonal] += variance + settings.BATCH_RIDGE * point.squares + ROUNDING**2
+        step = _solved(hessian, -gradient, free)
+        # An interval may enter only on the side that is violated.
+        while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
+            free &= ~backwards
+            step[again] = _solved(hessian[again], -gradient[again], free[again])
+        reach = np.maximum(settings.BATCH_FIRST_REACH, 2 * np.abs(multipliers).max(axis=1))
+        self._step[chosen], self._length[chosen] = step, np.minimum(1, reach / np.abs(step).max(axis=1))
+        self._steps[chosen] += 1
+
+
+def _solved(hessians: Floats, right: Floats, free: Mask) -> Floats:
+    """On the free columns, with 0 on the others."""
+    if not free.all():
+        hessians = np.where(free[:, :, None] & free[:, None, :], hessians, np.eye(free.shape[1]))
+    try:
+        return np.asarray(np.linalg.solve(hessians, (right * free)[:, :, None])[:, :, 0], np.float64)
+    except np.linalg.LinAlgError:
+        return np.asarray((np.linalg.pinv(np.nan_to_num(hessians)) @ (right * free)[:, :, None])[:, :, 0])
