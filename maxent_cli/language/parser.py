@@ -4,11 +4,11 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.slips import likely_slip
 from maxent_cli.language.tokens import MAX_NESTING as MAX_NESTING
 from maxent_cli.language.tokens import Token, tokenize, too_deep
-from maxent_cli.language.tree import Kind, Node, Source, Span
+from maxent_cli.language.tree import Kind, Node, Source, Span, guarded
 
 # A sum of products inside every bracket. Whatever recurses over a tree must fit Python's stack at this height.
 _MAX_HEIGHT = 2 * MAX_NESTING + 4
-MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "lambda": 1}
+MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "Total": 1, "lambda": 1}
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 IF, OR, AND, NOT, COMPARE, SUM, PRODUCT, NEGATE, POWER = range(9)
@@ -159,7 +159,7 @@ class Parser:
         if name.text in MOMENT_ARITY:
             return self._moment(name, closer)
         if closer == "]":
-            hint = "the moments are E, P, Var, SD, Cov and Corr; functions take round brackets"
+            hint = "the moments are E, P, Var, SD, Cov, Corr and Total; functions take round brackets"
             raise self.span_from(name.start).error("syntax", f"`{name.text}` is not a moment", hint)
         self.take()
         args = self._items(")")
@@ -177,7 +177,8 @@ class Parser:
             raise self.span_from(name.start).error("syntax", f"`{name.text}` takes {wanted}", hint)
         if name.text != "lambda" and self.accept("|"):
             condition = self.expression()
-            args.append(Node("given", condition.span, (condition,)))
+            given = Node("given", condition.span, (condition,))
+            args = [guarded(args[0], condition)] if name.text == "Total" else [*args, given]
         self.require(closer)
         return Node("moment", self.span_from(name.start), tuple(args), name.text)
 

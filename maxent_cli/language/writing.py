@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from maxent_cli.language.parser import AND, COMPARE, IF, NEGATE, NOT, OR, POWER, PRODUCT, SUM
 from maxent_cli.language.tokens import KEYWORDS, NAME
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, guarded
 
 _FLAT_LEVELS = {"or": OR, "and": AND, "compare": COMPARE, "sum": SUM, "product": PRODUCT}
 _ATOM = POWER + 1
@@ -76,6 +76,8 @@ def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
             return COMPARE, f"{part(args[0], SUM)} in [{joined(args[1:])}]"
         case "if":
             return IF, f"{part(args[0], OR)} if {part(args[1], OR)} else {part(args[2])}"
+        case "moment" if node.word == "Total" and args[0].kind == "if" and args[0] == guarded(*args[0].args[:2]):
+            return _ATOM, f"Total[{part(args[0].args[0])} | {part(args[0].args[1])}]"
         case "moment":
             inside = joined(node.operands) + (f" | {part(node.condition)}" if node.condition else "")
             return _ATOM, f"P({inside})" if node.word == "P" else f"{node.word}[{inside}]"

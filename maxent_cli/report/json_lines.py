@@ -91,6 +91,7 @@ def _head(solution: Solution) -> dict[str, Any]:
         "kl": solution.kl and _information(solution.kl),
         "log_z": solution.log_z,
         "alpha": solution.alpha,
+        "total": _whole_as_int(solution.total),
     }
 
 

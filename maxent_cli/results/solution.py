@@ -88,6 +88,8 @@ class Solution:
     kl: Information | None = None
     log_z: float | None = None
     alpha: float | None = None
+    # What the weights sum to.
+    total: float | None = None
     constraints: Constraints | None = None
     queries: Mapping[str, Query] = field(default_factory=dict)
     # A failed one is also among the diagnostics, as an error. `expect: infeasible` is the statement "infeasible".

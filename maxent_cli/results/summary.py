@@ -40,6 +40,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         kl=kl,
         log_z=None if is_quantum else log_z,
         alpha=0.0 - log_z if is_quantum and log_z is not None else None,
+        total=model.total,
         constraints=fitted_table(answer),
         queries={name: Query(value) for name, value in queries.items()},
         expect=expect,

@@ -42,6 +42,9 @@ def _linear_queries(model: Model) -> dict[str, LinearForm]:
     for name, tree in model.queries.items():
         with suppress(NotLinear):
             form = linear_form(tree := _outside_moments(tree, spelt_out), number)
+            if form.first_total:
+                total = model.names.total_for(form.first_total)
+                form = form.per_unit_of(total).scaled(total)
             inner = [node for _, moment in form.terms for node in model.names.nodes(*moment.args)]
             depends_on_answer = any(
                 node.kind == "moment" or node.is_call("quantile") or _is_result(node, model) for node in inner

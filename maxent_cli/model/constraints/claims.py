@@ -47,6 +47,8 @@ class Claim:
     is_observed: bool = False
     # The constraints that fix the means which `subject` is centred on.
     needs: tuple[int, ...] = ()
+    # For a claim about `Total[subject]`: the total, by which `low`, `high` and `sigma` exceed the mean's.
+    total: float | None = None
 
     @property
     def kind(self) -> str:
@@ -56,20 +58,28 @@ class Claim:
     def quantity(self) -> str:
         if self.moment:
             return write(self.moment)
+        if self.total is not None:
+            return write(Node("moment", self.span, (self.subject,), "Total"))
         is_event = self.subject.kind in ("compare", "in", "and", "or", "not")
         return f"P({write(self.subject)})" if is_event else f"E[{write(self.subject)}]"
 
     def as_mean(self, value: float) -> float:
+        if self.total is not None:
+            return value / self.total
         return math.copysign(value * value, value) if self.kind == "SD" else value * self.unit
 
     def as_stated(self, mean: float) -> float:
+        if self.total is not None:
+            return mean * self.total
         return math.sqrt(max(mean, 0)) if self.kind == "SD" else mean / self.unit
 
     def value_under(self, measure: Measure) -> float:
         """NaN if its condition has no probability."""
         if self.condition is not None and not measure.mean(self.condition) > 0:
             return math.nan
-        return measure.moment(self.moment) if self.moment and self.kind != "lambda" else measure.mean(self.subject)
+        if self.moment and self.kind != "lambda":
+            return measure.moment(self.moment)
+        return self.as_stated(measure.mean(self.subject))
 
     def formulas(self) -> list[Formula]:
         low, high = self.as_mean(self.low), self.as_mean(self.high)
@@ -124,8 +134,8 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
                 "range", "the sd of a noisy measurement must be above 0", "for an exact one, write `=`"
             )
         if not (form := _form(claim, names)).is_plain:
-            raise claim.span.error("not-linear", "`~ normal` takes a linear mix of plain `E` and `P` terms")
-        yield replace(_claim(whole_name, span, form, mean, mean), sigma=sigma)
+            raise claim.span.error("not-linear", "`~ normal` takes a linear mix of plain `E`, `P` and `Total` terms")
+        yield replace(_claim(whole_name, span, form, mean, mean, names), sigma=sigma)
         return
     if claim.kind != "compare" or "!=" in claim.operators:
         example = "write `=` in place of the `:`" if name and claim.kind == "number" else "for example, `E[x] = 4.8`"
@@ -135,7 +145,7 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
     directions = {symbol[0] for symbol in claim.operators}
     if [bool(form.terms) for form in forms] == [False, True, False] and directions in ({"<"}, {">"}):
         low, high = (forms[0].offset, forms[2].offset)[:: 1 if directions == {"<"} else -1]
-        yield _claim(whole_name, span, forms[1], low, high)
+        yield _claim(whole_name, span, forms[1], low, high, names)
         return
     slack = names.number(statement.tolerance) if statement.tolerance else 0.0
     if slack < 0:
@@ -149,7 +159,7 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
             left, right, symbol = right, left, _MIRRORED[symbol]
         low = -math.inf if symbol[0] == "<" else right.offset - slack
         high = math.inf if symbol[0] == ">" else right.offset + slack
-        found = _claim(link_name, span, added(left, LinearForm(right.terms, 0).scaled(-1)), low, high)
+        found = _claim(link_name, span, added(left, LinearForm(right.terms, 0).scaled(-1)), low, high, names)
         yield (
             replace(found, is_observed=True)
             if low == high and any(side.is_call("observed") for side in sides)
@@ -170,7 +180,7 @@ def _form(tree: Node, names: Names) -> LinearForm:
     return form
 
 
-def _claim(name: str, span: Span, form: LinearForm, low: float, high: float) -> Claim:
+def _claim(name: str, span: Span, form: LinearForm, low: float, high: float, names: Names) -> Claim:
     if not form.terms:
         raise span.error(
             "syntax", "this says nothing about the distribution", "a constraint needs a moment, such as `E[x]`"
@@ -180,11 +190,14 @@ def _claim(name: str, span: Span, form: LinearForm, low: float, high: float) -> 
     if low > high:
         raise span.error("range", "this interval is empty: its lower end is above its upper end")
     low, high = low - form.offset, high - form.offset
+    if form.is_plain and form.first_total:
+        total = names.total_for(form.first_total)
+        return Claim(name, span, form.per_unit_of(total).feature(), low, high, total=total)
     if form.is_plain:
         return Claim(name, span, form.feature(), low, high)
     weight, moment = next(term for term in form.terms if not LinearForm((term,), 0).is_plain)
     if len(form.terms) > 1 or weight == 0:
-        hint = "only plain `E` and `P` terms can be mixed"
+        hint = "only plain `E`, `P` and `Total` terms can be mixed"
         raise moment.span.error("not-linear", f"`{moment.span.text}` must stand alone, against constants", hint)
     if moment.word == "lambda" and low != high:
         raise span.error("syntax", "a multiplier is fixed with `=`")

@@ -84,8 +84,8 @@ class ConstraintSet:
 
     @cached_property
     def units(self) -> Floats:
-        """By row: what a margin's cell of probability 1 is in its target's units."""
-        return np.asarray(self._by_row(lambda *_: 1, lambda margin: margin.units))
+        """By row: what a mean of 1 comes to in the units of a margin's target, or of a `Total`."""
+        return np.asarray(self._by_row(lambda _, claim: claim.total or 1, lambda margin: margin.units))
 
     @cached_property
     def penalised(self) -> Mask:

@@ -1,7 +1,7 @@
 """An expression of moments as Σ coefficient × moment + constant."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maxent_cli.language.tree import Node, constant, times, walk
 
@@ -22,7 +22,19 @@ class LinearForm:
     @property
     def is_plain(self) -> bool:
         """Whether it is the mean of one feature."""
-        return all(moment.word in ("E", "P") and moment.condition is None for _, moment in self.terms)
+        return all(moment.word in ("E", "P", "Total") and moment.condition is None for _, moment in self.terms)
+
+    @property
+    def first_total(self) -> Node | None:
+        return next((moment for _, moment in self.terms if moment.word == "Total"), None)
+
+    def per_unit_of(self, total: float) -> "LinearForm":
+        """The form ÷ `total`, with means in place of totals."""
+        terms = (
+            (weight, replace(moment, word="E")) if moment.word == "Total" else (weight / total, moment)
+            for weight, moment in self.terms
+        )
+        return LinearForm(tuple(terms), self.offset / total)
 
     def feature(self) -> Node:
         parts = [

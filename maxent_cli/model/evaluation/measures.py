@@ -89,13 +89,17 @@ class Weighted(Measure):
 class MomentScope(PointScope):
     """Constants, and moments under one measure."""
 
-    def __init__(self, names: Names, measure: Measure) -> None:
+    def __init__(self, names: Names, measure: Measure, total: float | None = None) -> None:
+        """`total` is what the measure's weights sum to, if that is not the problem's total."""
         super().__init__(names, None)
-        self.measure = measure
+        self.measure, self._total = measure, total
 
     def statistic(self, node: Node) -> float:
         if node.is_call("observed"):
             return super().statistic(node)
+        if node.kind == "moment" and node.word == "Total":
+            total = self.names.total_for(node) if self._total is None else self._total
+            return total * self.measure.mean(self._with_inner_values(node).args[0])
         if node.kind == "moment":
             return self.measure.moment(self._with_inner_values(node))
         level = float(numbers(node.args[1], self))

@@ -109,6 +109,13 @@ class Names:
             raise invalid("range", f"{what} must be {'at least' if may_be_zero else 'above'} 0", text.position)
         return value
 
+    def total_for(self, moment: Node) -> float:
+        """What `Total[f]` multiplies `E[f]` by."""
+        if (total := self.total()) is None:
+            hint = "set `total`, the size of the population, or use `E[…]` for a mean"
+            raise moment.span.error("missing-key", f"`{moment.span.text}` needs a `total`", hint)
+        return total
+
     def level(self, tree: Node) -> Level:
         value = evaluate(tree, self.constants)
         if isinstance(value, str):

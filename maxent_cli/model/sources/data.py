@@ -90,7 +90,7 @@ class Data:
 
     @cached_property
     def _moments(self) -> MomentScope:
-        return MomentScope(self._names, Weighted(self.scope, self.shares))
+        return MomentScope(self._names, Weighted(self.scope, self.shares), self.total)
 
     def observed(self, call: Node) -> float:
         [inside] = call.args
