@@ -8,6 +8,7 @@ from maxent_cli.backends.enumeration.feasibility.certificates import exposed_fac
 from maxent_cli.backends.enumeration.fitting import fit
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.region import Region
 from maxent_cli.solver.targets import Targets
@@ -22,9 +23,14 @@ def _quiet():
         yield
 
 
+def program_of(columns, entropy, targets):
+    witness = Witness(columns.shape[1:], [(at, lambda own=own: (own, 0.0)) for at, own in enumerate(columns)])
+    return Program(Dense(columns), entropy, targets, witness)
+
+
 def die(low, high, sigma=0.0, rounding=0.0, conditional=False):
     targets = Targets(*(np.array([value], float) for value in (low, high, sigma, rounding)), conditional)
-    return Program(Dense(FACES[None]), Boltzmann(Region(np.ones(1), FACES > 0), np.zeros(6), 0.0), targets)
+    return program_of(FACES[None], Boltzmann(Region(np.ones(1), FACES > 0), np.zeros(6), 0.0), targets)
 
 
 def accepts(program, multiplier, p=None, directions=(), **options):
@@ -98,5 +104,5 @@ def test_noise_in_a_direction_holds_down_nothing_in_a_context_of_its_own():
     # The first context always has its first outcome, and the second has each half of the time.
     ends, none = np.array([0.5, 0.25]), np.zeros(2)
     entropy = Boltzmann(Region(np.array([0.5, 0.5]), np.ones(4, bool)), np.zeros(4), 0.0)
-    program = Program(Dense(np.eye(4)[[0, 2]]), entropy, Targets(ends, ends, none, none))
+    program = program_of(np.eye(4)[[0, 2]], entropy, Targets(ends, ends, none, none))
     assert exposed_face(program, np.array([1, 4e-15])).down.tolist() == [False, True, False, False]

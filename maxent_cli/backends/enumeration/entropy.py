@@ -41,6 +41,10 @@ class Entropy(ABC):
     def loose(self, state: State) -> Mask:
         """The outcomes that are clearly off their limits."""
 
+    def score_for(self, p: Floats) -> Floats:
+        """The inverse of `at`, for the verifier: the score + α at which each outcome would have this p."""
+        return np.log(p) - self.log_prior - self.tilt
+
     def effect(self, state: State, change: Floats) -> Floats:
         """A small change in scores, on the scale of what it does to log p."""
         return change

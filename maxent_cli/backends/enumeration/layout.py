@@ -7,6 +7,7 @@ import numpy as np
 from maxent_cli.backends.enumeration.entropy import Boltzmann, Entropy
 from maxent_cli.backends.enumeration.matrix import matrix_of
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
@@ -32,7 +33,8 @@ class Layout:
 
 def lay_out(model: Model, space: Space) -> Layout:
     matrix = matrix_of(model.constraints, space)
-    return Layout(space, Program(matrix.features, _entropy_on(model, space), matrix.targets), matrix.centres)
+    witness = Witness.of(model.constraints, space, matrix.centres)
+    return Layout(space, Program(matrix.features, _entropy_on(model, space), matrix.targets, witness), matrix.centres)
 
 
 def _entropy_on(model: Model, space: Space) -> Entropy:

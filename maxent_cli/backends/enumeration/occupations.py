@@ -111,6 +111,9 @@ class FermiDirac(_Searched):
         value = capacity @ np.logaddexp(0, z) - alpha * self._budget
         return State(float(value), p, p * np.exp(-np.logaddexp(0, z)), np.array([alpha]))
 
+    def score_for(self, p: Floats) -> Floats:
+        return np.asarray(np.log(p) - np.log(self.region.limits[1] - p) - self.tilt)
+
     def _spread(self, scores: Floats) -> Floats:
         everywhere = np.zeros(self.region.size)
         everywhere[self._free] = scores
@@ -137,6 +140,9 @@ class BoseEinstein(_Searched):
         p = states * occupancy
         value = states @ np.log1p(occupancy) + ground + gap
         return State(float(value), p, p * (1 + occupancy), np.array([-ground - gap]))
+
+    def score_for(self, p: Floats) -> Floats:
+        return -np.logaddexp(0, self.log_prior - np.log(p)) - self.tilt
 
     def effect(self, state: State, change: Floats) -> Floats:
         return change * state.curvature / np.where(state.p > 0, state.p, 1)

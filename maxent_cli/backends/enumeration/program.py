@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from maxent_cli.backends.enumeration.entropy import Entropy
+from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.region import Region
@@ -23,6 +24,7 @@ class Program:
     features: Features
     entropy: Entropy
     targets: Targets
+    witness: Witness
 
     @property
     def region(self) -> Region:
@@ -34,7 +36,7 @@ class Program:
 
     def on(self, face: Face) -> "Program":
         entropy = self.entropy.within(self.region.pinned(face.down, face.up))
-        return Program(self.features, entropy, self.targets.tightened(face.direction))
+        return replace(self, entropy=entropy, targets=self.targets.tightened(face.direction))
 
     def with_targets(self, targets: Targets) -> "Program":
         return replace(self, targets=targets)

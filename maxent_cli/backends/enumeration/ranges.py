@@ -90,7 +90,7 @@ def _nearly_best_scores(program: Program, values: Floats, among: Mask | None) ->
     tilt, multipliers = values / (values.std() or 1), np.zeros(program.features.count)
     for _ in range(_TILTS):
         tilt, multipliers = _TILT_GROWTH * tilt, _TILT_GROWTH * multipliers
-        tilted = Program(program.features, replace(program.entropy, tilt=tilt), targets)
+        tilted = replace(program, entropy=replace(program.entropy, tilt=tilt), targets=targets)
         oracle = OutcomeOracle(tilted)
         point = minimise(oracle, targets, oracle.at(multipliers), 1e-4).point
         multipliers = point.multipliers

@@ -1,13 +1,24 @@
-"""The only code that may call an answer optimal. It sees the problem and the claim, and nothing of how it was found."""
+"""The only code that may call an answer optimal. It checks the KKT conditions by sums of its own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.solver.arrays import ROUNDING, Floats
-from maxent_cli.solver.targets import allowance
+from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.targets import Targets, allowance
+
+# Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one rounding.
+_FORM_TOLERANCE = 1e-9
+_ROUNDINGS_IN_A_SCORE = 16
+# Near this, a probability has lost its digits.
+_UNDERFLOW = 1e-300
+# How closely p must sum to 1. Its terms may be millions, each rounded.
+_SUM_TOLERANCE = 1e-11
 
 
 def is_optimal(
@@ -23,41 +34,57 @@ def is_optimal(
 
     `within_rounding` claims only that p is optimal for targets that round to the typed ones.
     """
+    # Certificates ask only for scores and their magnitudes, which the witness has too.
+    program = replace(program, features=cast(Features, program.witness))
     for direction in directions:
         if (face := exposed_face(program, direction)) is None:
             return False
         program = program.on(face)
-    return (
-        bool(np.isfinite(multipliers).all())
-        and _is_distribution(program, p)
-        and bool((violations(program, multipliers, p, tolerance, within_rounding) <= 1).all())
-        and _has_the_form(program, multipliers, p)
-    )
+    if not (np.isfinite(multipliers).all() and _is_distribution(program, p)):
+        return False
+    targets = program.targets
+    expected = targets.effective(multipliers, np.zeros(len(multipliers)))
+    means, deviations, scores = program.witness.sums(p, multipliers, expected)
+    effective = targets.effective(multipliers, means)
+    if ((effective != expected) & (effective != means)).any():  # a slack interval that is missed at its other end
+        deviations = program.witness.sums(p, multipliers, effective).deviations
+    # These sums round differently from the solver's, which shows at the tightest tolerances.
+    excess = _excess(targets, means, effective, deviations, tolerance + ROUNDING, within_rounding)
+    return bool((excess <= 1).all()) and _has_the_form(program, multipliers, scores, p)
 
 
-def violations(
-    program: Program, multipliers: Floats, p: Floats, tolerance: float, within_rounding: bool = False
+def violations(program: Program, multipliers: Floats, p: Floats, tolerance: float) -> Floats:
+    """By the solver's own sums: a guide to how far off an answer is, never a verdict."""
+    means = program.means(p)
+    effective = program.targets.effective(multipliers, means)
+    return _excess(program.targets, means, effective, program.features.deviations(p, effective), tolerance, False)
+
+
+def _excess(
+    targets: Targets, means: Floats, effective: Floats, deviations: Floats, tolerance: float, within_rounding: bool
 ) -> Floats:
     """Each residual over what is allowed. A multiplier of the wrong sign picks the wrong end, and fails."""
-    moments = program.means(p)
-    effective = program.targets.effective(multipliers, moments)
-    deviations = program.features.deviations(p, effective)
-    leeway = program.targets.leeway(deviations) if within_rounding else 0.0
-    return np.abs(moments - effective) / (allowance(effective, deviations, tolerance) + leeway)
+    leeway = targets.leeway(deviations) if within_rounding else 0.0
+    return np.abs(means - effective) / (allowance(effective, deviations, tolerance) + leeway)
 
 
 def _is_distribution(program: Program, p: Floats) -> bool:
     region = program.region
     lower, upper = region.limits
-    sums_hold = np.abs(region.sums(p) - region.shares) <= 1e-11 * region.shares
+    sums_hold = np.abs(region.sums(p) - region.shares) <= _SUM_TOLERANCE * region.shares
     return bool(sums_hold.all() and (p >= lower).all() and (p <= upper).all())
 
 
-def _has_the_form(program: Program, multipliers: Floats, p: Floats) -> bool:
-    formula = program.entropy.at(program.features.scores(multipliers)).p
-    gap, size = np.abs(p - formula) - 1e-300, np.maximum(p, formula)
-    if (gap <= 1e-9 * size).all():
+def _has_the_form(program: Program, multipliers: Floats, scores: Floats, p: Floats) -> bool:
+    """Stationarity: each outcome's p allows a range for its group's α, and one α must lie in them all."""
+    region, entropy = program.region, program.entropy
+    lower, upper = region.limits
+    less, more = p * (1 - _FORM_TOLERANCE) - _UNDERFLOW, p * (1 + _FORM_TOLERANCE) + _UNDERFLOW
+    least = np.where(region.movable & (less > lower), entropy.score_for(less) - scores, -np.inf)
+    greatest = np.where(region.movable & (more < upper), entropy.score_for(more) - scores, np.inf)
+    if (region.peaks(least) <= -region.peaks(-greatest)).all():
         return True
-    # Large multipliers that cancel leave rounding in the formula itself.
-    magnitudes = program.features.magnitudes(multipliers)
-    return bool((gap <= (1e-9 + 16 * ROUNDING * (magnitudes + p @ magnitudes)) * size).all())
+    # Large terms that cancel leave rounding in the formula itself.
+    base = np.where(region.movable, np.abs(entropy.log_prior) + np.abs(entropy.tilt), 0)
+    rounding = ROUNDING * (_ROUNDINGS_IN_A_SCORE * program.witness.magnitudes(multipliers) + base)
+    return bool((region.peaks(least - rounding) <= -region.peaks(-greatest - rounding)).all())

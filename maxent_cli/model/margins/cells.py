@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,17 @@ _MARK = "\0"
 _BATCH = 1000
 
 
+class Crossing(NamedTuple):
+    """A conditional model's margin: each value that contexts can have, crossed with each class of outcome."""
+
+    # A CSR array, contexts × values.
+    counts: Any
+    class_of_outcome: Indices
+    class_count: int
+    # Numbered value × `class_count` + class.
+    cells: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     keys: tuple[Levels, ...]
@@ -32,8 +43,8 @@ class Cells:
     codes: tuple[Indices, ...]
     # In a conditional model, the keys that depend on the context alone, if the others depend on the outcome alone.
     context_keys: tuple[int, ...] = ()
-    # The last one made: a margin's targets and its columns need the same matrix.
-    _features: dict[PointScope, Features] = field(default_factory=dict, init=False)
+    # The last one made: a margin's targets, its columns and the verifier all need it.
+    _last: dict[PointScope, Indices | Crossing] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.codes[0])
@@ -61,17 +72,21 @@ class Cells:
         counts = [len(key) for key in self.keys]
         return places_in(joined(self.codes, counts), joined(codes, counts), math.prod(counts))
 
-    def features(self, scope: PointScope) -> Features:
-        if scope not in self._features:
-            self._features.clear()
-            self._features[scope] = self._built(scope)
-        return self._features[scope]
+    def members(self, scope: PointScope) -> Indices | Crossing:
+        """As `cell_at`, unless a point can be in several cells."""
+        if scope not in self._last:
+            self._last.clear()
+            self._last[scope] = self._crossing(scope) if self.context_keys else self.cell_at(scope)
+        return self._last[scope]
 
-    def _built(self, scope: PointScope) -> Features:
-        if not self.context_keys:
-            return Indicators(scope.points.flat(self.cell_at(scope)), len(self))
+    def features(self, scope: PointScope) -> Features:
+        if not isinstance(members := self.members(scope), Crossing):
+            return Indicators(scope.points.flat(members), len(self))
         from maxent_cli.solver.features.crossed import Crossed
 
+        return Crossed(*members)
+
+    def _crossing(self, scope: PointScope) -> Crossing:
         outcome_keys = [at for at in range(len(self.keys)) if at not in self.context_keys]
         values, value_of_cell = np.unique(self._joined(self.context_keys), return_inverse=True)
         classes, class_of_cell = np.unique(self._joined(outcome_keys), return_inverse=True)
@@ -81,7 +96,7 @@ class Cells:
         )
         class_count = max(len(classes), int(class_of_outcome.max()) + 1)
         counts = self._occurrence_matrix(scope, values)
-        return Crossed(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
+        return Crossing(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
 
     def _counts(self, chosen: Any) -> list[int]:
         return [len(self.keys[at]) for at in chosen]
