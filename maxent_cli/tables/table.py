@@ -1,14 +1,18 @@
 """What every kind of table offers."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from maxent_cli.diagnostics import Position, ProblemError, invalid, listed, suggestion
+from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.labels import Column, Labels
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
+
+# What R and pandas call a column of row names that came without a heading.
+_NO_HEADING = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 
 
 def loose(name: str) -> str:
@@ -27,6 +31,14 @@ class Table(ABC):
     names: tuple[str, ...]
     headers: tuple[str, ...]
     size: int
+    # What was passed over in reading it.
+    notes: tuple[Diagnostic, ...] = ()
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """`names`, less the columns without a heading, which hold row names."""
+        named = zip(self.names, self.headers, strict=True)
+        return tuple(name for name, header in named if not _NO_HEADING.fullmatch(header))
 
     def find(self, name: str) -> str | None:
         """The column called `name`; failing that, the one that differs only in letter case or `_` for a space."""
@@ -72,6 +84,19 @@ class Table(ABC):
         except ProblemError:
             return self.labels(name)
 
+    def shown(self, name: str, rows: Indices | slice) -> Column:
+        """Some rows of a column, for a report."""
+        column = self.unjudged(name)
+        return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
+
+    def with_missing_marks(self, is_level: Callable[[str, str], bool]) -> "Table":
+        """The same table, in which a mark such as NA among labels is missing unless `is_level(column, mark)`."""
+        return self
+
+    def totals_row(self) -> int | None:
+        """The first row that is the total of others."""
+        return None
+
     @abstractmethod
     def labels(self, name: str) -> Labels:
         """The cells as text, whatever they hold."""
@@ -91,6 +116,14 @@ class Table(ABC):
     @abstractmethod
     def typed(self, name: str) -> Any:
         """The cells as they came in, as a pyarrow array (chunked or not), for output."""
+
+    def portable(self, name: str) -> Any:
+        """As `typed`, with numbers spelt so that they mean the same in a CSV file with commas."""
+        return self.typed(name)
+
+    def stored(self, name: str) -> Any:
+        """As `typed`, for a format that has types: numbers are numbers, and missing cells null."""
+        return self.typed(name)
 
     @abstractmethod
     def position(self, row: int, name: str | None = None) -> Position:
