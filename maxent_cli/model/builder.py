@@ -1,9 +1,11 @@
 """A problem file to a model, with every independent error found on the way."""
 
+import copyreg
 from collections.abc import Mapping
 from dataclasses import replace
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid, suggestion
+from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fixed
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
@@ -18,6 +20,7 @@ from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.solver.arrays import Floats
 
 # The errors that stand whatever `where` and `prior` come to.
 _OF_WORDING = ("syntax", "unknown-name", "unknown-label", "not-constant", "not-linear", "name-clash", "domain", "type")
@@ -31,14 +34,28 @@ def build_model(
     data: str | None = None,
 ) -> Model:
     """`params` override the file's, and `support` and `data` are tables that replace its own."""
+    if file.problem.each is not None:
+        raise invalid("unsupported", "`each` makes many problems, and this command works on one", file.position("each"))
+    return bind(Binding(file, tables, params, support, data))
+
+
+def rebind(model: Model, params: Mapping[str, Text] | None = None, base_weights: Floats | None = None) -> Model:
+    """The same problem with some params changed, or other base weights. Whatever depends on them moves with them."""
+    old = model.binding
+    weights = old.base_weights if base_weights is None else base_weights
+    return bind(replace(old, params={**old.params, **(params or {})}, base_weights=weights))
+
+
+def bind(binding: Binding) -> Model:
+    file, params = binding.file, binding.params
     problem, findings = file.problem, Findings()
     findings.add(*file.errors)
     for name in params.keys() - problem.params.keys():
         hint = suggestion(name, problem.params) or "declare it under `params`"
         raise invalid("unknown-name", f"the problem has no param `{name}`", Position(file.document.position.file), hint)
-    names = Names({**problem.params, **params}, problem.features, findings)
+    names = Names({**problem.params, **params}, problem.features, findings, binding.zone)
     refuse_clashing_keys(file, findings)
-    sources = Sources(file, tables, names, support, data)
+    sources = Sources(binding, names)
     try:
         outcomes, sample = sources.read(problem.where, problem.prior, findings)
     except ProblemError as error:
@@ -46,7 +63,10 @@ def build_model(
         _check_wording(file, sources, names, findings)
         findings.raise_errors()
         raise
-    return _model(file, sources, names, outcomes, sample, findings)
+    return _model(binding, sources, names, outcomes, sample, findings)
+
+
+copyreg.pickle(Model, lambda model: (bind, (model.binding,)))
 
 
 def _check_wording(file: ProblemFile, sources: Sources, names: Names, findings: Findings) -> None:
@@ -62,8 +82,9 @@ def _check_wording(file: ProblemFile, sources: Sources, names: Names, findings: 
 
 
 def _model(
-    file: ProblemFile, sources: Sources, names: Names, support: Support, data: Data | None, findings: Findings
+    binding: Binding, sources: Sources, names: Names, support: Support, data: Data | None, findings: Findings
 ) -> Model:
+    file = binding.file
     problem, read = file.problem, Reading(file, sources, names, support, data, findings)
     findings.raise_errors()
     if isinstance(support, Rows):
@@ -82,7 +103,7 @@ def _model(
     refuse_doubly_fixed(stated, support.space)
     total_position = problem.total.position if problem.total else None
     return Model(
-        names, support, stated, offered, read.queries, read.expectations, data,
+        binding, names, support, stated, offered, read.queries, read.expectations, data,
         names.total(), total_position, read.ratio_limits, problem.statistics, tuple(findings),
     )  # fmt: skip
 

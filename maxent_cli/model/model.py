@@ -10,6 +10,7 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node
+from maxent_cli.model.binding import Binding
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.sources.data import Data
@@ -26,6 +27,9 @@ class RatioLimits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """It is pickled as its binding, and built again from that where it is unpickled."""
+
+    binding: Binding
     names: Names
     support: Support
     constraints: ConstraintSet
@@ -43,6 +47,6 @@ class Model:
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""
-        if self.total and self.total_position and self.support.prior:
+        if self.total and self.total_position and self.binding.file.problem.prior:
             return np.exp(space.log_prior - math.log(self.total))
         return space.normalised_prior.p

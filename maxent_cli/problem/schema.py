@@ -71,6 +71,10 @@ class Data(TableFile):
     weight: Scalar | None = Field(None, description="An expression: how many times each row counts.")
 
 
+class Each(TableFile):
+    id: Scalar | None = Field(None, description="The column that names each row. By default, the first.")
+
+
 class Margin(Section):
     margin: Names = Field(description="The variables or features whose joint shares are known.")
     target: Annotated[Text | Entries | Items | Frame, WithJsonSchema({"type": ["string", "object", "array"]})] = Field(
@@ -132,6 +136,7 @@ Expect = Annotated[
     _either("a list of statements, `infeasible` or `no_maximum`"),
 ]
 DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[Data, Tag(TAG + "mapping")], _either("a table")]
+EachSource = Annotated[AsText | AsRows | AsFrame | Annotated[Each, Tag(TAG + "mapping")], _either("a table")]
 Statistics = Annotated[Literal["boltzmann", "fermi-dirac", "bose-einstein"], BeforeValidator(_plain)]
 
 
@@ -143,6 +148,7 @@ class Problem(Section):
     support: Support = Field(
         description="Variable → domain (`[a, b]`, `1..6`, `0..inf`, `real 0..1`, `observed`), or a table of outcomes."
     )
+    each: EachSource | None = Field(None, description="A table: solve once for each row, whose cells are `each.NAME`.")
     where: Scalar | None = Field(None, description="A condition: outcomes that fail it are not in the support.")
     prior: Scalar | None = Field(None, description="An expression ≥ 0: base measure, design weight or degeneracy.")
     features: dict[str, Scalar] = Field({}, description="Name → expression, usable in any other expression.")

@@ -8,17 +8,18 @@ from pydantic_core import ErrorDetails
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
-from maxent_cli.problem.schema import TAG, Data, Margin, Problem, Regularize, Section, TableFile, WeightRatio
+from maxent_cli.problem.schema import TAG, Data, Each, Margin, Problem, Regularize, Section, TableFile, WeightRatio
 
 _SECTIONS: dict[str, type[Section]] = {
     "support": TableFile,
     "data": Data,
+    "each": Each,
     "constraints": Margin,
     "candidates": Margin,
     "weight_ratio": WeightRatio,
     "regularize": Regularize,
 }
-_DEFINING_KEYS = ("params", "features", "queries", "data", "given", "total", "where", "prior", "statistics")
+_DEFINING_KEYS = ("params", "features", "queries", "data", "each", "given", "total", "where", "prior", "statistics")
 _SHAPES = {
     "list_type": "must be a list, with `- ` before each item",
     "dict_type": "must be a mapping of `name: value`",

@@ -85,6 +85,7 @@ def _head(solution: Solution) -> dict[str, Any]:
         "file": solution.file,
         "title": solution.title,
         "params": {name: _whole_as_int(value) for name, value in solution.params.items()},
+        "each": solution.each,
         "status": solution.status,
         "boundary": solution.boundary,
         "entropy": solution.entropy and {"kind": solution.entropy.kind, **_information(solution.entropy)},

@@ -15,6 +15,7 @@ from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.trace import TraceLine
 
 if TYPE_CHECKING:
+    from maxent_cli.model.sources.zones import Zone
     from maxent_cli.results.prediction.saved_model import SavedModel
 
 
@@ -83,6 +84,8 @@ class Solution:
     position: Position | None = None
     params: Mapping[str, float | str | bool] = field(default_factory=dict)
     swept: str | None = None
+    # The row of `each`.
+    zone: Zone | None = field(default=None, repr=False)
     boundary: bool | None = None
     entropy: Entropy | None = None
     kl: Information | None = None
@@ -112,6 +115,11 @@ class Solution:
     sample: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
     # With `given`: what `predict` needs, and `--save` writes.
     saved: Callable[[], SavedModel] | None = field(default=None, repr=False)
+
+    @property
+    def each(self) -> int | str | None:
+        """The id of its row."""
+        return self.zone.id if self.zone else None
 
     @property
     def distribution(self) -> Distribution | None:

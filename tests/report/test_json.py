@@ -14,7 +14,7 @@ from maxent_cli.results.solution import Query, Solution
 from tests.report import solutions
 
 KEYS = [
-    *("version", "file", "title", "params", "status", "boundary", "entropy", "kl", "log_z", "alpha", "total"),
+    *("version", "file", "title", "params", "each", "status", "boundary", "entropy", "kl", "log_z", "alpha", "total"),
     *("constraints",),
     *("queries", "expect", "distribution", "weights", "fit", "family", "conflict", "diagnostics", "solver"),
 ]

@@ -15,6 +15,7 @@ from maxent_cli.language.tree import Node, Span, walk
 from maxent_cli.language.values import Scope, Value
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.points import Level, Points
+from maxent_cli.model.sources.zones import PREFIX, Zone
 from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
@@ -25,7 +26,10 @@ _WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
 class Names:
     """Params and features. The builder fills in `variables`, `total` and `observed` as it learns them."""
 
-    def __init__(self, params: Mapping[str, Text], features: Mapping[str, Text], findings: Findings) -> None:
+    def __init__(
+        self, params: Mapping[str, Text], features: Mapping[str, Text], findings: Findings, zone: Zone | None = None
+    ) -> None:
+        self.zone = zone
         self.params: dict[str, Node] = {}
         self.features: dict[str, Node] = {}
         self.variables: Callable[[str], bool] = lambda name: False
@@ -57,6 +61,10 @@ class Names:
     def varies(self, name: str) -> bool:
         """Whether it has a value at each outcome."""
         return name in self.features or self.variables(name) or (name not in self.params and self.finds_column(name))
+
+    def is_of_zone(self, name: str) -> bool:
+        """Whether it is `each.NAME`, and no name of the user's hides that."""
+        return self.zone is not None and name.startswith(PREFIX) and name not in self.params and not self.varies(name)
 
     def _refuse_cycles(self, findings: Findings) -> None:
         trees = self.params | self.features
@@ -152,6 +160,8 @@ class PointScope(Scope):
             return evaluate(feature, self)
         if word in names.params:
             return evaluate(names.params[word], self) if self._points is None else names.constants.lookup(name)
+        if names.zone and names.is_of_zone(word):
+            return names.zone.cell(name)
         if self._points is not None and (values := self._points.get(word)) is not None:
             return values
         # A column answers to any letter case, but `e` or `total` in a constant means no column.
@@ -172,6 +182,8 @@ class PointScope(Scope):
 
     def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
         variables = self._points.names if self._points else ()
+        if word.startswith(PREFIX):
+            return "name a table under `each`, and this is its column"
         if word == "observed":
             return "write `observed(E[x])`"
         if word[-1:] in _POWERS:

@@ -10,15 +10,15 @@ from maxent_cli.diagnostics import Findings, ProblemError, invalid
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
+from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_names
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.table_cache import TableCache, TableSpec, mentioned_names
-from maxent_cli.model.support.building import table_support, variable_support
+from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names
+from maxent_cli.model.support.building import reweighted_table_support, variable_support
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
-from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.tables.table import Table, loose
 
 
@@ -27,20 +27,18 @@ def tree_of(text: Text | None) -> Node | None:
 
 
 class Sources:
-    """`support_path` and `data_path` are tables from the command line, which replace the file's own."""
-
-    def __init__(
-        self, file: ProblemFile, tables: TableCache, names: Names, support_path: str | None, data_path: str | None
-    ) -> None:
-        self._file, self._problem, self._tables, self._names = file, file.problem, tables, names
-        self._support_path, self._data_path = support_path, data_path
+    def __init__(self, binding: Binding, names: Names) -> None:
+        self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
+        self._support_path, self._data_path, self._base_weights = binding.support, binding.data, binding.base_weights
 
     @property
     def is_data_named(self) -> bool:
         return self._problem.data is not None or self._data_path is not None
 
     def open_table(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
-        return self._tables.open(spec, self._file, wanted)
+        """One of targets, or for a `for`. With `each`, only this row's part of it."""
+        table, zone = self._tables.open(spec, self._file, wanted), self._names.zone
+        return zone.narrowed(table, wanted) if zone else table
 
     def read(self, where: Text | None, prior: Text | None, findings: Findings) -> tuple[Support, Data | None]:
         """Also teaches `names` the variables, `total` and `observed`."""
@@ -57,7 +55,11 @@ class Sources:
             return variable_support(written, given, data, names, where_tree, prior_tree, findings), data
         if data and data.table is not table:
             data.counterpart = lambda name: table.column(found) if (found := table.find(name)) else None
-        support = table_support(table, names, where_tree, prior_tree, self._file.position("support"))
+        position = self._file.position("support")
+        if self._base_weights is None:
+            support = self._tables.supports.of(table, names, where_tree, prior_tree, position)
+        else:
+            support = reweighted_table_support(table, names, where_tree, self._base_weights, position)
         if not problem.total:
             names.total = cache(lambda: _prior_sum(support))
         return support, data
@@ -84,12 +86,14 @@ class Sources:
         section = written if isinstance(written, schema.Data) else schema.Data.model_construct(table=written)
         where, weight = tree_of(section.where), tree_of(section.weight)
         if section.table is not None or self._data_path:
-            return Data(self._main_table(section, self._data_path), where, weight, self._names, position)
+            base = None if support else self._base_weights
+            return Data(self._main_table(section, self._data_path), where, weight, self._names, position, base)
         if support is None and written is not None:
             raise invalid("missing-key", "`data` needs a `table`, since the support is not one", position)
         if unused := section.sheet or section.encoding:
             raise invalid("ignored-key", "`sheet` and `encoding` go with a `table`", unused.position)
-        return Data(support, where, weight or prior, self._names, position) if support else None
+        base = None if weight else self._base_weights
+        return Data(support, where, weight or prior, self._names, position, base) if support else None
 
     def _learn_variables(self, table: Table | None, findings: Findings) -> None:
         given = [text.text for text in self._problem.given or ()]

@@ -7,9 +7,11 @@ from typing import Any
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
+from maxent_cli.model.sources.zones import PREFIX, Zones
 from maxent_cli.model.support.domains import looks_like_range
+from maxent_cli.model.support.sharing import SharedSupports
 from maxent_cli.problem.nodes import Entries, Frame, Text
-from maxent_cli.problem.schema import TableFile
+from maxent_cli.problem.schema import Each, TableFile
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.tables.table import Table
 
@@ -18,6 +20,7 @@ TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 _BINARY = (".xlsx", ".parquet")
 _KEYS_WITH_NAMES = (
     "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
+    "total",
 )  # fmt: skip
 _MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 
@@ -28,6 +31,26 @@ class TableCache:
     def __init__(self) -> None:
         self.paths: list[Path] = []
         self._tables: dict[tuple[str, str | None, str | None], Table] = {}
+        # The rest by the identity of what they were made from, which is held so that it stays its own.
+        self._written: dict[int, tuple[object, Table]] = {}
+        self._zones: tuple[ProblemFile, Zones] | None = None
+        self.supports = SharedSupports()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Whoever unpickles it reads the files for itself."""
+        if any(path == "-" for path, *_ in self._tables):
+            raise TypeError("a table from standard input cannot be read again elsewhere")
+        return TableCache, ()
+
+    def zones(self, file: ProblemFile) -> Zones | None:
+        if (written := file.problem.each) is None:
+            return None
+        if self._zones is None or self._zones[0] is not file:
+            named = written.id if isinstance(written, Each) else None
+            wanted = [name.removeprefix(PREFIX) for name in mentioned_names(file) if name.startswith(PREFIX)]
+            table = self.open(written, file, [*wanted, *([named.text] if named else [])])
+            self._zones = file, Zones(table, table.require(named.text, named.position) if named else table.names[0])
+        return self._zones[1]
 
     def open(
         self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None = None
@@ -50,6 +73,11 @@ class TableCache:
             return self._read(file.folder / source.text, wanted, sheet, encoding, source.position)
         if unused := sheet or encoding:
             raise invalid("ignored-key", "`sheet` and `encoding` apply only to a table in a file", unused.position)
+        if id(source) not in self._written:
+            self._written[id(source)] = source, self._from_memory(source, file)
+        return self._written[id(source)][1]
+
+    def _from_memory(self, source: list[dict[str, Text]] | Frame, file: ProblemFile) -> Table:
         from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
 
         if isinstance(source, Frame):

@@ -23,8 +23,8 @@ from maxent_cli.results.prediction.predictions import required_column
 from maxent_cli.results.selection import Likelihoods, Selection, Step, Stop
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.tables.table import Table
+from maxent_cli.workflows.attempts import overriding
 from maxent_cli.workflows.options import Options
-from maxent_cli.workflows.run import overriding
 from maxent_cli.workflows.select.candidates import both, subset
 from maxent_cli.workflows.select.gains import Appraiser
 from maxent_cli.workflows.select.holdout import Holdout

@@ -1,0 +1,33 @@
+"""A problem with the values that it is bound to: all that it takes to build its model, again or elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.model.sources.zones import Zone, Zones
+from maxent_cli.problem.nodes import Text
+from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.solver.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    file: ProblemFile
+    tables: TableCache
+    # They override the file's.
+    params: Mapping[str, Text]
+    # Tables from the command line, which replace the file's own.
+    support: str | None = None
+    data: str | None = None
+    # One for each row of the support's table, in place of `prior`; or else of the data's, in place of its `weight`.
+    base_weights: Floats | None = None
+    # Which row of `each`.
+    row: int | None = None
+
+    @property
+    def zones(self) -> Zones | None:
+        return self.tables.zones(self.file)
+
+    @property
+    def zone(self) -> Zone | None:
+        return None if self.row is None or (zones := self.zones) is None else Zone(zones, self.row)

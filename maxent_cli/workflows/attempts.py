@@ -1,0 +1,117 @@
+"""One problem, solved under one binding after another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.backends.answer import Failure
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.choice import check_model, solve_model
+from maxent_cli.backends.figures import Conflict
+from maxent_cli.diagnostics import Diagnostic, Position, explained, in_reading_order, invalid
+from maxent_cli.language.parser import MAX_NESTING
+from maxent_cli.model.binding import Binding
+from maxent_cli.model.builder import bind
+from maxent_cli.model.model import Model
+from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.model.support.domains import numeral
+from maxent_cli.problem.nodes import Text
+from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.results.achieved import stated_table
+from maxent_cli.results.solution import Expectation, Solution, SolverRun
+from maxent_cli.results.summary import summarised
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.trace import NO_TRACE, KeptTrace
+from maxent_cli.workflows.bounds import with_bounds
+from maxent_cli.workflows.options import Options
+
+
+def overriding(params: Mapping[str, str]) -> dict[str, Text]:
+    return {
+        name: Text(value, Position("--set", 1, len(name) + 2, max(1, len(value)), f"{name}={value}"), verbatim=True)
+        for name, value in params.items()
+    }
+
+
+class Attempts:
+    """One problem, at each point of a sweep or row of `each`. Each solve starts from the one before."""
+
+    def __init__(self, file: ProblemFile, tables: TableCache, options: Options, blank: Solution) -> None:
+        problem = file.problem
+        self.file, self._tables, self.options = file, tables, options
+        title, prior = (text.text if text else None for text in (problem.title, problem.prior))
+        self._blank = replace(blank, title=title, prior=prior, position=file.document.position)
+        self._start: Floats | None = None
+
+    def binding(self, params: Mapping[str, str], row: int | None = None) -> Binding:
+        options = self.options
+        return Binding(self.file, self._tables, overriding(params), options.support, options.data, row=row)
+
+    def solve(self, params: Mapping[str, str], row: int | None = None) -> Solution:
+        return self.attempt(params, lambda: self._solve(bind(self.binding(params, row))))
+
+    def attempt(self, params: Mapping[str, str], work: Callable[[], Solution]) -> Solution:
+        """Whatever goes wrong in `work` becomes the solution's status."""
+        # What is known so far, should the rest fail.
+        typed = {name: text if (number := numeral(text)) is None else number for name, text in params.items()}
+        self._known = replace(self._blank, params=typed)
+        try:
+            with np.errstate(all="ignore"):
+                solution = work()
+        except RecursionError:
+            message = f"features and expressions are nested deeper than the limit of {MAX_NESTING}"
+            solution = replace(self._known, diagnostics=invalid("limit", message, self._blank.position).diagnostics)
+        except Exception as unexpected:  # even a bug must not cost the problems that follow
+            error = explained(unexpected)
+            conflict = Conflict((), None, None) if error.status == "infeasible" else None
+            solution = replace(self._known, status=error.status, conflict=conflict, diagnostics=error.diagnostics)
+        solution = self._with_expected_status(solution)
+        inputs = (*solution.inputs, *self._tables.paths)
+        return replace(solution, diagnostics=in_reading_order(solution.diagnostics), inputs=inputs)
+
+    def known_of(self, model: Model) -> Solution:
+        """What is known before any solving."""
+        values = {name: model.names.level(tree) for name, tree in model.names.params.items()}
+        self._known = replace(self._blank, params=values, diagnostics=model.notes)
+        return self._known
+
+    def _solve(self, model: Model) -> Solution:
+        options = self.options
+        if options.for_prediction and not model.support.is_conditional:
+            message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
+            hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
+            raise invalid("not-conditional", message, self._blank.position, hint)
+        known = self.known_of(model)
+        fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
+        kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
+        request = Request(options.tolerance, options.method, self._start if fits_start else None, kept or NO_TRACE)
+        backend, outcome = solve_model(model, request) if options.solve else check_model(model, request)
+        run = SolverRun(options.method, 0, backend, tuple(kept.lines) if kept else None)
+        if outcome is None:
+            return replace(known, status=None)
+        if isinstance(outcome, Failure):
+            return replace(
+                known,
+                status=outcome.status,
+                constraints=stated_table(model.constraints),
+                conflict=outcome.conflict,
+                diagnostics=(*known.diagnostics, *outcome.diagnostics),
+                solver=replace(run, iterations=outcome.iterations),
+            )
+        self._start = outcome.fit.multipliers
+        solution = replace(summarised(known, outcome), solver=replace(run, iterations=outcome.fit.iterations))
+        return with_bounds(solution, outcome) if options.bounds else solution
+
+    def _with_expected_status(self, solution: Solution) -> Solution:
+        expected = self.file.problem.expect
+        if not isinstance(expected, Text) or solution.status in (None, "invalid"):
+            return solution
+        holds = solution.status == expected.text
+        miss = Diagnostic(
+            "error", "expect", f"expected `{expected.text}`, but the problem is `{solution.status}`", expected.position
+        )
+        diagnostics = solution.diagnostics if holds else (*solution.diagnostics, miss)
+        return replace(
+            solution, expect=(Expectation(expected.text, holds, expected.position),), diagnostics=diagnostics
+        )

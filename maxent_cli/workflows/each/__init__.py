@@ -1,0 +1,1 @@
+"""One problem for each row of a table."""
