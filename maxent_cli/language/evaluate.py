@@ -131,7 +131,7 @@ def _call(node: Node, scope: Scope) -> Value:
         return rule(node, scope)
     if node.word not in FUNCTIONS:
         hint = _MISPLACED.get(node.word) or suggestion(
-            node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr"]
+            node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr", "sum", "all", "any"]
         )
         raise node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
     function = FUNCTIONS[node.word]
@@ -190,6 +190,10 @@ def _statistic(node: Node, scope: Scope) -> Value:
     return np.array(scope.statistic(node))
 
 
+def _shorthand(node: Node, scope: Scope) -> Value:
+    return evaluate(scope.expanded(node), scope)
+
+
 def _stray_list(node: Node, scope: Scope) -> Value:
     raise node.span.error("syntax", "a list belongs after `in`, or in `bin`", "to group, use round brackets")
 
@@ -197,6 +201,7 @@ def _stray_list(node: Node, scope: Scope) -> Value:
 _MISPLACED = {
     "ln": "the natural logarithm is `log`",
     "mean": "a mean is written `E[x]`",
+    **{word: f"`{word}(…)` goes after `for … in`" for word in ("columns", "levels", "pairs")},
     "words": "`words(column)` belongs in the margin of a conditional model",
     "normal": "a noisy measurement is written `E[x] ~ normal(mean, sd)`",
 }
@@ -206,6 +211,7 @@ _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "len": (_length, 1),
     "missing": (_missing, 1),
     "bin": (_bin, 2),
+    "column": (_shorthand, 1),
     "observed": (_statistic, 1),
     "quantile": (_statistic, 2),
 }
@@ -227,4 +233,6 @@ _RULES: dict[Kind, _Rule] = {
     "or": lambda node, scope: reduce(_either, (condition(arg, scope) for arg in node.args)),
     "not": _not,
     "if": _choice,
+    "index": _shorthand,
+    "aggregate": _shorthand,
 }

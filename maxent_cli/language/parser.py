@@ -9,6 +9,7 @@ from maxent_cli.language.tree import Kind, Node, Source, Span, guarded
 # A sum of products inside every bracket. Whatever recurses over a tree must fit Python's stack at this height.
 _MAX_HEIGHT = 2 * MAX_NESTING + 4
 MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "Total": 1, "lambda": 1}
+AGGREGATES = ("sum", "all", "any")
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 IF, OR, AND, NOT, COMPARE, SUM, PRODUCT, NEGATE, POWER = range(9)
@@ -158,18 +159,66 @@ class Parser:
         name = name._replace(text="lambda") if name.text == "λ" else name
         if name.text in MOMENT_ARITY:
             return self._moment(name, closer)
-        if closer == "]":
-            hint = "the moments are E, P, Var, SD, Cov, Corr and Total; functions take round brackets"
-            raise self.span_from(name.start).error("syntax", f"`{name.text}` is not a moment", hint)
         self.take()
-        args = self._items(")")
+        if closer == "]":
+            if not (indexes := self._items("]")):
+                raise self.span_from(name.start).error("syntax", "these brackets need an index")
+            return Node("index", self.span_from(name.start), indexes, name.text)
+        if name.text in AGGREGATES:
+            return self._aggregate(name)
+        args = self._entropy_arguments() if name.text == "entropy" else self._items(")")
         return Node("call", self.span_from(name.start), args, name.text)
+
+    def _aggregate(self, name: Token) -> Node:
+        body = self.expression()
+        if not (clauses := self.clauses()):
+            if self.next.text not in (",", ")"):
+                raise self.unexpected("`for`")
+            hint = f"as in `{name.text}(s[i]{'' if name.text == 'sum' else ' = 1'} for i in 1..n)`"
+            raise self.span_from(name.start).error("syntax", f"`{name.text}` needs a `for` clause", hint)
+        self.require(")")
+        return Node("aggregate", self.span_from(name.start), (body, *clauses), name.text)
+
+    def _entropy_arguments(self) -> tuple[Node, ...]:
+        args = self._several()
+        if self.accept("|"):
+            given = self._several()
+            args.append(Node("given", given[0].span, tuple(given)))
+        self.require(")")
+        return tuple(args)
+
+    def _several(self) -> list[Node]:
+        found = [self.expression()]
+        while self.accept(","):
+            found.append(self.expression())
+        return found
+
+    def clauses(self) -> list[Node]:
+        """Each `for` holds its names as `operators`, then what it runs over, then any filter."""
+        found = []
+        while self.accept("for"):
+            start = self.next.start
+            names: list[str] = []
+            while not names or self.accept(","):
+                if self.next.kind != "name":
+                    raise self.unexpected("a name")
+                names.append(self.take().text)
+            self.require("in")
+            args = (self.range_or_expression(), *([self.expression(OR)] if self.accept("if") else []))
+            found.append(Node("for", self.span_from(start), args, operators=tuple(names)))
+        return found
+
+    def range_or_expression(self) -> Node:
+        start = self.next.start
+        first = self.expression(SUM)
+        if not self.accept(".."):
+            return first
+        args = (first, self.expression(SUM), *([self.expression(SUM)] if self.accept("step", "name") else []))
+        return Node("range", self.span_from(start), args)
 
     def _moment(self, name: Token, closer: str) -> Node:
         self.take()
-        args = [self.expression()]
-        while self.accept(","):
-            args.append(self.expression())
+        args = self._several()
         arity = MOMENT_ARITY[name.text]
         if len(args) != arity:
             hint = "join conditions with `and`" if name.text == "P" else None

@@ -8,7 +8,7 @@ _AFTER = {
 }
 _AT = {
     "|": "`|` means “given”, once in E, P, Var, SD, Cov or Corr; there are also `or` and `abs(x)`",
-    "for": "`for` goes at the end of a constraint or an expectation; a query is one number",
+    "for": "`for` goes at the end of a statement, or inside `sum(…)`, `all(…)` or `any(…)`",
     "+-": "`+-` goes once, after a single `=`, as in `E[x] = 4.8 +- 0.1`",
 }
 _PAIRS = {"=<": "<=", "=>": ">=", "<>": "!="}

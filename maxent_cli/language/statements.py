@@ -1,7 +1,7 @@
 """The grammar around expressions: statements, their `for` clauses, and ranges."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from maxent_cli.language.parser import SUM, Parser
 from maxent_cli.language.tree import Node, Source, Span, substitute
@@ -14,16 +14,23 @@ class Range:
     step: Node | None
     span: Span
 
-    def bound(self, bindings: Mapping[str, Node]) -> "Range":
-        step = self.step and substitute(self.step, bindings)
-        return Range(substitute(self.first, bindings), substitute(self.last, bindings), step, self.span)
+    @staticmethod
+    def of(node: Node) -> "Range":
+        first, last, *step = node.args
+        return Range(first, last, step[0] if step else None, node.span)
 
 
 @dataclass(frozen=True)
 class Loop:
     names: tuple[str, ...]
-    over: Range | Node
+    over: Node
+    condition: Node | None
     span: Span
+
+    @staticmethod
+    def of(clause: Node) -> "Loop":
+        over, *condition = clause.args
+        return Loop(clause.operators, over, condition[0] if condition else None, clause.span)
 
 
 @dataclass(frozen=True)
@@ -40,14 +47,13 @@ class Statement:
     def trees(self) -> tuple[Node, ...]:
         return (self.claim, *self.noise, *([self.tolerance] if self.tolerance else []))
 
+    def with_trees(self, trees: Sequence[Node]) -> "Statement":
+        """One copy, with these in place of `trees`."""
+        noise = tuple(trees[1 : 1 + len(self.noise)])
+        return Statement(trees[0], self.span, trees[-1] if self.tolerance else None, noise)
+
     def bound(self, bindings: Mapping[str, Node]) -> "Statement":
-        return replace(
-            self,
-            claim=substitute(self.claim, bindings),
-            tolerance=self.tolerance and substitute(self.tolerance, bindings),
-            noise=tuple(substitute(part, bindings) for part in self.noise),
-            loops=(),
-        )
+        return self.with_trees([substitute(tree, bindings) for tree in self.trees])
 
 
 def parse_statement(source: Source) -> Statement:
@@ -66,11 +72,9 @@ def parse_statement(source: Source) -> Statement:
         if claim.operators != ("=",):
             raise parser.span_from(start).error("syntax", "`+-` goes with a single `=`, as in `E[x] = 4.8 +- 0.1`")
     span = parser.span_from(start)
-    loops = []
-    while parser.accept("for"):
-        loops.append(_loop(parser))
+    loops = tuple(map(Loop.of, parser.clauses()))
     parser.finish()
-    return Statement(claim, span, tolerance, noise, tuple(loops))
+    return Statement(claim, span, tolerance, noise, loops)
 
 
 def parse_range(source: Source, *, after: str | None = None) -> Range:
@@ -78,30 +82,22 @@ def parse_range(source: Source, *, after: str | None = None) -> Range:
     parser = Parser(source)
     if after:
         parser.require(after, "name")
-    found = _range_or_expression(parser)
-    if isinstance(found, Node):
+    found = parser.range_or_expression()
+    if found.kind != "range":
         raise parser.unexpected("`..`")
     parser.finish()
-    return found
+    return Range.of(found)
 
 
-def _loop(parser: Parser) -> Loop:
-    start = parser.next.start
-    names: list[str] = []
-    while not names or parser.accept(","):
-        if parser.next.kind != "name":
-            raise parser.unexpected("a name")
-        names.append(parser.take().text)
-    parser.require("in")
-    over = _range_or_expression(parser)
-    return Loop(tuple(names), over, parser.span_from(start))
-
-
-def _range_or_expression(parser: Parser) -> Range | Node:
-    start = parser.next.start
-    first = parser.expression(SUM)
-    if not parser.accept(".."):
-        return first
-    last = parser.expression(SUM)
-    step = parser.expression(SUM) if parser.accept("step", "name") else None
-    return Range(first, last, step, parser.span_from(start))
+def parse_family(source: Source) -> tuple[str, list[Range]]:
+    """`a[1..r, 1..c]`, as the name and the range of each index."""
+    parser = Parser(source)
+    name = parser.take().text
+    parser.require("[")
+    ranges: list[Range] = []
+    while not ranges or parser.accept(","):
+        index = parser.range_or_expression()
+        ranges.append(Range.of(index) if index.kind == "range" else Range(index, index, None, index.span))
+    parser.require("]")
+    parser.finish()
+    return name, ranges

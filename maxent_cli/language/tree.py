@@ -39,6 +39,8 @@ class Span(NamedTuple):
 Kind = Literal[
     "number", "truth", "label", "name", "list", "call", "moment", "given",
     "sum", "product", "power", "negate", "compare", "in", "and", "or", "not", "if",
+    # These never reach a back end: expansion spells them out.
+    "index", "aggregate", "for", "range",
 ]  # fmt: skip
 
 
@@ -66,6 +68,11 @@ class Node:
         """What precedes `|` in a moment."""
         return self.args if self.condition is None else self.args[:-1]
 
+    @property
+    def is_shorthand(self) -> bool:
+        """Whether it stands for another tree: `s[i]`, `sum(… for …)` or `column(…)`."""
+        return self.kind in ("index", "aggregate") or (self.kind == "call" and self.word == "column")
+
     def is_call(self, *functions: str) -> bool:
         return self.kind == "call" and self.word in functions
 
@@ -77,6 +84,19 @@ def walk(tree: Node, *, into_observed: bool = True) -> Iterator[Node]:
         yield node
         if into_observed or not node.is_call("observed"):
             pending.extend(reversed(node.args))
+
+
+def free_names(tree: Node) -> set[str]:
+    """The names in it, but for those that a `for` in it binds."""
+    if tree.kind == "name":
+        return {tree.word}
+    if tree.kind != "aggregate":
+        return set().union(*map(free_names, tree.args))
+    names = free_names(tree.args[0])
+    for clause in reversed(tree.args[1:]):
+        over, *condition = clause.args
+        names = names.union(*map(free_names, condition)).difference(clause.operators) | free_names(over)
+    return names
 
 
 def substitute(tree: Node, bindings: Mapping[str, Node]) -> Node:

@@ -34,6 +34,9 @@ class Scope(ABC):
     def statistic(self, node: Node) -> float:
         """A moment, `observed(…)` or `quantile(…)`."""
 
+    def expanded(self, shorthand: Node) -> Node:
+        raise shorthand.span.error("syntax", f"`{shorthand.span.text}` cannot be used here")
+
 
 def as_numbers(value: Value, node: Node) -> Numbers:
     if isinstance(value, Anchored):

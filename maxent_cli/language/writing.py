@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from maxent_cli.language.parser import AND, COMPARE, IF, NEGATE, NOT, OR, POWER, PRODUCT, SUM
+from maxent_cli.language.families import family_of
+from maxent_cli.language.parser import AND, COMPARE, IF, MOMENT_ARITY, NEGATE, NOT, OR, POWER, PRODUCT, SUM
 from maxent_cli.language.tokens import KEYWORDS, NAME
 from maxent_cli.language.tree import Node, guarded
 
@@ -31,20 +33,37 @@ def write_value(value: float | bool | str | None) -> str:
     return value if isinstance(value, str) else write_number(value, 15)
 
 
-def write_name(name: str) -> str:
+def _plain_or_quoted(name: str) -> str:
     is_reserved = name in KEYWORDS or name.lower() in ("true", "false")
     return name if re.fullmatch(NAME, name) and not is_reserved else f"`{name}`"
 
 
-def write(node: Node, loosest: int = IF, number: Callable[[float], str] = write_number) -> str:
+def write_name(name: str) -> str:
+    family = family_of(name)
+    return (
+        name if family and family not in MOMENT_ARITY and _plain_or_quoted(family) == family else _plain_or_quoted(name)
+    )
+
+
+class Style(NamedTuple):
+    number: Callable[[float], str]
+    name: Callable[[str], str]
+
+
+READABLE = Style(write_number, write_name)
+# Parses back to the very same tree, with nothing left to expand.
+EXACT = Style(write_exact_number, _plain_or_quoted)
+
+
+def write(node: Node, loosest: int = IF, style: Style = READABLE) -> str:
     """Bracketed if it binds more loosely than `loosest`."""
-    level, text = _written(node, number)
+    level, text = _written(node, style)
     return text if level >= loosest else f"({text})"
 
 
-def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
+def _written(node: Node, style: Style) -> tuple[int, str]:
     def part(inner: Node, loosest: int = IF) -> str:
-        return write(inner, loosest, number)
+        return write(inner, loosest, style)
 
     def joined(nodes: tuple[Node, ...]) -> str:
         return ", ".join(map(part, nodes))
@@ -53,19 +72,19 @@ def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
     if node.kind in _FLAT_LEVELS:
         level = _FLAT_LEVELS[node.kind]
         # Without `part` or a generator: their frames would not fit the stack for the deepest tree allowed.
-        pieces = [write(args[0], level + (level == COMPARE), number)]
+        pieces = [write(args[0], level + (level == COMPARE), style)]
         for symbol, arg in zip(node.operators, args[1:], strict=True):
-            pieces += [symbol, write(arg, level + 1, number)]
+            pieces += [symbol, write(arg, level + 1, style)]
         return level, " ".join(pieces)
     match node.kind:
         case "number":
-            return NEGATE if node.number < 0 else _ATOM, number(node.number)
+            return NEGATE if node.number < 0 else _ATOM, style.number(node.number)
         case "truth":
             return _ATOM, write_value(bool(node.number))
         case "label":
             return _ATOM, f"'{node.word}'" if '"' in node.word else f'"{node.word}"'
         case "name":
-            return _ATOM, write_name(node.word)
+            return _ATOM, style.name(node.word)
         case "power":
             return POWER, f"{part(args[0], _ATOM)}^{part(args[1], NEGATE)}"
         case "negate":
@@ -81,6 +100,19 @@ def _written(node: Node, number: Callable[[float], str]) -> tuple[int, str]:
         case "moment":
             inside = joined(node.operands) + (f" | {part(node.condition)}" if node.condition else "")
             return _ATOM, f"P({inside})" if node.word == "P" else f"{node.word}[{inside}]"
+        case "call" if node.condition:
+            return _ATOM, f"{node.word}({joined(node.operands)} | {joined(args[-1].args)})"
+        case "index":
+            return _ATOM, f"{node.word}[{joined(args)}]"
+        case "aggregate":
+            return _ATOM, f"{node.word}({' '.join(map(part, args))})"
+        case "for":
+            names, condition = ", ".join(map(style.name, node.operators)), [part(arg, OR) for arg in args[1:]]
+            return _ATOM, " if ".join([f"for {names} in {part(args[0], SUM)}", *condition])
+        case "range":
+            return _ATOM, " step ".join(
+                [f"{part(args[0], SUM)}..{part(args[1], SUM)}", *(part(arg, SUM) for arg in args[2:])]
+            )
         case "call":
             return _ATOM, f"{node.word}({joined(args)})"
     return _ATOM, f"[{joined(args)}]"

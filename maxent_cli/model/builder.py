@@ -15,7 +15,7 @@ from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.model import Model
 from maxent_cli.model.reading import Reading, check_syntax_alone
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.sources import Sources, tree_of
+from maxent_cli.model.sources.sources import Sources
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Text
@@ -77,7 +77,7 @@ def _check_wording(file: ProblemFile, sources: Sources, names: Names, findings: 
         reading = Reading(file, sources, names, *sources.read(None, None, findings), found)
         for text in (file.problem.where, file.problem.prior):
             with found.gathering():
-                reading.rehearse(tree_of(text))
+                reading.rehearse(sources.tree(text))
     findings.add(*(each for each in found if each.code in _OF_WORDING))
 
 

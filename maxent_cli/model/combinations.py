@@ -14,7 +14,7 @@ from maxent_cli.problem.validation import ProblemFile
 def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
     problem = file.problem
     is_quantum, ratio, penalty = problem.statistics != "boltzmann", problem.weight_ratio, problem.regularize
-    given, has_table = problem.given, not isinstance(problem.support, dict)
+    given, has_table = problem.given, problem.has_table_support
     clashes = (
         (is_quantum and not problem.total, "statistics", "quantum statistics need `total`, the number of particles"),
         (is_quantum and ratio, "weight_ratio", "`weight_ratio` does not go with quantum statistics"),

@@ -1,11 +1,10 @@
 """A problem's constraints, queries and expectations, read against its support with each mistake kept as a finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
-from maxent_cli.diagnostics import Findings, invalid
+from maxent_cli.diagnostics import Findings, ProblemError, invalid
 from maxent_cli.language.evaluate import evaluate, numbers
-from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
@@ -13,7 +12,7 @@ from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
-from maxent_cli.model.loops import Loops
+from maxent_cli.model.loops import Copies, Loops
 from maxent_cli.model.margins.building import MarginBuilder
 from maxent_cli.model.model import RatioLimits
 from maxent_cli.model.sources.data import Data
@@ -36,7 +35,7 @@ class Reading:
     ) -> None:
         self._file, self._problem, self._names = file, file.problem, names
         self._support, self._findings = support, findings
-        self._loops = Loops(names, support, sources.open_table)
+        self._iterables = sources.iterables
         self._margins = MarginBuilder(names, support, data, sources.open_table, findings)
         self._results = ResultScope(names, Rehearsal(self._sample), {})
         self.constraints = self._groups(self._problem.constraints)
@@ -63,24 +62,37 @@ class Reading:
             with self._findings.gathering():
                 numbers(tree, self._sample)
 
-    def _copies(self, written: Written, so_far: int) -> Iterator[tuple[Statement, str | None, str]]:
+    def _copies(self, written: Written, loops: Loops) -> tuple[str | None, Copies]:
         name, text = next(iter(written.items())) if isinstance(written, dict) else (None, written)
         statement = parse_statement(text.source)
         for loop in statement.loops:
             for hidden in (word for word in loop.names if self._names.variables(word) or word in self._names.features):
                 message = f"in this statement `{hidden}` is the value that `for` gives it, not the outcome's"
                 self._findings.warn("name-clash", message, loop.span.position, "give the `for` another name")
-        return ((copy, name, suffix) for copy, suffix in self._loops.copies(statement, so_far))
+        return name, loops.copies(statement)
+
+    def _counted(self, items: Sequence[Written | schema.Margin]) -> list[tuple[str | None, Copies] | schema.Margin]:
+        """Every statement is counted before any is spelt out, so that too many are refused at once."""
+        loops, counted = Loops(self._iterables), []
+        for item in items:
+            try:
+                counted.append(item if isinstance(item, schema.Margin) else self._copies(item, loops))
+            except ProblemError as error:
+                self._findings.add(*error.diagnostics)
+                if error.diagnostics[0].code == "limit":
+                    return []
+        return counted
 
     def _groups(self, items: Sequence[Written | schema.Margin]) -> tuple[Group, ...]:
         groups: list[Group] = []
         storage = Storage(self._support.space)
-        for item in items:
+        for item in self._counted(items):
             with self._findings.gathering():
                 if isinstance(item, schema.Margin):
                     groups += self._margins.build(item)
                     continue
-                for statement, name, suffix in self._copies(item, len(groups)):
+                name, copies = item
+                for statement, suffix in copies.with_suffixes():
                     if statement.noise and self._problem.statistics != "boltzmann":
                         message = "`~ normal` does not go with quantum statistics"
                         raise statement.span.error("unsupported", message, "use `+-`")
@@ -94,7 +106,7 @@ class Reading:
         queries = {}
         for name, text in self._problem.queries.items():
             with self._findings.gathering():
-                numbers(tree := parse_expression(text.source), self._results)
+                numbers(tree := self._names.parse(text), self._results)
                 queries[name] = tree
             self._results.queries[name] = 0.5
         return queries
@@ -106,9 +118,11 @@ class Reading:
             self._findings.add(
                 *invalid("shape", message, written.position, "put `- ` before each statement").diagnostics
             )
+        loops = Loops(self._iterables)
         for item in written if isinstance(written, list) else ():
             with self._findings.gathering():
-                for statement, name, suffix in self._copies(item, len(expectations)):
+                name, copies = self._copies(item, loops)
+                for statement, suffix in copies.with_suffixes():
                     expectations.append(((name or statement.span.text) + suffix, self._expectation(statement)))
         return tuple(expectations)
 
@@ -125,7 +139,8 @@ class Reading:
     def _ratio_limits(self) -> RatioLimits | None:
         with self._findings.gathering():
             if written := self._problem.weight_ratio:
-                limits = RatioLimits(tree_of(written.min), tree_of(written.max), self._file.position("weight_ratio"))
+                least, greatest = (self._names.parse(text) if text else None for text in (written.min, written.max))
+                limits = RatioLimits(least, greatest, self._file.position("weight_ratio"))
                 self.rehearse(limits.least, limits.greatest)
                 return limits
         return None

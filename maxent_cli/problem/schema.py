@@ -146,7 +146,8 @@ class Problem(Section):
     title: Scalar | None = Field(None, description="A heading for the report.")
     params: dict[str, Scalar] = Field({}, description="Name → constant. `--set name=value` overrides one.")
     support: Support = Field(
-        description="Variable → domain (`[a, b]`, `1..6`, `0..inf`, `real 0..1`, `observed`), or a table of outcomes."
+        description="Variable or family (`s[1..n]`) → domain (`[a, b]`, `1..6`, `0..inf`, `real 0..1`, `observed`); "
+        "a table of outcomes; or `observed`, for every column of the data."
     )
     each: EachSource | None = Field(None, description="A table: solve once for each row, whose cells are `each.NAME`.")
     where: Scalar | None = Field(None, description="A condition: outcomes that fail it are not in the support.")
@@ -164,6 +165,11 @@ class Problem(Section):
     )
     regularize: Regularize | None = Field(None, description="Penalties on the multipliers of `observed` targets.")
     candidates: list[Constraint] = Field([], description="Constraints that `maxent select` may add.")
+
+    @property
+    def has_table_support(self) -> bool:
+        is_observed = isinstance(self.support, Text) and self.support.text == "observed"
+        return not (is_observed or isinstance(self.support, dict))
 
 
 def json_schema() -> dict[str, Any]:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from maxent_cli.backends.answer import Answer
-from maxent_cli.language.writing import write, write_number
+from maxent_cli.language.writing import READABLE, write, write_number
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, RowTexts
 from maxent_cli.results.solution import Constraints
@@ -47,7 +47,7 @@ def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:
     def of_active_end(claim: Claim, row: int) -> str:
         formulas = claim.formulas()
         tree = formulas[-1 if multipliers[row] < 0 else 0].tree if formulas else claim.subject
-        return write(tree, number=lambda value: write_number(value, 8))
+        return write(tree, style=READABLE._replace(number=lambda value: write_number(value, 8)))
 
     return RowTexts(constraints, of_active_end)
 

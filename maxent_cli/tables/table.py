@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
+from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.solver.arrays import Floats, Indices
 
@@ -41,8 +42,13 @@ class Table(ABC):
         return tuple(name for name, header in named if not _NO_HEADING.fullmatch(header))
 
     def find(self, name: str) -> str | None:
-        """The column called `name`; failing that, the one that differs only in letter case or `_` for a space."""
-        alike = self._alike.get(loose(name), [])
+        """The column called `name`; failing that, the one that differs only in letter case or `_` for a space.
+
+        Failing that too, `s[3]` finds `s3` or `s_3`.
+        """
+        alike = self._alike.get(loose(name)) or sorted(
+            {at for other in spellings(name) for at in self._alike.get(loose(other), [])}
+        )
         exact = [at for at in alike if self.headers[at] == name or self.names[at] == name]
         found = exact or alike
         if len(found) > 1:

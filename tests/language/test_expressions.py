@@ -61,7 +61,7 @@ def test_columns(text, expected):
         ("x in (1, 2)", 6, "takes a list"),
         ("1 + in", 5, "backticks"),
         ("1...6", 2, "two dots"),
-        ("P(x = k) for k in 1..3", 10, "one number"),
+        ("P(x = k) for k in 1..3", 10, "inside `sum(…)`"),
         ("w = “en”", 5, "straight quotes"),
         ("ln(x)", 1, "is `log`"),
         ("log(8, 2)", 1, "takes 1 argument, not 2"),

@@ -9,7 +9,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.statements import parse_statement
-from maxent_cli.language.writing import write, write_exact_number
+from maxent_cli.language.writing import EXACT, write
 from tests.fuzzing import fuzz
 from tests.language.evaluating import VALUES, X, source, values
 
@@ -49,7 +49,7 @@ def test_fuzz_what_is_written_reads_back(text):
         expected = values(text)
     except ProblemError:
         return
-    assert_array_equal(values(write(parse_expression(source(text)), number=write_exact_number)), expected)
+    assert_array_equal(values(write(parse_expression(source(text)), style=EXACT)), expected)
 
 
 @fuzz

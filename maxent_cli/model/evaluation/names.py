@@ -1,17 +1,18 @@
 """What the names in a problem stand for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from maxent_cli.diagnostics import Findings, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.families import family_of
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tokens import normalised
-from maxent_cli.language.tree import Node, Span, walk
+from maxent_cli.language.tree import Node, Span, free_names, walk
 from maxent_cli.language.values import Scope, Value
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.points import Level, Points
@@ -24,7 +25,7 @@ _WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
 
 
 class Names:
-    """Params and features. The builder fills in `variables`, `total` and `observed` as it learns them."""
+    """Params and features. The builder fills in the other attributes as it learns them."""
 
     def __init__(
         self, params: Mapping[str, Text], features: Mapping[str, Text], findings: Findings, zone: Zone | None = None
@@ -37,11 +38,15 @@ class Names:
         self.finds_column: Callable[[str], bool] = lambda name: False
         self.total: Callable[[], float | None] = lambda: None
         self.observed: Callable[[Node], float] = _without_data
+        # Family → its members.
+        self.families: Mapping[str, Sequence[str]] = {}
+        # Spells out indexes, `sum`, `all`, `any` and `column`. Back ends see only trees that have been through it.
+        self.expand: Callable[[Node], Node] = _without_expansion
         self.used: set[str] = set()
         self._broken: dict[str, ProblemError] = {}
         self._define(self.params, params, lambda text: _parse_param(text, params), findings)
         self._define(self.features, features, lambda text: parse_expression(text.source), findings)
-        self._refuse_cycles(findings)
+        self._in_order = self._refuse_cycles(findings)
         self.constants = PointScope(self, None)
 
     def _define(
@@ -66,12 +71,26 @@ class Names:
         """Whether it is `each.NAME`, and no name of the user's hides that."""
         return self.zone is not None and name.startswith(PREFIX) and name not in self.params and not self.varies(name)
 
-    def _refuse_cycles(self, findings: Findings) -> None:
+    def parse(self, text: Text) -> Node:
+        return self.expand(parse_expression(text.source))
+
+    def expand_features(self, findings: Findings) -> None:
+        """Those that a feature uses come before it. `column` can close a circle that was not there to see."""
+        for name in filter(self.features.__contains__, self._in_order):
+            try:
+                self.features[name] = self.expand(self.features[name])
+            except ProblemError as error:
+                del self.features[name]
+                self.spoil(name, error, findings)
+        self._refuse_cycles(findings)
+
+    def _refuse_cycles(self, findings: Findings) -> list[str]:
+        """The names that are left, each after those that it uses."""
         trees = self.params | self.features
-        uses = {name: {node.word for node in walk(tree) if node.kind == "name"} for name, tree in trees.items()}
+        uses = {name: free_names(tree) for name, tree in trees.items() if name not in self._broken}
         while True:
             try:
-                return TopologicalSorter(uses).prepare()
+                return list(TopologicalSorter(uses).static_order())
             except CycleError as cycle:
                 circle = cycle.args[1][::-1]
             error = trees[circle[0]].span.error(
@@ -149,6 +168,9 @@ class PointScope(Scope):
     def definition(self, name: Node) -> Node | None:
         return self.names.definition(name.word)
 
+    def expanded(self, shorthand: Node) -> Node:
+        return self.names.expand(shorthand)
+
     def lookup(self, name: Node) -> Value:
         if name.word not in self._values:
             self._values[name.word] = self._resolve(name)
@@ -178,6 +200,12 @@ class PointScope(Scope):
         if self._points is None and self.names.varies(word):
             message = f"`{word}` varies from outcome to outcome, but a constant is needed here"
             return name.span.error("not-constant", message, f"its mean is `E[{write(name)}]`")
+        if members := self.names.families.get(family_of(word) or word):
+            known = f"the family runs from `{members[0]}` to `{members[-1]}`"
+            if word in self.names.families:
+                return name.span.error("unknown-name", f"`{word}` is a family, and needs an index", known)
+            if not self.names.variables(word):
+                return name.span.error("range", f"`{word}` is out of range", known)
         return name.span.error("unknown-name", f"unknown name `{word}`", self._hint_for(word))
 
     def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
@@ -202,6 +230,10 @@ class PointScope(Scope):
             return self.names.observed(node)
         hint = "only `queries` and `expect` may depend on the answer; the data's value is `observed(…)`"
         raise node.span.error("not-constant", f"`{node.span.text}` cannot be used here", hint)
+
+
+def _without_expansion(tree: Node) -> Node:
+    raise tree.span.error("syntax", f"`{tree.span.text}` can be used only in a problem")
 
 
 def _without_data(node: Node) -> float:

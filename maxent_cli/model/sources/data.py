@@ -7,6 +7,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node, walk
 from maxent_cli.language.values import on_shared_levels
@@ -118,5 +119,5 @@ def read_like(table: Table, name: str, model: Column | None) -> Column:
 
 
 def counterpart_among(columns: dict[str, Column]) -> Callable[[str], Column | None]:
-    by_loose_name = {loose(name): values for name, values in columns.items()}
+    by_loose_name = {loose(each): values for name, values in columns.items() for each in (*spellings(name), name)}
     return lambda name: columns[name] if name in columns else by_loose_name.get(loose(name))

@@ -8,17 +8,21 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, ProblemError, invalid
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.families import spellings
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_names
 from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.expansion.expansion import Expansion
+from maxent_cli.model.expansion.iterables import Iterables
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names
-from maxent_cli.model.support.building import reweighted_table_support, variable_support
+from maxent_cli.model.support.building import name_node, reweighted_table_support, variable_support
+from maxent_cli.model.support.declarations import declared_variables, observed_variables
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
-from maxent_cli.problem.nodes import Text
+from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.tables.table import Table, loose
 
 
@@ -30,6 +34,11 @@ class Sources:
     def __init__(self, binding: Binding, names: Names) -> None:
         self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
         self._support_path, self._data_path, self._base_weights = binding.support, binding.data, binding.base_weights
+        self.iterables = Iterables(names, self.open_table)
+        names.expand = lambda tree: Expansion(self.iterables).one(tree)
+
+    def tree(self, text: Text | None) -> Node | None:
+        return self._names.parse(text) if text else None
 
     @property
     def is_data_named(self) -> bool:
@@ -43,26 +52,51 @@ class Sources:
     def read(self, where: Text | None, prior: Text | None, findings: Findings) -> tuple[Support, Data | None]:
         """Also teaches `names` the variables, `total` and `observed`."""
         problem, names, table = self._problem, self._names, self._support_table()
-        where_tree, prior_tree = tree_of(where), tree_of(prior)
-        data = self._data(table, prior_tree)
-        if data:
-            names.observed = data.observed
-        self._learn_variables(table, findings)
+        data_table = self._data_table(table)
+        variables = table or self._declared(data_table)
+        self._learn_variables(variables, findings)
+        self.iterables.support = lambda: self._unfiltered(variables, data_table, findings)
         if problem.total:
             self._learn_total(problem.total, findings)
-        if table is None:
-            written, given = self._file.document["support"], problem.given or []
-            return variable_support(written, given, data, names, where_tree, prior_tree, findings), data
-        if data and data.table is not table:
-            data.counterpart = lambda name: table.column(found) if (found := table.find(name)) else None
-        position = self._file.position("support")
-        if self._base_weights is None:
-            support = self._tables.supports.of(table, names, where_tree, prior_tree, position)
-        else:
-            support = reweighted_table_support(table, names, where_tree, self._base_weights, position)
-        if not problem.total:
+        names.expand_features(findings)
+        where_tree, prior_tree = self.tree(where), self.tree(prior)
+        data = self._data(data_table, table, prior_tree)
+        if data:
+            names.observed = data.observed
+        support = self._support(variables, data, where_tree, prior_tree, findings)
+        self.iterables.support = lambda: support
+        if table and not problem.total:
             names.total = cache(lambda: _prior_sum(support))
         return support, data
+
+    def _support(
+        self, variables: Table | Entries, data: Data | None, where: Node | None, prior: Node | None, findings: Findings
+    ) -> Support:
+        if isinstance(variables, Entries):
+            return variable_support(variables, self._problem.given or [], data, self._names, where, prior, findings)
+        if data and data.table is not variables:
+            data.counterpart = lambda name: variables.column(found) if (found := variables.find(name)) else None
+        position = self._file.position("support")
+        if self._base_weights is None:
+            return self._tables.supports.of(variables, self._names, where, prior, position)
+        return reweighted_table_support(variables, self._names, where, self._base_weights, position)
+
+    def _unfiltered(self, variables: Table | Entries, table: Table | None, findings: Findings) -> Support:
+        """Whatever helps to define the support takes its `levels` from before any `where`."""
+        data = Data(table, None, None, self._names, self._file.position("data")) if table else None
+        self.iterables.support = None
+        support = self._support(variables, data, None, None, findings)
+        self.iterables.support = lambda: support
+        return support
+
+    def _declared(self, data: Table | None) -> Entries:
+        written = self._file.document["support"]
+        if isinstance(written, Entries):
+            return declared_variables(written, self._names)
+        weight = tree_of(self._data_section.weight)
+        set_aside = [node.word for node in self._names.nodes(weight) if node.kind == "name"] if weight else []
+        set_aside += [name_node(text).word for text in self._problem.given or ()]
+        return observed_variables(written, data, set_aside)
 
     @cached_property
     def _mentioned(self) -> list[str]:
@@ -74,34 +108,46 @@ class Sources:
         return table
 
     def _support_table(self) -> Table | None:
-        if not isinstance(self._problem.support, dict):
+        if self._problem.has_table_support and not isinstance(self._problem.support, dict):
             return self._main_table(self._problem.support, self._support_path)
         if self._support_path:
             message = "`--support` replaces a table, but this support is made of variables"
             raise invalid("usage", message, self._file.position("support"))
         return None
 
-    def _data(self, support: Table | None, prior: Node | None) -> Data | None:
-        written, position = self._problem.data, self._file.position("data")
-        section = written if isinstance(written, schema.Data) else schema.Data.model_construct(table=written)
-        where, weight = tree_of(section.where), tree_of(section.weight)
+    @cached_property
+    def _data_section(self) -> schema.Data:
+        written = self._problem.data
+        return written if isinstance(written, schema.Data) else schema.Data.model_construct(table=written)
+
+    def _data_table(self, support: Table | None) -> Table | None:
+        """None unless the data has a table of its own."""
+        section = self._data_section
         if section.table is not None or self._data_path:
-            base = None if support else self._base_weights
-            return Data(self._main_table(section, self._data_path), where, weight, self._names, position, base)
-        if support is None and written is not None:
-            raise invalid("missing-key", "`data` needs a `table`, since the support is not one", position)
+            return self._main_table(section, self._data_path)
+        if support is None and self._problem.data is not None:
+            message = "`data` needs a `table`, since the support is not one"
+            raise invalid("missing-key", message, self._file.position("data"))
         if unused := section.sheet or section.encoding:
             raise invalid("ignored-key", "`sheet` and `encoding` go with a `table`", unused.position)
+        return None
+
+    def _data(self, own: Table | None, support: Table | None, prior: Node | None) -> Data | None:
+        where, weight = self.tree(self._data_section.where), self.tree(self._data_section.weight)
+        position = self._file.position("data")
+        if own:
+            return Data(own, where, weight, self._names, position, None if support else self._base_weights)
         base = None if weight else self._base_weights
         return Data(support, where, weight or prior, self._names, position, base) if support else None
 
-    def _learn_variables(self, table: Table | None, findings: Findings) -> None:
+    def _learn_variables(self, declared: Table | Entries, findings: Findings) -> None:
         given = [text.text for text in self._problem.given or ()]
-        variables = [*(table.names if table else self._file.document["support"]), *given]
-        refuse_clashing_names(self._file, variables, self._names, findings)
-        self._names.variables = frozenset(variables).__contains__
-        columns = frozenset(map(loose, table.names if table else given))
-        self._names.finds_column = lambda name: loose(name) in columns
+        own = declared.names if isinstance(declared, Table) else tuple(declared)
+        refuse_clashing_names(self._file, [*own, *given], self._names, findings)
+        self.iterables.variables, self.iterables.given = own, given
+        self._names.variables = frozenset([*own, *given]).__contains__
+        columns = frozenset(map(loose, own if isinstance(declared, Table) else given))
+        self._names.finds_column = lambda name: any(loose(each) in columns for each in (name, *spellings(name)))
 
     def _learn_total(self, written: Text, findings: Findings) -> None:
         self._names.total = lambda: None

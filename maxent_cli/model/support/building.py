@@ -122,14 +122,18 @@ def _domains(written: Entries, data: Data | None, names: Names, findings: Findin
     if not written:
         raise invalid("empty-support", "the support has no variables", written.position)
     domains: dict[str, Domain] = {}
+    previous = None
     for name, value in written.items():
         try:
-            if isinstance(value, list):
+            if previous and written[previous] is value and getattr(value, "text", None) != "observed":
+                domains[name] = domains[previous]  # the next member of a family
+            elif isinstance(value, list):
                 domains[name] = listed_domain(value, written.key_texts[name])
             elif value.text == "observed":
                 domains[name] = _observed_domain(name_node(written.key_texts[name]), data)
             else:
                 domains[name] = written_domain(value, names)
+            previous = name
         except ProblemError as error:
             names.spoil(name, error, findings)
             domains[name] = np.zeros(1)

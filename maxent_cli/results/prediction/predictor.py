@@ -12,7 +12,7 @@ from maxent_cli.language.tree import Node, Source, Span
 from maxent_cli.model.evaluation.judging import finite_numbers, holds
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Points
-from maxent_cli.model.loops import literal
+from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.cells import Cells, context_keys_among, key_for
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.problem.nodes import Text

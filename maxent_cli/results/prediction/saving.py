@@ -7,11 +7,11 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write, write_exact_number
+from maxent_cli.language.writing import EXACT, write
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import Points, levels_of
-from maxent_cli.model.loops import literal
+from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.prediction.saved_model import (
     FORMAT,
@@ -85,7 +85,7 @@ class _Writer:
 
     def text(self, tree: Node) -> str:
         self._written.append(tree)
-        return write(self._folded(tree), number=write_exact_number)
+        return write(self._folded(tree), style=EXACT)
 
     def features(self) -> dict[str, str]:
         reached = {node.word for node in self._names.nodes(*self._written) if node.kind == "name"}

@@ -1,0 +1,26 @@
+"""The names of a family's members, such as `s[3]` and `a[2, 3]`. Once written, they are names like any other."""
+
+import re
+from collections.abc import Iterable
+
+from maxent_cli.language.tokens import NAME
+
+_INDEX = r"(?:0|-?[1-9][0-9]*)"
+_MEMBER = re.compile(rf"({NAME})\[({_INDEX}(?:, {_INDEX})*)\]")
+
+
+def member_name(family: str, indexes: Iterable[int]) -> str:
+    return f"{family}[{', '.join(map(str, indexes))}]"
+
+
+def family_of(name: str) -> str | None:
+    return match[1] if name.endswith("]") and (match := _MEMBER.fullmatch(name)) else None
+
+
+def spellings(name: str) -> list[str]:
+    """The other headers that a member's column may have. `a23` is none: it could be `a[2, 3]` or `a[23]`."""
+    if not name.endswith("]") or not (match := _MEMBER.fullmatch(name)):
+        return []
+    family, indexes = match[1], match[2].split(", ")
+    tight = [f"{family}[{','.join(indexes)}]"] if indexes[1:] else []
+    return [*tight, family + "_".join(indexes), "_".join([family, *indexes])]

@@ -1,0 +1,1 @@
+"""`for` clauses, indexes, `sum`, `all`, `any` and `column`, spelt out as ordinary trees."""

@@ -1,0 +1,129 @@
+"""What a `for` clause may run over."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.diagnostics import invalid, listed
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.statements import Loop
+from maxent_cli.language.tree import Node, Source, Span
+from maxent_cli.language.writing import write_value
+from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.evaluation.points import levels_of
+from maxent_cli.model.expansion.bindings import Bound, bound_to, literal
+from maxent_cli.model.support.kinds import Support
+from maxent_cli.problem.nodes import Text
+from maxent_cli.tables.table import Table
+
+_WILDCARDS = {"*": ".*", "?": "."}
+
+
+class Items(NamedTuple):
+    """How many there are is known before any is made. `make` gives a column for each of the clause's names."""
+
+    size: int
+    make: Callable[[], list[Bound]]
+
+
+@dataclass
+class Iterables:
+    """`Sources` fills in the rest as it reads the support."""
+
+    names: Names
+    open_table: Callable[[Text, Sequence[str]], Table]
+    support: Callable[[], Support] | None = None
+    variables: Sequence[str] | None = None
+    given: Sequence[str] = field(default_factory=tuple)
+
+    def items(self, loop: Loop, over: Node) -> Items:
+        """`over` is the clause's own, spelt out, and is no range."""
+        if over.kind == "label":
+            table = self.open_table(Text(over.word, over.span.position), loop.names)
+            return Items(table.size, lambda: [_cells(table, name, loop.span) for name in loop.names])
+        if over.is_call("pairs") and len(over.args) == 1:
+            members = bound_to(self._members(over.args[0]))
+            require_width(loop, 2)
+            count = len(members) * (len(members) - 1) // 2
+            return Items(count, lambda: [members[side] for side in np.triu_indices(len(members), 1)])
+        several = len(loop.names) > 1
+        rows = [member.args if member.kind == "list" and several else (member,) for member in self._members(over)]
+        for width in dict.fromkeys(map(len, rows)):
+            require_width(loop, width)
+        return Items(len(rows), lambda: [bound_to(row[at] for row in rows) for at in range(len(loop.names))])
+
+    def _members(self, over: Node) -> Sequence[Node]:
+        if over.kind == "list":
+            return over.args
+        if over.kind == "name" and over.word == "variables":
+            return _named(self._variables(over), over.span)
+        if over.kind == "name" and over.word in self.names.families:
+            return _named(self.names.families[over.word], over.span)
+        if over.is_call("columns") and len(over.args) == 1:
+            return _named(self._matching(over), over.span)
+        if over.is_call("levels") and len(over.args) == 1:
+            return self._levels(over)
+        hint = 'use a range, a list, a family, `variables`, `columns("q*")`, `pairs(…)`, `levels(…)` or a "file.csv"'
+        raise over.span.error("syntax", f"`for` cannot run over `{over.span.text}`", hint)
+
+    def _variables(self, over: Node) -> Sequence[str]:
+        if self.variables is None:
+            raise _too_early(over)
+        return self.variables
+
+    def _matching(self, over: Node) -> list[str]:
+        pattern = self.names.level(over.args[0])
+        if not isinstance(pattern, str):
+            raise over.args[0].span.error("type", '`columns` takes a pattern in quotes, such as "q*"')
+        matches = re.compile("".join(_WILDCARDS.get(letter, re.escape(letter)) for letter in pattern), re.DOTALL)
+        known = [*self._variables(over), *self.given]
+        if not (found := [name for name in known if matches.fullmatch(name)]):
+            hint = f"`*` stands for any text and `?` for one character; the columns are {listed(known)}"
+            raise over.span.error("unknown-name", f'no column matches "{pattern}"', hint)
+        return found
+
+    def _levels(self, over: Node) -> list[Node]:
+        if self.support is None:
+            raise _too_early(over)
+        support = self.support()
+        if not all(map(support.has_finite_domain, self.names.variables_in(support.space.points, over.args[0]))):
+            raise over.span.error("unsupported", "`levels` needs variables with finite domains")
+        space, levels = support.space, Levels(over.args[0])
+        codes = levels.codes(space.scope, learn=True, among=space.present)
+        held = np.unique(codes if space.present is None else space.points.flat(codes)[space.present])
+        every = levels.values
+        return [literal(every[code], over.span) for code in held.tolist()]
+
+
+def require_width(loop: Loop, width: int) -> None:
+    if width != len(loop.names):
+        message = f"this `for` binds {len(loop.names)} at a time, but its values come {width} at a time"
+        raise loop.span.error("syntax", message)
+
+
+def _too_early(over: Node) -> Exception:
+    return over.span.error("circular", f"`{over.span.text}` depends on the support, so it cannot help to define that")
+
+
+def _named(names: Sequence[str], span: Span) -> list[Node]:
+    """A message about one of these points at the clause, but quotes the name."""
+    position = span.position
+    return [Node("name", Span(Source(name, position), 0, len(name)), (), name) for name in names]
+
+
+def _cells(table: Table, name: str, span: Span) -> Bound:
+    column = table.require(name, span.position)
+    values = table.column(column)
+    if isinstance(values, Labels) and values.readings is not None and np.isfinite(values.readings).mean() >= 0.5:
+        values = table.amounts(column)
+    levels = levels_of(values)
+    for row, value in enumerate(levels):
+        if value is None or value != value:
+            raise invalid("bad-cell", f"the value of `{name}` is {write_value(value)}", table.position(row, column))
+    if isinstance(values, Labels) or values.dtype == bool:
+        return bound_to(literal(value, span) for value in levels if value is not None)
+    return values

@@ -1,0 +1,79 @@
+"""The variables that `support` declares, one entry each: families spelt out, and `observed` as the data's columns."""
+
+import math
+import re
+from collections.abc import Iterable
+from itertools import product
+
+from maxent_cli.diagnostics import invalid
+from maxent_cli.language.families import member_name
+from maxent_cli.language.parser import MOMENT_ARITY
+from maxent_cli.language.statements import parse_family
+from maxent_cli.language.tokens import NAME
+from maxent_cli.language.tree import Span
+from maxent_cli.limits import require_memory
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.expansion.expansion import whole_numbers
+from maxent_cli.model.support.domains import Steps, steps_of
+from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.tables.table import Table
+
+MAX_VARIABLES = 1_000_000
+_BYTES_A_VARIABLE = 2000
+# Without a range in them, brackets are just part of a name: `mass[kg]`.
+_FAMILY = re.compile(rf"{NAME}\s*\[.*\.\..*\]")
+
+
+def is_family(key: str) -> bool:
+    return _FAMILY.fullmatch(key) is not None
+
+
+def declared_variables(written: Entries, names: Names) -> Entries:
+    """Also teaches `names` the families."""
+    families = {name: _family(key, names) for name, key in written.key_texts.items() if is_family(name)}
+    count = 0
+    for name, (_, axes) in families.items():
+        count += math.prod(steps.count for steps in axes)
+        position = written.key_texts[name].position
+        if count > MAX_VARIABLES:
+            raise invalid("limit", f"this makes {count:,} variables, past the limit of {MAX_VARIABLES:,}", position)
+        require_memory(count * _BYTES_A_VARIABLE, f"{count:,} variables", position)
+    declared, members_of = Entries(), dict[str, list[str]]()
+    declared.position = written.position
+    for name, key in written.key_texts.items():
+        if name in families:
+            family, axes = families[name]
+            indexes = (whole_numbers(steps.values(), Span(key.source, 0, len(key.text))).tolist() for steps in axes)
+            members = [member_name(family, index) for index in product(*indexes)]
+            members_of.setdefault(family, []).extend(members)
+            _declare(declared, (Text(member, key.position) for member in members), written[name])
+        else:
+            _declare(declared, [key], written[name], name)
+    names.families = members_of
+    return declared
+
+
+def observed_variables(written: Text, data: Table | None, set_aside: Iterable[str]) -> Entries:
+    """`set_aside` names the columns that say something about a row, but are no outcome."""
+    if data is None:
+        hint = "name a table of observations under `data`"
+        raise invalid("no-data", "`support: observed` needs data", written.position, hint)
+    others = set(map(data.find, set_aside))
+    declared = Entries()
+    declared.position = written.position
+    _declare(declared, (Text(name, written.position) for name in data.names if name not in others), written)
+    return declared
+
+
+def _declare(declared: Entries, keys: Iterable[Text], domain: object, name: str | None = None) -> None:
+    for key in keys:
+        if (own := name or key.text) in declared:
+            raise invalid("name-clash", f"the variable `{own}` is declared twice", key.position)
+        declared[own], declared.key_texts[own] = domain, key
+
+
+def _family(key: Text, names: Names) -> tuple[str, list[Steps]]:
+    family, ranges = parse_family(key.source)
+    if family in MOMENT_ARITY or family == "λ":
+        raise invalid("name-clash", f"`{family}` is a moment, so it cannot name a family", key.position, "rename it")
+    return family, [steps_of(written, names) for written in ranges]
