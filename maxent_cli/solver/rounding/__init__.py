@@ -1,0 +1,1 @@
+"""Whole-number counts that keep the totals of fractional weights. Arrays only."""
