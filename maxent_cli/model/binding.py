@@ -7,7 +7,6 @@ from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.sources.zones import Zone, Zones
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
-from maxent_cli.solver.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +18,6 @@ class Binding:
     # Tables from the command line, which replace the file's own.
     support: str | None = None
     data: str | None = None
-    # One for each row of the support's table, in place of `prior`; or else of the data's, in place of its `weight`.
-    base_weights: Floats | None = None
     # Which row of `each`.
     row: int | None = None
 

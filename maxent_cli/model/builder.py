@@ -20,7 +20,6 @@ from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
-from maxent_cli.solver.arrays import Floats
 
 # The errors that stand whatever `where` and `prior` come to.
 _OF_WORDING = ("syntax", "unknown-name", "unknown-label", "not-constant", "not-linear", "name-clash", "domain", "type")
@@ -39,11 +38,9 @@ def build_model(
     return bind(Binding(file, tables, params, support, data))
 
 
-def rebind(model: Model, params: Mapping[str, Text] | None = None, base_weights: Floats | None = None) -> Model:
-    """The same problem with some params changed, or other base weights. Whatever depends on them moves with them."""
-    old = model.binding
-    weights = old.base_weights if base_weights is None else base_weights
-    return bind(replace(old, params={**old.params, **(params or {})}, base_weights=weights))
+def rebind(model: Model, params: Mapping[str, Text]) -> Model:
+    """The same problem with some params changed. Its tables, and its support if that stays the same, are shared."""
+    return bind(replace(model.binding, params={**model.binding.params, **params}))
 
 
 def bind(binding: Binding) -> Model:

@@ -101,10 +101,10 @@ def test_empty_and_repeated_headers_come_back_as_typed(maxent, folder):
 
 
 def test_a_bug_at_one_sweep_point_does_not_cost_the_rest(maxent, monkeypatch):
-    from maxent_cli.workflows import run
+    from maxent_cli.workflows import attempts
 
-    solve_model, calls = run.solve_model, iter([True, False])
-    monkeypatch.setattr(run, "solve_model", lambda *arguments: 1 / 0 if next(calls) else solve_model(*arguments))
+    solve_model, calls = attempts.solve_model, iter([True, False])
+    monkeypatch.setattr(attempts, "solve_model", lambda *arguments: 1 / 0 if next(calls) else solve_model(*arguments))
     result = maxent("solve", "die.yaml", "--json", "--sweep", "mean=3,4")
     assert [(each["status"], each["params"]["mean"]) for each in result.objects] == [
         ("not_converged", 3),

@@ -1,4 +1,4 @@
-"""A model bound again: to other params, to other base weights, or in another process."""
+"""A model bound again: to other params, or in another process."""
 
 import pickle
 from pathlib import Path
@@ -59,17 +59,6 @@ def test_the_support_is_shared_until_a_param_changes_it():
     assert richer.support.space.points is model.support.space.points
     assert answer(richer).distribution().p @ np.arange(1, 7) == pytest.approx(3.5)
     assert (model.support.space.size, earlier.support.space.size) == (6, 3)
-
-
-def test_observed_targets_and_the_default_total_move_with_the_base_weights():
-    weights = np.array([2.0, 0, 1, 1, 3, 1])
-    model = model_of("support: people.csv\nprior: w\nconstraints: ['E[net_pay | treated = 0] = observed(E[net_pay])']")
-    moved = rebind(model, base_weights=weights)
-    assert (model.total, moved.total) == (10, 8)
-    assert moved.constraints.groups[0].low == pytest.approx(np.average(np.arange(1, 7), weights=weights))
-    assert answer(moved).distribution().p[1] == 0
-    die = rebind(model_of(KINDS["grid"]), base_weights=np.array([1.0, 0, 1]))
-    assert die.constraints.groups[0].low == 3.5
 
 
 def test_a_sweep_with_a_margin_starts_from_the_point_before():

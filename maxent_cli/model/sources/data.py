@@ -22,17 +22,7 @@ from maxent_cli.tables.table import Table, loose
 class Data:
     """Nothing is judged until it is used: by default this is the support's table, which few problems observe."""
 
-    def __init__(
-        self,
-        table: Table,
-        where: Node | None,
-        weight: Node | None,
-        names: Names,
-        position: Position,
-        base_weights: Floats | None = None,
-    ) -> None:
-        """`base_weights`, one for each row of the table, stand in for `weight`."""
-        self._base_weights = base_weights
+    def __init__(self, table: Table, where: Node | None, weight: Node | None, names: Names, position: Position) -> None:
         self.table, self.position = table, position
         self._where, self._weight, self._names = where, weight, names
         # The support's column of a name, if any. Data is read to match it.
@@ -55,11 +45,10 @@ class Data:
 
     def _counted_rows(self) -> tuple[PointScope, Floats]:
         scope = self._scope_at(Points((self.table.size,), (Part(self.table, read=self._read),)))
-        counts = np.ones(scope.points.size) if self._base_weights is None else self._base_weights
         if self._where:
-            kept = np.flatnonzero(holds(self._where, scope))
-            scope, counts = self._scope_at(scope.points.take(kept)), counts[kept]
-        if self._weight and self._base_weights is None:
+            scope = self._scope_at(scope.points.take(np.flatnonzero(holds(self._where, scope))))
+        counts = np.ones(scope.points.size)
+        if self._weight:
             counts = scope.points.flat(finite_numbers(self._weight, scope))
             if (counts < 0).any():
                 raise fault_at(int(counts.argmin()), "negative", self._weight, scope, code="range")

@@ -18,7 +18,7 @@ from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names
-from maxent_cli.model.support.building import name_node, reweighted_table_support, variable_support
+from maxent_cli.model.support.building import name_node, variable_support
 from maxent_cli.model.support.declarations import declared_variables, observed_variables
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
@@ -33,7 +33,7 @@ def tree_of(text: Text | None) -> Node | None:
 class Sources:
     def __init__(self, binding: Binding, names: Names) -> None:
         self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
-        self._support_path, self._data_path, self._base_weights = binding.support, binding.data, binding.base_weights
+        self._support_path, self._data_path = binding.support, binding.data
         self.iterables = Iterables(names, self.open_table)
         names.expand = lambda tree: Expansion(self.iterables).one(tree)
 
@@ -137,8 +137,7 @@ class Sources:
         position = self._file.position("data")
         if own:
             return Data(own, where, weight, self._names, position, None if support else self._base_weights)
-        base = None if weight else self._base_weights
-        return Data(support, where, weight or prior, self._names, position, base) if support else None
+        return Data(support, where, weight or prior, self._names, position) if support else None
 
     def _learn_variables(self, declared: Table | Entries, findings: Findings) -> None:
         given = [text.text for text in self._problem.given or ()]

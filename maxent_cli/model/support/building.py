@@ -24,7 +24,6 @@ from maxent_cli.tables.table import Table
 MAX_OUTCOMES = 2**26
 _BYTES_AN_OUTCOME = 100
 _SPECIMENS = 300
-_BASE_WEIGHT = "the `base weight`"
 
 
 def name_node(text: Text) -> Node:
@@ -34,15 +33,6 @@ def name_node(text: Text) -> Node:
 def table_support(table: Table, names: Names, where: Node | None, prior: Node | None, position: Position) -> Support:
     _require_room(table.size, position)
     space = space_of(Points((table.size,), (Part(table),)), names, where, prior)
-    return Rows(table.names, space, where, prior, position, True, table)
-
-
-def reweighted_table_support(
-    table: Table, names: Names, where: Node | None, base_weights: Floats, position: Position
-) -> Support:
-    """Its prior is a column of its own, under a name that no file can write."""
-    prior = Node("name", name_node(Text(_BASE_WEIGHT, position)).span, word=_BASE_WEIGHT)
-    space = space_of(Points((table.size,), (Part(table), Part({_BASE_WEIGHT: base_weights}))), names, where, prior)
     return Rows(table.names, space, where, prior, position, True, table)
 
 
