@@ -5,6 +5,7 @@ import math
 from maxent_cli.backends import enumeration, gaussian, quadrature
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Backend, Request
+from maxent_cli.backends.relaxations import solved_as_written, without_relaxed_ranges
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.model.model import Model
 
@@ -13,6 +14,10 @@ BACKENDS: tuple[Backend, ...] = (enumeration, gaussian, quadrature)
 
 def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
     """With the name of the back end that had the last word."""
+    return solved_as_written(model, request, _solve_linear)
+
+
+def _solve_linear(model: Model, request: Request) -> tuple[str, Answer | Failure]:
     for backend in _accepting(model, request):
         outcome = backend.solve(model, request)
         if not (isinstance(outcome, Failure) and outcome.status == "not_converged"):
@@ -24,7 +29,7 @@ def check_model(model: Model, request: Request) -> tuple[str, Failure | None]:
     for backend in _accepting(model, request):
         if failure := backend.check(model, request):
             break
-    return backend.NAME, failure
+    return backend.NAME, failure and without_relaxed_ranges(model, failure)
 
 
 def _accepting(model: Model, request: Request) -> list[Backend]:

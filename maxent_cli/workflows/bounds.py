@@ -17,7 +17,8 @@ def with_bounds(solution: Solution, answer: Answer) -> Solution:
     for name, form in _linear_queries(answer.model).items():
         found = None
         with suppress(ProblemError):
-            found = answer.range_of(form)
+            # About one centre, a floor on a spread allows more than it should.
+            found = None if answer.model.constraints.floors else answer.range_of(form)
         if found:
             queries[name] = replace(queries[name], low=found[0], high=found[1])
         elif queries[name].value is not None:

@@ -84,7 +84,7 @@ def test_a_loop_that_hides_a_variable():
         ("E[x] = 4 and E[x^2] = 18", 3, "item of its own"),
         ("P(x) = 0.5", 5, "not a condition"),
         ("E[x]^2 = 16", 3, "not linear"),
-        ("E[x | x > 2] = E[x]", 3, "stand alone"),
+        ("E[x | x > 2] = E[x]", 3, "needs `P(x > 2)` to be fixed"),
         ("Var[x] = 2", 3, "needs `E[x]`"),
         ("E[x] ~ normal(4, 0)", 20, "above 0"),
         ("E[log(x - 1)] = 1", 5, "infinite at x = 1"),

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, Span, call, guarded, minus, walk
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.linear_forms import LinearForm, NotLinear, added, has_moment, linear_form
+from maxent_cli.model.constraints.rewriting import MIRRORED, multiplied_out, refuse_quantiles
 from maxent_cli.model.evaluation.judging import require_event
 from maxent_cli.model.evaluation.measures import Measure, events_of
 from maxent_cli.model.evaluation.names import Names, PointScope
@@ -19,7 +21,6 @@ _INSTEAD = {
     "and": "make each a list item of its own",
     "in": "an interval is written `4 <= E[x] <= 5`",
 }
-_MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Formula(NamedTuple):
@@ -49,10 +50,22 @@ class Claim:
     needs: tuple[int, ...] = ()
     # For a claim about `Total[subject]`: the total, by which `low`, `high` and `sigma` exceed the mean's.
     total: float | None = None
+    # A mix that is not linear until other constraints have fixed its means and its conditions' probabilities.
+    mix: LinearForm | None = None
+    # For a floor on a spread whose mean is free: the centre that `subject` is taken about, for now.
+    free_centre: float | None = None
+    # For a ratio that was multiplied out: a feature whose mean must not be 0, and the sign it must have, if any.
+    divisor: tuple[Node, float] | None = None
+    # The moment to report, where `moment` is another that is 0 together with it.
+    reported: Node | None = None
+
+    @property
+    def operand(self) -> Node:
+        return self.moment.args[0] if self.moment else self.subject
 
     @property
     def kind(self) -> str:
-        return self.moment.word if self.moment else "E"
+        return "mix" if self.mix else self.moment.word if self.moment else "E"
 
     @property
     def quantity(self) -> str:
@@ -78,7 +91,7 @@ class Claim:
         if self.condition is not None and not measure.mean(self.condition) > 0:
             return math.nan
         if self.moment and self.kind != "lambda":
-            return measure.moment(self.moment)
+            return measure.moment(self.reported or self.moment)
         return self.as_stated(measure.mean(self.subject))
 
     def formulas(self) -> list[Formula]:
@@ -141,6 +154,14 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
         example = "write `=` in place of the `:`" if name and claim.kind == "number" else "for example, `E[x] = 4.8`"
         hint = _INSTEAD.get(claim.kind, example)
         raise span.error("syntax", "a constraint sets a moment with `=`, `<=` or `>=`", hint)
+    refuse_quantiles(claim)
+    if links := multiplied_out(statement, scope):
+        for link in links:
+            own_name = name if len(links) == 1 else f"{name} ({link.text})" if name else link.text
+            yield from (
+                replace(own, divisor=link.divisor) for own in claims_of(link.statement, own_name, suffix, scope)
+            )
+        return
     forms = [_form(side, names) for side in claim.args]
     directions = {symbol[0] for symbol in claim.operators}
     if [bool(form.terms) for form in forms] == [False, True, False] and directions in ({"<"}, {">"}):
@@ -153,10 +174,10 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
     for symbol, (left, right), sides in zip(claim.operators, pairwise(forms), pairwise(claim.args), strict=True):
         link_name = whole_name
         if len(forms) > 2:
-            link = f"{write(sides[0])} {symbol} {write(sides[1])}"
-            link_name = (f"{name} ({link})" if name else link) + suffix
+            text = f"{write(sides[0])} {symbol} {write(sides[1])}"
+            link_name = (f"{name} ({text})" if name else text) + suffix
         if not left.terms:
-            left, right, symbol = right, left, _MIRRORED[symbol]
+            left, right, symbol = right, left, MIRRORED[symbol]
         low = -math.inf if symbol[0] == "<" else right.offset - slack
         high = math.inf if symbol[0] == ">" else right.offset + slack
         found = _claim(link_name, span, added(left, LinearForm(right.terms, 0).scaled(-1)), low, high, names)
@@ -196,10 +217,31 @@ def _claim(name: str, span: Span, form: LinearForm, low: float, high: float, nam
     if form.is_plain:
         return Claim(name, span, form.feature(), low, high)
     weight, moment = next(term for term in form.terms if not LinearForm((term,), 0).is_plain)
-    if len(form.terms) > 1 or weight == 0:
-        hint = "only plain `E`, `P` and `Total` terms can be mixed"
-        raise moment.span.error("not-linear", f"`{moment.span.text}` must stand alone, against constants", hint)
+    if weight == 0 or (form.terms[1:] and any(term.word in ("lambda", "Corr") for _, term in form.terms)):
+        raise must_stand_alone(moment, "only means, variances and covariances can be mixed")
+    if form.terms[1:]:
+        return _mix(Claim(name, span, moment.args[0], low, high, moment=moment), form)
     if moment.word == "lambda" and low != high:
         raise span.error("syntax", "a multiplier is fixed with `=`")
     low, high = sorted((low / weight, high / weight))
     return Claim(name, span, moment.args[0], low, high, condition=moment.condition, moment=moment)
+
+
+def _mix(claim: Claim, form: LinearForm) -> Claim:
+    weights, moments = zip(*form.terms, strict=True)
+    if spreads := [moment for moment in moments if moment.word == "SD"]:
+        has_offset = any(end and math.isfinite(end) for end in (claim.low, claim.high))
+        if has_offset or not len(spreads) == len(moments) == 2 or weights[0] * weights[1] >= 0:
+            raise must_stand_alone(spreads[0], "or against a multiple of one other `SD`")
+        squares = ((weight * abs(weight), replace(moment, word="Var")) for weight, moment in form.terms)
+        return replace(claim, mix=LinearForm(tuple(squares), 0.0))
+    if all(moment.word in ("E", "P") and moment.condition == moments[0].condition for moment in moments):
+        whole = replace(moments[0], args=(form.feature(), moments[0].args[-1]), word="E")
+        return replace(claim, subject=whole.args[0], condition=whole.condition, moment=whole)
+    if form.first_total:
+        raise must_stand_alone(claim.moment or moments[0], "a `Total` mixes only with plain `E`, `P` and `Total` terms")
+    return replace(claim, mix=form)
+
+
+def must_stand_alone(moment: Node, hint: str) -> ProblemError:
+    return moment.span.error("not-linear", f"`{moment.span.text}` must stand alone, against constants", hint)

@@ -77,6 +77,11 @@ class ConstraintSet:
             for at, formula in enumerate(own)
         }
 
+    @cached_property
+    def floors(self) -> list[Claim]:
+        """Those on a spread whose mean is free. The columns are right only once their centres have been found."""
+        return [claim for claim, *_ in self.claims() if claim.free_centre is not None]
+
     def margins(self) -> Iterator[tuple[Margin, Indices]]:
         for at, group in enumerate(self.groups):
             if isinstance(group, Margin) and len(group.cells):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
+from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats
@@ -34,14 +36,17 @@ class FixedMeans:
         self._stated = {
             (claim.subject, claim.condition): (claim.as_mean(claim.low), (row,)) for claim, row in self._exact[::-1]
         }
-        self._basis: tuple[PointScope, Floats, list[int]] | None = None
 
     def of(self, tree: Node, condition: Node | None) -> Fixed | None:
         return self._stated.get((tree, condition)) or self._implied(tree, condition)
 
+    def typical(self, tree: Node) -> float:
+        values = numbers(tree, self._columns[0])
+        return float(np.mean(values, where=np.isfinite(values)))
+
     def _implied(self, tree: Node, condition: Node | None) -> Fixed | None:
         """If tree × condition is a mix of constraints that average 0, plus m × condition, its mean is m."""
-        scope, basis, rows = self._basis = self._basis or self._centred_columns()
+        scope, basis, rows = self._columns
         condition = condition or constant(1, tree.span)
         wanted, unit = (scope.points.flat(numbers(node, scope)) for node in (guarded(tree, condition), condition))
         matrix = np.column_stack([basis, unit])
@@ -58,7 +63,8 @@ class FixedMeans:
             row for row, part in zip(rows, mix, strict=False) if abs(part) > 1e-9 * size
         )
 
-    def _centred_columns(self) -> tuple[PointScope, Floats, list[int]]:
+    @cached_property
+    def _columns(self) -> tuple[PointScope, Floats, list[int]]:
         space, constraints = self._space, self._constraints
         present = np.arange(space.size) if space.present is None else np.flatnonzero(space.present)
         most = max(_MOST_CELLS // max(len(constraints), 1), 1000)
@@ -79,7 +85,7 @@ class FixedMeans:
 
 
 def with_spreads_centred(constraints: ConstraintSet, space: Space, findings: Findings) -> ConstraintSet:
-    for kinds, waiting in ((("Var", "SD", "Cov"), SPREADS), (("Corr",), ("Corr",))):
+    for kinds, waiting in ((("Var", "SD", "Cov", "mix"), (*SPREADS, "mix")), (("Corr",), ("Corr",))):
         if not any(isinstance(group, Claim) and group.kind in kinds for group in constraints.groups):
             continue
         means = FixedMeans(constraints, space, lambda claim, waiting=waiting: claim.kind not in waiting)  # type: ignore[misc]
@@ -87,35 +93,79 @@ def with_spreads_centred(constraints: ConstraintSet, space: Space, findings: Fin
         for at, group in enumerate(groups):
             if isinstance(group, Claim) and group.kind in kinds:
                 with findings.gathering():
-                    groups[at] = _centred(group, means)
+                    groups[at] = _linear(group, means)
         findings.raise_errors()
         constraints = replace(constraints, groups=tuple(groups))
     return constraints
 
 
-def _centred(claim: Claim, means: FixedMeans) -> Claim:
+def _linear(claim: Claim, means: FixedMeans) -> Claim:
     assert claim.moment is not None
-    given = f" | {write(claim.condition)}" if claim.condition else ""
-    needs: list[int] = []
+    moment, premises = claim.moment, _Premises(claim, means)
+    if claim.mix:
+        terms = tuple(premises.as_plain_mean(*term) for term in claim.mix.terms)
+        claim = replace(claim, subject=LinearForm(terms, 0.0).feature(), moment=None, mix=None)
+    elif claim.kind in ("Var", "SD") and claim.high == math.inf and not means.of(claim.operand, claim.condition):
+        return centred_on(claim, means.typical(claim.operand))
+    elif claim.kind == "Corr" and all(end in (0, math.inf, -math.inf) for end in (claim.low, claim.high)):
+        claim = replace(claim, subject=premises.product(moment), moment=replace(moment, word="Cov"), reported=moment)
+    else:
+        unit = math.prod(premises.spread(tree, moment) for tree in moment.operands) if claim.kind == "Corr" else 1.0
+        claim = replace(claim, subject=premises.product(moment), unit=unit)
+    return replace(claim, needs=tuple(dict.fromkeys(premises.needs)))
 
-    def fixed(tree: Node, written: str) -> float:
-        if (found := means.of(tree, claim.condition)) is None:
+
+def centred_on(floor: Claim, centre: float) -> Claim:
+    return replace(floor, subject=_squared(minus(floor.operand, centre)), free_centre=centre)
+
+
+class _Premises:
+    """The fixed means that one claim rests on."""
+
+    def __init__(self, claim: Claim, means: FixedMeans) -> None:
+        self._claim, self._means = claim, means
+        self.needs: list[int] = []
+
+    def as_plain_mean(self, weight: float, moment: Node) -> tuple[float, Node]:
+        feature = moment.args[0] if moment.word in ("E", "P") else self.product(moment)
+        if condition := moment.condition:
+            if not (chance := self._fixed(condition, None, f"P({write(condition)})", moment)) > 0:
+                raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
+            weight, feature = weight / chance, guarded(feature, condition)
+        return weight, Node("moment", moment.span, (feature,), "E")
+
+    def product(self, moment: Node) -> Node:
+        """The feature whose mean is this variance or covariance. The latter needs only one side centred."""
+        first, second = moment.operands[0], moment.operands[-1]
+        if first == second:
+            return _squared(self._centred(first, moment))
+        is_fixed = [self._means.of(tree, moment.condition) is not None for tree in (first, second)]
+        return times(
+            self._centred(first, moment) if is_fixed[0] or not is_fixed[1] else first,
+            self._centred(second, moment) if is_fixed[1] else second,
+        )
+
+    def spread(self, tree: Node, moment: Node) -> float:
+        square = _squared(self._centred(tree, moment))
+        if (variance := self._fixed(square, moment.condition, _written("SD", tree, moment), moment)) <= 0:
+            raise self._claim.span.error("undefined", f"`{write(moment)}` is undefined: `{write(tree)}` has no spread")
+        return math.sqrt(variance)
+
+    def _centred(self, tree: Node, moment: Node) -> Node:
+        mean = self._fixed(tree, moment.condition, _written("E", tree, moment), moment)
+        return minus(tree, mean) if mean else tree
+
+    def _fixed(self, tree: Node, condition: Node | None, written: str, moment: Node) -> float:
+        if (found := self._means.of(tree, condition)) is None:
+            message = f"`{write(moment)}` needs `{written}` to be fixed by an exact constraint"
             hint = f"without it this is not linear in the probabilities; add `{written} = …`"
-            raise claim.span.error(
-                "not-linear", f"`{claim.quantity}` needs `{written}` to be fixed by an exact constraint", hint
-            )
-        needs.extend(found[1])
+            raise self._claim.span.error("not-linear", message, hint)
+        self.needs += found[1]
         return found[0]
 
-    operands = claim.moment.operands
-    centred = [minus(tree, mean) if (mean := fixed(tree, f"E[{write(tree)}{given}]")) else tree for tree in operands]
-    unit = 1.0
-    for tree, own in zip(operands, centred, strict=True) if claim.kind == "Corr" else ():
-        if (variance := fixed(_squared(own), f"SD[{write(tree)}{given}]")) <= 0:
-            raise claim.span.error("undefined", f"`{claim.quantity}` is undefined: `{write(tree)}` has no spread")
-        unit *= math.sqrt(variance)
-    subject = _squared(centred[0]) if centred[0] == centred[-1] else times(*centred)
-    return replace(claim, subject=subject, unit=unit, needs=tuple(dict.fromkeys(needs)))
+
+def _written(word: str, tree: Node, like: Node) -> str:
+    return write(replace(like, args=(tree, *like.args[len(like.operands) :]), word=word))
 
 
 def _squared(tree: Node) -> Node:

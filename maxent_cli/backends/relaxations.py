@@ -1,0 +1,100 @@
+"""Constraints that a back end sees only in a looser, linear form, and what makes its answer hold for them as written.
+
+A variance is the least of E[(x − m)²] over all m. So a floor on it is a floor on that mean for every m, and an answer
+for one m that has m as its mean is the answer for them all. A ratio that was multiplied out also holds at 0 / 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.figures import Conflict
+from maxent_cli.diagnostics import Diagnostic, Status
+from maxent_cli.language.tree import call
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.spreads import centred_on
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import ROUNDING, Floats
+
+# A mean is only as good as the tolerance. Within this many times that, it is not told from a centre, or from 0.
+_MEAN_ERROR = 100
+# Each variance takes five to ten solves to centre.
+_SOLVES_A_CENTRE = 60
+
+Solve = Callable[[Model, Request], tuple[str, Answer | Failure]]
+
+
+class _Ended(Exception):
+    """The search for the centres is over."""
+
+
+def solved_as_written(model: Model, request: Request, solve: Solve) -> tuple[str, Answer | Failure]:
+    floors = model.constraints.floors
+    backend, outcome = _with_centres_found(model, floors, request, solve) if floors else solve(model, request)
+    if isinstance(outcome, Failure):
+        return backend, without_relaxed_ranges(model, outcome)
+    return backend, _undefined_ratio(outcome, request.tolerance) or outcome
+
+
+def _with_centres_found(
+    model: Model, floors: list[Claim], request: Request, solve: Solve
+) -> tuple[str, Answer | Failure]:
+    """By Powell's hybrid method, in units of each floor's own standard deviation."""
+    from scipy.optimize import root
+
+    origins = np.array([claim.free_centre for claim in floors])
+    scales = np.sqrt([max(claim.as_mean(claim.low), 0) or 1.0 for claim in floors])
+    tried: list[tuple[str, Answer | Failure]] = []
+
+    def gaps(shifts: Floats) -> Floats:
+        centres = origins + scales * (shifts - 1)  # from 1, since the method's first steps are relative
+        moved = {id(claim): centred_on(claim, centre) for claim, centre in zip(floors, centres.tolist(), strict=True)}
+        groups = tuple(moved.get(id(group), group) for group in model.constraints.groups)
+        request.trace.phase("the floors on spreads are taken about " + ", ".join(f"{at:.10g}" for at in centres))
+        tried[:] = [solve(replace(model, constraints=replace(model.constraints, groups=groups)), request)]
+        if isinstance(answer := tried[0][1], Failure):
+            raise _Ended
+        means = [answer.measure.mean_given(claim.operand, claim.condition) for claim in floors]
+        if (np.abs(means - centres) <= _MEAN_ERROR * request.tolerance * scales + ROUNDING * np.abs(centres)).all():
+            raise _Ended
+        return np.asarray((means - centres) / scales)
+
+    try:
+        root(gaps, np.ones(len(floors)), options={"xtol": 0, "maxfev": _SOLVES_A_CENTRE * len(floors)})
+    except _Ended:
+        return tried[0]
+    message = f"found no mean at which `{floors[0].name}` holds, and no proof that there is none"
+    return tried[0][0], _failure("not_converged", floors[0], message, "fix the mean with a constraint of its own")
+
+
+def without_relaxed_ranges(model: Model, failure: Failure) -> Failure:
+    """What cannot hold about one centre cannot hold at all, but its range there is not the spread's own."""
+    conflict = failure.conflict
+    if conflict is None or not any(claim.name in conflict.constraints for claim in model.constraints.floors):
+        return failure
+    hint = "no distribution that the rest allows is spread that widely"
+    diagnostics = tuple(replace(found, hint=hint) for found in failure.diagnostics)
+    return replace(failure, diagnostics=diagnostics, conflict=replace(conflict, low=None, high=None))
+
+
+def _undefined_ratio(answer: Answer, tolerance: float) -> Failure | None:
+    for claim, *_ in answer.model.constraints.claims():
+        if claim.divisor is None:
+            continue
+        divisor, sign = claim.divisor
+        mean, size = answer.measure.mean(divisor), answer.measure.mean(call("abs", divisor))
+        if size == 0:
+            message = f"no distribution meets `{claim.name}`"
+            failure = _failure("infeasible", claim, message, "the constraints hold its denominator at 0")
+            return replace(failure, conflict=Conflict((claim.name,), None, None))
+        if (sign * mean if sign else abs(mean)) <= _MEAN_ERROR * tolerance * size:
+            message = f"multiplied out, `{claim.name}` is met best where its denominator is 0 or has changed sign"
+            return _failure("not_converged", claim, message, "keep the denominator off 0 with a constraint of its own")
+    return None
+
+
+def _failure(status: Status, claim: Claim, message: str, hint: str) -> Failure:
+    return Failure(status, (Diagnostic("error", status, message, claim.span.position, hint),))
