@@ -77,9 +77,7 @@ class Sources:
         if data and data.table is not variables:
             data.counterpart = lambda name: variables.column(found) if (found := variables.find(name)) else None
         position = self._file.position("support")
-        if self._base_weights is None:
-            return self._tables.supports.of(variables, self._names, where, prior, position)
-        return reweighted_table_support(variables, self._names, where, self._base_weights, position)
+        return self._tables.supports.of(variables, self._names, where, prior, position)
 
     def _unfiltered(self, variables: Table | Entries, table: Table | None, findings: Findings) -> Support:
         """Whatever helps to define the support takes its `levels` from before any `where`."""
@@ -136,7 +134,7 @@ class Sources:
         where, weight = self.tree(self._data_section.where), self.tree(self._data_section.weight)
         position = self._file.position("data")
         if own:
-            return Data(own, where, weight, self._names, position, None if support else self._base_weights)
+            return Data(own, where, weight, self._names, position)
         return Data(support, where, weight or prior, self._names, position) if support else None
 
     def _learn_variables(self, declared: Table | Entries, findings: Findings) -> None:
