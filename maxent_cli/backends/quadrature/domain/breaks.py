@@ -1,44 +1,84 @@
-"""The places where expressions jump, bend or blow up. Panels must end there."""
+"""The places where expressions jump, bend, blow up or change quickly. Panels must end there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice, product
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.domain.enclosures import Degrees, Segments
 from maxent_cli.backends.quadrature.domain.switches import (
-    State,
     axes_in,
-    bowl_in,
     is_jagged,
-    peaks_in,
+    quadratics_in,
     rounds,
+    shapes_in,
     singular_at_zero,
     switches_of,
 )
-from maxent_cli.backends.quadrature.integration.crossings import Function, crossings, near_misses, padded, wide_scan
+from maxent_cli.backends.quadrature.integration.crossings import State, crossings, padded, wide_scan
+from maxent_cli.backends.quadrature.integration.narrow import narrow_features
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.solver.arrays import Floats, Indices
 
-_MOST_CORNERS = 16
 _NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
 
 
 @dataclass(frozen=True, eq=False)
-class _Switch:
-    tree: Node
-    state: State
-    axes: list[int]
-    bowl: Floats | None
+class Line:
+    """A tree along the axis that follows `outer`. The later axes are `inner` times 1 and those up to this one."""
 
-    def vertex(self, first: int) -> Floats:
-        """The bowl's lowest point on the axes from `first` on, as a matrix that acts on 1 and the axes before."""
-        assert self.bowl is not None
-        return np.asarray(-np.linalg.pinv(self.bowl[first + 1 :, first + 1 :]) @ self.bowl[first + 1 :, : first + 1])
+    continuum: Continuum
+    tree: Node
+    outer: Nodes
+    inner: Floats
+
+    @cached_property
+    def _degrees(self) -> Degrees:
+        axis, variables = len(self.outer.base), list(self.continuum.intervals)
+        following = (name for name, slope in zip(variables[axis + 1 :], self.inner[:, -1], strict=True) if slope)
+        return Degrees(self.continuum.names, [variables[axis], *following])
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return self._degrees.of(self.tree) <= 1
+
+    def _segments(self, owner: Indices, points: Floats) -> Segments:
+        axis, outer = len(self.outer.base), self.outer.take(owner.repeat(points.shape[1]))
+        base, offset = np.zeros((2, len(self.continuum.axes), points.size))
+        base[:axis], offset[:axis], offset[axis] = outer.base, outer.offset, points.ravel()
+        offset[axis + 1 :] = self.inner[:, :1] + self.inner[:, 1:] @ (base[: axis + 1] + offset[: axis + 1])
+        return Segments(self.continuum.scope(replace(outer, base=base, offset=offset)), len(owner), self._degrees)
+
+    def values(self, owner: Indices, points: Floats) -> Floats:
+        try:
+            return self._segments(owner, points).values(self.tree)
+        except ProblemError:  # a comparison of labels, whose own conditions are looked at separately
+            return np.zeros(points.shape)
+
+    def enclosure(self, owner: Indices, points: Floats) -> tuple[Floats, Floats, Floats]:
+        with_middles = points.repeat(2, axis=1)[:, :-1]
+        with_middles[:, 1::2] = points[:, :-1] / 2 + points[:, 1:] / 2
+        segments = self._segments(owner, with_middles)
+        try:
+            return segments.values(self.tree)[:, ::2], *segments.enclosure(self.tree)
+        except ProblemError:
+            return np.zeros(points.shape), np.zeros(points[:, 1:].shape), np.zeros(points[:, 1:].shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """An expression that makes break points: where its state changes or, if it has none, round its narrow features."""
+
+    tree: Node
+    state: State | None
+    axes: list[int]
+    quadratics: list[Floats]
 
 
 class Breaks:
@@ -47,25 +87,30 @@ class Breaks:
     def __init__(self, continuum: Continuum, trees: Sequence[Node]) -> None:
         self._continuum = continuum
         names, count = continuum.names, len(continuum.axes)
-        every = [*trees, *(tree for tree in (continuum.where, continuum.prior) if tree)]
-        parts = list(names.nodes(*every))
+        trees = [*trees, *([continuum.where] if continuum.where else [])]
+        parts = list(names.nodes(*trees, *([continuum.prior] if continuum.prior else [])))
         self._jagged = {at for node in parts if is_jagged(names, node) for at in axes_in(continuum, node)}
         singular = (axes_in(continuum, arg) for node in parts for arg in singular_at_zero(node))
         self._with_moving_poles = {axes[-1] for axes in singular if len(axes) > 1}
-        self._moving: list[list[_Switch]] = [[] for _ in range(count)]
-        fixed: list[list[_Switch]] = [[] for _ in range(count)]
-        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), peaks_in(names, trees, continuum.prior))):
+        self._moving: list[list[_Source]] = [[] for _ in range(count)]
+        fixed: list[list[_Source]] = [[] for _ in range(count)]
+        shapes = shapes_in(names, Degrees(names, continuum.intervals), trees, continuum.prior)
+        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), ((shape, None) for shape in shapes))):
             axes, inside = axes_in(continuum, tree), list(names.nodes(tree))
             has_rows = any(node.kind == "name" and node.word in continuum.grid.names for node in inside)
-            switch = _Switch(tree, state, axes, bowl_in(continuum, tree) if len(axes) > 1 else None)
+            source = _Source(tree, state, axes, quadratics_in(continuum, tree) if len(axes) > 1 else [])
             # On whole numbers, remainders and roundings switch at every step, and are simply summed.
-            is_periodic = state is not np.sign or (not self._jagged.isdisjoint(axes) and any(map(rounds, inside)))
+            is_periodic = state not in (np.sign, None) or (
+                not self._jagged.isdisjoint(axes) and any(map(rounds, inside))
+            )
             for axis in axes:
                 if not (is_periodic and continuum.axes[axis].is_whole):
-                    (self._moving if has_rows or axis != axes[0] else fixed)[axis].append(switch)
-        self.fixed = [np.empty(0)] * count
+                    (self._moving if has_rows or axis != axes[0] else fixed)[axis].append(source)
+        # For each axis: the breaks and the centres of narrow features; and the same with those features' flanks.
+        self.fixed, self._with_flanks = [np.empty(0)] * count, [np.empty(0)] * count
         for axis in reversed(range(count)):
-            self.fixed[axis] = self._find_fixed(axis, fixed[axis])
+            if fixed[axis]:
+                self._find_fixed(axis, fixed[axis])
 
     def marked(self, axes: Sequence[Axis]) -> list[Axis]:
         """With what the expressions make hard about each."""
@@ -78,83 +123,94 @@ class Breaks:
             for at, axis in enumerate(axes)
         ]
 
-    def _corners(self, axis: int, switch: _Switch) -> list[Floats]:
-        """Where to hold the inner axes. Their integral has a kink where a break meets an end or another, or turns."""
-        choices = []
+    def _lines(self, source: _Source, outer: Nodes) -> Iterator[Line]:
+        """The inner axes' integral has a kink where a break meets an end or another break, or turns back."""
+        axis, choices = len(outer.base), []
         for at, inner in list(enumerate(self._continuum.axes))[axis + 1 :]:
-            marks = [inner.low, inner.high, *self.fixed[at][:4].tolist(), float(np.clip(0, inner.low, inner.high))]
+            breaks = self.fixed[at][: settings.MOST_MARKS_AN_EDGE].tolist()
+            marks = [inner.low, inner.high, *breaks, float(np.clip(0, inner.low, inner.high))]
             marks = list(dict.fromkeys(mark for mark in marks if np.isfinite(mark)))
-            choices.append(marks if at in switch.axes else marks[:1])
-        corners = [held_at(np.array(marks), axis) for marks in islice(product(*choices), _MOST_CORNERS)]
-        if switch.bowl is not None and axis < switch.axes[-1] and (vertex := switch.vertex(axis + 1)).any():
-            corners.append(vertex)
-        return corners
+            choices.append(marks if at in source.axes else marks[:1])
+        for held in islice(product(*choices), settings.MOST_EDGES):
+            yield Line(self._continuum, source.tree, outer, held_at(np.array(held), axis))
+        for quadratic in source.quadratics if axis < source.axes[-1] else ():
+            later = quadratic[axis + 2 :]
+            if (vertex := -np.linalg.pinv(later[:, axis + 2 :]) @ later[:, : axis + 2]).any():
+                yield Line(self._continuum, source.tree, outer, vertex)
 
-    def _find_fixed(self, axis: int, switches: list[_Switch]) -> Floats:
-        outer, found = Nodes.at(np.zeros((axis, 1))), [np.empty(0)]
-        for switch in switches:
-            for corner in self._corners(axis, switch):
-                function = along(self._continuum, switch.tree, outer, corner)
-                found.append(roots_along(function, switch.state, self._continuum.axes[axis]))
-        places = np.concatenate(found)
-        return np.asarray(padded(np.zeros(len(places), np.intp), places, 1)[0])
+    def _find_fixed(self, at: int, sources: list[_Source]) -> None:
+        axis, outer = self._continuum.axes[at], Nodes.at(np.zeros((at, 1)))
+        places, flanks = [np.empty(0)], []
+        for source in sources:
+            for line in self._lines(source, outer):
+                if source.state:
+                    places.append(roots_along(line, source.state, axis))
+                else:
+                    _, centres, widths = _narrow(line, axis, 0.0, settings.FURTHEST_FEATURE)
+                    places.append(centres)
+                    flanks.append(_flanks(axis, centres, widths, is_alone=len(self.fixed) == 1).ravel())
+        for table, found in ((self.fixed, np.concatenate(places)), (self._with_flanks, np.hstack([*places, *flanks]))):
+            inside = found[(found > axis.low) & (found < axis.high)]
+            table[at] = padded(np.zeros(len(inside), np.intp), inside, 1)[0]
 
     def at(self, axes: Sequence[Axis], outer: Nodes) -> Floats:
-        axis = len(outer.base)
-        fixed = np.broadcast_to(self.fixed[axis], (len(outer), len(self.fixed[axis])))
-        if not self._moving[axis]:
+        """For each outer node, the break points along the next axis, padded with NaN."""
+        at = len(outer.base)
+        axis, fixed = axes[at], np.broadcast_to(self._with_flanks[at], (len(outer), len(self._with_flanks[at])))
+        if not self._moving[at]:
             return fixed
-        found, shared = [], _near_scan(axes[axis], self.fixed[axis])
-        for switch in self._moving[axis]:
-            scan = shared
-            if switch.bowl is not None:  # two crossings on either side of the vertex could hide between neighbours
-                turns = np.clip(_applied(switch.vertex(axis), outer.coordinates)[0], axes[axis].low, axes[axis].high)
-                scan = np.sort(np.column_stack([np.broadcast_to(shared, (len(outer), len(shared))), turns]), axis=1)
-            for corner in self._corners(axis, switch):
-                function = along(self._continuum, switch.tree, outer, corner)
-                found.append(crossings(function, switch.state, scan, len(outer)))
+        found, scan = [], _near_scan(axis, self.fixed[at])
+        for source in self._moving[at]:
+            for line in self._lines(source, outer):
+                if source.state:
+                    found.append(crossings(line, source.state, scan, len(outer)))
+                else:
+                    middle = np.clip(next(iter(axis.centres), 0.0), axis.low, axis.high)
+                    owner, centres, widths = _narrow(line, axis, middle, settings.FURTHEST_INNER_FEATURE * _scale(axis))
+                    flanks = _flanks(axis, centres, widths, is_alone=len(axes) == 1)
+                    found.append((owner.repeat(flanks.shape[1]), flanks.ravel()))
         owner, places = (np.concatenate(part) for part in zip(*found, strict=True))
         return np.hstack([fixed, padded(owner, places, len(outer))])
 
 
 def held_at(values: Floats, axis: int) -> Floats:
-    """For `along`: the axes after this one stay at these values."""
+    """For a `Line`: the axes after this one stay at these values."""
     return np.column_stack([values, np.zeros((len(values), axis + 1))])
 
 
-def _applied(matrix: Floats, coordinates: Floats) -> Floats:
-    return np.asarray(matrix[:, :1] + matrix[:, 1:] @ coordinates)
-
-
-def along(continuum: Continuum, tree: Node, outer: Nodes, inner: Floats) -> Function:
-    """The tree along the axis that follows `outer`. The later axes are `inner` times 1 and those up to this one."""
-
-    def values(owner: Indices, coordinate: Floats) -> Floats:
-        base, offset = np.zeros((2, len(continuum.axes), len(owner)))
-        axis = len(outer.base)
-        base[:axis], offset[:axis], offset[axis] = outer.base[:, owner], outer.offset[:, owner], coordinate
-        offset[axis + 1 :] = _applied(inner, base[: axis + 1] + offset[: axis + 1])
-        scope = continuum.scope(Nodes(outer.row[owner], base, offset, np.zeros(len(owner))))
-        try:
-            return scope.points.flat(numbers(tree, scope))
-        except ProblemError:  # a comparison of labels, whose own conditions are looked at separately
-            return np.zeros(len(owner))
-
-    return values
-
-
-def roots_along(function: Function, state: State, axis: Axis, anchors: Sequence[float] = ()) -> Floats:
-    scan = wide_scan(axis.low, axis.high, list(anchors))
-    if state is np.sign and len(dips := near_misses(function, scan)):
-        scan = wide_scan(axis.low, axis.high, [*anchors, *dips.tolist()])
-    roots = crossings(function, state, scan, 1)[1]
+def roots_along(line: Line, state: State, axis: Axis) -> Floats:
+    roots = crossings(line, state, wide_scan(axis.low, axis.high), 1)[1]
     return roots[(roots > axis.low) & (roots < axis.high)]
+
+
+def _narrow(line: Line, axis: Axis, middle: float, reach: float) -> tuple[Indices, Floats, Floats]:
+    """An endless axis is searched as far as `reach` from `middle`."""
+    low, high = (end if np.isfinite(end) else middle + np.sign(end) * reach for end in (axis.low, axis.high))
+    owner, centres, widths = narrow_features(line, low, high, len(line.outer))
+    is_narrow = widths < settings.BROAD_FEATURE * (high - low)
+    # What only grows is steepest where the search stops.
+    for end, searched in ((axis.low, low), (axis.high, high)):
+        is_narrow &= (end == searched) | (np.abs(centres - searched) > settings.BROAD_FEATURE * (high - low))
+    return owner[is_narrow], centres[is_narrow], widths[is_narrow]
+
+
+def _flanks(axis: Axis, centres: Floats, widths: Floats, *, is_alone: bool) -> Floats:
+    """A row of break points for each feature. With several axes, the far ones would cost too many panels."""
+    distances = widths[:, None] * (settings.FLANKS + settings.FAR_FLANKS * is_alone)
+    near = np.minimum(np.maximum(np.abs(centres), 1), axis.high - axis.low)[:, None] / 4
+    distances = np.where(distances < near, distances, np.minimum(distances, widths[:, None] * settings.FLANKS[-1]))
+    return np.asarray(centres[:, None] + np.hstack([-distances, distances]))
+
+
+def _scale(axis: Axis) -> float:
+    return (
+        axis.high / 2 - axis.low / 2 if np.isfinite([axis.low, axis.high]).all() else axis.ladder[len(axis.ladder) // 2]
+    )
 
 
 def _near_scan(axis: Axis, fixed: Floats) -> Floats:
     ends = [end for end in (axis.low, axis.high) if np.isfinite(end)]
     anchors = np.array([*ends, *axis.centres[:2]] or [0.0])[:, None]
-    size = axis.high / 2 - axis.low / 2 if len(ends) == 2 else axis.ladder[len(axis.ladder) // 2]
-    steps = size * np.concatenate([-_NEAR_SCAN, [0], _NEAR_SCAN])
-    points = np.unique(np.concatenate([(anchors + steps).ravel(), fixed[:20], [0]]))
+    steps = _scale(axis) * np.concatenate([-_NEAR_SCAN, [0], _NEAR_SCAN])
+    points = np.unique(np.concatenate([(anchors + steps).ravel(), fixed[: settings.MOST_EDGES], [0]]))
     return np.asarray(points[(points >= axis.low) & (points <= axis.high)])

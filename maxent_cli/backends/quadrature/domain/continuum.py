@@ -1,12 +1,13 @@
 """Quadrature nodes as points of the support."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.evaluate import condition
@@ -18,7 +19,7 @@ from maxent_cli.model.evaluation.points import Part, Points, Values
 from maxent_cli.model.support.domains import Interval
 from maxent_cli.model.support.kinds import Endless, Support
 from maxent_cli.model.support.space import Space, log_prior_at
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,26 @@ class Continuum:
         return logs
 
     def inside(self, nodes: Nodes) -> Nodes:
-        return nodes.take(holds(self.where, self.scope(nodes))) if self.where and len(nodes) else nodes
+        """Those in the volume that `where` leaves. A surface such as x + y = 1 has none, though nodes can lie on it."""
+        if (where := self.where) is None or not len(nodes):
+            return nodes
+        nodes = nodes.take(holds(where, self.scope(nodes)))
+        steps = settings.THINNEST_REGION * np.abs(nodes.coordinates)
+        return nodes.take(self.has_room(nodes, steps, lambda moved: condition(where, self.scope(moved)) == 1))
+
+    def has_room(self, nodes: Nodes, steps: Floats, stays: Callable[[Nodes], Mask]) -> Mask:
+        """Whether each node can take its step along every continuous axis, one way or the other, and stay in a set."""
+        roomy = np.ones(len(nodes), bool)
+        for at, axis in enumerate(self.axes):
+            stuck = np.flatnonzero(roomy & (not axis.is_whole))
+            for side in (-1, 1):
+                if len(stuck):
+                    moved = nodes.take(stuck)
+                    moved.offset[at] += side * np.broadcast_to(steps[at], len(nodes))[stuck]
+                    place = moved.coordinates[at]
+                    stuck = stuck[~(stays(moved) & (place >= axis.low) & (place <= axis.high))]
+            roomy[stuck] = False
+        return roomy
 
     def space(self, nodes: Nodes) -> Space:
         """Of nodes that are `inside`."""

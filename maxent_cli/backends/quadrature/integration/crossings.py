@@ -1,22 +1,33 @@
 """Where along an axis a function of few states, such as a sign, changes."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from maxent_cli.solver.arrays import EPSILON, Floats, Indices
+from maxent_cli.backends.quadrature import settings
+from maxent_cli.solver.arrays import EPSILON, Floats, Indices, Mask
 
-# From each point's row and its coordinate to the function's value there.
-Function = Callable[[Indices, Floats], Floats]
+State = Callable[[Floats], Floats]
 
-_MOST_BRACKETS = 2000
-_UNDERFLOW = 1e-290
 _DISTANCES = 10.0 ** np.concatenate([np.arange(-300, -20, 4), np.arange(-20, 20, 0.125), np.arange(20, 301, 4)])
 
 
-def wide_scan(low: float, high: float, anchors: list[float]) -> Floats:
-    """Points at every scale around 0, the ends and the anchors."""
-    around = np.array([0.0, *anchors, *(end for end in (low, high) if np.isfinite(end))])[:, None]
+class Profile(Protocol):
+    """A function along one axis. Each row of `points` is in order, and belongs to the outer node numbered `owner`."""
+
+    @property
+    def is_linear(self) -> bool: ...
+
+    def values(self, owner: Indices, points: Floats) -> Floats: ...
+
+    def enclosure(self, owner: Indices, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """The values, then the least and the greatest between each point and the next."""
+
+
+def wide_scan(low: float, high: float) -> Floats:
+    """Points at every scale around 0 and the ends."""
+    around = np.array([0.0, *(end for end in (low, high) if np.isfinite(end))])[:, None]
     even = np.linspace(low, high, 129) if np.isfinite(high - low) else ()
     points = np.unique(
         np.concatenate([(around + _DISTANCES).ravel(), (around - _DISTANCES).ravel(), around[:, 0], even])
@@ -24,64 +35,61 @@ def wide_scan(low: float, high: float, anchors: list[float]) -> Floats:
     return np.asarray(points[(points >= low) & (points <= high)])
 
 
-def crossings(function: Function, state: Callable[[Floats], Floats], scan: Floats, rows: int) -> tuple[Indices, Floats]:
-    """Each change of state that shows between two neighbours on the scan: its row and its place.
-
-    The scan is one for all rows, or one for each.
-    """
-    owner, points = np.arange(rows), np.broadcast_to(scan, (rows, scan.shape[-1]))
+def crossings(profile: Profile, state: State, scan: Floats, rows: int) -> tuple[Indices, Floats]:
+    """The row and the place of each change of state, by cutting up the cells of the scan that may hold one."""
+    owner, points = np.arange(rows), np.broadcast_to(scan, (rows, len(scan)))
     owners, places = [], []
     while len(owner):
-        values = function(owner.repeat(points.shape[1]), points.ravel()).reshape(points.shape)
+        if state is np.sign and not profile.is_linear:
+            values, low, high = profile.enclosure(owner, points)
+            hides_roots = _may_hide_roots(values, low, high)
+        else:
+            values, hides_roots = profile.values(owner, points), np.zeros(1, bool)
         jumps = np.abs(np.diff(state(values), axis=1))
-        which, at = np.nonzero((jumps > 0) & (jumps < _MOST_BRACKETS))
-        nearest = np.argsort(np.abs(points[which, at]), kind="stable")[: _MOST_BRACKETS + 4 * rows]
+        which, at = np.nonzero(hides_roots | ((jumps > 0) & (jumps < settings.MOST_BRACKETS)))
+        nearest = np.argsort(np.abs(points[which, at]), kind="stable")[: settings.MOST_BRACKETS + 4 * rows]
         which, at = which[nearest], at[nearest]
         owner, left, right = owner[which], points[which, at], points[which, at + 1]
         sizes = np.abs(values[which, at]), np.abs(values[which, at + 1])
-        # What merely underflows, such as a power near 0, has not crossed anything there.
-        has_underflowed = np.maximum(*sizes) <= _UNDERFLOW
-        at_zero = np.minimum(np.abs(left), np.abs(right)) <= np.where(has_underflowed, 1e-8, _UNDERFLOW)
-        at_zero &= has_underflowed | (np.minimum(*sizes) == 0) | (right - left <= _UNDERFLOW)
+        has_underflowed = np.maximum(*sizes) <= settings.UNDERFLOW
+        near_zero = np.where(has_underflowed, settings.UNDERFLOW_NEAR_ZERO, settings.UNDERFLOW)
+        at_zero = np.minimum(np.abs(left), np.abs(right)) <= near_zero
+        at_zero &= has_underflowed | (np.minimum(*sizes) == 0) | (right - left <= settings.UNDERFLOW)
         is_pinned = ~has_underflowed & (right - left <= 2 * EPSILON * np.abs(left))
         owners.append(owner[at_zero | is_pinned])
         places.append(np.where(at_zero, 0.0, left / 2 + right / 2)[at_zero | is_pinned])
         goes_on = ~(at_zero | is_pinned | has_underflowed)
-        owner, left, right = owner[goes_on], left[goes_on], right[goes_on]
-        sections = int(np.clip(3000 // max(len(owner), 1), 2, 256))
-        points = left[:, None] + (right - left)[:, None] * np.linspace(0, 1, sections + 1)
-        points[:, -1] = right
+        owner = owner[goes_on]
+        cells = min(max(settings.CELLS_A_ROUND // max(len(owner), 1), 2), settings.MOST_CELLS_A_BRACKET)
+        points = divided(left[goes_on], right[goes_on], cells)
     return np.concatenate(owners), _shortest(np.concatenate(places))
 
 
-def near_misses(function: Function, scan: Floats) -> Floats:
-    """Where the function turns back just short of 0. Two crossings may hide there."""
-    sizes = np.abs(function(np.zeros(len(scan), np.intp), scan))
-    dips = np.flatnonzero(
-        (sizes[1:-1] < 0.9 * np.maximum(sizes[:-2], sizes[2:]))
-        & (sizes[1:-1] <= np.minimum(sizes[:-2], sizes[2:]))
-        & (sizes[1:-1] > 0)
-    )[:20]
-    left, right = scan[dips], scan[dips + 2]
-    for _ in range(9 if len(dips) else 0):
-        points = np.linspace(left, right, 129, axis=1)
-        best = (
-            np.nan_to_num(np.abs(function(np.zeros(points.size, np.intp), points.ravel())), nan=np.inf)
-            .reshape(points.shape)
-            .argmin(axis=1)
-        )
-        left, right = (points[np.arange(len(dips)), np.clip(best + step, 0, 128)] for step in (-1, 1))
-    return _shortest(left / 2 + right / 2)
+def divided(left: Floats, right: Floats, cells: int) -> Floats:
+    points = left[:, None] + (right - left)[:, None] * (np.arange(cells + 1) / cells)
+    points[:, -1] = right
+    return points
+
+
+def _may_hide_roots(values: Floats, low: Floats, high: Floats) -> Mask:
+    """Cells whose ends have one sign, and whose enclosure reaches 0.
+
+    A loose enclosure does so in a long run of cells. Of those, only the ones where the values dip are worth a look.
+    """
+    reaches = (low <= 0) & (high >= 0) & (np.sign(values[:, :-1]) * np.sign(values[:, 1:]) > 0)
+    around, sizes = np.pad(reaches, ((0, 0), (1, 1))), np.pad(np.abs(values), ((0, 0), (1, 1)), constant_values=np.inf)
+    dips = sizes[:, 1:-1] < (1 - settings.LEAST_VARIATION) * np.minimum(sizes[:, :-2], sizes[:, 2:])
+    return np.asarray(reaches & (~(around[:, :-2] | around[:, 2:]) | dips[:, :-1] | dips[:, 1:]))
 
 
 def _shortest(places: Floats) -> Floats:
-    """Comparisons allow for rounding, so a crossing comes out a few units off the number that was typed."""
+    """The short decimal that was probably typed, for a place within rounding of one."""
     unit = 10.0 ** np.clip(12 - np.floor(np.log10(np.abs(places))), -22, 22)
     typed = np.rint(places * unit) / unit
     return np.where(
-        np.abs(typed - places) <= 12 * EPSILON * np.abs(places),
+        np.abs(typed - places) <= settings.CROSSING_ULPS * EPSILON * np.abs(places),
         typed,
-        np.where(np.abs(places) < _UNDERFLOW, 0.0, places),
+        np.where(np.abs(places) < settings.UNDERFLOW, 0.0, places),
     )
 
 
@@ -90,7 +98,9 @@ def padded(owner: Indices, places: Floats, rows: int) -> Floats:
     order = np.lexsort((places, owner))
     owner, places = owner[order], places[order]
     fresh = np.ones(len(owner), bool)
-    fresh[1:] = (owner[1:] != owner[:-1]) | (np.diff(places) > 24 * EPSILON * np.abs(places[1:]))
+    fresh[1:] = (owner[1:] != owner[:-1]) | (
+        np.diff(places) > 2 * settings.CROSSING_ULPS * EPSILON * np.abs(places[1:])
+    )
     owner, places = owner[fresh], places[fresh]
     column = np.arange(len(owner)) - np.searchsorted(owner, owner)
     table = np.full((rows, column.max(initial=-1) + 1), np.nan)

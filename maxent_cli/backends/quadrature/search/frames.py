@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from maxent_cli.backends.quadrature.domain.breaks import Breaks, along, held_at, roots_along
+from maxent_cli.backends.quadrature.domain.breaks import Breaks, Line, held_at, roots_along
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import minus
@@ -106,8 +106,8 @@ def frames_from_targets(
             marks: list[float] = []
             for gap in gaps[:40]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
-                    function = along(continuum, gap, Nodes.at(point[:at, None]), held_at(point[at + 1 :], at))
-                    roots = roots_along(function, np.sign, axis)
+                    line = Line(continuum, gap, Nodes.at(point[:at, None]), held_at(point[at + 1 :], at))
+                    roots = roots_along(line, np.sign, axis)
                     marks += roots[
                         np.argsort(np.abs(roots))[: _MOST_ROOTS if len(roots) <= _MOST_ROOTS else 4]
                     ].tolist()

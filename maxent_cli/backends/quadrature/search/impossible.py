@@ -1,16 +1,14 @@
 """Whether a proof that holds at a rule's nodes holds on the whole domain."""
 
-from collections.abc import Iterator
-from itertools import product
-
 import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at
 from maxent_cli.backends.quadrature.domain.integrals import plain_rule
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.search.frames import SEED_ORDER, typical_point
+from maxent_cli.backends.quadrature.search.frames import SEED_ORDER
 from maxent_cli.backends.quadrature.search.probes import climb
 from maxent_cli.backends.quadrature.search.terrain import Terrain
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -19,7 +17,6 @@ from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> Nodes:
     """Points that score higher along a direction than the constraints demand, on the face of those before it."""
     continuum, faces = terrain.continuum, list[tuple[Floats, float]]()
-    starts = Nodes.joined([nodes, *_beside_breaks(terrain)])
     for direction in directions:
         ends = layout.program.targets.ends(direction)
         before = Exponent(terrain.model, continuum, layout.centres, direction, 0.0, tuple(faces))
@@ -38,21 +35,11 @@ def counterexamples(terrain: Terrain, nodes: Nodes, layout: Layout, directions: 
             possible = (continuum.log_prior(scope) > -np.inf) & before.stays(columns)
             return np.where(possible, direction @ columns - direction @ ends - noise, -np.inf)
 
-        points, heights = climb(continuum, terrain.frames, starts, excess)
+        points, heights = climb(continuum, terrain.frames, nodes, excess)
         if heights[0] > 0:
             return points.take(heights > 0)
         faces.append((direction, float(direction @ ends)))
     return nodes.take(slice(0))
-
-
-def _beside_breaks(terrain: Terrain) -> Iterator[Nodes]:
-    """A narrow bell is level to within rounding at a rule's nodes, so no climb from them would find it."""
-    for at, (frame, breaks) in enumerate(zip(terrain.frames, terrain.finder.fixed, strict=True)):
-        if not frame.axis.is_whole:
-            places = np.array(list(product(breaks[:50], frame.finest * np.array([-1e-9, 1e-9])))).reshape(-1, 2)
-            points = typical_point(terrain.frames).take(np.zeros(len(places), np.intp))
-            points.base[at], points.offset[at] = places.T
-            yield points
 
 
 def is_refuted_on_finer_rules(terrain: Terrain, directions: tuple[Floats, ...]) -> bool:
@@ -66,16 +53,10 @@ def is_refuted_on_finer_rules(terrain: Terrain, directions: tuple[Floats, ...]) 
 
 def has_volume(terrain: Terrain, nodes: Nodes, exponent: Exponent) -> bool:
     """Whether a face is more than some isolated points or a surface, on which there is no density."""
-    continuum, roomy = terrain.continuum, np.ones(len(nodes), bool)
-    for at, frame in enumerate(terrain.frames):
-        if not frame.axis.is_whole:
-            stays = []
-            for side in (-1, 1):
-                coordinates = nodes.coordinates
-                coordinates[at] += side * 1e-3 * frame.finest
-                columns = columns_at(terrain.model, exponent.centres, continuum.scope(Nodes.at(coordinates, nodes.row)))
-                stays.append(
-                    exponent.stays(columns) & (coordinates[at] > frame.axis.low) & (coordinates[at] < frame.axis.high)
-                )
-            roomy &= stays[0] | stays[1]
-    return bool(roomy.any())
+    continuum = terrain.continuum
+
+    def stays(moved: Nodes) -> Mask:
+        return exponent.stays(columns_at(terrain.model, exponent.centres, continuum.scope(moved)))
+
+    steps = np.array([[settings.THINNEST_FACE * frame.finest] for frame in terrain.frames])
+    return bool(continuum.has_room(nodes, steps, stays).any())
