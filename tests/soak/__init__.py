@@ -1,1 +1,1 @@
-"""Random finite problems, judged by code that shares nothing with the product."""
+"""Random problems, judged by code that shares nothing with the product."""

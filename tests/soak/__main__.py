@@ -1,4 +1,4 @@
-"""python -m tests.soak [--count N] [--seed S]: solves the problems of seeds S, S + 1, … and counts the faults."""
+"""python -m tests.soak: solves the problems of seeds S, S + 1, … and counts the faults."""
 
 import argparse
 import sys
@@ -6,45 +6,49 @@ from collections import Counter
 
 import numpy as np
 
-from tests.soak.generator import random_problem
-from tests.soak.judge import FAULTS, Fault, faults_of, solved
-from tests.soak.peer import peer_answer
-from tests.soak.problem import Problem
+from tests.soak.case import FAULTS, Case, Fault
+from tests.soak.families import FAMILIES, Family
 
-_PEER_EVERY = 5
-_MOST_NOT_CONVERGED = 0.001
+_UNDECIDED_IN_10_000 = 2
 
 
-def _try(problem: Problem, with_peer: bool, counts: Counter[str]) -> list[Fault]:
+def _family_of(seed: int) -> Family:
+    shares = np.array([family.share for family in FAMILIES])
+    return FAMILIES[np.random.default_rng([seed, 1]).choice(len(shares), p=shares / shares.sum())]
+
+
+def _try(case: Case) -> tuple[str, list[Fault]]:
     try:
-        solution = solved(problem)
+        solution = case.solve()
     except Exception as error:
-        return [Fault("internal error", repr(error))]
-    counts["boundary" if solution.boundary else "interior" if solution.status == "solved" else "no answer"] += 1
-    faults = faults_of(problem, solution)
-    suits_peer = solution.status == "solved" and problem.kind in ("plain inside", "capped inside")
-    if with_peer and suits_peer and (p := peer_answer(problem)) is not None:
-        counts["compared with CVXPY"] += 1
-        if np.abs(p - solution.p).max() > 1e-4:
-            faults.append(Fault("wrong solved", "CVXPY differs"))
-    return faults
+        return "no answer", [Fault("internal error", repr(error))]
+    verdict = "boundary" if solution.boundary else "interior" if solution.status == "solved" else "no answer"
+    return verdict, list(case.judge(solution))
 
 
 def main() -> int:
+    by_name = {family.name: family for family in FAMILIES}
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, metavar="S")
+    parser.add_argument("--family", choices=by_name, help="only this one")
     arguments = parser.parse_args()
-    counts, faults = Counter[str](), Counter[str]()
+    verdicts, faults = {name: Counter[str]() for name in by_name}, Counter[str]()
     for seed in range(arguments.seed, arguments.seed + arguments.count):
-        problem = random_problem(seed)
-        for fault in _try(problem, seed % _PEER_EVERY == 0, counts):
+        family = by_name.get(arguments.family) or _family_of(seed)
+        verdict, found = _try(case := family.generate(seed))
+        verdicts[family.name][verdict] += 1
+        for fault in found:
             faults[fault.kind] += 1
-            print(f"seed {seed} ({problem.kind}): {fault.kind} {fault.detail}", file=sys.stderr)
-    print(f"{arguments.count} problems:", ", ".join(f"{count} {name}" for name, count in sorted(counts.items())))
+            print(f"--family {family.name} --seed {seed} ({case.label}): {fault.kind} {fault.detail}", file=sys.stderr)
+    for name, counts in verdicts.items():
+        if counts:
+            print(f"{counts.total():>7}  {name}:", ", ".join(f"{n} {verdict}" for verdict, n in sorted(counts.items())))
+    print()
     for kind in FAULTS:
         print(f"{faults[kind]:>7}  {kind}")
-    return int(faults.pop("not_converged", 0) > _MOST_NOT_CONVERGED * arguments.count or faults.total() > 0)
+    undecided = faults.pop("not_converged", 0)
+    return int(undecided > _UNDECIDED_IN_10_000 * max(arguments.count / 10_000, 1) or faults.total() > 0)
 
 
 if __name__ == "__main__":

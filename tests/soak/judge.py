@@ -2,31 +2,15 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
 import maxent_cli
 from maxent_cli.results.solution import Solution
+from tests.soak.case import Fault
 from tests.soak.optimality import why_not_optimal
 from tests.soak.oracle import Oracle
 from tests.soak.problem import Constraint, Problem
-
-FAULTS = (
-    "wrong solved",
-    "wrong infeasible",
-    "wrong boundary",
-    "null multipliers not minimal",
-    "conflict not minimal",
-    "wrong range",
-    "internal error",
-    "not_converged",
-)
-
-
-class Fault(NamedTuple):
-    kind: str
-    detail: str = ""
 
 
 def solved(problem: Problem) -> Solution:

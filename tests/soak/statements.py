@@ -114,6 +114,19 @@ class Writer:
     def conditional(self) -> None:
         self._bound(*self._given())
 
+    def mean_given(self, values: np.ndarray, given: np.ndarray) -> None:
+        mean = self._p @ (values * given) / (self._p @ given)
+        constraint = Constraint(values, mean, mean, condition=given, blur=8 * _EPSILON * float(values.max()))
+        self._bound(f"E[{self._column(values)} | {self._column(given)} > 0]", constraint)
+
+    def rare(self, event: np.ndarray) -> None:
+        chance, (sign, high) = (
+            self._p @ event,
+            [("=", 1), ("=", 1), ("<=", 1), (">=", math.inf)][self._random.integers(4)],
+        )
+        constraint = Constraint(event, -math.inf if sign == "<=" else chance, high * chance, blur=8 * _EPSILON * chance)
+        self._add(f"P({self._column(event)} = 1) {sign} {float(chance)!r}", constraint)
+
     def _spread(self, moment: str, first: Constraint, second: Constraint, needs: tuple[int, ...], form) -> int:
         values = first.less(first.low) * second.less(second.low)
         blur = float(first.blur * np.ptp(second.values) + second.blur * np.ptp(first.values))
