@@ -1,6 +1,6 @@
 """Trees to arrays. Undefined results are NaN or infinite: the caller knows which outcomes matter, and judges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 import numpy as np
@@ -21,6 +21,7 @@ from maxent_cli.language.values import (
     on_shared_levels,
     unknown_where,
 )
+from maxent_cli.language.writing import write
 
 
 def evaluate(node: Node, scope: Scope) -> Value:
@@ -95,6 +96,24 @@ def _either(left: Numbers, right: Numbers) -> Numbers:
     if left.dtype == right.dtype == bool:
         return left | right
     return np.where((left == 1) | (right == 1), 1.0, left + right)
+
+
+def _joined_conditions(node: Node, scope: Scope) -> Iterator[Numbers]:
+    """In `region = 1 or 2`, the 2 would count as true at every outcome."""
+    for arg in node.args:
+        value = evaluate(arg, scope)
+        if scope.knows_all_labels and _is_bare_number(value, arg, node):
+            hint = "compare each, as in `x = 1 or x = 2`, or write `x in [1, 2]`"
+            raise arg.span.error("type", f"`{write(arg)}` is a number, where `{node.kind}` needs a condition", hint)
+        yield as_condition(value, arg)
+
+
+def _is_bare_number(value: Value, node: Node, whole: Node) -> bool:
+    """A 0 or 1 that a param or a `for` supplies may well be a switch."""
+    if isinstance(value, Labels | str | Anchored) or np.ndim(value) or value.dtype == bool or np.isnan(value):
+        return False
+    is_typed = node.kind == "number" and node.span.text[0].isdigit()
+    return float(value) not in (0, 1) or (is_typed and any(arg.kind == "compare" for arg in whole.args))
 
 
 def _not(node: Node, scope: Scope) -> Value:
@@ -229,8 +248,8 @@ _RULES: dict[Kind, _Rule] = {
     "negate": _negate,
     "compare": _compare,
     "in": _member,
-    "and": lambda node, scope: reduce(_both, (condition(arg, scope) for arg in node.args)),
-    "or": lambda node, scope: reduce(_either, (condition(arg, scope) for arg in node.args)),
+    "and": lambda node, scope: reduce(_both, _joined_conditions(node, scope)),
+    "or": lambda node, scope: reduce(_either, _joined_conditions(node, scope)),
     "not": _not,
     "if": _choice,
     "index": _shorthand,

@@ -20,6 +20,11 @@ _TOKEN = re.compile(
     rf"""\s*(?:(?P<number>{_GROUPED}|{NUMBER})|(?P<word>{NAME})|`(?P<name>[^`]+)`|(?P<label>"[^"]*"|'[^']*')"""
     r"|(?P<dots>\.\.\.)|(?P<symbol>\.\.|\*\*|//|\+/?-|[=!<>]=|[-+*/%^=<>()\[\],|~≤≥≠±−×])|(?P<other>\S))"
 )
+_THOUSANDS = re.compile(r"[0-9],0[0-9]{2}(?![0-9])")
+THOUSANDS_MARK = (
+    "this comma looks like a thousands mark, but would part two items",
+    "write numbers without thousands marks; if these are two items, put a space after the comma",
+)
 _SPELLINGS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "±": "+-", "+/-": "+-", "−": "-", "×": "*"}
 _HINTS = {
     '"': "this quote is never closed",
@@ -44,6 +49,11 @@ def normalised(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def is_thousands_group(text: str, start: int) -> bool:
+    """Whether what starts here is the 000 of 1,000. In `[100,200,300]` the commas may well part items."""
+    return start > 1 and _THOUSANDS.match(text, start - 2) is not None
+
+
 def too_deep(span: Span) -> ProblemError:
     return span.error("limit", f"this expression is nested deeper than the limit of {MAX_NESTING}")
 
@@ -66,6 +76,8 @@ def tokenize(source: Source, *, tolerance: bool = False) -> list[Token]:
         elif group == "word":
             tokens.append(Token("symbol" if text in KEYWORDS else "name", normalised(text), start, end))
         elif group == "number":
+            if is_thousands_group(source.text, start):
+                raise Span(source, start - 1, end).error("syntax", *THOUSANDS_MARK)
             tokens.append(Token("number", text, start, end))
         elif group == "name":
             tokens.append(Token("name", normalised(text), start - 1, end + 1))

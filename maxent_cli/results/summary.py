@@ -11,8 +11,9 @@ from maxent_cli.diagnostics import Findings
 from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.achieved import fitted_table
+from maxent_cli.results.expectations import judge_expectations
 from maxent_cli.results.notes import add_notes
-from maxent_cli.results.queries import answer_queries, judge_expectations
+from maxent_cli.results.queries import answer_queries
 from maxent_cli.results.solution import Likelihood, Query, Solution
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
 from maxent_cli.model.evaluation.judging import require_event
@@ -30,6 +31,12 @@ class ResultScope(MomentScope):
             value = self._summaries.get(name)
             return np.array(np.nan if value is None else value)
         return None
+
+    def is_figure(self, node: Node) -> bool:
+        """Whether its value comes straight from the answer, rather than from arithmetic on its arguments."""
+        if node.kind == "call":
+            return node.word not in FUNCTIONS and not node.is_call("observed", "log", "bin", "len", "missing")
+        return node.kind == "moment" or (node.kind == "name" and self.own(node.word) is not None)
 
     def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
         return super()._hint_for(word, [*self.queries, *SUMMARIES]) or _KNOWN

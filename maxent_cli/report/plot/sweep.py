@@ -69,6 +69,8 @@ class SweepCurves:
         axes.set(xlabel=label(self._swept), ylabel=quantity)
         if not self._is_numeric():
             name_ticks(axes.xaxis, [value_text(point) for point in self._points])
+        elif self._is_geometric():
+            axes.set_xscale("log")
         return axes
 
     def _curve(self, axes: Axes, values: Mapping[int, float | None]) -> Line2D:
@@ -77,6 +79,11 @@ class SweepCurves:
 
     def _is_numeric(self) -> bool:
         return not any(isinstance(point, str | bool) for point in self._points)
+
+    def _is_geometric(self) -> bool:
+        places = self._places()
+        is_positive = len(places) > 2 and bool((places > 0).all())
+        return is_positive and np.allclose(places[1:] / places[:-1], places[1] / places[0])
 
     def _places(self) -> Floats:
         return np.array(self._points if self._is_numeric() else range(len(self._points)), dtype=np.float64)

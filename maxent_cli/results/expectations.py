@@ -1,0 +1,132 @@
+"""`expect`: comparisons that forgive the answer's own error, and no more."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+from maxent_cli.diagnostics import Diagnostic, Findings
+from maxent_cli.language.comparisons import ORDERINGS
+from maxent_cli.language.statements import Statement
+from maxent_cli.language.tree import Node, call, constant, minus
+from maxent_cli.language.writing import write, write_number
+from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.model.model import Model
+from maxent_cli.results.queries import value_or_reason
+from maxent_cli.results.solution import Expectation
+from maxent_cli.solver.arrays import ROUNDING
+
+# A hundred times the default tolerance, and about what a figure typed with nine digits can miss by.
+EXPECT_TOLERANCE = 1e-8
+# These have no units, and come to 0 only by cancelling. Near 0, `kl` is in doubt by no more than rounding.
+_LEAST_SCALES = {"Corr": 1.0, "entropy": 1.0, "kl": 1e-6}
+# These move with a shift of their first argument, so their error goes by its spread and not by their value.
+_LOCATIONS = ("E", "Total", "quantile", "cvar")
+
+
+def judge_expectations(model: Model, scope: ResultScope, findings: Findings) -> tuple[Expectation, ...]:
+    results = []
+    for name, statement in model.expectations:
+        judge = _Judge(scope, model.queries, statement)
+        holds = judge.holds(statement.claim) and not judge.met_undefined
+        if not holds:
+            hint = "; ".join(judge.seen) or None
+            findings.add(Diagnostic("error", "expect", f"`{name}` does not hold", statement.span.position, hint))
+        results.append(Expectation(name, holds, statement.span.position))
+    return tuple(results)
+
+
+class _Judge:
+    def __init__(self, scope: ResultScope, queries: Mapping[str, Node], statement: Statement) -> None:
+        self._scope, self._errors = scope, _Errors(scope, queries)
+        self._slack = value_or_reason(statement.tolerance, scope)[0] if statement.tolerance else 0.0
+        self.seen: list[str] = []
+        self.met_undefined = math.isnan(self._slack)
+
+    def holds(self, node: Node) -> bool:
+        if node.kind in ("and", "or"):
+            return (all if node.kind == "and" else any)([self.holds(arg) for arg in node.args])
+        if node.kind == "not":
+            return not self.holds(node.args[0])
+        if node.kind == "in":
+            subject, *options = ((self._shown(arg), arg) for arg in node.args)
+            return any(self._gap(subject, option) == 0 for option in options)
+        if node.kind != "compare":
+            return bool(self._shown(node))
+        sides = [(self._shown(arg), arg) for arg in node.args]
+        links = zip(node.operators, pairwise(sides), strict=True)
+        return all(ORDERINGS[symbol](self._gap(left, right), 0) for symbol, (left, right) in links)
+
+    def _gap(self, left: tuple[float, Node], right: tuple[float, Node]) -> float:
+        gap = left[0] - right[0]
+        beyond = abs(gap) - self._slack
+        return 0.0 if beyond <= 0 or beyond <= self._errors.of(left[1]) + self._errors.of(right[1]) else gap
+
+    def _shown(self, node: Node) -> float:
+        if node.kind == "name" and node.word == "inf":
+            return math.inf
+        value, reason = value_or_reason(node, self._scope)
+        self.met_undefined |= math.isnan(value)
+        if math.isnan(value):
+            self.seen.append(f"{write(node)} has no value: {reason}")
+        elif node.kind != "number" and not (node.kind == "negate" and node.args[0].kind == "number"):
+            self.seen.append(f"{write(node)} is {write_number(value)}")
+        return value
+
+
+class _Errors:
+    """How far each figure of the answer may be off, carried through the arithmetic on them."""
+
+    def __init__(self, scope: ResultScope, queries: Mapping[str, Node]) -> None:
+        self._scope, self._queries = scope, queries
+
+    def of(self, node: Node) -> float:
+        if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
+            return 0.0
+        if node.kind == "name" and node.word in self._queries:
+            earlier = dict(list(self._queries.items())[: list(self._queries).index(node.word)])
+            return _Errors(self._scope, earlier).of(self._queries[node.word])
+        rounding = ROUNDING * abs(value)
+        if self._scope.is_figure(node):
+            return rounding + EXPECT_TOLERANCE * self._scale(node, value)
+        return rounding if node.is_call("observed") else rounding + self._carried(node, value)
+
+    def _value(self, node: Node) -> float:
+        return value_or_reason(node, self._scope)[0]
+
+    def _carried(self, node: Node, value: float) -> float:
+        """The sum of what each argument's error does on its own. Comparisons within forgive rounding alone."""
+        errors = [] if node.kind in ("compare", "in") else [self.of(arg) for arg in node.args]
+        args = [
+            constant(self._value(arg), arg.span) if own else arg for arg, own in zip(node.args, errors, strict=False)
+        ]
+        if node.kind == "sum" or node.is_call("floor", "ceil", "round", "sign", "bin"):  # rounding settles the rest
+            return sum(errors) * (node.kind == "sum")
+
+        def change(at: int, shift: float) -> float:
+            moved = (*args[:at], constant(args[at].number + shift, node.span), *args[at + 1 :])
+            return abs(self._value(replace(node, args=moved)) - value)
+
+        changes = (min(change(at, own), change(at, -own), key=_nan_last) for at, own in enumerate(errors) if own)
+        return sum(each for each in changes if not math.isnan(each))
+
+    def _scale(self, figure: Node, value: float) -> float:
+        """As in the verifier, a mean is judged by its feature's mean distance from it."""
+        given = figure.args[-1:] if figure.condition else ()
+
+        def moment(word: str, feature: Node) -> float:
+            return self._value(Node("moment", figure.span, (feature, *given), word))
+
+        if figure.word == "Cov":
+            scale = math.prod(moment("SD", operand) for operand in figure.operands)
+        elif figure.word in _LOCATIONS and figure.args:
+            feature, total = figure.args[0], moment("Total", constant(1, figure.span)) if figure.word == "Total" else 1
+            scale = total * moment("E", call("abs", minus(feature, value / total if total else 0.0)))
+            scale = total * moment("SD", feature) if math.isnan(scale) else scale
+        else:
+            scale = abs(value)
+        return max(abs(value) if math.isnan(scale) else scale, _LEAST_SCALES.get(figure.word, 0.0))
+
+
+def _nan_last(change: float) -> float:
+    return math.inf if math.isnan(change) else change
