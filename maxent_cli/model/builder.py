@@ -101,7 +101,7 @@ def _model(
     total_position = problem.total.position if problem.total else None
     return Model(
         binding, names, support, stated, offered, read.queries, read.expectations, data,
-        names.total(), total_position, read.ratio_limits, problem.statistics, tuple(findings),
+        names.total(), total_position, read.ratio_limits, problem.statistics, tuple(findings), read.query_copies,
     )  # fmt: skip
 
 

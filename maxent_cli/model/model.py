@@ -13,6 +13,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.queries import QueryCopy
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.space import Space
@@ -44,6 +45,8 @@ class Model:
     ratio_limits: RatioLimits | None
     statistics: str
     notes: tuple[Diagnostic, ...]
+    # By name, the queries that a `for` made.
+    query_copies: Mapping[str, QueryCopy]
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

@@ -15,6 +15,7 @@ from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
 from maxent_cli.model.loops import Copies, Loops
 from maxent_cli.model.margins.building import MarginBuilder
 from maxent_cli.model.model import RatioLimits
+from maxent_cli.model.queries import QueryCopy, named_queries
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.sources import Sources, tree_of
 from maxent_cli.model.support.kinds import Support
@@ -40,6 +41,7 @@ class Reading:
         self._results = ResultScope(names, Rehearsal(self._sample), {})
         self.constraints = self._groups(self._problem.constraints)
         self.candidates = self._groups(self._problem.candidates)
+        self.query_copies: dict[str, QueryCopy] = {}
         self.queries = self._queries()
         self.expectations = self._expectations()
         self.ratio_limits = self._ratio_limits()
@@ -103,12 +105,20 @@ class Reading:
         return tuple(groups)
 
     def _queries(self) -> dict[str, Node]:
-        queries = {}
-        for name, text in self._problem.queries.items():
+        queries, loops = {}, Loops(self._iterables)
+        for family, text in self._problem.queries.items():
+            is_read = False
             with self._findings.gathering():
-                numbers(tree := self._names.parse(text), self._results)
-                queries[name] = tree
-            self._results.queries[name] = 0.5
+                for name, tree, copy in named_queries(family, self._copies(text, loops)[1]):
+                    if name in queries:
+                        hint = "rename one, or let the `for` run over each value once"
+                        raise invalid("name-clash", f"two queries are called `{name}`", text.position, hint)
+                    numbers(tree, self._results)
+                    queries[name], self._results.queries[name] = tree, 0.5
+                    self.query_copies |= {name: copy} if copy else {}
+                is_read = True
+            if not is_read:  # so that the queries which use it add no errors of their own
+                self._results.queries[family] = 0.5
         return queries
 
     def _expectations(self) -> tuple[tuple[str, Statement], ...]:
@@ -179,10 +189,10 @@ def check_syntax_alone(problem: schema.Problem, findings: Findings) -> None:
     """With no support to resolve names against, slips of syntax can still be reported."""
     items = [*problem.constraints, *problem.candidates, *(problem.expect if isinstance(problem.expect, list) else ())]
     statements = [text for item in items for text in (item.values() if isinstance(item, dict) else [item])]
-    for statement in statements:
+    for statement in (*statements, *problem.queries.values()):
         with findings.gathering():
             if isinstance(statement, Text):
                 parse_statement(statement.source)
-    for text in (problem.where, problem.prior, *problem.queries.values()):
+    for text in (problem.where, problem.prior):
         with findings.gathering():
             tree_of(text)

@@ -21,8 +21,9 @@ def stated_table(constraints: ConstraintSet) -> Constraints:
         if claim.kind == "lambda":
             multipliers[row], low[row], high[row] = claim.low, np.nan, np.nan
     features = _feature_texts(constraints, multipliers)
+    noise = np.where(sigma > 0, sigma, np.nan)
     return Constraints(
-        constraints.names, features, multipliers, low, high, np.where(sigma > 0, sigma, np.nan), nothing, nothing
+        constraints.names, features, multipliers, low, high, noise, nothing, nothing, labels=constraints.labels
     )
 
 

@@ -15,6 +15,7 @@ from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.trace import TraceLine
 
 if TYPE_CHECKING:
+    from maxent_cli.model.queries import QueryCopy
     from maxent_cli.model.sources.zones import Zone
     from maxent_cli.results.prediction.saved_model import SavedModel
 
@@ -40,8 +41,16 @@ class Constraints:
     # Each feature's standard deviation under the answer, to put constraints in different units side by side.
     spread: Callable[[], Floats] | None = None
 
+    # What reports and plots call them, if not by `names`.
+    labels: Sequence[str] | None = None
+    # The standard error of each multiplier, with a `design`.
+    se: Floats | None = None
+
     def __len__(self) -> int:
         return len(self.names)
+
+    def label(self, index: int) -> str:
+        return (self.labels or self.names)[index]
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,9 @@ class Query:
     value: float | None
     low: float | None = None
     high: float | None = None
+    # With a `design`: the standard error, and the 95% interval.
+    se: float | None = None
+    ci: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,8 @@ class Solution:
     total: float | None = None
     constraints: Constraints | None = None
     queries: Mapping[str, Query] = field(default_factory=dict)
+    # By name, the queries that a `for` made.
+    query_copies: Mapping[str, QueryCopy] = field(default_factory=dict)
     # A failed one is also among the diagnostics, as an error. `expect: infeasible` is the statement "infeasible".
     expect: tuple[Expectation, ...] = ()
     weights: Weights | None = None

@@ -73,7 +73,7 @@ class Attempts:
     def known_of(self, model: Model) -> Solution:
         """What is known before any solving."""
         values = {name: model.names.level(tree) for name, tree in model.names.params.items()}
-        self._known = replace(self._blank, params=values, diagnostics=model.notes)
+        self._known = replace(self._blank, params=values, diagnostics=model.notes, query_copies=model.query_copies)
         return self._known
 
     def _solve(self, model: Model) -> Solution:

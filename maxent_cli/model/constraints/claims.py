@@ -31,6 +31,15 @@ class Formula(NamedTuple):
     high: float
 
 
+class Origin(NamedTuple):
+    """Enough to state a claim again, when the numbers that it reads have changed."""
+
+    statement: Statement
+    link: int
+    # The end of the claim's name that shows the values of a `for`, unless the user named it.
+    suffix: str
+
+
 @dataclass(frozen=True)
 class Claim:
     """low ≤ E[subject | condition] / unit ≤ high, or the square root of that for `SD`."""
@@ -58,6 +67,17 @@ class Claim:
     divisor: tuple[Node, float] | None = None
     # The moment to report, where `moment` is another that is 0 together with it.
     reported: Node | None = None
+    origin: Origin | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name or, for a copy made by `for`, the statement with the values in place."""
+        if not (self.origin and self.origin.suffix):
+            return self.name
+        statement, text = self.origin.statement, self.name.removesuffix(self.origin.suffix)
+        label = _written(statement) if text == statement.span.text else text
+        # A `sum` has been spelt out by now, and may run to pages.
+        return label if len(label) <= 2 * len(self.name) else self.name
 
     @property
     def operand(self) -> Node:
@@ -132,6 +152,16 @@ def _mentions_observed(moment: Node) -> bool:
 
 def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointScope) -> Iterator[Claim]:
     """One claim for each link of the statement. `scope` holds a few outcomes, to check conditions on."""
+    for link, claim in enumerate(_links(statement, name, suffix, scope)):
+        yield replace(claim, origin=Origin(statement, link, "" if name else suffix))
+
+
+def _written(statement: Statement) -> str:
+    noise = f" ~ normal({', '.join(map(write, statement.noise))})" if statement.noise else ""
+    return write(statement.claim) + noise + (f" +- {write(statement.tolerance)}" if statement.tolerance else "")
+
+
+def _links(statement: Statement, name: str | None, suffix: str, scope: PointScope) -> Iterator[Claim]:
     names = scope.names
     statement = with_observed(statement, names)
     claim, span = statement.claim, statement.span
@@ -158,9 +188,7 @@ def claims_of(statement: Statement, name: str | None, suffix: str, scope: PointS
     if links := multiplied_out(statement, scope):
         for link in links:
             own_name = name if len(links) == 1 else f"{name} ({link.text})" if name else link.text
-            yield from (
-                replace(own, divisor=link.divisor) for own in claims_of(link.statement, own_name, suffix, scope)
-            )
+            yield from (replace(own, divisor=link.divisor) for own in _links(link.statement, own_name, suffix, scope))
         return
     forms = [_form(side, names) for side in claim.args]
     directions = {symbol[0] for symbol in claim.operators}

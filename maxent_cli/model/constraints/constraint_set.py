@@ -138,6 +138,10 @@ class ConstraintSet:
     def names(self) -> Sequence[str]:
         return RowTexts(self, lambda claim, _: claim.name)
 
+    @property
+    def labels(self) -> Sequence[str]:
+        return RowTexts(self, lambda claim, _: claim.label)
+
     def named(self, rows: Indices, most: int = 4) -> str:
         shown = listed(f"`{self.names[row]}`" for row in rows[:most].tolist())
         return shown if len(rows) <= most else f"{shown} and {len(rows) - most:,} more"

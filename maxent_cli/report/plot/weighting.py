@@ -51,7 +51,7 @@ def _balance(axes: Axes, constraints: Constraints, values_before: Floats) -> Non
     axes.hlines(places, before[shown], after[shown], color="lightgrey", zorder=1)
     axes.scatter(before[shown], places, color=PRIOR, label="before", zorder=2)
     axes.scatter(after[shown], places, color=ANSWER, label="after", zorder=3)
-    name_ticks(axes.yaxis, [constraints.names[index] for index in shown.tolist()])
+    name_ticks(axes.yaxis, [constraints.label(index) for index in shown.tolist()])
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.set_xlabel("distance from the target" + (", in standard deviations" if constraints.spread else ""))
     cut = f": the {len(shown)} furthest of {len(constraints):,}" if len(shown) < len(constraints) else ""

@@ -1,11 +1,13 @@
 """Queries, with the room that the constraints leave them, and `expect`."""
 
 import math
+from collections.abc import Mapping
 
 from rich.text import Text
 
 from maxent_cli.diagnostics import counted
-from maxent_cli.report.text.layout import ACCENT, BAD, GOOD, INDENT, QUIET, asides, grid, line, styled
+from maxent_cli.report.text.estimates import estimate_tables, value_cell
+from maxent_cli.report.text.layout import ACCENT, BAD, GOOD, INDENT, QUIET, asides, grid, line, paragraphs, styled
 from maxent_cli.report.wording import precise
 from maxent_cli.results.solution import Query, Solution
 
@@ -19,10 +21,16 @@ def query_lines(solution: Solution, width: int) -> list[Text]:
     queries = solution.queries
     if not queries:
         return []
-    if all(query.low is None and query.high is None for query in queries.values()):
-        return grid(["query", "value"], [(name, _value(query)) for name, query in queries.items()], "<>", width)
+    has_errors = any(query.se is not None for query in queries.values())
+    has_bounds = any(query.low is not None or query.high is not None for query in queries.values())
+    estimates = estimate_tables(solution, has_errors, width) if has_errors or not has_bounds else ()
+    return paragraphs(*estimates, _bounds_lines(queries, width) if has_bounds else [])
+
+
+def _bounds_lines(queries: Mapping[str, Query], width: int) -> list[Text]:
     rows = [
-        (name, _value(query), precise(query.low), precise(query.high), _gauge(query)) for name, query in queries.items()
+        (name, value_cell(query), precise(query.low), precise(query.high), _gauge(query))
+        for name, query in queries.items()
     ]
     lines = grid(["query", "value", "lowest", "highest", ""], rows, "<>>><", width)
     remark = "The constraints alone give the range; ● is the entropy's choice within it."
@@ -43,10 +51,6 @@ def expect_lines(solution: Solution) -> list[Text]:
         held = len(solution.expect) - len(failed)
         lines.append(line(INDENT, f"{held:,} of {counted(len(solution.expect), 'expectation')} hold"))
     return lines
-
-
-def _value(query: Query) -> Text:
-    return styled("undefined", QUIET) if query.value is None else styled(precise(query.value), ACCENT)
 
 
 def _gauge(query: Query) -> Text:

@@ -10,9 +10,12 @@ from maxent_cli.report.text.layout import ACCENT, QUIET, Cell, asides, grid, sty
 from maxent_cli.report.verdict import MARGIN_NOTE
 from maxent_cli.report.wording import ABSENT, decimals, number, precise
 from maxent_cli.results.solution import Constraints, Solution
+from maxent_cli.solver.arrays import Floats
 
 # Up to the first number, all are shown; past it, the second.
 MOST, SOME = 30, 15
+# A residual is shown as 0 within the default tolerance of its feature's spread, or the last digits of its value.
+UNSEEN_IN_SPREAD, UNSEEN_IN_VALUE = 1e-10, 1e-14
 
 
 def constraint_lines(solution: Solution, width: int) -> list[Text]:
@@ -22,18 +25,30 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     whole = len(constraints) <= MOST
     shown = np.arange(len(constraints)) if whole else strongest(constraints, SOME)
     columns: dict[str, list[Cell]] = {
-        "constraint": [constraints.names[index] for index in shown.tolist()],
+        "constraint": [constraints.label(index) for index in shown.tolist()],
         "λ": [styled(multiplier_text(value), ACCENT) for value in constraints.multipliers[shown]],
     }
+    if constraints.se is not None and np.isfinite(constraints.se[shown]).any():
+        columns["se"] = [decimals(value) for value in constraints.se[shown]]
     if constraints.before and reweights_a_sample(solution):
         columns["before"] = [precise(value) for value in constraints.before()[shown]]
+    residuals = _residuals(constraints)
+    met = np.clip(constraints.achieved, constraints.low, constraints.high)
+    achieved = np.where(residuals == 0, met, constraints.achieved)
     columns["target"] = [_target(constraints, index) for index in shown]
-    columns["after" if "before" in columns else "achieved"] = [precise(value) for value in constraints.achieved[shown]]
-    columns["residual"] = [styled(number(value, 2), QUIET) for value in constraints.residual[shown]]
+    columns["after" if "before" in columns else "achieved"] = [precise(value) for value in achieved[shown]]
+    columns["residual"] = [styled(number(value, 2), QUIET) for value in residuals[shown]]
     lines = grid(list(columns), zip(*columns.values(), strict=True), "<" + ">" * (len(columns) - 1), width)
-    remarks = [] if whole else [_left_out(constraints)]
+    remarks = [] if whole else [_left_out(constraints, residuals)]
     remarks += [f"{each.message}." for each in solution.diagnostics if each.code == MARGIN_NOTE]
     return [*lines, *(text for remark in remarks for text in asides(remark, width))]
+
+
+def _residuals(constraints: Constraints) -> Floats:
+    """With 0 for those that are only rounding."""
+    spreads = np.nan_to_num(constraints.spread(), posinf=0) if constraints.spread else 0.0
+    rounding = UNSEEN_IN_SPREAD * spreads + UNSEEN_IN_VALUE * np.abs(constraints.achieved)
+    return np.where(np.abs(constraints.residual) <= rounding, 0.0, constraints.residual)
 
 
 def multiplier_text(multiplier: float) -> str:
@@ -52,8 +67,8 @@ def _target(constraints: Constraints, index: int) -> str:
     return f"{target} σ {number(sigma, 2)}" if sigma > 0 else target
 
 
-def _left_out(constraints: Constraints) -> str:
+def _left_out(constraints: Constraints, residuals: Floats) -> str:
     text = f"The {SOME} strongest of {len(constraints):,} constraints; --json lists them all."
     if idle := int(np.count_nonzero(constraints.multipliers == 0)):
         text += f" λ is 0 for {idle:,}."
-    return f"{text} The largest residual is {number(np.fmax.reduce(np.abs(constraints.residual)), 2)}."
+    return f"{text} The largest residual is {number(np.fmax.reduce(np.abs(residuals)), 2)}."

@@ -45,7 +45,8 @@ class SweepTable:
 
     def _choose_columns(self, solution: Solution) -> None:
         self._header = [self._swept, *(name for name, _ in _measures(solution))]
-        names = solution.constraints.names if solution.constraints is not None else ()
+        constraints = solution.constraints
+        names = () if constraints is None else constraints.labels or constraints.names
         room = (self._width - table_width(self._widths())) // (CELL_WIDTH + len(GAP))
         self._multipliers = min(len(names), max(room, 1)) if len(names) <= MOST_MULTIPLIERS else 0
         symbols = [f"λ{index + 1}".translate(SUBSCRIPTS) for index in range(self._multipliers)]
