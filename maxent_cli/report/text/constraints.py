@@ -33,8 +33,7 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     if constraints.before and reweights_a_sample(solution):
         columns["before"] = [precise(value) for value in constraints.before()[shown]]
     residuals = _residuals(constraints)
-    met = np.clip(constraints.achieved, constraints.low, constraints.high)
-    achieved = np.where(residuals == 0, met, constraints.achieved)
+    achieved = constraints.achieved - np.where(residuals == 0, constraints.residual, 0)
     columns["target"] = [_target(constraints, index) for index in shown]
     columns["after" if "before" in columns else "achieved"] = [precise(value) for value in achieved[shown]]
     columns["residual"] = [styled(number(value, 2), QUIET) for value in residuals[shown]]
