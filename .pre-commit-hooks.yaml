@@ -7,7 +7,8 @@
   # and searching a folder skips the YAML that is something else.
   args: [.]
   pass_filenames: false
-  files: \.(ya?ml|csv|tsv|txt|parquet|xlsx)$
+  # pre-commit does not count a deleted file as a change, so no pattern would catch a table that is gone.
+  always_run: true
 
 - id: maxent-validate
   name: maxent check --no-solve
@@ -16,4 +17,4 @@
   language: python
   args: [.]
   pass_filenames: false
-  files: \.(ya?ml|csv|tsv|txt|parquet|xlsx)$
+  always_run: true

@@ -20,21 +20,26 @@ P = ParamSpec("P")
 def guarded(command: Callable[P, int]) -> Callable[P, None]:
     """Exits with the code that `command` returns. Left to typer, a crash and a closed pipe would both exit 1."""
 
+    # The others print a line for each problem as they go, and what stops them belongs to no problem.
+    reports_once = command.__name__ in ("predict", "select")
+
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        wants_json = bool(kwargs.get("json")) or kwargs.get("format") == "json"
         try:
-            code = command(*args, **kwargs)
+            try:
+                code = command(*args, **kwargs)
+            except (OSError, typer.BadParameter):
+                raise
+            except Exception as error:
+                code = _complain(explained(error), as_json=wants_json and reports_once)
             sys.stdout.flush()
-        except typer.BadParameter:
-            raise
         except BrokenPipeError:
             silence(sys.stdout)
             silence(sys.stderr)
             code = CLOSED_PIPE
         except OSError as error:
-            code = _complain(_stream_failure(error))
-        except Exception as error:
-            code = _complain(explained(error))
+            code = _complain(_stream_failure(error), as_json=wants_json and reports_once and error.filename is not None)
         raise typer.Exit(code)
 
     return run
@@ -48,8 +53,15 @@ def _stream_failure(error: OSError) -> ProblemError:
     return invalid("cannot-write", f"cannot write to standard output: {error.strerror or error}")
 
 
-def _complain(error: ProblemError) -> int:
-    from maxent_cli.report.remarks import show_diagnostics
+def _complain(error: ProblemError, *, as_json: bool) -> int:
+    if as_json:
+        from maxent_cli.report.json_lines import JsonLines
+        from maxent_cli.results.solution import Solution
 
-    show_diagnostics(error.diagnostics, sys.stderr)
+        failure = Solution(error.status, None, diagnostics=error.diagnostics)
+        JsonLines(sys.stdout.buffer, with_distribution=False).add(failure)
+    else:
+        from maxent_cli.report.remarks import show_diagnostics
+
+        show_diagnostics(error.diagnostics, sys.stderr)
     return EXIT_CODES[error.status]

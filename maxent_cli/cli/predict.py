@@ -35,7 +35,8 @@ def predict(
     format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every row as .csv, .parquet or .json.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write every row as .csv, .parquet, .sav, .dta or .json."),
     ] = None,
     assignments: options.SetOption = None,
     data: options.DataOption = None,
@@ -72,6 +73,11 @@ def predict(
         if (saved := _saved_model(file, chosen)) is None:
             solution = _solution(file, chosen)
             code = solve_exit_code(solution)
+            if solution.saved is None and format is Format.json:
+                from maxent_cli.report.json_lines import JsonLines
+
+                JsonLines(sys.stdout.buffer, with_distribution=False).add(solution)
+                return code
             # That λ is not unique, which every margin brings up, is no news about p.
             if remarks := [found for found in solution.diagnostics if found.code != "redundant"]:
                 with progress.hidden():

@@ -33,6 +33,9 @@ class WholeFile:
             message = f"cannot tell what to write to {path}"
             raise OutputError("output-format", message, f"end its name in {', '.join(others)} or {last}")
         self.refuse_inputs(inputs)
+        with suppress(OSError):
+            if path.is_file() and os.path.samestat(path.stat(), os.fstat(0)):
+                raise self._is_input("the file on standard input")
         self.cleanup = ExitStack()
         # Through a link, as a shell's `>` would.
         self._target = Path(os.path.realpath(path))
@@ -66,8 +69,10 @@ class WholeFile:
         for source in inputs:
             with suppress(OSError):  # a file that is not there cannot be lost
                 if self.path.samefile(source):
-                    message = f"writing {self.path} would replace the input {source}"
-                    raise OutputError("overwrites-input", message, "choose another name")
+                    raise self._is_input(f"the input {source}")
+
+    def _is_input(self, what: str) -> OutputError:
+        return OutputError("overwrites-input", f"writing {self.path} would replace {what}", "choose another name")
 
     def _unwritable(self, why: str) -> OutputError:
         return OutputError("cannot-write", f"cannot write {self.path}: {why}")

@@ -220,10 +220,15 @@ class LinearProgram:
             self._add(wanted, costs)
 
     def _run(self) -> Any:
-        self._highs.run()
-        if self._highs.getModelStatus() != self._optimal:  # a stale basis can be the cause
-            self._highs.clearSolver()
+        # A thread's first run fixes how many threads all its runs have, a caller's own too, until this is reset.
+        self._highs.resetGlobalScheduler(True)
+        try:
             self._highs.run()
+            if self._highs.getModelStatus() != self._optimal:  # a stale basis can be the cause
+                self._highs.clearSolver()
+                self._highs.run()
+        finally:
+            self._highs.resetGlobalScheduler(True)
         return self._highs.getModelStatus()
 
     def _worth_adding(self, costs: Floats) -> Indices:
