@@ -25,6 +25,7 @@ Operand = tuple[Value, Node]
 def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers:
     (first, first_node), (second, second_node) = left, right
     if isinstance(first, Labels | str) and isinstance(second, Labels | str) and symbol in ("=", "!="):
+        first, second = _spelt_like(first, second), _spelt_like(second, first)
         if scope.knows_all_labels:
             _require_known(first, first_node, second, second_node)
             _require_known(second, second_node, first, first_node)
@@ -38,6 +39,13 @@ def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers
         raise first_node.span.error("type", f"labels have no order, so `{symbol}` cannot compare them", hint)
     gap = _gap(left, right)
     return unknown_where(np.isnan(gap), ORDERINGS[symbol](gap, 0))
+
+
+def _spelt_like(value: Labels | str, other: Labels | str) -> Labels | str:
+    """Each program spells true and false in its own way."""
+    if not isinstance(value, str) or value.lower() not in ("true", "false") or isinstance(other, str):
+        return value
+    return next((word for word in (value, value.lower(), value.upper(), value.title()) if word in other.levels), value)
 
 
 def _gap(left: Operand, right: Operand) -> Numbers:

@@ -11,6 +11,7 @@ from maxent_cli.problem.nodes import Document, Entries, from_python
 from maxent_cli.problem.schema import Problem
 from maxent_cli.problem.validation import ProblemFile, validate
 from maxent_cli.problem.yaml_reader import read_documents
+from maxent_cli.tables.decoding import decoded
 
 ProblemSource = Path | Literal["-"] | Mapping[str, Any]
 
@@ -45,7 +46,7 @@ def load(source: ProblemSource) -> Iterator[ProblemFile | ProblemError]:
 def looks_like_problem(path: Path) -> bool:
     """False only for YAML that is plainly something else. A broken problem is still a problem."""
     try:
-        text = _read_bytes(path).decode("utf-8-sig", errors="replace")
+        text = decoded(_read_bytes(path), errors="replace")
     except ProblemError:
         return path.is_file()
     for document in read_documents(text, str(path)):
@@ -66,7 +67,7 @@ def _documents(source: ProblemSource) -> Iterator[Document | ProblemError]:
         hint = "move long lists into a table file"
         raise invalid("limit", f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", Position(name), hint)
     try:
-        return read_documents(content.decode("utf-8-sig"), name)
+        return read_documents(decoded(content), name)
     except UnicodeDecodeError as error:
         position = Position(name, content.count(b"\n", 0, error.start) + 1)
         raise invalid("encoding", "the file is not UTF-8 text", position, "save it with the encoding UTF-8") from None

@@ -30,12 +30,12 @@ class Text:
 
     @property
     def plain(self) -> str:
-        """With the numbers that only YAML spells so, `0x10` and `.inf`, spelt as expressions do."""
+        """With the numbers that only YAML spells so, such as `0x10` and `.inf`, spelt as expressions do."""
         if not self.quoted and _BASED_INTEGER.fullmatch(self.text):
             return str(int(self.text, 0))
         if not self.quoted and (infinity := _INFINITY.fullmatch(self.text)):
             return infinity[1] + "inf"
-        return self.text
+        return "nan" if not self.quoted and self.text in (".nan", ".NaN", ".NAN") else self.text
 
     @property
     def is_null(self) -> bool:

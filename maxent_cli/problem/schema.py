@@ -26,7 +26,7 @@ def _one_or_more(value: Any) -> Any:
 Names = Annotated[
     list[Text],
     BeforeValidator(_one_or_more),
-    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
 ]
 
 
@@ -59,7 +59,7 @@ TableSource = Annotated[AsText | AsRows | AsFrame, _either("a file name or a lis
 
 class TableFile(Section):
     table: TableSource = Field(
-        description="A .csv, .tsv, .txt, .parquet or .xlsx file beside this one, or a list of rows."
+        description="A .csv, .tsv, .txt, .dat, .parquet, .xlsx, .sav or .dta file beside this one, or a list of rows."
     )
     sheet: Scalar | None = Field(None, description="The sheet of a workbook.")
     encoding: Scalar | None = Field(None, description="The encoding of a text table, if not UTF-8: cp1252, utf-16…")
@@ -174,6 +174,12 @@ class Problem(Section):
 
 def json_schema() -> dict[str, Any]:
     schema = _with_overlapping_choices(Problem.model_json_schema())
+    for section in (schema, *schema["$defs"].values()):
+        for key, shape in section["properties"].items():
+            # A key with nothing after it counts as left out.
+            if key not in section.get("required", ()) and {"type": "null"} not in shape.get("anyOf", ()):
+                about = {word: shape.pop(word) for word in ("title", "description", "default") if word in shape}
+                section["properties"][key] = {**about, "anyOf": [shape, {"type": "null"}]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "maxent problem"}
 
 

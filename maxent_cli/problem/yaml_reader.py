@@ -13,22 +13,23 @@ import yaml
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.parser import MAX_NESTING
-from maxent_cli.language.tokens import normalised
+from maxent_cli.language.tokens import THOUSANDS_MARK, is_thousands_group, normalised
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
+from maxent_cli.problem.yaml_dialect import Disguise, document_starts
 
 MAX_NODES = 5_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING_TAG = "tag:yaml.org,2002:str"
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+# These say no more than a value's place in the problem does.
+_CORE_TAGS = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool", "null", "seq", "map"))
+_LINE_BREAK = re.compile("\r\n|[\n\r]")
 _TIGHT_DASH = re.compile(r"\s*-[^\s-]")
-_DOCUMENT_START = re.compile(r"---(\s|$)")
 
 
 def read_documents(text: str, file: str) -> Iterator[Document | ProblemError]:
     """Each document, or what is wrong with it. A broken one does not hide those after it."""
     lines = _LINE_BREAK.split(text)
-    starts = [number for number, line in enumerate(lines) if _DOCUMENT_START.match(line) and number]
-    starts = [number - lines[number - 1].startswith("%YAML") for number in starts]
+    starts = list(document_starts(lines))
     for first, end in zip([0, *starts], [*starts, len(lines)], strict=True):
         try:
             # A line indented less than the first ends the document early, and only then proves to be an error.
@@ -63,10 +64,11 @@ class _Builder:
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Document, int, int]] = {}
         self._nodes = 0
+        self._disguise = Disguise("\n".join(lines) + "\n")
         self._findings = Findings()
 
     def documents(self) -> Iterator[Document]:
-        text = "\n".join(self._lines) + "\n"
+        text = self._disguise.text
         # Reading that many items, only to count them, would take a minute.
         if text.count(",") > MAX_NODES:
             raise _too_many(Position(self._file, self._lines_before + 1))
@@ -106,13 +108,17 @@ class _Builder:
         start, end = event.start_mark, event.end_mark
         quote = int(event.style in ("'", '"'))
         line = self._line(start.line)
-        column = start.column + quote
-        verbatim = start.line == end.line and line.startswith(event.value, column)
+        column, value = start.column + quote, self._disguise.restored(event.value, event.style)
+        verbatim = start.line == end.line and line.startswith(value, column)
         if start.line != end.line and not event.style:
             self._refuse_folded_item(start.line, end.line)
-        length = len(event.value) if verbatim else len(line) - column
+        if self._open and self._open[-1].flow and not event.style and is_thousands_group(line, column):
+            message, hint = THOUSANDS_MARK
+            raise invalid("syntax", message, self._position(start), hint)
+        length = len(value) if verbatim else len(line) - column
         position = Position(self._file, self._lines_before + start.line + 1, column + 1, max(1, length), line)
-        return Text(event.value, position, bool(event.style) or event.tag == _STRING_TAG, verbatim)
+        is_quoted = event.tag == _STRING_TAG or (bool(event.style) and event.tag not in _CORE_TAGS)
+        return Text(value, position, is_quoted, verbatim)
 
     def _place(self, node: Document, anchor: str | None, size: int, depth: int, new_nodes: int) -> Document | None:
         self._nodes += new_nodes
@@ -161,7 +167,7 @@ class _Builder:
             raise _too_many(position)
 
     def _refuse_tag(self, event: Any) -> None:
-        if event.tag not in (None, _STRING_TAG):
+        if event.tag not in (None, _STRING_TAG, *_CORE_TAGS):
             hint = "if this is text that starts with `!`, put it in quotes"
             raise invalid("yaml", f"the tag `{event.tag}` is not supported", self._position(event.start_mark), hint)
 

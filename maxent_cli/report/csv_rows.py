@@ -16,7 +16,7 @@ from maxent_cli.report.columns import BATCH_ROWS, batches
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.sheet import Sheet, require_columns, solution_sheet
 from maxent_cli.results.solution import Solution
-from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
+from maxent_cli.tables.arrow import Arrow, as_text, from_numpy, from_texts, to_numpy
 
 FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r "))
 FORMULA = r"^([\t\r]| *[=+\-@])"
@@ -83,7 +83,7 @@ def _fields(column: Arrow) -> Arrow:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
     numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-    cells = _as_text(_whole_as_int(column) if pa.types.is_float64(column.type) else column)
+    cells = as_text(_whole_as_int(column) if pa.types.is_float64(column.type) else column).cast(pa.string())
     if cells.null_count:
         cells = pc.coalesce(cells, _text(""))
     return cells if numeric else _quoted(_defused(cells))
@@ -95,13 +95,6 @@ def _whole_as_int(column: Arrow) -> Arrow:
     if column.null_count or not (np.abs(values) < 2**53).all() or (values != np.rint(values)).any():
         return column
     return from_numpy(values.astype(np.int64))
-
-
-def _as_text(column: Arrow) -> Arrow:
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # lists, and bytes that are not text
-        return from_texts([None if value is None else str(value) for value in column.to_pylist()])
 
 
 def _defused(cells: Arrow) -> Arrow:

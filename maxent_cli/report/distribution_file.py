@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class DistributionFile(OutputFile):
     def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO) -> None:
-        super().__init__(path, (".csv", ".parquet"), inputs, remarks)
+        super().__init__(path, (".csv", ".parquet", ".sav", ".dta"), inputs, remarks)
 
     @cached_property
     def _rows(self) -> Report:
@@ -24,6 +24,11 @@ class DistributionFile(OutputFile):
             from maxent_cli.report.csv_rows import CsvReport
 
             return CsvReport(self.stream)
+
+        if self.suffix != ".parquet":
+            from maxent_cli.report.statistical_file import StatisticalReport
+
+            return StatisticalReport(self.stream, self.suffix)
 
         from maxent_cli.report.parquet_rows import ParquetReport
 

@@ -26,7 +26,7 @@ class ParquetReport(Report):
     def add(self, solution: Solution) -> None:
         if (distribution := solution.distribution) is None:
             return
-        sheet = solution_sheet(solution, distribution)
+        sheet = solution_sheet(solution, distribution, has_types=True)
         if self._schema is not None:
             require_columns(solution, sheet, self._schema.names)
         for rows in batches(sheet.size, GROUP_ROWS):

@@ -36,14 +36,14 @@ def prediction_csv(predictions: Predictions, *, terminal: bool) -> Iterator[byte
     return CsvEncoder(terminal=terminal).encode(prediction_sheet(predictions))
 
 
-def prediction_sheet(predictions: Predictions) -> Sheet:
+def prediction_sheet(predictions: Predictions, *, has_types: bool = False) -> Sheet:
     """The table as it was typed, then `prediction`, then `p_` and each outcome."""
     from maxent_cli.report.sheet import as_arrow, free_name, table_sheet
 
     def probabilities(outcome: int, rows: slice) -> Arrow:
         return as_arrow(predictions.p[rows, outcome].copy())
 
-    sheet = table_sheet(predictions.table)
+    sheet = table_sheet(predictions.table, has_types=has_types)
     columns = sheet.columns
     columns[free_name("prediction", columns)] = lambda rows: as_arrow(predictions.predicted_values(rows))
     for outcome, label in enumerate(predictions.labels):

@@ -27,24 +27,33 @@ class Sheet:
     columns: dict[str, Cells]
     # A table's headers as typed, by column: they may be empty or repeated, which names cannot be.
     headers: Mapping[str, str] = field(default_factory=dict)
+    # The table that the rows come from, if any, and which of its rows they are.
+    table: Table | None = None
+    table_rows: Indices | None = None
 
 
-def table_sheet(table: Table, rows: Indices | None = None) -> Sheet:
-    columns = {
-        name: table.typed(name) if rows is None else table.typed(name).take(from_numpy(rows)) for name in table.names
-    }
+def table_sheet(table: Table, rows: Indices | None = None, *, has_types: bool = False) -> Sheet:
+    """`has_types` says that the sheet is for a format that tells numbers from text, as CSV does not."""
+    read = table.stored if has_types else table.portable
+    columns = {name: read(name) if rows is None else read(name).take(from_numpy(rows)) for name in table.names}
     cells: dict[str, Cells] = {name: column.__getitem__ for name, column in columns.items()}
-    return Sheet(table.size if rows is None else len(rows), cells, dict(zip(table.names, table.headers, strict=True)))
+    return Sheet(
+        table.size if rows is None else len(rows),
+        cells,
+        dict(zip(table.names, table.headers, strict=True)),
+        table,
+        rows,
+    )
 
 
-def outcome_sheet(distribution: Distribution) -> Sheet:
+def outcome_sheet(distribution: Distribution, *, has_types: bool = False) -> Sheet:
     if (table := distribution.table) is not None:
-        return table_sheet(table, distribution.table_rows)
+        return table_sheet(table, distribution.table_rows, has_types=has_types)
     return Sheet(distribution.size, {name: partial(_variable, distribution, name) for name in distribution.variables})
 
 
-def solution_sheet(solution: Solution, distribution: Distribution) -> Sheet:
-    outcomes = outcome_sheet(distribution)
+def solution_sheet(solution: Solution, distribution: Distribution, *, has_types: bool = False) -> Sheet:
+    outcomes = outcome_sheet(distribution, has_types=has_types)
     columns = outcomes.columns
     if solution.swept and (value := swept_value(solution)) is not None:
         columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}

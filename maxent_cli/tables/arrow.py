@@ -54,6 +54,20 @@ def from_texts(texts: Sequence[str | None]) -> Arrow:
     return pa.Array.from_buffers(kind, len(texts), buffers)
 
 
+def as_text(array: Arrow) -> Arrow:
+    try:
+        return array if pa.types.is_large_string(array.type) else array.cast(pa.string())
+    except pa.ArrowException:  # lists, and bytes that are not text
+        return from_texts([_printed(cell) for cell in array])
+
+
+def _printed(cell: Any) -> str | None:
+    try:
+        return str(cell.as_py()) if cell.is_valid else None
+    except (ValueError, OverflowError):  # a time that Python cannot hold, which pyarrow can still print
+        return " ".join(pa.repeat(cell, 1).to_string(skip_new_lines=True).split())
+
+
 def _joined(parts: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 

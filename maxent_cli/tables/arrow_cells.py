@@ -1,12 +1,16 @@
 """A column with a type of its own, from Parquet or a data frame."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from maxent_cli.language.labels import Column, Labels
-from maxent_cli.tables.arrow import Arrow, from_texts, nulls, to_numpy
-from maxent_cli.tables.cells import CellError, Cells, NumberCells, text_of
+from maxent_cli.tables.arrow import Arrow, as_text, nulls, to_numpy
+from maxent_cli.tables.cells import CellError, Cells, NumberCells
+
+if TYPE_CHECKING:
+    from maxent_cli.tables.text_cells import TextCells
 
 
 class ArrowCells(Cells):
@@ -35,13 +39,21 @@ class ArrowCells(Cells):
         from maxent_cli.tables.notation import Habits
         from maxent_cli.tables.text_cells import TextCells
 
-        return TextCells(_as_text(array), Habits())
+        cells = TextCells(as_text(array), Habits())
+        return cells if pa.types.is_decimal(array.type) or array.null_count == len(array) else _Strings(cells)
 
 
-def _as_text(array: Arrow) -> Arrow:
-    if pa.types.is_string(array.type):
-        return array
-    try:
-        return array.cast(pa.large_string())
-    except pa.ArrowException:  # lists, and bytes that are not text
-        return from_texts([text_of(value) for value in array.to_pylist()])
+class _Strings(Cells):
+    """Text that was stored as text stays labels: "007" is not 7."""
+
+    def __init__(self, cells: "TextCells") -> None:
+        self._cells = cells
+
+    def column(self) -> Column:
+        return self._cells.spelt()
+
+    def labels(self) -> Labels:
+        return self._cells.labels()
+
+    def typed(self) -> Arrow:
+        return self._cells.typed()

@@ -40,6 +40,9 @@ class Cells(ABC):
     @abstractmethod
     def typed(self) -> Any: ...
 
+    def portable(self) -> Any:
+        return self.typed()
+
     def rewritten(self, texts: Sequence[str | None]) -> "Cells":
         """Other texts, to be read by the same rules as these."""
         return WrittenCells(texts)
@@ -55,7 +58,8 @@ class NumberCells(Cells):
     def column(self) -> Column:
         if self._values.dtype.kind == "b":
             return self._values if self._missing is None else self.labels()
-        numbers = self._values.astype(np.float64, copy=False)
+        is_short = self._values.dtype.kind == "f" and self._values.itemsize < 8
+        numbers = _as_printed(self._values) if is_short else self._values.astype(np.float64, copy=False)
         if self._missing is not None:
             numbers = np.where(self._missing, np.nan, numbers)
         if self._values.dtype.kind != "f" and has_long_integers(numbers):
@@ -79,6 +83,13 @@ class NumberCells(Cells):
         codes = np.full(len(self._values), MISSING, dtype=np.intp)
         codes[present] = np.argsort(by_appearance)[sorted_codes]
         return codes, distinct[by_appearance]
+
+
+def _as_printed(values: NDArray[Any]) -> Floats:
+    """The float32 0.1 as 0.1, which is what a problem compares it with, rather than 0.10000000149."""
+    from maxent_cli.tables.arrow import from_numpy, to_numpy
+
+    return to_numpy(from_numpy(values.astype(np.float32, copy=False)).cast("string").cast("float64"))
 
 
 class WrittenCells(Cells):

@@ -51,14 +51,14 @@ class CellTable(Table):
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = self._judged(name, self._cells(name))
+            self._columns[name] = self._read(name)
         return self._columns[name]
 
     def labels(self, name: str) -> Labels:
         if isinstance(known := self._columns.get(name), Labels):
             return known
         if name not in self._labels:
-            self._labels[name] = self._cells(name).labels()
+            self._labels[name] = self._read_labels(name)
         return self._labels[name]
 
     def amounts(self, name: str) -> Floats:
@@ -95,6 +95,12 @@ class CellTable(Table):
 
     def header_position(self, name: str | None = None) -> Position:
         return self.position(HEADER_ROW, name)
+
+    def _read(self, name: str) -> Column:
+        return self._judged(name, self._cells(name))
+
+    def _read_labels(self, name: str) -> Labels:
+        return self._cells(name).labels()
 
     def _cells(self, name: str) -> Cells:
         return self._fetch(self._index[name])

@@ -3,20 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
-from maxent_cli.tables.arrow import Arrow
+from maxent_cli.tables.aligned import with_tabs
+from maxent_cli.tables.annotations import ROWS_COMPARED, note_rows
+from maxent_cli.tables.arrow import Arrow, from_texts
 from maxent_cli.tables.columns import HEADER_ROW, no_rows
-from maxent_cli.tables.grid import table_from_grid, without_blank_rows
-from maxent_cli.tables.header import Record, find_header, is_blank, span
+from maxent_cli.tables.grid import is_empty, table_from_grid
+from maxent_cli.tables.header import Header, Record, find_header, is_blank, looks_like_number, span
 from maxent_cli.tables.quotes import with_regular_quotes
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import Table, loose
 
 # A file of one column has no separator, and its commas are decimal: it is read with one that no text holds.
 _NO_SEPARATOR = "\x1f"
@@ -25,6 +28,7 @@ _DECLARED = re.compile(rb'"?sep=([\t!#-~])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _HEAD_LINES = 1000
 _LARGEST = 2**31 - 1
+_BLOCK_BYTES = 2**22
 
 
 @dataclass(frozen=True)
@@ -50,74 +54,149 @@ class _Text:
             if not is_blank(cells):
                 yield Record(line, last_line, cells)
 
+    def rows(self, width: int) -> Iterator[Record]:
+        """The records, less the comments: lines that start with # and have not the cells of a row."""
+        return (record for record in self.records() if len(record.cells) == width or record.cells[0][:1] != "#")
+
 
 def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
     """`data` is UTF-8."""
     csv.field_size_limit(_LARGEST)
-    text = _from_header(data, wanted, source)
-    text = _Text(with_regular_quotes(data, text.start, text.separator, source), text.separator, text.first_line)
-    top = list(islice(text.records(), 2))
-    if len(top) < 2:
+    text, width = _from_header(data, wanted, source)
+    text = replace(text, data=with_regular_quotes(text.data, text.start, text.separator, width, source))
+    header = next(text.records())
+    body = replace(text, first_line=header.last_line + 1)
+    top = list(islice(body.rows(len(header.cells)), ROWS_COMPARED))
+    if not top:
         raise no_rows(source)
-    header, first = top
-    body = _Text(text.data, text.separator, first.line)
-    columns = _even_columns(body, header, len(first.cells)) or _evened_columns(body, header, source)
+    body = replace(body, first_line=top[0].line)
+    header = header._replace(cells=_headings(header.cells, top, body, wanted))
+    columns = _even_columns(body, header, len(top[0].cells))
+    if columns is None:
+        columns = _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
 
     def locate(row: int, field: int | None) -> Position:
-        record = header if row == HEADER_ROW else next(islice(body.records(), row, None), header)
+        record = header if row == HEADER_ROW else next(islice(body.rows(len(top[0].cells)), row, None), header)
         line_ends_before = sum(len(re.findall("\r\n?|\n", cell)) for cell in record.cells[: field or 0])
         return Position(source, record.line + line_ends_before, None if field is None else field + 1)
 
     separator = None if text.separator == _NO_SEPARATOR else text.separator
-    return table_from_grid(source, header.cells, without_blank_rows(columns), locate, separator=separator)
+    return table_from_grid(
+        source, header.cells, columns, locate, separator=separator, quotes_na=partial(_quotes_na, body)
+    )
+
+
+def _quotes_na(body: _Text, field: int) -> bool:
+    """Whether this field has "NA" in quotes, and never bare."""
+    if b'"NA"' not in body.data:
+        return False
+    spelt = replace(body, data=body.data.replace(b'"NA"', b'"NA in quotes"'))
+    cells = {cell for record in spelt.records() for cell in record.cells[field : field + 1]}
+    return "NA in quotes" in cells and "NA" not in cells
 
 
 def _offset(data: bytes, line: int) -> int:
     return next((found.start() for found in islice(_LINE.finditer(data), line - 1, None)), len(data))
 
 
-def _from_header(data: bytes, wanted: frozenset[str], source: str) -> _Text:
-    """The text from its header on, with the separator under which a row makes the best header."""
+def _from_header(data: bytes, wanted: frozenset[str], source: str) -> tuple[_Text, int]:
+    """The text from its header on, with the separator under which a row makes the best header, and its width."""
+    head = data[: _offset(data, _HEAD_LINES)]
     if declared := _DECLARED.match(data):
         readings = [_Text(data, declared[1].decode(), 2)]
     else:
-        head = data[: _offset(data, _HEAD_LINES)]
         readings = [_Text(data, mark, 1) for mark in _SEPARATORS if mark == _NO_SEPARATOR or mark.encode() in head]
-    headers = [
-        (header, reading.separator)
-        for reading in readings
-        if (header := find_header(reading.records(most_lines=_HEAD_LINES, padded=True), wanted))
-    ]
+    headers = [(header, reading) for reading in readings if (header := _header_in(reading, wanted))]
     if not headers:
         raise no_rows(source)
-    header, separator = max(headers, key=lambda found: found[0].merit)
-    return _Text(data, separator, header.record.line)
+    header, text = max(headers, key=lambda found: found[0].merit)
+    # Labels have spaces too, so spaces separate only where nothing else does.
+    if not declared and (
+        header.merit.width == 1 or not header.merit.fits_rows_below or header.merit.names_matched == 0
+    ):
+        rivals = []
+        for wide_gaps in (False, True):
+            aligned = _Text(with_tabs(head, wide_gaps=wide_gaps), "\t", 1)
+            if (rival := _header_in(aligned, wanted)) and rival.merit.width > 1:
+                rivals.append((rival.merit.names_matched, _has_even_rows(aligned, rival), not wide_gaps, rival))
+        if rivals:
+            matched, is_even, narrow_gaps, rival = max(rivals)
+            if matched > header.merit.names_matched or (
+                is_even and text.separator == _NO_SEPARATOR and matched == header.merit.names_matched
+            ):
+                header, text = rival, _Text(with_tabs(data, wide_gaps=not narrow_gaps), "\t", 1)
+    return replace(text, first_line=header.record.line), len(header.record.cells)
+
+
+def _header_in(text: _Text, wanted: frozenset[str]) -> Header | None:
+    return find_header(text.records(most_lines=_HEAD_LINES, padded=True), wanted)
+
+
+def _has_even_rows(text: _Text, header: Header) -> bool:
+    """Whether the first rows are of one length, which suits the header, and each holds a number."""
+    rows = [row.cells for row in islice(replace(text, first_line=header.record.line + 1).records(), ROWS_COMPARED)]
+    is_even = {*map(len, rows)} in ({header.merit.width}, {header.merit.width + 1})
+    return is_even and all(any(map(looks_like_number, row)) for row in rows)
+
+
+def _headings(cells: Sequence[str], top: Sequence[Record], body: _Text, wanted: frozenset[str]) -> Sequence[str]:
+    """With an empty one for row names that have none, and without the # of a header written as a comment."""
+    if cells[0].startswith("#") and loose(cells[0]) not in wanted and loose(cells[0][1:]) in wanted:
+        cells = [cells[0][1:], *cells[1:]]
+    return ["", *cells] if _starts_with_row_names(cells, top, body) else cells
+
+
+def _starts_with_row_names(cells: Sequence[str], top: Sequence[Record], body: _Text) -> bool:
+    """Whether every row has one cell more than the header because the first, a distinct name, has no heading."""
+    names = {row.cells[0] for row in top}
+    if any(len(row.cells) != len(cells) + 1 for row in top) or len(names) < len(top) or not cells[-1].strip():
+        return False
+    line = _LINE.match(body.data, body.start)
+    typed = line[0].decode().split(body.separator) if line else [""]
+    is_quoted = typed[0].startswith('"')
+    if any(row.cells[-1].strip() for row in top):
+        # Between commas, the cell too many may be the half of a number such as 0,5.
+        return is_quoted or body.separator != ","
+    # Or else each row ends in a stray separator. Only names are quoted digits where numbers go bare.
+    return is_quoted and all(map(str.isdigit, names)) and any(map(looks_like_number, typed))
 
 
 def _even_columns(body: _Text, header: Record, width: int) -> list[Arrow] | None:
     """The columns, if every row has `width` cells and the header has room for all that they hold."""
     if width < span(header.cells):
         return None
+    data = memoryview(body.data)[body.start :]
+    # pyarrow's threads may outlive the call, and abort the process if they let go of a Python object as it exits.
+    own = pa.allocate_buffer(len(data))
+    memoryview(own).cast("B")[:] = data
+    names = [str(at) for at in range(width)]
     try:
-        columns = _parsed(memoryview(body.data)[body.start :], body.separator, width, quoted=b'"' in body.data)
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(own),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=body.separator, newlines_in_values=b'"' in body.data, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
     except pa.ArrowInvalid:
         return None
-    beyond = columns[len(header.cells) :]
-    return None if beyond and len(without_blank_rows(beyond)[0]) else columns
+    return list(columns) if all(is_empty(column).all() for column in columns[len(header.cells) :]) else None
 
 
-def _evened_columns(body: _Text, header: Record, source: str) -> list[Arrow]:
-    """The columns of rows that differ in length only by blank lines and separators at the end."""
+def _evened_columns(records: list[Record], header: Record, separator: str, source: str) -> list[Arrow]:
+    """The columns of rows that differ in length only by separators at the end, and of the notes under them."""
     width = span(header.cells)
-    evened = io.StringIO()
-    csv.writer(evened, quoting=csv.QUOTE_ALL).writerows(
-        record.cells[:width] for record in _not_ragged(body.records(), width, source)
-    )
-    data = evened.getvalue().encode()
-    return _parsed(memoryview(data), ",", width, quoted=True, block_size=min(len(data) + 1, _LARGEST))
+    rows: list[Sequence[str]] = []
+    for above, record in zip([records[0], *records], records, strict=False):
+        rows += [[""] * width, record.cells] if record.line > above.last_line + 1 else [record.cells]
+    first_note = len(rows) - note_rows(rows[-ROWS_COMPARED:], len(rows[0]) if width > 1 else 1)
+    notes = [[separator.join(row[: span(row)]), *[""] * width] for row in rows[first_note:]]
+    _refuse_ragged(records[: len(records) - sum(not is_blank(note) for note in notes)], width, source)
+    return [from_texts(cells) for cells in islice(zip(*rows[:first_note], *notes, strict=False), width)]
 
 
-def _not_ragged(records: Iterable[Record], width: int, source: str) -> Iterator[Record]:
+def _refuse_ragged(records: Sequence[Record], width: int, source: str) -> None:
     first_of_length: dict[int, Record] = {}
     last_may_be_empty = False
     for record in records:
@@ -126,7 +205,6 @@ def _not_ragged(records: Iterable[Record], width: int, source: str) -> Iterator[
             raise _ragged(record, length if length < width else filled, width, source)
         first_of_length.setdefault(length, record)
         last_may_be_empty |= filled < width
-        yield record
     # Under `id,x,note` the row `b,4,000,` may be a stray separator at the end, or one that has pushed cells along.
     if last_may_be_empty and len(first_of_length) > 1:
         longest = max(first_of_length)
@@ -137,21 +215,7 @@ def _ragged(record: Record, found: int, expected: int, source: str) -> ProblemEr
     hint = (
         'a cell that holds the separator goes in quotes, as in "4,000"'
         if found > expected
-        else "give the row all its cells, empty or not; if it is a note, delete it"
+        else "give the row all its cells, empty or not; if it is a note, start it with #"
     )
     message = f"a row of {source} has {found} {'cell' if found == 1 else 'cells'} where {expected} are expected"
     return invalid("table-ragged", message, Position(source, record.line), hint)
-
-
-def _parsed(data: memoryview, separator: str, width: int, *, quoted: bool, block_size: int = 2**22) -> list[Arrow]:
-    # pyarrow's threads may outlive the call, and abort the process if they let go of a Python object as it exits.
-    own = pa.allocate_buffer(len(data))
-    memoryview(own).cast("B")[:] = data
-    names = [str(at) for at in range(width)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(own),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=block_size),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-    return list(table.columns)

@@ -11,8 +11,9 @@ from maxent_cli.limits import require_memory
 from maxent_cli.tables.decoding import as_utf8
 from maxent_cli.tables.table import Table, loose
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".xlsx")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab")
+_STATISTICAL_SUFFIXES = (".sav", ".dta")
+_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".xlsx", *_STATISTICAL_SUFFIXES)
 _STANDARD_INPUT = "<stdin>"
 # The bytes, pyarrow's copy of them, and the cells with their offsets.
 _MEMORY_PER_TEXT_BYTE = 4
@@ -40,6 +41,10 @@ def read_table(
             from maxent_cli.tables.workbook import read_workbook
 
             return _unambiguous(read_workbook(path, _keys(wanted), shown, sheet, position), wanted)
+        if suffix in _STATISTICAL_SUFFIXES:
+            from maxent_cli.tables.statistical import read_statistical
+
+            return read_statistical(path, shown, encoding, position)
         require_memory(_MEMORY_PER_TEXT_BYTE * size, f"reading {shown}", position)
         return _read_text(path.read_bytes(), wanted, shown, encoding, position)
     except OSError as error:
@@ -110,6 +115,6 @@ def _check_format(suffix: str, shown: str, sheet: str | None, encoding: str | No
         raise invalid("table-file", message, position, f"save it as one of {' '.join(_SUFFIXES)}")
     if sheet is not None and suffix != ".xlsx":
         raise invalid("table-sheet", f"{shown} is not a workbook, so it has no sheets", position, "remove `sheet`")
-    if encoding is not None and suffix not in _TEXT_SUFFIXES:
+    if encoding is not None and suffix not in (*_TEXT_SUFFIXES, *_STATISTICAL_SUFFIXES):
         message = f"{shown} is not a text file, so `encoding` does not apply"
         raise invalid("table-encoding", message, position, "remove `encoding`")

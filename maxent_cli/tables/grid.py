@@ -1,20 +1,94 @@
 """A table from columns of text under a header, as both CSV files and worksheets give them."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow.compute as pc
 
-from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
+from maxent_cli.language.labels import Column, Labels
 from maxent_cli.solver.arrays import Indices, Mask
+from maxent_cli.tables.annotations import ROWS_COMPARED, header_rows, note_rows
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
 from maxent_cli.tables.cells import Cells, WrittenCells
-from maxent_cli.tables.columns import CellTable, Locate, no_rows
+from maxent_cli.tables.codes import is_padded
+from maxent_cli.tables.columns import HEADER_ROW, CellTable, Locate, no_rows
+from maxent_cli.tables.header import is_blank
+from maxent_cli.tables.levels import LABEL_MARKERS, labels_from, without_levels
 from maxent_cli.tables.notation import Habits, marks_shown
 from maxent_cli.tables.table import Table
 from maxent_cli.tables.text_cells import SAMPLE, TextCells
 from maxent_cli.tables.totals import totals_row
+
+_QUOTED_LENGTH = 40
+
+
+class GridTable(CellTable):
+    """Cells without types of their own, which a person or a report may have laid out."""
+
+    _is_level: Callable[[str, str], bool] | None = None
+    _unmarked: "GridTable"
+    # Whether a column's NA stands in quotes, as R writes a label.
+    quotes_na: Callable[[int], bool] = staticmethod(lambda at: False)
+
+    def with_missing_marks(self, is_level: Callable[[str, str], bool]) -> Table:
+        marked = GridTable(self.source, self.headers, self.size, self._fetch, self._locate)
+        marked.notes, marked._is_level, marked._unmarked = self.notes, is_level, self
+        return marked
+
+    def _read(self, name: str) -> Column:
+        if self._is_level is None:
+            return super()._read(name)
+        column = self._unmarked.column(name)
+        return self._without_marks(name, column) if isinstance(column, Labels) else column
+
+    def _read_labels(self, name: str) -> Labels:
+        return self._without_marks(name, super()._read_labels(name))
+
+    def _without_marks(self, name: str, labels: Labels) -> Labels:
+        if self._is_level is None:
+            return labels
+        marks = {mark for mark in LABEL_MARKERS.intersection(labels.levels) if not self._is_level(name, mark)}
+        if "NA" in marks and self._unmarked.quotes_na(self._index[name]):
+            marks.remove("NA")
+        return without_levels(labels, marks) if marks else labels
+
+    def totals_row(self) -> int | None:
+        return self._totals_row
+
+    @cached_property
+    def _totals_row(self) -> int | None:
+        return totals_row(self)
+
+    def shown(self, name: str, rows: Indices | slice) -> Column:
+        if name not in self._padded:
+            self._padded[name] = not isinstance(self.unjudged(name), Labels) and is_padded(self.typed(name))
+        if not self._padded[name]:
+            return super().shown(name, rows)
+        cells = self.typed(name)
+        texts = (cells[rows] if isinstance(rows, slice) else cells.take(from_numpy(rows))).to_pylist()
+        return labels_from(np.arange(len(texts)), texts)
+
+    @cached_property
+    def _padded(self) -> dict[str, bool]:
+        return {}
+
+    def portable(self, name: str) -> Arrow:
+        return self._cells(name).portable()
+
+    def stored(self, name: str) -> Arrow:
+        column = self.unjudged(name)
+        if not isinstance(column, Labels) and is_padded(self.typed(name)):
+            column = self.labels(name)
+        if isinstance(column, Labels):
+            return from_texts(column.levels).take(from_numpy(column.codes, column.codes < 0))
+        if column.dtype == np.bool_:
+            return from_numpy(column)
+        missing = np.isnan(column)
+        whole = np.where(missing, 0, column)
+        is_whole = (np.abs(whole) < 2**53).all() and (whole == np.rint(whole)).all()
+        return from_numpy(whole.astype(np.int64) if is_whole else column, missing)
 
 
 def table_from_grid(
@@ -26,10 +100,19 @@ def table_from_grid(
     separator: str | None = None,
     decimal_fields: Collection[int] = (),
     boolean_fields: Collection[int] = (),
+    quotes_na: Callable[[int], bool] = lambda field: False,
 ) -> Table:
-    """`columns` hold no blank rows. A worksheet knows which fields hold true decimals, and which only booleans."""
+    """`locate` counts only the rows that are not blank.
+
+    A worksheet knows which fields hold true decimals, and which only booleans.
+    """
     headers = [header[field].strip() if field < len(header) else "" for field in range(len(columns))]
-    fields = [field for field, column in enumerate(columns) if headers[field] or not _is_empty(column).all()]
+    columns, footnotes = _above_notes(columns, sum(map(bool, headers)))
+    columns = _without_blank_rows(columns)
+    top = _rows(columns, 0, ROWS_COMPARED)
+    skipped = header_rows(headers, top)
+    columns = [column[skipped:] for column in columns]
+    fields = [field for field, column in enumerate(columns) if headers[field] or not is_empty(column).all()]
     if not fields:
         raise no_rows(source)
     shown = cache(lambda: marks_shown(columns[field].slice(0, SAMPLE) for field in fields))
@@ -38,23 +121,47 @@ def table_from_grid(
         field = fields[at]
         if field in boolean_fields:
             return WrittenCells(columns[field].to_pylist())
-        return TextCells(columns[field], Habits(separator, shown, points_are_decimal=field in decimal_fields))
+        habits = Habits(separator, shown, points_are_decimal=field in decimal_fields)
+        return TextCells(columns[field], habits)
 
     def locate_kept(row: int, at: int | None) -> Position:
-        return locate(row, None if at is None else fields[at])
+        return locate(row if row == HEADER_ROW else row + skipped, None if at is None else fields[at])
 
-    table = CellTable(source, [headers[field] for field in fields], len(columns[0]), fetch, locate_kept)
+    table = GridTable(source, [headers[field] for field in fields], len(columns[0]), fetch, locate_kept)
+    table.quotes_na = lambda at: quotes_na(fields[at])
+    if skipped:
+        table.notes += (_skipped(top[:skipped], "under the header", "more header", locate(0, None)),)
+    if footnotes:
+        table.notes += (_skipped(footnotes, "at the end", "notes", Position(source)),)
     named = [field for field in fields if headers[field]]
     _refuse_second_header(table, [headers[field] for field in named], [columns[field] for field in named])
-    if (row := totals_row(table)) is not None:
-        message = f"this row of {source} looks like the total of the others"
-        hint = "delete it, or it would count as one more row; if it is one, give it another label or move it"
-        raise invalid("table-totals", message, table.position(row), hint)
     return table
 
 
-def without_blank_rows(columns: Sequence[Arrow]) -> list[Arrow]:
-    blank = _rows_where(columns, lambda _, cells: _is_empty(cells))
+def _rows(columns: Sequence[Arrow], start: int, count: int) -> list[Sequence[str]]:
+    cells = ([cell.strip() for cell in column.slice(start, count).to_pylist()] for column in columns)
+    return list(zip(*cells, strict=True))
+
+
+def _above_notes(columns: Sequence[Arrow], headings: int) -> tuple[list[Arrow], list[Sequence[str]]]:
+    size = len(columns[0])
+    bottom = _rows(columns, max(size - ROWS_COMPARED, 0), ROWS_COMPARED)
+    count = note_rows(bottom, len(columns)) if headings > 1 else note_rows([["".join(row)] for row in bottom], 1)
+    notes = [row for row in bottom[len(bottom) - count :] if not is_blank(row)]
+    while count < len(bottom) and is_blank(bottom[-count - 1]):
+        count += 1
+    return [column[: size - count] for column in columns], notes
+
+
+def _skipped(rows: Sequence[Sequence[str]], where: str, taken_for: str, position: Position) -> Diagnostic:
+    first = " ".join(", ".join(filter(None, rows[0])).split())
+    first = first if len(first) <= _QUOTED_LENGTH else first[:_QUOTED_LENGTH] + "…"
+    message = f"skipped {counted(len(rows), 'row')} {where} of {position.file} as {taken_for}, from `{first}`"
+    return Diagnostic("note", "table-skipped", message, position)
+
+
+def _without_blank_rows(columns: Sequence[Arrow]) -> list[Arrow]:
+    blank = _rows_where(columns, lambda _, cells: is_empty(cells))
     if not len(blank):
         return list(columns)
     kept = np.ones(len(columns[0]), dtype=np.bool_)
@@ -74,8 +181,8 @@ def _refuse_second_header(table: Table, headers: Sequence[str], columns: Sequenc
         raise invalid("table-header", message, table.position(again[0]), "delete this line")
 
 
-def _is_empty(cells: Arrow) -> Mask:
-    return np.asarray(to_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells))) == 0)
+def is_empty(cells: Arrow) -> Mask:
+    return np.asarray((to_numpy(pc.binary_length(cells)) == 0) | to_numpy(pc.utf8_is_space(cells)))
 
 
 def _rows_where(columns: Sequence[Arrow], holds: Callable[[int, Arrow], Mask]) -> Indices:

@@ -88,11 +88,16 @@ def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozens
     opens_block = above is None or row.record.line > above.record.last_line + 1
     # `wanted` holds more than column names, so a label in the data may be among them by chance.
     is_data = above is not None and not opens_block and bool(row.numbers) and above.span >= row.span > 1
-    names = frozenset() if is_data else wanted.intersection(row.names)
+    # R leaves out the heading of its row names.
+    heads_names = (
+        above is None and not row.numbers and row.span > 1 and {len(each.cells) for each in below} == {row.span + 1}
+    )
+    names = frozenset() if is_data else wanted.intersection((*row.names, row.names[0].lstrip("# ")))
     numbers_follow = bool(below) and all(next_row.numbers for next_row in below[:2])
     return Merit(
         names_matched=len(names),
-        fits_rows_below=bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below),
+        fits_rows_below=(heads_names and bool(below[0].numbers))
+        or (bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below)),
         mostly_words=2 * len(row.numbers) < len(row.filled),
         several_columns=row.span > 1,
         starts_numbers=(opens_block or bool(names)) and not row.numbers and numbers_follow,

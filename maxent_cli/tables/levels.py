@@ -1,14 +1,21 @@
 """The distinct texts of a column."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table
 
-MISSING_MARKERS = ("", "na", "n/a", "nan", "#n/a")
+# Among numbers, in any letter case. Stata and SAS write a full stop, and databases NULL or \N.
+MISSING_MARKERS = (
+    *("", "na", "n/a", "nan", "#n/a", "<na>", "null", "#null!", "\\n", "."),
+    *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"),
+)
+# Among labels, only what programs write: a person's "n/a" is an answer.
+LABEL_MARKERS = frozenset(("NA", "<NA>", "#N/A", "NaN", "#NULL!", "\\N"))
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -28,6 +35,23 @@ def labels_from(codes: Indices, texts: Sequence[str], readings: Floats | None = 
     by_level = np.empty(len(levels))
     by_level[merged[merged != MISSING]] = readings[merged != MISSING]
     return Labels(codes, levels, by_level)
+
+
+def without_levels(labels: Labels, dropped: Collection[str]) -> Labels:
+    """The cells that hold one of these become missing."""
+    return labels_from(labels.codes, ["" if level in dropped else level for level in labels.levels], labels.readings)
+
+
+def labels_with_readings(table: Table, name: str) -> Labels:
+    """A column as it is spelt, whatever it holds, and with the numbers that it reads as."""
+    column = table.unjudged(name)
+    labels = column if isinstance(column, Labels) else table.labels(name)
+    if labels.readings is not None:
+        return labels
+    readings = np.full(len(labels.levels) + 1, np.nan)
+    if not isinstance(column, Labels):
+        readings[labels.codes] = column
+    return Labels(labels.codes, labels.levels, readings[:-1])
 
 
 def _truth_readings(levels: Sequence[str]) -> Floats | None:

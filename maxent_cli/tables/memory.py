@@ -53,8 +53,12 @@ def table_from_object(frame: object, source: str) -> Table:
 
 
 def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
-    if isinstance(frame, Mapping) or (_library(frame) == "pandas" and frame.ndim == 2):
+    if isinstance(frame, Mapping):
         return [(str(name), values) for name, values in frame.items()]
+    if _library(frame) == "pandas" and frame.ndim == 2:
+        indexes = [name for name in dict.fromkeys(frame.index.names) if name is not None and name not in frame.columns]
+        named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in indexes)]
+        return [(str(name), values) for name, values in named]
     if isinstance(frame, np.ndarray) and frame.dtype.names:
         return [(name, frame[name]) for name in frame.dtype.names]
     if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):

@@ -58,6 +58,7 @@ class Reading:
     values: Floats
     all_numbers: bool
     doubt: Doubt | None
+    decimal: str = POINT
 
 
 def matches(texts: Arrow, pattern: str) -> Mask:
@@ -91,7 +92,7 @@ def read_numbers(texts: Arrow, habits: Habits) -> Reading:
     only = {mark: np.flatnonzero(fits[mark] & ~either) for mark in fits}
     shown = [mark for mark in only if len(only[mark])]
     if len(shown) == 1:
-        return Reading(_values(texts, numbers, shown[0]), all_numbers, None)
+        return Reading(_values(texts, numbers, shown[0]), all_numbers, None, shown[0])
 
     two_ways = either & matches(texts, "[.,]")
     if shown:
@@ -99,7 +100,7 @@ def read_numbers(texts: Arrow, habits: Habits) -> Reading:
         doubt = Doubt(int(only[odd][0]), rival=int(only[usual][0]))
         return Reading(_values(texts, fits[usual] & ~two_ways, usual), all_numbers, doubt)
     if mark := (_likely_mark(texts.filter(from_numpy(numbers)), habits) if two_ways.any() else POINT):
-        return Reading(_values(texts, numbers, mark), all_numbers, None)
+        return Reading(_values(texts, numbers, mark), all_numbers, None, mark)
     return Reading(_values(texts, numbers & ~two_ways, POINT), all_numbers, Doubt(int(two_ways.argmax())))
 
 
@@ -121,9 +122,13 @@ def _likely_mark(numbers: Arrow, habits: Habits) -> str | None:
     return None
 
 
+def plainly(numbers: Arrow, decimal: str) -> Arrow:
+    """The same digits, with a decimal point and no marks between thousands."""
+    plain = pc.replace_substring_regex(numbers, f"[{_THOUSANDS[decimal]}{_GAPS}]", "")
+    return pc.replace_substring(pc.replace_substring(plain, "−", "-"), decimal, POINT)
+
+
 def _values(texts: Arrow, chosen: Mask, decimal: str) -> Floats:
-    plain = pc.replace_substring_regex(texts.filter(from_numpy(chosen)), f"[{_THOUSANDS[decimal]}{_GAPS}]", "")
-    plain = pc.replace_substring(pc.replace_substring(plain, "−", "-"), decimal, POINT)
     values = np.full(len(texts), np.nan)
-    values[chosen] = to_numpy(plain.cast(pa.float64()))
+    values[chosen] = to_numpy(plainly(texts.filter(from_numpy(chosen)), decimal).cast(pa.float64()))
     return values

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.arrow_cells import ArrowCells
+from maxent_cli.tables.cells import Cells, NumberCells
 from maxent_cli.tables.columns import CellTable, by_row_number
 from maxent_cli.tables.table import Table, loose
 
@@ -18,11 +21,15 @@ def read_parquet(path: Path, wanted: frozenset[str], source: str) -> Table:
     with _reading(source), pa.OSFile(str(path)) as stream:
         file = pq.ParquetFile(stream)
         metadata, headers = file.metadata, file.schema_arrow.names
+        ranges = _named_ranges(file.schema_arrow, metadata.num_rows)
     size = metadata.num_rows
     in_use = sum(loose(header) in wanted for header in headers)
     require_memory(8 * size * (in_use + 1), f"reading {size:,} rows of {source}", Position(source))
 
-    def fetch(at: int) -> ArrowCells:
+    def fetch(at: int) -> Cells:
+        if at >= len(headers):
+            steps = [*ranges.values()][at - len(headers)]
+            return NumberCells(np.arange(steps.start, steps.stop, steps.step))
         # A reader of its own for each column lets threads read them side by side.
         with _reading(source), pa.OSFile(str(path)) as stream:
             read = pq.ParquetFile(stream, metadata=metadata, pre_buffer=False).read([headers[at]], use_threads=False)
@@ -32,7 +39,19 @@ def read_parquet(path: Path, wanted: frozenset[str], source: str) -> Table:
                 raise ValueError(f"column {at + 1} has {len(array):,} of its {size:,} rows")
         return ArrowCells(array)
 
-    return CellTable(source, headers, max(size, 0), fetch, by_row_number(source))
+    return CellTable(source, [*headers, *ranges], max(size, 0), fetch, by_row_number(source))
+
+
+def _named_ranges(schema: Any, size: int) -> dict[str, range]:
+    """pandas keeps an index that counts in steps in the metadata alone. With a name, it is a column."""
+    try:
+        indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+        named = [index for index in indexes if isinstance(index, dict) and index.get("name") is not None]
+        ranges = {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in named}
+    except (AttributeError, KeyError, TypeError, ValueError):  # the columns are sound without it
+        return {}
+    # Another program may have dropped rows, and left the metadata as it was.
+    return {name: steps for name, steps in ranges.items() if len(steps) == size and name not in schema.names}
 
 
 @contextmanager

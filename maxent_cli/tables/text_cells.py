@@ -10,8 +10,9 @@ from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, chunks, from_numpy, from_texts, nulls, to_numpy
 from maxent_cli.tables.cells import CellError, Cells, has_long_integers, numbers_or_labels
+from maxent_cli.tables.codes import codes_among, may_merge_codes
 from maxent_cli.tables.levels import labels_from, per_row
-from maxent_cli.tables.notation import COMMA, POINT, Doubt, Habits, is_missing, marks_shown, read_numbers
+from maxent_cli.tables.notation import COMMA, POINT, Doubt, Habits, is_missing, marks_shown, plainly, read_numbers
 
 SAMPLE = 1000
 
@@ -22,7 +23,7 @@ class TextCells(Cells):
 
     def column(self) -> Column:
         if (numbers := self._plain_numbers()) is not None:
-            return numbers
+            return self._unless_codes(numbers)
         codes, distinct = self._encoded()
         reading = read_numbers(distinct, self._habits)
         if not reading.all_numbers:
@@ -31,7 +32,34 @@ class TextCells(Cells):
             raise _doubtful(reading.doubt, codes, distinct)
         if has_long_integers(reading.values):
             return numbers_or_labels(codes, distinct.to_pylist(), reading.values)
-        return per_row(reading.values, codes)
+        return self._unless_codes(per_row(reading.values, codes))
+
+    def spelt(self) -> Labels:
+        """Labels whatever they look like, which arithmetic may still read as numbers."""
+        codes, distinct = self._encoded()
+        return labels_from(codes, distinct.to_pylist(), read_numbers(distinct, self._habits).values)
+
+    def _unless_codes(self, numbers: Floats) -> Column:
+        if not may_merge_codes(self._texts, numbers):
+            return numbers
+        codes, distinct = self._encoded()
+        readings = np.full(len(distinct) + 1, np.nan)
+        readings[codes] = numbers
+        return codes_among(codes, distinct.to_pylist(), readings[:-1]) or numbers
+
+    def portable(self) -> Arrow:
+        texts, habits = self._texts, self._habits
+        if habits.separator == "," or not (
+            _any_has(texts, COMMA) or (habits.doubts_points() and _any_has(texts, POINT))
+        ):
+            return texts
+        codes, distinct = self._encoded()
+        reading = read_numbers(distinct, habits)
+        is_number = ~np.isnan(reading.values)
+        # A few words, such as "no answer", do not stop the rest from being numbers.
+        if reading.doubt or (2 * np.count_nonzero(is_number[codes]) < len(codes) and not reading.all_numbers):
+            return texts
+        return pc.if_else(from_numpy(is_number), plainly(distinct, reading.decimal), distinct).take(from_numpy(codes))
 
     def labels(self) -> Labels:
         codes, distinct = self._encoded()

@@ -4,33 +4,89 @@ A sum alone proves little, since 1 + 2 = 3: the less a row's label says, the mor
 """
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
+from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.header import looks_like_number
 from maxent_cli.tables.levels import MISSING_MARKERS, per_row
 from maxent_cli.tables.table import Table
 
 _TOTAL = (
-    r"(?:grand |sub-?)?(?:totals?|sum|totale|totaal|totalt|summe|summa|somme|suma|gesamt|insgesamt|итого|合計|合计)"
+    r"(?:grand |sub[- ]?|zwischen|sous-)?"
+    r"(?:totals?|sum|totale|totaal|totalt|summe|summa|somme|suma|gesamt|insgesamt|итого|合計|合计|小計|小计)"
 )
-_SAYS_TOTAL = re.compile(rf"{_TOTAL}\s*[:.]?", re.IGNORECASE)
-_HINTS_AT_TOTAL = re.compile(rf"\b{_TOTAL}\b|^(?:all|overall)\b", re.IGNORECASE)
+_SAYS_TOTAL = re.compile(rf"(?:{_TOTAL}|all|overall)\s*[:.]?", re.IGNORECASE)
+# "All regions" is a total, and "All Blacks" a name.
+_HINTS_AT_TOTAL = re.compile(rf"(?i:\b{_TOTAL}\b|^(?:all|overall)$)|^(?i:all|overall) [a-z]")
+_MAY_BE_TOTAL = re.compile(rf"\b{_TOTAL}\b|^(?:all|overall)\b", re.IGNORECASE)
 _ADDENDS_IF_HINTED, _ADDENDS_IF_UNLABELLED, _ADDENDS_OTHERWISE = 2, 3, 8
 _ROUNDED, _EXACT = 2e-3, 1e-9
+# Subtotals recur, and their labels stand on the left: so much of a large table is searched for them.
+_ROWS_SEARCHED, _COLUMNS_SEARCHED = 10_000, 6
+
+
+def says_total(label: str) -> bool:
+    return _SAYS_TOTAL.fullmatch(label.strip()) is not None
+
+
+def refuse_totals(table: Table) -> None:
+    if (row := table.totals_row()) is not None:
+        message = f"this row of {table.source} looks like the total of others"
+        hint = "delete it, or leave it out by its label with `where`; if it is no total, give it another label"
+        raise invalid("table-totals", message, table.position(row), hint)
+
+
+def total_labels(table: Table, row: int) -> dict[str, str]:
+    """By column, the cells that mark a row as a total."""
+    return {name: cell for name, cell in _cells(table, row).items() if _MAY_BE_TOTAL.search(cell)}
 
 
 def totals_row(table: Table) -> int | None:
-    """The last row, or the first, if it is a row of totals."""
     last = table.size - 1
     if last < 1:
         return None
-    if _is_labelled_total(table, _cells(table, last)) or _is_sum(table, last):
+    for name in table.names[:_COLUMNS_SEARCHED]:
+        if (row := _first_subtotal(table, name)) is not None:
+            return row
+    if _is_labelled_total(table, last) or _is_sum(table, last):
         return last
-    first_is_hinted = any(map(_HINTS_AT_TOTAL.search, _cells(table, 0).values()))
-    return 0 if first_is_hinted and _is_sum(table, 0) else None
+    return 0 if total_labels(table, 0) and _is_sum(table, 0) else None
+
+
+def _first_subtotal(table: Table, name: str) -> int | None:
+    """The first row labelled as a total in this column, if most such rows sum the run above them, or the run below."""
+    cells = table.typed(name)[:_ROWS_SEARCHED]
+    distinct = cells.unique().to_pylist()
+    # One search rules out nearly every column.
+    if not re.search("tota|s[uo]m|all|gesamt|итого|[合小]", "\n".join(distinct).lower()):
+        return None
+    labels = {cell for cell in distinct if _HINTS_AT_TOTAL.search(cell.strip())}
+    rows = np.flatnonzero([cell in labels for cell in cells.to_pylist()])
+    if not len(rows):
+        return None
+    for other, cell in _cells(table, int(rows[0])).items():
+        if looks_like_number(cell) and (found := _sums_of_runs(_numbers(table, other)[: len(cells)], rows)):
+            return found[0]
+    return None
+
+
+def _sums_of_runs(values: Floats, rows: Indices) -> list[int]:
+    runs = [values[start + 1 : stop] for start, stop in pairwise([-1, *rows.tolist(), len(values)])]
+    for side in (runs[:-1], runs[1:]):
+        # A grand total follows a subtotal, with no run of its own.
+        counts = {
+            row: len(_addends(run, values[row], _ROUNDED))
+            for row, run in zip(rows.tolist(), side, strict=True)
+            if len(run)
+        }
+        agreeing = [row for row, count in counts.items() if count]
+        if 2 * len(agreeing) > len(counts) and max(counts.values()) >= _ADDENDS_IF_HINTED:
+            return agreeing
+    return []
 
 
 def _cells(table: Table, row: int) -> dict[str, str]:
@@ -45,43 +101,49 @@ def _words(cells: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _is_labelled_total(table: Table, cells: dict[str, str]) -> bool:
+def _is_labelled_total(table: Table, row: int) -> bool:
+    """Its figures need not add up, as some may be withheld or counted twice. But a total is no less than a part."""
+    cells = _cells(table, row)
     words = _words(cells)
-    if len(cells) < 2 or not words or not all(map(_SAYS_TOTAL.fullmatch, words.values())):
+    if len(cells) < 2 or not words or not all(re.fullmatch(rf"(?i){_TOTAL}\s*[:.]?", word) for word in words.values()):
         return False
     # Where other rows say "total" too, it is a category, like a total loss.
     codes = table.labels(next(iter(words))).codes
-    return len(words) > 1 or np.count_nonzero(codes == codes[-1]) == 1
+    if len(words) == 1 and np.count_nonzero(codes == codes[row]) > 1:
+        return False
+    columns = [_numbers(table, name) for name in table.variables if looks_like_number(cells[name])]
+    return not columns or any(not (values > values[row]).any() or (values < 0).any() for values in columns)
 
 
 def _is_sum(table: Table, row: int) -> bool:
+    def addends(name: str, tolerance: float) -> Floats:
+        values = _numbers(table, name)
+        return _addends(np.delete(values, row), values[row], tolerance)
+
     cells = _cells(table, row)
     words = _words(cells)
     names = [name for name, cell in cells.items() if looks_like_number(cell)]
-    hinted = any(map(_HINTS_AT_TOTAL.search, words.values()))
-    if hinted or not (words or cells[table.names[0]]):
-        needed = _ADDENDS_IF_HINTED if hinted else _ADDENDS_IF_UNLABELLED
-        return any(len(_addends(table, row, name, _ROUNDED)) >= needed for name in names)
+    if any(map(_MAY_BE_TOTAL.search, words.values())) or not (words or cells[table.names[0]]):
+        needed = _ADDENDS_IF_HINTED if any(map(_HINTS_AT_TOTAL.search, words.values())) else _ADDENDS_IF_UNLABELLED
+        return any(len(addends(name, _ROUNDED)) >= needed for name in names)
     # One level may well hold half of a margin, so under an ordinary label one column is no evidence.
     if len(names) < (2 if words else 1):
         return False
     agreeing = 0
     for name in names:
-        addends = _addends(table, row, name, _EXACT)
+        parts = addends(name, _EXACT)
         # Each of 1, 1, 2, 4, 8 is the sum of those before it; a total is usually more than twice any addend.
-        if not len(addends) or 2 * addends.max() >= addends.sum():
+        if not len(parts) or 2 * parts.max() >= parts.sum():
             return False
-        agreeing += len(addends)
+        agreeing += len(parts)
     return agreeing >= _ADDENDS_OTHERWISE
 
 
-def _addends(table: Table, row: int, name: str, tolerance: float) -> Floats:
-    """The column's other numbers, less the zeros, if `row` holds their sum; otherwise none."""
-    values = _numbers(table, name)
-    others: Floats = np.delete(values, row)
+def _addends(others: Floats, total: float, tolerance: float) -> Floats:
+    """The numbers, less the zeros, if `total` is their sum; otherwise none."""
     others = others[np.isfinite(others) & (others != 0)]
     with np.errstate(all="ignore"):
-        agrees = abs(others.sum() - values[row]) < tolerance * abs(values[row])
+        agrees = abs(others.sum() - total) < tolerance * abs(total)
     return others if agrees else np.empty(0)
 
 

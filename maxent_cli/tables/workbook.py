@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,12 +29,13 @@ def read_workbook(
         _require_room(path, source)
         with CalamineWorkbook.from_path(path) as workbook:
             names = _visible_sheets(workbook) if sheet is None else [_named_sheet(workbook, sheet, source, named_at)]
-            sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            sheets = (workbook.get_sheet_by_name(name) for name in names)
             chosen, header = _best_sheet(sheets, wanted, source)
-            rows = _rows(chosen)
+            rows = _with_merged_cells(_rows(chosen), chosen.merged_cell_ranges or (), header.line)
     body = [record for record in _records(rows) if record.line > header.line]
     if not body:
         raise no_rows(source)
+    header = next(record for record in _records(rows) if record.line == header.line)
     native = list(zip(*(rows[record.line - 1] for record in body), strict=True))
 
     def locate(row: int, field: int | None) -> Position:
@@ -43,7 +44,7 @@ def read_workbook(
     return table_from_grid(
         source,
         header.cells,
-        [from_texts(texts) for texts in zip(*(record.cells for record in body), strict=True)],
+        [from_texts(texts) for texts in zip(*(map(_text, row) for row in rows[header.line :]), strict=True)],
         locate,
         decimal_fields={at for at, cells in enumerate(native) if any(map(_has_decimals, cells))},
         boolean_fields={at for at, cells in enumerate(native) if all(isinstance(cell, bool) for cell in cells)},
@@ -80,6 +81,19 @@ def _best_sheet(sheets: Iterator[CalamineSheet], wanted: frozenset[str], source:
 def _rows(sheet: CalamineSheet, most: int | None = None) -> Sequence[Sequence[object]]:
     # Without `preserve_errors`, #DIV/0! would arrive as an empty cell.
     return sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+
+
+def _with_merged_cells(
+    rows: Sequence[Sequence[object]], ranges: Iterable[tuple[tuple[int, int], tuple[int, int]]], header_line: int
+) -> Sequence[Sequence[object]]:
+    """A cell that is merged downwards holds for each of its rows; a heading, for the header's row alone."""
+    filled = [list(row) for row in rows]
+    for (top, left), (bottom, right) in ranges:
+        if top < len(filled) and left < len(filled[top]) and left == right:
+            last = min(bottom, header_line - 1) if top < header_line else bottom
+            for row in filled[top + 1 : last + 1]:
+                row[left] = filled[top][left]
+    return filled
 
 
 def _records(rows: Sequence[Sequence[object]]) -> Iterator[Record]:

@@ -26,6 +26,8 @@ class TypedTable:
         cells = self._cells[name]
         return from_texts(cells) if isinstance(cells, list) else cells
 
+    portable = stored = typed
+
 
 def labels(texts):
     levels = tuple(dict.fromkeys(texts))

@@ -2,6 +2,7 @@ import pytest
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.tables.files import read_table
+from maxent_cli.tables.totals import refuse_totals
 
 
 @pytest.fixture
@@ -11,7 +12,8 @@ def read(tmp_path):
     def read(content, *wanted, name="t.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, wanted, shown=name, **options)
+        refuse_totals(table := read_table(path, wanted, shown=name, **options))
+        return table
 
     return read
 

@@ -8,7 +8,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from maxent_cli.diagnostics import ProblemError
@@ -58,6 +58,8 @@ def test_fuzz_damaged_files(read, name, damage):
 @fuzz
 @given(st.lists(st.text('ab,;\t"\n ', max_size=6), min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_fuzz_written_cells_come_back(read, cells, separator):
+    # With both in a cell, its lines may be whole rows, and the quotes round it mere text.
+    assume(separator != "\t" or not any("\t" in cell and "\n" in cell for cell in cells))
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("id", "x"), *((f"r{at}", cell) for at, cell in enumerate(cells))])
     assert read(text.getvalue(), "x").typed("x").to_pylist() == cells

@@ -162,11 +162,11 @@ class RowsAnswer(FiniteAnswer):
             name: values if values is None or rows is None else _scattered(values, rows, table.size)
             for name, values in self._arrays(with_prior=True).items()
         }
-        return Distribution(table.size, table.names, _table_reader(table), table=table, **in_rows)
+        return Distribution(table.size, table.names, table.shown, table=table, **in_rows)
 
     def draw(self, count: int, random: np.random.Generator) -> Distribution:
         table, kept, drawn = self._table, self.layout.space.rows, self._drawn(count, random)
-        rows, read = drawn if kept is None else kept[drawn], _table_reader(table)
+        rows, read = drawn if kept is None else kept[drawn], table.shown
         return Distribution(
             count, table.names, lambda name, chosen: read(name, rows[chosen]), table=table, table_rows=rows
         )
@@ -196,14 +196,6 @@ def point_reader(points: Points) -> ColumnReader:
         index = np.arange(*rows.indices(points.size)) if isinstance(rows, slice) else rows
         only = Points(points.shape, tuple(part for part in points.parts if part.find(name)))
         return only.take(index).column(name)
-
-    return read
-
-
-def _table_reader(table: Table) -> ColumnReader:
-    def read(name: str, rows: Indices | slice) -> Column:
-        column = table.unjudged(name)
-        return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
 
     return read
 

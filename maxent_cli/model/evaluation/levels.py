@@ -81,9 +81,17 @@ class Levels:
     def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
         if learn:
             for code in occurring(codes, len(levels)).tolist():
-                self._code_of.setdefault(levels[code], len(self._code_of))
+                self._code_of.setdefault(self._as_known(levels[code]), len(self._code_of))
         recode = [self._code_of.get(level, MISSING) for level in levels]
+        if MISSING in recode:
+            recode = [self._code_of.get(self._as_known(level), MISSING) for level in levels]
         return codes if recode == list(range(len(recode))) else np.array([*recode, MISSING], np.intp)[codes]
+
+    def _as_known(self, level: Level) -> Level:
+        """Each program spells true and false in its own way."""
+        if level in self._code_of or isinstance(level, float) or (word := str(level).lower()) not in TRUTHS:
+            return level
+        return next((known for known in (word, word.upper(), word.title()) if known in self._code_of), level)
 
     @property
     def _holds_numbers(self) -> bool:
@@ -94,7 +102,7 @@ class Levels:
         if self._holds_numbers:
             level = TRUTHS.get(text.lower(), numeral(text))
         level = text if level is None else _tidy(level) if isinstance(level, float) else level
-        return self._code_of.setdefault(level, len(self._code_of))
+        return self._code_of.setdefault(self._as_known(level), len(self._code_of))
 
 
 def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position | None = None) -> Indices:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -129,7 +130,7 @@ def occurrences(keys: list[Levels], scope: PointScope, *, learn: bool) -> tuple[
 
 
 class Words(Levels):
-    """`words(text)`: the lower-cased runs of letters and digits."""
+    """`words(text)`: the lower-cased runs of letters, their marks, and digits."""
 
     _last: tuple[PointScope, Indices, Indices] | None = None
 
@@ -156,7 +157,13 @@ def _marked_words(texts: list[str]) -> list[str]:
     """Each text's words, then a mark. One split of many texts is several times faster than a search in each."""
     whole = "".join([f"{text.replace(_MARK, ' ')} {_MARK} " for text in texts]).lower()
     characters = map(chr, range(128)) if whole.isascii() else set(whole)
-    return whole.translate({ord(each): " " for each in characters if each != _MARK and not _WORD.match(each)}).split()
+    return whole.translate({ord(each): " " for each in characters if each != _MARK and not _is_in_word(each)}).split()
+
+
+def _is_in_word(character: str) -> bool:
+    """Vowel signs, accents and Persian's non-joiner belong to their word. A variation selector belongs to an emoji."""
+    is_mark = unicodedata.category(character) in ("Mn", "Mc") and not "\ufe00" <= character <= "\ufe0f"
+    return is_mark or character == "\u200c" or bool(_WORD.match(character))
 
 
 def key_for(tree: Node, known: Any = ()) -> Levels:

@@ -16,6 +16,7 @@ from maxent_cli.model.evaluation.measures import MomentScope, Weighted
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.tables.levels import labels_with_readings
 from maxent_cli.tables.table import Table, loose
 
 
@@ -102,8 +103,10 @@ class Data:
 
 def read_like(table: Table, name: str, model: Column | None) -> Column:
     """A column in the terms of a variable: as text if that holds labels, and knowing the variable's labels too."""
-    if not isinstance(model, Labels) or model.readings is not None:
+    if not isinstance(model, Labels):
         return table.column(name)
+    if model.readings is not None:
+        return labels_with_readings(table, name)
     return on_shared_levels(model, table.labels(name))[1]
 
 

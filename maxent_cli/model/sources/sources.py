@@ -34,6 +34,7 @@ class Sources:
     def __init__(self, binding: Binding, names: Names) -> None:
         self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
         self._support_path, self._data_path = binding.support, binding.data
+        self._findings = Findings()
         self.iterables = Iterables(names, self.open_table)
         names.expand = lambda tree: Expansion(self.iterables).one(tree)
 
@@ -44,13 +45,15 @@ class Sources:
     def is_data_named(self) -> bool:
         return self._problem.data is not None or self._data_path is not None
 
-    def open_table(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
+    def open_table(self, spec: TableSpec, wanted: Sequence[str], *, keep_totals: bool = False) -> Table:
         """One of targets, or for a `for`. With `each`, only this row's part of it."""
-        table, zone = self._tables.open(spec, self._file, wanted), self._names.zone
+        table, zone = self._tables.open(spec, self._file, wanted, keep_totals=keep_totals), self._names.zone
+        self._findings.add(*table.notes)
         return zone.narrowed(table, wanted) if zone else table
 
     def read(self, where: Text | None, prior: Text | None, findings: Findings) -> tuple[Support, Data | None]:
         """Also teaches `names` the variables, `total` and `observed`."""
+        self._findings = findings
         problem, names, table = self._problem, self._names, self._support_table()
         data_table = self._data_table(table)
         variables = table or self._declared(data_table)
@@ -101,7 +104,8 @@ class Sources:
         return mentioned_names(self._file)
 
     def _main_table(self, spec: TableSpec, replacement: str | None) -> Table:
-        table = self._tables.open(spec, self._file, self._mentioned, replacement)
+        table = self._tables.observations(spec, self._file, self._mentioned, replacement, self._names)
+        self._findings.add(*table.notes)
         table.preload(self._mentioned)
         return table
 
@@ -141,7 +145,10 @@ class Sources:
         given = [text.text for text in self._problem.given or ()]
         own = declared.names if isinstance(declared, Table) else tuple(declared)
         refuse_clashing_names(self._file, [*own, *given], self._names, findings)
-        self.iterables.variables, self.iterables.given = own, given
+        self.iterables.variables, self.iterables.given = (
+            declared.variables if isinstance(declared, Table) else own,
+            given,
+        )
         self._names.variables = frozenset([*own, *given]).__contains__
         columns = frozenset(map(loose, own if isinstance(declared, Table) else given))
         self._names.finds_column = lambda name: any(loose(each) in columns for each in (name, *spellings(name)))

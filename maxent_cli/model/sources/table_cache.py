@@ -7,13 +7,16 @@ from typing import Any
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.sources.named_labels import NamedLabels
 from maxent_cli.model.sources.zones import PREFIX, Zones
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
 from maxent_cli.problem.nodes import Entries, Frame, Text
 from maxent_cli.problem.schema import Each, TableFile
 from maxent_cli.problem.validation import ProblemFile
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import Table, loose
+from maxent_cli.tables.totals import refuse_totals, total_labels
 
 TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 
@@ -29,10 +32,11 @@ class TableCache:
     """Kept across the documents of a file and the points of a sweep."""
 
     def __init__(self) -> None:
-        self.paths: list[Path] = []
-        self._tables: dict[tuple[str, str | None, str | None], Table] = {}
+        self.paths: dict[Path, None] = {}
+        self._tables: dict[tuple[str, str | None, str | None], dict[frozenset[str], Table]] = {}
         # The rest by the identity of what they were made from, which is held so that it stays its own.
         self._written: dict[int, tuple[object, Table]] = {}
+        self._observations: dict[Table, tuple[ProblemFile, Table]] = {}
         self._zones: tuple[ProblemFile, Zones] | None = None
         self.supports = SharedSupports()
 
@@ -52,13 +56,32 @@ class TableCache:
             self._zones = file, Zones(table, table.require(named.text, named.position) if named else table.names[0])
         return self._zones[1]
 
-    def open(
-        self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None = None
+    def open(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], *, keep_totals: bool = False) -> Table:
+        """A table that lists levels, so that NA in it is one."""
+        table = self._as_read(spec, file, wanted, None)
+        if not keep_totals:
+            refuse_totals(table)
+        return table
+
+    def observations(
+        self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None, names: Names
     ) -> Table:
-        """`replacement` is a path from the command line, which stands in for the file's own table."""
+        """The support's table, or data. `replacement` is a path from the command line, which stands in for it."""
+        table = self._as_read(spec, file, wanted, replacement)
+        if table not in self._observations or self._observations[table][0] is not file:
+            named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
+            row = table.totals_row()
+            if row is not None and not any(named.has(*cell) for cell in total_labels(table, row).items()):
+                refuse_totals(table)
+            self._observations[table] = file, table.with_missing_marks(named.has)
+        return self._observations[table][1]
+
+    def _as_read(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None) -> Table:
         sheet, encoding = (spec.sheet, spec.encoding) if isinstance(spec, TableFile) else (None, None)
         source = spec.table if isinstance(spec, TableFile) else spec
         if replacement is not None:
+            if isinstance(source, Text):  # not read this time, but no less an input
+                self.paths[file.folder / source.text] = None
             suffix = Path(replacement).suffix.lower()
             sheet, encoding = sheet if suffix == ".xlsx" else None, None if suffix in _BINARY else encoding
             return self._read(Path(replacement), wanted, sheet, encoding, None)
@@ -84,7 +107,14 @@ class TableCache:
             return table_from_object(source.content, "the table")
         _refuse_listed_variables(source)
         rows = [
-            {name: WrittenCell(None if cell.is_null else cell.plain, cell.position, cell.quoted) for name, cell in row}
+            {
+                name: WrittenCell(
+                    None if cell.is_null or (cell.plain == "nan" != cell.text) else cell.plain,
+                    cell.position,
+                    cell.quoted,
+                )
+                for name, cell in row
+            }
             for row in map(dict.items, source)
         ]
         return table_from_rows(rows, file.document.position)
@@ -95,15 +125,25 @@ class TableCache:
         from maxent_cli.tables.files import read_standard_input, read_table
 
         key = str(path), sheet.text if sheet else None, encoding.text if encoding else None
-        if key not in self._tables:
-            if str(path) == "-" and at is None:
-                self._tables[key] = read_standard_input(wanted, encoding=key[2])
-            else:
-                self.paths.append(path)
-                self._tables[key] = read_table(
-                    path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at
-                )
-        return self._tables[key]
+        readings, names = self._tables.setdefault(key, {}), frozenset(wanted)
+        is_standard_input = str(path) == "-" and at is None
+        for earlier, table in readings.items():
+            if earlier == names or is_standard_input or _serves_anyone(table, path, sheet, names):
+                return table
+        if is_standard_input:
+            readings[names] = read_standard_input(wanted, encoding=key[2])
+        else:
+            self.paths[path] = None
+            readings[names] = read_table(path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at)
+        return readings[names]
+
+
+def _serves_anyone(table: Table, path: Path, sheet: Text | None, wanted: Collection[str]) -> bool:
+    """Whether these names would have led to the same sheet and header, so that the file need not be read again."""
+    if path.suffix.lower() == ".xlsx" and sheet is None:
+        return False
+    line = table.header_position().line
+    return line is None or (line == 1 and not set(map(loose, wanted)).isdisjoint(map(loose, table.names)))
 
 
 def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:

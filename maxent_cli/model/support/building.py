@@ -138,7 +138,16 @@ def _observed_domain(name: Node, data: Data | None) -> Column:
     levels = Levels(name)
     levels.codes(data.scope, learn=True)
     values = sorted(levels.values)
-    return Labels(np.arange(len(values)), tuple(map(str, values))) if isinstance(values[0], str) else np.array(values)
+    if not isinstance(values[0], str):
+        return np.array(values)
+    cells = values_at(name, data.scope)
+    levels_read = (
+        dict(zip(cells.levels, cells.readings, strict=True))
+        if isinstance(cells, Labels) and cells.readings is not None
+        else {}
+    )
+    readings = np.array([levels_read.get(str(value), np.nan) for value in values])
+    return Labels(np.arange(len(values)), tuple(map(str, values)), None if np.isnan(readings).any() else readings)
 
 
 def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tuple[Points, Indices]:

@@ -61,7 +61,7 @@ def observed_variables(written: Text, data: Table | None, set_aside: Iterable[st
     others = set(map(data.find, set_aside))
     declared = Entries()
     declared.position = written.position
-    _declare(declared, (Text(name, written.position) for name in data.names if name not in others), written)
+    _declare(declared, (Text(name, written.position) for name in data.variables if name not in others), written)
     return declared
 
 

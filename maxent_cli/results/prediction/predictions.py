@@ -16,8 +16,9 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.building import grid_points_at
 from maxent_cli.results.prediction.predictor import Predictor
-from maxent_cli.results.prediction.saved_model import ColumnKind
+from maxent_cli.results.prediction.saved_model import ColumnKind, SavedModel
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.tables.levels import TRUTHS, labels_with_readings, likeness
 from maxent_cli.tables.table import Table
 
 # Closer than this in log p is a tie: the multipliers are no more precise.
@@ -88,7 +89,9 @@ def predict(predictor: Predictor, table: Table) -> Predictions:
     columns, scored, actual = _stated_outcomes(predictor, table)
     context_columns = context.parts[0].only or ()
     predictions = Predictions(saved.title, table, context_columns, columns, labels, values, log_p, scored, actual)
-    return replace(predictions, diagnostics=tuple(_remarks(predictions)))
+    return replace(
+        predictions, diagnostics=(*table.notes, *_look_alikes(saved, context, table), *_remarks(predictions))
+    )
 
 
 def required_column(table: Table, name: str) -> str:
@@ -108,16 +111,9 @@ def _read_as(kind: ColumnKind, table: Table, name: str) -> Column:
     """As in training, whatever these few cells look like: the postcode 01234 stays a label."""
     if kind == "labels":
         return replace(table.labels(name), readings=None)
-    column = table.column(name) if kind == "numbers" else table.unjudged(name)
-    if isinstance(column, Labels):
-        no_readings = np.full(len(column.levels), np.nan)
-        return replace(column, readings=no_readings) if column.readings is None else column
-    if kind == "numbers":
+    if kind == "numbers" and not isinstance(column := table.column(name), Labels):
         return column
-    labels = table.labels(name)
-    readings = np.full(len(labels.levels) + 1, np.nan)
-    readings[labels.codes] = column
-    return replace(labels, readings=readings[:-1])
+    return labels_with_readings(table, name)
 
 
 def _stated_outcomes(predictor: Predictor, table: Table) -> tuple[tuple[str, ...], Mask, Indices]:
@@ -131,6 +127,23 @@ def _stated_outcomes(predictor: Predictor, table: Table) -> tuple[tuple[str, ...
     stated = np.all([own.codes != MISSING if isinstance(own, Labels) else ~np.isnan(own) for own in cells], axis=0)
     actual = grid_points_at(PointScope(predictor.names, points), predictor.outcomes, predictor.position)
     return tuple(kinds), stated, actual
+
+
+def _look_alikes(saved: SavedModel, context: Points, table: Table) -> Findings:
+    """A level that the model never met counts for nothing, which is a surprise if it met the same in another case."""
+    findings = Findings()
+    for key in (key for margin in saved.margins for key in margin.keys):
+        name = key.expression.strip("`")
+        if name not in saved.context or not isinstance(cells := context.column(name), Labels):
+            continue
+        known = {*key.levels}
+        alike = {likeness(level): level for level in key.levels if isinstance(level, str)}
+        for code, level in enumerate(cells.levels):
+            if level not in known and level.lower() not in TRUTHS and (learnt := alike.get(likeness(level))):
+                position = table.position(int((cells.codes == code).argmax()), table.find(name))
+                message = f'`{name}` holds "{level}", which does not count as the model\'s "{learnt}"'
+                findings.warn("look-alike", message, position, "if they are the same, spell them alike")
+    return findings
 
 
 def _remarks(predictions: Predictions) -> Findings:

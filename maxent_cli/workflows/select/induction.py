@@ -54,7 +54,9 @@ def select(
         _refuse_unless_selectable(model, file)
         table = None
         if holdout is not None:
-            table = tables.open(Text(holdout, file.document.position), file, mentioned_names(file), holdout)
+            table = tables.observations(
+                Text(holdout, file.document.position), file, mentioned_names(file), holdout, model.names
+            )
         title = file.problem.title.text if file.problem.title else file_name(source)
         return _Induction(model, options, table).run(title, most, on_step)
 

@@ -1,0 +1,130 @@
+"""Rows that speak about a table rather than belong to it: more header under the header, and notes under the data.
+
+Both are told by how they differ from the rows beside them. A row that could as well be data with a gap in it stays.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from maxent_cli.tables.header import is_blank, looks_like_number
+from maxent_cli.tables.levels import MISSING_MARKERS
+
+Row = Sequence[str]
+
+# How many rows at either end are looked at.
+ROWS_COMPARED = 200
+_MOST_HEADER_ROWS = 4
+# One word among numbers may be an answer, such as "unknown". Two signs of a heading in one row are no accident.
+_SIGNS_OF_HEADER = 2
+_WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
+_LETTER, _DIGIT = re.compile(r"[^\W\d_]"), re.compile(r"\d")
+_BRACKETED = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
+_CAPTION = re.compile(r"(?:data )?(?:(?:foot)?notes?|sources?)(?: ?\(?\w\)?)?\s*(?::|$)|©|copyright\b", re.IGNORECASE)
+_NOTE_MARK = re.compile(
+    r"(?:[*†‡¹²³]+|[(\[]\w{1,2}[)\]]|\d[/)])\s*[^\W\d_].*\s"  # (a) Provisional figures
+    r"|[^\W\d_][\w .]*: \S"  # Last updated: May
+    r"|# |\(\d+ rows?|[-_=]{3}"
+)
+
+
+def header_rows(header: Row, top: Sequence[Row]) -> int:
+    """How many of the first rows describe the columns, as question texts or units do. Cells are stripped."""
+    wordy = next((at for at, row in enumerate(top) if any(map(looks_like_number, row))), len(top))
+    for count in range(min(wordy, _MOST_HEADER_ROWS, len(top) - 2), 0, -1):
+        if _describes(top[count - 1], header, top[count:]):
+            return count
+    return 0
+
+
+def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
+    signs: set[tuple[str, str | int]] = set()
+    short_units, is_labelled = 0, False
+    for at, (cell, heading, cells) in enumerate(zip(row, header, zip(*below, strict=True), strict=False)):
+        values = [each for each in cells if each.lower() not in MISSING_MARKERS]
+        if not values:
+            continue
+        if all(map(looks_like_number, values)):
+            if cell.lower() not in MISSING_MARKERS and _LETTER.search(cell):
+                short_units += 1
+                # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
+                if len(_LETTER.findall(cell)) > 1:
+                    signs.add(("word among numbers", cell.casefold()))
+        elif not cell:
+            if len(values) == len(cells):
+                signs.add(("no label", 0))
+        elif _is_one_of(cell, values):
+            return False
+        else:
+            is_labelled = True
+            if any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading)):
+                signs.add(("heading", at))
+    if is_labelled:
+        return len(signs) >= _SIGNS_OF_HEADER
+    return bool(short_units) and short_units + (("no label", 0) in signs) >= _SIGNS_OF_HEADER
+
+
+def _traits_of_headings(heading: str) -> Sequence[Callable[[str], object]]:
+    name = _squeezed(heading)
+    return (
+        lambda cell: len(name) > 1 and name in _squeezed(cell),
+        lambda cell: not _DIGIT.search(cell),
+        lambda cell: cell.endswith("?"),
+        _BRACKETED.fullmatch,
+    )
+
+
+def _is_one_of(cell: str, values: Sequence[str]) -> bool:
+    """The same label, or an identifier or a date of the same pattern."""
+    return cell in values or (bool(_DIGIT.search(cell)) and _pattern(cell) in map(_pattern, values))
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "0", cell))
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
+def note_rows(bottom: Sequence[Row], width: int) -> int:
+    """How many of the last rows, empty ones included, are notes. Rows may differ in length."""
+    filled = [
+        (at, [cell.strip() for cell in row if cell.strip()]) for at, row in enumerate(bottom) if not is_blank(row)
+    ]
+    start = len(bottom)
+    for place in range(len(filled) - 1, 0, -1):
+        at, cells = filled[place]
+        above = filled[:place]
+        gaps = [second - first > 1 for (first, _), (second, _) in pairwise(filled[: place + 1])]
+        is_set_apart = gaps[-1] and 2 * sum(gaps[:-1]) < max(len(gaps) - 1, 1)
+        is_lone = len(cells) == 1 or len(bottom[at]) != width
+        if _opens_notes(cells, [own for _, own in above], is_set_apart, is_lone, width):
+            start = at
+        elif (not is_lone and any(map(looks_like_number, cells))) or (
+            not is_lone and not _NOTE_MARK.match(cells[0]) and len(cells[0].split()) < _WORDS_SET_APART
+        ):
+            break
+    return len(bottom) - start
+
+
+def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: bool, width: int) -> bool:
+    text = cells[0]
+    words = len(text.split())
+    # Where the rows above are no fuller, a row of one cell is nothing unusual.
+    full = [row for row in above if len(row) > 1] if width > 1 else above
+    if 2 * len(full) < min(len(above), 4) or looks_like_number(text):
+        return False
+    firsts = [row[0] for row in full]
+    if _CAPTION.match(text) and (":" in text or is_set_apart or (is_lone and width > 1)):
+        return not all(map(_CAPTION.match, firsts[:2]))
+    if not is_lone or (width == 1 and not is_set_apart):
+        return False
+    if _NOTE_MARK.match(text):
+        return not any(map(_NOTE_MARK.match, firsts[:2]))
+    longest = max(len(first.split()) for first in firsts[: max(len(firsts) // 2, 1)])
+    if len(cells) == 1 and words > 1 and width > 1 and all(map(looks_like_number, firsts)):
+        return True
+    if is_set_apart:
+        return words >= _WORDS_SET_APART and words > longest
+    return len(cells) == 1 and words >= max(_WORDS_OF_SENTENCE, 2 * longest)
