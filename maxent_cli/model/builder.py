@@ -10,6 +10,7 @@ from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fi
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.constraints.spreads import with_spreads_centred
+from maxent_cli.model.constraints.unmoved import refuse_if_nothing_moves
 from maxent_cli.model.evaluation.look_alikes import warn_of_look_alikes
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.model import Model
@@ -98,10 +99,12 @@ def _model(
         for part in (slice(len(read.constraints)), slice(len(read.constraints), None))
     )
     refuse_doubly_fixed(stated, support.space)
-    total_position = problem.total.position if problem.total else None
+    if data and not (read.candidates or read.ratio_limits or problem.statistics != "boltzmann"):
+        refuse_if_nothing_moves(read.listing, support, data, names)
     return Model(
         binding, names, support, stated, offered, read.queries, read.expectations, data,
-        names.total(), total_position, read.ratio_limits, problem.statistics, tuple(findings), read.query_copies,
+        names.total(), read.total_position, read.ratio_limits, problem.statistics, tuple(findings), read.query_copies,
+        read.listing.balances,
     )  # fmt: skip
 
 

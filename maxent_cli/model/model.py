@@ -13,6 +13,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.queries import QueryCopy
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
@@ -40,13 +41,14 @@ class Model:
     expectations: tuple[tuple[str, Statement], ...]
     data: Data | None
     total: float | None
-    # Where `total` is written, if it is.
+    # Where `total` is written, or the margin that it is taken from. None for a default one.
     total_position: Position | None
     ratio_limits: RatioLimits | None
     statistics: str
     notes: tuple[Diagnostic, ...]
     # By name, the queries that a `for` made.
     query_copies: Mapping[str, QueryCopy]
+    balances: tuple[Balance, ...]
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

@@ -9,11 +9,13 @@ from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
 from maxent_cli.model.constraints.constraint_set import Group
+from maxent_cli.model.constraints.listing import Counted, Listing, read_list
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
-from maxent_cli.model.loops import Copies, Loops
-from maxent_cli.model.margins.building import MarginBuilder
+from maxent_cli.model.loops import Loops
+from maxent_cli.model.margins.assembly import Assembly, Item
+from maxent_cli.model.margins.drafts import Drafter
 from maxent_cli.model.model import RatioLimits
 from maxent_cli.model.queries import QueryCopy, named_queries
 from maxent_cli.model.sources.data import Data
@@ -37,10 +39,11 @@ class Reading:
         self._file, self._problem, self._names = file, file.problem, names
         self._support, self._findings = support, findings
         self._iterables = sources.iterables
-        self._margins = MarginBuilder(names, support, data, sources.open_table, findings)
+        self._assembly = Assembly(file.problem, Drafter(names, support, data, sources.open_table), findings)
         self._results = ResultScope(names, Rehearsal(self._sample), {})
-        self.constraints = self._groups(self._problem.constraints)
-        self.candidates = self._groups(self._problem.candidates)
+        self.listing = self._read(self._problem.constraints, may_set_total=True)
+        self.constraints, self.total_position = self.listing.groups, self._assembly.total_position
+        self.candidates = self._read(self._problem.candidates, may_set_total=False).groups
         self.query_copies: dict[str, QueryCopy] = {}
         self.queries = self._queries()
         self.expectations = self._expectations()
@@ -64,7 +67,7 @@ class Reading:
             with self._findings.gathering():
                 numbers(tree, self._sample)
 
-    def _copies(self, written: Written, loops: Loops) -> tuple[str | None, Copies]:
+    def _copies(self, written: Written, loops: Loops) -> Counted:
         name, text = next(iter(written.items())) if isinstance(written, dict) else (None, written)
         statement = parse_statement(text.source)
         for loop in statement.loops:
@@ -73,36 +76,30 @@ class Reading:
                 self._findings.warn("name-clash", message, loop.span.position, "give the `for` another name")
         return name, loops.copies(statement)
 
-    def _counted(self, items: Sequence[Written | schema.Margin]) -> list[tuple[str | None, Copies] | schema.Margin]:
+    def _counted(self, items: Sequence[Written | Item]) -> list[Counted | Item]:
         """Every statement is counted before any is spelt out, so that too many are refused at once."""
         loops, counted = Loops(self._iterables), []
         for item in items:
             try:
-                counted.append(item if isinstance(item, schema.Margin) else self._copies(item, loops))
+                counted.append(item if isinstance(item, Item) else self._copies(item, loops))
             except ProblemError as error:
                 self._findings.add(*error.diagnostics)
                 if error.diagnostics[0].code == "limit":
                     return []
         return counted
 
-    def _groups(self, items: Sequence[Written | schema.Margin]) -> tuple[Group, ...]:
-        groups: list[Group] = []
+    def _read(self, items: Sequence[Written | Item], *, may_set_total: bool) -> Listing:
         storage = Storage(self._support.space)
-        for item in self._counted(items):
-            with self._findings.gathering():
-                if isinstance(item, schema.Margin):
-                    groups += self._margins.build(item)
-                    continue
-                name, copies = item
-                for statement, suffix in copies.with_suffixes():
-                    if statement.noise and self._problem.statistics != "boltzmann":
-                        message = "`~ normal` does not go with quantum statistics"
-                        raise statement.span.error("unsupported", message, "use `+-`")
-                    for claim in claims_of(statement, name, suffix, self._sample):
-                        groups.append(claim)
-                        for formula in claim.formulas():
-                            storage.expect(formula.tree)
-        return tuple(groups)
+
+        def claims_in(statement: Statement, name: str | None, suffix: str) -> list[Claim]:
+            if statement.noise and self._problem.statistics != "boltzmann":
+                raise statement.span.error("unsupported", "`~ normal` does not go with quantum statistics", "use `+-`")
+            claims = list(claims_of(statement, name, suffix, self._sample))
+            for formula in (formula for claim in claims for formula in claim.formulas()):
+                storage.expect(formula.tree)
+            return claims
+
+        return read_list(self._counted(items), self._assembly, claims_in, self._findings, may_set_total=may_set_total)
 
     def _queries(self) -> dict[str, Node]:
         queries, loops = {}, Loops(self._iterables)

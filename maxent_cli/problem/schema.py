@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
+from maxent_cli.diagnostics import suggestion
 from maxent_cli.problem.nodes import Entries, Frame, Items, Text
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
@@ -13,6 +14,7 @@ Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
 TAG = "as "
 # A suffix follows one dot, where a range has two.
 _FILE_NAME = re.compile(r".*[^.]\.[A-Za-z]\w*")
+_RELATION = re.compile(r"[\[(].*[=<>~≤≥]|[=<>~≤≥].*[\[(]")
 
 
 def _plain(value: Any) -> Any:
@@ -75,15 +77,42 @@ class Each(TableFile):
     id: Scalar | None = Field(None, description="The column that names each row. By default, the first.")
 
 
-class Margin(Section):
-    margin: Names = Field(description="The variables or features whose joint shares are known.")
-    target: Annotated[Text | Entries | Items | Frame, WithJsonSchema({"type": ["string", "object", "array"]})] = Field(
-        description="Level → probability, percent or count, nested for several variables; a table; or `observed`."
+Target = Annotated[Text | Entries | Items | Frame, WithJsonSchema({"type": ["string", "object", "array"]})]
+
+
+class MarginOptions(Section):
+    by: Names | None = Field(
+        None, description="Meet the target within each group. Groups keep the prior's shares, unless others are given."
     )
-    by: Names | None = Field(None, description="Meet the target within each group; the groups keep the prior's shares.")
     within: Scalar | None = Field(None, description="How far each cell may miss, in the target's units.")
     sigma: Scalar | None = Field(None, description="The noise on each cell, in the target's units.")
+    missing: Annotated[Literal["ignore"], BeforeValidator(_plain)] | None = Field(
+        None, description="`ignore`: the shares hold among the rows that have a value, and the others are kept."
+    )
+
+
+class Margin(MarginOptions):
+    margin: Names = Field(description="The variables or features whose joint shares are known.")
+    target: Target = Field(
+        description="Level → probability, percent or count, nested for several variables; a table; or `observed`."
+    )
     min_count: Scalar | None = Field(None, description="Keep only the cells that the data shows this often.")
+
+
+class Margins(MarginOptions):
+    margins: Target = Field(description="A table of many margins, whose three columns are variable, level and amount.")
+
+
+class Balance(Section):
+    balance: Names = Field(description="The covariates: columns or expressions. One of labels balances each level.")
+    by: Names = Field(description="The variable whose groups are to be made alike, such as a treatment.")
+    to: Scalar | None = Field(
+        None, description="A condition: each group gets these rows' means. By default, all rows'."
+    )
+    within: Scalar | None = Field(None, description="How far each mean may miss, in standard deviations.")
+
+
+ITEMS: dict[str, type[Section]] = {"margin": Margin, "margins": Margins, "balance": Balance}
 
 
 class WeightRatio(Section):
@@ -108,11 +137,18 @@ def _support_kind(value: Any) -> str | None:
     return TAG + "table" if names_a_table(value) else _kind(value)
 
 
+def item_kind(item: Entries) -> str | None:
+    """Its key in `ITEMS`. None for `name: statement`, whose name may be one of those too."""
+    kind = next((key for key in ITEMS if key in item), None)
+    if len(item) > 1:
+        return kind or ("balance" if "to" in item or suggestion("balance", item) else "margin")
+    is_statement = kind is None or (isinstance(item[kind], Text) and _RELATION.search(item[kind].text))
+    return None if is_statement else kind
+
+
 def _constraint_kind(value: Any) -> str | None:
-    if isinstance(value, Entries) and (len(value) > 1 or "margin" in value):
-        is_named_margin = len(value) == 1 and isinstance(value["margin"], Text) and "=" in value["margin"].text
-        return _kind(value) if is_named_margin else TAG + "margin"
-    return _kind(value)
+    kind = item_kind(value) if isinstance(value, Entries) else None
+    return TAG + kind if kind else _kind(value)
 
 
 Domain = Annotated[AsText | Annotated[list[Scalar], Tag(TAG + "list")], _either("a list of values or a range")]
@@ -126,8 +162,12 @@ Support = Annotated[
 ]
 NamedStatement = Annotated[dict[str, Scalar], Field(min_length=1, max_length=1), Tag(TAG + "mapping")]
 Constraint = Annotated[
-    AsText | NamedStatement | Annotated[Margin, Tag(TAG + "margin")],
-    _either("a statement, `name: statement` or a margin", _constraint_kind),
+    AsText
+    | NamedStatement
+    | Annotated[Margin, Tag(TAG + "margin")]
+    | Annotated[Margins, Tag(TAG + "margins")]
+    | Annotated[Balance, Tag(TAG + "balance")],
+    _either("a statement, `name: statement`, a margin or `balance`", _constraint_kind),
 ]
 Expectation = Annotated[AsText | NamedStatement, _either("a statement or `name: statement`")]
 Expect = Annotated[
@@ -153,7 +193,7 @@ class Problem(Section):
     where: Scalar | None = Field(None, description="A condition: outcomes that fail it are not in the support.")
     prior: Scalar | None = Field(None, description="An expression ≥ 0: base measure, design weight or degeneracy.")
     features: dict[str, Scalar] = Field({}, description="Name → expression, usable in any other expression.")
-    constraints: list[Constraint] = Field([], description="Statements such as `E[x] = 4.8`, and margins.")
+    constraints: list[Constraint] = Field([], description="Statements such as `E[x] = 4.8`, margins, and `balance`.")
     queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
     expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
     total: Scalar | None = Field(None, description="Population size or particle count: a weight is total × p.")

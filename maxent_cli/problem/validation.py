@@ -8,14 +8,12 @@ from pydantic_core import ErrorDetails
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
-from maxent_cli.problem.schema import TAG, Data, Each, Margin, Problem, Regularize, Section, TableFile, WeightRatio
+from maxent_cli.problem.schema import ITEMS, TAG, Data, Each, Problem, Regularize, Section, TableFile, WeightRatio
 
 _SECTIONS: dict[str, type[Section]] = {
     "support": TableFile,
     "data": Data,
     "each": Each,
-    "constraints": Margin,
-    "candidates": Margin,
     "weight_ratio": WeightRatio,
     "regularize": Regularize,
 }
@@ -77,7 +75,7 @@ def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
     if path and path[0] in ("constraints", "candidates") and (slip := _slip_in_item(path, document)):
         return slip
     if detail["type"] == "extra_forbidden":
-        known = (_SECTIONS[str(path[0])] if len(path) > 1 else Problem).model_fields
+        known = _section_at(detail["loc"]).model_fields
         hint = suggestion(str(path[-1]), known) or f"the keys here are {listed(known, len(known))}"
         return Diagnostic("error", "unknown-key", f"unknown key `{path[-1]}`", key_position, hint)
     if detail["type"] == "missing":
@@ -91,10 +89,18 @@ def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
     return Diagnostic("error", "shape", f"{subject} {complaint}", position)
 
 
+def _section_at(location: tuple[str | int, ...]) -> type[Section]:
+    """The one that its last key stands in."""
+    if len(location) == 1:
+        return Problem
+    return _SECTIONS.get(str(location[0])) or ITEMS[str(location[2]).removeprefix(TAG)]
+
+
 def _slip_in_item(path: list[str | int], document: Entries) -> Diagnostic | None:
     """Pydantic takes any mapping of several keys for a margin, and would list all that it lacks."""
     item = _follow(path[:2], document)[0]
-    if len(path) < 2 or not isinstance(item, Entries) or not item or item.keys() & Margin.model_fields.keys():
+    keys = {key for section in ITEMS.values() for key in section.model_fields}
+    if len(path) < 2 or not isinstance(item, Entries) or not item or item.keys() & keys:
         return None
     first, *others = item
     if others:

@@ -38,7 +38,7 @@ def _note_redundancy(answer: Answer, findings: Findings) -> None:
     if not len(rows := rows_of(answer.model, dependent)):
         return
     position = constraints.position(int(rows[-1]))
-    if dependent[list(constraints.formulas)].any():
+    if any(dependent[columns].any() for claim, _, columns in constraints.claims() if not claim.is_cell):
         names = answer.model.constraints.named(rows)
         cause = f"{names} holds for every outcome" if len(rows) == 1 else f"some of {names} follow from the others"
         message = f"λ is not unique, though p is: {cause}"
@@ -50,7 +50,11 @@ def _note_redundancy(answer: Answer, findings: Findings) -> None:
 
 def _note_moved_conditions(answer: Answer, findings: Findings) -> None:
     """A conditional target can also be met by making its condition rare, which surprises people."""
-    claims = {claim.condition: claim for claim, *_ in answer.model.constraints.claims() if claim.condition}
+    claims = {
+        claim.condition: claim
+        for claim, *_ in answer.model.constraints.claims()
+        if claim.condition and not claim.is_cell
+    }
     if not claims or (prior := answer.prior_measure()) is None:
         return
     final = answer.fitted_measure

@@ -79,7 +79,7 @@ class CellTable(Table):
         values[labels.codes] = amounts
         return per_row(np.array(list(map(last_digit, labels.levels, values.tolist()))), labels.codes)
 
-    def replacing(self, name: str, old: str, new: str) -> Table:
+    def replacing(self, name: str, old: str | None, new: str) -> Table:
         cells = self._cells(name).rewritten([new if text == old else text for text in self.labels(name).texts()])
 
         def fetch(at: int) -> Cells:

@@ -116,8 +116,8 @@ class Table(ABC):
         """The place value of each amount's last typed digit: 0.1 for 33.3, 100 for 1.5e3, 0 for the exact 1/3."""
 
     @abstractmethod
-    def replacing(self, name: str, old: str, new: str) -> "Table":
-        """The same table, but that the cells of one column which say `old` say `new`."""
+    def replacing(self, name: str, old: str | None, new: str) -> "Table":
+        """The same table, but that the cells of a column which say `old`, or are missing if it is None, say `new`."""
 
     @abstractmethod
     def typed(self, name: str) -> Any:

@@ -36,7 +36,6 @@ def raked(*margins):
         ("kept.csv", [0.45, 0.45, 0.1]),
         ("{table: sexes.csv, encoding: latin-1}", [0.5, 0.4, 0.1]),
         ("[{sex: f, n: 1/4}, {sex: m, n: 3/4}, {sex: r, n: observed}]", [0.225, 0.675, 0.1]),
-        ("observed", [0.5, 0.4, 0.1]),
     ],
 )
 def test_one_way(target, shares):
@@ -82,7 +81,7 @@ def test_a_group_that_is_all_observed():
         (["target: {F: 0.5, m: 0.4, r: 0.1}"], (6, 11), "the same as `F`"),
         (["target: {f: 0.7, m: 0.4, r: -0.1}"], (6, 31), "at least 0"),
         (["target: [0.5, 0.4, 0.1]"], (6, 11), "names its levels"),
-        (["target: waves.csv"], (6, 11), "one column of numbers"),
+        (["target: observed"], (5, 11), "nothing can move"),
         (["target: points.csv"], (6, 11), "no column `sex`"),
         (["target: {table: sexes.csv, sheet: [a]}"], (6, 11), "single values"),
         (["target: sexes.csv", "within: 2%"], (7, 11), "drop the `%`"),

@@ -68,6 +68,8 @@ class Claim:
     # The moment to report, where `moment` is another that is 0 together with it.
     reported: Node | None = None
     origin: Origin | None = None
+    # Whether it is one of those that a margin or `balance` stands for.
+    is_cell: bool = False
 
     @property
     def label(self) -> str:

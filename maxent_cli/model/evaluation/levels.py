@@ -66,13 +66,15 @@ class Levels:
     def values(self) -> list[Level]:
         return list(self._code_of)
 
-    def codes(self, scope: PointScope, *, learn: bool = False, among: Mask | None = None) -> Indices:
-        """`MISSING` for a level that is not known. When learning, a missing value is an error."""
+    def codes(
+        self, scope: PointScope, *, learn: bool = False, among: Mask | None = None, may_be_missing: bool = False
+    ) -> Indices:
+        """`MISSING` for a level that is not known. When learning, a missing value is by default an error."""
         values = values_at(self.tree, scope)
         if isinstance(values, Labels) and values.readings is not None and self._holds_numbers:
             values = as_numbers(values, self.tree)
         levels, codes = distinct(values)
-        if learn and codes.min(initial=0) == MISSING:
+        if learn and not may_be_missing and codes.min(initial=0) == MISSING:
             absent = scope.points.flat(codes == MISSING) & (True if among is None else among)
             if absent.any():
                 raise fault_at(int(absent.argmax()), "undefined", self.tree, scope, int(absent.sum()))
@@ -97,12 +99,18 @@ class Levels:
     def _holds_numbers(self) -> bool:
         return bool(self._code_of) and not isinstance(next(iter(self._code_of)), str)
 
+    def knows(self, text: str) -> bool:
+        return self._typed(text) in self._code_of
+
     def learn_typed(self, text: str) -> int:
+        return self._code_of.setdefault(self._typed(text), len(self._code_of))
+
+    def _typed(self, text: str) -> Level:
         level: Level | None = text
         if self._holds_numbers:
             level = TRUTHS.get(text.lower(), numeral(text))
         level = text if level is None else _tidy(level) if isinstance(level, float) else level
-        return self._code_of.setdefault(self._as_known(level), len(self._code_of))
+        return self._as_known(level)
 
 
 def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position | None = None) -> Indices:
@@ -131,7 +139,7 @@ def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
 
 
 def occurring(numbers: Indices, span: int) -> Indices:
-    if span > _MOST_FOR_A_TABLE:
+    if span > max(_MOST_FOR_A_TABLE, numbers.size):
         return np.unique(numbers[numbers != MISSING])
     seen = np.zeros(span + 1, bool)  # `MISSING` marks the last
     seen[numbers] = True

@@ -17,6 +17,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write, write_value
 from maxent_cli.model.evaluation.levels import Levels, joined, places_in, values_at
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import Level
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.indicators import Indicators
@@ -64,6 +65,13 @@ class Cells:
 
     def name(self, cell: int) -> str:
         return self.names(slice(cell, cell + 1))[0]
+
+    @cached_property
+    def _levels(self) -> list[list[Level]]:
+        return [key.values for key in self.keys]
+
+    def levels(self, cell: int) -> tuple[Level, ...]:
+        return tuple(levels[codes[cell]] for levels, codes in zip(self._levels, self.codes, strict=True))
 
     def cell_at(self, scope: PointScope) -> Indices:
         """Each point's cell, or `len(self)` for none, on the keys' own axes."""

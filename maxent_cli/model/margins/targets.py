@@ -1,24 +1,21 @@
-"""A margin's target as typed: a nested mapping or a table, in probabilities, percents or counts."""
+"""A margin's target as typed, in probabilities, percents or counts; and its form as a nested mapping."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid, listed, suggestion
-from maxent_cli.language.labels import Labels
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.levels import Levels, joined
 from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.problem.nodes import Entries, Text
-from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.table import Table
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 
-OBSERVED = "observed"
+OBSERVED, SUPPRESSED = "observed", "suppressed"
 
 
 @dataclass(frozen=True)
@@ -28,17 +25,47 @@ class Typed:
     codes: tuple[Indices, ...]
     amounts: Floats
     last_digits: Floats
-    positions: Sequence[Position] | Table
+    # How far above its amount a suppressed cell may lie, and 0 for the others.
+    leeway: Floats
+    has_percent_sign: bool
+    # Of an entry as it was read, which `origins` numbers.
+    locate: Callable[[int], Position]
+    origins: Indices
+
+    @property
+    def observed(self) -> Mask:
+        return np.isnan(self.amounts)
+
+    @property
+    def suppressed(self) -> Mask:
+        return self.leeway > 0
 
     def position(self, cell: int) -> Position:
-        return self.positions.position(cell) if isinstance(self.positions, Table) else self.positions[cell]
+        return self.locate(int(self.origins[cell]))
+
+    def taken(self, cells: Indices) -> "Typed":
+        return replace(
+            self,
+            codes=tuple(own[cells] for own in self.codes),
+            amounts=self.amounts[cells],
+            last_digits=self.last_digits[cells],
+            leeway=self.leeway[cells],
+            origins=self.origins[cells],
+        )
+
+
+def all_observed(cells: Cells, position: Position) -> Typed:
+    zeros = np.broadcast_to(0.0, len(cells))
+    origins = np.broadcast_to(np.intp(0), len(cells))
+    return Typed(cells.codes, np.broadcast_to(np.nan, len(cells)), zeros, zeros, False, lambda _: position, origins)
 
 
 def from_mapping(target: Entries, keys: Sequence[Levels], names: Names) -> Typed:
-    leaves = list(_leaves(target, (), len(keys)))
-    codes = tuple(np.array([key.learn_typed(path[at]) for path, _ in leaves], np.intp) for at, key in enumerate(keys))
-    amounts, digits = np.array([_amount(text, names) for _, text in leaves]).reshape(-1, 2).T
-    return Typed(codes, amounts, digits, [text.position for _, text in leaves])
+    paths, texts = zip(*_leaves(target, (), len(keys)), strict=True)
+    codes = tuple(np.array([key.learn_typed(path[at]) for path in paths], np.intp) for at, key in enumerate(keys))
+    amounts, digits, leeway = np.array([_amount(text, names) for text in texts]).T
+    has_sign = any(text.text.endswith("%") for text in texts)
+    return Typed(codes, amounts, digits, leeway, has_sign, lambda at: texts[at].position, np.arange(len(texts)))
 
 
 def depth_of(target: Any) -> int:
@@ -56,77 +83,43 @@ def _leaves(node: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[tupl
         raise invalid("margin", f"this target needs a level for each variable: `{shape}`", node.position)
 
 
-def _amount(text: Text, names: Names) -> tuple[float, float]:
+def _amount(text: Text, names: Names) -> tuple[float, float, float]:
+    """With its last digit and its leeway."""
     if text.text == OBSERVED:
-        return np.nan, 0
+        return np.nan, 0, 0
+    if (text.text == SUPPRESSED and SUPPRESSED not in names.params) or (text.is_null and text.text):
+        return 0, 0, np.inf
     if text.is_null:
-        raise invalid(
-            "margin", "this level has no target", text.position, "write a decimal with a point, and no thousands marks"
-        )
+        hint = f"write a decimal with a point and no thousands marks, or `{SUPPRESSED}` if it is not known"
+        raise invalid("margin", "this level has no target", text.position, hint)
     bare = Text(text.text.removesuffix("%").strip(), text.position, text.quoted, text.verbatim)
     amount = names.amount(bare, "a margin's target")
     try:
-        return amount, 10.0 ** min(int(Decimal(bare.text).as_tuple().exponent), 300)
+        return amount, 10.0 ** min(int(Decimal(bare.text).as_tuple().exponent), 300), 0
     except (InvalidOperation, ValueError):
-        return amount, 0
-
-
-def column_name(key: Levels) -> str:
-    return key.tree.word if key.tree.kind == "name" else key.tree.span.text
-
-
-def from_table(table: Table, keys: Sequence[Levels], position: Position) -> Typed:
-    columns = [table.require(column_name(key), position) for key in keys]
-    values = _column_of_amounts(table, [name for name in table.names if name not in columns], position)
-    is_observed = table.labels(values).texts() == OBSERVED
-    if is_observed.any():
-        table = table.replacing(values, OBSERVED, "0")
-    amounts = table.amounts(values)
-    if (amounts < 0).any():
-        raise invalid("range", "a margin's target must be at least 0", table.position(int(amounts.argmin()), values))
-    codes = tuple(_codes(table, column, key) for column, key in zip(columns, keys, strict=True))
-    return Typed(codes, np.where(is_observed, np.nan, amounts), table.last_digit(values), table)
-
-
-def _codes(table: Table, column: str, key: Levels) -> Indices:
-    cells = table.labels(column) if isinstance(next(iter(key.values), ""), str) else table.unjudged(column)
-    codes = []
-    for row, level in enumerate(levels_of(cells)):
-        if level is None or level != level:
-            raise invalid("bad-cell", f"the value of `{column}` is missing", table.position(row, column))
-        codes.append(key.learn_typed(write_value(level)))
-    return np.array(codes, np.intp)
-
-
-def _column_of_amounts(table: Table, others: list[str], position: Position) -> str:
-    def is_numeric(name: str) -> bool:
-        column = table.unjudged(name)
-        return (
-            any(level[:1].isdigit() for level in column.levels)
-            if isinstance(column, Labels)
-            else bool(np.isfinite(column).any())
-        )
-
-    numeric = [name for name in others if is_numeric(name)] if len(others) > 1 else others
-    if len(numeric) != 1:
-        found = f"has {listed(numeric)}" if numeric else "has none"
-        raise invalid("margin", f"beside the levels, {table.source} needs one column of numbers, and {found}", position)
-    return numeric[0]
+        return amount, 0, 0
 
 
 def in_every_group(typed: Typed, groups: Cells) -> Typed:
-    times, each = len(groups), len(typed.amounts)
-    codes = (*(np.repeat(own, each) for own in groups.codes), *(np.tile(own, times) for own in typed.codes))
-    return Typed(codes, np.tile(typed.amounts, times), np.tile(typed.last_digits, times), typed.positions)
+    each = len(typed.amounts)
+    repeated = typed.taken(np.tile(np.arange(each), len(groups)))
+    return replace(repeated, codes=(*(np.repeat(own, each) for own in groups.codes), *repeated.codes))
+
+
+def first_repeat(numbers: Indices) -> tuple[int, int] | None:
+    """The places of the first number to come twice."""
+    _, first, which = np.unique(numbers, return_index=True, return_inverse=True)
+    if len(first) == len(numbers):
+        return None
+    again = int((first[which] != np.arange(len(numbers))).argmax())
+    return int(first[which[again]]), again
 
 
 def require_each_cell_once(cells: Cells, typed: Typed, held: Indices, position: Position) -> None:
     """`held` numbers the cells that hold an outcome."""
     numbers = joined(cells.codes, [*map(len, cells.keys)], position)
-    first = np.unique(numbers, return_index=True)[1]
-    if len(first) < len(numbers):
-        again = int(np.setdiff1d(np.arange(len(numbers)), first)[0])
-        raise invalid("margin", f"the target has {cells.name(again)} twice", typed.position(again))
+    if repeat := first_repeat(numbers):
+        raise invalid("margin", f"the target has {cells.name(repeat[1])} twice", typed.position(repeat[1]))
     if len(left_out := cells_numbered(cells.keys, np.setdiff1d(held, numbers))):
         names = listed((f"`{name}`" for name in left_out.names(slice(None))), 4)
         hint = "give it a target: a number, 0 to remove its outcomes, or `observed` to keep its share"

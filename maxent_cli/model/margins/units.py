@@ -1,41 +1,152 @@
 """A margin's typed amounts as shares of the population: which unit they are in, and how they are made to sum."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, invalid
+from maxent_cli.diagnostics import Findings, Position, counted, invalid
 from maxent_cli.language.writing import write_number
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.model.evaluation.levels import totals
+from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.margins.target_columns import rounding_of
+from maxent_cli.model.margins.targets import Typed
+from maxent_cli.solver.arrays import Floats, Indices
 
 _MOST_RESCALING = 0.02
+# A smaller sum may well be percents with a typo.
+_SURELY_COUNTS = 200
 
 
-def unit_of(
-    amounts: Floats, last_digits: Floats, kept: float, totals: list[float], what: str, at: Position, findings: Findings
-) -> float:
-    """What the whole is in the target's units: 1, 100 or one of `totals`, of which the first is the problem's.
+class Amounts(NamedTuple):
+    """By cell, in the target's units."""
 
-    `kept` is the share of the levels marked `observed`. The typed ones may sum to the whole, or to the rest.
-    """
-    typed = float(np.sum(amounts))
-    gap, unit, expected = min(
-        (abs(typed / (whole * part) - 1), whole, whole * part)
-        for whole in (1.0, 100.0, *totals)
-        for part in {1, 1 - kept}
-        if whole * part > 0
-    )
-    if gap > 1e-9:
-        sums = f"the targets of {what} sum to {write_number(typed, 10)}"
-        if gap >= _MOST_RESCALING or abs(typed - expected) > last_digits.sum() / 2 * (1 + 1e-9):
-            raise invalid("margin", sums, at, _allowed_sums(kept, totals))
-        rescaled = f"{sums}, within their rounding, and were rescaled to {write_number(expected, 10)}"
-        findings.note("rescaled", rescaled, at)
-    return unit
+    amounts: Floats
+    # What the cell's `by` group, or else the whole margin, sums to.
+    wholes: Floats
 
 
-def _allowed_sums(kept: float, totals: list[float]) -> str:
-    hint = f"they must sum to 1, to 100, or to `total` ({write_number(totals[0], 10) if totals else 'not set'})"
-    if len(totals) > 1:
-        hint += f", or to this group's part of it ({write_number(totals[1], 10)})"
-    if kept:
-        hint += f", or to the {100 * (1 - kept):.4g}% of that which the `observed` levels leave"
-    return hint
+def sum_of_counts(draft: Draft) -> float | None:
+    """The size of the population, if this margin leaves no doubt of it."""
+    typed = draft.typed
+    if typed.has_percent_sign or typed.observed.any() or typed.suppressed.any():
+        return None
+    sums = totals(draft.group_of, typed.amounts, len(draft.groups or [None]) + 1)
+    if sums.max() <= _SURELY_COUNTS:
+        return None
+    return float(sums.sum() if draft.is_by_group else sums[0])
+
+
+def are_counts(typed: Typed) -> bool:
+    """Where there is no total to compare them with."""
+    if typed.has_percent_sign or typed.observed.any():
+        return False
+    amount = float(typed.amounts.sum())
+    is_percents = not typed.suppressed.any() and _rounds_to(typed, 100)
+    return amount > _SURELY_COUNTS or (amount > 1 and not (typed.amounts % 1).any() and not is_percents)
+
+
+def _rounds_to(typed: Typed, expected: float) -> bool:
+    gap = abs(float(typed.amounts.sum()) - expected)
+    return gap <= 1e-9 * expected or gap <= min(rounding_of(typed.last_digits.sum()), _MOST_RESCALING * expected)
+
+
+@dataclass(frozen=True)
+class Units:
+    total: float | None
+    # Where the total is written, or the margin that it was taken from. None for a default one.
+    total_position: Position | None
+    is_from_margin: bool
+    findings: Findings
+
+    def amounts(self, draft: Draft, sizes: Floats) -> Amounts:
+        """`sizes` are the groups' shares, with a last one of 0 for the groups that have no outcome."""
+        typed, seen, group_of = draft.typed, draft.seen, draft.group_of
+        if typed.observed.any() and typed.suppressed.any():
+            raise invalid("unsupported", "a margin cannot have both `observed` and suppressed cells", draft.position)
+        amounts, wholes = np.zeros(len(group_of)), np.ones(len(group_of))
+        is_census = draft.is_by_group and bool(self.total) and sum_of_counts(draft) is not None
+        is_census = is_census and _rounds_to(typed, self.total or 0)
+        is_observed, order = typed.observed, np.argsort(group_of, kind="stable")
+        for members in np.split(order, np.flatnonzero(np.diff(group_of[order])) + 1):
+            if not (size := sizes[group_of[members[0]]]):
+                continue
+            kept, own = members[is_observed[members]], members[~is_observed[members]]
+            fractions, whole = _observed_fractions(draft, members, kept) if seen is not None else np.zeros(0), 1.0
+            if len(own) and (typed.amounts[own].any() or fractions.sum() < 1 - 1e-12):
+                part = typed.taken(own)
+                what = f"this margin for `{draft.groups.name(group_of[own[0]])}`" if draft.groups else "this margin"
+                if part.suppressed.any():
+                    whole, amounts[own] = self._whole_of_some(part, size, what, draft.position), part.amounts
+                else:
+                    counts = [] if self.total is None else [self.total, self.total * size][: 1 + bool(draft.by)]
+                    counts += [float(part.amounts.sum())] if is_census else []
+                    whole = self._whole(part, float(fractions.sum()), counts, what, draft.position)
+                    rescaling = (1 - fractions.sum()) * whole / part.amounts.sum()
+                    amounts[own] = part.amounts * (1 if abs(rescaling - 1) < 1e-15 else rescaling)
+            amounts[kept], wholes[members] = fractions * whole, whole
+        return Amounts(amounts, wholes)
+
+    def _whole(self, typed: Typed, kept: float, counts: list[float], what: str, at: Position) -> float:
+        """What the whole is in the target's units: 1, 100 or one of `counts`, of which the first is the total.
+
+        `kept` is the share of the levels marked `observed`. The typed ones may sum to the whole, or to the rest.
+        """
+        amount = float(typed.amounts.sum())
+        gap, whole, expected = min(
+            (abs(amount / (whole * part) - 1), whole, whole * part)
+            for whole in (1.0, 100.0, *counts)
+            for part in {1, 1 - kept}
+            if whole * part > 0
+        )
+        if gap > 1e-9:
+            sums = f"the targets of {what} sum to {write_number(amount, 10)}"
+            if not _rounds_to(typed, expected):
+                raise invalid("margin", sums, at, self._allowed_sums(kept, counts))
+            rescaled = f"{sums}, within their rounding, and were rescaled to {write_number(expected, 10)}"
+            self.findings.note("rescaled", rescaled, at)
+        return whole
+
+    def _allowed_sums(self, kept: float, counts: list[float]) -> str:
+        total = write_number(counts[0], 10) if counts else "not set"
+        hint = f"they must sum to 1, to 100, or to `total` ({total})"
+        if self.is_from_margin and self.total_position:
+            which = f"the one on line {self.total_position.line}" if self.total_position.line else "another"
+            hint = f"margins must agree on the total, and {which} sums to {total}"
+        if len(counts) > 1:
+            hint += f", or to this group's part of it ({write_number(counts[1], 10)})"
+        if kept:
+            hint += f", or to the {100 * (1 - kept):.4g}% of that which the `observed` levels leave"
+        return hint
+
+    def _whole_of_some(self, typed: Typed, size: float, what: str, at: Position) -> float:
+        """With cells suppressed, the sum of the others does not show the unit."""
+        amount = float(typed.amounts.sum())
+        sums = f"the targets of {what} that are not suppressed sum to {write_number(amount, 10)}"
+        if typed.has_percent_sign:
+            whole, unit = 100.0, "percents"
+        elif amount <= 1 + 1e-9 and ((typed.amounts % 1).any() or not self.total_position):
+            whole, unit = 1.0, "probabilities"
+        elif self.total and (self.total_position or 100 < amount <= self.total * size):
+            whole, unit = self.total * size, "counts"
+        else:
+            raise invalid(
+                "margin",
+                f"{sums}, which does not show their unit",
+                at,
+                "set `total` for counts, or write `%` after percents",
+            )
+        if amount > whole * (1 + 1e-9):
+            raise invalid("margin", f"{sums}, which as {unit} is more than the whole, {write_number(whole, 10)}", at)
+        cells = counted(int(typed.suppressed.sum()), "suppressed cell")
+        rest = write_number(max(whole - amount, 0), 9)
+        message = f"the targets of {what} are read as {unit}, which leaves {rest} to {cells}"
+        self.findings.note("suppressed", message, at)
+        return whole
+
+
+def _observed_fractions(draft: Draft, members: Indices, kept: Indices) -> Floats:
+    assert draft.seen is not None
+    if not (whole := draft.seen[members].sum()):
+        raise invalid("no-data", f"the data has no row in the group of {draft.cells.name(members[0])}", draft.position)
+    return np.asarray(draft.seen[kept] / whole)

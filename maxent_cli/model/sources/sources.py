@@ -18,6 +18,7 @@ from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names
+from maxent_cli.model.sources.under_prior import observing_too
 from maxent_cli.model.support.building import name_node, variable_support
 from maxent_cli.model.support.declarations import declared_variables, observed_variables
 from maxent_cli.model.support.kinds import Support
@@ -68,6 +69,7 @@ class Sources:
             names.observed = data.observed
         support = self._support(variables, data, where_tree, prior_tree, findings)
         self.iterables.support = lambda: support
+        names.observed = observing_too(support.space, names.observed)
         if table and not problem.total:
             names.total = cache(lambda: _prior_sum(support))
         return support, data

@@ -1,0 +1,121 @@
+"""Margins and `balance` in the light of the whole problem: its total, and what else it says of the `by` groups."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxent_cli.diagnostics import Findings, Position
+from maxent_cli.language.statements import Statement
+from maxent_cli.language.writing import write_number
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.constraint_set import Group
+from maxent_cli.model.margins.balance import Balance, balance_of
+from maxent_cli.model.margins.building import Margin, margin_of, prior_shares
+from maxent_cli.model.margins.cells import Cells
+from maxent_cli.model.margins.drafts import Draft, Drafter
+from maxent_cli.model.margins.sizes import cells_of_groups, is_about_sizes, sets_sizes, stating_sizes
+from maxent_cli.model.margins.statements import CellStatements, equal, is_in, moment, span_of
+from maxent_cli.model.margins.units import Amounts, Units, sum_of_counts
+from maxent_cli.model.sources.under_prior import under_prior
+from maxent_cli.problem import schema
+from maxent_cli.solver.arrays import Floats
+
+Item = schema.Margin | schema.Margins | schema.Balance
+Part = Draft | Balance
+
+
+@dataclass(frozen=True)
+class Others:
+    """The constraints beside one."""
+
+    margins: Sequence[Draft]
+    claims: Sequence[Claim]
+
+
+class Assembly:
+    def __init__(self, problem: schema.Problem, drafter: Drafter, findings: Findings) -> None:
+        self._problem, self._drafter, self._findings = problem, drafter, findings
+        self._names, self._space = drafter.names, drafter.support.space
+        # Where the total is written, or the margin that it was taken from.
+        self.total_position = problem.total.position if problem.total else None
+        # Whether a cell can be stored as no more than its indicator, with a known share of the whole.
+        self._has_plain_cells = True
+
+    def parts(self, item: Item) -> list[Part]:
+        if isinstance(item, schema.Balance):
+            return [balance_of(item, self._drafter.support)]
+        return list(self._drafter.drafts(item))
+
+    def learn_total(self, parts: Iterable[Part]) -> None:
+        """From the first margin of counts, unless the problem has its own. The exact ones come first."""
+        problem = self._problem
+        if problem.total or problem.given or problem.each is not None:
+            return
+        drafts = [part for part in parts if isinstance(part, Draft)]
+        for draft in sorted(drafts, key=lambda draft: bool(draft.by or draft.within or draft.sigma)):
+            if total := sum_of_counts(draft):
+                self._names.total, self.total_position = lambda: total, draft.position
+                message = f"the total is taken to be {write_number(total, 12)}, the sum of this margin's counts"
+                self._findings.note("total-from-margin", message, draft.position)
+                return
+
+    def groups(self, part: Part, others: Others, claims_of: Callable[[Statement], list[Claim]]) -> list[Group]:
+        """`claims_of` reads a statement as if the user had written it."""
+        groups: list[Group] = []
+        for each in self._spelt_out(part, others):
+            groups += [each] if isinstance(each, Margin) else [_as_cell(claim, part) for claim in claims_of(each)]
+        return groups
+
+    def _spelt_out(self, part: Part, others: Others) -> list[Margin | Statement]:
+        if isinstance(part, Balance):
+            keeping = [] if self._are_constrained(part.groups, others) else self._keeping(part.groups, part.position)
+            return [*part.statements(), *keeping]
+        if part.cells.context_keys:
+            assert part.seen is not None
+            return [margin_of(part, Amounts(part.seen, np.ones(len(part.seen))), np.ones(1), are_the_priors=False)]
+        sizes, are_kept, are_known = self._sizes(part, others)
+        found, statements = self._units().amounts(part, sizes), CellStatements(part)
+        binding = (sizes[part.group_of] > 0) & part.is_binding(found.amounts)
+        bounded = np.flatnonzero((sizes[part.group_of] > 0) & part.typed.suppressed).tolist()
+        keeping = self._keeping(part.groups, part.position) if part.groups and are_kept else []
+        if not (are_known and self._has_plain_cells) or part.patchy:
+            cells = sorted([*np.flatnonzero(binding).tolist(), *bounded])
+            return [*statements.as_shares(found, cells), *keeping]
+        margin = margin_of(part, found, sizes, are_the_priors=are_kept)
+        holds_sizes = not (part.within or part.sigma or bounded)
+        return [margin, *statements.as_shares(found, bounded), *([] if holds_sizes else keeping)]
+
+    def _units(self) -> Units:
+        is_from_margin = self.total_position is not None and not self._problem.total
+        return Units(self._names.total(), self.total_position, is_from_margin, self._findings)
+
+    def _sizes(self, draft: Draft, others: Others) -> tuple[Floats, bool, bool]:
+        """Each group's share, then 0; whether those are to be kept from the prior; and whether they will hold."""
+        if draft.groups is None:
+            return np.array([1.0, 0.0]), False, True
+        if stating := stating_sizes(others.margins, draft.groups):
+            found = self._units().amounts(stating, np.array([1.0, 0.0]))
+            shares = np.append(found.amounts / found.wholes, 0)[cells_of_groups(stating, draft.groups)]
+            return np.append(shares, 0), False, True
+        are_kept = not self._are_constrained(draft.groups, others)
+        return np.append(prior_shares(draft.groups, self._space, draft.position).amounts, 0), are_kept, are_kept
+
+    def _are_constrained(self, groups: Cells, others: Others) -> bool:
+        return any(sets_sizes(other, groups, self._space) for other in others.margins) or any(
+            is_about_sizes(claim, groups, self._space) for claim in others.claims
+        )
+
+    def _keeping(self, groups: Cells, position: Position) -> list[Margin | Statement]:
+        """That each group keeps its share of the prior."""
+        if self._has_plain_cells:
+            return [prior_shares(groups, self._space, position)]
+        spans = [span_of(name, position) for name in groups.names(slice(None))]
+        shares = [
+            moment("P", event) for at, span in enumerate(spans) if (event := is_in(groups, at, slice(None), span))
+        ]
+        return [Statement(equal(share, under_prior(share)), share.span) for share in shares]
+
+
+def _as_cell(claim: Claim, part: Part) -> Claim:
+    return replace(claim, is_cell=True, is_observed=claim.is_observed and isinstance(part, Draft) and part.is_observed)

@@ -1,0 +1,53 @@
+"""Whether other constraints speak of the sizes of `by` groups, which then no longer keep their shares of the prior."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.evaluation.levels import Levels, joined, occurring
+from maxent_cli.model.margins.cells import Cells
+from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.support.space import Space
+from maxent_cli.solver.arrays import Indices
+
+
+def is_about_sizes(claim: Claim, groups: Cells, space: Space) -> bool:
+    names = space.scope.names
+    own = set(names.variables_in(space.points, *filter(None, (claim.subject, claim.condition))))
+    return bool(own) and own <= set(names.variables_in(space.points, *(key.tree for key in groups.keys)))
+
+
+def sets_sizes(other: Draft, groups: Cells, space: Space) -> bool:
+    """If one of its variables is a grouping one, or merges its levels or splits them: counties, for regions."""
+    return not other.cells.context_keys and any(
+        _are_nested(own, grouping, space) for own in other.cells.keys[other.by :] for grouping in groups.keys
+    )
+
+
+def _are_nested(first: Levels, second: Levels, space: Space) -> bool:
+    if first.tree == second.tree:
+        return True
+    codes, counts = [key.codes(space.scope) for key in (first, second)], [len(first), len(second)]
+    pairs = np.unravel_index(occurring(joined(codes, counts), math.prod(counts)), counts)
+    fewer, more = sorted(len(np.unique(own)) for own in pairs)
+    return fewer > 1 and more == len(pairs[0])
+
+
+def stating_sizes(others: Sequence[Draft], groups: Cells) -> Draft | None:
+    """A margin that gives each group's size outright."""
+    for other in others:
+        is_exact = not (other.by or other.patchy or other.within or other.sigma)
+        is_typed = not (other.typed.observed.any() or other.typed.suppressed.any())
+        if is_exact and is_typed and {key.tree for key in other.cells.keys} == {key.tree for key in groups.keys}:
+            return other
+    return None
+
+
+def cells_of_groups(other: Draft, groups: Cells) -> Indices:
+    """For each group, its cell in a margin over the same variables."""
+    own = {key.tree: (key, codes) for key, codes in zip(groups.keys, groups.codes, strict=True)}
+    return other.cells.cell_of(
+        [key.recoded(own[key.tree][0].values, own[key.tree][1], learn=False) for key in other.cells.keys]
+    )
