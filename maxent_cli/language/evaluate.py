@@ -10,8 +10,10 @@ from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.comparisons import compare
 from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.log_scale import LogScale
+from maxent_cli.language.membership import among_constants
 from maxent_cli.language.rounding import Numbers, quotient_and_remainder, snapped
-from maxent_cli.language.tree import Kind, Node
+from maxent_cli.language.tree import CONDITIONS, Kind, Node
 from maxent_cli.language.values import (
     Scope,
     Value,
@@ -22,6 +24,9 @@ from maxent_cli.language.values import (
     unknown_where,
 )
 from maxent_cli.language.writing import write
+
+# Up to this many, comparing with each in turn is quicker than a search.
+_FEW_OPTIONS = 4
 
 
 def evaluate(node: Node, scope: Scope) -> Value:
@@ -129,7 +134,10 @@ def _compare(node: Node, scope: Scope) -> Value:
 
 def _member(node: Node, scope: Scope) -> Value:
     subject = evaluate(node.args[0], scope), node.args[0]
-    matches = (compare("=", subject, (evaluate(option, scope), option), scope) for option in node.args[1:])
+    options = [(evaluate(option, scope), option) for option in node.args[1:]]
+    if len(options) > _FEW_OPTIONS and (found := among_constants(subject, options, scope)) is not None:
+        return found
+    matches = (compare("=", subject, option, scope) for option in options)
     return reduce(_either, matches, np.zeros((), bool))
 
 
@@ -144,19 +152,36 @@ def _choice(node: Node, scope: Scope) -> Value:
 
 
 def _call(node: Node, scope: Scope) -> Value:
+    if node.word == "entropy":
+        return _statistic(node, scope)
     if node.word in _SPECIAL_FORMS:
         rule, arity = _SPECIAL_FORMS[node.word]
         _require_arity(node, arity, arity)
         return rule(node, scope)
     if node.word not in FUNCTIONS:
-        hint = _MISPLACED.get(node.word) or suggestion(
-            node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr", "sum", "all", "any"]
+        hint = (
+            _MISPLACED.get(node.word)
+            or _meant_moment(node, scope)
+            or suggestion(
+                node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr", "sum", "all", "any", "entropy"]
+            )
         )
         raise node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
     function = FUNCTIONS[node.word]
     _require_arity(node, function.fewest, function.most)
     result: Numbers = function.apply(*(numbers(arg, scope) for arg in node.args))
     return result
+
+
+def _meant_moment(node: Node, scope: Scope) -> str | None:
+    """Papers write `p(dans)` for the chance of a label, and `e(x)` for a mean."""
+    if node.word not in ("p", "Pr", "pr", "prob", "Prob", "e") or len(node.args) != 1:
+        return None
+    [inside] = node.args
+    if node.word == "e":
+        return f"a mean is written `E[{inside.span.text}]`"
+    event = inside.span.text if inside.kind in CONDITIONS else scope.event_for(inside.word) or f"x = {inside.span.text}"
+    return f"a probability is written `P({event})`"
 
 
 def _require_arity(node: Node, fewest: int, most: float) -> None:
@@ -173,9 +198,7 @@ def _log(node: Node, scope: Scope) -> Value:
         return value.log()
     logs: Numbers = np.log(value)
     if np.isinf(logs).any():  # perhaps only the argument overflowed, as in log(factorial(x))
-        from maxent_cli.language.logarithms import signed_log
-
-        sign, size = signed_log(node.args[0], scope)
+        sign, size = LogScale(scope, numbers).of(node.args[0])
         return np.where(np.isinf(logs) & (sign > 0), size, logs)
     return logs
 
@@ -233,6 +256,7 @@ _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "column": (_shorthand, 1),
     "observed": (_statistic, 1),
     "quantile": (_statistic, 2),
+    "cvar": (_statistic, 2),
 }
 _RULES: dict[Kind, _Rule] = {
     "number": lambda node, scope: np.array(node.number),

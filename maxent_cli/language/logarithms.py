@@ -1,63 +1,40 @@
-"""Evaluation on the log scale, so that `1/factorial(x)` works where its factors alone would overflow."""
+"""The logarithms of expressions whose values are out of a float's range, and which part of one is."""
 
-from functools import reduce
+import math
 
 import numpy as np
 
-from maxent_cli.language.evaluate import condition, numbers
-from maxent_cli.language.functions import log_choose, log_factorial
-from maxent_cli.language.rounding import Numbers
+from maxent_cli.language.evaluate import condition, evaluate, numbers
+from maxent_cli.language.log_scale import LogScale, SignedLog
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Scope
-
-# A value's sign and the logarithm of its size. Zero has the size -inf, and an undefined value NaN.
-SignedLog = tuple[Numbers, Numbers]
-
-_TINY = float(np.finfo(np.float64).tiny)
-_ONE = np.ones(())
+from maxent_cli.language.writing import write
 
 
 def signed_log(tree: Node, scope: Scope) -> SignedLog:
-    return _LogScale(scope).of(tree)
+    return LogScale(scope, numbers).of(tree)
 
 
-class _LogScale:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._features: dict[str, SignedLog] = {}
-
-    def of(self, node: Node) -> SignedLog:
-        plain = numbers(node, self._scope)
-        size = np.abs(plain)
-        in_range = (size >= _TINY) & (size < np.inf)
-        if in_range.all() or (parts := self._from_parts(node)) is None:
-            return np.sign(plain), np.log(size)
-        use_plain = in_range | np.isnan(parts[1])
-        return np.where(use_plain, np.sign(plain), parts[0]), np.where(use_plain, np.log(size), parts[1])
-
-    def _from_parts(self, node: Node) -> SignedLog | None:
-        scope, args = self._scope, node.args
-        if node.kind == "name" and (definition := scope.definition(node)):
-            if node.word not in self._features:
-                self._features[node.word] = self.of(definition)
-            return self._features[node.word]
-        if node.kind == "product" and set(node.operators) <= {"*", "/"}:
-            signs, sizes = zip(*map(self.of, args), strict=True)
-            terms = (size if symbol == "*" else -size for symbol, size in zip(node.operators, sizes[1:], strict=True))
-            return reduce(np.multiply, signs), reduce(np.add, terms, sizes[0])
-        if node.kind == "sum" and set(node.operators) == {"+"}:
-            signs, sizes = zip(*map(self.of, args), strict=True)
-            return _ONE, np.where(reduce(np.minimum, signs) < 0, np.nan, reduce(np.logaddexp, sizes))
-        if node.kind == "power" or node.is_call("sqrt"):
-            (sign, size), exponent = self.of(args[0]), numbers(args[1], scope) if node.kind == "power" else 0.5
-            return sign**exponent, size * exponent + 0 * np.where(sign < 0, sign**exponent, 0)
-        if node.kind == "if":
-            holds, chosen, other = condition(args[1], scope), self.of(args[0]), self.of(args[2])
-            return np.where(holds, chosen[0], other[0]), np.where(holds, chosen[1], other[1]) + 0 * holds
-        if node.is_call("exp"):
-            return _ONE, numbers(args[0], scope)
-        if node.is_call("factorial"):
-            return _ONE, log_factorial(numbers(args[0], scope))
-        if node.is_call("choose"):
-            return _ONE, log_choose(numbers(args[0], scope), numbers(args[1], scope))
+def overflow_in(tree: Node, scope: Scope) -> str | None:
+    """Says which part is too large for a float, if that is why the tree has no finite value. `scope` is one point."""
+    while part := next((arg for arg in _inputs(tree, scope) if not _is_finite(arg, scope)), None):
+        tree = part
+    if tree.kind not in ("sum", "product", "power", "call") or not np.isinf(numbers(tree, scope)).all():
         return None
+    size = signed_log(tree, scope)[1].item() / math.log(10)
+    return f"`{write(tree)}` is about 10^{size:.6g}, and numbers end at 1.8e308" if 0 < size < math.inf else None
+
+
+def _inputs(node: Node, scope: Scope) -> tuple[Node, ...]:
+    if node.kind == "name":
+        return (definition,) if (definition := scope.definition(node)) else ()
+    if node.kind == "if":
+        return node.args[1], node.args[0 if condition(node.args[1], scope).all() else 2]
+    if node.is_statistic or node.is_shorthand or node.is_call("observed"):
+        return ()
+    return tuple(arg for arg in node.args if arg.kind != "list")
+
+
+def _is_finite(node: Node, scope: Scope) -> bool:
+    value = evaluate(node, scope)
+    return not isinstance(value, np.ndarray | np.generic) or bool(np.isfinite(value).all())

@@ -42,6 +42,8 @@ Kind = Literal[
     # These never reach a back end: expansion spells them out.
     "index", "aggregate", "for", "range",
 ]  # fmt: skip
+CONDITIONS = ("compare", "in", "and", "or", "not", "truth")
+_STATISTICS = ("quantile", "cvar", "entropy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,11 @@ class Node:
     def is_shorthand(self) -> bool:
         """Whether it stands for another tree: `s[i]`, `sum(… for …)` or `column(…)`."""
         return self.kind in ("index", "aggregate") or (self.kind == "call" and self.word == "column")
+
+    @property
+    def is_statistic(self) -> bool:
+        """Whether it is a number that only a distribution can give."""
+        return self.kind == "moment" or (self.kind == "call" and self.word in _STATISTICS)
 
     def is_call(self, *functions: str) -> bool:
         return self.kind == "call" and self.word in functions

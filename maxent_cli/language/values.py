@@ -32,7 +32,11 @@ class Scope(ABC):
 
     @abstractmethod
     def statistic(self, node: Node) -> float:
-        """A moment, `observed(…)` or `quantile(…)`."""
+        """A moment, `observed(…)`, or a call such as `quantile(…)`."""
+
+    def event_for(self, label: str) -> str | None:
+        """`x = "label"`, if some variable has that label."""
+        return None
 
     def expanded(self, shorthand: Node) -> Node:
         raise shorthand.span.error("syntax", f"`{shorthand.span.text}` cannot be used here")

@@ -13,6 +13,7 @@ from maxent_cli.model.constraints.spreads import with_spreads_centred
 from maxent_cli.model.constraints.unmoved import refuse_if_nothing_moves
 from maxent_cli.model.evaluation.look_alikes import warn_of_look_alikes
 from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.evaluation.possible_values import possible_values
 from maxent_cli.model.model import Model
 from maxent_cli.model.reading import Reading, check_syntax_alone
 from maxent_cli.model.sources.data import Data
@@ -83,6 +84,9 @@ def _model(
     binding: Binding, sources: Sources, names: Names, support: Support, data: Data | None, findings: Findings
 ) -> Model:
     file = binding.file
+    names.possible_values = lambda tree: possible_values(tree, support, names)
+    if data:
+        data.support = support
     problem, read = file.problem, Reading(file, sources, names, support, data, findings)
     findings.raise_errors()
     if isinstance(support, Rows):

@@ -47,9 +47,7 @@ def _linear_queries(model: Model) -> dict[str, LinearForm]:
                 total = model.names.total_for(form.first_total)
                 form = form.per_unit_of(total).scaled(total)
             inner = [node for _, moment in form.terms for node in model.names.nodes(*moment.args)]
-            depends_on_answer = any(
-                node.kind == "moment" or node.is_call("quantile") or _is_result(node, model) for node in inner
-            )
+            depends_on_answer = any(node.is_statistic or _is_result(node, model) for node in inner)
             is_conditional = len(form.terms) == 1 and form.terms[0][1].word in ("E", "P")
             if form.terms and (form.is_plain or is_conditional) and not depends_on_answer:
                 forms[name], spelt_out[name] = form, tree

@@ -99,7 +99,7 @@ def test_refusals(statement, column, says):
 
 
 def test_a_label_without_its_quotes():
-    assert_refused("support: {w: [dans, en]}\n" + constraints("P(w = en) = 0.2"), (3, 9), 'quotes: "en"')
+    assert_refused("support: {w: [dans, en]}\n" + constraints("P(w = en) = 0.2"), (3, 9), '`w = "en"`')
 
 
 @pytest.mark.parametrize("statement", ["E[x] = 7", "P(x = 1) = 30", "E[x | x > 7] = 4", "E[x | x > 2] = 2"])

@@ -52,7 +52,7 @@ def added(*forms: LinearForm) -> LinearForm:
 
 
 def has_moment(tree: Node) -> bool:
-    return any(node.kind == "moment" or node.is_call("quantile") for node in walk(tree, into_observed=False))
+    return any(node.is_statistic for node in walk(tree, into_observed=False))
 
 
 def linear_form(tree: Node, number: Callable[[Node], float]) -> LinearForm:

@@ -5,8 +5,9 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, ProblemError, invalid
 from maxent_cli.language.evaluate import condition, numbers
 from maxent_cli.language.labels import Labels
+from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.rounding import Numbers
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import CONDITIONS, Node
 from maxent_cli.language.writing import write, write_name
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import levels_of
@@ -52,7 +53,14 @@ def fault_at(
     if row := points.cell(point):
         place += f" ({row.file}, line {row.line})" if row.line else ""
     mend = f"guard it with `… if condition else …`, or leave the outcome out with {_filter_of(scope)}"
+    if fault != "negative" and (overflow := overflow_in(tree, _at(point, scope))):
+        hint = f"{overflow}: rescale it, or work with its logarithm"
+        return invalid(code, f"`{write(tree)}` overflows{place}{others}", tree.span.position, hint)
     return invalid(code, f"`{write(tree)}` is {fault}{place}{others}", tree.span.position, mend if variables else None)
+
+
+def _at(point: int, scope: PointScope) -> PointScope:
+    return PointScope(scope.names, scope.points.take(np.array([point])), knows_all_labels=False)
 
 
 def _filter_of(scope: PointScope) -> str:
@@ -73,8 +81,10 @@ def _complaint(scope: PointScope, point: int, name: str) -> tuple[str, str] | No
 
 def require_event(tree: Node, scope: PointScope) -> None:
     """`P(x)` of a number that is not 0 or 1 is surely a slip."""
-    if tree.kind in ("compare", "in", "and", "or", "not"):
+    if tree.kind in CONDITIONS:
         return
+    if tree.kind == "label" and (event := scope.event_for(tree.word)):
+        raise tree.span.error("type", f"`{tree.span.text}` is a label, not a condition", f"write `{event}`")
     values = numbers(tree, scope)
     if (np.isfinite(values) & (values != 0) & (values != 1)).any():
         hint = f"write a comparison, or `E[{tree.span.text}]` for its mean"

@@ -2,15 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, guarded, minus, times
+from maxent_cli.language.tree import Node, compared, guarded, minus, times
 from maxent_cli.language.values import Value
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
+from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.solver.arrays import Floats
+
+# Each costs a mean: an integral, or a pass of messages.
+_MOST_CELLS = 4096
 
 
 class Measure(ABC):
@@ -20,6 +26,30 @@ class Measure(ABC):
 
     @abstractmethod
     def quantile(self, tree: Node, level: float) -> float: ...
+
+    def tail_mean(self, tree: Node, level: float) -> float:
+        """The mean over the top 1 − level of the mass, in the form of Rockafellar and Uryasev, which splits an atom."""
+        if level == 0:
+            return self.mean(tree)
+        edge = self.quantile(tree, level)
+        if level == 1 or not math.isfinite(edge):
+            return edge
+        return edge + self.mean(guarded(minus(tree, edge), compared(tree, ">", edge))) / (1 - level)
+
+    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+        """Joint, in nats. It takes one mean for each cell, so a measure that has them all at hand does better."""
+        cells: list[tuple[tuple[Node, ...], float]] = [((), 1.0)]
+        for tree in trees:
+            values = names.possible_values(tree)()
+            if len(cells) * len(values) > _MOST_CELLS:
+                message = f"on this support, `entropy(…)` is limited to {_MOST_CELLS:,} combinations of values"
+                raise tree.span.error("undefined", message)
+            events = [
+                Node("compare", tree.span, (tree, literal(value, tree.span)), operators=("=",)) for value in values
+            ]
+            split = ((*cell, event) for cell, _ in cells for event in events)
+            cells = [(cell, chance) for cell in split if (chance := self.mean_given(_all_of(cell), None)) > 0]
+        return 0.0 - math.fsum(chance * math.log(chance) for _, chance in cells)
 
     def check_event(self, tree: Node) -> None:  # noqa: B027 (most measures come after the check)
         """Raises unless the tree is a condition."""
@@ -46,6 +76,10 @@ class Measure(ABC):
             return math.sqrt(covariance) if node.word == "SD" else covariance
         spreads = math.prod(math.sqrt(self.mean_given(times(tree, tree), given)) for tree in centred)
         return covariance / spreads if spreads else math.nan
+
+
+def _all_of(events: tuple[Node, ...]) -> Node:
+    return Node("and", events[0].span, events, operators=("and",) * (len(events) - 1)) if events[1:] else events[0]
 
 
 def events_of(moment: Node) -> list[Node]:
@@ -82,8 +116,23 @@ class Weighted(Measure):
         reached = np.searchsorted(cumulative, level - 1e-9 * min(level, 1 - level) - 1e-15 * level)
         return float(values[min(int(reached), len(values) - 1)])
 
+    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+        cell, count = np.zeros((), np.intp), 1
+        for tree in trees:
+            levels = Levels(tree)
+            codes = np.maximum(levels.codes(self.scope, learn=True, among=self._possible), 0)
+            cell, count = cell * len(levels) + codes, count * len(levels)
+            if count > len(self.p):  # most cells are empty, and their numbers would soon overflow
+                used, places = np.unique(cell, return_inverse=True)
+                cell, count = places.reshape(cell.shape), len(used)
+        return entropy_of(np.bincount(self.scope.points.flat(cell), self.p).astype(np.float64))
+
     def check_event(self, tree: Node) -> None:
         require_event(tree, self.scope)
+
+
+def entropy_of(p: Floats) -> float:
+    return max(0.0, -float(p[p > 0] @ np.log(p[p > 0])))
 
 
 class MomentScope(PointScope):
@@ -102,10 +151,18 @@ class MomentScope(PointScope):
             return total * self.measure.mean(self._with_inner_values(node).args[0])
         if node.kind == "moment":
             return self.measure.moment(self._with_inner_values(node))
+        if node.word == "entropy":
+            return self._entropy(self._with_inner_values(node))
         level = float(numbers(node.args[1], self))
         if not 0 <= level <= 1:
-            raise node.args[1].span.error("range", "the level of a quantile lies between 0 and 1")
-        return self.measure.quantile(self._with_inner_values(node).args[0], level)
+            raise node.args[1].span.error("range", f"the level of `{node.word}` lies between 0 and 1")
+        statistic = self.measure.tail_mean if node.word == "cvar" else self.measure.quantile
+        return statistic(self._with_inner_values(node).args[0], level)
+
+    def _entropy(self, node: Node) -> float:
+        given = node.args[-1].args if node.condition else ()
+        joint = self.measure.entropy((*given, *node.operands), self.names)
+        return max(joint - self.measure.entropy(given, self.names), 0.0) if given else joint
 
     def own(self, name: str) -> Value | None:
         """A name that has a value only once there is a measure."""
@@ -121,7 +178,7 @@ class MomentScope(PointScope):
         def inner(arg: Node) -> Node:
             # In `SD[income]` the name is the variable or feature, even if a query is called `income` too.
             is_own = arg.kind == "name" and not self.names.varies(arg.word) and self.own(arg.word) is not None
-            if is_own or arg.kind == "moment" or arg.is_call("quantile", "observed"):
+            if is_own or arg.is_statistic or arg.is_call("observed"):
                 return Node("number", arg.span, number=float(numbers(arg, self)))
             return self._with_inner_values(arg) if arg.args else arg
 

@@ -10,16 +10,19 @@ from maxent_cli.diagnostics import Findings, ProblemError, invalid, listed, sugg
 from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.families import family_of
 from maxent_cli.language.functions import CONSTANTS
+from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tokens import normalised
 from maxent_cli.language.tree import Node, Span, free_names, walk
 from maxent_cli.language.values import Scope, Value
-from maxent_cli.language.writing import write
+from maxent_cli.language.writing import write, write_name
 from maxent_cli.model.evaluation.points import Level, Points
 from maxent_cli.model.sources.zones import PREFIX, Zone
 from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
+# A hint compares a word with every known name. For every one of many mistakes, that would be quadratic.
+_MOST_HINTS = 20
 _POWERS = {"²": 2, "³": 3, "⁴": 4}
 _WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
 
@@ -42,6 +45,11 @@ class Names:
         self.families: Mapping[str, Sequence[str]] = {}
         # Spells out indexes, `sum`, `all`, `any` and `column`. Back ends see only trees that have been through it.
         self.expand: Callable[[Node], Node] = _without_expansion
+        # See `possible_values`.
+        self.possible_values: Callable[[Node], Callable[[], list[Level]]] = lambda tree: list
+        # The declared variable that can take a label.
+        self.variable_with_label: Callable[[str], str | None] = lambda label: None
+        self.hinted: set[str] = set()
         self.used: set[str] = set()
         self._broken: dict[str, ProblemError] = {}
         self._define(self.params, params, lambda text: _parse_param(text, params), findings)
@@ -125,9 +133,9 @@ class Names:
     def number(self, tree: Node, *, may_be_infinite: bool = False) -> float:
         value = float(numbers(tree, self.constants))
         if np.isnan(value) or (np.isinf(value) and not may_be_infinite):
-            raise tree.span.error(
-                "undefined", f"`{tree.span.text}` is {'undefined' if np.isnan(value) else 'infinite'}"
-            )
+            overflow = overflow_in(tree, self.constants)
+            fault = "overflows" if overflow else "is undefined" if np.isnan(value) else "is infinite"
+            raise tree.span.error("undefined", f"`{tree.span.text}` {fault}", overflow)
         return value
 
     def amount(self, text: Text, what: str, *, may_be_zero: bool = True) -> float:
@@ -206,7 +214,17 @@ class PointScope(Scope):
                 return name.span.error("unknown-name", f"`{word}` is a family, and needs an index", known)
             if not self.names.variables(word):
                 return name.span.error("range", f"`{word}` is out of range", known)
-        return name.span.error("unknown-name", f"unknown name `{word}`", self._hint_for(word))
+        return name.span.error("unknown-name", f"unknown name `{word}`", self._limited_hint(word))
+
+    def _limited_hint(self, word: str) -> str | None:
+        hinted = self.names.hinted
+        if len(hinted) < _MOST_HINTS:
+            hinted.add(word)
+        return self._hint_for(word) if word in hinted else None
+
+    def event_for(self, label: str) -> str | None:
+        variable = self.names.variable_with_label(label)
+        return variable and f'{write_name(variable)} = "{label}"'
 
     def _hint_for(self, word: str, others: Iterable[str] = ()) -> str | None:
         variables = self._points.names if self._points else ()
@@ -216,8 +234,8 @@ class PointScope(Scope):
             return "write `observed(E[x])`"
         if word[-1:] in _POWERS:
             return f"write `{word[:-1]}^{_POWERS[word[-1]]}`"
-        if self._points and (variable := self._points.variable_with_label(word)):
-            return f'it is a label of `{variable}`, so it goes in quotes: "{word}"'
+        if event := self.event_for(word):
+            return f"it is a label, so it goes in quotes and is compared with its variable: `{event}`"
         near = suggestion(word, [*variables, *self.names.features, *self.names.params, *others])
         if near or not self._points:
             return near

@@ -86,11 +86,6 @@ class Points:
     def locate(self, name: str) -> tuple[Part, str] | None:
         return next(((part, found) for part in self.parts if (found := part.find(name)) is not None), None)
 
-    def variable_with_label(self, label: str) -> str | None:
-        """Among the declared variables: a table's columns would all have to be read."""
-        declared = (item for part in self.parts if not isinstance(part.columns, Table) for item in part.columns.items())
-        return next((name for name, values in declared if isinstance(values, Labels) and label in values.levels), None)
-
     def get(self, name: str) -> Values | None:
         if name not in self._found:
             values = None

@@ -1,10 +1,10 @@
 """The scope of queries and expectations, and a rehearsal of it that finds their mistakes before any solving."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
@@ -12,7 +12,7 @@ from maxent_cli.model.evaluation.judging import require_event
 from maxent_cli.model.evaluation.measures import Measure, MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
 
-SUMMARIES = ("entropy", "kl", "ess", "min_ratio", "max_ratio")
+SUMMARIES = ("entropy", "kl", "ess", "min_ratio", "max_ratio", "chi2")
 _KNOWN = f"the names here are params, earlier queries, {', '.join(SUMMARIES)}"
 
 
@@ -27,7 +27,7 @@ class ResultScope(MomentScope):
     def own(self, name: str) -> Value | None:
         if name in self.queries:
             return np.array(self.queries[name])
-        if name in SUMMARIES and name not in self.names.params:
+        if name in SUMMARIES and name not in self.names.params and not (name == "chi2" and self.names.varies(name)):
             value = self._summaries.get(name)
             return np.array(np.nan if value is None else value)
         return None
@@ -54,6 +54,12 @@ class Rehearsal(Measure):
 
     def quantile(self, tree: Node, level: float) -> float:
         return self.mean(tree)
+
+    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+        for tree in trees:
+            evaluate(tree, self._scope)
+            names.possible_values(tree)
+        return 0.5
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._scope)

@@ -14,7 +14,7 @@ from maxent_cli.language.families import member_name
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.rounding import is_whole, to_nearby_whole
 from maxent_cli.language.statements import Loop, Range
-from maxent_cli.language.tree import Node, Span, compared, constant, walk
+from maxent_cli.language.tree import CONDITIONS, Node, Span, compared, constant, walk
 from maxent_cli.language.writing import write_number, write_value
 from maxent_cli.limits import require_memory
 from maxent_cli.model.expansion.bindings import UNBOUND, Bindings, Bound, BoundScope, as_nodes, bound_to, each
@@ -25,7 +25,6 @@ from maxent_cli.solver.arrays import Floats, Indices
 # The most values that `for` clauses may run through, before any filter, and the most terms that they may make.
 MAX_COPIES = 5_000_000
 _BYTES_A_TERM = 500
-_CONDITIONS = ("compare", "in", "and", "or", "not", "truth")
 
 
 class Expansion:
@@ -187,7 +186,7 @@ def _joined(aggregate: Node, terms: tuple[Node, ...]) -> Node:
     if not terms:
         return constant(0, span) if word == "sum" else Node("truth", span, number=float(word == "all"))
     if len(terms) == 1:
-        return terms[0] if word == "sum" or terms[0].kind in _CONDITIONS else compared(terms[0], "!=", 0)
+        return terms[0] if word == "sum" or terms[0].kind in CONDITIONS else compared(terms[0], "!=", 0)
     if word == "sum":
         return Node("sum", span, terms, operators=("+",) * (len(terms) - 1))
     if word == "all":

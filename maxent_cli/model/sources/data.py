@@ -9,12 +9,13 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import Column, Labels
-from maxent_cli.language.tree import Node, walk
-from maxent_cli.language.values import on_shared_levels
+from maxent_cli.language.tree import Node, Span, walk
+from maxent_cli.language.values import Value, on_shared_levels
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
-from maxent_cli.model.evaluation.measures import MomentScope, Weighted
+from maxent_cli.model.evaluation.measures import MomentScope, Weighted, entropy_of
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.support.kinds import Contexts, Rows, Support, Variables
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.levels import labels_with_readings
 from maxent_cli.tables.table import Table, loose
@@ -28,6 +29,7 @@ class Data:
         self._where, self._weight, self._names = where, weight, names
         # The support's column of a name, if any. Data is read to match it.
         self.counterpart: Callable[[str], Column | None] = lambda name: None
+        self.support: Support | None = None
         self._opening = False
 
     @property
@@ -92,13 +94,46 @@ class Data:
 
     @cached_property
     def _moments(self) -> MomentScope:
-        return MomentScope(self._names, Weighted(self.scope, self.shares), self.total)
+        return _DataScope(self, self._names)
 
     def observed(self, call: Node) -> float:
         [inside] = call.args
-        if not any(node.kind == "moment" or node.is_call("quantile") for node in walk(inside)):
-            raise call.span.error("syntax", "`observed` takes a moment", f"write `observed(E[{inside.span.text}])`")
+        if not any(node.is_statistic or _is_entropy(node, self._names) for node in walk(inside)):
+            is_varying = any(node.kind == "name" and self._names.varies(node.word) for node in walk(inside))
+            hint = f"write `observed(E[{inside.span.text}])`" if is_varying else "such as `E[x]`, or `entropy`"
+            raise call.span.error("syntax", "`observed` takes a moment", hint)
         return float(numbers(inside, self._moments))
+
+
+def _is_entropy(node: Node, names: Names) -> bool:
+    return (
+        node.kind == "name" and node.word == "entropy" and "entropy" not in names.params and not names.varies("entropy")
+    )
+
+
+class _DataScope(MomentScope):
+    def __init__(self, data: Data, names: Names) -> None:
+        super().__init__(names, Weighted(data.scope, data.shares), data.total)
+        self._data = data
+
+    def lookup(self, name: Node) -> Value:
+        return np.array(self._entropy_of_outcomes(name.span)) if _is_entropy(name, self.names) else super().lookup(name)
+
+    def _entropy_of_outcomes(self, span: Span) -> float:
+        """The plug-in estimate of what the answer's `entropy` is."""
+        data, support = self._data, self._data.support
+        if isinstance(support, Rows) and support.table is data.table:
+            return entropy_of(data.shares)
+        if not isinstance(support, Variables) or not all(map(support.has_finite_domain, support.variables)):
+            hint = "name what it is the entropy of, as in `observed(entropy(x))`"
+            raise span.error("unsupported", "`observed(entropy)` needs a support of finite variables", hint)
+        outcomes, given = (
+            tuple(Node("name", span, word=name) for name in each)
+            for each in (support.variables, support.given if isinstance(support, Contexts) else ())
+        )
+        return self.statistic(
+            Node("call", span, (*outcomes, *([Node("given", span, given)] if given else [])), "entropy")
+        )
 
 
 def read_like(table: Table, name: str, model: Column | None) -> Column:

@@ -51,6 +51,8 @@ def variable_support(
     counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
     _require_room(math.prod(map(count_of, counted.values())), position)
     finite = {name: domain.values() if isinstance(domain, Steps) else domain for name, domain in counted.items()}
+    labelled = {name: values.levels for name, values in finite.items() if isinstance(values, Labels)}
+    names.variable_with_label = lambda label: next((name for name in labelled if label in labelled[name]), None)
     if data:
         data.counterpart = counterpart_among(finite)
     grid = Points.grid(finite)
