@@ -126,3 +126,27 @@ SWAPS_A_COLUMN: Final = 10
 SWAP_LEAST_GAIN: Final = 1e-3
 # A miss in a margin that was already exact counts as this many elsewhere, more than any swap gains.
 SWAP_EMPHASIS: Final = 100.0
+
+# Very large multipliers and very small probabilities
+
+# Each σ on the path to a small one is this share of the last. λ grows by its inverse square, in about four steps.
+SIGMA_SHRINKAGE: Final = 0.1
+# Past this, the rounding of a noisy target's multiplier comes near the tolerance.
+LARGE_MULTIPLIER: Final = 1e3
+# Sums of thousands of numbers with this many bits are exact.
+LEADING_BITS: Final = 40
+# Below this, a probability is taken from its logarithm. Newton's own sums reach 40 decades further, so the two overlap.
+UNDERFLOWING: Final = 1e-260
+# A column with less variance than this is summed from denormal numbers, and Newton's method leaves it alone.
+LEAST_CURVATURE: Final = 1e-305
+# How much of a face's direction to try beside one that holds on the face. Past the last, its rounding swamps the other.
+MIXING_WEIGHTS: Final = tuple(4.0**power for power in range(1, 16))
+
+# Facial reduction
+
+# Each face removes a dimension, and nearly all problems need one or two. This only guards against a cycle.
+MOST_FACES: Final = 200
+# The first reconciliation moves the targets, and a second takes up what the active set's change left.
+MOST_RECONCILIATIONS: Final = 2
+# Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
+RARE_EVENT: Final = 1e-7

@@ -53,6 +53,10 @@ class Targets:
         nearest = np.minimum(np.maximum(moments, self.low), self.high)
         return np.where(multipliers == 0, nearest, self.ends(multipliers)) - self.variance * multipliers
 
+    def sizes(self, multipliers: Floats, effective: Floats) -> Floats:
+        """Of the terms in `effective`, which cancel where a noisy cell is left empty."""
+        return np.abs(effective) + self.variance * np.abs(multipliers)
+
     def admissible(self, multipliers: Floats) -> Floats:
         """With 0 for any multiplier that presses on an open end."""
         return np.where(np.isfinite(self.ends(multipliers)), multipliers, 0.0)
@@ -74,6 +78,6 @@ class Targets:
         return replace(self, low=self.low + shift, high=self.high + shift)
 
 
-def allowance(effective: Floats, deviations: Floats, tolerance: float) -> Floats:
-    """The largest residual that meets the tolerance, or that float64 cannot tell from 0."""
-    return tolerance * deviations + ROUNDING * np.abs(effective) + _LEAST_FLOAT
+def allowance(sizes: Floats, deviations: Floats, tolerance: float) -> Floats:
+    """The largest residual that meets the tolerance, or that float64 cannot tell from 0 in targets of these sizes."""
+    return tolerance * deviations + ROUNDING * np.abs(sizes) + _LEAST_FLOAT

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Entropy(ABC):
     region: Region
     log_prior: Floats
     tilt: Floats | float  # scores from fixed multipliers
+    # Whether p has a fixed sum, so that adding a constant to all scores changes only α.
+    is_normalised: ClassVar[bool] = True
+    can_condense: ClassVar[bool] = False
 
     @abstractmethod
     def at(self, scores: Floats, near: State | None = None) -> State:

@@ -1,20 +1,18 @@
 """From a program to a verified optimum or refutation: Newton first, and a linear program only if it falters."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from maxent_cli.backends.answer import Optimum
-from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, refutes
-from maxent_cli.backends.enumeration.feasibility.faces import face_from_drift, fewest, may_hide_a_face
-from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
-from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.feasibility.faces import fewest
+from maxent_cli.backends.enumeration.feasibility.reduction import FacialReduction, Finding
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle, OutcomePoint, OutcomeRun, hessian_of
 from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 from maxent_cli.solver.newton.oracle import dual_value
@@ -22,8 +20,6 @@ from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.targets import Targets, allowance
 from maxent_cli.solver.trace import NO_TRACE, Trace
 
-_MOST_RUNS = 200
-_MOST_RECONCILIATIONS = 2
 Descent = Callable[[Program, OutcomePoint, float], OutcomeRun]
 
 
@@ -37,7 +33,7 @@ class Fit(Optimum):
 
 @dataclass(frozen=True)
 class Infeasible:
-    # Verified for the whole program, or else on a face that is itself verified.
+    # The last is the certificate. Any before it expose faces that hold exactly: a target at the end of its range.
     directions: tuple[Floats, ...]
 
 
@@ -64,34 +60,34 @@ def fit(
 
 class _Search:
     def __init__(self, whole: Program, tolerance: float, descent: Descent | None, trace: Trace) -> None:
-        self._whole = self._program = whole
+        self._reduction = FacialReduction(whole)
         self._tolerance, self._descent, self._trace = tolerance, descent, trace
-        self._faces: list[Face] = []
         self._iterations = 0
 
-    def outcome(self, start: Floats | None) -> Outcome:
-        # Each run, after the faces that were taken before it.
-        runs: list[tuple[list[Face], OutcomeRun]] = []
-        while len(runs) < _MOST_RUNS:
-            found = self._plain_finding()
-            if found is None:
-                run = self._minimise(_better_start(self._program, None if runs else start))
-                runs.append((self._faces, run))
-                found = self._diagnose(run)
-            if found is None:
-                break
-            if not isinstance(found, Face):
-                return Infeasible((*(face.direction for face in self._faces), found))
-            self._stand_on([*self._faces, found])
-            self._trace.phase("a boundary: some outcomes are held at their limits")
-        # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
-        for faces, run in (runs[-1], *runs[:-1][:1]):
-            if answer := self._finish(faces, run):
-                return answer
-        return Undecided(run.point.multipliers, run.point.state.p, self._iterations)
+    @property
+    def _program(self) -> Program:
+        return self._reduction.program
 
-    def _stand_on(self, faces: list[Face]) -> None:
-        self._faces, self._program = faces, reduce(Program.on, faces, self._whole)
+    def outcome(self, start: Floats | None) -> Outcome:
+        reduction, run = self._reduction, None
+        for _ in range(settings.MOST_FACES):
+            if (found := reduction.plain_finding()) is None:
+                run, found = self._run_and_finding(None if run else start)
+            if isinstance(found, Face):
+                reduction.stand_on([*reduction.faces, found])
+                self._trace.phase("a boundary: some outcomes are held at their limits")
+                continue
+            if found is not None:
+                if proof := reduction.proof_from(found):
+                    return Infeasible(proof)
+            elif run and (answer := self._finish(run)):
+                return answer
+            # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
+            elif not reduction.retreat():
+                break
+            self._trace.phase("that boundary was only rounding: going back")
+        point = run.point if run else _better_start(self._program, None)
+        return Undecided(point.multipliers, point.state.p, self._iterations)
 
     def _minimise(
         self, point: OutcomePoint, targets: Targets | None = None, *, is_interior: bool = False
@@ -101,46 +97,30 @@ class _Search:
         self._iterations += run.iterations
         return run
 
-    def _plain_finding(self) -> Face | Floats | None:
-        """A face or a refutation that each moment's own reach shows."""
-        program, reach = self._program, Reach.of(self._program)
-        forcing = reach.forcing(program)
-        refutation = self._first_to_refute(reach.first_beyond(program), forcing)
-        return exposed_face(program, forcing) if refutation is None else refutation
+    def _run_and_finding(self, start: Floats | None) -> tuple[OutcomeRun, Finding]:
+        run = self._minimise(_better_start(self._program, start))
+        if (found := self._reduction.diagnosis(run)) is not None or run.ending == Ending.CONVERGED or self._descent:
+            return run, found
+        run = self._carried_on(run)
+        # Only now that rare events have settled does a boundary among them show.
+        return run, self._reduction.face_from_drift(run)
 
-    def _first_to_refute(self, *directions: Floats) -> Floats | None:
-        return next((each for each in directions if each.any() and refutes(self._program, each)), None)
+    def _carried_on(self, run: OutcomeRun) -> OutcomeRun:
+        if run.ending == Ending.STALLED and not self._program.targets.hard.all():
+            return self._path_from_large_sigma()
+        self._trace.phase("no boundary or conflict found: going on")
+        return self._minimise(run.point, is_interior=True)
 
-    def _diagnose(self, run: OutcomeRun) -> Face | Floats | None:
-        """A face or a refutation that explains why Newton's method faltered."""
-        program, targets = self._program, self._program.targets
-        if run.ending == Ending.CONVERGED:
-            if not may_hide_a_face(program, run):
-                return None
-        else:
-            guesses = (targets.admissible(guess * targets.hard) for guess in (run.point.multipliers, run.last_step))
-            if (refutation := self._first_to_refute(*guesses)) is not None:
-                return refutation
-        if face := face_from_drift(program, run):
-            return face
-        with suppress(LinearFailure):
-            linear = LinearProgram(program, run.point.scores)
-            if (refutation := linear.clash()) is not None:
-                return refutation
-            # A miss that is too small for the linear program to see may still be more than rounding.
-            direction = linear.tightest_direction()
-            return direction if refutes(program, direction) else exposed_face(program, direction)
-        return None
-
-    def _finish(self, faces: list[Face], run: OutcomeRun) -> Fit | None:
-        self._stand_on(faces)
-        were_intervals = self._program.targets.is_interval
-        self._stand_on(fewest(self._whole, faces))
+    def _finish(self, run: OutcomeRun) -> Fit | None:
+        reduction, faces, were_intervals = self._reduction, self._reduction.faces, self._program.targets.is_interval
+        reduction.stand_on(fewest(reduction.whole, faces))
         if not np.array_equal(were_intervals, self._program.targets.is_interval):
-            # An interval that the face no longer presses on needs a multiplier of the right sign.
+            # An interval that no longer forces the face needs a multiplier of the right sign.
             run = self._minimise(_better_start(self._program, None))
-        answers = (self._verified(*attempt) for attempt in self._attempts(run))
-        return next((answer for answer in answers if answer), None)
+            run = run if run.ending == Ending.CONVERGED else self._carried_on(run)
+        answer = next(filter(None, (self._verified(*attempt) for attempt in self._attempts(run))), None)
+        reduction.stand_on(faces)
+        return answer
 
     def _attempts(self, run: OutcomeRun) -> Iterator[tuple[OutcomeRun, bool]]:
         """Ever more effort. With each run, whether rounding may be what kept it from the typed targets."""
@@ -150,32 +130,59 @@ class _Search:
             self._iterations = run.iterations
             yield run, False
             return
-        if run.ending != Ending.CONVERGED:
-            self._trace.phase("no boundary or conflict found: going on")
-            run = self._minimise(run.point, is_interior=True)
         yield run, run.ending != Ending.CONVERGED
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         run = self._minimise(OutcomeOracle(program).at(run.point.multipliers), is_interior=True)
         yield run, run.ending != Ending.CONVERGED
         # Dependent targets may disagree in their last digits, and each can take only its own share of that.
-        for _ in range(_MOST_RECONCILIATIONS):
+        for _ in range(settings.MOST_RECONCILIATIONS):
             self._trace.phase("dependent targets reconciled in their last digits")
             run = self._minimise(run.point, _reconciled(program, run, self._tolerance), is_interior=True)
             yield run, True
 
+    def _path_from_large_sigma(self) -> OutcomeRun:
+        """Where noisy targets cannot be met λ is near 1/σ², and from afar the dual looks piecewise linear.
+
+        Each σ of a shrinking sequence gives a warm start for the next, as a barrier's weight does.
+        """
+        program, targets = self._program, self._program.targets
+        point = _better_start(program, None)
+        sigma = np.sqrt(program.features.squares(program.region.inner_point())) * ~targets.hard
+        while ((sigma := sigma * settings.SIGMA_SHRINKAGE) > targets.sigma).any():
+            self._trace.phase("noisy targets are far off: a larger σ first")
+            point = self._minimise(point, replace(targets, sigma=np.maximum(sigma, targets.sigma))).point
+        self._trace.phase("with σ as stated")
+        return self._minimise(point, is_interior=True)
+
+    def _with_tail_fitted(self, point: OutcomePoint, columns: Mask) -> OutcomePoint | None:
+        program = tail_program(self._program, columns, point.multipliers, point.alpha, point.state.p)
+        found = fit(program, self._tolerance, point.multipliers * columns)
+        if not isinstance(found, Fit) or found.directions:
+            return None
+        self._iterations += found.iterations
+        return point.along((found.multipliers - point.multipliers) * columns).at(1)
+
     def _verified(self, run: OutcomeRun, within_rounding: bool) -> Fit | None:
-        multipliers, state, targets = run.point.multipliers, run.point.state, self._program.targets
-        directions = tuple(face.direction for face in self._faces)
+        point, targets, movable = run.point, self._program.targets, self._program.region.movable
+        if (in_tail := underflowing_columns(self._program, point.state.p)).any():
+            if (fitted := self._with_tail_fitted(point, in_tail)) is None:
+                return None
+            point = fitted
+        multipliers, p, directions = (
+            point.multipliers,
+            point.state.p,
+            tuple(face.direction for face in self._reduction.faces),
+        )
+        whole = self._reduction.whole
         if not is_optimal(
-            self._whole, directions, multipliers, state.p, self._tolerance, within_rounding=within_rounding
+            whole, directions, multipliers, p, self._tolerance, within_rounding=within_rounding, elsewhere=in_tail
         ):
             return None
-        unknown = np.zeros(len(multipliers), bool)
         found = Fit(
-            multipliers, directions, unknown, self._iterations, state.p, state.alpha, self._program.region.movable
+            multipliers, directions, np.zeros(len(multipliers), bool), self._iterations, p, point.alpha, movable
         )
-        self._trace.close(run.point, targets)
-        bearing = ~found.infinite & targets.hard & (~targets.is_interval | (multipliers != 0))
+        self._trace.close(point, targets)
+        bearing = ~found.infinite & ~in_tail & targets.hard & (~targets.is_interval | (multipliers != 0))
         return replace(found, dependent=run.hessian.dependent(bearing)) if run.hessian else found
 
 
@@ -192,7 +199,7 @@ def _reconciled(program: Program, run: OutcomeRun, tolerance: float) -> Targets:
     targets, point, moments = program.targets, run.point, program.means(run.point.state.p)
     effective = targets.effective(point.multipliers, moments)
     deviations = program.features.deviations(point.state.p, effective)
-    room = allowance(effective, deviations, tolerance) + targets.leeway(deviations)
+    room = allowance(targets.sizes(point.multipliers, effective), deviations, tolerance) + targets.leeway(deviations)
     binding = (point.multipliers != 0) | (np.minimum(moments - targets.low, targets.high - moments) <= room)
     hessian = hessian_of(program, point.state.curvature)
     return targets.moved(

@@ -124,6 +124,8 @@ class FermiDirac(_Searched):
 class BoseEinstein(_Searched):
     """p = prior / (exp(−score − α) − 1)."""
 
+    can_condense = True
+
     def _settle(self, scores: Floats, alpha: float | None) -> State:
         states = np.exp(self.log_prior[self._free])
         ground = float(scores.max())

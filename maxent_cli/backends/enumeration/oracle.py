@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.anchoring import anchored_scores, needs_anchor
 from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.solver.arrays import TINY, Floats
@@ -28,16 +29,26 @@ class OutcomeOracle(Oracle["OutcomePoint"]):
         self.pass_cost, self.is_smooth = program.features.size * program.features.count, program.region.lower is None
 
     def at(self, multipliers: Floats) -> "OutcomePoint":
-        features = self._program.features
-        scores = features.scores(multipliers) if multipliers.any() else np.zeros(features.size)
-        return OutcomePoint(self._program, multipliers, scores, self._program.entropy.at(scores))
+        program, offset = self._program, 0.0
+        if not multipliers.any():
+            scores = np.zeros(program.features.size)
+        elif needs_anchor(program, multipliers):
+            scores, offset = anchored_scores(program, multipliers)
+        else:
+            scores = program.features.scores(multipliers)
+        return OutcomePoint(program, multipliers, scores, offset, program.entropy.at(scores))
 
 
 class OutcomePoint(Point):
-    def __init__(self, program: Program, multipliers: Floats, scores: Floats, state: State) -> None:
-        self.program, self.multipliers, self.state, self.value = program, multipliers, state, state.value
+    def __init__(self, program: Program, multipliers: Floats, scores: Floats, offset: float, state: State) -> None:
+        """λ·f is `scores` + `offset`, and `state` is at `scores`."""
+        self.program, self.multipliers, self.state, self.value = program, multipliers, state, state.value + offset
         # Added up step by step rather than recomputed, so that later steps correct the rounding of earlier ones.
-        self.scores = scores
+        self.scores, self.offset = scores, offset
+
+    @property
+    def alpha(self) -> Floats:
+        return self.state.alpha - self.offset
 
     @cached_property
     def means(self) -> Floats:
@@ -50,7 +61,7 @@ class OutcomePoint(Point):
         return self.program.features.deviations(self.state.p, centres)
 
     def highest_score(self) -> float:
-        return self.program.region.highest(self.scores)
+        return self.program.region.highest(self.scores) + self.offset
 
     def along(self, step: Floats) -> "_ScoreLine":
         return _ScoreLine(self, step)
@@ -64,7 +75,14 @@ class _ScoreLine(Line[OutcomePoint]):
 
     def __init__(self, start: OutcomePoint, step: Floats) -> None:
         program, weights = start.program, start.state.curvature
-        self._start, self._step, self._change = start, step, program.features.scores(step)
+        self._start, self._step = start, step
+        self._scores, self._offset, self._offset_change = start.scores, start.offset, 0.0
+        if needs_anchor(program, step):
+            anchor = int(weights.argmax())
+            self._change, self._offset_change = anchored_scores(program, step, anchor)
+            self._scores, self._offset = start.scores - start.scores[anchor], start.offset + start.scores[anchor]
+        else:
+            self._change = program.features.scores(step)
         self._centred = program.region.centred(self._change, weights)
         self._in_log_p = program.entropy.effect(start.state, self._centred)
         self.decrement = float(np.sqrt(weights * self._centred @ self._in_log_p))
@@ -77,15 +95,15 @@ class _ScoreLine(Line[OutcomePoint]):
 
     def at(self, length: float) -> OutcomePoint:
         start = self._start
-        scores = start.scores + length * self._change
+        scores, offset = self._scores + length * self._change, self._offset + length * self._offset_change
         state = start.program.entropy.at(scores, start.state)
-        return OutcomePoint(start.program, start.multipliers + length * self._step, scores, state)
+        return OutcomePoint(start.program, start.multipliers + length * self._step, scores, offset, state)
 
     def slope(self, point: OutcomePoint) -> float:
-        return float(point.state.p @ self._change)
+        return float(point.state.p @ self._change) + self._offset_change
 
     def slope_size(self, point: OutcomePoint) -> float:
-        return float(point.state.p @ np.abs(self._change))
+        return float(point.state.p @ np.abs(self._change)) + abs(self._offset_change)
 
 
 def hessian_of(program: Program, weights: Floats) -> Hessian:
@@ -108,6 +126,9 @@ class _Covariance:
     program: Program
     weights: Floats
 
+    def _deviations(self) -> Floats:
+        return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
+
     def as_root(self) -> RootHessian:
         count = self.program.features.count
         root, squares = np.empty((0, count)), np.zeros(count)
@@ -115,7 +136,7 @@ class _Covariance:
             root = np.vstack([root, block]) if len(root) else block
             root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > 4 * count > 0 else root
             squares += block_squares
-        return RootHessian(root, squares, self.program.targets, float(self.weights.sum()))
+        return RootHessian(root, squares, self.program.targets, float(self.weights.sum()), self._deviations)
 
     def as_gram(self) -> GramHessian:
         features, weights = self.program.features, self.weights
@@ -127,7 +148,9 @@ class _Covariance:
             for block, block_squares in self._centred_blocks():
                 covariance += block.T @ block
                 squares += block_squares
-        return GramHessian(covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()))
+        return GramHessian(
+            covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()), self._deviations
+        )
 
     def as_products(self) -> ProductHessian:
         features, region, weights = self.program.features, self.program.region, self.weights

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.targets import Targets, allowance
 
@@ -29,10 +29,12 @@ def is_optimal(
     tolerance: float,
     *,
     within_rounding: bool = False,
+    elsewhere: Mask | bool = False,
 ) -> bool:
     """`directions` are the claimed proofs of a boundary, in order; `multipliers` are the finite part of λ.
 
     `within_rounding` claims only that p is optimal for targets that round to the typed ones.
+    `elsewhere` marks the columns whose sums underflow here, and which have been verified on their own tail.
     """
     # Certificates ask only for scores and their magnitudes, which the witness has too.
     program = replace(program, features=cast(Features, program.witness))
@@ -49,23 +51,26 @@ def is_optimal(
     if ((effective != expected) & (effective != means)).any():  # a slack interval that is missed at its other end
         deviations = program.witness.sums(p, multipliers, effective).deviations
     # These sums round differently from the solver's, which shows at the tightest tolerances.
-    excess = _excess(targets, means, effective, deviations, tolerance + ROUNDING, within_rounding)
-    return bool((excess <= 1).all()) and _has_the_form(program, multipliers, scores, p)
+    excess = _excess(targets, multipliers, means, deviations, tolerance + ROUNDING, within_rounding)
+    return bool(((excess <= 1) | elsewhere).all()) and _has_the_form(program, multipliers, scores, p)
 
 
 def violations(program: Program, multipliers: Floats, p: Floats, tolerance: float) -> Floats:
     """By the solver's own sums: a guide to how far off an answer is, never a verdict."""
     means = program.means(p)
     effective = program.targets.effective(multipliers, means)
-    return _excess(program.targets, means, effective, program.features.deviations(p, effective), tolerance, False)
+    return _excess(program.targets, multipliers, means, program.features.deviations(p, effective), tolerance, False)
 
 
 def _excess(
-    targets: Targets, means: Floats, effective: Floats, deviations: Floats, tolerance: float, within_rounding: bool
+    targets: Targets, multipliers: Floats, means: Floats, deviations: Floats, tolerance: float, within_rounding: bool
 ) -> Floats:
     """Each residual over what is allowed. A multiplier of the wrong sign picks the wrong end, and fails."""
+    effective = targets.effective(multipliers, means)
     leeway = targets.leeway(deviations) if within_rounding else 0.0
-    return np.abs(means - effective) / (allowance(effective, deviations, tolerance) + leeway)
+    return np.abs(means - effective) / (
+        allowance(targets.sizes(multipliers, effective), deviations, tolerance) + leeway
+    )
 
 
 def _is_distribution(program: Program, p: Floats) -> bool:

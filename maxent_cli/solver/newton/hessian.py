@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 from maxent_cli.solver.targets import Targets
@@ -16,6 +17,9 @@ _MOST_BLUR = 1e-4
 _ROUGH_ACCURACY = 1e-4
 # For one round of the search for active intervals. The next round takes up what is left.
 _ROUND_ACCURACY = 0.1
+
+# Gives Σ w |f| for each feature, which costs a pass.
+Deviations = Callable[[], Floats] | None
 
 
 class Hessian(ABC):
@@ -50,15 +54,17 @@ class Hessian(ABC):
 class _Explicit(Hessian):
     """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
 
-    def __init__(self, squares: Floats, targets: Targets, mass: float, cost: float) -> None:
+    def __init__(self, squares: Floats, targets: Targets, mass: float, cost: float, deviations: Deviations) -> None:
         """`squares` holds Σ w f² for each feature, and `mass` is Σ w."""
-        size = np.sqrt(squares + targets.variance)
-        # A column that is little more than rounding must not be blown up to mingle with the rest.
-        self.scale = np.where(size > 0, np.maximum(size, targets.leeway(size) / _MOST_BLUR), 1.0)
-        self._noise = targets.sigma / self.scale
-        self._blur = targets.leeway(self.scale) / self.scale * targets.hard
         # The size of a telling gradient or step. A crowd of bosons has weights far above 1.
         self._unit = max(1.0, mass) ** -0.5
+        size = np.sqrt(squares + targets.variance)
+        # A column that is little more than rounding must not be blown up to mingle with the rest.
+        least = targets.leeway(size * self._unit) / (_MOST_BLUR * self._unit)
+        self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
+        self._noise = targets.sigma / self.scale
+        self._blur = targets.leeway(self.scale * self._unit) / self.scale * targets.hard
+        self._has_corners, self._deviations = not targets.are_points, deviations
         self.rounds = int(min(max(1e9 / max(cost, 1), 6), 20 + 3 * len(squares)))
         self._last: tuple[Mask, Floats, Floats] | None = None
 
@@ -86,13 +92,20 @@ class _Explicit(Hessian):
             # The dual is linear along a flat direction: stride on, until a corner or the line search ends the step.
             flat = descent - vectors @ along
             flat -= vectors @ (flat @ vectors)
-            size = float(np.linalg.norm(flat))
-            if size > _NOISE * max(self._unit, float(np.linalg.norm(descent))) and size**2 > self._blur[free] @ abs(
-                flat
-            ):
-                step += flat * max(_FLAT_STRIDE * self._unit / size, 1)
+            if self._is_a_slope(free, flat, descent):
+                step += flat * max(_FLAT_STRIDE * self._unit / float(np.linalg.norm(flat)), 1)
         solution[free] = step
         return solution / self.scale
+
+    def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:
+        """Whether this flat part of the scaled gradient is more than rounding."""
+        size = float(np.linalg.norm(flat))
+        if not (size > _NOISE * np.linalg.norm(descent) and size**2 > self._blur[free] @ np.abs(flat)):
+            return False
+        if size > _NOISE * self._unit or not (self._has_corners and self._deviations):
+            return bool(size > _NOISE * self._unit)
+        # A rare event's mean is rounded in proportion to its probability, which is far below its root mean square.
+        return bool(size**2 > _NOISE * (self._deviations() / self.scale)[free] @ np.abs(flat))
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         flat = np.zeros(len(vector))
@@ -120,8 +133,10 @@ class _Explicit(Hessian):
 class RootHessian(_Explicit):
     """Keeps R with covariance RᵀR. Forming the covariance would square the condition number of x¹…x¹³."""
 
-    def __init__(self, root: Floats, squares: Floats, targets: Targets, mass: float) -> None:
-        super().__init__(squares, targets, mass, 10 * len(squares) * min(root.shape) ** 2)
+    def __init__(
+        self, root: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
+    ) -> None:
+        super().__init__(squares, targets, mass, 10 * len(squares) * min(root.shape) ** 2, deviations)
         self._root = root / self.scale
 
     def times(self, vector: Floats) -> Floats:
@@ -137,8 +152,10 @@ class RootHessian(_Explicit):
 
 
 class GramHessian(_Explicit):
-    def __init__(self, covariance: Floats, squares: Floats, targets: Targets, mass: float) -> None:
-        super().__init__(squares, targets, mass, 10 * len(squares) ** 3)
+    def __init__(
+        self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
+    ) -> None:
+        super().__init__(squares, targets, mass, 10 * len(squares) ** 3, deviations)
         self._scaled = covariance / np.outer(self.scale, self.scale)
 
     def times(self, vector: Floats) -> Floats:
@@ -181,7 +198,7 @@ class ProductHessian(Hessian):
             rough_times,
         )
         diagonal = squares + targets.variance
-        self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
+        self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
         self.scale = np.sqrt(self._diagonal)
 
     def times(self, vector: Floats) -> Floats:

@@ -64,7 +64,7 @@ class StoppingRule:
         effective = self._targets.effective(point.multipliers, point.means)
         if self._deviations is None or largest_change > settings.STALE_DEVIATIONS_CHANGE or not self._is_large:
             self._deviations = point.deviations(effective)
-        allowed = allowance(effective, self._deviations, self._tolerance)
+        allowed = allowance(self._targets.sizes(point.multipliers, effective), self._deviations, self._tolerance)
         return float((np.abs(dual_gradient(point, self._targets)) / allowed).max()) / settings.TOLERANCE_SHARE
 
     def _is_unbounded(self, point: Point) -> bool:

@@ -1,8 +1,11 @@
 """What a direction in λ proves. Any distribution that meets the constraints has a mean score of at least d · ends."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 # Relative to the size of the terms in a score: closer than the first is level, and further than the second is apart.
@@ -24,6 +27,21 @@ def refutes(program: Program, direction: Floats) -> bool:
     demanded = direction @ ends - np.abs(direction) @ (targets.rounding + 4 * ROUNDING * np.abs(ends))
     scores = features.scores(direction) + 4 * ROUNDING * features.magnitudes(direction)
     return bool(program.region.highest(scores) + program.region.doubt(scores) < demanded)
+
+
+def lifted(program: Program, face: Face, refutation: Floats) -> Floats | None:
+    """A certificate for the program, from one that holds on a face of it.
+
+    Enough of the face's direction outweighs whatever the outcomes off it could add. But it brings its rounding along,
+    so this fails if the face holds down outcomes that a rare event needs.
+    """
+    return next((mix for mix in mixes(program, face.direction, refutation) if refutes(program, mix)), None)
+
+
+def mixes(program: Program, outer: Floats, inner: Floats) -> Iterator[Floats]:
+    """The inner direction with ever more of the outer."""
+    outer_size, inner_size = (np.abs(program.features.scores(each)).max() for each in (outer, inner))
+    return (weight * (inner_size or 1) / outer_size * outer + inner for weight in settings.MIXING_WEIGHTS)
 
 
 def exposed_face(program: Program, direction: Floats) -> Face | None:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
+from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, mixes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.oracle import OutcomeRun, hessian_of
 from maxent_cli.backends.enumeration.program import Face, Program
@@ -40,14 +40,14 @@ def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
     return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat).max())[region.movable].any())
 
 
-def face_from_drift(program: Program, run: OutcomeRun) -> Face | None:
+def face_from_drift(program: Program, run: OutcomeRun, among: Mask) -> Face | None:
     """Newton's own steps point off to infinity. This needs no linear program, so it works at any size."""
-    faces = (exposed_face(program, direction) for direction in _drifts(program, run))
+    faces = (exposed_face(program, direction) for direction in _drifts(program, run, among))
     return next((face for face in faces if face), None)
 
 
-def _drifts(program: Program, run: OutcomeRun) -> Iterator[Floats]:
-    region, state, pressing = program.region, run.point.state, _pressing(program, run)
+def _drifts(program: Program, run: OutcomeRun, among: Mask) -> Iterator[Floats]:
+    region, state, pressing = program.region, run.point.state, _pressing(program, run) & among
     if run.hessian is None or not pressing.any():
         return
     change = region.centred(program.features.scores(run.last_step), state.curvature)
@@ -133,9 +133,8 @@ def _as_one(program: Program, faces: list[Face]) -> Face | None:
     """One direction that holds down all that these do in turn. None if rounding leaves no room for it."""
     merged = faces[0]
     for face in faces[1:]:
-        first, second = (np.abs(program.features.scores(each.direction)).max() for each in (merged, face))
-        mixes = (weight * second / first * merged.direction + face.direction for weight in 4.0 ** np.arange(1, 12))
-        trials = (_holding(program, mix, merged.down | face.down, merged.up | face.up) for mix in mixes)
+        down, up = merged.down | face.down, merged.up | face.up
+        trials = (_holding(program, mix, down, up) for mix in mixes(program, merged.direction, face.direction))
         if (found := next((trial for trial in trials if trial), None)) is None:
             return None
         merged = found

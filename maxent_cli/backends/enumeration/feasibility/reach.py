@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.region import TOTAL_ROUNDING
 
@@ -55,6 +56,11 @@ class Reach:
         """A direction that presses on the first target out of reach, and on no other."""
         beyond = self.beyond(program)
         return np.asarray(beyond * (np.cumsum(beyond != 0) == 1))
+
+    def is_near_an_end(self, program: Program) -> Mask:
+        """The targets that only a rare event keeps from an end of their range."""
+        room = np.minimum(program.targets.high - self.least, self.greatest - program.targets.low)
+        return np.asarray(room < settings.RARE_EVENT * (self.greatest - self.least))
 
     def forcing(self, program: Program) -> Floats:
         """A direction that presses on every target at the very end of its reach."""

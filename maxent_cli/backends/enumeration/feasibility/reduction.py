@@ -1,0 +1,101 @@
+"""Facial reduction (Borwein and Wolkowicz 1981): the faces that a program is known to lie in, and finding the next."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+
+import numpy as np
+
+from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, lifted, refutes
+from maxent_cli.backends.enumeration.feasibility.faces import face_from_drift, may_hide_a_face
+from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
+from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.oracle import OutcomeRun
+from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.stopping import Ending
+
+# A smaller face, or a direction that refutes the program on the present one.
+Finding = Face | Floats | None
+
+
+class FacialReduction:
+    def __init__(self, whole: Program) -> None:
+        self.whole = self.program = whole
+        self.faces: list[Face] = []
+        # This many faces, from the first, hold exactly: a target is the very end of its feature's range.
+        # The others hold only to rounding, so they may have taken a tiny probability for 0.
+        self._exact = 0
+        # The columns that may force a face, and those whose targets are a rare event away from doing so alone.
+        self._eligible, self._rare = np.ones(whole.features.count, bool), np.zeros(whole.features.count, bool)
+
+    def stand_on(self, faces: list[Face]) -> None:
+        self.faces, self.program = faces, reduce(Program.on, faces, self.whole)
+
+    def plain_finding(self) -> Finding:
+        """What each moment's own range shows."""
+        program, reach = self.program, Reach.of(self.program)
+        forcing, self._rare = reach.forcing(program) * self._eligible, reach.is_near_an_end(program)
+        if (refutation := self._first_to_refute(reach.first_beyond(program), forcing)) is not None:
+            return refutation
+        face = exposed_face(program, forcing)
+        self._exact += bool(face and program.region.is_simplex and self._exact == len(self.faces))
+        return face
+
+    def diagnosis(self, run: OutcomeRun) -> Finding:
+        """What explains why Newton's method faltered."""
+        program, targets = self.program, self.program.targets
+        if run.ending != Ending.CONVERGED:
+            guesses = (targets.admissible(guess * targets.hard) for guess in (run.point.multipliers, run.last_step))
+            if (refutation := self._first_to_refute(*guesses)) is not None:
+                return refutation
+        elif not may_hide_a_face(program, run):
+            return None
+        if face := self.face_from_drift(run):
+            return face
+        with suppress(LinearFailure):
+            linear = LinearProgram(program, run.point.scores)
+            if (refutation := linear.clash()) is not None:
+                return refutation
+            for direction in map(linear.tightest_direction, self._suspects()):
+                # A miss that is too small for the linear program to see may still be more than rounding.
+                if (
+                    found := direction if refutes(program, direction) else exposed_face(program, direction)
+                ) is not None:
+                    return found
+        return None
+
+    def face_from_drift(self, run: OutcomeRun) -> Face | None:
+        return next(filter(None, (face_from_drift(self.program, run, among) for among in self._suspects())), None)
+
+    def _suspects(self) -> Iterator[Mask]:
+        """A rare event looks like a boundary, and hides a true one. Any face without it is a face with it."""
+        if (self._eligible & self._rare).any():
+            yield self._eligible & ~self._rare
+        yield self._eligible
+
+    def _first_to_refute(self, *directions: Floats) -> Floats | None:
+        return next((each for each in directions if each.any() and refutes(self.program, each)), None)
+
+    def proof_from(self, refutation: Floats) -> tuple[Floats, ...] | None:
+        """The exact faces' directions, and a certificate on those. Failing that, gives up the face that is to blame."""
+        for depth in reversed(range(self._exact, len(self.faces))):
+            face = self.faces[depth]
+            self.stand_on(self.faces[:depth])
+            if (certificate := lifted(self.program, face, refutation)) is None:
+                with suppress(LinearFailure):
+                    certificate = LinearProgram(self.program).clash()
+            if certificate is None:
+                unmet = (face.direction != 0) & (refutation != 0)
+                self._eligible &= ~unmet if unmet.any() else face.direction == 0
+                return None
+            refutation = certificate
+        return (*(face.direction for face in self.faces), refutation)
+
+    def retreat(self) -> bool:
+        """To the exact faces, for good. False if there are no others."""
+        if len(self.faces) == self._exact:
+            return False
+        self.stand_on(self.faces[: self._exact])
+        self._eligible[:] = False
+        return True
