@@ -42,6 +42,9 @@ class Distribution:
     p: Floats | None = None
     density: Floats | None = None
     weight: Floats | None = None
+    # With `integer`; and whether a file of the rows is to have each that many times.
+    count: Floats | None = None
+    expand: bool = False
     # The prior on the scale of `p` or `density`; None if the file gives none or it has no finite sum.
     prior: Floats | None = None
     ratio: Floats | None = None

@@ -17,8 +17,11 @@ from maxent_cli.report.base import OutputError, Report
 from maxent_cli.workflows.options import Options
 
 if TYPE_CHECKING:
+    from maxent_cli.model.sources.zones import Zone
     from maxent_cli.report.output_file import OutputFile
     from maxent_cli.results.solution import Solution
+
+BAR_LENGTH = 30
 
 
 def run(
@@ -40,11 +43,11 @@ def run(
                     for report in printed:
                         with _printing(outlive_reader=bool(files)):
                             solution = _reported(report, solution)
-                progress.activity = "writing"
+                progress.activity = progress.activity if solution.zone else "writing"
                 for file in files:
                     file.add(solution)
                 highest, done = max(highest, exit_code(solution)), done + 1
-                progress.activity = _activity(source, done)
+                progress.activity = _bar(solution.zone) if solution.zone else _activity(source, done)
         with progress.hidden():
             for report in printed:
                 with _printing(outlive_reader=bool(files)):
@@ -73,6 +76,11 @@ def _activity(source: str, done: int) -> str:
     return f"solving {source}" + (f" ({done:,} done)" if done else "")
 
 
+def _bar(zone: Zone) -> str:
+    done, count = zone.row + 1, len(zone.zones)
+    return f"{'█' * (BAR_LENGTH * done // count):░<{BAR_LENGTH}} {done:,} of {count:,} rows"
+
+
 @contextmanager
 def _printing(*, outlive_reader: bool) -> Iterator[None]:
     try:
@@ -98,4 +106,6 @@ def _reported(report: Report, solution: Solution) -> Solution:
 def _failed(solution: Solution, error: Exception) -> Solution:
     failure = explained(error)
     bare = type(solution)(failure.status, solution.file, solution.title, solution.position, solution.params)
-    return replace(bare, swept=solution.swept, inputs=solution.inputs, diagnostics=failure.diagnostics)
+    return replace(
+        bare, swept=solution.swept, zone=solution.zone, inputs=solution.inputs, diagnostics=failure.diagnostics
+    )

@@ -42,7 +42,13 @@ def sample(
     """
     format = options.chosen_format(format, Format.json if json else None, Format.csv)
     chosen = options.engine_options(
-        [file], assignments=assignments, support=support, data=data, method=method, tolerance=tolerance
+        [file],
+        assignments=assignments,
+        support=support,
+        data=data,
+        method=method,
+        tolerance=tolerance,
+        wanting_one_answer="`sample`",
     )
 
     from maxent_cli.report.remarks import Remarks

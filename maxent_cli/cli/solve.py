@@ -43,6 +43,12 @@ def solve(
         bool, typer.Option("--bounds", help="Add to each query the range that the constraints alone allow.")
     ] = False,
     trace: Annotated[bool, typer.Option("--trace", help="Show the dual being minimised, step by step.")] = False,
+    seed: Annotated[
+        int | None, typer.Option("--seed", metavar="S", min=0, help="Pick another rounding for `integer`.")
+    ] = None,
+    expand: Annotated[
+        bool, typer.Option("--expand", help="Write each row `count` times: a synthetic population.")
+    ] = False,
     assignments: options.SetOption = None,
     sweeps: options.SweepOption = None,
     support: options.SupportOption = None,
@@ -64,6 +70,10 @@ def solve(
         raise typer.BadParameter("CSV holds only the distribution, so nothing would be left", param_hint="--summary")
     if trace and (format is Format.csv or (sweeps and format is Format.text)):
         raise typer.BadParameter("neither CSV nor a sweep's table has room for it: use --json", param_hint="--trace")
+    if expand and not (output or format is Format.csv):
+        raise typer.BadParameter("it applies to the rows of -o or --format csv", param_hint="--expand")
+    single = {"`--plot`": plot, "`--save`": save, "`--trace` in a text report": trace and format is Format.text}
+    single["`--bounds` in a text report"] = bounds and format is Format.text
     chosen = options.engine_options(
         files,
         assignments=assignments,
@@ -74,6 +84,9 @@ def solve(
         sweeps=sweeps,
         bounds=bounds,
         trace=trace,
+        seed=seed,
+        expand=expand,
+        wanting_one_answer=next((name for name, is_used in single.items() if is_used), None),
         for_prediction=save is not None,
     )
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]

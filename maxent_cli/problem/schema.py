@@ -177,6 +177,7 @@ Expect = Annotated[
 ]
 DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[Data, Tag(TAG + "mapping")], _either("a table")]
 EachSource = Annotated[AsText | AsRows | AsFrame | Annotated[Each, Tag(TAG + "mapping")], _either("a table")]
+Flag = Annotated[bool, BeforeValidator(_plain)]
 Statistics = Annotated[Literal["boltzmann", "fermi-dirac", "bose-einstein"], BeforeValidator(_plain)]
 
 
@@ -197,6 +198,7 @@ class Problem(Section):
     queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
     expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
     total: Scalar | None = Field(None, description="Population size or particle count: a weight is total × p.")
+    integer: Flag = Field(False, description="Round the weights to whole-number counts that keep the constraints.")
     weight_ratio: WeightRatio | None = Field(None, description="Bounds on each outcome's weight over its prior.")
     statistics: Statistics = Field("boltzmann", description="How particles share states.")
     data: DataSource | None = Field(None, description="A table of observations, the source of `observed`.")

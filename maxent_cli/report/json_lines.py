@@ -1,6 +1,6 @@
 """One JSON object a problem, each on one line, with the same keys whatever the status."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 from maxent_cli.backends.figures import Distribution, Information
@@ -9,6 +9,7 @@ from maxent_cli.report.base import Report
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects, encode_texts
 from maxent_cli.results.solution import Constraints, Solution, SolverRun
+from maxent_cli.solver.arrays import Floats
 
 FORMAT_VERSION = 1
 
@@ -66,16 +67,22 @@ def _constraint_fields(constraints: Constraints, rows: slice) -> Fields:
         "sigma": constraints.sigma,
         "achieved": constraints.achieved,
         "residual": constraints.residual,
+        "achieved_integer": constraints.achieved_integer,
     }
     names = encode_texts(constraints.names[rows])
-    return {"name": names, **{key: encode_numbers(values[rows]) for key, values in numbers.items()}}
+    return {"name": names, **_number_fields(numbers, rows)}
 
 
 def _distribution_fields(distribution: Distribution, rows: slice) -> Fields:
     numbers = {"p": distribution.p, "density": distribution.density, "weight": distribution.weight}
+    fields = _number_fields({**numbers, "count": distribution.count}, rows)
+    return {"outcome": outcome_fields(distribution, rows), **fields}
+
+
+def _number_fields(columns: Mapping[str, Floats | None], rows: slice) -> Fields:
     return {
-        "outcome": outcome_fields(distribution, rows),
-        **{key: b"null" if values is None else encode_numbers(values[rows]) for key, values in numbers.items()},
+        key: b"null" if values is None else encode_numbers(values[rows], whole_as_int=key == "count")
+        for key, values in columns.items()
     }
 
 

@@ -7,7 +7,7 @@ from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.safe_text import printable, without_log_commands
 from maxent_cli.report.verdict import check_exit_code, findings
-from maxent_cli.report.wording import explanation, location, problem_name, sweep_point
+from maxent_cli.report.wording import case_name, explanation, location, problem_name
 from maxent_cli.results.solution import Solution
 
 
@@ -50,7 +50,7 @@ class JUnit(Report):
 
     def _distinct_name(self, file: str, solution: Solution) -> str:
         """CI servers merge cases that share a name, and may hide a failure behind a pass."""
-        name = _safe(", ".join(filter(None, (problem_name(solution), sweep_point(solution)))))
+        name = _safe(", ".join(filter(None, (problem_name(solution), case_name(solution)))))
         if (file, name) in self._names:
             name += f" (case {len(self._cases) + 1})"
         self._names.add((file, name))

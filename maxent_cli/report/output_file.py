@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, TextIO
 
-from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.diagnostics import Diagnostic, counted
 from maxent_cli.report.base import OutputError, Report
 from maxent_cli.report.remarks import show_diagnostics
 from maxent_cli.report.wording import sweep_point
@@ -86,12 +86,13 @@ class WholeFile:
 
 
 class OutputFile(WholeFile, Report):
-    """A file of solutions, written only if there is one for every problem."""
+    """A file of solutions, written only if there is one for every problem. Rows of `each` may be left out."""
 
     def __init__(self, path: Path, suffixes: Collection[str] | None, inputs: Iterable[Path], remarks: TextIO) -> None:
         super().__init__(path, suffixes, inputs)
         self._remarks = remarks
         self._solved = self._incomplete = False
+        self._zones_left_out = 0
 
     @abstractmethod
     def take(self, solution: Solution) -> None:
@@ -104,6 +105,8 @@ class OutputFile(WholeFile, Report):
     def add(self, solution: Solution) -> None:
         if solution.status == "solved":
             self._solved = True
+        elif solution.zone:
+            self._zones_left_out += 1
         # That a point of a sweep has no answer is itself an answer, and its gap shows in the file.
         elif not (sweep_point(solution) and solution.status in ("infeasible", "no_maximum")):
             self._incomplete = True
@@ -119,3 +122,6 @@ class OutputFile(WholeFile, Report):
         with self._explaining():
             self.complete()
             self._put_in_place()
+        if self._zones_left_out:
+            message = f"{self.path} leaves out {counted(self._zones_left_out, 'row')} of `each` with no answer"
+            show_diagnostics([Diagnostic("note", "not-written", message)], self._remarks)

@@ -61,8 +61,8 @@ class ParquetReport(Report):
 
 
 def _schema(group: Any, solution: Solution, distribution: Distribution) -> Any:
-    """A variable of whole numbers is stored as integers, unless a later point of a sweep might give it others."""
-    if distribution.table is not None or solution.swept:
+    """A variable of whole numbers is stored as integers, unless a later point or zone might give it others."""
+    if distribution.table is not None or solution.swept or solution.zone:
         return group.schema
     discrete = set(distribution.variables) - set(distribution.continuous)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import starmap
 from typing import TYPE_CHECKING, TextIO
 
 from maxent_cli.diagnostics import Diagnostic, Position, counted
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import worth_a_remark
-from maxent_cli.report.wording import at_sweep_point, sweep_point
+from maxent_cli.report.wording import at_sweep_point, case_name
 
 if TYPE_CHECKING:
     from maxent_cli.results.solution import Solution
@@ -26,34 +27,48 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO, file: st
     Screen(stream).show([line(), *lines] if stream.isatty() else lines)
 
 
+# A code, where it was raised, and what it is counted in.
+_Place = tuple[str, Position | None, str]
+
+
 class Remarks(Report):
-    """In a sweep, a remark that comes back at the same place is shown once and then counted."""
+    """In a sweep or with `each`, a remark that comes back at the same place is shown once and then counted."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._points: Counter[tuple[str, Position | None]] = Counter()
-        self._held: list[Diagnostic] = []
+        self._points: Counter[_Place] = Counter()
+        self._held: list[tuple[_Place, Diagnostic]] = []
 
     def add(self, solution: Solution) -> None:
         diagnostics = worth_a_remark(solution)
-        if sweep_point(solution):
-            # Held until the end, so as not to break up the sweep's table.
+        if diagnostics and case_name(solution):
+            # Held until the end, so as not to break up the table.
+            places = [self._place(found, solution) for found in diagnostics]
             self._held += [
-                at_sweep_point(found, solution)
-                for found in diagnostics
-                if (found.code, found.position) not in self._points
+                (place, at_sweep_point(found, solution))
+                for place, found in zip(places, diagnostics, strict=True)
+                if place not in self._points
             ]
-            self._points.update({(found.code, found.position) for found in diagnostics})
+            self._points.update(set(places))
         elif diagnostics:
             show_diagnostics(diagnostics, self._stream, solution.file)
 
     def finish(self) -> None:
         if self._held:
-            show_diagnostics(map(self._with_count, self._held), self._stream)
+            show_diagnostics(starmap(self._with_count, self._held), self._stream)
 
-    def _with_count(self, found: Diagnostic) -> Diagnostic:
-        others = self._points[found.code, found.position] - 1
+    def _place(self, found: Diagnostic, solution: Solution) -> _Place:
+        """Each zone has its own cells in a table, so there the table is the place."""
+        at = found.position
+        if solution.zone:
+            return found.code, Position(at.file) if at and at.file != solution.file else at, "row"
+        return found.code, at, "point"
+
+    def _with_count(self, place: _Place, found: Diagnostic) -> Diagnostic:
+        others = self._points[place] - 1
         if not others:
             return found
-        again = f"likewise at {counted(others, 'other point')} of the sweep"
+        again = (
+            f"likewise at {counted(others, f'other {place[2]}')} of {'`each`' if place[2] == 'row' else 'the sweep'}"
+        )
         return replace(found, hint=f"{found.hint}\n{again}" if found.hint else again)

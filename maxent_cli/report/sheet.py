@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.figures import Distribution
 from maxent_cli.language.labels import Column, Labels
+from maxent_cli.limits import require_memory
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import used_levels
 from maxent_cli.report.wording import problem_name, swept_value
@@ -57,10 +58,38 @@ def solution_sheet(solution: Solution, distribution: Distribution, *, has_types:
     columns = outcomes.columns
     if solution.swept and (value := swept_value(solution)) is not None:
         columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}
+    if zone := solution.zone:
+        columns = {free_name(zone.zones.id_column, columns): partial(_constant, zone.id), **columns}
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
         if values is not None:
             columns[free_name(name, columns)] = as_arrow(values).__getitem__
-    return replace(outcomes, columns=columns)
+    if (counts := distribution.count) is not None:
+        whole = from_numpy(np.nan_to_num(counts).astype(np.int64), np.isnan(counts))
+        columns[free_name("count", columns)] = whole.__getitem__
+    sheet = replace(outcomes, columns=columns)
+    return sheet if (rows := _rows_to_write(solution, distribution)) is None else _at_rows(sheet, rows)
+
+
+def _rows_to_write(solution: Solution, distribution: Distribution) -> Indices | None:
+    """None for each row once."""
+    if distribution.expand and distribution.count is not None:
+        counts = np.nan_to_num(distribution.count).astype(np.intp)
+        require_memory(counts.itemsize * int(counts.sum()), "`--expand`", solution.position)
+        return np.repeat(np.arange(len(counts)), counts)
+    if solution.zone and distribution.weight is not None and (is_out := np.isnan(distribution.weight)).any():
+        return np.flatnonzero(~is_out)
+    return None
+
+
+def _at_rows(sheet: Sheet, rows: Indices) -> Sheet:
+    """`rows` are in order."""
+
+    def taken(cells: Cells, some: slice) -> Arrow:
+        first, last = int(rows[some][0]), int(rows[some][-1])
+        return cells(slice(first, last + 1)).take(from_numpy(rows[some] - first))
+
+    columns: dict[str, Cells] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}
+    return replace(sheet, size=len(rows), columns=columns, table_rows=None if sheet.table is None else rows)
 
 
 def columns_differ(solution: Solution, how: str) -> OutputError:

@@ -99,8 +99,14 @@ def sweep_point(solution: Solution) -> str | None:
     return None if value is None else f"{solution.swept} = {value_text(value)}"
 
 
+def case_name(solution: Solution) -> str | None:
+    """Which of its problem's solutions this is: the row of `each`, and the point of a sweep."""
+    row = f"{solution.zone.zones.id_column} = {solution.each}" if solution.zone else None
+    return ", ".join(filter(None, (row, sweep_point(solution)))) or None
+
+
 def at_sweep_point(diagnostic: Diagnostic, solution: Solution) -> Diagnostic:
-    point = sweep_point(solution)
+    point = case_name(solution)
     return replace(diagnostic, message=f"at {point}: {diagnostic.message}") if point else diagnostic
 
 

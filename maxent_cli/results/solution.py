@@ -45,6 +45,8 @@ class Constraints:
     labels: Sequence[str] | None = None
     # The standard error of each multiplier, with a `design`.
     se: Floats | None = None
+    # What the whole-number counts come to, with `integer`.
+    achieved_integer: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.names)

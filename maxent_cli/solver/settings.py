@@ -106,6 +106,21 @@ BATCH_BACKTRACKING: Final = 0.3
 BATCH_LARGEST_SCORE: Final = 500.0
 # Residuals are aimed at this share of the tolerance, since the batch's verifier works with a cautious bound too.
 BATCH_TOLERANCE_SHARE: Final = 0.25
+# A batch keeps its features as one dense matrix, and each problem's Hessian too. Larger ones are solved one at a time.
+BATCH_MOST_COLUMNS: Final = 400
+BATCH_MOST_FEATURE_VALUES: Final = 2**24
+# Problems whose answers are held at once, which bounds the memory however many there are.
+BATCH_WINDOW: Final = 2048
+# Feature values × problems between two reports of progress: about a second.
+BATCH_WORK: Final = 2**29
+# Compiling costs about as much as two single solves.
+BATCH_FEWEST_ZONES: Final = 3
+# A short sweep, or a few documents, takes no time alone, where every last digit is polished.
+BATCH_FEWEST_POINTS: Final = 50
+# Cases that are tried as a batch's model before their shape is given up. The first may have rescaled targets.
+BATCH_TRIES: Final = 8
+# An answer this near to flat is looked at alone, to see whether it is the uniform distribution.
+BATCH_FLAT_DIVERGENCE: Final = 1e-12
 
 # Balanced rounding
 

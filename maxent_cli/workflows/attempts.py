@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.achieved import stated_table
 from maxent_cli.results.solution import Expectation, Solution, SolverRun
 from maxent_cli.results.summary import summarised
+from maxent_cli.results.whole_counts import WholeCounts, wants_counts
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.trace import NO_TRACE, KeptTrace
 from maxent_cli.workflows.bounds import with_bounds
@@ -49,9 +51,9 @@ class Attempts:
         return Binding(self.file, self._tables, overriding(params), options.support, options.data, row=row)
 
     def solve(self, params: Mapping[str, str], row: int | None = None) -> Solution:
-        return self.attempt(params, lambda: self._solve(bind(self.binding(params, row))))
+        return self.attempt(params, lambda: self._solve(bind(self.binding(params, row))), row)
 
-    def attempt(self, params: Mapping[str, str], work: Callable[[], Solution]) -> Solution:
+    def attempt(self, params: Mapping[str, str], work: Callable[[], Solution], row: int | None = None) -> Solution:
         """Whatever goes wrong in `work` becomes the solution's status."""
         # What is known so far, should the rest fail.
         typed = {name: text if (number := numeral(text)) is None else number for name, text in params.items()}
@@ -67,8 +69,12 @@ class Attempts:
             conflict = Conflict((), None, None) if error.status == "infeasible" else None
             solution = replace(self._known, status=error.status, conflict=conflict, diagnostics=error.diagnostics)
         solution = self._with_expected_status(solution)
-        inputs = (*solution.inputs, *self._tables.paths)
-        return replace(solution, diagnostics=in_reading_order(solution.diagnostics), inputs=inputs)
+        zone = None if row is None else self.binding({}, row).zone
+        return replace(solution, diagnostics=in_reading_order(solution.diagnostics), inputs=self.inputs, zone=zone)
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return (*self._blank.inputs, *self._tables.paths)
 
     def known_of(self, model: Model) -> Solution:
         """What is known before any solving."""
@@ -76,13 +82,17 @@ class Attempts:
         self._known = replace(self._blank, params=values, diagnostics=model.notes, query_copies=model.query_copies)
         return self._known
 
+    def rounding_for(self, model: Model) -> WholeCounts | None:
+        seed, expand = self.options.seed, self.options.expand
+        return WholeCounts(model, seed, expand) if wants_counts(model, expand) else None
+
     def _solve(self, model: Model) -> Solution:
         options = self.options
         if options.for_prediction and not model.support.is_conditional:
             message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
             hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
             raise invalid("not-conditional", message, self._blank.position, hint)
-        known = self.known_of(model)
+        known, rounding = self.known_of(model), self.rounding_for(model)
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
         request = Request(options.tolerance, options.method, self._start if fits_start else None, kept or NO_TRACE)
@@ -101,6 +111,7 @@ class Attempts:
             )
         self._start = outcome.fit.multipliers
         solution = replace(summarised(known, outcome), solver=replace(run, iterations=outcome.fit.iterations))
+        solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
 
     def _with_expected_status(self, solution: Solution) -> Solution:

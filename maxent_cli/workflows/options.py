@@ -21,6 +21,11 @@ class Options:
     trace: bool = False
     method: Method = "newton"
     tolerance: float = DEFAULT_TOLERANCE
+    # Picks among the roundings of `integer`, and whether rows are then written once for each of their count.
+    seed: int | None = None
+    expand: bool = False
+    # What is in use that cannot take the many answers of `each`, such as `--plot`.
+    wanting_one_answer: str | None = None
     # False stops after validation and the per-feature bounds.
     solve: bool = True
     # True refuses, before solving it, a problem without `given`.

@@ -10,6 +10,7 @@ from maxent_cli.diagnostics import ProblemError, in_reading_order
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.problem.loader import ProblemSource, file_name, load
 from maxent_cli.results.solution import Solution
+from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.options import Options
 from maxent_cli.workflows.sweep import sweep_points
@@ -30,13 +31,17 @@ def solve_all(source: ProblemSource, options: Options) -> Iterator[Solution]:
             yield replace(blank, diagnostics=in_reading_order(file.diagnostics))
             continue
         attempt = Attempts(file, tables, options, replace(blank, swept=swept))
-        for value in values:
-            params = {**options.params, **({swept: value} if swept else {})}
-            if file.problem.each is None:
-                yield attempt.solve(params)
-            else:
-                from maxent_cli.workflows.each.zones import solve_zones
+        points = [{**options.params, swept: value} for value in values] if swept else [dict(options.params)]
+        yield from _at_points(attempt, swept, points if swept in file.problem.params else points[:1])
 
-                yield from solve_zones(attempt, params)
-            if swept and swept not in file.problem.params:
-                break
+
+def _at_points(attempts: Attempts, swept: str | None, points: list[dict[str, str]]) -> Iterator[Solution]:
+    if attempts.file.problem.each is not None:
+        from maxent_cli.workflows.each.zones import solve_zones
+
+        return (solution for params in points for solution in solve_zones(attempts, params))
+    if swept and len(points) >= settings.BATCH_FEWEST_POINTS:
+        from maxent_cli.workflows.batches.points import solve_points
+
+        return solve_points(attempts, swept, points)
+    return map(attempts.solve, points)

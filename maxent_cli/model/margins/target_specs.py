@@ -12,7 +12,7 @@ from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.target_columns import amounts_in, column_name, learnt
 from maxent_cli.model.margins.target_tables import TargetTable, labels_in
-from maxent_cli.model.margins.targets import Typed, depth_of, from_mapping
+from maxent_cli.model.margins.targets import OBSERVED, Typed, depth_of, from_mapping
 from maxent_cli.model.sources.table_cache import TableSpec
 from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Support
@@ -35,9 +35,9 @@ class Targets:
 
     def typed(self, target: Document, keys: tuple[Levels, ...], by: int) -> Typed:
         """For all the keys if the target has the `by` variables too, otherwise for the margin's own."""
-        if isinstance(target, Entries) and not (names_a_table(target) and set(target) <= set(TableFile.model_fields)):
+        if isinstance(target, Entries) and not is_table(target):
             return from_mapping(target, keys if depth_of(target) == len(keys) else keys[by:], self.names)
-        table = self.open_table(_table_spec(target), [*map(column_name, keys)], keep_totals=True)
+        table = self.open_table(table_spec(target), [*map(column_name, keys)], keep_totals=True)
         variables = [*self.support.space.points.names, *self.names.features]
         found = TargetTable(
             table, target.position, variables, lambda name: self._levels_of(Text(name, target.position))
@@ -54,7 +54,7 @@ class Targets:
 
     def listed_in(self, written: Document) -> Iterator[tuple[Text, Callable[[tuple[Levels, ...], int], Typed]]]:
         """Each variable of a table of many margins, and the way to read its target."""
-        table = self.open_table(_table_spec(written), (), keep_totals=True)
+        table = self.open_table(table_spec(written), (), keep_totals=True)
         columns = table.variables if len(table.variables) >= 3 else table.names
         if len(columns) != 3:
             message = f"`margins` takes a table of three columns, and {table.source} has {len(columns)}"
@@ -74,7 +74,13 @@ def _one_of_many(table: Table, rows: Indices, columns: Sequence[str], keys: tupl
     return replace(amounts_in(own, amounts), codes=(learnt(keys[-1], labels_in(own, levels, keys[-1])),))
 
 
-def _table_spec(target: Document) -> TableSpec:
+def is_table(target: Document) -> bool:
+    if isinstance(target, Entries):
+        return names_a_table(target) and set(target) <= set(TableFile.model_fields)
+    return not (isinstance(target, Text) and target.text == OBSERVED)
+
+
+def table_spec(target: Document) -> TableSpec:
     """The schema leaves a target's shape open, since its keys are levels."""
     if isinstance(target, Entries):
         if "table" not in target or not set(target) <= set(TableFile.model_fields):
@@ -83,7 +89,7 @@ def _table_spec(target: Document) -> TableSpec:
             )
         if not all(isinstance(target.get(key), Text | None) for key in ("sheet", "encoding")):
             raise invalid("shape", "`sheet` and `encoding` are single values", target.position)
-        return TableFile.model_construct(**{**target, "table": _table_spec(target["table"])})
+        return TableFile.model_construct(**{**target, "table": table_spec(target["table"])})
     if isinstance(target, Items) and not all(
         isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
     ):

@@ -27,7 +27,8 @@ class Zones:
             raise invalid("bad-cell", f"the id `{id_column}` is missing", position, "every row of `each` needs one")
         self._texts: list[str] = labels.texts().tolist()
         self._refuse_repeats(labels.codes)
-        self._rows_by_zone: dict[Table, tuple[Indices, Indices]] = {}
+        # With the tables that have been narrowed to a zone, and so differ from zone to zone.
+        self.rows_by_zone: dict[Table, tuple[Indices, Indices]] = {}
 
     def __len__(self) -> int:
         return self.table.size
@@ -63,11 +64,11 @@ class Zones:
         return np.array([*found, MISSING], np.intp)[theirs.codes]
 
     def rows_for(self, zone: int, other: Table, column: str) -> Indices:
-        if other not in self._rows_by_zone:
+        if other not in self.rows_by_zone:
             zones = self.zone_of_rows(other, column)
             order = np.argsort(zones, kind="stable")
-            self._rows_by_zone[other] = order, np.searchsorted(zones[order], np.arange(len(self) + 1))
-        order, starts = self._rows_by_zone[other]
+            self.rows_by_zone[other] = order, np.searchsorted(zones[order], np.arange(len(self) + 1))
+        order, starts = self.rows_by_zone[other]
         return order[starts[zone] : starts[zone + 1]]
 
 

@@ -36,6 +36,8 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     achieved = constraints.achieved - np.where(residuals == 0, constraints.residual, 0)
     columns["target"] = [_target(constraints, index) for index in shown]
     columns["after" if "before" in columns else "achieved"] = [precise(value) for value in achieved[shown]]
+    if constraints.achieved_integer is not None:
+        columns["by counts"] = [precise(value) for value in constraints.achieved_integer[shown]]
     columns["residual"] = [styled(number(value, 2), QUIET) for value in residuals[shown]]
     lines = grid(list(columns), zip(*columns.values(), strict=True), "<" + ">" * (len(columns) - 1), width)
     remarks = [] if whole else [_left_out(constraints, residuals)]

@@ -97,6 +97,8 @@ def _rows(solution: Solution, distribution: Distribution, rows: Indices, remark:
         columns.append(
             ("occupation" if quantum else "weight", [number(value, 5) for value in distribution.weight[rows]])
         )
+    if distribution.count is not None:
+        columns.append(("count", [number(value, 15) for value in distribution.count[rows]]))
     columns.append(("p", [decimals(value) for value in p]))
     if hidden:
         remark = f"{remark} Not shown: {listed(hidden, 4)}.".lstrip()

@@ -15,6 +15,7 @@ from maxent_cli.report.text.measures import entropy_lines, weighting_lines
 from maxent_cli.report.text.outcomes import outcome_lines
 from maxent_cli.report.text.sweep import SweepTable
 from maxent_cli.report.text.trace import trace_lines
+from maxent_cli.report.text.zones import ZoneSummary
 from maxent_cli.report.wording import listed_params, problem_name, status_text, sweep_point
 from maxent_cli.results.solution import Solution
 
@@ -24,12 +25,16 @@ class TextReport(Report):
         self._screen = screen
         self._with_distribution = with_distribution
         self._sweep: SweepTable | None = None
+        self._zones: ZoneSummary | None = None
         self._started = False
 
     def add(self, solution: Solution) -> None:
-        if self._sweep and not self._sweep.continues_with(solution):
+        if (table := self._sweep or self._zones) and not table.continues_with(solution):
             self.finish()
-        if sweep_point(solution):
+        if solution.zone:
+            self._zones = self._zones or ZoneSummary(solution)
+            self._zones.add(solution)
+        elif sweep_point(solution):
             if self._sweep is None:
                 self._sweep = SweepTable(solution, self._screen.width)
                 self._start([styled(problem_name(solution), HEADING), Text()])
@@ -41,7 +46,9 @@ class TextReport(Report):
     def finish(self) -> None:
         if self._sweep:
             self._screen.show(self._sweep.last_lines())
-        self._sweep = None
+        if self._zones:
+            self._start(self._zones.lines(self._screen.width))
+        self._sweep = self._zones = None
 
     def _start(self, lines: list[Text]) -> None:
         self._screen.show([Text(), Text(), *lines] if self._started else lines)

@@ -2,28 +2,67 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from maxent_cli.model.sources.zones import Zone
+from maxent_cli.diagnostics import invalid
+from maxent_cli.language.labels import Column
+from maxent_cli.model.binding import Binding
+from maxent_cli.model.sources.zones import PREFIX, Zone, Zones
 from maxent_cli.results.solution import Solution
+from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
+from maxent_cli.workflows.batches.cases import Cases, solve_cases
+from maxent_cli.workflows.each.empty import empty_solution, is_empty
 
 # Errors that no cell of a row can cause, so that every other row would only repeat them.
 _OF_THE_FILE = (
     "syntax", "unknown-name", "unknown-key", "missing-key", "ignored-key", "shape", "name-clash", "circular", "usage",
     "unsupported", "not-constant", "not-linear", "table-file", "table-corrupt", "table-sheet", "table-encoding",
-    "table-empty", "table-header", "table-ragged", "table-quote", "table-totals", "table-shape", "table-number",
+    "table-empty", "table-header", "table-ragged", "table-quote", "table-shape", "table-number",
 )  # fmt: skip
 
 
 def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solution]:
     binding = attempts.binding(params)
-    opening = attempts.attempt(params, lambda: Solution(None if binding.zones else "invalid"))
-    if opening.status or (zones := binding.zones) is None:
+
+    def opened() -> Solution:
+        if option := attempts.options.wanting_one_answer:
+            hint = "write every row's answer with `-o FILE`, or keep one row's values as params"
+            raise invalid("unsupported", f"`each` does not go with {option}", binding.file.position("each"), hint)
+        return Solution(None if binding.zones else "invalid")
+
+    if (opening := attempts.attempt(params, opened)).status or (zones := binding.zones) is None:
         yield opening
         return
-    for row in range(len(zones)):
-        solution = attempts.solve(params, row)
-        if not row and any(found.severity == "error" and found.code in _OF_THE_FILE for found in solution.diagnostics):
-            yield solution
-            return
-        yield replace(solution, zone=Zone(zones, row))
+    solutions = solve_cases(_Rows(attempts, params, zones))
+    first = next(solutions)
+    if any(found.severity == "error" and found.code in _OF_THE_FILE for found in first.diagnostics):
+        yield replace(first, zone=None)
+        return
+    yield first
+    yield from solutions
+
+
+class _Rows(Cases):
+    fewest_together = settings.BATCH_FEWEST_ZONES
+
+    def __init__(self, attempts: Attempts, params: Mapping[str, str], zones: Zones) -> None:
+        self.attempts, self.count, self._params, self._zones = attempts, len(zones), params, zones
+
+    def column(self, name: str) -> Column | None:
+        if not name.startswith(PREFIX) or name in self.attempts.file.problem.params:
+            return None
+        found = self._zones.table.find(name.removeprefix(PREFIX))
+        return None if found is None else self._zones.table.column(found)
+
+    def binding(self, case: int) -> Binding:
+        return self.attempts.binding(self._params, case)
+
+    def solve(self, case: int) -> Solution:
+        attempts, binding = self.attempts, self.binding(case)
+        if is_empty(binding):
+            return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), case)
+        return attempts.solve(self._params, case)
+
+    def fields(self, case: int) -> dict[str, Any]:
+        return {"zone": Zone(self._zones, case)}

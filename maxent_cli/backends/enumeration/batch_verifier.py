@@ -1,0 +1,108 @@
+"""The verifier of a batch. It makes each p afresh from λ, outcome by outcome, and shares no sum with the solver.
+
+So p has the optimal form by construction, and what is left to check is that it meets the targets.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.solver import settings
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+
+
+class Claimed(NamedTuple):
+    """One row a problem. `forced` is −1 or 1 where a target is said to be its feature's least or greatest value."""
+
+    low: Floats
+    high: Floats
+    sigma: Floats
+    multipliers: Floats
+    forced: Floats
+
+
+class Verdicts(NamedTuple):
+    """One entry, or one row, a problem."""
+
+    is_optimal: Mask
+    # Of the features, then of the other quantities.
+    means: Floats
+    # Against the normalised prior.
+    log_z: Floats
+    divergence: Floats
+    sum_of_squares: Floats
+    least_ratio: Floats
+    greatest_ratio: Floats
+
+
+class BatchVerifier:
+    def __init__(self, features: Floats, prior: Floats, others: Floats) -> None:
+        """`prior` is above 0 and sums to 1. `others` are further columns whose means are wanted."""
+        self._prior, self._count = prior, features.shape[1]
+        self._least, self._greatest = features.min(axis=0), features.max(axis=0)
+        self._inside = np.hstack([features > self._least, features < self._greatest]).T.astype(np.float32)
+        # A feature that is far from 0 throughout would lose its digits.
+        self._centres = np.clip(0, self._least, self._greatest)
+        self._centred = features - self._centres
+        self._columns = np.column_stack([self._centred, self._centred**2, others, np.ones(len(prior))])
+
+    def probabilities(self, multipliers: Floats, forced: Floats) -> Floats:
+        """Of one problem."""
+        [weights] = self._tilts(multipliers[None], forced[None])[0] * self._prior
+        return np.asarray(weights / weights.sum())
+
+    def removed(self, forced: Floats) -> Mask:
+        return np.asarray(np.hstack([forced < 0, forced > 0]).astype(np.float32) @ self._inside > 0)
+
+    def _tilts(self, multipliers: Floats, forced: Floats) -> tuple[Floats, Floats]:
+        """exp(λ·f) over its greatest value, and the logarithm of that."""
+        scores = multipliers @ self._centred.T
+        if len(bounded := np.flatnonzero(forced.any(axis=1))):
+            scores[bounded] = np.where(self.removed(forced[bounded]), -np.inf, scores[bounded])
+        peaks = scores.max(axis=1)
+        scores -= peaks[:, None]
+        return np.exp(scores, out=scores), peaks
+
+    def verdicts(self, claimed: Claimed, tolerance: float) -> Verdicts:
+        at_once = max(1, settings.BATCH_CELLS // len(self._prior))
+        parts = [
+            self._verdicts(Claimed(*(values[first : first + at_once] for values in claimed)), tolerance)
+            for first in range(0, len(claimed.low), at_once)
+        ]
+        return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _verdicts(self, claimed: Claimed, tolerance: float) -> Verdicts:
+        count, multipliers = self._count, claimed.multipliers
+        weights, peaks = self._tilts(multipliers, claimed.forced)
+        least_tilt = weights.min(axis=1)
+        weights *= self._prior
+        sums = weights @ self._columns
+        mass, means = sums[:, -1], sums[:, :-1] / sums[:, -1:]
+        first, second, log_z = means[:, :count], means[:, count : 2 * count], peaks + np.log(mass)
+        return Verdicts(
+            self._are_met(claimed, first, second, tolerance) & self._are_forced(claimed),
+            np.hstack([first + self._centres, means[:, 2 * count :]]),
+            log_z + multipliers @ self._centres,
+            np.maximum((multipliers * first).sum(axis=1) - log_z, 0),
+            np.einsum("ij,ij->i", weights, weights) / mass**2,
+            least_tilt / mass,
+            1 / mass,
+        )
+
+    def _are_met(self, claimed: Claimed, means: Floats, squares: Floats, tolerance: float) -> Mask:
+        """A multiplier of the wrong sign picks the wrong end, and fails."""
+        low, high, multipliers = claimed.low - self._centres, claimed.high - self._centres, claimed.multipliers
+        ends = np.select([multipliers > 0, multipliers < 0], [low, high], np.clip(means, low, high))
+        ends = np.where(claimed.forced == 0, ends, means)
+        wanted = ends - claimed.sigma**2 * multipliers
+        # The tolerance is in proportion to E|f − wanted|, which is at least the variance over the range.
+        deviations = np.maximum(squares - means**2, 0) / np.maximum(self._greatest - self._least, ROUNDING)
+        allowed = tolerance * deviations + 2 * ROUNDING * np.maximum(np.abs(ends), np.abs(means))
+        return np.asarray((np.isfinite(wanted) & (np.abs(means - wanted) <= allowed)).all(axis=1))
+
+    def _are_forced(self, claimed: Claimed) -> Mask:
+        """Outcomes may be removed only where no distribution that meets the target could have them."""
+        is_least = np.isclose(claimed.high, self._least, ROUNDING, 0)
+        is_greatest = np.isclose(claimed.low, self._greatest, ROUNDING, 0)
+        is_proven = np.where(claimed.forced < 0, is_least, is_greatest) & (claimed.sigma == 0)
+        return np.asarray((is_proven | (claimed.forced == 0)).all(axis=1))

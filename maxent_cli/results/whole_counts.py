@@ -1,0 +1,97 @@
+"""`integer: true`: a whole number for each outcome in place of its weight, and what the constraints then come to."""
+
+import math
+import zlib
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from maxent_cli.backends.figures import Distribution
+from maxent_cli.diagnostics import invalid
+from maxent_cli.limits import require_memory
+from maxent_cli.model.constraints.dense import dense_features
+from maxent_cli.model.evaluation.measures import Weighted
+from maxent_cli.model.model import Model
+from maxent_cli.results.solution import Solution
+from maxent_cli.solver import settings
+from maxent_cli.solver.arrays import Floats
+
+_BYTES_A_FEATURE_VALUE = 48
+# Past this, float64 has no room for a weight's fraction.
+_LARGEST_TOTAL = 2**52
+
+
+def wants_counts(model: Model, expand: bool) -> bool:
+    """Raises if they are wanted and cannot be had."""
+    file, support = model.binding.file, model.support
+    if not file.problem.integer:
+        if expand:
+            hint = "it writes each row `count` times: add `integer: true`"
+            raise invalid("usage", "`--expand` needs whole-number counts", file.document.position, hint)
+        return False
+    clashes = {
+        "`given`": support.is_conditional,
+        "a support that cannot be listed": not support.is_listed,
+        "`same_ratio`": "same_ratio" in file.document,
+    }
+    if clash := next((name for name, applies in clashes.items() if applies), None):
+        raise invalid("unsupported", f"`integer` does not go with {clash}", file.position("integer"))
+    if model.total is None and not file.problem.total:
+        raise invalid("missing-key", "`integer` needs a `total`, for the counts to sum to", file.position("integer"))
+    return True
+
+
+class WholeCounts:
+    """For any answer on this model's support and features."""
+
+    def __init__(self, model: Model, seed: int | None, expand: bool) -> None:
+        from maxent_cli.solver.rounding.balanced import BalancedRounding
+
+        self._seed, self._expand = seed or 0, expand
+        constraints, space = model.constraints, model.support.space
+        self._model, self._position = model, model.binding.file.position("integer")
+        columns = len(constraints.row_of_column)
+        require_memory(space.size * columns * _BYTES_A_FEATURE_VALUE, "rounding these weights", self._position)
+        self._outcomes = slice(None) if space.present is None else space.present
+        self._features = dense_features(constraints, space)[self._outcomes]
+        # Margins come first, so that they are the last to be let go.
+        is_statement = np.isin(np.arange(columns), list(constraints.formulas))
+        self._rounding = BalancedRounding(self._features[:, np.argsort(is_statement, kind="stable")])
+        if (work := self._rounding.class_count * columns**2) > settings.MOST_ROUNDING_WORK:
+            message = f"distinct rows × constraints² is {work:.2g}, past the limit of {settings.MOST_ROUNDING_WORK:.0e}"
+            raise invalid("limit", message, self._position, "split the problem with `each`, or merge some cells")
+
+    @np.errstate(all="ignore")
+    def added(self, solution: Solution, units: Floats) -> Solution:
+        """`units` are those of this solution's constraints. A zone's counts do not depend on the other zones."""
+        listing, table, total = solution.distribution, solution.constraints, solution.total
+        assert listing is not None and listing.weight is not None and table is not None and total is not None
+        if total > _LARGEST_TOTAL:
+            raise invalid("limit", "`integer` needs a total of at most 2^52", self._position)
+        is_outcome = ~np.isnan(listing.weight)
+        random = np.random.default_rng([self._seed, zlib.crc32(str(solution.each).encode())])
+        counts = self._rounding.counts(listing.weight[is_outcome], math.floor(total + 0.5), random)
+
+        @cache
+        def tabulate() -> Distribution:
+            everywhere = np.full(listing.size, np.nan)
+            everywhere[is_outcome] = counts
+            return replace(listing, count=everywhere, expand=self._expand)
+
+        achieved = self._achieved(counts, units, total)
+        return replace(solution, tabulate=tabulate, constraints=replace(table, achieved_integer=achieved))
+
+    def _achieved(self, counts: Floats, units: Floats, total: float) -> Floats:
+        constraints, space, size = self._model.constraints, self._model.support.space, counts.sum()
+        sums = np.zeros(len(constraints))
+        sums[constraints.row_of_column] = counts @ self._features
+        achieved = np.where(np.isclose(units, total, 1e-9, 0), sums, sums * units / size)
+        p = np.zeros(space.size)
+        p[self._outcomes] = counts / size
+        for claim, row, _ in constraints.claims():
+            if claim.moment is not None:
+                achieved[row] = claim.value_under(Weighted(space.scope, p)) if size else np.nan
+            elif claim.total is not None:
+                achieved[row] = sums[row]
+        return achieved

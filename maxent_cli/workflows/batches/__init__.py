@@ -1,0 +1,1 @@
+"""Many problems of one shape: compiled once, with their targets, answers and figures as arrays."""

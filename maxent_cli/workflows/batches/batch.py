@@ -1,0 +1,175 @@
+"""One model's support and features, solved for many sets of targets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.backends import enumeration
+from maxent_cli.backends.enumeration.batch_answers import Member, Shared
+from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed, Verdicts
+from maxent_cli.backends.figures import Entropy, Information, Weights
+from maxent_cli.diagnostics import Diagnostic, Findings, in_reading_order
+from maxent_cli.language.tree import Node
+from maxent_cli.model.constraints.dense import dense_features
+from maxent_cli.model.evaluation.judging import finite_numbers
+from maxent_cli.model.evaluation.result_scope import SUMMARIES
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Grid, Rows
+from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.results.achieved import stated_table
+from maxent_cli.results.notes import add_notes
+from maxent_cli.results.solution import Query, Solution, SolverRun
+from maxent_cli.solver import settings
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.newton.batch import BatchNewton
+from maxent_cli.workflows.batches.scopes import BatchQueries, BatchScope, Unbatchable
+from maxent_cli.workflows.options import Options
+
+# A file with any other key is solved one problem at a time.
+_PLAIN_KEYS = {
+    "title", "params", "support", "each", "where", "prior", "features", "constraints", "queries", "total", "integer",
+}  # fmt: skip
+_PLAIN_OPTIONS = ("params", "support", "data", "sweep", "tolerance", "seed", "expand", "wanting_one_answer")
+
+
+def may_be_batched(file: ProblemFile, options: Options) -> bool:
+    """Whether nothing is asked for that only a single solve gives."""
+    plain = Options(**{name: getattr(options, name) for name in _PLAIN_OPTIONS})
+    return file.document.keys() <= _PLAIN_KEYS and plain == options
+
+
+class Stated(NamedTuple):
+    """Problems × constraints, in the statements' own units, of which a mean of 1 has `units`."""
+
+    low: Floats
+    high: Floats
+    sigma: Floats
+    units: Floats
+
+    @staticmethod
+    def like(model: Model, count: int) -> "Stated":
+        return Stated(*(np.tile(row, (count, 1)) for row in (*model.constraints.stated(), model.constraints.units)))
+
+    @property
+    def is_sound(self) -> Mask:
+        """Any other problem has an error to be told."""
+        has_room = (self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf)
+        return np.asarray((has_room & np.isfinite(self.sigma) & (self.sigma >= 0) & (self.units > 0)).all(axis=1))
+
+
+class Batch:
+    """Raises `Unbatchable`, or a `ProblemError`, for a model that it cannot take."""
+
+    def __init__(self, model: Model, options: Options) -> None:
+        _require_plain(model)
+        self.model, self._tolerance = model, options.tolerance
+        space = model.support.space
+        self._possible = space.region.movable
+        self._prior = space.normalised_prior.p[self._possible]
+        self._features = dense_features(model.constraints, space)[self._possible]
+        self._newton, self._table = BatchNewton(self._features), stated_table(model.constraints)
+        # The features whose means the queries ask for.
+        self._asked: dict[Node, Floats] = {}
+        self.rehearse(BatchScope(model.names, lambda _: None, 1, None))
+        others = np.column_stack([*self._asked.values(), np.log(self._prior)])
+        self._verifier = BatchVerifier(self._features, self._prior, others)
+        self._shared, self.size = Shared(model, self._features, self._verifier), self._features.size
+        self._notes: dict[bytes, tuple[Diagnostic, ...]] = {}
+
+    def rehearse(self, constants: BatchScope) -> None:
+        """Raises whatever the queries would."""
+        BatchQueries(constants, self._ask, dict.fromkeys(SUMMARIES, np.ones(1))).answers(self.model.queries)
+
+    def _ask(self, tree: Node) -> Floats:
+        space = self.model.support.space
+        self._asked[tree] = space.points.flat(finite_numbers(tree, space.scope, self._possible))[self._possible]
+        return np.ones(1)
+
+    def solutions(
+        self, stated: Stated, constants: BatchScope, finish: Callable[..., Solution]
+    ) -> Iterator[tuple[int, Solution]]:
+        """Those that it could solve and verify, by number. `finish` takes that number and a solution's fields."""
+        with np.errstate(all="ignore"):
+            claimed, verdicts, iterations = self._solved(stated)
+            figures = self._figures(verdicts, constants.totals)
+            count = stated.low.shape[1]
+            asked = dict(zip(self._asked, verdicts.means.T[count:], strict=False))
+            queries = BatchQueries(constants, asked.__getitem__, figures).answers(self.model.queries)
+            achieved = verdicts.means[:, :count] * stated.units
+            residuals = achieved - np.clip(achieved, stated.low, stated.high)
+        is_done = verdicts.is_optimal & np.isfinite(np.array([verdicts.log_z, *queries.values()])).all(axis=0)
+        if isinstance(self.model.support, Grid):  # a flat answer may be a named family
+            is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE
+            is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
+        multipliers, sigma = np.where(claimed.forced, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
+        sigma[sigma == 0] = np.nan
+        is_table = isinstance(self.model.support, Rows)
+        is_boundary, has_total = (np.count_nonzero(claimed.forced, axis=1) > 0).tolist(), self.model.total is not None
+        outcomes = len(self._possible) if (present := self.model.support.space.present) is None else int(present.sum())
+        uniform, log_sum = Information(float(np.log(outcomes))), self.model.support.space.normalised_prior.log_sum
+        numbers = np.column_stack([*figures.values(), verdicts.log_z + log_sum, constants.totals, *queries.values()])
+        is_exact = (stated.low == stated.high) & (stated.sigma == 0)
+        patterns = (claimed.forced + 3 * (is_exact | (claimed.multipliers != 0) & (stated.sigma == 0))).astype(np.int8)
+        for at in np.flatnonzero(is_done).tolist():
+            entropy, kl, ess, least, greatest, log_z, total, *values = numbers[at].tolist()
+            total = total if has_total else None
+            answer = Member(self._shared, claimed, at, total, stated.units[at])
+            table = replace(
+                self._table, multipliers=multipliers[at], low=stated.low[at], high=stated.high[at], sigma=sigma[at],
+                achieved=achieved[at], residual=residuals[at], spread=answer.spread,
+                before=answer.before if is_table else None,
+            )  # fmt: skip
+            yield at, finish(
+                at, status="solved", boundary=is_boundary[at], entropy=Entropy(entropy, "shannon", uniform),
+                kl=Information(kl), log_z=None if is_boundary[at] else log_z, total=total, constraints=table,
+                queries=dict(zip(queries, map(Query, values), strict=True)),
+                weights=Weights(ess, least, greatest, outcomes),
+                diagnostics=self._notes_for(patterns[at], answer),
+                solver=SolverRun("newton", int(iterations[at]), enumeration.NAME),
+                tabulate=answer.distribution, quantiles=dict, sample=answer.samples,
+            )  # fmt: skip
+
+    def _solved(self, stated: Stated) -> tuple[Claimed, Verdicts, Indices]:
+        low, high, sigma = (values / stated.units for values in stated[:3])
+        run = self._newton.solve(self._prior, low, high, sigma, self._tolerance)
+        claimed = Claimed(low, high, sigma, run.multipliers, run.forced)
+        verdicts = self._verifier.verdicts(claimed, self._tolerance)
+        return (
+            claimed,
+            verdicts._replace(is_optimal=verdicts.is_optimal & run.converged & stated.is_sound),
+            run.iterations,
+        )
+
+    def _figures(self, verdicts: Verdicts, totals: Floats) -> dict[str, Floats]:
+        model, space = self.model, self.model.support.space
+        # The ratio of an outcome whose p is its share of the prior.
+        is_stated = model.total_position and model.binding.file.problem.prior
+        scale = totals / np.exp(space.normalised_prior.log_sum) if is_stated else 1
+        return {
+            "entropy": np.maximum(-verdicts.divergence - verdicts.means[:, -1], 0),
+            "kl": verdicts.divergence,
+            "ess": 1 / verdicts.sum_of_squares,
+            "min_ratio": verdicts.least_ratio * scale,
+            "max_ratio": verdicts.greatest_ratio * scale,
+        }
+
+    def _notes_for(self, pattern: Indices, answer: Member) -> tuple[Diagnostic, ...]:
+        """They depend only on which multipliers are infinite, and which constraints bind."""
+        if (key := pattern.tobytes()) not in self._notes:
+            add_notes(answer.for_notes(pattern > 1), findings := Findings())
+            self._notes[key] = in_reading_order((*self.model.notes, *findings))
+        return self._notes[key]
+
+
+def _require_plain(model: Model) -> None:
+    constraints, support = model.constraints, model.support
+    is_plain = (
+        isinstance(support, Rows | Grid)
+        and 0 < len(constraints) <= settings.BATCH_MOST_COLUMNS
+        and support.space.size * len(constraints) <= settings.BATCH_MOST_FEATURE_VALUES
+        and all(claim.moment is None and claim.divisor is None for claim, *_ in constraints.claims())
+    )
+    if not is_plain:
+        raise Unbatchable

@@ -1,0 +1,97 @@
+"""A table of targets with the id column, read for all the zones at once.
+
+It knows the long layouts, of a row a cell, and the wide one, of a row a zone. Any other is left to the ordinary reader.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from maxent_cli.language.labels import MISSING, Labels
+from maxent_cli.language.values import as_numbers
+from maxent_cli.language.writing import write_value
+from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.target_specs import is_table, table_spec
+from maxent_cli.model.model import Model
+from maxent_cli.model.sources.zones import Zones
+from maxent_cli.problem.nodes import Entries
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.table import Table, loose
+from maxent_cli.workflows.batches.scopes import Unbatchable
+
+
+def amounts_by_zone(model: Model, written: Sequence[Entries]) -> dict[Margin, Floats]:
+    """For each margin whose table has the id: zones × cells."""
+    if (zone := model.names.zone) is None:
+        return {}
+    zones, binding, found, used = zone.zones, model.binding, {}, set()
+    margins = [margin for margin, _ in model.constraints.margins()]
+    for item in written:
+        target = item["margins" if "margins" in item else "target"]
+        table = (
+            binding.tables.open(table_spec(target), binding.file, (), keep_totals=True) if is_table(target) else None
+        )
+        if table is None or table.find(zones.id_column) is None:
+            continue
+        for margin in margins:
+            if margin.position.file == table.source if "margins" in item else is_written_as(margin, item):
+                if margin in found:
+                    raise Unbatchable
+                found[margin] = _gathered(zones, table, margin)
+                used.add(table)
+    if zones.rows_by_zone.keys() - used:
+        raise Unbatchable
+    return found
+
+
+def is_written_as(margin: Margin, item: Entries) -> bool:
+    names = item.get("margin", [])
+    texts = names if isinstance(names, list) else [names]
+    return [key.tree.span.source for key in margin.cells.keys] == [text.source for text in texts]
+
+
+def _gathered(zones: Zones, table: Table, margin: Margin) -> Floats:
+    """NaN for a zone that does not have each cell once, and no other."""
+    id_column, count = table.find(zones.id_column), len(margin.cells)
+    assert id_column is not None
+    zone_of_row = zones.zone_of_rows(table, id_column)
+    amounts, times = np.zeros((len(zones) + 1, count + 1)), np.zeros((len(zones) + 1, count + 1))
+    for rows, cells, column in _entries(table, [name for name in table.names if name != id_column], margin):
+        values = table.column(column)
+        readable = not isinstance(values, Labels) or values.readings is not None
+        numbers = as_numbers(values, margin.cells.keys[0].tree) if readable else table.amounts(column)
+        np.add.at(amounts, (zone_of_row[rows], cells), numbers[rows])
+        np.add.at(times, (zone_of_row[rows], cells), 1)
+    is_complete = (times[:, :-1] == 1).all(axis=1) & (times[:, -1] == 0)
+    return np.where(is_complete[:, None], amounts[:, :-1], np.nan)
+
+
+def _entries(table: Table, columns: list[str], margin: Margin) -> Iterator[tuple[Indices, Indices, str]]:
+    """Some rows, their cells, and the column that holds their amounts."""
+    cells, rows = margin.cells, np.arange(table.size)
+    titles = [key.tree.word if key.tree.kind == "name" else key.tree.span.text for key in cells.keys]
+    keys = [table.find(title) for title in titles]
+    others = [name for name in columns if name not in keys]
+    if len(others) == 1 and None not in keys:
+        codes = [_codes(key, table.labels(str(column))) for key, column in zip(cells.keys, keys, strict=True)]
+        yield rows, cells.cell_of(codes), others[0]
+    elif len(keys) > 1:
+        raise Unbatchable
+    elif len(columns) == 3 and len(own := _rows_saying(table.labels(columns[0]), titles[0])):
+        yield own, cells.cell_of([_codes(cells.keys[0], table.labels(columns[1]))[own]]), columns[2]
+    else:
+        headers = Labels(np.arange(len(columns)), tuple(columns))
+        for column, cell in zip(columns, cells.cell_of([_codes(cells.keys[0], headers)]), strict=True):
+            yield rows, np.full(table.size, cell), column
+
+
+def _rows_saying(labels: Labels, title: str) -> Indices:
+    return np.flatnonzero(
+        np.isin(labels.codes, [at for at, text in enumerate(labels.levels) if loose(text) == loose(title)])
+    )
+
+
+def _codes(key: Levels, cells: Labels) -> Indices:
+    code_of = {write_value(level): code for code, level in enumerate(key.values)}
+    return np.array([*(code_of.get(text, MISSING) for text in cells.levels), MISSING], np.intp)[cells.codes]

@@ -1,0 +1,153 @@
+"""A row of `each` whose total is 0. It has no distribution: every weight is 0, and every mean is undefined."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent_cli.backends.answer import Failure
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.choice import solve_model
+from maxent_cli.backends.figures import Conflict, Distribution
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.tree import Node
+from maxent_cli.model.binding import Binding
+from maxent_cli.model.builder import bind
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
+from maxent_cli.model.margins.drafts import Drafter
+from maxent_cli.model.model import Model
+from maxent_cli.model.sources.sources import Sources
+from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Text
+from maxent_cli.results.expectations import judge_expectations
+from maxent_cli.results.queries import answer_queries
+from maxent_cli.results.solution import Constraints, Query, Solution
+from maxent_cli.results.whole_counts import wants_counts
+from maxent_cli.workflows.attempts import Attempts
+from maxent_cli.workflows.options import Options
+
+# What an empty zone's cells may well cause: a blank mean, 0/0, no rows in a table of targets, or σ = √0.
+_FOR_WANT_OF_DATA = ("bad-cell", "undefined", "no-data", "range", "table-cell")
+# Amounts that sum to within this share of 1 or 100 are shares of the zone, however empty.
+_ROUNDED_SHARES = 0.02
+
+
+class _Row(NamedTuple):
+    name: str
+    position: Position
+    low: float
+    high: float
+    sigma: float
+    is_count: bool
+
+
+def is_empty(binding: Binding) -> bool:
+    problem = binding.file.problem
+    with suppress(ProblemError, RecursionError), np.errstate(all="ignore"):
+        names = Names({**problem.params, **binding.params}, {}, Findings(), binding.zone)
+        return problem.total is not None and names.amount(problem.total, "`total`") == 0
+    return False
+
+
+def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
+    items = binding.file.problem.constraints
+    statements = [item for item in items if isinstance(item, Text | dict)]
+    model = _readable(binding, statements)
+    if model is None:
+        model = bind(_with(binding, [item for item in statements if _readable(binding, [item])]))
+    known = attempts.known_of(model)
+    known = replace(known, params={name: known.params[name] for name in binding.file.problem.params}, diagnostics=())
+    rows = [row for item in items for row in _rows_of(item, model)]
+    low, high, sigma = np.array([(row.low, row.high, row.sigma or np.nan) for row in rows]).reshape(-1, 3).T
+    achieved, texts = np.where([row.is_count for row in rows], 0.0, np.nan), [row.name for row in rows]
+    stated = Constraints(texts, texts, achieved * np.nan, low, high, sigma, achieved * np.nan, achieved * np.nan)
+    if unmet := next((row for row in rows if row.is_count and not (row.sigma or row.low <= 0 <= row.high)), None):
+        message, hint = f"no distribution meets `{unmet.name}`", "the total is 0, so every count is 0"
+        error, conflict = (
+            Diagnostic("error", "infeasible", message, unmet.position, hint),
+            Conflict((unmet.name,), 0, 0),
+        )
+        return replace(known, status="infeasible", constraints=stated, conflict=conflict, diagnostics=(error,))
+    if not attempts.options.solve:
+        return replace(known, status=None)
+    is_rounded = wants_counts(model, attempts.options.expand)
+    whole = achieved if is_rounded else None
+    table = replace(stated, achieved=achieved, residual=achieved - achieved.clip(low, high), achieved_integer=whole)
+    listing = cache(lambda: _zeros(binding, attempts.options))
+    return _answered(replace(known, status="solved", total=0.0, constraints=table, tabulate=listing), model)
+
+
+def _with(binding: Binding, statements: Sequence[Any]) -> Binding:
+    """Statements are read in their own units, for which any total serves. The word `total` still stands for 0."""
+    file = binding.file
+    position = file.position("total")
+    params = {"total": Text("0", position), **file.problem.params}
+    changes = {"constraints": list(statements), "total": Text("1", position), "params": params, "weight_ratio": None}
+    return replace(binding, file=replace(file, problem=file.problem.model_copy(update=changes)))
+
+
+def _readable(binding: Binding, statements: Sequence[Any]) -> Model | None:
+    try:
+        return bind(_with(binding, statements))
+    except ProblemError as error:
+        if not all(found.code in _FOR_WANT_OF_DATA for found in error.diagnostics):
+            raise
+        return None
+
+
+def _rows_of(item: object, model: Model) -> Iterator[_Row]:
+    if isinstance(item, Text | dict):
+        source = (next(iter(item.values())) if isinstance(item, dict) else item).source
+        for claim, *_ in model.constraints.claims():
+            if claim.span.source == source:
+                is_count = claim.total is not None and claim.divisor is None
+                yield _Row(claim.name, claim.span.position, claim.low, claim.high, claim.sigma, is_count)
+    elif isinstance(item, schema.Margin | schema.Margins):
+        try:
+            yield from list(_cells_of(item, model))
+        except ProblemError as error:
+            if not all(found.code in _FOR_WANT_OF_DATA for found in error.diagnostics):
+                raise
+
+
+def _cells_of(item: schema.Margin | schema.Margins, model: Model) -> Iterator[_Row]:
+    open_table = Sources(model.binding, model.names).open_table
+    for draft in Drafter(model.names, model.support, model.data, open_table).drafts(item):
+        typed = draft.typed
+        sums = np.bincount(draft.group_of, typed.amounts)[:, None]
+        are_shares = typed.has_percent_sign or (np.abs(sums / [1, 100] - 1) < _ROUNDED_SHARES).any(axis=1).all()
+        for name, amount in zip(draft.cells.names(slice(None)), typed.amounts.tolist(), strict=True):
+            is_count = not (are_shares or typed.observed.any())
+            yield _Row(name, draft.position, amount - draft.within, amount + draft.within, draft.sigma, is_count)
+
+
+class _NoMeans(ResultScope):
+    def statistic(self, node: Node) -> float:
+        if node.is_call("observed"):
+            return super().statistic(node)
+        return 0.0 if node.kind == "moment" and node.word == "Total" else np.nan
+
+
+def _answered(solution: Solution, model: Model) -> Solution:
+    """An expectation about a mean says nothing of an empty zone, and is left out."""
+    scope, findings = _NoMeans(model.names, Rehearsal(model.support.space.scope), {}), Findings()
+    queries = {name: Query(value) for name, value in answer_queries(model, scope, Findings()).items()}
+    decided = tuple(own for own in model.expectations if not np.isnan(numbers(own[1].claim, scope)))
+    expect = judge_expectations(replace(model, expectations=decided), scope, findings)
+    return replace(solution, queries=queries, expect=expect, diagnostics=tuple(findings))
+
+
+@np.errstate(all="ignore")
+def _zeros(binding: Binding, options: Options) -> Distribution | None:
+    """The outcomes, as the prior alone lists them."""
+    answer = solve_model(bind(_with(binding, [])), Request(options.tolerance))[1]
+    if isinstance(answer, Failure) or (listing := answer.distribution()) is None or listing.p is None:
+        return None
+    zeros, nothing = listing.p * 0, listing.p * np.nan
+    count = zeros if binding.file.problem.integer else None
+    return replace(listing, p=nothing, weight=zeros, ratio=None, count=count, expand=options.expand)
