@@ -63,3 +63,5 @@ class Case:
     goal: float
     memory_goal_bytes: float | None = None
     must_match_accuracy: bool = False
+    # If so, `goal` is for the ratio of the peer's objective to ours.
+    compares_objectives: bool = False

@@ -36,6 +36,8 @@ class Comparison:
 
     @property
     def ratio(self) -> float:
+        if self.case.compares_objectives:
+            return self.rival.quality.objective / max(self.ours.quality.objective, ROUNDING)
         return self.rival.timing.seconds / self.ours.timing.seconds
 
     @property
@@ -55,7 +57,7 @@ class Comparison:
         case, ours = self.case, self.ours
         missed = {
             "WRONG ANSWER": self.wrong,
-            "too slow": self.ratio < case.goal,
+            "too far off" if case.compares_objectives else "too slow": self.ratio < case.goal,
             "too much memory": case.memory_goal_bytes and ours.timing.peak_bytes > case.memory_goal_bytes,
             "less accurate": case.must_match_accuracy
             and ours.quality.residual > max(self.rival.quality.residual, ROUNDING),

@@ -13,6 +13,7 @@ from tests.benchmarks.compare import summarise
 from tests.benchmarks.process import Command, Measurement, maxent, measure
 from tests.benchmarks.rows import classifier, dense
 from tests.benchmarks.rows.dice import DIE
+from tests.benchmarks.rows.zones import make_region
 
 # Below this share of the start-up time, what is left after subtracting it is noise.
 MEASURABLE_SHARE = 0.2
@@ -124,6 +125,10 @@ def boundary(inputs: Inputs, rows: int) -> Command:
     return _solve(inputs, problem)
 
 
+def zones(inputs: Inputs, count: int) -> Command:
+    return maxent("solve", inputs.write_problems(make_region(inputs, count).problem), "--summary")
+
+
 def _quantiles_of(expression: str, count: int) -> dict:
     return {f"q{index}": f"quantile({expression}, {index / (count + 1)})" for index in range(1, count + 1)}
 
@@ -163,6 +168,7 @@ JOBS = {
     "bounds": Job(bounds, 100_000, "rows", least=2000),
     "conflict": Job(conflict, 100_000, "rows", least=2000, exit_code=1),
     "boundary": Job(boundary, 100_000, "rows", least=2000),
+    "many-zones": Job(zones, 10_000, "zones"),
     "quantiles": Job(quantiles, 1_000_000, "outcomes"),
     "continuous-quantiles": Job(continuous_quantiles, 20, "quantiles", least=1),
     "three-continuous": Job(three_continuous, 6, "moments", least=1),

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.rows import capped, classifier, dense, density, dice, raking, spins
+from tests.benchmarks.rows import capped, classifier, dense, density, dice, raking, spins, zones
 
 ROWS = {
     "die": dice.one,
@@ -13,6 +13,9 @@ ROWS = {
     "capped": capped.case,
     "spins": spins.case,
     "raking": raking.case,
+    "zones": partial(zones.weights, is_noisy=False),
+    "noisy-zones": partial(zones.weights, is_noisy=True),
+    "rounding": zones.rounding,
     "classifier": classifier.case,
     "density-4": partial(density.case, order=4),
     "density-10": partial(density.case, order=10),
