@@ -108,7 +108,7 @@ def _model(
     return Model(
         binding, names, support, stated, offered, read.queries, read.expectations, data,
         names.total(), read.total_position, read.ratio_limits, problem.statistics, tuple(findings), read.query_copies,
-        read.listing.balances,
+        read.listing.balances, read.tuning,
     )  # fmt: skip
 
 

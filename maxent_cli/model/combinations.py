@@ -20,6 +20,8 @@ def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
         (is_quantum and ratio, "weight_ratio", "`weight_ratio` does not go with quantum statistics"),
         (is_quantum and given, "given", "`given` does not go with quantum statistics"),
         (is_quantum and penalty, "regularize", "`regularize` does not go with quantum statistics"),
+        (problem.tune and problem.candidates, "tune", "`tune` does not go with `candidates`"),
+        (problem.tune and "design" in file.document, "tune", "`tune` does not go with `design`: set the tuned value"),
         (given and problem.total, "total", "`total` does not go with `given`: each context sums to 1"),
         (given and ratio, "weight_ratio", "`weight_ratio` does not go with `given`"),
         (given and has_table, "given", "with `given`, the support is variables, and the table goes under `data`"),

@@ -27,6 +27,12 @@ class RatioLimits(NamedTuple):
     position: Position
 
 
+class Tuning(NamedTuple):
+    param: str
+    # One equation between figures of the answer.
+    claim: Node
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """It is pickled as its binding, and built again from that where it is unpickled."""
@@ -49,6 +55,7 @@ class Model:
     # By name, the queries that a `for` made.
     query_copies: Mapping[str, QueryCopy]
     balances: tuple[Balance, ...]
+    tuning: Tuning | None
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from maxent_cli.diagnostics import Findings, ProblemError, invalid
+from maxent_cli.diagnostics import Findings, ProblemError, invalid, suggestion
 from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
@@ -16,7 +16,7 @@ from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
 from maxent_cli.model.loops import Loops
 from maxent_cli.model.margins.assembly import Assembly, Item
 from maxent_cli.model.margins.drafts import Drafter
-from maxent_cli.model.model import RatioLimits
+from maxent_cli.model.model import RatioLimits, Tuning
 from maxent_cli.model.queries import QueryCopy, named_queries
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.sources import Sources, tree_of
@@ -47,6 +47,7 @@ class Reading:
         self.query_copies: dict[str, QueryCopy] = {}
         self.queries = self._queries()
         self.expectations = self._expectations()
+        self.tuning = self._tuning()
         self.ratio_limits = self._ratio_limits()
         self._check_the_unused()
 
@@ -142,6 +143,23 @@ class Reading:
         for tree in statement.trees:
             numbers(tree, self._results)
         return statement
+
+    def _tuning(self) -> Tuning | None:
+        for param, text in self._problem.tune.items():
+            with self._findings.gathering():
+                at, params = self._file.document["tune"].key_texts[param].position, self._names.params
+                if len(self._problem.tune) > 1:
+                    raise invalid("unsupported", "`tune` finds one param", at, "`--sweep` can vary another")
+                if param not in params:
+                    hint = suggestion(param, params) or "declare it under `params`, with a value to start from"
+                    raise invalid("unknown-name", f"the problem has no param `{param}`", at, hint)
+                if not self._names.number(params[param]):
+                    raise invalid("range", f"`tune` keeps the sign of `{param}`, so it needs a start other than 0", at)
+                copies = [copy for copy, _ in self._copies(text, Loops(self._iterables))[1].with_suffixes()]
+                if copies[1:] or copies[0].tolerance or copies[0].claim.operators != ("=",):
+                    raise invalid("syntax", "`tune` takes one equation", text.position, "for example, `chi2 = 40`")
+                return Tuning(param, self._expectation(copies[0]).claim)
+        return None
 
     def _ratio_limits(self) -> RatioLimits | None:
         with self._findings.gathering():

@@ -196,6 +196,7 @@ class Problem(Section):
     features: dict[str, Scalar] = Field({}, description="Name → expression, usable in any other expression.")
     constraints: list[Constraint] = Field([], description="Statements such as `E[x] = 4.8`, margins, and `balance`.")
     queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
+    tune: dict[str, Scalar] = Field({}, description="Param → an equation about the answer: find where it holds.")
     expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
     total: Scalar | None = Field(None, description="Population size or particle count: a weight is total × p.")
     integer: Flag = Field(False, description="Round the weights to whole-number counts that keep the constraints.")

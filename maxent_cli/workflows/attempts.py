@@ -92,6 +92,8 @@ class Attempts:
             message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
             hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
             raise invalid("not-conditional", message, self._blank.position, hint)
+        if model.tuning and options.solve:
+            model = self._tuned(model, model.tuning.param)
         known, rounding = self.known_of(model), self.rounding_for(model)
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
@@ -113,6 +115,14 @@ class Attempts:
         solution = replace(summarised(known, outcome), solver=replace(run, iterations=outcome.fit.iterations))
         solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
+
+    def _tuned(self, model: Model, param: str) -> Model:
+        from maxent_cli.workflows.tune import tuned
+
+        self.known_of(model)
+        if param == self._blank.swept:
+            raise invalid("usage", f"`--sweep` sets `{param}`, which `tune` is to find", self.file.position("tune"))
+        return tuned(model, Request(self.options.tolerance, self.options.method))
 
     def _with_expected_status(self, solution: Solution) -> Solution:
         expected = self.file.problem.expect
