@@ -74,6 +74,8 @@ def _refuse_unless_selectable(model: Model, file: ProblemFile) -> None:
         ),
         (not support.is_listed, "support", "a continuous or endless support: use a range with ends and a step"),
         (model.statistics != "boltzmann", "statistics", "quantum statistics"),
+        (model.constraints.floors, "constraints", "a floor on a spread whose mean is free"),
+        (model.candidates.floors, "candidates", "a floor on a spread whose mean is free"),
         (model.ratio_limits, "weight_ratio", "`weight_ratio`"),
     ):
         if applies:
