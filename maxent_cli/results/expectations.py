@@ -27,7 +27,7 @@ _LOCATIONS = ("E", "Total", "quantile", "cvar")
 def judge_expectations(model: Model, scope: ResultScope, findings: Findings) -> tuple[Expectation, ...]:
     results = []
     for name, statement in model.expectations:
-        judge = _Judge(scope, model.queries, statement)
+        judge = _Judge(scope, _Errors(scope, model.queries, model.tuning and model.tuning.param), statement)
         holds = judge.holds(statement.claim) and not judge.met_undefined
         if not holds:
             hint = "; ".join(judge.seen) or None
@@ -37,8 +37,8 @@ def judge_expectations(model: Model, scope: ResultScope, findings: Findings) -> 
 
 
 class _Judge:
-    def __init__(self, scope: ResultScope, queries: Mapping[str, Node], statement: Statement) -> None:
-        self._scope, self._errors = scope, _Errors(scope, queries)
+    def __init__(self, scope: ResultScope, errors: "_Errors", statement: Statement) -> None:
+        self._scope, self._errors = scope, errors
         self._slack = value_or_reason(statement.tolerance, scope)[0] if statement.tolerance else 0.0
         self.seen: list[str] = []
         self.met_undefined = math.isnan(self._slack)
@@ -77,19 +77,19 @@ class _Judge:
 class _Errors:
     """How far each figure of the answer may be off, carried through the arithmetic on them."""
 
-    def __init__(self, scope: ResultScope, queries: Mapping[str, Node]) -> None:
-        self._scope, self._queries = scope, queries
+    def __init__(self, scope: ResultScope, queries: Mapping[str, Node], tuned: str | None) -> None:
+        self._scope, self._queries, self._tuned = scope, queries, tuned
 
     def of(self, node: Node) -> float:
         if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
             return 0.0
         if node.kind == "name" and node.word in self._queries:
             earlier = dict(list(self._queries.items())[: list(self._queries).index(node.word)])
-            return _Errors(self._scope, earlier).of(self._queries[node.word])
+            return _Errors(self._scope, earlier, self._tuned).of(self._queries[node.word])
         rounding = ROUNDING * abs(value)
-        if self._scope.is_figure(node):
+        if self._scope.is_figure(node) or node.is_call("observed") or (node.kind, node.word) == ("name", self._tuned):
             return rounding + EXPECT_TOLERANCE * self._scale(node, value)
-        return rounding if node.is_call("observed") else rounding + self._carried(node, value)
+        return rounding + self._carried(node, value)
 
     def _value(self, node: Node) -> float:
         return value_or_reason(node, self._scope)[0]
@@ -112,10 +112,13 @@ class _Errors:
 
     def _scale(self, figure: Node, value: float) -> float:
         """As in the verifier, a mean is judged by its feature's mean distance from it."""
+        is_observed = figure.is_call("observed")
+        figure = figure.args[0] if is_observed else figure
         given = figure.args[-1:] if figure.condition else ()
 
         def moment(word: str, feature: Node) -> float:
-            return self._value(Node("moment", figure.span, (feature, *given), word))
+            own = Node("moment", figure.span, (feature, *given), word)
+            return self._value(call("observed", own) if is_observed else own)
 
         if figure.word == "Cov":
             scale = math.prod(moment("SD", operand) for operand in figure.operands)
