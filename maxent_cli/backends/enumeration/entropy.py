@@ -37,7 +37,7 @@ class Entropy(ABC):
         """`near` is a state at similar scores, to start any search from."""
 
     @abstractmethod
-    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+    def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
         """The largest multiple of a change in scores that is worth trying."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Boltzmann(Entropy):
         # Pairwise: over many like contexts a dot product's rounding adds up, and the line search takes it for a rise.
         return State(float((region.shares * log_z).sum()), p, p, -log_z)
 
-    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+    def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
         """No outcome's weight may rise far above the whole of its group."""
         if not change.max() > _LONGEST_RISE:
             return np.inf
@@ -78,6 +78,8 @@ class Boltzmann(Entropy):
         log_p = self._base[rising] + scores[rising] + state.alpha[rising // self.region.width]
         # Among many contexts, a few may well have to swing hard.
         ceiling = _LONGEST_RISE - np.log(self.region.shares[rising // self.region.width])
+        if is_stiff:  # it would take all the weight, and the next Hessian would know of no other outcome
+            ceiling = np.maximum(log_p + _LONGEST_RISE, -np.log(self.region.size))
         return float(((ceiling - log_p) / change[rising]).min(initial=np.inf))
 
     def loose(self, state: State) -> Mask:

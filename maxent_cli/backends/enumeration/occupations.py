@@ -47,7 +47,7 @@ class _Searched(Entropy):
         p[self._free], curvature[self._free] = free.p, free.curvature
         return State(value + free.value, p, curvature, free.alpha)
 
-    def longest_step(self, scores: Floats, state: State, change: Floats) -> float:
+    def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
         """No outcome may swing far beyond the other side of α."""
         far = np.flatnonzero(self.region.movable & (np.abs(change) > _LONGEST_SWING))
         distance = np.abs((scores + self.tilt)[far] + state.alpha)

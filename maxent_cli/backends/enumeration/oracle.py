@@ -78,7 +78,7 @@ class _ScoreLine(Line[OutcomePoint]):
         self._start, self._step = start, step
         self._scores, self._offset, self._offset_change = start.scores, start.offset, 0.0
         if needs_anchor(program, step):
-            anchor = int(weights.argmax())
+            anchor, self.is_stiff = int(weights.argmax()), not program.entropy.can_condense
             self._change, self._offset_change = anchored_scores(program, step, anchor)
             self._scores, self._offset = start.scores - start.scores[anchor], start.offset + start.scores[anchor]
         else:
@@ -91,7 +91,9 @@ class _ScoreLine(Line[OutcomePoint]):
         return float(np.abs(self._in_log_p).max(where=self._start.state.curvature > least_weight, initial=0))
 
     def longest(self) -> float:
-        return self._start.program.entropy.longest_step(self._start.scores, self._start.state, self._centred)
+        return self._start.program.entropy.longest_step(
+            self._start.scores, self._start.state, self._centred, self.is_stiff
+        )
 
     def at(self, length: float) -> OutcomePoint:
         start = self._start

@@ -13,7 +13,7 @@ from maxent_cli.solver.targets import Targets
 # A gradient along a flat direction that is smaller than this is rounding.
 _NOISE = 1e-11
 _FLAT_STRIDE = 1e3
-_MOST_BLUR = 1e-4
+_MOST_BLUR = 1e-10
 _ROUGH_ACCURACY = 1e-4
 # For one round of the search for active intervals. The next round takes up what is left.
 _ROUND_ACCURACY = 0.1
@@ -64,7 +64,7 @@ class _Explicit(Hessian):
         self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
         self._noise = targets.sigma / self.scale
         self._blur = targets.leeway(self.scale * self._unit) / self.scale * targets.hard
-        self._has_corners, self._deviations = not targets.are_points, deviations
+        self._targets, self._deviations = targets, deviations
         self.rounds = int(min(max(1e9 / max(cost, 1), 6), 20 + 3 * len(squares)))
         self._last: tuple[Mask, Floats, Floats] | None = None
 
@@ -100,12 +100,16 @@ class _Explicit(Hessian):
     def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:
         """Whether this flat part of the scaled gradient is more than rounding."""
         size = float(np.linalg.norm(flat))
-        if not (size > _NOISE * np.linalg.norm(descent) and size**2 > self._blur[free] @ np.abs(flat)):
+        if not size > _NOISE * np.linalg.norm(descent):
             return False
-        if size > _NOISE * self._unit or not (self._has_corners and self._deviations):
-            return bool(size > _NOISE * self._unit)
+        if size > _NOISE * self._unit and size**2 > self._blur[free] @ np.abs(flat):
+            return True
+        if self._targets.are_points or not self._deviations:
+            return False
         # A rare event's mean is rounded in proportion to its probability, which is far below its root mean square.
-        return bool(size**2 > _NOISE * (self._deviations() / self.scale)[free] @ np.abs(flat))
+        deviations = self._deviations()
+        rounding = (_NOISE * deviations + self._targets.leeway(deviations)) / self.scale
+        return bool(size**2 > rounding[free] @ np.abs(flat))
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         flat = np.zeros(len(vector))

@@ -29,12 +29,13 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
         # The value no longer resolves progress, but the slope still shows an overshoot.
         return slope(trial, -1) > -first_slope + settings.SLOPE_ROUNDING * line.slope_size(trial)
 
-    short, long, length, accepted = 0.0, np.inf, min(1.0, line.longest()), None
+    first = min(1.0, line.longest())
+    short, long, length, accepted = 0.0, np.inf, first, None
     for _ in range(settings.LINE_SEARCH_TRIALS):
         trial = line.at(length)
         if overshoots(length, trial):
             long = length
-        elif length < 1 and slope(trial, -1) < settings.CURVATURE_CONDITION * first_slope:
+        elif length < (first if line.is_stiff else 1) and slope(trial, -1) < settings.CURVATURE_CONDITION * first_slope:
             short, accepted = length, (length, trial)
         else:
             return length, trial

@@ -43,6 +43,8 @@ class Line(ABC, Generic[P]):
 
     # The Newton decrement √(stepᵀ ∇²A step): the root mean square of the step's change in log p.
     decrement: float
+    # Whether the dual is so steep that it would keep falling well past `longest`, which is then a firm limit.
+    is_stiff: bool = False
 
     @abstractmethod
     def largest_change(self, least_weight: float) -> float:
