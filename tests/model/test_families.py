@@ -84,8 +84,8 @@ def test_a_member_finds_its_column(folder, header):
 
 
 def test_a_table_names_the_columns(folder):
-    (folder / "t.csv").write_text("2018,2019,my name,other\n0,1,5,0\n1,0,5,0\n1,1,5,0\n")
-    (folder / "m.csv").write_text("name,y\n2018,0.8\n2019,0.7\n")
+    (folder / "t.csv").write_text("q 1,q 12,other\n0,1,5\n1,0,5\n1,1,5\n")
+    (folder / "m.csv").write_text("name,y\nq 1,0.8\nq 12,0.7\n")
     solution = solved(TABLE + constraints('E[column(name)] = y for name, y in "m.csv"'))
     assert_allclose(solution.p, [0.2, 0.3, 0.5])
     assert value(TABLE, 'sum(E[v] for v in columns("*1*"))') == pytest.approx(4 / 3)
