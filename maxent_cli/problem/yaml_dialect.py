@@ -7,7 +7,7 @@ _DOCUMENT_START = re.compile(r"\ufeff?---(\s|$)")
 _DOCUMENT_END = re.compile(r"\.\.\.\s*(#|$)")
 _PREAMBLE = re.compile(r"%|\s*(#|$)")
 # libyaml takes the first three for line ends, and refuses the others, which JSON allows in a string.
-_MISREAD = "\x85\u2028\u2029\x7f\ufffe\uffff"
+_MISREAD = "\x85\u2028\u2029\ufffe\uffff" + "".join(map(chr, range(0x7F, 0xA0)))
 _PRIVATE_USE = range(0xF0000, 0xFFFFE)
 _SURROGATE_PAIR = re.compile(r"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
 # After a dash, before a comment and on an empty line, a tab is no indentation.

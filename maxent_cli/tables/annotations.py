@@ -17,6 +17,9 @@ ROWS_COMPARED = 200
 _MOST_HEADER_ROWS = 4
 # One word among numbers may be an answer, such as "unknown". Two signs of a heading in one row are no accident.
 _SIGNS_OF_HEADER = 2
+# As in `Bob,refused,unknown`.
+_WORDS_FOR_NO_ANSWER = 2
+_DASHES = ("-", "–", "—")
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
 _LETTER, _DIGIT = re.compile(r"[^\W\d_]"), re.compile(r"\d")
 _BRACKETED = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
@@ -32,36 +35,38 @@ def header_rows(header: Row, top: Sequence[Row]) -> int:
     """How many of the first rows describe the columns, as question texts or units do. Cells are stripped."""
     wordy = next((at for at, row in enumerate(top) if any(map(looks_like_number, row))), len(top))
     for count in range(min(wordy, _MOST_HEADER_ROWS, len(top) - 2), 0, -1):
-        if _describes(top[count - 1], header, top[count:]):
+        # Under a header of several rows, pandas gives the name of its index a row of its own.
+        names_index = count > 1 and not header[0] and is_blank(top[count - 1][1:])
+        if _describes(top[count - 1 - names_index], header, top[count:]):
             return count
     return 0
 
 
 def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
-    signs: set[tuple[str, str | int]] = set()
-    short_units, is_labelled = 0, False
+    words: set[str] = set()
+    units = headings = 0
+    is_labelled = lacks_label = False
     for at, (cell, heading, cells) in enumerate(zip(row, header, zip(*below, strict=True), strict=False)):
         values = [each for each in cells if each.lower() not in MISSING_MARKERS]
         if not values:
             continue
-        if all(map(looks_like_number, values)):
-            if cell.lower() not in MISSING_MARKERS and _LETTER.search(cell):
-                short_units += 1
+        are_numbers = all(map(looks_like_number, values))
+        if are_numbers and (cell or at):
+            if cell in _DASHES or (cell.lower() not in MISSING_MARKERS and not looks_like_number(cell)):
+                units += 1
                 # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
                 if len(_LETTER.findall(cell)) > 1:
-                    signs.add(("word among numbers", cell.casefold()))
-        elif not cell:
-            if len(values) == len(cells):
-                signs.add(("no label", 0))
+                    words.add(cell.casefold())
+        elif not cell or cell in _DASHES:
+            lacks_label |= len(values) == len(cells)
         elif _is_one_of(cell, values):
             return False
         else:
             is_labelled = True
-            if any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading)):
-                signs.add(("heading", at))
-    if is_labelled:
-        return len(signs) >= _SIGNS_OF_HEADER
-    return bool(short_units) and short_units + (("no label", 0) in signs) >= _SIGNS_OF_HEADER
+            headings += any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading))
+    if not is_labelled:
+        return bool(units) and units + lacks_label >= _SIGNS_OF_HEADER
+    return headings + lacks_label + bool(words) + (len(words) > _WORDS_FOR_NO_ANSWER) >= _SIGNS_OF_HEADER
 
 
 def _traits_of_headings(heading: str) -> Sequence[Callable[[str], object]]:
@@ -92,20 +97,31 @@ def note_rows(bottom: Sequence[Row], width: int) -> int:
     filled = [
         (at, [cell.strip() for cell in row if cell.strip()]) for at, row in enumerate(bottom) if not is_blank(row)
     ]
-    start = len(bottom)
+    start, is_past_rows = len(bottom), False
     for place in range(len(filled) - 1, 0, -1):
         at, cells = filled[place]
-        above = filled[:place]
+        above = [own for _, own in filled[:place]]
         gaps = [second - first > 1 for (first, _), (second, _) in pairwise(filled[: place + 1])]
         is_set_apart = gaps[-1] and 2 * sum(gaps[:-1]) < max(len(gaps) - 1, 1)
         is_lone = len(cells) == 1 or len(bottom[at]) != width
-        if _opens_notes(cells, [own for _, own in above], is_set_apart, is_lone, width):
+        has_figures = _have_figures(above)
+        if is_past_rows:
+            # Only a caption makes notes of what looks like rows, such as numbered footnotes or a legend.
+            if is_set_apart and len(cells) == 1 and (_CAPTION.match(cells[0]) or cells[0].endswith(":")):
+                start = at
+        elif (is_lone or is_set_apart or has_figures) and _opens_notes(cells, above, is_set_apart, is_lone, width):
             start = at
-        elif (not is_lone and any(map(looks_like_number, cells))) or (
-            not is_lone and not _NOTE_MARK.match(cells[0]) and len(cells[0].split()) < _WORDS_SET_APART
-        ):
-            break
+        if start > at and not is_lone:
+            if not has_figures or _have_figures([cells]):
+                break
+            is_past_rows |= not _NOTE_MARK.match(cells[0]) and len(cells[0].split()) < _WORDS_SET_APART
     return len(bottom) - start
+
+
+def _have_figures(rows: Sequence[Row]) -> bool:
+    """Whether most of the first rows have a number after their first cell."""
+    first = rows[: max(min(len(rows) // 2, 10), 1)]
+    return 2 * sum(any(map(looks_like_number, row[1:])) for row in first) > len(first)
 
 
 def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: bool, width: int) -> bool:
@@ -116,13 +132,14 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
     if 2 * len(full) < min(len(above), 4) or looks_like_number(text):
         return False
     firsts = [row[0] for row in full]
+    longest = max(len(first.split()) for first in firsts[: max(len(firsts) // 2, 1)])
     if _CAPTION.match(text) and (":" in text or is_set_apart or (is_lone and width > 1)):
-        return not all(map(_CAPTION.match, firsts[:2]))
+        is_free_text = longest >= _WORDS_OF_SENTENCE or width == 1
+        return not all(map(_CAPTION.match, firsts[:2])) and (is_set_apart or (is_lone and width > 1) or not is_free_text)
     if not is_lone or (width == 1 and not is_set_apart):
         return False
     if _NOTE_MARK.match(text):
         return not any(map(_NOTE_MARK.match, firsts[:2]))
-    longest = max(len(first.split()) for first in firsts[: max(len(firsts) // 2, 1)])
     if len(cells) == 1 and words > 1 and width > 1 and all(map(looks_like_number, firsts)):
         return True
     if is_set_apart:

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 
 import pyarrow as pa
@@ -71,9 +70,11 @@ def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
         raise no_rows(source)
     body = replace(body, first_line=top[0].line)
     header = header._replace(cells=_headings(header.cells, top, body, wanted))
-    columns = _even_columns(body, header, len(top[0].cells))
-    if columns is None:
-        columns = _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
+    columns = _columns(body, header, len(top[0].cells), source)
+
+    def with_quoted_na_marked() -> list[Arrow] | None:
+        marked = body.data.replace(b'"NA"', b'"NA in quotes"')
+        return _columns(replace(body, data=marked), header, len(top[0].cells), source) if marked != body.data else None
 
     def locate(row: int, field: int | None) -> Position:
         record = header if row == HEADER_ROW else next(islice(body.rows(len(top[0].cells)), row, None), header)
@@ -82,17 +83,8 @@ def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
 
     separator = None if text.separator == _NO_SEPARATOR else text.separator
     return table_from_grid(
-        source, header.cells, columns, locate, separator=separator, quotes_na=partial(_quotes_na, body)
+        source, header.cells, columns, locate, separator=separator, with_quoted_na_marked=with_quoted_na_marked
     )
-
-
-def _quotes_na(body: _Text, field: int) -> bool:
-    """Whether this field has "NA" in quotes, and never bare."""
-    if b'"NA"' not in body.data:
-        return False
-    spelt = replace(body, data=body.data.replace(b'"NA"', b'"NA in quotes"'))
-    cells = {cell for record in spelt.records() for cell in record.cells[field : field + 1]}
-    return "NA in quotes" in cells and "NA" not in cells
 
 
 def _offset(data: bytes, line: int) -> int:
@@ -110,22 +102,26 @@ def _from_header(data: bytes, wanted: frozenset[str], source: str) -> tuple[_Tex
     if not headers:
         raise no_rows(source)
     header, text = max(headers, key=lambda found: found[0].merit)
-    # Labels have spaces too, so spaces separate only where nothing else does.
-    if not declared and (
-        header.merit.width == 1 or not header.merit.fits_rows_below or header.merit.names_matched == 0
-    ):
-        rivals = []
-        for wide_gaps in (False, True):
-            aligned = _Text(with_tabs(head, wide_gaps=wide_gaps), "\t", 1)
-            if (rival := _header_in(aligned, wanted)) and rival.merit.width > 1:
-                rivals.append((rival.merit.names_matched, _has_even_rows(aligned, rival), not wide_gaps, rival))
-        if rivals:
-            matched, is_even, narrow_gaps, rival = max(rivals)
-            if matched > header.merit.names_matched or (
-                is_even and text.separator == _NO_SEPARATOR and matched == header.merit.names_matched
-            ):
-                header, text = rival, _Text(with_tabs(data, wide_gaps=not narrow_gaps), "\t", 1)
+    if not declared and (aligned := _better_aligned(head, text, header, wanted)):
+        header, wide_gaps = aligned
+        text = _Text(with_tabs(data, wide_gaps=wide_gaps), "\t", 1)
     return replace(text, first_line=header.record.line), len(header.record.cells)
+
+
+def _better_aligned(head: bytes, text: _Text, header: Header, wanted: frozenset[str]) -> tuple[Header, bool] | None:
+    """The header between spaces, and whether it takes wide gaps. Labels have spaces too, so they are a last resort."""
+    is_undivided = text.separator == _NO_SEPARATOR or (b"\t\t" in head and not _has_even_rows(text, header))
+    if not is_undivided and header.merit.names_matched and header.merit.fits_rows_below:
+        return None
+    rivals = []
+    for wide_gaps in (False, True):
+        aligned = _Text(with_tabs(head, wide_gaps=wide_gaps), "\t", 1)
+        if (rival := _header_in(aligned, wanted)) and rival.merit.width > 1:
+            gain = rival.merit.names_matched - header.merit.names_matched
+            is_even = _has_even_rows(aligned, rival)
+            if gain > 0 or (gain == 0 and is_even and is_undivided):
+                rivals.append(((gain, is_even), rival, wide_gaps))
+    return max(rivals, key=lambda found: found[0])[1:] if rivals else None
 
 
 def _header_in(text: _Text, wanted: frozenset[str]) -> Header | None:
@@ -159,6 +155,12 @@ def _starts_with_row_names(cells: Sequence[str], top: Sequence[Record], body: _T
         return is_quoted or body.separator != ","
     # Or else each row ends in a stray separator. Only names are quoted digits where numbers go bare.
     return is_quoted and all(map(str.isdigit, names)) and any(map(looks_like_number, typed))
+
+
+def _columns(body: _Text, header: Record, width: int, source: str) -> list[Arrow]:
+    """pyarrow takes only rows of one length, which nearly all files have."""
+    even = _even_columns(body, header, width)
+    return even or _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
 
 
 def _even_columns(body: _Text, header: Record, width: int) -> list[Arrow] | None:

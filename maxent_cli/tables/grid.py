@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.tables.annotations import ROWS_COMPARED, header_rows, note_rows
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
@@ -29,8 +29,8 @@ class GridTable(CellTable):
 
     _is_level: Callable[[str, str], bool] | None = None
     _unmarked: "GridTable"
-    # Whether a column's NA stands in quotes, as R writes a label.
-    quotes_na: Callable[[int], bool] = staticmethod(lambda at: False)
+    # For a column, the rows in which NA stands in quotes, as R writes it for a label. None if there are none.
+    quoted_na: Callable[[int], Mask | None] = staticmethod(lambda at: None)
 
     def with_missing_marks(self, is_level: Callable[[str, str], bool]) -> Table:
         marked = GridTable(self.source, self.headers, self.size, self._fetch, self._locate)
@@ -49,9 +49,11 @@ class GridTable(CellTable):
     def _without_marks(self, name: str, labels: Labels) -> Labels:
         if self._is_level is None:
             return labels
-        marks = {mark for mark in LABEL_MARKERS.intersection(labels.levels) if not self._is_level(name, mark)}
-        if "NA" in marks and self._unmarked.quotes_na(self._index[name]):
-            marks.remove("NA")
+        present = LABEL_MARKERS.intersection(labels.levels)
+        if "NA" in present and (quoted := self._unmarked.quoted_na(self._index[name])) is not None:
+            labels = labels.with_codes(np.where((labels.codes == labels.levels.index("NA")) & ~quoted, MISSING, labels.codes))
+            present -= {"NA"}
+        marks = {mark for mark in present if not self._is_level(name, mark)}
         return without_levels(labels, marks) if marks else labels
 
     def totals_row(self) -> int | None:
@@ -82,7 +84,7 @@ class GridTable(CellTable):
         if not isinstance(column, Labels) and is_padded(self.typed(name)):
             column = self.labels(name)
         if isinstance(column, Labels):
-            return from_texts(column.levels).take(from_numpy(column.codes, column.codes < 0))
+            return from_texts(column.levels).take(from_numpy(column.codes, column.codes == MISSING))
         if column.dtype == np.bool_:
             return from_numpy(column)
         missing = np.isnan(column)
@@ -100,11 +102,12 @@ def table_from_grid(
     separator: str | None = None,
     decimal_fields: Collection[int] = (),
     boolean_fields: Collection[int] = (),
-    quotes_na: Callable[[int], bool] = lambda field: False,
+    with_quoted_na_marked: Callable[[], Sequence[Arrow] | None] = lambda: None,
 ) -> Table:
     """`locate` counts only the rows that are not blank.
 
-    A worksheet knows which fields hold true decimals, and which only booleans.
+    A worksheet knows which fields hold true decimals, and which only booleans. A text file can give its columns
+    again with each "NA" changed, since parsing drops the quotes.
     """
     headers = [header[field].strip() if field < len(header) else "" for field in range(len(columns))]
     columns, footnotes = _above_notes(columns, sum(map(bool, headers)))
@@ -124,11 +127,20 @@ def table_from_grid(
         habits = Habits(separator, shown, points_are_decimal=field in decimal_fields)
         return TextCells(columns[field], habits)
 
+    marked = cache(lambda: _without_blank_rows(again) if (again := with_quoted_na_marked()) else None)
+
+    def quoted_na(at: int) -> Mask | None:
+        if (again := marked()) is None:
+            return None
+        cells = columns[fields[at]]
+        quoted = to_numpy(pc.not_equal(again[fields[at]].slice(skipped, len(cells)), cells))
+        return quoted if quoted.any() else None
+
     def locate_kept(row: int, at: int | None) -> Position:
         return locate(row if row == HEADER_ROW else row + skipped, None if at is None else fields[at])
 
     table = GridTable(source, [headers[field] for field in fields], len(columns[0]), fetch, locate_kept)
-    table.quotes_na = lambda at: quotes_na(fields[at])
+    table.quoted_na = quoted_na
     if skipped:
         table.notes += (_skipped(top[:skipped], "under the header", "more header", locate(0, None)),)
     if footnotes:

@@ -22,6 +22,8 @@ _TOTAL = (
 _SAYS_TOTAL = re.compile(rf"(?:{_TOTAL}|all|overall)\s*[:.]?", re.IGNORECASE)
 # "All regions" is a total, and "All Blacks" a name.
 _HINTS_AT_TOTAL = re.compile(rf"(?i:\b{_TOTAL}\b|^(?:all|overall)$)|^(?i:all|overall) [a-z]")
+# No company is called that.
+_SURELY_TOTAL = re.compile(r"(?:grand |sub[- ]?)total\s*[:.]?", re.IGNORECASE)
 _MAY_BE_TOTAL = re.compile(rf"\b{_TOTAL}\b|^(?:all|overall)\b", re.IGNORECASE)
 _ADDENDS_IF_HINTED, _ADDENDS_IF_UNLABELLED, _ADDENDS_OTHERWISE = 2, 3, 8
 _ROUNDED, _EXACT = 2e-3, 1e-9
@@ -68,10 +70,12 @@ def _first_subtotal(table: Table, name: str) -> int | None:
     rows = np.flatnonzero([cell in labels for cell in cells.to_pylist()])
     if not len(rows):
         return None
-    for other, cell in _cells(table, int(rows[0])).items():
-        if looks_like_number(cell) and (found := _sums_of_runs(_numbers(table, other)[: len(cells)], rows)):
-            return found[0]
-    return None
+    first = _cells(table, int(rows[0]))
+    figures = [other for other in table.variables if looks_like_number(first[other])]
+    if figures and len(rows) < len(cells) / 2 and _SURELY_TOTAL.fullmatch(first[name]) and len(_words(first)) == 1:
+        return int(rows[0])
+    sums = (_sums_of_runs(_numbers(table, other)[: len(cells)], rows) for other in figures)
+    return next((found[0] for found in sums if found), None)
 
 
 def _sums_of_runs(values: Floats, rows: Indices) -> list[int]:

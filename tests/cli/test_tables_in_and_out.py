@@ -69,13 +69,13 @@ def test_reports_keep_leading_zeros(solve):
 
 def test_european_numbers_keep_their_value_in_a_comma_csv(solve):
     result = solve("support: t.csv", "--format", "csv", t="g;n;x;day\na, b;2.494;1,50;1.2.2020\nc;13;1.000,5;3.4.2020\n")
-    assert result.out.splitlines()[1:] == ['"a, b",2494,1.50,1.2.2020,0.5', "c,13,1000.5,3.4.2020,0.5"]
+    assert result.out.splitlines()[1:] == ['"a, b",2494,1.50,1.2.2020,0.5,1', "c,13,1000.5,3.4.2020,0.5,1"]
 
 
 def test_parquet_from_csv_has_types(solve):
     solve("support: t.csv", "-o", "w.parquet", t="id,n,x,g\n007,1,1.5,a\n008,,NA,NA\n")
     written = pq.read_table("w.parquet")
-    assert written.to_pydict() == {"id": ["007", "008"], "n": [1, None], "x": [1.5, None], "g": ["a", None], "p": [0.5] * 2}
+    assert written.to_pydict() == {"id": ["007", "008"], "n": [1, None], "x": [1.5, None], "g": ["a", None], "p": [0.5] * 2, "weight": [1, 1]}
     assert str(written["n"].type) == "int64"
 
 
@@ -130,7 +130,7 @@ def test_codes_and_labels_are_written_back(solve, poll, suffix):
 def test_names_that_the_program_forbids_become_labels(solve, suffix):
     solve("support: t.csv", "-o", "out" + suffix, t="Net Pay,Net_Pay,2020,with,g,none\n1.5,2,3,4,é,\n2,,3,4,,\n")
     frame, about = read_back("out" + suffix)
-    assert list(frame) == ["Net_Pay_2", "Net_Pay", "v_2020", "v_with", "g", "none", "p"]
+    assert list(frame) == ["Net_Pay_2", "Net_Pay", "v_2020", "v_with", "g", "none", "p", "weight"]
     assert (about.column_labels[0], frame["Net_Pay_2"].tolist(), frame["g"].tolist()) == ("Net Pay", [1.5, 2], ["é", ""])
 
 
