@@ -135,7 +135,9 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
     longest = max(len(first.split()) for first in firsts[: max(len(firsts) // 2, 1)])
     if _CAPTION.match(text) and (":" in text or is_set_apart or (is_lone and width > 1)):
         is_free_text = longest >= _WORDS_OF_SENTENCE or width == 1
-        return not all(map(_CAPTION.match, firsts[:2])) and (is_set_apart or (is_lone and width > 1) or not is_free_text)
+        return not all(map(_CAPTION.match, firsts[:2])) and (
+            is_set_apart or (is_lone and width > 1) or not is_free_text
+        )
     if not is_lone or (width == 1 and not is_set_apart):
         return False
     if _NOTE_MARK.match(text):

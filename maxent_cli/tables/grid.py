@@ -51,7 +51,9 @@ class GridTable(CellTable):
             return labels
         present = LABEL_MARKERS.intersection(labels.levels)
         if "NA" in present and (quoted := self._unmarked.quoted_na(self._index[name])) is not None:
-            labels = labels.with_codes(np.where((labels.codes == labels.levels.index("NA")) & ~quoted, MISSING, labels.codes))
+            labels = labels.with_codes(
+                np.where((labels.codes == labels.levels.index("NA")) & ~quoted, MISSING, labels.codes)
+            )
             present -= {"NA"}
         marks = {mark for mark in present if not self._is_level(name, mark)}
         return without_levels(labels, marks) if marks else labels

@@ -31,7 +31,12 @@ def p_of(result):
 
 @pytest.mark.parametrize(
     "constraint",
-    ["{margin: market, target: {NA: 0.8, EU: 0.2}}", "{margin: market, target: census.csv}", "P(market = 'NA') = 0.8", "P(home) = 0.8"],
+    [
+        "{margin: market, target: {NA: 0.8, EU: 0.2}}",
+        "{margin: market, target: census.csv}",
+        "P(market = 'NA') = 0.8",
+        "P(home) = 0.8",
+    ],
 )
 def test_na_is_a_level_only_in_the_column_for_which_it_is_named(solve, constraint):
     features = "features:\n  home: market = 'NA'\n" * ("home" in constraint)
@@ -68,14 +73,23 @@ def test_reports_keep_leading_zeros(solve):
 
 
 def test_european_numbers_keep_their_value_in_a_comma_csv(solve):
-    result = solve("support: t.csv", "--format", "csv", t="g;n;x;day\na, b;2.494;1,50;1.2.2020\nc;13;1.000,5;3.4.2020\n")
+    result = solve(
+        "support: t.csv", "--format", "csv", t="g;n;x;day\na, b;2.494;1,50;1.2.2020\nc;13;1.000,5;3.4.2020\n"
+    )
     assert result.out.splitlines()[1:] == ['"a, b",2494,1.50,1.2.2020,0.5,1', "c,13,1000.5,3.4.2020,0.5,1"]
 
 
 def test_parquet_from_csv_has_types(solve):
     solve("support: t.csv", "-o", "w.parquet", t="id,n,x,g\n007,1,1.5,a\n008,,NA,NA\n")
     written = pq.read_table("w.parquet")
-    assert written.to_pydict() == {"id": ["007", "008"], "n": [1, None], "x": [1.5, None], "g": ["a", None], "p": [0.5] * 2, "weight": [1, 1]}
+    assert written.to_pydict() == {
+        "id": ["007", "008"],
+        "n": [1, None],
+        "x": [1.5, None],
+        "g": ["a", None],
+        "p": [0.5] * 2,
+        "weight": [1, 1],
+    }
     assert str(written["n"].type) == "int64"
 
 
@@ -96,7 +110,10 @@ POLL = "support: poll{}\nwhere: not missing(sex)\nconstraints: [{{margin: sex, t
 def poll(request):
     refused = 9 if request.param == ".sav" else "a"
     frame = pd.DataFrame({"sex": [1, 2, refused, 1], "zip": ["007", "7", "", "NA"], "age": [20.5, None, 40, 50]})
-    about = {"column_labels": {"sex": "Your sex"}, "variable_value_labels": {"sex": {1: "Female", 2: "Male", refused: "Refused"}}}
+    about = {
+        "column_labels": {"sex": "Your sex"},
+        "variable_value_labels": {"sex": {1: "Female", 2: "Male", refused: "Refused"}},
+    }
     if request.param == ".sav":
         pyreadstat.write_sav(frame, "poll.sav", missing_ranges={"sex": [9]}, **about)
     else:
@@ -131,7 +148,11 @@ def test_names_that_the_program_forbids_become_labels(solve, suffix):
     solve("support: t.csv", "-o", "out" + suffix, t="Net Pay,Net_Pay,2020,with,g,none\n1.5,2,3,4,é,\n2,,3,4,,\n")
     frame, about = read_back("out" + suffix)
     assert list(frame) == ["Net_Pay_2", "Net_Pay", "v_2020", "v_with", "g", "none", "p", "weight"]
-    assert (about.column_labels[0], frame["Net_Pay_2"].tolist(), frame["g"].tolist()) == ("Net Pay", [1.5, 2], ["é", ""])
+    assert (about.column_labels[0], frame["Net_Pay_2"].tolist(), frame["g"].tolist()) == (
+        "Net Pay",
+        [1.5, 2],
+        ["é", ""],
+    )
 
 
 def test_without_pyreadstat_the_hint_names_the_extra(solve, poll, monkeypatch, new_files):
@@ -157,7 +178,9 @@ def test_the_table_that_support_replaces_is_still_an_input(maxent, folder):
 def run(*arguments, **streams):
     path = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
     command = [sys.executable, "-m", "maxent_cli", *arguments]
-    return subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.DEVNULL, **streams).returncode
+    return subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.DEVNULL, **streams
+    ).returncode
 
 
 def test_the_file_on_standard_input_is_not_overwritten(folder):
@@ -176,12 +199,22 @@ def test_a_full_standard_error_leaves_the_exit_code(arguments):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("select", "broken.yaml"), ("select", "die.yaml"), ("predict", "broken.yaml", "people.csv"), ("predict", "absent.json", "people.csv")],
+    [
+        ("select", "broken.yaml"),
+        ("select", "die.yaml"),
+        ("predict", "broken.yaml", "people.csv"),
+        ("predict", "absent.json", "people.csv"),
+    ],
 )
 def test_errors_come_as_json_when_json_is_asked_for(maxent, arguments):
     result = maxent(*arguments, "--json")
     [failure] = result.objects
-    assert (result.code, result.err, failure["status"], failure["diagnostics"][0]["severity"]) == (2, "", "invalid", "error")
+    assert (result.code, result.err, failure["status"], failure["diagnostics"][0]["severity"]) == (
+        2,
+        "",
+        "invalid",
+        "error",
+    )
 
 
 def test_predict_reads_words_truths_and_look_alikes(maxent, folder):

@@ -15,7 +15,8 @@ ROWS = "R_1a,Yes,1\nR_2b,No,5\nR_3c,No,9\n"
 NOTED = "area,x\nNorth,1\nSouth,5\nEast,9\n"
 HOLDS_1_5_9 = {
     "question texts": "ResponseId,Q1,x\nResponse ID,Do you drive?,How many cars?\n" + ROWS,
-    "import ids": 'id,Q1,x\nWho,Drives,Cars\n"{""ImportId"":""_id""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n' + ROWS,
+    "import ids": 'id,Q1,x\nWho,Drives,Cars\n"{""ImportId"":""_id""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
+    + ROWS,
     "kinds of answer": "Respondent ID,Drives,x\n,Response,Open-Ended Response\n101,Yes,1\n102,No,5\n103,No,9\n",
     "descriptions": "GEO,NAME,x\nGeography,Area Name,Total!!18 years\n04US10,Ohio,1\n04US23,Utah,5\n04US44,Iowa,9\n",
     "one description": "NAME,x\nGeographic Area Name,Total population\nOhio,1\nUtah,5\nIowa,9\n",
@@ -170,7 +171,14 @@ def test_times_that_python_cannot_hold_are_still_shown(read):
 
 def test_merged_cells(read):
     book = openpyxl.Workbook()
-    for row in (["Towns"], ["region", "Counts", None], [None, "x", "y"], ["north", 1, 2], [None, 5, 2], ["south", 9, 3]):
+    for row in (
+        ["Towns"],
+        ["region", "Counts", None],
+        [None, "x", "y"],
+        ["north", 1, 2],
+        [None, 5, 2],
+        ["south", 9, 3],
+    ):
         book.active.append(row)
     book.active.append(["Figures are from the census of 2020, and are rounded."])
     for cells in ("A1:C1", "A2:A3", "B2:C2", "A4:A5", "A7:C7"):
