@@ -105,11 +105,10 @@ def note_rows(bottom: Sequence[Row], width: int) -> int:
         is_set_apart = gaps[-1] and 2 * sum(gaps[:-1]) < max(len(gaps) - 1, 1)
         is_lone = len(cells) == 1 or len(bottom[at]) != width
         has_figures = _have_figures(above)
-        if is_past_rows:
-            # Only a caption makes notes of what looks like rows, such as numbered footnotes or a legend.
-            if is_set_apart and len(cells) == 1 and (_CAPTION.match(cells[0]) or cells[0].endswith(":")):
-                start = at
-        elif (is_lone or is_set_apart or has_figures) and _opens_notes(cells, above, is_set_apart, is_lone, width):
+        # Only a caption makes notes of what looks like rows, such as numbered footnotes or a legend.
+        is_caption = is_set_apart and len(cells) == 1 and (_CAPTION.match(cells[0]) or cells[0].endswith(":"))
+        may_open = not is_past_rows and (is_lone or is_set_apart or has_figures)
+        if (is_caption and has_figures) or (may_open and _opens_notes(cells, above, is_set_apart, is_lone, width)):
             start = at
         if start > at and not is_lone:
             if not has_figures or _have_figures([cells]):

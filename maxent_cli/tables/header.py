@@ -28,8 +28,8 @@ class Merit(NamedTuple):
 
     names_matched: int
     fits_rows_below: bool
-    mostly_words: bool
     several_columns: bool
+    mostly_words: bool
     starts_numbers: bool
     earliness: int
     width: int

@@ -29,7 +29,7 @@ def read_workbook(
         _require_room(path, source)
         with CalamineWorkbook.from_path(path) as workbook:
             names = _visible_sheets(workbook) if sheet is None else [_named_sheet(workbook, sheet, source, named_at)]
-            sheets = (workbook.get_sheet_by_name(name) for name in names)
+            sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names)
             chosen, header = _best_sheet(sheets, wanted, source)
             rows = _with_merged_cells(_rows(chosen), chosen.merged_cell_ranges or (), header.line)
     body = [record for record in _records(rows) if record.line > header.line]

@@ -103,7 +103,13 @@ def test_each_document_picks_its_own_sheet(solve):
     assert [len(each["distribution"]) for each in result.objects] == [3, 2]
 
 
-POLL = "support: poll{}\nwhere: not missing(sex)\nconstraints: [{{margin: sex, target: {{Female: 0.8, Male: 0.2}}}}]\nqueries:\n  code: E[sex]"
+POLL = """
+support: poll{}
+where: not missing(sex)
+constraints: [{{margin: sex, target: {{Female: 0.8, Male: 0.2}}}}]
+queries:
+  code: E[sex]
+"""
 
 
 @pytest.fixture(params=[".sav", ".dta"])
@@ -218,8 +224,8 @@ def test_errors_come_as_json_when_json_is_asked_for(maxent, arguments):
 
 
 def test_predict_reads_words_truths_and_look_alikes(maxent, folder):
-    margins = "[{margin: [y, ok], target: observed}, {margin: [y, 'words(t)'], target: observed}, {margin: [y, g], target: observed}]"
-    problem = f"support: {{y: observed}}\ndata: d.csv\ngiven: [ok, t, g]\nregularize: {{l2: 1}}\nconstraints: {margins}"
+    margins = ", ".join(f"{{margin: [y, '{key}'], target: observed}}" for key in ("ok", "words(t)", "g"))
+    problem = f"support: {{y: observed}}\ndata: d.csv\ngiven: [ok, t, g]\nregularize: {{l2: 1}}\nconstraints: [{margins}]"
     (folder / "d.csv").write_text("y,ok,t,g\na,true,दिन,N\nb,false,दान,N\n", "utf-8")
     (folder / "new.csv").write_text("ok,t,g\nTRUE,x,N\nFalse,x,N\n,दिन,n\n,दीन,N\n", "utf-8")
     result = maxent("predict", "-", "new.csv", "--json", stdin=problem)

@@ -15,7 +15,7 @@ ROWS = "R_1a,Yes,1\nR_2b,No,5\nR_3c,No,9\n"
 NOTED = "area,x\nNorth,1\nSouth,5\nEast,9\n"
 HOLDS_1_5_9 = {
     "question texts": "ResponseId,Q1,x\nResponse ID,Do you drive?,How many cars?\n" + ROWS,
-    "import ids": 'id,Q1,x\nWho,Drives,Cars\n"{""ImportId"":""_id""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
+    "import ids": 'id,Q1,x\nWho,Car,N\n"{""ImportId"":""_i""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
     + ROWS,
     "kinds of answer": "Respondent ID,Drives,x\n,Response,Open-Ended Response\n101,Yes,1\n102,No,5\n103,No,9\n",
     "descriptions": "GEO,NAME,x\nGeography,Area Name,Total!!18 years\n04US10,Ohio,1\n04US23,Utah,5\n04US44,Iowa,9\n",
@@ -149,6 +149,10 @@ def test_marks_of_missing_numbers(read):
 )
 def test_a_bare_na_among_labels_is_missing(read, text, texts):
     assert read(text, "x").with_missing_marks(lambda column, mark: False).column("x").texts().tolist() == texts
+
+
+def test_numbers_can_head_columns_that_the_problem_does_not_name(read):
+    assert read("2018,2019,other\n0,1,5\n1,0,7\n").names == ("2018", "2019", "other")
 
 
 def test_row_names_are_no_variables(read):
