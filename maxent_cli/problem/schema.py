@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Fiel
 from maxent_cli.diagnostics import suggestion
 from maxent_cli.problem.nodes import Entries, Frame, Items, Text
 
-_SCALAR = {"type": ["string", "number", "boolean"]}
+_SCALAR = {"type": ["string", "number", "boolean", "null"]}
 Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
 # What the tags of unions start with, so that they can be told from keys in an error's path.
 TAG = "as "

@@ -225,7 +225,9 @@ def test_errors_come_as_json_when_json_is_asked_for(maxent, arguments):
 
 def test_predict_reads_words_truths_and_look_alikes(maxent, folder):
     margins = ", ".join(f"{{margin: [y, '{key}'], target: observed}}" for key in ("ok", "words(t)", "g"))
-    problem = f"support: {{y: observed}}\ndata: d.csv\ngiven: [ok, t, g]\nregularize: {{l2: 1}}\nconstraints: [{margins}]"
+    problem = (
+        f"support: {{y: observed}}\ndata: d.csv\ngiven: [ok, t, g]\nregularize: {{l2: 1}}\nconstraints: [{margins}]"
+    )
     (folder / "d.csv").write_text("y,ok,t,g\na,true,दिन,N\nb,false,दान,N\n", "utf-8")
     (folder / "new.csv").write_text("ok,t,g\nTRUE,x,N\nFalse,x,N\n,दिन,n\n,दीन,N\n", "utf-8")
     result = maxent("predict", "-", "new.csv", "--json", stdin=problem)
