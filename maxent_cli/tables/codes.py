@@ -33,7 +33,7 @@ def may_merge_codes(texts: Arrow, numbers: Floats) -> bool:
     """A quick look, which rules out nearly every column: whether it has idle zeros, and cells of unlike form."""
     if (numbers < 0).any():
         return False
-    ends = _Ends(texts)
+    ends = Ends(texts)
     if ends.are_padded() and ends.lengths.min() < ends.lengths.max():
         return True
     fractional = numbers != np.floor(numbers)
@@ -46,10 +46,10 @@ def may_merge_codes(texts: Arrow, numbers: Floats) -> bool:
 
 def is_padded(texts: Arrow) -> bool:
     """Whether some cell starts with a zero that a number would lose."""
-    return _Ends(texts).are_padded()
+    return Ends(texts).are_padded()
 
 
-class _Ends:
+class Ends:
     """The bytes at either end of each cell, straight from pyarrow's buffers."""
 
     def __init__(self, texts: Arrow) -> None:
@@ -65,6 +65,9 @@ class _Ends:
         """Of the cells that are not empty."""
         lengths = np.concatenate([np.diff(bounds) for bounds, _ in self._parts])
         return lengths[lengths > 0]
+
+    def first(self) -> Indices:
+        return np.concatenate([content.take(bounds[:-1], mode="clip") for bounds, content in self._parts])
 
     def back(self, places: int) -> Indices:
         return np.concatenate([content.take(bounds[1:] - places, mode="clip") for bounds, content in self._parts])

@@ -12,7 +12,7 @@ from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.tables.annotations import ROWS_COMPARED, header_rows, note_rows
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
 from maxent_cli.tables.cells import Cells, WrittenCells
-from maxent_cli.tables.codes import is_padded
+from maxent_cli.tables.codes import Ends, is_padded
 from maxent_cli.tables.columns import HEADER_ROW, CellTable, Locate, no_rows
 from maxent_cli.tables.header import is_blank
 from maxent_cli.tables.levels import LABEL_MARKERS, labels_from, without_levels
@@ -22,6 +22,8 @@ from maxent_cli.tables.text_cells import SAMPLE, TextCells
 from maxent_cli.tables.totals import totals_row
 
 _QUOTED_LENGTH = 40
+# Files joined end to end keep their byte-order marks, and with one in front a quote is mere text.
+_WRAPPING = ' \t\xa0\ufeff"'
 
 
 class GridTable(CellTable):
@@ -185,9 +187,12 @@ def _without_blank_rows(columns: Sequence[Arrow]) -> list[Arrow]:
 
 def _refuse_second_header(table: Table, headers: Sequence[str], columns: Sequence[Arrow]) -> None:
     def repeats_name(at: int, cells: Arrow) -> Mask:
-        # Files joined end to end keep their byte-order marks, and with one in front a quote is mere text.
-        bare = pc.ascii_lower(pc.utf8_trim(cells, ' \t\xa0\ufeff"'))
-        return to_numpy(pc.is_in(bare, value_set=pc.ascii_lower(from_texts([headers[at]]))))
+        # A look at first bytes spares nearly every cell the rest.
+        initials = [headers[at], headers[at].swapcase(), *_WRAPPING]
+        repeats = np.isin(np.arange(256), [text.encode()[0] for text in initials])[Ends(cells).first()]
+        bare = pc.ascii_lower(pc.utf8_trim(cells.filter(from_numpy(repeats)), _WRAPPING))
+        repeats[repeats.copy()] = to_numpy(pc.is_in(bare, value_set=pc.ascii_lower(from_texts([headers[at]]))))
+        return repeats
 
     # In a lone column called y, a cell may well say y.
     if len(columns) > 1 and len(again := _rows_where(columns, repeats_name)):

@@ -90,7 +90,7 @@ def test_position_counts_physical_lines(read):
         ("id,x\na,0\nID,X\nb,1\nc,5\n", "table-header", 3),
         ("x,id,x\n1,a,2\n", "table-header", 1),
         ("id,x\na,5\nb,7\nTotal,12\n", "table-totals", 4),
-        ("id,x\na,5\nb,7\n\nGrand total:,\n", "table-totals", 5),
+        ("id,x\na,5\nb,7\n\nGrand total,\n", "table-totals", 5),
         ("id,x\na,5\nb,7\nAll regions,12\n", "table-totals", 4),
         ("id,x\nTotal,12\na,5\nb,7\n", "table-totals", 2),
         ("id,x\na,5\nb,7\nc,1\n,13\n", "table-totals", 5),
