@@ -257,6 +257,7 @@ _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "observed": (_statistic, 1),
     "quantile": (_statistic, 2),
     "cvar": (_statistic, 2),
+    "ess": (_statistic, 1),
 }
 _RULES: dict[Kind, _Rule] = {
     "number": lambda node, scope: np.array(node.number),

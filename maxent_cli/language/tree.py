@@ -43,7 +43,7 @@ Kind = Literal[
     "index", "aggregate", "for", "range",
 ]  # fmt: skip
 CONDITIONS = ("compare", "in", "and", "or", "not", "truth")
-_STATISTICS = ("quantile", "cvar", "entropy")
+_STATISTICS = ("quantile", "cvar", "entropy", "ess")
 
 
 @dataclass(frozen=True, slots=True)

@@ -113,6 +113,7 @@ def _answers(solution: Solution) -> dict[str, Any]:
 def _tail(solution: Solution) -> dict[str, Any]:
     return {
         "weights": _keys(solution.weights, "ess", "min_ratio", "max_ratio"),
+        "balance": [row._asdict() for table in solution.balance for row in table.rows] or None,
         "fit": solution.fit and {"n": _whole_as_int(solution.fit.n), "log_likelihood": solution.fit.log_likelihood},
         "family": _keys(solution.family, "name", "parameters"),
         "conflict": _keys(solution.conflict, "constraints", "low", "high"),

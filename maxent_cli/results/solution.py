@@ -17,6 +17,7 @@ from maxent_cli.solver.trace import TraceLine
 if TYPE_CHECKING:
     from maxent_cli.model.queries import QueryCopy
     from maxent_cli.model.sources.zones import Zone
+    from maxent_cli.results.balance import BalanceTable
     from maxent_cli.results.prediction.saved_model import SavedModel
 
 
@@ -114,6 +115,8 @@ class Solution:
     # A failed one is also among the diagnostics, as an error. `expect: infeasible` is the statement "infeasible".
     expect: tuple[Expectation, ...] = ()
     weights: Weights | None = None
+    # One for each `balance` item.
+    balance: tuple[BalanceTable, ...] = ()
     fit: Likelihood | None = None
     family: Family | None = None
     conflict: Conflict | None = None

@@ -12,6 +12,7 @@ from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.achieved import fitted_table
+from maxent_cli.results.balance import balance_tables
 from maxent_cli.results.expectations import judge_expectations
 from maxent_cli.results.notes import add_notes
 from maxent_cli.results.queries import answer_queries
@@ -48,6 +49,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         queries={name: Query(value) for name, value in queries.items()},
         expect=expect,
         weights=weights,
+        balance=balance_tables(answer),
         fit=_likelihood(answer, findings),
         family=None if is_quantum or model.ratio_limits else answer.family(),
         diagnostics=(*blank.diagnostics, *findings),

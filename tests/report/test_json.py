@@ -16,7 +16,7 @@ from tests.report import solutions
 KEYS = [
     *("version", "file", "title", "params", "each", "status", "boundary", "entropy", "kl", "log_z", "alpha", "total"),
     *("constraints",),
-    *("queries", "expect", "distribution", "weights", "fit", "family", "conflict", "diagnostics", "solver"),
+    *("queries", "expect", "distribution", "weights", "balance", "fit", "family", "conflict", "diagnostics", "solver"),
 ]
 
 

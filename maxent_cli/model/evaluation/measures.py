@@ -51,6 +51,10 @@ class Measure(ABC):
             cells = [(cell, chance) for cell in split if (chance := self.mean_given(_all_of(cell), None)) > 0]
         return 0.0 - math.fsum(chance * math.log(chance) for _, chance in cells)
 
+    def effective_size(self, condition: Node) -> float:
+        """Kish's, of the outcomes that meet it."""
+        raise condition.span.error("undefined", "an effective size needs outcomes that can be listed")
+
     def check_event(self, tree: Node) -> None:  # noqa: B027 (most measures come after the check)
         """Raises unless the tree is a condition."""
 
@@ -127,6 +131,10 @@ class Weighted(Measure):
                 cell, count = places.reshape(cell.shape), len(used)
         return entropy_of(np.bincount(self.scope.points.flat(cell), self.p).astype(np.float64))
 
+    def effective_size(self, condition: Node) -> float:
+        own = self.p * self._values(condition)
+        return float(1 / np.square(own / own.sum()).sum()) if own.any() else 0.0
+
     def check_event(self, tree: Node) -> None:
         require_event(tree, self.scope)
 
@@ -153,6 +161,9 @@ class MomentScope(PointScope):
             return self.measure.moment(self._with_inner_values(node))
         if node.word == "entropy":
             return self._entropy(self._with_inner_values(node))
+        if node.word == "ess":
+            self.measure.check_event(condition := self._with_inner_values(node).args[0])
+            return self.measure.effective_size(condition)
         level = float(numbers(node.args[1], self))
         if not 0 <= level <= 1:
             raise node.args[1].span.error("range", f"the level of `{node.word}` lies between 0 and 1")

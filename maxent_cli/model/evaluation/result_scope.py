@@ -61,5 +61,8 @@ class Rehearsal(Measure):
             names.possible_values(tree)
         return 0.5
 
+    def effective_size(self, condition: Node) -> float:
+        return self.mean(condition)
+
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._scope)

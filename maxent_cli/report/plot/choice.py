@@ -8,12 +8,16 @@ from matplotlib.figure import Figure
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.plot.contexts import draw_contexts
+from maxent_cli.report.plot.love import draw_love_plot
 from maxent_cli.report.plot.variables import MOST_NAMED_BARS, draw_heat_map, draw_marginals, draw_rows
 from maxent_cli.report.plot.weighting import draw_weighting
 from maxent_cli.results.solution import Solution
 
 
 def draw_solution(figure: Figure, solution: Solution) -> None:
+    if solution.balance:
+        draw_love_plot(figure, solution.balance)
+        return
     distribution = solution.distribution
     if distribution is None or not distribution.size:
         raise OutputError("cannot-plot", "this answer has no table of values to draw")

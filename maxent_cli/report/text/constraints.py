@@ -22,8 +22,12 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     constraints = solution.constraints
     if constraints is None or not len(constraints):
         return []
-    whole = len(constraints) <= MOST
-    shown = np.arange(len(constraints)) if whole else strongest(constraints, SOME)
+    # Those of a `balance` have their own table.
+    shown = np.delete(np.arange(len(constraints)), [row for table in solution.balance for row in table.constraints])
+    if not len(shown):
+        return []
+    whole = len(shown) <= MOST
+    shown = shown if whole else strongest(constraints, SOME)
     columns: dict[str, list[Cell]] = {
         "constraint": [constraints.label(index) for index in shown.tolist()],
         "λ": [styled(multiplier_text(value), ACCENT) for value in constraints.multipliers[shown]],
@@ -34,7 +38,7 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
         columns["before"] = [precise(value) for value in constraints.before()[shown]]
     residuals = _residuals(constraints)
     achieved = constraints.achieved - np.where(residuals == 0, constraints.residual, 0)
-    columns["target"] = [_target(constraints, index) for index in shown]
+    columns["target"] = [_target(constraints, index) for index in shown.tolist()]
     columns["after" if "before" in columns else "achieved"] = [precise(value) for value in achieved[shown]]
     if constraints.achieved_integer is not None:
         columns["by counts"] = [precise(value) for value in constraints.achieved_integer[shown]]

@@ -6,6 +6,7 @@ from maxent_cli.backends.figures import Distribution
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.base import Report
 from maxent_cli.report.text.answers import expect_lines, query_lines
+from maxent_cli.report.text.balance import balance_lines
 from maxent_cli.report.text.constraints import constraint_lines
 from maxent_cli.report.text.contexts import context_lines
 from maxent_cli.report.text.density import density_lines, quantile_lines
@@ -61,8 +62,9 @@ def solution_lines(solution: Solution, distribution: Distribution | None, width:
     return paragraphs(
         trace_lines(solution, width),
         _heading(solution),
+        balance_lines(solution, width),
         constraint_lines(solution, width),
-        [*formula_lines(solution, distribution, width), *family_lines(solution, width)],
+        [] if solution.balance else [*formula_lines(solution, distribution, width), *family_lines(solution, width)],
         _distribution_lines(solution, distribution, width) if distribution else [],
         quantile_lines(solution, width) if distribution else [],
         weighting_lines(solution, width),
