@@ -19,6 +19,7 @@ from maxent_cli.report.verdict import solve_exit_code
 from maxent_cli.workflows.options import DEFAULT_TOLERANCE, Options
 
 if TYPE_CHECKING:
+    from maxent_cli.results.prediction.joint import RowProbabilities
     from maxent_cli.results.prediction.predictions import Predictions
     from maxent_cli.results.prediction.saved_model import SavedModel
     from maxent_cli.results.solution import Solution
@@ -28,9 +29,7 @@ _MEMORY_PER_BYTE = 10
 
 
 def predict(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE_OR_MODEL", help="A problem with `given`, or what `solve --save` wrote.")
-    ],
+    file: Annotated[str, typer.Argument(metavar="FILE_OR_MODEL", help="A problem, or what `solve --save` wrote.")],
     table: Annotated[str, typer.Argument(metavar="TABLE", help="The rows to predict for; - is standard input.")],
     format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
@@ -43,7 +42,7 @@ def predict(
     method: options.MethodOption = options.Method.newton,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
 ) -> int:
-    """Give p(y | x) for each row of a table, and score it if y is there.
+    """Give each row of a table its p or, with `given`, p(y | x), scored if y is there.
 
     \b
     Examples:
@@ -130,7 +129,7 @@ def _solution(file: str, chosen: Options) -> "Solution":
     return solution
 
 
-def _print(predictions: "Predictions", file: str, format: Format) -> None:
+def _print(predictions: "Predictions | RowProbabilities", file: str, format: Format) -> None:
     if format is Format.text:
         from maxent_cli.report.text.layout import Screen
         from maxent_cli.report.text.predictions import prediction_lines

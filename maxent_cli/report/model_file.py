@@ -23,7 +23,7 @@ class ModelFile(OutputFile):
             message = f"{solution.file} holds several problems, and `--save` writes one model"
             raise OutputError("several-problems", message, "give each problem a file of its own")
         assert solution.saved is not None
-        self._content = solution.saved().model_dump_json().encode() + b"\n"
+        self._content = solution.saved().as_json()
 
     def complete(self) -> None:
         self.stream.write(self._content or b"")

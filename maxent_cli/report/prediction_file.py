@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from maxent_cli.report.output_file import WholeFile
 
 if TYPE_CHECKING:
+    from maxent_cli.results.prediction.joint import RowProbabilities
     from maxent_cli.results.prediction.predictions import Predictions
 
 
@@ -16,7 +17,7 @@ class PredictionFile(WholeFile):
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
         super().__init__(path, (".csv", ".parquet", ".sav", ".dta", ".json"), inputs)
 
-    def write(self, predictions: Predictions) -> None:
+    def write(self, predictions: Predictions | RowProbabilities) -> None:
         from maxent_cli.report.predictions import prediction_csv, prediction_json, prediction_sheet
 
         with self._explaining():

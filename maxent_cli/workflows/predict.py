@@ -5,17 +5,23 @@ from pathlib import Path
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.results.prediction.predictions import Predictions, predict
+from maxent_cli.results.prediction.joint import RowProbabilities
+from maxent_cli.results.prediction.predictions import Predictions, predict, predict_joint
 from maxent_cli.results.prediction.predictor import Predictor
 from maxent_cli.results.prediction.saved_model import SavedModel, damaged
 from maxent_cli.tables.files import read_standard_input, read_table
+from maxent_cli.tables.table import Table
 from maxent_cli.tables.totals import refuse_totals
 
 
-def predict_table(saved: SavedModel, file: str, table: str) -> Predictions:
+def predict_table(saved: SavedModel, file: str, table: str) -> Predictions | RowProbabilities:
     """`file` is where the model came from, and `table` a path, or `-` for standard input."""
     wanted = [*saved.context, *saved.outcomes]
     rows = read_standard_input(wanted) if table == "-" else read_table(Path(table), wanted, shown=table)
+    return predict_rows(saved, file, rows)
+
+
+def predict_rows(saved: SavedModel, file: str, rows: Table) -> Predictions | RowProbabilities:
     refuse_totals(rows)
     rows = rows.with_missing_marks(lambda _, mark: _names_label(saved, mark))
     try:
@@ -24,7 +30,7 @@ def predict_table(saved: SavedModel, file: str, table: str) -> Predictions:
         raise damaged(file, error.diagnostics[0].message) from None
     try:
         with np.errstate(all="ignore"):
-            return predict(predictor, rows)
+            return predict_joint(predictor, saved.joint, rows) if saved.joint else predict(predictor, rows)
     except RecursionError:
         raise damaged(file, "its features are nested too deep") from None
 

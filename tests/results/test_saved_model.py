@@ -57,7 +57,7 @@ def test_a_version_1_model_opens_and_predicts_the_same(probabilities):
         (VERSION_1.replace(b'"codes": [0, 1]', b'"codes": [0, 2]'), "damaged-model"),
         (VERSION_1.replace(b"x * 0.5", b"x *"), "damaged-model"),
         (VERSION_1.replace(b"1.5", b"NaN"), "damaged-model"),
-        (b'{"format": "maxent-model", "version": 2, "trees": []}', "model-version"),
+        (b'{"format": "maxent-model", "version": 3, "trees": []}', "model-version"),
         (b'{"version": 1, "status": "solved"}', "not-a-model"),
     ],
     ids=["cut short", "bad code", "bad expression", "not a number", "newer", "foreign"],

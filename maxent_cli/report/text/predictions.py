@@ -8,7 +8,8 @@ from maxent_cli.backends.figures import Information
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, Cell, asides, grid, paragraphs, styled, table_width
-from maxent_cli.report.wording import ABSENT, decimals, percent
+from maxent_cli.report.wording import ABSENT, decimals, number, percent
+from maxent_cli.results.prediction.joint import RowProbabilities
 from maxent_cli.results.prediction.predictions import Predictions
 
 MOST_ROWS = 20
@@ -17,14 +18,24 @@ MOST_OUTCOMES = 4
 LONGEST_LABEL, LEAST_CONTEXT = 20, 16
 
 
-def prediction_lines(predictions: Predictions, name: str, width: int) -> list[Text]:
+def prediction_lines(predictions: Predictions | RowProbabilities, name: str, width: int) -> list[Text]:
     table = predictions.table
-    facts = f"{counted(table.size, 'row')} of {table.source} · {counted(len(predictions.labels), 'outcome')}"
-    rows = _row_lines(predictions, width)
+    facts = f"{counted(table.size, 'row')} of {table.source}"
+    if isinstance(predictions, RowProbabilities):
+        rows, scores = _probability_lines(predictions, width), [("log loss", _loss_text(predictions.log_loss))]
+        scores *= not np.isnan(predictions.log_p).any()
+    else:
+        facts += f" · {counted(len(predictions.labels), 'outcome')}"
+        rows, scores = _row_lines(predictions, width), _scores(predictions)
     if table.size > MOST_ROWS:
         rows += asides(f"The first {MOST_ROWS} of {table.size:,} rows; --format csv or -o FILE gives all.", width)
     heading = [styled(predictions.title or name, HEADING), styled(facts, QUIET)]
-    return paragraphs(heading, rows, _score_lines(predictions, width))
+    return paragraphs(heading, rows, grid(None, scores, "<<", width) if scores else [])
+
+
+def _probability_lines(predictions: RowProbabilities, width: int) -> list[Text]:
+    p: list[Cell] = [ABSENT if np.isnan(value) else number(value) for value in predictions.p[:MOST_ROWS].tolist()]
+    return _beside_contexts(predictions, [("p", ">", p)], width)
 
 
 def _row_lines(predictions: Predictions, width: int) -> list[Text]:
@@ -44,6 +55,12 @@ def _row_lines(predictions: Predictions, width: int) -> list[Text]:
     if len(labels) > MOST_OUTCOMES or _room(columns, width) - needed < LEAST_CONTEXT:
         each = [("p", predictions.p[shown, predicted])]
     columns += [(title, ">", [decimals(value) for value in p.tolist()]) for title, p in each]
+    return _beside_contexts(predictions, columns, width)
+
+
+def _beside_contexts(
+    predictions: Predictions | RowProbabilities, columns: list[tuple[str, str, list[Cell]]], width: int
+) -> list[Text]:
     if names := predictions.context_columns:
         room = max(_room(columns, width), LEAST_CONTEXT)
         contexts: list[Cell] = [_shortened(text, room) for text in _typed(predictions, names)]
@@ -59,7 +76,7 @@ def _room(columns: list[tuple[str, str, list[Cell]]], width: int) -> int:
     )
 
 
-def _typed(predictions: Predictions, names: tuple[str, ...]) -> list[str]:
+def _typed(predictions: Predictions | RowProbabilities, names: tuple[str, ...]) -> list[str]:
     columns = [predictions.table.typed(name)[:MOST_ROWS].to_pylist() for name in names]
     return [
         ", ".join(ABSENT if cell in (None, "") else str(cell) for cell in row) for row in zip(*columns, strict=True)
@@ -71,12 +88,15 @@ def _shortened(text: str, room: int) -> str:
     return text if cell_len(text) <= room else set_cell_size(text, room - 1) + "…"
 
 
-def _score_lines(predictions: Predictions, width: int) -> list[Text]:
+def _scores(predictions: Predictions) -> list[tuple[str, str]]:
     if (accuracy := predictions.accuracy) is None:
         return []
-    scored, loss = int(predictions.scored.sum()), predictions.log_loss
-    rows = [
+    scored = int(predictions.scored.sum())
+    return [
         ("accuracy", f"{percent(accuracy)}, {round(accuracy * scored):,} of {counted(scored, 'row')}"),
-        ("log loss", "∞" if loss is None else f"{decimals(loss)} nats = {decimals(Information(loss).bits)} bits a row"),
+        ("log loss", _loss_text(predictions.log_loss)),
     ]
-    return grid(None, rows, "<<", width)
+
+
+def _loss_text(loss: float | None) -> str:
+    return "∞" if loss is None else f"{decimals(loss)} nats = {decimals(Information(loss).bits)} bits a row"

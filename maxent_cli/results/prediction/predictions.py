@@ -1,7 +1,8 @@
 """A model's predictions for the rows of a table, and how good they are where the table holds the outcome."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -15,8 +16,9 @@ from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.building import grid_points_at
+from maxent_cli.results.prediction.joint import JointScores, RowProbabilities
 from maxent_cli.results.prediction.predictor import Predictor
-from maxent_cli.results.prediction.saved_model import ColumnKind, SavedModel
+from maxent_cli.results.prediction.saved_model import ColumnKind, Joint, SavedModel
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.tables.levels import TRUTHS, labels_with_readings, likeness
 from maxent_cli.tables.table import Table
@@ -69,20 +71,37 @@ class Predictions:
         return loss if math.isfinite(loss) else None
 
 
-def predict(predictor: Predictor, table: Table) -> Predictions:
-    saved = predictor.saved
-    count = math.prod(map(len, saved.outcomes.values()))
-    require_memory(_BYTES_A_PROBABILITY * table.size * count, f"{count:,} outcomes for {table.size:,} rows")
-    context = _rows(table, {required_column(table, name): kind for name, kind in saved.context.items()})
+def predict_joint(predictor: Predictor, joint: Joint, table: Table) -> RowProbabilities:
+    saved, context = predictor.saved, _context(predictor.saved, table)
+    findings = _look_alikes(saved, context, table)
+    with _pointing_at_cells():
+        log_p = JointScores(predictor, joint, context, findings).log_p()
+    return RowProbabilities(saved.title, table, context.parts[0].only or (), log_p, (*table.notes, *findings))
+
+
+@contextmanager
+def _pointing_at_cells() -> Iterator[None]:
+    """The usual hint is about `where`, which does not reach this table."""
     try:
-        log_p = predictor.log_p(context)
+        yield
     except ProblemError as error:
-        # The usual hint is about `where`, which does not reach this table.
         hint = "the model needs a value here: mend the cell, or remove the row"
         found = (
             replace(each, hint=hint, related=()) if each.code == "bad-cell" else each for each in error.diagnostics
         )
         raise ProblemError(*found) from None
+
+
+def _context(saved: SavedModel, table: Table) -> Points:
+    return _rows(table, {required_column(table, name): kind for name, kind in saved.context.items()})
+
+
+def predict(predictor: Predictor, table: Table) -> Predictions:
+    saved, context = predictor.saved, _context(predictor.saved, table)
+    count = math.prod(map(len, saved.outcomes.values()))
+    require_memory(_BYTES_A_PROBABILITY * table.size * count, f"{count:,} outcomes for {table.size:,} rows")
+    with _pointing_at_cells():
+        log_p = predictor.log_p(context)
     labels = tuple(", ".join(map(write_value, values)) for values in product(*saved.outcomes.values()))
     values, *others = predictor.outcomes.values()
     values = Labels(np.arange(count), labels) if others else values

@@ -1,6 +1,6 @@
-"""A fitted p(y | x) that stands alone, and its file format.
+"""A fitted model that stands alone, and its file format. Version 1 holds a p(y | x); version 2 adds `joint`.
 
-Every later release must open version 1 and predict the same, so a change of meaning needs a new version.
+Every later release must open both and predict the same, so a change of meaning needs a new version.
 """
 
 import re
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 
 FORMAT: Final = "maxent-model"
-VERSION: Final = 1
+VERSION: Final = 2
 _MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode())
 _BOM = b"\xef\xbb\xbf"
 
@@ -67,12 +67,28 @@ class Direction(_Strict):
     size: float = 0.0
 
 
+class Joint(_Strict):
+    """What a model without `given` needs, since new rows cannot be normalised among themselves."""
+
+    # Of the score as saved. On a boundary, of the outcomes that are left; under quantum statistics, −α.
+    log_z: float
+    # For each direction, the score along it of the outcomes that are left.
+    tops: list[float]
+    # The margins whose cells covered the support: they say nothing of a row that is in none.
+    complete: list[Index]
+    statistics: Literal["boltzmann", "fermi-dirac", "bose-einstein"]
+    # Caps on p ÷ (prior × exp(log_unit)), which under quantum statistics is a state's occupation.
+    min_ratio: str | None
+    max_ratio: str | None
+    log_unit: float
+
+
 class SavedModel(_Strict):
     format: Literal["maxent-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     title: str | None
-    # Variable → its values. The outcomes are their product, the last varying fastest.
-    outcomes: Annotated[dict[str, list[Level]], Field(min_length=1)]
+    # Variable → its values. The outcomes are their product, the last varying fastest. A table's model has none.
+    outcomes: dict[str, list[Level]]
     # The columns that the model reads.
     context: dict[str, ColumnKind]
     # Name → a label that neither kind of quotes can hold.
@@ -84,9 +100,18 @@ class SavedModel(_Strict):
     margins: list[SavedMargin]
     # In order of precedence: each decides among the outcomes that those before it leave level.
     directions: list[Direction]
+    joint: Joint | None = None
+
+    def as_json(self) -> bytes:
+        return self.model_dump_json(exclude=None if self.joint else {"joint"}).encode() + b"\n"
 
     @model_validator(mode="after")
     def _parts_match(self) -> Self:
+        _require((self.version == 2) == bool(self.joint), "version 2 has `joint`, and version 1 has not")
+        _require(bool(self.outcomes or self.joint), "`outcomes` needs at least one variable")
+        if self.joint:
+            _require(len(self.joint.tops) == len(self.directions), "each direction needs one top")
+            _require(max(self.joint.complete, default=-1) < len(self.margins), "`complete` is past the last margin")
         for values in self.outcomes.values():
             _require_distinct(values)
             _require(len(set(map(type, values))) == 1, "an outcome variable needs values, all of one kind")

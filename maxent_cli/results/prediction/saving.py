@@ -1,35 +1,39 @@
-"""A conditional model's answer as a saved model: whatever came from params or the data becomes a constant."""
+"""An answer as a saved model: whatever came from params or the data becomes a constant."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from maxent_cli.backends.answer import Answer
+from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, call
 from maxent_cli.language.writing import EXACT, write
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import Points, levels_of
 from maxent_cli.model.expansion.bindings import literal
-from maxent_cli.model.support.kinds import Variables
+from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Rows, Support, Variables
 from maxent_cli.results.prediction.saved_model import (
     FORMAT,
-    VERSION,
     ColumnKind,
     Direction,
+    Joint,
     Key,
     SavedMargin,
     SavedModel,
     Term,
 )
-from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.arrays import Floats, Indices
 
 
 def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
     """Features that have no effect are left out, which makes a model under `l1` small."""
     model, fit, support = answer.model, answer.fit, answer.model.support
-    assert isinstance(support, Variables)
+    require_savable(model)
     writer, matters = _Writer(model.names), (fit.multipliers != 0) | fit.infinite
     terms = [
         Term(expression=writer.text(claim.subject), centre=0.0, multiplier=claim.low)
@@ -41,9 +45,11 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
     for column in columns[0].tolist():
         expression = writer.text(model.constraints.formulas[column].tree)
         terms.append(Term(expression=expression, centre=answer.centres[column], multiplier=fit.multipliers[column]))
-    margins = []
+    margins, complete = list[SavedMargin](), []
     for margin, own in model.constraints.margins():
-        if (kept := matters[own]).any():
+        if covers := _covers_rows(margin, support):
+            complete.append(len(margins))
+        if (kept := matters[own] | covers).any():
             cells = margin.kept(kept).cells
             keys = [_key(key, codes, writer) for key, codes in zip(cells.keys, cells.codes, strict=True)]
             margins.append(SavedMargin(keys=keys, multipliers=fit.multipliers[own[kept]].tolist()))
@@ -58,15 +64,79 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
         for direction, amounts in ((each, each[order]) for each in fit.directions)
     ]
     where, prior = (writer.text(tree) if tree else None for tree in (support.where, support.prior))
+    joint = None if support.is_conditional else _joint(answer, complete, writer)
     features = writer.features()
-    outcomes = {
-        name: [value for value in levels_of(values) if value is not None] for name, values in support.finite.items()
-    }
+    finite = support.finite if isinstance(support, Variables) else {}
+    outcomes = {name: [value for value in levels_of(values) if value is not None] for name, values in finite.items()}
+    if joint and finite:
+        context = {name: _kind_of(values) for name, values in finite.items()}
+    else:
+        context = writer.context(support.space.points)
     return SavedModel(
-        format=FORMAT, version=VERSION, title=title, outcomes=outcomes, context=writer.context(support.space.points),
+        format=FORMAT, version=2 if joint else 1, title=title, outcomes=outcomes, context=context,
         labels=writer.labels, features=features, where=where, prior=prior,
-        terms=terms, margins=margins, directions=directions,
+        terms=terms, margins=margins, directions=directions, joint=joint,
     )  # fmt: skip
+
+
+def require_savable(model: Model) -> None:
+    if not all(map(model.support.has_finite_domain, model.support.variables)):
+        message = "`--save` and `predict` need a finite support or a table, and this one is continuous or endless"
+        raise invalid("unsupported", message, model.support.position, "`maxent solve -o FILE` writes the density")
+
+
+def _covers_rows(margin: Margin, support: Support) -> bool:
+    if not isinstance(support, Rows):
+        return False
+    return bool((margin.cells.cell_at(support.space.scope) < len(margin.cells)).all())
+
+
+def _joint(answer: Answer, complete: list[int], writer: "_Writer") -> Joint:
+    model, limits = answer.model, answer.model.ratio_limits
+    log_unit = 0.0
+    if limits:
+        space = model.support.space
+        heaviest = int(space.log_prior.argmax())
+        log_unit = float(np.log(model.unit_ratio(space)[heaviest]) - space.log_prior[heaviest])
+    elif model.statistics != "boltzmann":
+        log_unit = -math.log(model.total or 1)
+    least, greatest = (writer.text(tree) if tree else None for tree in (limits[:2] if limits else (None, None)))
+    centred_means = answer.means() - answer.centres if answer.is_boundary else np.zeros(0)
+    return Joint.model_validate(
+        {
+            "log_z": _log_z(answer, centred_means),
+            "tops": [float(direction @ centred_means) for direction in answer.fit.directions],
+            "complete": complete,
+            "statistics": model.statistics,
+            "min_ratio": least,
+            "max_ratio": greatest,
+            "log_unit": log_unit,
+        }
+    )
+
+
+def _log_z(answer: Answer, centred_means: Floats) -> float:
+    """With the centres taken off the features."""
+    model, multipliers = answer.model, answer.fit.multipliers
+    if (log_z := answer.log_z()) is not None:
+        return log_z - float(multipliers @ answer.centres)
+    if model.ratio_limits or model.statistics != "boltzmann":
+        key = "`weight_ratio`" if model.ratio_limits else "quantum statistics"
+        message = f"with {key}, an answer on a boundary has no formula to save or predict from"
+        raise invalid("unsupported", message, model.support.position, "move the targets in from the edge, or use `+-`")
+    # On the outcomes that are left, log p = log prior + score − log Z. This is the mean of that.
+    fixed = (claim for claim, *_ in model.constraints.claims() if claim.kind == "lambda")
+    mean_score = float(multipliers @ centred_means) + sum(
+        each.low * answer.measure.mean(each.subject) for each in fixed
+    )
+    mean_log_prior = answer.measure.mean(call("log", model.support.prior)) if model.support.prior else 0.0
+    return answer.entropy().nats + mean_log_prior + mean_score
+
+
+def _kind_of(values: object) -> ColumnKind:
+    if isinstance(values, Labels):
+        return "labels" if values.readings is None else "mixed"
+    return "numbers"
 
 
 def _key(key: Levels, codes: Indices, writer: "_Writer") -> Key:
@@ -94,17 +164,16 @@ class _Writer:
     def context(self, points: Points) -> dict[str, ColumnKind]:
         part = points.parts[0]
         used = {part.find(name) for name in self._names.variables_in(points, *self._written)}
-        kinds: dict[str, ColumnKind] = {}
-        for name in (name for name in part.names if name in used):
-            values = points.get(name)
-            is_text = isinstance(values, Labels) and values.readings is None
-            kinds[name] = "labels" if is_text else "mixed" if isinstance(values, Labels) else "numbers"
-        return kinds
+        return {name: _kind_of(points.get(name)) for name in part.names if name in used}
+
+    def _is_constant(self, name: str) -> bool:
+        names = self._names
+        return name in names.params or names.is_of_zone(name) or (name == "total" and not names.varies(name))
 
     def _folded(self, node: Node) -> Node:
         if node.is_call("observed"):
             return literal(self._names.observed(node), node.span)
-        if node.kind == "name" and node.word in self._names.params:
+        if node.kind == "name" and self._is_constant(node.word):
             node = literal(self._names.level(node), node.span)
         if node.kind == "label" and '"' in node.word and "'" in node.word:
             self.labels[name := f"label #{len(self.labels) + 1}"] = node.word
