@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,21 @@ _SEPARATOR = '|"|"|"|'
 _SEPARATED = json.JSONEncoder(ensure_ascii=False, separators=(_SEPARATOR, ":"))
 
 # Key → the column's encoded cells, one cell that every row shares, or a nested object.
-Fields = Mapping[str, "list[bytes] | bytes | Fields"]
+Fields = dict[str, "list[bytes] | bytes | Fields"]
 
 
 def encode(value: object) -> bytes:
+    try:  # most values are plain as they stand, and walking them takes longer than encoding them
+        if "-0.0" not in (text := _ENCODER.encode(value)):
+            return _inert(text)
+    except (TypeError, ValueError):
+        pass
     return _inert(_ENCODER.encode(_plain(value)))
+
+
+@lru_cache(maxsize=1024)
+def _key(name: str, is_first: bool) -> bytes:
+    return (b"" if is_first else b", ") + encode(name) + b": "
 
 
 def encode_texts(texts: Sequence[str | None]) -> list[bytes]:
@@ -81,6 +92,6 @@ def encode_objects(fields: Fields, size: int, separator: bytes) -> bytes:
 def _pieces(fields: Fields) -> Iterator[bytes | list[bytes]]:
     yield b"{"
     for index, (key, cells) in enumerate(fields.items()):
-        yield (b", " if index else b"") + encode(key) + b": "
-        yield from _pieces(cells) if isinstance(cells, Mapping) else [cells]
+        yield _key(key, not index)
+        yield from _pieces(cells) if isinstance(cells, dict) else [cells]
     yield b"}"

@@ -114,7 +114,7 @@ BATCH_WINDOW: Final = 2048
 # Feature values × problems between two reports of progress: about a second.
 BATCH_WORK: Final = 2**29
 # Compiling costs about as much as two single solves.
-BATCH_FEWEST_ZONES: Final = 3
+BATCH_FEWEST_CASES: Final = 3
 # A short sweep, or a few documents, takes no time alone, where every last digit is polished.
 BATCH_FEWEST_POINTS: Final = 50
 # Cases that are tried as a batch's model before their shape is given up. The first may have rescaled targets.

@@ -1,7 +1,8 @@
 """From a problem's source to its solutions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from maxent_cli.diagnostics import ProblemError, in_reading_order
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.problem.loader import ProblemSource, file_name, load
+from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
@@ -26,16 +28,33 @@ def solve_all(source: ProblemSource, options: Options) -> Iterator[Solution]:
         yield replace(blank, diagnostics=error.diagnostics)
         return
     tables = TableCache()
-    for file in load(source):
-        if isinstance(file, ProblemError):
-            yield replace(blank, diagnostics=in_reading_order(file.diagnostics))
-            continue
-        attempt = Attempts(file, tables, options, replace(blank, swept=swept))
-        points = [{**options.params, swept: value} for value in values] if swept else [dict(options.params)]
-        yield from _at_points(attempt, swept, points if swept in file.problem.params else points[:1])
+
+    def attempts_for(file: ProblemFile) -> Attempts:
+        return Attempts(file, tables, options, replace(blank, swept=swept))
+
+    files, points = load(source), [{**options.params, swept: value} for value in values] if swept else [options.params]
+    while window := list(islice(files, settings.BATCH_WINDOW)):
+        batched = {} if swept else _in_batches(window, attempts_for)
+        for file in window:
+            if isinstance(file, ProblemError):
+                yield replace(blank, diagnostics=in_reading_order(file.diagnostics))
+            elif id(file) in batched:
+                yield next(batched[id(file)])
+            else:
+                yield from _at_points(attempts_for(file), swept, points if swept in file.problem.params else points[:1])
 
 
-def _at_points(attempts: Attempts, swept: str | None, points: list[dict[str, str]]) -> Iterator[Solution]:
+def _in_batches(
+    window: list[ProblemFile | ProblemError], attempts_for: Callable[[ProblemFile], Attempts]
+) -> dict[int, Iterator[Solution]]:
+    if len(window) < settings.BATCH_FEWEST_POINTS:
+        return {}
+    from maxent_cli.workflows.batches.documents import in_batches
+
+    return in_batches([file for file in window if isinstance(file, ProblemFile)], attempts_for)
+
+
+def _at_points(attempts: Attempts, swept: str | None, points: Sequence[Mapping[str, str]]) -> Iterator[Solution]:
     if attempts.file.problem.each is not None:
         from maxent_cli.workflows.each.zones import solve_zones
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.threads import map_in_threads
 
 
 class Claimed(NamedTuple):
@@ -65,10 +66,11 @@ class BatchVerifier:
 
     def verdicts(self, claimed: Claimed, tolerance: float) -> Verdicts:
         at_once = max(1, settings.BATCH_CELLS // len(self._prior))
-        parts = [
-            self._verdicts(Claimed(*(values[first : first + at_once] for values in claimed)), tolerance)
-            for first in range(0, len(claimed.low), at_once)
-        ]
+        parts = map_in_threads(
+            lambda first: self._verdicts(Claimed(*(values[first : first + at_once] for values in claimed)), tolerance),
+            range(0, len(claimed.low), at_once),
+            len(claimed.low) * self._centred.size,
+        )
         return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _verdicts(self, claimed: Claimed, tolerance: float) -> Verdicts:

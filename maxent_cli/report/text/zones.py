@@ -20,6 +20,8 @@ FEW_ROWS = 12
 MOST_MISSES, MOST_FAILURES = 5, 10
 # A miss that is a smaller share of its target is the solver's tolerance.
 _NO_MISS = 1e-8
+# And a noisy target is met within this many standard deviations.
+_NOISE_WITHIN = 2
 
 
 @dataclass
@@ -43,11 +45,14 @@ class _Misses:
 
     worst: list[tuple[float, int, list[str]]] = field(default_factory=list)
     rows: int = 0
+    is_noisy: bool = False
 
     def add(self, name: str, table: Constraints, achieved: Floats) -> None:
         targets = np.minimum(np.maximum(achieved, table.low), table.high)
         gaps = np.abs(achieved - targets)
-        if not (is_missed := gaps > _NO_MISS * np.maximum(np.abs(targets), 1)).any():
+        self.is_noisy = self.is_noisy or bool((table.sigma > 0).any())
+        unremarkable = np.fmax(_NO_MISS * np.maximum(np.abs(targets), 1), _NOISE_WITHIN * table.sigma)
+        if not (is_missed := gaps > unremarkable).any():
             return
         self.rows += 1
         # In standard deviations where there is noise, otherwise as a count's Poisson noise would have it.
@@ -147,9 +152,15 @@ class ZoneSummary:
     def _miss_lines(self, misses: _Misses, heading: str, subject: str, width: int) -> list[Text]:
         if not (solved := self._statuses["solved"]):
             return []
-        remark = f"{subject} miss a target in {misses.rows:,} of {counted(solved, 'solved row')}."
-        lines = misses.lines(heading, self._zones.id_column, width)
-        return [*lines, *asides(remark if lines else f"{subject} meet every target in every solved row.", width)]
+        verdict = (
+            f"miss a target in {misses.rows:,} of {counted(solved, 'solved row')}"
+            if misses.rows
+            else "meet every target"
+        )
+        remark = f"{subject} {verdict}" + (
+            f", allowing {_NOISE_WITHIN} σ where there is noise." if misses.is_noisy else "."
+        )
+        return [*misses.lines(heading, self._zones.id_column, width), *asides(remark, width)]
 
 
 def _figures(solution: Solution) -> dict[str, float | None]:

@@ -12,6 +12,7 @@ import numpy as np
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Moments
+from maxent_cli.solver.threads import map_in_threads
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,14 @@ class BatchNewton:
         multipliers[~np.isfinite(_Ends(*scaled).pressed(multipliers, multipliers))] = 0
         converged, iterations = np.zeros(len(low), bool), np.zeros(len(low), np.intp)
         at_once = max(1, settings.BATCH_CELLS // max(partition.size, partition.count**2))
-        for own in (slice(first, first + at_once) for first in range(0, len(low), at_once)):
+
+        def descend(first: int) -> None:
+            own = slice(first, first + at_once)
             priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, forced[own])
             descent = _Descent(partition, priors, _Ends(*(part[own] for part in scaled)), forced[own] != 0, tolerance)
             multipliers[own], converged[own], iterations[own] = descent.run(multipliers[own])
+
+        map_in_threads(descend, range(0, len(low), at_once), len(low) * partition.size * partition.count)
         return BatchRun(multipliers / widths, forced, converged, iterations)
 
     @np.errstate(all="ignore")

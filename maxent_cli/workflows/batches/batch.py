@@ -10,7 +10,7 @@ from maxent_cli.backends import enumeration
 from maxent_cli.backends.enumeration.batch_answers import Member, Shared
 from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed, Verdicts
 from maxent_cli.backends.figures import Entropy, Information, Weights
-from maxent_cli.diagnostics import Diagnostic, Findings, in_reading_order
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, in_reading_order
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.dense import dense_features
 from maxent_cli.model.evaluation.judging import finite_numbers
@@ -69,7 +69,9 @@ class Batch:
         self._possible = space.region.movable
         self._prior = space.normalised_prior.p[self._possible]
         self._features = dense_features(model.constraints, space)[self._possible]
-        self._newton, self._table = BatchNewton(self._features), stated_table(model.constraints)
+        self._newton = BatchNewton(self._features)
+        table = stated_table(model.constraints)
+        self._table = replace(table, names=list(table.names), labels=list(table.labels or ()) or None)
         # The features whose means the queries ask for.
         self._asked: dict[Node, Floats] = {}
         self.rehearse(BatchScope(model.names, lambda _: None, 1, None))
@@ -159,8 +161,14 @@ class Batch:
         """They depend only on which multipliers are infinite, and which constraints bind."""
         if (key := pattern.tobytes()) not in self._notes:
             add_notes(answer.for_notes(pattern > 1), findings := Findings())
-            self._notes[key] = in_reading_order((*self.model.notes, *findings))
+            self._notes[key] = in_reading_order((*self.model.notes, *map(self._of_any_zone, findings)))
         return self._notes[key]
+
+    def _of_any_zone(self, note: Diagnostic) -> Diagnostic:
+        """A line of a table of targets belongs to the one zone that the model was made for."""
+        at = note.position
+        is_in_table = at and at.file != self.model.binding.file.document.position.file
+        return replace(note, position=Position(at.file)) if at and is_in_table else note
 
 
 def _require_plain(model: Model) -> None:

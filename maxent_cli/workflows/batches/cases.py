@@ -1,10 +1,11 @@
-"""One problem under many values of some names: the rows of `each`, or the points of a sweep.
+"""One problem under many values of some names: the rows of `each`, a sweep's points, or similar documents.
 
 Cases that differ only in their targets are solved together. Whatever a batch cannot finish is solved alone.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -35,8 +36,6 @@ Ready = Callable[[], Solution]
 class Cases(ABC):
     attempts: Attempts
     count: int
-    # Fewer cases of one shape than this are not worth compiling.
-    fewest_together: int
 
     @abstractmethod
     def column(self, name: str) -> Column | None:
@@ -49,6 +48,10 @@ class Cases(ABC):
     def solve(self, case: int) -> Solution:
         """Alone."""
 
+    def as_its_own(self, case: int, solution: Solution) -> Solution:
+        """The last touches to a solution from a batch."""
+        return solution
+
     def fields(self, case: int) -> dict[str, Any]:
         """Those of a solution that say which case it is, beyond its params."""
         return {}
@@ -57,12 +60,12 @@ class Cases(ABC):
 def solve_cases(cases: Cases) -> Iterator[Solution]:
     """In order. Only one window of them is held at a time."""
     attempts = cases.attempts
-    if cases.count < cases.fewest_together or not may_be_batched(attempts.file, attempts.options):
+    if cases.count < settings.BATCH_FEWEST_CASES or not may_be_batched(attempts.file, attempts.options):
         yield from map(cases.solve, range(cases.count))
         return
     try:
         shapes = _Shapes(cases)
-    except ProblemError:
+    except (ProblemError, RecursionError):
         yield from map(cases.solve, range(cases.count))
         return
     for first in range(0, cases.count, settings.BATCH_WINDOW):
@@ -72,7 +75,14 @@ def solve_cases(cases: Cases) -> Iterator[Solution]:
         for case, shape in zip(window.tolist(), shape_of.tolist(), strict=True):
             if case not in ready:
                 ready |= shapes.solved(shape, window[(shape_of == shape) & (window >= case)])
-            yield finished() if (finished := ready.pop(case)) else cases.solve(case)
+            yield _finished(cases, case, ready.pop(case))
+
+
+def _finished(cases: Cases, case: int, ready: Ready | None) -> Solution:
+    with suppress(ProblemError):  # solved alone, it reports that error as its own
+        if ready:
+            return cases.as_its_own(case, ready())
+    return cases.solve(case)
 
 
 class _Shapes:
@@ -87,7 +97,7 @@ class _Shapes:
 
     def solved(self, shape: int, members: Indices) -> dict[int, Ready | None]:
         """The first of these cases, and as many more as go with it. None for one that is to be solved alone."""
-        if self._counts[shape] < self._cases.fewest_together or self._tries[shape] >= settings.BATCH_TRIES:
+        if self._counts[shape] < settings.BATCH_FEWEST_CASES or self._tries[shape] >= settings.BATCH_TRIES:
             return dict.fromkeys(members.tolist())
         if shape not in self._compiled and not self._compile(shape, int(members[0])):
             return {int(members[0]): None}

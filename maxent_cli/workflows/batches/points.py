@@ -8,7 +8,6 @@ from maxent_cli.language.labels import Column
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.support.domains import numeral
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
 
@@ -22,8 +21,6 @@ def solve_points(attempts: Attempts, swept: str, points: Sequence[Mapping[str, s
 
 
 class _Points(Cases):
-    fewest_together = settings.BATCH_FEWEST_POINTS
-
     def __init__(self, attempts: Attempts, swept: str, points: Sequence[Mapping[str, str]], values: Column) -> None:
         self.attempts, self.count, self._swept, self._points, self._values = (
             attempts,

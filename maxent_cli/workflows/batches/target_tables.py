@@ -4,6 +4,7 @@ It knows the long layouts, of a row a cell, and the wide one, of a row a zone. A
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from maxent_cli.language.values import as_numbers
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.target_columns import column_name
 from maxent_cli.model.margins.target_specs import is_table, table_spec
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.zones import Zones
@@ -25,21 +27,19 @@ def amounts_by_zone(model: Model, written: Sequence[Entries]) -> dict[Margin, Fl
     """For each margin whose table has the id: zones × cells."""
     if (zone := model.names.zone) is None:
         return {}
-    zones, binding, found, used = zone.zones, model.binding, {}, set()
-    margins = [margin for margin, _ in model.constraints.margins()]
-    for item in written:
-        target = item["margins" if "margins" in item else "target"]
-        table = (
-            binding.tables.open(table_spec(target), binding.file, (), keep_totals=True) if is_table(target) else None
-        )
-        if table is None or table.find(zones.id_column) is None:
+    zones, binding, found, used = zone.zones, model.binding, dict[Margin, Floats](), set[Table]()
+    for item, (margin, _) in product(written, list(model.constraints.margins())):
+        is_one_of_many = "margins" in item
+        target = item["margins" if is_one_of_many else "target"]
+        if not (is_table(target) and (is_one_of_many or is_written_as(margin, item))):
             continue
-        for margin in margins:
-            if margin.position.file == table.source if "margins" in item else is_written_as(margin, item):
-                if margin in found:
-                    raise Unbatchable
-                found[margin] = _gathered(zones, table, margin)
-                used.add(table)
+        wanted = [] if is_one_of_many else [*map(column_name, margin.cells.keys)]
+        table = binding.tables.open(table_spec(target), binding.file, wanted, keep_totals=True)
+        if table in zones.rows_by_zone and (not is_one_of_many or margin.position.file == table.source):
+            if margin in found:
+                raise Unbatchable
+            found[margin] = _gathered(zones, table, margin)
+            used.add(table)
     if zones.rows_by_zone.keys() - used:
         raise Unbatchable
     return found
@@ -70,7 +70,7 @@ def _gathered(zones: Zones, table: Table, margin: Margin) -> Floats:
 def _entries(table: Table, columns: list[str], margin: Margin) -> Iterator[tuple[Indices, Indices, str]]:
     """Some rows, their cells, and the column that holds their amounts."""
     cells, rows = margin.cells, np.arange(table.size)
-    titles = [key.tree.word if key.tree.kind == "name" else key.tree.span.text for key in cells.keys]
+    titles = [*map(column_name, cells.keys)]
     keys = [table.find(title) for title in titles]
     others = [name for name in columns if name not in keys]
     if len(others) == 1 and None not in keys:

@@ -9,7 +9,6 @@ from maxent_cli.language.labels import Column
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.sources.zones import PREFIX, Zone, Zones
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
 from maxent_cli.workflows.each.empty import empty_solution, is_empty
@@ -44,8 +43,6 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
 
 
 class _Rows(Cases):
-    fewest_together = settings.BATCH_FEWEST_ZONES
-
     def __init__(self, attempts: Attempts, params: Mapping[str, str], zones: Zones) -> None:
         self.attempts, self.count, self._params, self._zones = attempts, len(zones), params, zones
 

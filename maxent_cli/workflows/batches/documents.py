@@ -1,0 +1,120 @@
+"""Documents that differ only in their titles, params and numeric targets, as cases of one problem.
+
+That problem is the first of them, with a param in place of each such target.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.language.labels import Column
+from maxent_cli.language.tokens import NUMBER
+from maxent_cli.model.binding import Binding
+from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.problem.validation import ProblemFile, validate
+from maxent_cli.results.solution import Solution
+from maxent_cli.solver import settings
+from maxent_cli.workflows.attempts import Attempts
+from maxent_cli.workflows.batches.cases import Cases, solve_cases
+
+_NUMERAL = re.compile(rf"-?{NUMBER}")
+# A moment, a relation, and a number.
+_WITH_TARGET = re.compile(rf"([^=<>~]*[\[(].*[\])] *[<>]?= *)(-?{NUMBER})")
+_TARGET = "maxent_target_{}"
+
+
+def in_batches(
+    files: Sequence[ProblemFile], attempts_for: Callable[[ProblemFile], Attempts]
+) -> dict[int, Iterator[Solution]]:
+    """By the `id` of each file that has others like it: their solutions, in order."""
+    alike: defaultdict[Hashable, list[_Document]] = defaultdict(list)
+    for file in files:
+        if not file.errors and file.problem.each is None:
+            alike[(document := _Document(file)).shape].append(document)
+    found: dict[int, Iterator[Solution]] = {}
+    for documents in (own for own in alike.values() if len(own) >= settings.BATCH_FEWEST_CASES):
+        solutions = solve_cases(_Documents(documents, attempts_for))
+        found |= {id(document.file): solutions for document in documents}
+    return found
+
+
+class _Document:
+    def __init__(self, file: ProblemFile) -> None:
+        self.file = file
+        # The numbers as typed, by the name of their param; and each statement that had one, by its new text.
+        self.numbers: dict[str, str] = {}
+        self.statements: dict[str, str] = {}
+        self._constraints = [
+            self._lifted(item) for item in file.document.get("constraints") or () if file.problem.constraints
+        ]
+        params = file.problem.params
+        self.numbers |= {name: text.text for name, text in params.items() if _NUMERAL.fullmatch(text.text)}
+        rest = {key: value for key, value in file.document.items() if key not in ("title", "params", "constraints")}
+        fixed = {name: text for name, text in params.items() if name not in self.numbers}
+        self.shape = _frozen([self._constraints, rest, fixed]), *params
+
+    def _lifted(self, item: Any) -> Any:
+        if isinstance(item, Entries) and len(item) == 1:
+            named = copy(item)
+            named.update({name: self._lifted(text) for name, text in item.items()})
+            return named
+        if not (isinstance(item, Text) and (found := _WITH_TARGET.fullmatch(item.text))):
+            return item
+        self.numbers[name := _TARGET.format(len(self.numbers))] = found[2]
+        self.statements[found[1] + name] = item.text
+        return Text(found[1] + name, item.position)
+
+    def as_problem(self) -> ProblemFile:
+        document, params = copy(self.file.document), Entries()
+        added = {name: Text(text, document.position) for name, text in self.numbers.items()}
+        params.update({**self.file.problem.params, **added})
+        params.key_texts = {name: Text(name, document.position) for name in params}
+        document.update(params=params, constraints=self._constraints)
+        return validate(document, self.file.folder)
+
+
+def _frozen(node: Any) -> Hashable:
+    if isinstance(node, Text):
+        return node.text, node.quoted
+    if isinstance(node, dict):
+        return tuple([(key, _frozen(value)) for key, value in node.items()])
+    return tuple(map(_frozen, node)) if isinstance(node, list) else id(node)
+
+
+class _Documents(Cases):
+    def __init__(self, documents: list[_Document], attempts_for: Callable[[ProblemFile], Attempts]) -> None:
+        self._documents, self._attempts_for, self.count = documents, attempts_for, len(documents)
+        self.attempts = attempts_for(documents[0].as_problem())
+        self._overrides = self.attempts.options.params
+        self._columns = {
+            name: np.array([float(own.numbers[name]) for own in documents])
+            for name in documents[0].numbers.keys() - self._overrides.keys()
+        }
+
+    def column(self, name: str) -> Column | None:
+        return self._columns.get(name)
+
+    def binding(self, case: int) -> Binding:
+        return self.attempts.binding({**self._documents[case].numbers, **self._overrides})
+
+    def solve(self, case: int) -> Solution:
+        return self._attempts_for(self._documents[case].file).solve(self._overrides)
+
+    def as_its_own(self, case: int, solution: Solution) -> Solution:
+        if any(found.position for found in solution.diagnostics) or (table := solution.constraints) is None:
+            return self.solve(case)  # a note has to point into its own document
+        document = self._documents[case]
+        problem, texts = document.file.problem, document.statements
+        names, labels = ([texts.get(text, text) for text in own or ()] for own in (table.names, table.labels))
+        return replace(
+            solution,
+            title=problem.title.text if problem.title else None,
+            position=document.file.document.position,
+            params={name: solution.params[name] for name in problem.params},
+            constraints=replace(table, names=names, labels=labels or None),
+        )

@@ -1,0 +1,133 @@
+"""A batch gives each problem the answer that it gets alone, and lets no wrong one through."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from maxent_cli.solver import settings
+from maxent_cli.solver.newton.batch import BatchNewton
+from maxent_cli.solver.newton.batch_partition import BatchPartition
+from maxent_cli.workflows.attempts import Attempts
+
+QUERIES = """
+params: {renters: each.homes - each.owners}
+queries:
+  jobs: Total[workers]
+  per_home: jobs / total + each.single * 0
+  rich: P(income > 40000 | tenure = "own")
+  efficiency: ess / renters + kl + entropy + max_ratio
+  by_size: Total[size = s] for s in 1..2
+"""
+BATCHED = {
+    "totals": ["Total[size = 1] = each.single", "each.jobs = Total[workers]", "E[income] = each.income"],
+    "noise": ["Total[workers] ~ normal(3 * each.jobs, sqrt(each.jobs))", "Total[size = 1] ~ normal(each.single, 2)"],
+    "intervals": [
+        "Total[workers] = each.jobs +- 4",
+        "0.98 * each.income <= E[income] <= each.income",
+        'each.owners >= Total[tenure = "own"]',
+        "P(size = 4) >= 0.25",
+    ],
+    "constant count": ["Total[size = 2] = 40", "{margin: tenure, target: {own: 55, rent: 45}}"],
+    "mapping": ["{margin: tenure, target: {own: each.owners, rent: total - each.owners}, sigma: each.homes / 100}"],
+    "long table": ["{margin: size, target: sizes.csv}", "Total[workers] = each.jobs"],
+    "wide table": ["{margin: tenure, target: wide.csv, within: 1}"],
+    "joint table": ["{margin: [tenure, workers], target: joint.csv}"],
+    "many margins": ["margins: many.csv"],
+}
+ALONE = {
+    "a moving feature": ["E[income * each.homes] = each.income * each.homes"],
+    "a moving coefficient": ["each.homes * P(size = 2) = 40"],
+    "totals with means": ["Total[size = 2] + 100 * E[workers] = 150"],
+    "a conditional mean": ['E[income | tenure = "own"] = each.income'],
+    "a ratio": ["Total[workers] / Total[size] = each.single / 200 + 0.3"],
+    "an offset": ["Total[workers] + 5 = each.jobs"],
+    "a moving sum": ["Total[workers] = sum(1 for i in 1..each.jobs)"],
+    "a loop over a table": ["Total[big = size] = n for size, n in 'sizes.csv'"],
+}
+
+
+@pytest.fixture
+def both_ways(maxent, monkeypatch):
+    """Checks that the two agree, and returns how many of the problems left the batch."""
+
+    def compared(*arguments):
+        alone, solve = [], Attempts.solve
+        monkeypatch.setattr(Attempts, "solve", lambda *own: alone.append(own) or solve(*own))
+        batched, count = maxent("solve", *arguments, "--json"), len(alone)
+        monkeypatch.setattr(settings, "BATCH_FEWEST_CASES", 10**9)
+        single = maxent("solve", *arguments, "--json")
+        assert batched.code == single.code and len(batched.objects) == len(single.objects) > 2
+        for ours, theirs in zip(batched.objects, single.objects, strict=True):
+            is_unique = not any("not unique" in found["message"] for found in theirs["diagnostics"])
+            flat = _flat(theirs, is_unique)
+            near = {key: pytest.approx(own, rel=1e-7, abs=1e-7) for key, own in flat.items() if isinstance(own, float)}
+            assert _flat(ours, is_unique) == flat | near
+        return count, {own["status"] for own in single.objects}
+
+    return compared
+
+
+def _flat(value, is_unique, path=""):
+    if not isinstance(value, dict | list):
+        is_loose = path.endswith(("iterations", "residual")) or (not is_unique and path.endswith(("lambda", "log_z")))
+        return {path: value is None if is_loose else value}
+    if isinstance(value, dict) and value.get("severity") == "note" and value["file"] == "many.csv":
+        value = value | {"line": None, "column": None}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {key: leaf for name, own in items for key, leaf in _flat(own, is_unique, f"{path}.{name}").items()}
+
+
+@pytest.mark.parametrize("constraints", BATCHED.values(), ids=BATCHED)
+def test_zones_that_differ_in_targets_are_solved_together(both_ways, write, constraints):
+    assert both_ways(write(*constraints, more=QUERIES)) == (0, {"solved"})
+
+
+@pytest.mark.parametrize("constraints", ALONE.values(), ids=ALONE)
+def test_zones_that_differ_in_more_are_solved_alone(both_ways, write, constraints):
+    assert both_ways(write(*constraints, more="features: {big: size + 0}")) == (12, {"solved"})
+
+
+def test_a_faulty_zone_leaves_the_batch_with_its_own_error(both_ways, write, region):
+    zones = region[1].astype({"jobs": object})
+    zones.loc["Z00", "jobs"], zones.loc["Z04", "jobs"], zones.loc["Z05", "jobs"] = None, "many", 10**6
+    zones.loc["Z06", "homes"], zones.loc["Z07", "homes"] = -5, zones.homes["Z07"] + 9
+    zones.to_csv("zones.csv")
+    count, statuses = both_ways(write("Total[workers] = each.jobs", "{margin: tenure, target: wide.csv}"))
+    assert (count, statuses) == (5, {"solved", "invalid", "infeasible"})
+
+
+def test_a_long_sweep_is_a_batch(both_ways):
+    count, statuses = both_ways("die.yaml", "--sweep", "mean=0.5..6.5 step 0.1")
+    assert statuses == {"solved", "infeasible"} and count == 11  # out of reach, and the uniform distribution
+
+
+def test_documents_of_one_shape_are_a_batch(both_ways):
+    shapes = [
+        "title: Die {n}\nsupport: {{x: 1..6}}\nconstraints:\n- E[x] = {mean}\n- high: P(x > 4) <= 0.{n}1",
+        "params: {{m: {mean}, faces: {faces}}}\nsupport: {{x: 1..faces}}\nconstraints: ['E[x] = m']\n"
+        "queries: {{q: m * P(x = 1)}}",
+    ]
+    texts = [shapes[n % 2].format(n=n + 30, mean=2 + n / 50, faces=6 + n % 3) for n in range(60)]
+    texts[10], texts[12] = "support: {x: 1..6}\nconstraint: []", shapes[0].format(n=50, mean=1)
+    Path("p.yaml").write_text("\n---\n".join(texts))
+    assert both_ways("p.yaml") == (2, {"solved", "invalid"})
+
+
+@pytest.mark.parametrize("bug", ["multipliers", "forced", "prior", "features"])
+def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch, bug):
+    solve, log_prior, build = BatchNewton.solve, BatchPartition.log_prior, BatchPartition.__init__
+
+    def spoilt(*arguments):
+        run = solve(*arguments)
+        wrong = run.multipliers * (1 + 1e-6) if bug == "multipliers" else -np.ones(run.forced.shape)
+        return replace(run, **{bug: wrong})
+
+    if bug == "prior":
+        monkeypatch.setattr(BatchPartition, "log_prior", lambda *own: log_prior(*own) * 0.999)
+    elif bug == "features":
+        monkeypatch.setattr(BatchPartition, "__init__", lambda self, features: build(self, features * (1 + 1e-7)))
+    else:
+        monkeypatch.setattr(BatchNewton, "solve", spoilt)
+    assert both_ways(write("Total[workers] = each.jobs")) == (12, {"solved"})
