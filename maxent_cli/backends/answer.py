@@ -24,6 +24,8 @@ class Failure:
     diagnostics: tuple[Diagnostic, ...]
     conflict: Conflict | None = None
     iterations: int = 0
+    # False if it is proved, but another back end might explain it better.
+    is_explained: bool = True
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,13 @@ class Answer(ABC):
     def add_own_notes(self, findings: Findings) -> None:  # noqa: B027 (most have none)
         """Those that apply only to this back end."""
 
+    @property
+    def sample_batch(self) -> int:
+        """How many outcomes to draw at a time."""
+        return SAMPLE_BATCH
+
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
-        for start in range(0, max(count, 1), SAMPLE_BATCH):
+        for start in range(0, max(count, 1), self.sample_batch):
             with np.errstate(all="ignore"):
-                batch = self.draw(min(SAMPLE_BATCH, count - start), random)
+                batch = self.draw(min(self.sample_batch, count - start), random)
             yield batch

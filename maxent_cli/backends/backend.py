@@ -16,6 +16,10 @@ class Request:
     # A warm start, by column.
     start: Floats | None = None
     trace: Trace = NO_TRACE
+    # Whether the caller wants every outcome, as long as they can be listed.
+    needs_outcomes: bool = True
+    # The only back end to try.
+    backend: str | None = None
 
 
 class Backend(Protocol):

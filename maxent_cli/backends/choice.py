@@ -2,14 +2,14 @@
 
 import math
 
-from maxent_cli.backends import enumeration, gaussian, quadrature
+from maxent_cli.backends import elimination, enumeration, gaussian, quadrature
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Backend, Request
 from maxent_cli.backends.relaxations import solved_as_written, without_relaxed_ranges
-from maxent_cli.diagnostics import ProblemError
+from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.model.model import Model
 
-BACKENDS: tuple[Backend, ...] = (enumeration, gaussian, quadrature)
+BACKENDS: tuple[Backend, ...] = (enumeration, elimination, gaussian, quadrature)
 
 
 def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
@@ -18,8 +18,12 @@ def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
 
 
 def _solve_linear(model: Model, request: Request) -> tuple[str, Answer | Failure]:
-    for backend in _accepting(model, request):
+    for backend in (accepting := _accepting(model, request)):
         outcome = backend.solve(model, request)
+        if isinstance(outcome, Failure) and not outcome.is_explained and enumeration in accepting:
+            fuller = enumeration.solve(model, request)
+            if isinstance(fuller, Failure) and fuller.status == outcome.status:
+                return enumeration.NAME, fuller
         if not (isinstance(outcome, Failure) and outcome.status == "not_converged"):
             break
     return backend.NAME, outcome
@@ -35,11 +39,17 @@ def check_model(model: Model, request: Request) -> tuple[str, Failure | None]:
 def _accepting(model: Model, request: Request) -> list[Backend]:
     """Cheapest first."""
     offers, refusals = [], []
-    for backend in BACKENDS:
+    for backend in (each for each in BACKENDS if request.backend in (None, each.NAME)):
         try:
             offers.append((backend.cost(model, request), backend))
         except ProblemError as refusal:
             refusals.append(refusal)
+            continue
+        if backend is enumeration and request.needs_outcomes and offers[-1][0] < math.inf:
+            break
     if accepting := [backend for cost, backend in sorted(offers, key=lambda offer: offer[0]) if cost < math.inf]:
         return accepting
-    raise refusals[0]
+    if refusals:
+        raise refusals[-1]  # each back end takes what those before it cannot, so the last knows best why none can
+    message = f"`--backend {request.backend}` does not take this kind of support"
+    raise invalid("unsupported", message, model.support.position, "leave the option out, and one that does is chosen")

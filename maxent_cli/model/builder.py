@@ -96,13 +96,13 @@ def _model(
             raise invalid(
                 "ignored-key", "nothing uses `data`", data.position, "use it through `observed`, or remove it"
             )
-    both = with_spreads_centred(ConstraintSet(read.constraints + read.candidates), support.space, findings)
+    both = with_spreads_centred(ConstraintSet(read.constraints + read.candidates), support, findings)
     both = _regularized(both, file, names, support, data)
     stated, offered = (
         replace(both, groups=both.groups[part], covered=both.covered[part])
         for part in (slice(len(read.constraints)), slice(len(read.constraints), None))
     )
-    refuse_doubly_fixed(stated, support.space)
+    refuse_doubly_fixed(stated, support)
     if data and not (read.candidates or read.ratio_limits or problem.statistics != "boltzmann"):
         refuse_if_nothing_moves(read.listing, support, data, names)
     return Model(

@@ -7,7 +7,7 @@ from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.constraints.spreads import FixedMeans
 from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.support.space import Space
+from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem.validation import ProblemFile
 
 
@@ -46,12 +46,13 @@ def refuse_clashing_names(file: ProblemFile, variables: Iterable[str], names: Na
             kind_of[name] = kind
 
 
-def refuse_doubly_fixed(constraints: ConstraintSet, space: Space) -> None:
+def refuse_doubly_fixed(constraints: ConstraintSet, support: Support) -> None:
     fixed = [claim for claim, *_ in constraints.claims() if claim.kind == "lambda"]
-    means = FixedMeans(constraints, space, lambda _: True) if fixed else None
-    for at, claim in enumerate(fixed):
+    means = FixedMeans(constraints, support, lambda _: True) if fixed else None
+    first = {claim.subject: claim for claim in reversed(fixed)}
+    for claim in fixed:
         feature = write(claim.subject)
-        if any(claim.subject == other.subject for other in fixed[:at]):
+        if first[claim.subject] is not claim:
             raise invalid("unsupported", f"`lambda[{feature}]` is fixed twice", claim.span.position)
         if means and (found := means.of(claim.subject, None)) and found[1]:
             hint = "each determines the other: keep the one that you know"

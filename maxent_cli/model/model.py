@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,10 @@ class Model:
     query_copies: Mapping[str, QueryCopy]
     balances: tuple[Balance, ...]
     tuning: Tuning | None
+
+    def listed(self) -> "Model":
+        """With every outcome of a finite support laid out."""
+        return self if self.support.is_listed else replace(self, support=self.support.listed())
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

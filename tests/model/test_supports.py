@@ -53,7 +53,7 @@ def test_the_last_variable_varies_fastest():
         ("support: {x: }", (1, 14), "no domain"),
         ("support: {'': observed}\ndata: people.csv", (1, 12), "unknown name"),
         ("support: 1..6", (1, 10), "name its variable"),
-        ("support: {x: 1..8193, y: 1..8192}", (1, 10), "2^26"),
+        ("support: {x: 0..67108864}", (1, 10), "2^26"),
         (DIE + "where: x > 7", (2, 8), "no outcome"),
         (DIE + "prior: x - 2", (2, 8), "negative at x = 1"),
         (DIE + "prior: 1 / (x - 2)", (2, 8), "infinite at x = 2"),

@@ -5,6 +5,7 @@ import math
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.large_grid import LargeGrid, require_room
 
 NAME = "enumeration"
 
@@ -14,16 +15,20 @@ def cost(model: Model, request: Request) -> float:
         from maxent_cli.backends.enumeration.scaling import refuse_unless_scalable
 
         refuse_unless_scalable(model)
-    return model.support.space.size * max(len(model.constraints), 1) if model.support.is_listed else math.inf
+    support, count = model.support, max(len(model.constraints), 1)
+    if isinstance(support, LargeGrid):
+        require_room(support.size, support.position)
+        return support.size * count
+    return support.space.size * count if support.is_listed else math.inf
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:
     from maxent_cli.backends.enumeration.solving import solve_listed
 
-    return solve_listed(model, request)
+    return solve_listed(model.listed(), request)
 
 
 def check(model: Model, request: Request) -> Failure | None:
     from maxent_cli.backends.enumeration.solving import check_listed
 
-    return check_listed(model)
+    return check_listed(model.listed())

@@ -14,6 +14,7 @@ from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.verifier import violations
 from maxent_cli.diagnostics import invalid
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Endless
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.stopping import Ending
@@ -84,7 +85,7 @@ class _Bound:
 def refuse_unless_scalable(model: Model) -> None:
     constraints, position = model.constraints, model.support.position
     low, high, sigma = constraints.ends
-    if not model.support.is_listed:
+    if isinstance(model.support, Endless):
         what = "a continuous or endless support"
     elif model.statistics != "boltzmann":
         what = "quantum statistics"

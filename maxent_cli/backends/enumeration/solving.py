@@ -1,7 +1,5 @@
 """Solving a model on a finite support."""
 
-import numpy as np
-
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
@@ -10,6 +8,7 @@ from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided, 
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.enumeration.scaling import MOST_SECONDS, scale
 from maxent_cli.backends.enumeration.verifier import violations
+from maxent_cli.backends.undecided import not_converged
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
@@ -29,7 +28,8 @@ def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
     if isinstance(outcome, Undecided):
         if request.method == "scaling":
             return _too_slow(model, outcome)
-        return not_converged(model, layout, outcome, request.tolerance)
+        misses = violations(layout.program, outcome.multipliers, outcome.p, request.tolerance)
+        return not_converged(model, misses, outcome.iterations)
     kind = RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer
     return starvation(model, layout, outcome) or kind(model, outcome, layout)
 
@@ -52,16 +52,3 @@ def starvation(model: Model, layout: Layout, found: Fit) -> Failure | None:
         return None
     conflict, diagnostics = Explainer(model, layout).explain(found.directions, starved)
     return Failure("infeasible", tuple(diagnostics), conflict)
-
-
-def not_converged(model: Model, layout: Layout, outcome: Undecided, tolerance: float) -> Failure:
-    misses = np.nan_to_num(violations(layout.program, outcome.multipliers, outcome.p, tolerance), nan=np.inf)
-    rows = model.constraints.row_of_column[np.argsort(-misses)[:1]]
-    message = "found neither an answer within the tolerance nor a proof that there is none"
-    hint = "the targets may be within rounding of impossible: try a looser `--tol`, or give them room with `+-`"
-    if len(rows):
-        hint = f"{model.constraints.named(rows)} is the furthest off; {hint}"
-    position = model.constraints.position(int(rows[0])) if len(rows) else model.support.position
-    return Failure(
-        "not_converged", (Diagnostic("error", "not_converged", message, position, hint),), None, outcome.iterations
-    )

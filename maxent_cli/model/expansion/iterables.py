@@ -92,7 +92,7 @@ class Iterables:
         support = self.support()
         if not all(map(support.has_finite_domain, self.names.variables_in(support.space.points, over.args[0]))):
             raise over.span.error("unsupported", "`levels` needs variables with finite domains")
-        space, levels = support.space, Levels(over.args[0])
+        space, levels = support.around(over.args[0]), Levels(over.args[0])
         codes = levels.codes(space.scope, learn=True, among=space.present)
         held = np.unique(codes if space.present is None else space.points.flat(codes)[space.present])
         every = levels.values

@@ -36,7 +36,7 @@ class Others:
 class Assembly:
     def __init__(self, problem: schema.Problem, drafter: Drafter, findings: Findings) -> None:
         self._problem, self._drafter, self._findings = problem, drafter, findings
-        self._names, self._space = drafter.names, drafter.support.space
+        self._names, self._support = drafter.names, drafter.support
         # Where the total is written, or the margin that it was taken from.
         self.total_position = problem.total.position if problem.total else None
         # Whether a cell can be stored as no more than its indicator, with a known share of the whole.
@@ -99,17 +99,17 @@ class Assembly:
             shares = np.append(found.amounts / found.wholes, 0)[cells_of_groups(stating, draft.groups)]
             return np.append(shares, 0), False, True
         are_kept = not self._are_constrained(draft.groups, others)
-        return np.append(prior_shares(draft.groups, self._space, draft.position).amounts, 0), are_kept, are_kept
+        return np.append(prior_shares(draft.groups, self._support, draft.position).amounts, 0), are_kept, are_kept
 
     def _are_constrained(self, groups: Cells, others: Others) -> bool:
-        return any(sets_sizes(other, groups, self._space) for other in others.margins) or any(
-            is_about_sizes(claim, groups, self._space) for claim in others.claims
+        return any(sets_sizes(other, groups, self._support) for other in others.margins) or any(
+            is_about_sizes(claim, groups, self._support.space) for claim in others.claims
         )
 
     def _keeping(self, groups: Cells, position: Position) -> list[Margin | Statement]:
         """That each group keeps its share of the prior."""
         if self._has_plain_cells:
-            return [prior_shares(groups, self._space, position)]
+            return [prior_shares(groups, self._support, position)]
         spans = [span_of(name, position) for name in groups.names(slice(None))]
         shares = [
             moment("P", event) for at, span in enumerate(spans) if (event := is_in(groups, at, slice(None), span))

@@ -94,7 +94,7 @@ def _in_order(keys: tuple[Levels, ...], support: Support, position: Position) ->
     space = support.space
     codes = [key.codes(space.scope, learn=True) for key in keys]
     refuse_look_alikes(keys, support, position)
-    cells = cells_numbered(keys, held_cells(keys, codes, support, position))
+    cells = cells_numbered(keys, held_cells(keys, codes, space, position))
     weighted = np.flatnonzero(cells.features(space.scope).moments(space.normalised_prior.p) > 0).tolist()
     order = sorted(weighted, key=cells.levels)
     return Cells(keys, tuple(own[order] for own in cells.codes))

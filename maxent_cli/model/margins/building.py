@@ -8,7 +8,7 @@ from maxent_cli.diagnostics import Position
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.units import Amounts
-from maxent_cli.model.support.space import Space
+from maxent_cli.model.support.kinds import Support
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
@@ -41,7 +41,8 @@ class Margin:
         )
 
 
-def prior_shares(groups: Cells, space: Space, position: Position) -> Margin:
+def prior_shares(groups: Cells, support: Support, position: Position) -> Margin:
+    space = support.around(*(key.tree for key in groups.keys), with_prior=True)
     shares = groups.features(space.scope).moments(space.normalised_prior.p)
     return Margin(groups, shares, np.ones(len(groups)), position, by=len(groups.keys))
 

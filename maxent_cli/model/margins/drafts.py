@@ -17,7 +17,8 @@ from maxent_cli.model.margins.target_specs import Opener, Targets
 from maxent_cli.model.margins.targets import OBSERVED, Typed, all_observed, in_every_group, require_each_cell_once
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.building import name_node
-from maxent_cli.model.support.kinds import Contexts, Support
+from maxent_cli.model.support.kinds import Contexts, Endless, Support
+from maxent_cli.model.support.space import Space
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats, Indices, Mask
@@ -125,7 +126,8 @@ class Drafter:
             hint = "use it with `given`, beside the outcome, with `target: observed`"
             raise invalid("margin", "`words` does not apply here", position, hint)
         require_finite(keys, by, support, position)
-        outcomes = [self._codes(key, written) for key in keys]
+        space = support.around(*(key.tree for key in keys))
+        outcomes = [self._codes(key, written, space) for key in keys]
         patchy = tuple(
             key for key, codes in zip(keys, outcomes, strict=True) if codes.min(initial=0) < 0 and written.missing
         )
@@ -134,8 +136,8 @@ class Drafter:
         if typed is None or typed.observed.any():
             scope = self._data(position).scope
             rows = [key.codes(scope, learn=True, may_be_missing=bool(written.missing)) for key in keys]
-        held = held_cells(keys, outcomes, support, position)
-        groups = cells_numbered(keys[:by], held_cells(keys[:by], outcomes[:by], support, position)) if by else None
+        held = held_cells(keys, outcomes, space, position)
+        groups = cells_numbered(keys[:by], held_cells(keys[:by], outcomes[:by], space, position)) if by else None
         is_by_group = bool(by and typed and len(typed.codes) == len(keys))
         if typed is None:
             assert rows is not None
@@ -150,8 +152,7 @@ class Drafter:
         seen = None if rows is None else totals(cells.cell_of(rows), self._data(position).shares, len(cells))
         return Draft(cells, typed, position, seen, held, groups, is_by_group, patchy)
 
-    def _codes(self, key: Levels, written: schema.MarginOptions) -> Indices:
-        space = self.support.space
+    def _codes(self, key: Levels, written: schema.MarginOptions, space: Space) -> Indices:
         try:
             return key.codes(space.scope, learn=True, among=space.present, may_be_missing=bool(written.missing))
         except ProblemError as error:
@@ -198,14 +199,14 @@ def keys_named(texts: Sequence[Text], support: Support) -> tuple[Levels, ...]:
 
 
 def require_finite(keys: Sequence[Levels], by: int, support: Support, position: Position) -> None:
-    if not all(support.has_finite_domain(key.tree.word) for key in keys) or (by and not support.is_listed):
+    if not all(support.has_finite_domain(key.tree.word) for key in keys) or (by and isinstance(support, Endless)):
         hint = "make bands with `bin(x, [edges])`, and use no `by`"
         raise invalid("unsupported", "a margin needs a finite number of cells with known shares", position, hint)
 
 
-def held_cells(keys: Sequence[Levels], codes: Sequence[Indices], support: Support, position: Position) -> Indices:
+def held_cells(keys: Sequence[Levels], codes: Sequence[Indices], space: Space, position: Position) -> Indices:
     """Those that hold an outcome, numbered as `joined` does."""
-    space, counts = support.space, [*map(len, keys)]
+    counts = [*map(len, keys)]
     if space.present is None and np.broadcast(*codes).size == math.prod(own.size for own in codes):
         # Keys on axes of their own meet in every combination, so there is no need to list them to count them.
         require_few_enough(

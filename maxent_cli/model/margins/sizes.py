@@ -9,6 +9,7 @@ from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.evaluation.levels import Levels, joined, occurring
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Indices
 
@@ -19,16 +20,17 @@ def is_about_sizes(claim: Claim, groups: Cells, space: Space) -> bool:
     return bool(own) and own <= set(names.variables_in(space.points, *(key.tree for key in groups.keys)))
 
 
-def sets_sizes(other: Draft, groups: Cells, space: Space) -> bool:
+def sets_sizes(other: Draft, groups: Cells, support: Support) -> bool:
     """If one of its variables is a grouping one, or merges its levels or splits them: counties, for regions."""
     return not other.cells.context_keys and any(
-        _are_nested(own, grouping, space) for own in other.cells.keys[other.by :] for grouping in groups.keys
+        _are_nested(own, grouping, support) for own in other.cells.keys[other.by :] for grouping in groups.keys
     )
 
 
-def _are_nested(first: Levels, second: Levels, space: Space) -> bool:
+def _are_nested(first: Levels, second: Levels, support: Support) -> bool:
     if first.tree == second.tree:
         return True
+    space = support.around(first.tree, second.tree)
     codes, counts = [key.codes(space.scope) for key in (first, second)], [len(first), len(second)]
     pairs = np.unravel_index(occurring(joined(codes, counts), math.prod(counts)), counts)
     fewer, more = sorted(len(np.unique(own)) for own in pairs)

@@ -49,7 +49,7 @@ class Targets:
         if not (name.text in self.names.features or space.points.locate(name.text)):
             return None
         key = Levels(name_node(name))
-        key.codes(space.scope, learn=True, may_be_missing=True)
+        key.codes(self.support.around(key.tree).scope, learn=True, may_be_missing=True)
         return key
 
     def listed_in(self, written: Document) -> Iterator[tuple[Text, Callable[[tuple[Levels, ...], int], Typed]]]:

@@ -9,20 +9,25 @@ import numpy as np
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node, Span
-from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.levels import Levels, distinct, joined, values_at
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data, counterpart_among
 from maxent_cli.model.support.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
 from maxent_cli.model.support.kinds import Contexts, Endless, Grid, Rows, Support, Variables
+from maxent_cli.model.support.large_grid import (
+    ALWAYS_LISTED,
+    MAX_OUTCOMES,
+    LargeGrid,
+    product_of,
+    require_room,
+    specimens_of,
+)
 from maxent_cli.model.support.space import space_of
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
-MAX_OUTCOMES = 2**26
-_BYTES_AN_OUTCOME = 100
 _SPECIMENS = 300
 
 
@@ -31,7 +36,7 @@ def name_node(text: Text) -> Node:
 
 
 def table_support(table: Table, names: Names, where: Node | None, prior: Node | None, position: Position) -> Support:
-    _require_room(table.size, position)
+    require_room(table.size, position)
     space = space_of(Points((table.size,), (Part(table),)), names, where, prior)
     return Rows(table.names, space, where, prior, position, True, table)
 
@@ -49,14 +54,22 @@ def variable_support(
     domains = _domains(written, data, names, findings)
     intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
     counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
-    _require_room(math.prod(map(count_of, counted.values())), position)
-    finite = {name: domain.values() if isinstance(domain, Steps) else domain for name, domain in counted.items()}
+    # The members of a family share one domain, and go on sharing its values.
+    shared = {id(domain): domain for domain in counted.values()}
+    size = product_of([*map(count_of, counted.values())])
+    is_large = size > ALWAYS_LISTED and len(counted) > 1 and not (intervals or given)
+    if not is_large or sum(map(count_of, shared.values())) > MAX_OUTCOMES:
+        require_room(size, position)
+    values = {key: domain.values() if isinstance(domain, Steps) else domain for key, domain in shared.items()}
+    finite = {name: values[id(domain)] for name, domain in counted.items()}
     labelled = {name: values.levels for name, values in finite.items() if isinstance(values, Labels)}
     names.variable_with_label = lambda label: next((name for name in labelled if label in labelled[name]), None)
     if data:
         data.counterpart = counterpart_among(finite)
-    grid = Points.grid(finite)
     read = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
+    if is_large:
+        return LargeGrid(tuple(domains), specimens_of(finite, names, where), where, prior, position, read, finite)
+    grid = Points.grid(finite)
     if intervals:
         if given:
             raise invalid(
@@ -72,7 +85,7 @@ def variable_support(
             "no-data", "`given` names columns of the data, but there is none", given[0].position, "add `data`"
         )
     contexts, context_of_row = _contexts(given, data, finite)
-    _require_room(contexts.size * grid.size, position)
+    require_room(contexts.size * grid.size, position)
     shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
     space = space_of(contexts.crossed(grid), names, where, prior, shares)
     outcome_of_row = grid_points_at(data.scope, finite, position)
@@ -98,15 +111,6 @@ def grid_points_at(scope: PointScope, variables: Mapping[str, Column], position:
         codes.append(levels.codes(scope))
         counts.append(len(own))
     return joined(codes, counts)
-
-
-def _require_room(outcomes: int, position: Position) -> None:
-    if outcomes > MAX_OUTCOMES:
-        count = f"{outcomes:,}" if outcomes < 10**15 else f"about 10^{math.log10(outcomes):.0f}"
-        message = f"the support has {count} outcomes, past the limit of 2^26 = {MAX_OUTCOMES:,}"
-        hint = "use fewer variables or coarser steps, or `real` or an endless range for a long one"
-        raise invalid("limit", message, position, hint)
-    require_memory(outcomes * _BYTES_AN_OUTCOME, f"a support of {outcomes:,} outcomes", position)
 
 
 def _domains(written: Entries, data: Data | None, names: Names, findings: Findings) -> dict[str, Domain]:

@@ -32,6 +32,14 @@ class Support:
     def has_finite_domain(self, variable: str) -> bool:
         return True
 
+    def listed(self) -> "Support":
+        """With all its outcomes in `space`, if they are finite in number. It raises past the limit on those."""
+        return self
+
+    def around(self, *trees: Node, with_prior: bool = False) -> Space:
+        """Points at which these trees take all their joint values, and with `with_prior` their shares of that too."""
+        return self.space
+
 
 @dataclass(frozen=True, eq=False)
 class Rows(Support):
@@ -51,7 +59,7 @@ class Variables(Support):
 
 @dataclass(frozen=True, eq=False)
 class Grid(Variables):
-    """Every combination of some finite variables."""
+    """Every combination of some finite variables. Past a few thousand, it is a `LargeGrid`."""
 
 
 @dataclass(frozen=True, eq=False)

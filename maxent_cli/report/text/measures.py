@@ -11,13 +11,16 @@ from maxent_cli.report.text.layout import HEADING, QUIET, Cell, asides, grid, st
 from maxent_cli.report.wording import ENTROPY_NAMES, decimals, information_text, number, percent
 from maxent_cli.results.solution import Solution
 
+# A count with more digits than this cannot be told from its logarithm.
+_MOST_DIGITS = 12
+
 
 def entropy_lines(solution: Solution, width: int) -> list[Text]:
     if (entropy := solution.entropy) is None:
         return []
     rows = [_information(ENTROPY_NAMES[entropy.kind], entropy, "", HEADING)]
     if entropy.uniform is not None:
-        count = f"log {round(math.exp(entropy.uniform.nats)):,}" if entropy.kind != "differential" else ""
+        count = _log_of_count(entropy.uniform.nats) if entropy.kind != "differential" else ""
         rows.append(_information("uniform", entropy.uniform, count))
     if solution.kl is not None:
         rows.append(_information("KL", solution.kl, "from the prior" if solution.prior else "from the uniform"))
@@ -47,6 +50,11 @@ def weighting_lines(solution: Solution, width: int) -> list[Text]:
             at_bound = f"{counted(held, 'row' if sample else 'outcome')} at the bound" if held else ""
             rows.append(_fact(name, decimals(ratio, 3), at_bound))
     return grid(None, rows, "<><", width)
+
+
+def _log_of_count(nats: float) -> str:
+    digits = nats / math.log(10)
+    return f"log {round(math.exp(nats)):,}" if digits < _MOST_DIGITS else f"log 10^{digits:,.1f}"
 
 
 def _information(name: str, information: Information, remark: str, style: str = "") -> list[Cell]:

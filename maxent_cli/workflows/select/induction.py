@@ -50,7 +50,7 @@ def select(
         raise invalid("several-problems", f"{file_name(source)} holds several problems, and `select` works on one")
     with np.errstate(all="ignore"):
         tables = TableCache()
-        model = build_model(file, tables, overriding(options.params), options.support, options.data)
+        model = build_model(file, tables, overriding(options.params), options.support, options.data).listed()
         _refuse_unless_selectable(model, file)
         table = None
         if holdout is not None:

@@ -1,0 +1,58 @@
+"""A fitted distribution that can be moved to another junction tree, for questions that its own cannot answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.backends.elimination.beliefs import Beliefs
+from maxent_cli.backends.elimination.stages import Stages
+from maxent_cli.backends.elimination.tree import junction_tree
+from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.backends.factors.terms import Term
+from maxent_cli.solver.arrays import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    beliefs: Beliefs
+    # The cells that some outcome has.
+    possible: Mask
+    # For each face in turn: its scores by cell, and the regret past which a state is ruled out.
+    cuts: Sequence[tuple[Floats, float]] = ()
+
+    @property
+    def scopes(self) -> Scopes:
+        return self.beliefs.stages.tree.scopes
+
+    def holding(self, wanted: Iterable[Scope]) -> "Calibrated | None":
+        """The same distribution, with a table for each of these too. None if that tree would be too large."""
+        if not (new := [scope for scope in wanted if scope not in self.scopes]):
+            return self
+        scopes = self.scopes.copy()
+        for scope in new:
+            scopes.number(scope)
+        if (tree := junction_tree(scopes)) is None:
+            return None
+        stages, added = Stages(tree), (0, scopes.cell_count - self.scopes.cell_count)
+        live, possible = stages.live(np.pad(~self.possible, added))
+        cuts = [(np.pad(scores, added), margin) for scores, margin in self.cuts]
+        for scores, margin in cuts:
+            live, possible = stages.live(~possible, stages.highest(scores, live)[1] > margin)
+        return Calibrated(Beliefs(stages, np.pad(self.beliefs.scores, added), live), possible, cuts)
+
+    def given(self, weights: Floats) -> tuple[float, Beliefs | None]:
+        """The mean of a product of weights by cell, none of them negative, and the distribution that they tilt."""
+        beliefs = self.beliefs
+        live, _ = beliefs.stages.live(weights == 0, ~beliefs.live)
+        if not live.any():
+            return 0.0, None
+        mean = float(beliefs.mean_product(weights[:, None])[0])
+        return mean, Beliefs(beliefs.stages, beliefs.scores + np.log(np.where(weights > 0, weights, 1.0)), live)
+
+    def by_cell(self, terms: Iterable[Term], combine: np.ufunc = np.add) -> Floats:
+        values = np.full(self.scopes.cell_count, float(combine.identity))
+        for term in terms:
+            own = values[self.scopes.cells(term.scope)]
+            combine(own, term.weight * term.table, out=own)
+        return np.where(self.possible, values, 0.0)

@@ -1,0 +1,134 @@
+"""From a program to a verified optimum or a refutation: Newton first, and a linear program only if it falters."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.elimination import settings
+from maxent_cli.backends.elimination.beliefs import Beliefs
+from maxent_cli.backends.elimination.oracle import TreeOracle, TreePoint
+from maxent_cli.backends.elimination.program import Program
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.newton.loop import Run, minimise
+from maxent_cli.solver.newton.oracle import dual_value
+from maxent_cli.solver.newton.stopping import Ending
+
+TreeRun = Run[TreePoint]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The last run, and the steps of all."""
+
+    run: TreeRun
+    iterations: int
+    is_verified: bool
+
+
+@dataclass(frozen=True)
+class Refuted:
+    # The faces that were taken, and then the direction that refutes the targets there.
+    directions: tuple[Floats, ...]
+
+
+def fit(program: Program, request: Request, is_optimal: Callable[[TreePoint], bool]) -> Ended | Refuted:
+    return _Search(request, is_optimal).outcome(program)
+
+
+class _Search:
+    def __init__(self, request: Request, is_optimal: Callable[[TreePoint], bool]) -> None:
+        self._request, self._trace, self._is_optimal = request, request.trace, is_optimal
+        self._iterations = 0
+
+    def outcome(self, program: Program) -> Ended | Refuted:
+        runs: list[TreeRun] = []
+        while True:
+            found = _plain_finding(program)
+            if found is None:
+                runs.append(self._minimise(_better_start(TreeOracle(program), None if runs else self._request.start)))
+                found = None if runs[-1].ending == Ending.CONVERGED else _diagnosis(runs[-1])
+            if isinstance(found, np.ndarray):
+                return Refuted((*(face.direction for face in program.faces), found))
+            if found is None or (runs and len(found.faces) > settings.MOST_FACES):
+                break
+            program = found
+            self._trace.phase("a boundary: some outcomes are held at probability 0")
+        # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
+        for run in (attempt for start in (runs[-1], *runs[:-1][:1]) for attempt in self._attempts(start)):
+            if self._is_optimal(run.point):
+                self._trace.close(run.point, run.point.oracle.program.targets)
+                return Ended(run, self._iterations, True)
+        return Ended(run, self._iterations, False)
+
+    def _minimise(self, point: TreePoint, *, is_interior: bool = False) -> TreeRun:
+        oracle, request = point.oracle, self._request
+        run = minimise(oracle, oracle.program.targets, point, request.tolerance, self._trace, is_interior)
+        self._iterations += run.iterations
+        return run
+
+    def _attempts(self, run: TreeRun) -> Iterator[TreeRun]:
+        if run.ending == Ending.CONVERGED:
+            yield run
+        self._trace.phase("no boundary or conflict found: going on")
+        careful = TreeOracle(run.point.oracle.program, settings.LAST_RESORT_GRAM_LIMITS)
+        yield self._minimise(_better_start(careful, run.point.multipliers), is_interior=True)
+
+
+def _better_start(oracle: TreeOracle, start: Floats | None) -> TreePoint:
+    targets = oracle.program.targets
+    cold = oracle.at(np.zeros(len(targets.low)))
+    if start is None:
+        return cold
+    warm = oracle.at(targets.admissible(start))
+    return warm if dual_value(warm, targets) < dual_value(cold, targets) else cold
+
+
+def _plain_finding(program: Program) -> Program | Floats | None:
+    """A refutation or a face that each feature's own range shows."""
+    beyond = program.beyond_reach()
+    return program.finding(beyond * (np.cumsum(beyond != 0) == 1) if beyond.any() else program.forcing())
+
+
+def _diagnosis(run: TreeRun) -> Program | Floats | None:
+    """A refutation or a face that explains why Newton's method faltered."""
+    program = run.point.oracle.program
+    findings = (program.finding(program.targets.admissible(guess * program.targets.hard)) for guess in _guesses(run))
+    return next((found for found in findings if found is not None), None)
+
+
+def _guesses(run: TreeRun) -> Iterator[Floats]:
+    """The cheapest first."""
+    program, step = run.point.oracle.program, run.last_step * run.point.oracle.program.targets.hard
+    targets = program.targets
+    yield run.point.multipliers
+    yield step
+    if run.ending == Ending.DRIFTING:
+        leaving = program.highest(step)[1] > settings.LEAVING
+        yield _flat_part(program.without(leaving), step)
+    # Targets that break a linear identity, as margins do that disagree on what they share.
+    start = TreeOracle(program).at(np.zeros(len(step)))
+    gaps = np.where(targets.is_interval, 0.0, targets.low - start.means) * targets.hard
+    squares = program.columns.squares(start.beliefs.marginals)
+    yield _flat_part(program, gaps / np.where(squares > 0, squares, 1.0), start.beliefs)
+
+    from maxent_cli.backends.elimination.linear import Polytope
+
+    if Polytope.is_affordable(program):
+        polytope = Polytope(program)
+        if (widening := polytope.widening(targets)) and widening[0] > 0:
+            yield widening[1]
+        if (direction := polytope.tightest_direction()) is not None:
+            yield direction
+
+
+def _flat_part(program: Program, vector: Floats, beliefs: Beliefs | None = None) -> Floats:
+    """The part that gives every outcome of the program the same score."""
+    beliefs = beliefs or Beliefs(program.stages, np.zeros(program.stages.cell_count), program.live)
+    hessian, targets = TreeOracle(program).hessian(beliefs, program.targets), program.targets
+    flat = hessian.flat_part(targets.hard & (~targets.is_interval | (vector != 0)), vector)
+    size = np.abs(flat) * program.columns.sizes
+    if not (kept := size > settings.FLAT * size.max()).any():
+        return np.zeros(len(flat))
+    return hessian.flat_part(kept, flat * kept)

@@ -1,0 +1,183 @@
+"""The mean of any expression under a distribution on a junction tree, inside one clique or across many."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cli.backends.elimination import settings
+from maxent_cli.backends.elimination.beliefs import Beliefs
+from maxent_cli.backends.elimination.calibrated import Calibrated
+from maxent_cli.backends.elimination.laws import law_of_sum
+from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.terms import MOST_CELLS, Tabulator, Term, TooWide
+from maxent_cli.language.tree import Node, constant, guarded, minus
+from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import Points
+
+# Stands for a long sum. No variable can have this name.
+_SUM = "`sum`"
+
+
+class TreeMeasure(Measure):
+    def __init__(self, tabulator: Tabulator, calibrated: Calibrated, listed: Callable[[], Weighted] | None) -> None:
+        """`listed` gives every outcome's probability. Without it, what the tree cannot work out is undefined."""
+        self._tabulator, self._splitter, self._calibrated = tabulator, tabulator.splitter, calibrated
+        self._listed = listed
+
+    def mean(self, tree: Node) -> float:
+        summands = self._splitter.summands(tree, multiply_out=False)
+        parts = [(weight, part, self._tabulator.scope_of(part)) for weight, part in summands if part]
+        calibrated = self._calibrated
+        across = [scope for *_, scope in parts if scope not in calibrated.scopes and self._is_small(scope)]
+        if len(across) > settings.FEW_PASSES:
+            calibrated = calibrated.holding(across) or calibrated
+        means = [
+            weight * (self._within(part, scope, calibrated) if scope in calibrated.scopes else self._across(part))
+            for weight, part, scope in parts
+        ]
+        return math.fsum([*means, *(weight for weight, part in summands if part is None)])
+
+    def quantile(self, tree: Node, level: float) -> float:
+        law, [tree] = self.law_of(tree)
+        return law.quantile(tree, level)
+
+    def law_of(self, *trees: Node) -> tuple[Weighted, Sequence[Node]]:
+        """Points with probabilities, and trees that have there the joint distribution that these have here."""
+        scope = self._tabulator.scope_of(*trees)
+        if not self._is_small(scope) and (found := self._through_a_sum(trees, self._calibrated)):
+            return found
+        if (self._cells(scope) <= MOST_CELLS or len(scope) == 1) and (calibrated := self._calibrated.holding([scope])):
+            return self._marginal(scope, calibrated, *trees), trees
+        if self._listed is None:
+            raise TooWide(trees[0], len(scope), "undefined")
+        return self._listed(), trees
+
+    def _cells(self, scope: Scope) -> float:
+        return math.prod(float(self._tabulator.sizes[at]) for at in scope)
+
+    def _is_small(self, scope: Scope) -> bool:
+        return len(scope) == 1 or self._cells(scope) <= settings.SMALL_TERM
+
+    def _marginal(self, scope: Scope, calibrated: Calibrated, *trees: Node) -> Weighted:
+        p = calibrated.beliefs.marginals[calibrated.scopes.cells(scope)]
+        return Weighted(self._tabulator.grid(scope, *trees), p)
+
+    def _within(self, part: Node, scope: Scope, calibrated: Calibrated) -> float:
+        mean = float(calibrated.beliefs.marginals[calibrated.scopes.cells(scope)] @ self._tabulator.term(part).table)
+        return mean if math.isfinite(mean) else self._marginal(scope, calibrated, part).mean(part)
+
+    def _across(self, part: Node) -> float:
+        node = self._splitter.spelt_out(part)
+        if node.kind == "if" and node.args[2] != constant(0, node.span):
+            chosen, holds, other = node.args
+            return self.mean(guarded(chosen, holds)) + self.mean(guarded(other, _negated(holds)))
+        if len(factors := list(self._factors(node))) > 1 and (mean := self._of_product(factors)) is not None:
+            return mean
+        inner = self._splitter.spelt_out(node.args[0]) if node.kind == "not" else node
+        if not self._is_small(self._tabulator.scope_of(node)) and inner.kind == ("and" if node.kind == "not" else "or"):
+            return 1 - self.mean(inner if node.kind == "not" else _negated(node))
+        law, [tree] = self.law_of(node)
+        return law.mean(tree)
+
+    def _factors(self, tree: Node) -> Iterator[Node]:
+        node = self._splitter.spelt_out(tree)
+        one = constant(1, node.span)
+        if len(self._splitter.variables(node)) < 2:
+            yield node
+        elif node.kind == "product" and set(node.operators) <= {"*", "/"}:
+            for symbol, arg in zip(("*", *node.operators), node.args, strict=True):
+                yield from self._factors(arg) if symbol == "*" else [replace(node, args=(one, arg), operators=("/",))]
+        elif node.kind == "power" and node.args[1] == constant(2, node.span):
+            yield from [*self._factors(node.args[0])] * 2
+        elif node.kind == "if" and node.args[2] == constant(0, node.span):
+            yield from self._factors(node.args[0])
+            yield from (guarded(one, part) for part in self._splitter.conjuncts(node.args[1]))
+        elif node.kind in ("and", "not"):
+            yield from (guarded(one, part) for part in self._splitter.conjuncts(node))
+        elif node.is_call("exp") and len(parts := self._splitter.factors(node)) > 1:
+            yield from (Node("power", node.span, (base, constant(power, node.span))) for power, base in parts)
+        else:
+            yield node
+
+    def _of_product(self, factors: list[Node]) -> float | None:
+        """Of small tables and either two sums at most, or any function of one long sum. Otherwise None."""
+        tables, sums, others = list[Term](), list[tuple[float, list[Term]]](), list[Node]()
+        for factor in factors:
+            summands, scope = self._splitter.summands(factor, multiply_out=False), self._tabulator.scope_of(factor)
+            if scope in self._calibrated.scopes or (len(summands) == 1 and self._is_small(scope)):
+                tables.append(self._tabulator.term(factor))
+            else:
+                others.append(factor)
+                if all(part is None or self._is_small(self._tabulator.scope_of(part)) for _, part in summands):
+                    sums.append(self._tabulator.sum_of(factor))
+        terms = [*tables, *(term for _, own in sums for term in own)]
+        if (calibrated := self._calibrated.holding([term.scope for term in terms])) is None:
+            return None
+        if not others:
+            weights = calibrated.by_cell(tables, np.multiply)
+            return _if_finite(float(calibrated.beliefs.mean_product(weights[:, None])[0]))
+        signed = [table for table in tables if (table.table < 0).any()]
+        weights = calibrated.by_cell([table for table in tables if not (table.table < 0).any()], np.multiply)
+        if not np.isfinite(weights).all():
+            return None
+        mass, beliefs = calibrated.given(weights) if len(tables) > len(signed) else (1.0, calibrated.beliefs)
+        if beliefs is None:
+            return 0.0
+        tilted = replace(
+            calibrated, beliefs=beliefs, possible=beliefs.stages.live(~calibrated.possible, ~beliefs.live)[1]
+        )
+        if len(sums) == len(others) and len(sums := sums + [(0.0, [table]) for table in signed]) <= 2:
+            return _if_finite(mass * _of_sums(sums, tilted))
+        whole = Node("product", others[0].span, tuple(others), operators=("*",) * (len(others) - 1))
+        found = None if signed else self._through_a_sum([whole], tilted)
+        return found and mass * found[0].mean(found[1][0])
+
+    def _through_a_sum(self, trees: Sequence[Node], given: Calibrated) -> tuple[Weighted, list[Node]] | None:
+        """If these trees depend on the outcome only through one sum of small terms: its law, and the trees on that."""
+        sums: list[tuple[float, list[Term]]] = []
+
+        def on_the_sum(tree: Node) -> Node:
+            node = self._splitter.spelt_out(tree)
+            if not self._splitter.variables(node):
+                return node
+            summands = self._splitter.summands(node, multiply_out=False)
+            scopes = [self._tabulator.scope_of(part) for _, part in summands if part]
+            if not all(map(self._is_small, scopes)):
+                return replace(node, args=tuple(map(on_the_sum, node.args)))
+            offset = math.fsum([weight for weight, part in summands if part is None])
+            sums.append((offset, [self._tabulator.term(part, weight) for weight, part in summands if part]))
+            return minus(Node("name", node.span, word=_SUM), -offset)
+
+        rewritten = [on_the_sum(tree) for tree in trees]
+        if len({tuple((term.weight, term.part) for term in terms) for _, terms in sums}) != 1:
+            return None
+        terms = sums[0][1]
+        if (calibrated := given.holding([term.scope for term in terms])) is None:
+            return None
+        if not np.isfinite(by_cell := calibrated.by_cell(terms)).all():
+            return None
+        if (law := law_of_sum(calibrated.beliefs, calibrated.possible, by_cell)) is None:
+            return None
+        return Weighted(PointScope(self._tabulator.names, Points.grid({_SUM: law[0]})), law[1]), rewritten
+
+
+def _of_sums(sums: list[tuple[float, list[Term]]], calibrated: Calibrated) -> float:
+    """The mean of one sum, or of the product of two."""
+    beliefs: Beliefs = calibrated.beliefs
+    scores = [calibrated.by_cell(terms) for _, terms in sums]
+    means = [offset + float((beliefs.marginals * own).sum()) for (offset, _), own in zip(sums, scores, strict=True)]
+    if len(sums) == 1:
+        return means[0]
+    return means[0] * means[1] + float((beliefs.joint * beliefs.change(scores[0]) * beliefs.change(scores[1])).sum())
+
+
+def _negated(condition: Node) -> Node:
+    return Node("not", condition.span, (condition,))
+
+
+def _if_finite(mean: float) -> float | None:
+    """A factor may be undefined only where another is 0, which the whole product then has to show."""
+    return mean if math.isfinite(mean) else None

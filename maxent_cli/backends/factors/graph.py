@@ -1,0 +1,207 @@
+"""A model as tables: log p(x) = Σ over tables of (log_prior + tilt + features @ λ)[x's cell there] − log Z."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.factors.scopes import Scopes
+from maxent_cli.backends.factors.terms import Tabulator, Term
+from maxent_cli.diagnostics import Findings, invalid
+from maxent_cli.language.rounding import difference, is_whole
+from maxent_cli.model.evaluation.judging import fault_at, holds
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Variables
+from maxent_cli.model.support.large_grid import MAX_OUTCOMES
+from maxent_cli.model.support.space import log_prior_at
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.targets import Targets
+
+# A table larger than this, and mostly 0, keeps its zeros rather than be centred.
+_WORTH_KEEPING_SPARSE = 256
+
+# The cells, columns and values of some entries of the feature matrix.
+_Entries = tuple[Indices, Indices, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class FactorGraph:
+    """Every vector here has an entry for each cell of `scopes`, or for each column."""
+
+    tabulator: Tabulator
+    scopes: Scopes
+    # False where a part of `where` fails.
+    allowed: Mask
+    # −∞ where the prior is 0, or the cell is not allowed.
+    log_prior: Floats
+    # The scores from fixed multipliers.
+    tilt: Floats
+    # Cells × columns, in SciPy's CSC form. A feature's value is the sum over an outcome's cells, plus its centre.
+    features: Any
+    centres: Floats
+    # With the centres taken off.
+    targets: Targets
+    # The terms that are undefined at some cells, where 0 stands in; with each, whether it is part of the prior.
+    undefined: tuple[tuple[Term, bool], ...]
+
+    def require_defined(self, possible: Mask) -> None:
+        """`possible` marks the cells that some outcome has."""
+        for term, is_prior in self.undefined:
+            among, grid = possible[self.scopes.cells(term.scope)], self.tabulator.grid(term.scope, term.part)
+            if (bad := among & _is_undefined(term.weight * term.table, is_prior)).any():
+                if is_prior:
+                    log_prior_at(term.part, grid, bad)
+                cell = int(bad.argmax())
+                raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
+
+
+# Costing a model and solving it, perhaps by one back end after another, all need the same tables.
+_GRAPHS: WeakKeyDictionary[Model, FactorGraph] = WeakKeyDictionary()
+
+
+def refuse_unless_plain(model: Model, request: Request) -> None:
+    """These treat each outcome by itself, so they leave no product of small tables."""
+    for applies, what, position in (
+        (model.ratio_limits, "`weight_ratio`", model.ratio_limits and model.ratio_limits.position),
+        (model.statistics != "boltzmann", f"`statistics: {model.statistics}`", model.total_position),
+        (model.binding.file.problem.integer, "`integer`", None),
+        (request.method == "scaling", "`--method scaling`", None),
+    ):
+        if applies:
+            hint = f"that takes the `enumeration` back end, and at most {MAX_OUTCOMES:,} outcomes"
+            raise invalid("unsupported", f"{what} needs every outcome listed", position or model.support.position, hint)
+
+
+def factor_graph(model: Model) -> FactorGraph:
+    """Raises `TooWide` for a constraint, prior or `where` that does not split into small terms."""
+    if model not in _GRAPHS:
+        _GRAPHS[model] = _built(model)
+    return _GRAPHS[model]
+
+
+def _built(model: Model) -> FactorGraph:
+    support, constraints, findings = model.support, model.constraints, Findings()
+    assert isinstance(support, Variables)
+    tabulator = Tabulator(support)
+    scopes, undefined = Scopes(tabulator.sizes), list[tuple[Term, bool]]()
+    where = tabulator.log_of_condition(support.where) if support.where else []
+    for term in where:
+        if np.isnan(term.table).any():
+            holds(term.part, tabulator.grid(term.scope, term.part))
+    prior = tabulator.log_of(support.prior) if support.prior else []
+    tilt, sums = list[Term](), dict[int, tuple[float, list[Term]]]()
+    for claim, _, columns in constraints.claims():
+        with findings.gathering():
+            if claim.kind == "lambda":
+                offset, terms = tabulator.sum_of(claim.subject)
+                tilt += [term._replace(weight=term.weight * claim.low) for term in terms]
+                tilt.append(Term(offset * claim.low, (0,), np.ones(scopes.sizes[0]), claim.subject))
+            sums |= {column: tabulator.sum_of(constraints.formulas[column].tree) for column in columns}
+    findings.raise_errors()
+
+    for term in (*where, *prior, *tilt):
+        scopes.number(term.scope)
+    low, high, sigma = constraints.ends
+    entries = list(_margin_entries(model, tabulator, scopes))
+    centres, doubt = np.zeros(len(low)), np.zeros(len(low))
+    entries += _centred_entries(sums, _finite_end(low, high), scopes, centres, doubt, undefined)
+    cells, columns_of, values = map(np.concatenate, zip((np.zeros(0, int),) * 3, *entries, strict=True))
+    features = sparse.csc_array((values, (cells, columns_of)), (scopes.cell_count, len(low)), np.float64)
+    features.eliminate_zeros()
+    if np.abs(features.data).max(initial=0) > 1e150:
+        tree = constraints.formulas[int(columns_of[np.abs(values).argmax()])].tree
+        raise tree.span.error("range", f"`{tree.span.text}` passes 1e150, and its square would overflow", "rescale it")
+
+    allowed = summed(where, scopes, undefined, is_prior=True) == 0
+    log_prior = np.where(allowed, summed(prior, scopes, undefined, is_prior=True), -np.inf)
+    tilts = summed(tilt, scopes, undefined)
+    ends = np.array([low, high])
+    doubt += np.where(np.isfinite(ends) & ~is_whole(ends), np.abs(ends), 0).max(axis=0)
+    targets = Targets(difference(low, centres), difference(high, centres), sigma, ROUNDING * doubt)
+    return FactorGraph(tabulator, scopes, allowed, log_prior, tilts, features, centres, targets, tuple(undefined))
+
+
+def summed(
+    terms: Sequence[Term], scopes: Scopes, undefined: list[tuple[Term, bool]], *, is_prior: bool = False
+) -> Floats:
+    """By cell. A term that is undefined somewhere counts as 0 there, and is added to `undefined`."""
+    total = np.zeros(scopes.cell_count)
+    for _, cells, values in _alike(terms, scopes, undefined, is_prior):
+        np.add.at(total, cells, values)
+    return total
+
+
+def _is_undefined(values: Floats, is_prior: bool) -> Mask:
+    return ~(values < np.inf) if is_prior else ~np.isfinite(values)
+
+
+def _alike(
+    terms: Sequence[Term], scopes: Scopes, undefined: list[tuple[Term, bool]], is_prior: bool = False
+) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """For the terms that share a table: their places in the list, and a row of cells and of values for each."""
+    numbers = np.array([scopes.number(term.scope) for term in terms], np.intp)
+    weights, groups = np.array([term.weight for term in terms]), defaultdict[int, list[int]](list)
+    for at, term in enumerate(terms):
+        groups[id(term.table)].append(at)
+    for places in map(np.array, groups.values()):
+        table = terms[places[0]].table
+        values = np.outer(weights[places], table)
+        if (bad := _is_undefined(values, is_prior)).any():
+            undefined += [(terms[at], is_prior) for at in places[bad.any(axis=1)]]
+            values[bad] = 0
+        yield places, scopes.starts[numbers[places], None] + np.arange(len(table)), values
+
+
+def _finite_end(low: Floats, high: Floats) -> Floats:
+    nearer = np.where(np.abs(low) <= np.abs(high), low, high)
+    return np.where(np.isfinite(nearer), nearer, 0.0)
+
+
+def _centred_entries(
+    sums: dict[int, tuple[float, list[Term]]],
+    goals: Floats,
+    scopes: Scopes,
+    centres: Floats,
+    doubt: Floats,
+    undefined: list[tuple[Term, bool]],
+) -> list[_Entries]:
+    """Each term is centred on its share of the target, so that a long sum keeps its digits.
+
+    It fills in `centres`, and in `doubt` the size of the numbers whose rounding each column has gathered.
+    """
+    terms = [term for _, own in sums.values() for term in own]
+    columns, counts = np.array(list(sums), np.intp), np.array([len(own) for _, own in sums.values()], np.intp)
+    centres[columns] = [offset for offset, _ in sums.values()]
+    column_of, shares = np.repeat(columns, counts), np.repeat((goals - centres)[columns] / counts, counts)
+    taken, entries = np.zeros(len(terms)), []
+    for places, cells, values in _alike(terms, scopes, undefined):
+        if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
+            taken[places] = np.clip(shares[places], values.min(axis=1), values.max(axis=1))
+        np.add.at(doubt, column_of[places], np.where(is_whole(values), 0, np.abs(values)).max(axis=1))
+        values = difference(values, taken[places, None])
+        kept = values != 0
+        entries.append((cells[kept], np.broadcast_to(column_of[places, None], kept.shape)[kept], values[kept]))
+    doubt += np.where(is_whole(centres), 0, np.abs(centres))
+    if terms:
+        firsts, used = (np.cumsum(counts) - counts)[counts > 0], columns[counts > 0]
+        centres[used] += np.add.reduceat(taken, firsts)
+        doubt[used] += np.add.reduceat(np.where(is_whole(taken), 0, np.abs(taken)), firsts) * (counts[counts > 0] > 1)
+    return entries
+
+
+def _margin_entries(model: Model, tabulator: Tabulator, scopes: Scopes) -> Iterator[_Entries]:
+    margins = [
+        (margin, columns, [key.tree for key in margin.cells.keys]) for margin, columns in model.constraints.margins()
+    ]
+    own_scopes = [tabulator.scope_of(*trees) for *_, trees in margins]
+    numbers = [scopes.number(scope) for scope in own_scopes]
+    for (margin, columns, trees), scope, number in zip(margins, own_scopes, numbers, strict=True):
+        grid = tabulator.grid(scope, *trees)
+        cell_at = grid.points.flat(margin.cells.cell_at(grid))
+        held = np.flatnonzero(cell_at < len(columns))
+        yield scopes.starts[number] + held, columns[cell_at[held]], np.ones(len(held))
