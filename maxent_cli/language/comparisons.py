@@ -1,6 +1,7 @@
 """Comparing numbers with numbers, and labels with labels."""
 
 import operator
+import re
 
 import numpy as np
 
@@ -19,13 +20,16 @@ ORDERINGS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_PADDED = re.compile(r"0[0-9]+")
+_DECIMAL = re.compile(r"(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 Operand = tuple[Value, Node]
 
 
 def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers:
+    if symbol in ("=", "!="):
+        left, right = _for_equality(left, right), _for_equality(right, left)
     (first, first_node), (second, second_node) = left, right
     if isinstance(first, Labels | str) and isinstance(second, Labels | str) and symbol in ("=", "!="):
-        first, second = _spelt_like(first, second), _spelt_like(second, first)
         if scope.knows_all_labels:
             _require_known(first, first_node, second, second_node)
             _require_known(second, second_node, first, first_node)
@@ -41,11 +45,28 @@ def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers
     return unknown_where(np.isnan(gap), ORDERINGS[symbol](gap, 0))
 
 
-def _spelt_like(value: Labels | str, other: Labels | str) -> Labels | str:
-    """Each program spells true and false in its own way."""
-    if not isinstance(value, str) or value.lower() not in ("true", "false") or isinstance(other, str):
-        return value
-    return next((word for word in (value, value.lower(), value.upper(), value.title()) if word in other.levels), value)
+def _for_equality(operand: Operand, against: Operand) -> Operand:
+    """An operand in the other's terms, where a table may have spelt the same thing in another way."""
+    (value, node), other = operand, against[0]
+    if isinstance(value, str) and isinstance(other, Labels) and value.lower() in ("true", "false"):
+        spellings = (value, value.lower(), value.upper(), value.title())
+        return next((word for word in spellings if word in other.levels), value), node
+    if isinstance(value, str) and isinstance(other, np.ndarray) and other.ndim and _PADDED.fullmatch(value):
+        return np.array(float(value)), node
+    if _holds_decimals(value) and _holds_decimals(other):
+        return as_numbers(value, node), node
+    if isinstance(value, Labels) and value.readings is not None and isinstance(other, np.ndarray) and not other.ndim:
+        alike = (value.levels[at] for at in np.flatnonzero(value.readings == other))
+        codes = sorted({re.sub(r"\.0+$", "", level) for level in alike if level[0].isdigit()})
+        if len(codes) > 1:
+            message = f'`{node.span.text}` holds both "{codes[0]}" and "{codes[1]}", so `{against[1].span.text}` is ambiguous'
+            raise against[1].span.error("type", message, "put the code in quotes; if they are one number, spell them alike")
+    return operand
+
+
+def _holds_decimals(value: Value) -> bool:
+    """Numbers that are labels only because a table has both 1.5 and 1.50."""
+    return isinstance(value, Labels) and value.readings is not None and all(map(_DECIMAL.fullmatch, value.levels))
 
 
 def _gap(left: Operand, right: Operand) -> Numbers:

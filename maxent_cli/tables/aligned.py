@@ -2,7 +2,7 @@
 
 import re
 
-_CELL = re.compile(rb'"(?:[^"]|"")*"(?!\S)|\S+')
+_CELL = re.compile(rb'"(?:[^"\\]|\\.|"")*"(?!\S)|\S+')
 # Where some label has a space in it, the columns are told by their wider gaps.
 _WIDE_GAP = re.compile(rb"\s{2,}|\t")
 

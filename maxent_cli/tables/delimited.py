@@ -24,6 +24,8 @@ from maxent_cli.tables.table import Table, loose
 _NO_SEPARATOR = "\x1f"
 _SEPARATORS = (_NO_SEPARATOR, ",", ";", "\t", "|")
 _DECLARED = re.compile(rb'"?sep=([\t!#-~])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+# R's heading of a lone column, then a row's name and the separator.
+_LONE_HEADING = re.compile(rb'"[^"\r\n]+"\r?\n"[^"\r\n]+"([,;\t ])\S')
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _HEAD_LINES = 1000
 _LARGEST = 2**31 - 1
@@ -94,6 +96,10 @@ def _offset(data: bytes, line: int) -> int:
 def _from_header(data: bytes, wanted: frozenset[str], source: str) -> tuple[_Text, int]:
     """The text from its header on, with the separator under which a row makes the best header, and its width."""
     head = data[: _offset(data, _HEAD_LINES)]
+    if lone := _LONE_HEADING.match(data):
+        text = _Text(with_tabs(data, wide_gaps=False), "\t", 1) if lone[1] == b" " else _Text(data, lone[1].decode(), 1)
+        if all(len(record.cells) == 2 and record.cells[0].isdigit() for record in islice(text.records(), 1, 3)):
+            return text, 1
     if declared := _DECLARED.match(data):
         readings = [_Text(data, declared[1].decode(), 2)]
     else:

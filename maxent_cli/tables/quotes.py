@@ -25,12 +25,17 @@ def with_regular_quotes(data: bytes, start: int, separator: str, width: int, sou
     opening = rf"(?<![^{ends}])[{padding}]*+"
     bare = re.compile(rf'{opening}(?P<bare>"[^{ends}]*)'.encode())
     quoted = re.compile(rf'{opening}("(?:[^"]++|"")*+")[{padding}]*+(?![^{ends}])'.encode())
+    # As R's write.table and databases escape a quote.
+    escaped = re.compile(rf'{opening}("(?:[^"\\\r\n]|\\.)*")[{padding}]*+(?![^{ends}])'.encode())
     pieces, done = [data[:start]], start
     while cell := bare.search(data, done):
         pieces.append(data[done : cell.start()])
         closed = quoted.match(data, cell.start())
         if closed and not (has_tabs and _spans_whole_rows(data, closed, width)):
             pieces.append(closed[1])
+            cell = closed
+        elif not closed and (closed := escaped.match(data, cell.start())):
+            pieces.append(re.sub(rb'\\(.)', lambda pair: b'""' if pair[1] == b'"' else pair[0], closed[1]))
             cell = closed
         elif has_tabs or cell["bare"].count(b'"') % 2 == 0:  # as in: "Big" Joe
             pieces.append(b'"' + cell["bare"].replace(b'"', b'""') + b'"')

@@ -72,6 +72,18 @@ def test_reports_keep_leading_zeros(solve):
     assert "00033" in solve(problem, "--format", "text").out
 
 
+def test_padded_codes_are_found_and_named_as_typed(solve):
+    problem = "support: t.csv\nconstraints: [{margin: zip, target: {01234: 0.8, 90210: 0.2}}]\nqueries:\n  q: P(zip = '01234')"
+    [answer] = solve(problem, t="zip\n01234\n90210\n").objects
+    assert (answer["constraints"][0]["name"], answer["queries"]["q"]["value"]) == ("zip = 01234", approx(0.8))
+
+
+def test_a_number_that_is_two_codes_is_refused(solve):
+    assert p_of(solve("support: t.csv\nwhere: v = '7.1'", t="v\n7.1\n7.10\n")) == [1, None]
+    assert "ambiguous" in solve("support: t.csv\nwhere: v = 7.1").out
+    assert p_of(solve("support: t.csv\nwhere: a = b", t="a,b\n1.5,1.50\n1.50,1.5\n2,3\n")) == [0.5, 0.5, None]
+
+
 def test_european_numbers_keep_their_value_in_a_comma_csv(solve):
     result = solve(
         "support: t.csv", "--format", "csv", t="g;n;x;day\na, b;2.494;1,50;1.2.2020\nc;13;1.000,5;3.4.2020\n"

@@ -10,11 +10,13 @@ from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import as_labels, as_numbers
+from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.support.domains import TRUTHS, numeral
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.tables.table import Table
 
 _MOST_FOR_A_TABLE = 2**22
 
@@ -58,6 +60,8 @@ class Levels:
     def __init__(self, tree: Node, known: Sequence[Level] = ()) -> None:
         self.tree = tree
         self._code_of = {level: code for code, level in enumerate(known)}
+        # The numbers that a table spells with leading zeros.
+        self._spellings: dict[Level, str] = {}
 
     def __len__(self) -> int:
         return len(self._code_of)
@@ -65,6 +69,10 @@ class Levels:
     @property
     def values(self) -> list[Level]:
         return list(self._code_of)
+
+    @property
+    def captions(self) -> list[str]:
+        return [self._spellings.get(level) or write_value(level) for level in self._code_of]
 
     def codes(
         self, scope: PointScope, *, learn: bool = False, among: Mask | None = None, may_be_missing: bool = False
@@ -78,7 +86,14 @@ class Levels:
             absent = scope.points.flat(codes == MISSING) & (True if among is None else among)
             if absent.any():
                 raise fault_at(int(absent.argmax()), "undefined", self.tree, scope, int(absent.sum()))
+        if learn and not self._code_of and not isinstance(values, Labels):
+            self._learn_spellings(scope)
         return self.recoded(levels, codes, learn=learn)
+
+    def _learn_spellings(self, scope: PointScope) -> None:
+        located = scope.points.locate(self.tree.word) if self.tree.kind == "name" else None
+        if located and isinstance(table := located[0].columns, Table) and self.tree.word not in scope.names.features:
+            self._spellings = dict(table.padded_numbers(located[1]))
 
     def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
         if learn:

@@ -55,7 +55,7 @@ class Cells:
     def _captions(self) -> list[Any]:
         titles = [key.tree.word if key.tree.kind == "name" else write(key.tree) for key in self.keys]
         return [
-            np.array([f"{title} = {write_value(level)}" for level in key.values], object)
+            np.array([f"{title} = {caption}" for caption in key.captions], object)
             for title, key in zip(titles, self.keys, strict=True)
         ]
 
