@@ -59,8 +59,12 @@ def _for_equality(operand: Operand, against: Operand) -> Operand:
         alike = (value.levels[at] for at in np.flatnonzero(value.readings == other))
         codes = sorted({re.sub(r"\.0+$", "", level) for level in alike if level[0].isdigit()})
         if len(codes) > 1:
-            message = f'`{node.span.text}` holds both "{codes[0]}" and "{codes[1]}", so `{against[1].span.text}` is ambiguous'
-            raise against[1].span.error("type", message, "put the code in quotes; if they are one number, spell them alike")
+            message = (
+                f'`{node.span.text}` holds both "{codes[0]}" and "{codes[1]}", so `{against[1].span.text}` is ambiguous'
+            )
+            raise against[1].span.error(
+                "type", message, "put the code in quotes; if they are one number, spell them alike"
+            )
     return operand
 
 

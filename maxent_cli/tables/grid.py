@@ -1,6 +1,6 @@
 """A table from columns of text under a header, as both CSV files and worksheets give them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from maxent_cli.tables.cells import Cells, WrittenCells
 from maxent_cli.tables.codes import Ends, is_padded
 from maxent_cli.tables.columns import HEADER_ROW, CellTable, Locate, no_rows
 from maxent_cli.tables.header import is_blank
-from maxent_cli.tables.levels import LABEL_MARKERS, labels_from, without_levels
+from maxent_cli.tables.levels import LABEL_MARKERS, labels_from, labels_with_readings, without_levels
 from maxent_cli.tables.notation import Habits, marks_shown
 from maxent_cli.tables.table import Table
 from maxent_cli.tables.text_cells import SAMPLE, TextCells
@@ -68,13 +68,22 @@ class GridTable(CellTable):
         return totals_row(self)
 
     def shown(self, name: str, rows: Indices | slice) -> Column:
-        if name not in self._padded:
-            self._padded[name] = not isinstance(self.unjudged(name), Labels) and is_padded(self.typed(name))
-        if not self._padded[name]:
+        if not self._is_padded(name):
             return super().shown(name, rows)
         cells = self.typed(name)
         texts = (cells[rows] if isinstance(rows, slice) else cells.take(from_numpy(rows))).to_pylist()
         return labels_from(np.arange(len(texts)), texts)
+
+    def padded_numbers(self, name: str) -> Mapping[float, str]:
+        if not self._is_padded(name):
+            return {}
+        labels = labels_with_readings(self, name)
+        return {} if labels.readings is None else dict(zip(labels.readings.tolist(), labels.levels, strict=True))
+
+    def _is_padded(self, name: str) -> bool:
+        if name not in self._padded:
+            self._padded[name] = not isinstance(self.unjudged(name), Labels) and is_padded(self.typed(name))
+        return self._padded[name]
 
     @cached_property
     def _padded(self) -> dict[str, bool]:
@@ -84,9 +93,7 @@ class GridTable(CellTable):
         return self._cells(name).portable()
 
     def stored(self, name: str) -> Arrow:
-        column = self.unjudged(name)
-        if not isinstance(column, Labels) and is_padded(self.typed(name)):
-            column = self.labels(name)
+        column = self.labels(name) if self._is_padded(name) else self.unjudged(name)
         if isinstance(column, Labels):
             return from_texts(column.levels).take(from_numpy(column.codes, column.codes == MISSING))
         if column.dtype == np.bool_:

@@ -35,7 +35,7 @@ def with_regular_quotes(data: bytes, start: int, separator: str, width: int, sou
             pieces.append(closed[1])
             cell = closed
         elif not closed and (closed := escaped.match(data, cell.start())):
-            pieces.append(re.sub(rb'\\(.)', lambda pair: b'""' if pair[1] == b'"' else pair[0], closed[1]))
+            pieces.append(re.sub(rb"\\(.)", lambda pair: b'""' if pair[1] == b'"' else pair[0], closed[1]))
             cell = closed
         elif has_tabs or cell["bare"].count(b'"') % 2 == 0:  # as in: "Big" Joe
             pieces.append(b'"' + cell["bare"].replace(b'"', b'""') + b'"')

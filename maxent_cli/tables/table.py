@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -94,6 +94,10 @@ class Table(ABC):
         """Some rows of a column, for a report."""
         column = self.unjudged(name)
         return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
+
+    def padded_numbers(self, name: str) -> Mapping[float, str]:
+        """How a column of numbers spells them, if that is with leading zeros."""
+        return {}
 
     def with_missing_marks(self, is_level: Callable[[str, str], bool]) -> "Table":
         """The same table, in which a mark such as NA among labels is missing unless `is_level(column, mark)`."""

@@ -73,7 +73,8 @@ def test_reports_keep_leading_zeros(solve):
 
 
 def test_padded_codes_are_found_and_named_as_typed(solve):
-    problem = "support: t.csv\nconstraints: [{margin: zip, target: {01234: 0.8, 90210: 0.2}}]\nqueries:\n  q: P(zip = '01234')"
+    problem = "support: t.csv\nconstraints: [{margin: zip, target: {01234: 0.8, 90210: 0.2}}]"
+    problem += "\nqueries:\n  q: P(zip = '01234')"
     [answer] = solve(problem, t="zip\n01234\n90210\n").objects
     assert (answer["constraints"][0]["name"], answer["queries"]["q"]["value"]) == ("zip = 01234", approx(0.8))
 

@@ -1,7 +1,8 @@
 """Distinct values as integer codes, alone and in combination."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Levels:
         self.tree = tree
         self._code_of = {level: code for code, level in enumerate(known)}
         # The numbers that a table spells with leading zeros.
-        self._spellings: dict[Level, str] = {}
+        self._spellings: Mapping[Any, str] = {}
 
     def __len__(self) -> int:
         return len(self._code_of)
@@ -93,7 +94,7 @@ class Levels:
     def _learn_spellings(self, scope: PointScope) -> None:
         located = scope.points.locate(self.tree.word) if self.tree.kind == "name" else None
         if located and isinstance(table := located[0].columns, Table) and self.tree.word not in scope.names.features:
-            self._spellings = dict(table.padded_numbers(located[1]))
+            self._spellings = table.padded_numbers(located[1])
 
     def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
         if learn:

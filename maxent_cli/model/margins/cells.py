@@ -14,7 +14,7 @@ import numpy as np
 
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write, write_value
+from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.levels import Levels, joined, places_in, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
