@@ -19,8 +19,9 @@ from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuad
 from maxent_cli.backends.quadrature.families import normal
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.listing import Extent
+from maxent_cli.backends.quadrature.settings import RARE_CONDITION
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, minus
+from maxent_cli.language.tree import Node, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats
@@ -111,6 +112,12 @@ class Normal(Measure):
             )
         density, reduced = self._reduced(tree)
         return density.mean(reduced, tree)
+
+    def mean_given(self, tree: Node, condition: Node | None) -> float:
+        if condition is None or self.mean(condition) > RARE_CONDITION:
+            return super().mean_given(tree, condition)
+        density, both = self._reduced(guarded(tree, condition))
+        return density.mean_given(*both.args[:2])
 
     def quantile(self, tree: Node, level: float) -> float:
         with suppress(NotQuadratic):

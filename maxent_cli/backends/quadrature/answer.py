@@ -14,8 +14,8 @@ from maxent_cli.backends.figures import Distribution, EntropyKind, Family, Weigh
 from maxent_cli.backends.quadrature.density import Density, total_mass
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.families import recognise
+from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.integration.tally import Divergent, Unresolved
 from maxent_cli.backends.quadrature.listing import MOST_ROWS, Extent, extent_of, listing
 from maxent_cli.backends.quadrature.search.ranges import query_range
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError
@@ -136,7 +136,7 @@ class EndlessAnswer(WeightedAnswer):
         if len(support.variables) > 1 or support.where:
             return None
         [interval] = self._continuum.intervals.values()
-        return recognise(interval, density.nodes, density.p, density.log_density(self.layout.space.scope))
+        return recognise(interval, density.nodes, self.fit.p, density.log_density(self.layout.space.scope))
 
     def _log_sum_of(self, continuum: Continuum) -> float | None:
         if continuum.prior or continuum.where:

@@ -1,13 +1,15 @@
 """A density that can be evaluated anywhere. Each moment gets a rule of its own, with its own breaks and tails."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature import settings
+from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.integrals import (
     ORDER,
@@ -18,18 +20,19 @@ from maxent_cli.backends.quadrature.domain.integrals import (
     rough_quantiles,
 )
 from maxent_cli.backends.quadrature.integration.adaptive import Integration
+from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals, Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.inverse import inverse
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.integration.tally import Divergent, Level, Unresolved, log_sum
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.logarithms import signed_log
-from maxent_cli.language.tree import Node, compared
+from maxent_cli.language.tree import Node, compared, guarded
 from maxent_cli.language.writing import write
-from maxent_cli.model.evaluation.judging import fault_at
+from maxent_cli.model.evaluation.judging import fault_at, holds
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.logs import log_sum_exp
 
 # By the number of axes.
 _TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
@@ -50,7 +53,7 @@ class Density(Measure):
     noise: float = 0.0
 
     @cached_property
-    def _whereabouts(self) -> tuple[Floats, Floats]:
+    def _middle_and_spread(self) -> tuple[Floats, Floats]:
         return middle_and_spread(self.nodes, self.p)
 
     @property
@@ -67,29 +70,59 @@ class Density(Measure):
                 [np.ones(len(logs)), np.nan_to_num(sign)]
             )
 
-        finder = Breaks(self.continuum, [*self.trees, *([tree] if tree else [])])
-        axes = axes_around(self.continuum.axes, *self._whereabouts)
-        typical = Nodes.at(self._whereabouts[0][:, None], self.nodes.row[self.p.argmax()])
-        return Integrals(self.continuum, finder, axes, functions).to_the_limit(typical)
+        break_points = BreakPoints(self.continuum, [*self.trees, *([tree] if tree else [])])
+        axes = axes_around(self.continuum.axes, *self._middle_and_spread)
+        typical = Nodes.at(self._middle_and_spread[0][:, None], self.nodes.row[self.p.argmax()])
+        return Integrals(self.continuum, break_points, axes, functions).to_the_limit(typical)
 
     def _rough_values(self, tree: Node) -> Floats:
         scope = self.continuum.scope(self.nodes)
         return scope.points.flat(numbers(tree, scope))
 
-    def mean(self, tree: Node, as_written: Node | None = None) -> float:
-        name = write(as_written or tree)
-        rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
+    @contextmanager
+    def _explaining(self, tree: Node, as_written: Node | None) -> Iterator[None]:
         try:
-            level = self._integrals(tree).run(self.tolerance, np.array([0, np.log(rough)]) - 4)
+            yield
         except UndefinedAt as error:
             raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
-        except Divergent:
-            raise tree.span.error("undefined", f"the mean of `{name}` diverges") from None
-        except Unresolved:
-            raise tree.span.error("undefined", f"the mean of `{name}` diverges, or could not be computed") from None
-        mean = float(np.exp(level.logs[1] - log_sum(level.logs[0])) @ level.signs[1])
-        # What is left of a symmetric integrand is the rule's own rounding.
-        return 0.0 if abs(mean) < 1e-14 * rough else mean
+        except (Divergent, Unresolved) as error:
+            doubt = ", or could not be computed" * isinstance(error, Unresolved)
+            raise tree.span.error("undefined", f"the mean of `{write(as_written or tree)}` diverges{doubt}") from None
+
+    def mean(self, tree: Node, as_written: Node | None = None) -> float:
+        rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
+        with self._explaining(tree, as_written):
+            floor = np.array([0, np.log(rough)]) - settings.LOG_FLOOR_MARGIN
+            found = self._integrals(tree).run(self.tolerance, floor)
+        mean = float(np.exp(found.logs[1] - log_sum_exp(found.logs[0])) @ found.signs[1])
+        return 0.0 if abs(mean) < settings.SYMMETRY_ROUNDING * rough else mean
+
+    def mean_given(self, tree: Node, condition: Node | None) -> float:
+        if condition is None:
+            return self.mean(tree)
+        if (chance := self.mean(condition)) > settings.RARE_CONDITION:
+            return self.mean(guarded(tree, condition)) / chance
+        return self._given(condition).mean(tree)
+
+    def _given(self, event: Node) -> "Density":
+        """The conditional law. It is normalised on the log scale, where the event's probability cannot underflow."""
+
+        def log_density(scope: PointScope, log_chance: float = 0.0) -> Floats:
+            return np.where(holds(event, scope), self.log_density(scope) - log_chance, -np.inf)
+
+        restricted = replace(self, log_density=log_density, trees=(*self.trees, event))
+        with self._explaining(event, None):
+            nodes, log_masses = restricted._integrals().rough_rule()
+        log_chance = float(log_sum_exp(log_masses))
+        if log_chance == -np.inf:
+            raise event.span.error("undefined", f"the condition `{event.span.text}` has probability 0")
+        return replace(
+            restricted,
+            log_density=partial(log_density, log_chance=log_chance),
+            nodes=nodes,
+            p=np.exp(log_masses - log_chance),
+            noise=self.noise + ROUNDING * abs(log_chance),
+        )
 
     def quantile(self, tree: Node, level: float) -> float:
         from scipy.optimize import brentq
@@ -148,7 +181,7 @@ class Density(Measure):
             level = turned._integrals().run(100 * self.tolerance, -4.0)
         except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
             return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
-        weights = np.exp(level.logs[0] - log_sum(level.logs[0]))
+        weights = np.exp(level.logs[0] - log_sum_exp(level.logs[0]))
         rows, is_whole = np.flatnonzero(weights > 1e-12), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
             return self.continuum.value_of(name, inverse(level, is_whole, rows.repeat(len(levels)), np.array(levels)))
@@ -158,22 +191,22 @@ class Density(Measure):
         return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
 
     @cached_property
-    def _whole(self) -> tuple[Integrals, Level]:
+    def _whole(self) -> tuple[Integrals, AxisIntegrals]:
         integrals = self._integrals()
         return integrals, integrals.run(100 * self.tolerance, -4.0)
 
     def draw(self, count: int, random: np.random.Generator) -> Nodes:
         """One variable after another, each from its distribution given those before."""
         integrals, level = self._whole
-        owner: Indices = random.choice(level.logs.shape[1], count, p=np.exp(level.logs[0] - log_sum(level.logs[0])))
+        owner: Indices = random.choice(level.logs.shape[1], count, p=np.exp(level.logs[0] - log_sum_exp(level.logs[0])))
         drawn = Nodes.of_rows(level.logs.shape[1])
         for at, axis in enumerate(integrals.axes):
             if at and count:
                 owner = np.arange(count)
-                # With these stakes, even a draw far out in a tail has its next variable well resolved.
-                stakes = np.full(count, np.log(count * 1e3))
+                # With these sensitivities, even a draw far out in a tail has its next variable well resolved.
+                sensitivities = np.full(count, np.log(count * 1e3))
                 level = Integration(integrals.axes, integrals, 12, max(_SAMPLING_TOLERANCE, self.noise)).run(
-                    drawn, stakes
+                    drawn, sensitivities
                 )
             drawn = drawn.extended(owner, np.zeros(count), inverse(level, axis.is_whole, owner, random.random(count)))
         return drawn
@@ -182,6 +215,6 @@ class Density(Measure):
 def total_mass(density: Density) -> float | None:
     """The log of the integral of what need not be normalised, or None if that is infinite or out of reach."""
     try:
-        return float(log_sum(density._integrals().run(density.tolerance).logs[0]))
+        return float(log_sum_exp(density._integrals().run(density.tolerance).logs[0]))
     except (Divergent, Unresolved, UndefinedAt, ProblemError):
         return None

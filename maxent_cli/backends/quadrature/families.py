@@ -47,7 +47,7 @@ class _Shape:
 
 
 def recognise(interval: Interval, nodes: Nodes, p: Floats, log_density: Floats) -> Family | None:
-    held = p > 1e-22
+    held = p > 0
     if not np.isfinite(log_density).all() or held.sum() < 5:
         return None
     shape = _Shape(nodes.base[0, held], nodes.offset[0, held], log_density[held])

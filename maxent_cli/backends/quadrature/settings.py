@@ -45,3 +45,59 @@ FAR_FLANKS: Final = (300.0, 1e4, 1e6)
 THINNEST_REGION: Final = 1e-13
 # The same for the face that a boundary leaves, as a share of the finest scale: nodes crowd round an isolated point.
 THINNEST_FACE: Final = 1e-3
+
+# Rare conditions, and priors whose logarithms are huge
+
+# The log of a probability whose leading terms are about to lose their digits to underflow.
+LOG_UNDERFLOWING: Final = -600.0
+# Boosted conditions lie below this log probability, each this far below the last, which makes it negligible there.
+LOG_FIRST_BOOSTED: Final = -150.0
+LOG_BOOST_GAP: Final = 50.0
+# A fit can make its condition underflow again, by some 400 in the log each time.
+MOST_BOOSTS: Final = 30
+# A query's condition that is rarer than this gets a law of its own, since the density's panels were not made for it.
+RARE_CONDITION: Final = 1e-30
+# A first look for where the mass is. It must be coarser than the rounding of a log density near −1e11.
+LOCATING_TOLERANCE: Final = 1e-4
+LOCATING_ORDER: Final = 12
+# A fit is not confirmed if rounding leaves its density less exact than this.
+MOST_NOISE: Final = 1e-3
+# A prior with a larger logarithm where the targets lie is tempered, and its power raised by this factor a fit.
+LARGEST_LOG_PRIOR: Final = 1e4
+TEMPERING_FACTOR: Final = 30.0
+
+# The search for a rule on which the fit holds
+
+# The first rule covers this many times the targets' own scale, finer and wider, and each failure moves to the next.
+WIDTHS: Final = (16.0, 64.0, 256.0, 4096.0, 1e5, 1e7, 1e10, 1e14, 1e20, 1e40, 1e80, 1e160)
+# With several axes there are too few panels to spread over more than these.
+WIDTHS_FOR_SEVERAL_AXES: Final = 8
+# A bounded domain is first tried with the plainest rule, which is usually enough.
+FIRST_LOOK_WIDTH: Final = 2.0
+# Wide enough for `check` to trust a moment's reach, and for bosons' crowding to be no artefact of the nodes.
+TELLING_WIDTH: Final = 4096.0
+# After this many fits that Newton could not finish, a wider window only makes the same fit harder.
+MOST_UNDECIDED: Final = 3
+# Such a fit leaves panels centred on this many of its heaviest nodes, as a failed proof does on its counterexamples.
+NEW_CENTRES: Final = 4
+# A fit and its rule usually agree after two or three refinements.
+MOST_REFINEMENTS: Final = 14
+# Successive rules alternate between these orders, so that they share no nodes.
+CHECKING_ORDERS: Final = (23, 20)
+# The tolerance is shared: a tenth for the fit, a hundredth for the rule, and neither below what float64 can do.
+FIT_TOLERANCE_SHARE: Final = 0.1
+FINEST_FIT_TOLERANCE: Final = 1e-13
+RULE_TOLERANCE_SHARE: Final = 0.01
+FINEST_TOLERANCE: Final = 1e-15
+# A moment is surely missed, and not by the rule's error, at this many times the tolerance.
+CLEAR_MISS: Final = 10.0
+# Nodes within this of the fullest, in the log, are the ground state; its share must repeat to within the second.
+GROUND_STATE_SPREAD: Final = 1e-6
+STEADY_CONDENSATE: Final = 3e-3
+# An integral's rough size may be too large by this much, in the log, and still serve as a floor for its errors.
+LOG_FLOOR_MARGIN: Final = 4.0
+
+# Queries
+
+# A mean below this share of the mean size is what the rule's rounding leaves of a symmetric integrand.
+SYMMETRY_ROUNDING: Final = 1e-14

@@ -81,7 +81,7 @@ class _Source:
     quadratics: list[Floats]
 
 
-class Breaks:
+class BreakPoints:
     """Those that do not move with the outer variables are found once."""
 
     def __init__(self, continuum: Continuum, trees: Sequence[Node]) -> None:
@@ -204,7 +204,9 @@ def _flanks(axis: Axis, centres: Floats, widths: Floats, *, is_alone: bool) -> F
 
 def _scale(axis: Axis) -> float:
     return (
-        axis.high / 2 - axis.low / 2 if np.isfinite([axis.low, axis.high]).all() else axis.ladder[len(axis.ladder) // 2]
+        axis.high / 2 - axis.low / 2
+        if np.isfinite([axis.low, axis.high]).all()
+        else axis.grading[len(axis.grading) // 2]
     )
 
 

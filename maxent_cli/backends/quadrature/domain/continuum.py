@@ -85,7 +85,7 @@ class Continuum:
         return logs
 
     def inside(self, nodes: Nodes) -> Nodes:
-        """Those in the volume that `where` leaves. A surface such as x + y = 1 has none, though nodes can lie on it."""
+        """Those in the volume that `where` kept. A surface such as x + y = 1 has none, though nodes can lie on it."""
         if (where := self.where) is None or not len(nodes):
             return nodes
         nodes = nodes.take(holds(where, self.scope(nodes)))

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent_cli.backends.quadrature import MAX_AXES
-from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature import MAX_AXES, settings
+from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.adaptive import Integration
+from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
 from maxent_cli.backends.quadrature.integration.panels import first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
-from maxent_cli.backends.quadrature.integration.tally import Level
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats, Mask
 
@@ -31,7 +31,7 @@ class UndefinedAt(Exception):
 @dataclass(frozen=True)
 class Integrals:
     continuum: Continuum
-    finder: Breaks
+    break_points: BreakPoints
     axes: Sequence[Axis]
     functions: LogFunctions
 
@@ -44,28 +44,35 @@ class Integrals:
         return logs, signs
 
     def breaks(self, outer: Nodes) -> Floats:
-        return self.finder.at(self.axes, outer)
+        return self.break_points.at(self.axes, outer)
 
     def run(
         self,
         tolerance: float,
         floor: Floats | float = -np.inf,
         order: int = ORDER,
-        spare: Callable[[Nodes, Floats], Mask] | None = None,
-    ) -> Level:
+        keeps: Callable[[Nodes, Floats], Mask] | None = None,
+    ) -> AxisIntegrals:
         if (
             len(self.axes) == MAX_AXES and self.continuum.where
         ):  # it makes many small panels, each costing the order cubed
             order = max(order - 8, 12)
-        return Integration(self.axes, self, order, tolerance, floor, spare).run(Nodes.of_rows(self.continuum.grid.size))
+        return Integration(self.axes, self, order, tolerance, floor, keeps).run(Nodes.of_rows(self.continuum.grid.size))
+
+    def rough_rule(self) -> tuple[Nodes, Floats]:
+        """Nodes that show where the first function's mass is, and the log of each one's."""
+        found = self.run(
+            settings.LOCATING_TOLERANCE, order=settings.LOCATING_ORDER, keeps=lambda _, logs: logs > np.inf
+        )
+        return found.kept, self.logs(found.kept)[0][0] + found.kept.log_weight if len(found.kept) else np.empty(0)
 
     def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
         """Reaching as far along each endless axis as the functions can be computed."""
         axes = []
         for at, axis in enumerate(self.axes):
-            size = max(axis.ladder, default=1.0)
+            size = max(axis.grading, default=1.0)
             distances = size * _STEPS_OUT[size * _STEPS_OUT < (1e300 if len(self.axes) == 1 else 1e25 * size)]
-            near = np.geomspace(min(axis.ladder, default=1.0) / 100, 4 * size, 120)
+            near = np.geomspace(min(axis.grading, default=1.0) / 100, 4 * size, 120)
             reach = [
                 (self._furthest(typical, at, side * np.append(near, distances), is_usable) or 3.6 * size)
                 if np.isinf(end)
@@ -73,7 +80,7 @@ class Integrals:
                 for side, end in ((-1, axis.low), (1, axis.high))
             ]
             axes.append(replace(axis, reach=(reach[0], reach[1])))
-        return replace(self, axes=self.finder.marked(axes))
+        return replace(self, axes=self.break_points.marked(axes))
 
     def _furthest(
         self, typical: Nodes, axis: int, offsets: Floats, is_usable: Callable[[PointScope], Mask] | None
@@ -87,11 +94,11 @@ class Integrals:
         return float(abs(offsets[last]) * 0.9) if last > 0 else 0.0
 
 
-def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order: int) -> Nodes:
+def plain_rule(continuum: Continuum, break_points: BreakPoints, axes: Sequence[Axis], order: int) -> Nodes:
     """The first panels' nodes, with no refinement."""
     nodes = Nodes.of_rows(continuum.grid.size)
     for axis in axes:
-        panels = first_panels(axis, finder.at(axes, nodes))
+        panels = first_panels(axis, break_points.at(axes, nodes))
         # A short run of whole numbers has no room for a longer rule's nodes to differ.
         own_order = min(max(order, 12), ORDER) if axis.is_whole and len(axes) < 3 else order
         panels = panels.in_runs_of(own_order) if axis.is_whole else panels
@@ -99,7 +106,7 @@ def plain_rule(continuum: Continuum, finder: Breaks, axes: Sequence[Axis], order
         which, at = np.nonzero(placed.log_weight > -np.inf)
         offsets = panels.sign[which] * placed.distance[which, at]
         nodes = nodes.extended(panels.owner[which], panels.anchor[which], offsets, placed.log_weight[which, at])
-    return continuum.inside(nodes.take(clearance(finder.marked(axes), nodes) >= 1))
+    return continuum.inside(nodes.take(clearance(break_points.marked(axes), nodes) >= 1))
 
 
 def rough_quantiles(values: Floats, p: Floats, levels: Sequence[float] | Floats) -> Floats:
@@ -121,7 +128,7 @@ def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
 
 def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[Axis]:
     """First panels for a distribution that is known to lie there."""
-    rungs = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
+    cuts = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
     if len(axes) > 1:  # a round number is likelier to be where a symmetric law has its peak or its kink
         units = 2.0 ** np.floor(np.log2(spreads))
         middles = np.rint(middles / units) * units
@@ -129,7 +136,7 @@ def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[
         replace(
             axis,
             centres=(float(middle),) if min(middle - axis.low, axis.high - middle) > 3 * spread else (),
-            ladder=tuple(float(rung * spread) for rung in rungs),
+            grading=tuple(float(rung * spread) for rung in cuts),
         )
         for axis, middle, spread in zip(axes, middles, spreads, strict=True)
     ]

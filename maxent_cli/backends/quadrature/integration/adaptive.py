@@ -10,11 +10,12 @@ from typing import Protocol
 
 import numpy as np
 
+from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals, Divergent, Estimates, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
 from maxent_cli.backends.quadrature.integration.panels import Panels, first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
-from maxent_cli.backends.quadrature.integration.tally import Divergent, Level, Tally, Unresolved, log_sum
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.logs import log_sum_exp
 
 _MOST_ROUNDS = 70
 _MOST_EVALUATIONS = 150_000_000
@@ -41,46 +42,51 @@ class Integration:
     # About how large each log ∫|f| is, at least. It spares the effort on parts that are far smaller.
     floor: Floats | float = -np.inf
     # Whether to collect nodes, and which of them to keep even though they hold no mass, given the first function.
-    spare: Callable[[Nodes, Floats], Mask] | None = None
+    keeps: Callable[[Nodes, Floats], Mask] | None = None
     _evaluations: int = field(default=0, init=False)
     _left_over: Floats | float = field(default=-np.inf, init=False)
     _beyond: Floats | float = field(default=-np.inf, init=False)
 
-    def run(self, outer: Nodes, stakes: Floats | None = None) -> Level:
-        level = self._chunked(outer, np.zeros(len(outer)) if stakes is None else stakes, np.reshape(self.floor, -1))
-        allowed = log_sum(level.logs) + np.log(self.tolerance)
+    def run(self, outer: Nodes, sensitivities: Floats | None = None) -> AxisIntegrals:
+        level = self._chunked(
+            outer, np.zeros(len(outer)) if sensitivities is None else sensitivities, np.reshape(self.floor, -1)
+        )
+        allowed = log_sum_exp(level.logs) + np.log(self.tolerance)
         if np.any(self._beyond > allowed):
             raise Divergent
         if np.any(self._left_over > allowed + np.log(100)):
             raise Unresolved
         return level
 
-    def _chunked(self, outer: Nodes, stakes: Floats, floor: Floats) -> Level:
+    def _chunked(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
         step = max(1, _ROWS_AT_ONCE // 60 ** (len(self.axes) - len(outer.base) - 1))
         starts = range(0, len(outer), step)
-        parts = [self._level(outer.take(rows), stakes[rows], floor) for rows in (slice(at, at + step) for at in starts)]
+        parts = [
+            self._level(outer.take(rows), sensitivities[rows], floor)
+            for rows in (slice(at, at + step) for at in starts)
+        ]
         if len(parts) == 1:
             return parts[0]
         shifted = [
             replace(part.panels, owner=part.panels.owner + start) for part, start in zip(parts, starts, strict=True)
         ]
-        return Level(
+        return AxisIntegrals(
             np.hstack([part.logs for part in parts]),
             np.hstack([part.signs for part in parts]),
-            Nodes.joined([part.leaves for part in parts]),
+            Nodes.joined([part.kept for part in parts]),
             np.concatenate([part.owners + start for part, start in zip(parts, starts, strict=True)]),
             Panels.joined(shifted),
             np.vstack([part.masses for part in parts]),
         )
 
-    def _level(self, outer: Nodes, stakes: Floats, floor: Floats) -> Level:
+    def _level(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
         """A stake is the log of how much an error in that node's integral could count in the whole.
 
         It is not the node's weight: errors that grew as outer panels shrank would keep those from ever converging.
         """
         axis = self.axes[len(outer.base)]
         fresh = first_panels(axis, self.integrand.breaks(outer))
-        tally = Tally(outer, stakes, np.log(self.tolerance))
+        estimates = Estimates(outer, sensitivities, np.log(self.tolerance))
         for round_ in range(_MOST_ROUNDS):
             fresh = fresh.in_runs_of(self.order) if axis.is_whole else fresh
             placed = place(fresh, self.order, axis.is_whole)
@@ -89,33 +95,33 @@ class Integration:
             nodes = outer.extended(
                 fresh.owner.repeat(width), fresh.anchor.repeat(width), offsets, placed.log_weight.ravel()
             )
-            stretch = np.maximum(placed.distance.ravel(), min(axis.high - axis.low, *axis.ladder[:1], 1e300))
-            logs, signs, leaves, owners = self._inner(
-                nodes, stakes[fresh.owner].repeat(width) + np.log(10 * stretch), floor
+            stretch = np.maximum(placed.distance.ravel(), min(axis.high - axis.low, *axis.grading[:1], 1e300))
+            logs, signs, kept, owners = self._inner(
+                nodes, sensitivities[fresh.owner].repeat(width) + np.log(10 * stretch), floor
             )
-            tally.add(
+            estimates.add(
                 fresh,
                 placed,
                 logs.reshape(len(logs), -1, width),
                 signs.reshape(len(logs), -1, width),
-                leaves,
+                kept,
                 owners // width,
             )
-            floor = np.maximum(floor, tally.reference - 3)
+            floor = np.maximum(floor, estimates.reference - 3)
             if axis.is_jagged:
-                tally.distrust_samples(floor)
-            failing, cuts = tally.failing(floor, axis)
-            if not len(failing) or len(tally.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
+                estimates.distrust_samples(floor)
+            failing, cuts = estimates.failing(floor, axis)
+            if not len(failing) or len(estimates.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
                 break
-            fresh = tally.remove(failing).cut_at(cuts, axis.is_whole)
-        left_over, beyond = tally.unaccounted(floor)
+            fresh = estimates.remove(failing).cut_at(cuts, axis.is_whole)
+        left_over, beyond = estimates.unaccounted(floor)
         self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
-        return tally.level()
+        return estimates.level()
 
-    def _inner(self, nodes: Nodes, stakes: Floats, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
+    def _inner(self, nodes: Nodes, sensitivities: Floats, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
         if len(nodes.base) < len(self.axes):
-            inner = self._chunked(nodes, stakes, floor)
-            return inner.logs, inner.signs, inner.leaves, inner.owners
+            inner = self._chunked(nodes, sensitivities, floor)
+            return inner.logs, inner.signs, inner.kept, inner.owners
         self._evaluations += len(nodes)
         if self._evaluations > _MOST_EVALUATIONS:
             raise Unresolved
@@ -125,11 +131,11 @@ class Integration:
             logs, signs = self.integrand.logs(nodes)
         if not (logs < np.inf).all():
             raise Divergent
-        kept = np.empty(0, np.intp)
-        if self.spare:
+        chosen = np.empty(0, np.intp)
+        if self.keeps:
             matters = (logs + nodes.log_weight > floor[:, None] + _LOG_NEGLIGIBLE).any(axis=0)
-            kept = np.flatnonzero((matters | self.spare(nodes, logs[0])) & (nodes.log_weight > -np.inf))
-        return logs, signs, nodes.take(kept), kept
+            chosen = np.flatnonzero((matters | self.keeps(nodes, logs[0])) & (nodes.log_weight > -np.inf))
+        return logs, signs, nodes.take(chosen), chosen
 
     def _clear_of_poles(self, nodes: Nodes, floor: Floats) -> tuple[Nodes, Floats, Floats]:
         """Nodes too near to tell their side count for nothing. The next nearest show how much that may lose."""
@@ -138,7 +144,7 @@ class Integration:
         logs, signs = self.integrand.logs(nodes)
         logs = np.where(room < 1, -np.inf, logs)
         masses = logs + nodes.log_weight
-        self._left_over = np.logaddexp(self._left_over, lost := log_sum(masses[:, room < 3]))
-        if np.any(lost > np.maximum(floor, log_sum(masses)) + np.log(1e5 * self.tolerance)):
+        self._left_over = np.logaddexp(self._left_over, lost := log_sum_exp(masses[:, room < 3]))
+        if np.any(lost > np.maximum(floor, log_sum_exp(masses)) + np.log(1e5 * self.tolerance)):
             raise Unresolved
         return nodes, logs, np.where(room < 1, 0.0, signs)

@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.polynomial import legendre
 
+from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals
 from maxent_cli.backends.quadrature.integration.rules import distance_at, place
-from maxent_cli.backends.quadrature.integration.tally import Level, log_sum
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.logs import log_sum_exp
 
 
-def inverse(level: Level, is_whole: bool, owner: Indices, levels: Floats) -> Floats:
+def inverse(level: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats) -> Floats:
     """Where the first function's integral for each owner reaches its level."""
     panels, order = level.panels, level.masses.shape[1] - 2
     along = np.lexsort((panels.sign * (panels.near + panels.far), panels.anchor, panels.owner))
-    sizes = log_sum(level.masses)
+    sizes = log_sum_exp(level.masses)
     shares = np.nan_to_num(np.exp(sizes - level.logs[0, panels.owner]))[along]
     along, shares = along[shares > 0], shares[shares > 0]
     cumulative = np.cumsum(shares)

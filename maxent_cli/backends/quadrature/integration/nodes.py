@@ -15,9 +15,9 @@ class Axis:
     low: float
     high: float
     is_whole: bool = False
-    # Panels grow outward from the ends, the break points and these, with a cut at each distance on the ladder.
+    # Panels grow outward from the ends, the break points and these, with a cut at each distance on the grading.
     centres: tuple[float, ...] = ()
-    ladder: tuple[float, ...] = ()
+    grading: tuple[float, ...] = ()
     # How far to go beyond the outermost of them, down and up, where the axis has no end.
     reach: tuple[float, float] = (1.0, 1.0)
     # On whole numbers, remainders make a sample of the terms say nothing of those between.

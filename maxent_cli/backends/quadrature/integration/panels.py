@@ -63,10 +63,10 @@ def first_panels(axis: Axis, breaks: Floats) -> Panels:
     """`breaks` has a row of break points for each outer node, padded with NaN."""
     ends = [end for end in (axis.low, axis.high) if np.isfinite(end)]
     fixed = np.array([*ends, *axis.centres] or [0.0])
-    ladder, reach = np.array(axis.ladder), np.array(axis.reach)
+    grading, reach = np.array(axis.grading), np.array(axis.reach)
     if axis.is_whole:  # a number at which a comparison turns gets a panel of its own
         breaks = np.hstack([np.rint(breaks) - 0.5, np.rint(breaks) + 0.5])
-        fixed, ladder, reach = np.floor(fixed) + 0.5, np.ceil(ladder), np.ceil(reach)
+        fixed, grading, reach = np.floor(fixed) + 0.5, np.ceil(grading), np.ceil(reach)
     anchors = np.hstack(
         [np.broadcast_to(fixed, (len(breaks), len(fixed))), np.where(np.isnan(breaks), fixed[0], breaks)]
     )
@@ -75,7 +75,7 @@ def first_panels(axis: Axis, breaks: Floats) -> Panels:
     halves = np.floor(gaps / 2) if axis.is_whole else gaps / 2
     outward = np.broadcast_to(np.where(np.isinf([axis.low, axis.high]), reach, 0), (len(breaks), 2))
     lengths = np.stack([np.hstack([outward[:, :1], gaps - halves]), np.hstack([halves, outward[:, 1:]])], axis=2)
-    cuts = np.concatenate([[0], np.unique(ladder), [np.inf]])
+    cuts = np.concatenate([[0], np.unique(grading), [np.inf]])
     owner, place, side, rung = np.nonzero(cuts[:-1] < lengths[..., None])
     length = lengths[owner, place, side]
     is_outermost = (place == side * (anchors.shape[1] - 1)) & (cuts[rung + 1] >= length)

@@ -12,9 +12,9 @@ from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.search.frames import within
-from maxent_cli.backends.quadrature.search.probes import cloud
-from maxent_cli.backends.quadrature.search.terrain import Terrain
+from maxent_cli.backends.quadrature.search.mesh import Mesh
+from maxent_cli.backends.quadrature.search.random_search import scattered
+from maxent_cli.backends.quadrature.search.windows import within
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.linear_forms import LinearForm
@@ -69,17 +69,17 @@ class EndlessExplainer(Explainer):
 
 
 def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn) -> Span | None:
-    terrain = Terrain.plain(model, trees).surveyed()
+    mesh = Mesh.plain(model, trees).located()
     known = known.take(np.random.default_rng(0).permutation(len(known))[:3000])
     try:
-        found = [_range_within(terrain, width, known, range_on) for width in _WIDTHS]
+        found = [_range_within(mesh, width, known, range_on) for width in _WIDTHS]
     except LinearFailure:  # high powers can span more than a linear program resolves
-        found = [_range_within(terrain, width**0.4, known, range_on) for width in _WIDTHS]
+        found = [_range_within(mesh, width**0.4, known, range_on) for width in _WIDTHS]
     if len(spans := [span for span in found if span]) < len(found):
         return None
     ends = [end for end in spans[0] if math.isfinite(end)]
     size = ends[1] - ends[0] if len(ends) == 2 else max(map(abs, ends), default=0.0)
-    digits = 3 if _has_limits(model) else 7 if len(terrain.frames) == 1 else 5
+    digits = 3 if _has_limits(model) else 7 if len(mesh.windows) == 1 else 5
     low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
     return low, high
 
@@ -89,27 +89,27 @@ def _has_limits(model: Model) -> bool:
     return model.ratio_limits is not None or model.statistics == "fermi-dirac"
 
 
-def _range_within(terrain: Terrain, width: float, known: Nodes, range_on: RangeOn) -> Span | None:
-    nodes, window, random = terrain.seed(width), terrain.seed_axes(width), np.random.default_rng(0)
-    if _has_limits(terrain.model):
-        return range_on(Extremes(terrain.lay_out(nodes)))
+def _range_within(mesh: Mesh, width: float, known: Nodes, range_on: RangeOn) -> Span | None:
+    nodes, axes, random = mesh.seed(width), mesh.seed_axes(width), np.random.default_rng(0)
+    if _has_limits(mesh.model):
+        return range_on(Extremes(mesh.lay_out(nodes)))
     nodes = Nodes.joined([nodes, known])
-    span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+    span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
     with suppress(LinearFailure):
         for look in range(_CLOSER_LOOKS):
             around = nodes.take(np.flatnonzero(extremes.touched)[:60])
-            fresh = cloud(terrain.frames, around, 100 * len(window), (-2.5 - 1.5 * look, -1.2 * look), random)
-            fresh = fresh.take(within(window, terrain.finder, fresh) & _clear_of_the_ends(window, fresh))
-            nodes = Nodes.joined([nodes, terrain.continuum.inside(fresh)])
-            span = range_on(extremes := _Recorded(terrain.lay_out(nodes)))
+            fresh = scattered(mesh.windows, around, 100 * len(axes), (-2.5 - 1.5 * look, -1.2 * look), random)
+            fresh = fresh.take(within(axes, mesh.break_points, fresh) & _clear_of_the_ends(axes, fresh))
+            nodes = Nodes.joined([nodes, mesh.continuum.inside(fresh)])
+            span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
     return span
 
 
-def _clear_of_the_ends(window: Sequence[Axis], nodes: Nodes) -> Mask:
+def _clear_of_the_ends(axes: Sequence[Axis], nodes: Nodes) -> Mask:
     """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
     clear = np.ones(len(nodes), bool)
-    for axis, base, offset in zip(window, nodes.base, nodes.offset, strict=True):
-        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 3e-3 * axis.ladder[0]
+    for axis, base, offset in zip(axes, nodes.base, nodes.offset, strict=True):
+        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 3e-3 * axis.grading[0]
     return clear
 
 

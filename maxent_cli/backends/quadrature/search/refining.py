@@ -1,8 +1,9 @@
-"""Checking a fit on a rule of its own, built independently and reaching as far as float64 does."""
+"""Fitting on one rule, and checking that fit on another, built independently and reaching as far as float64 does."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,39 +12,39 @@ from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.answer import EndlessAnswer
 from maxent_cli.backends.quadrature.density import Density
 from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at, model_trees
 from maxent_cli.backends.quadrature.domain.integrals import UndefinedAt, axes_around, middle_and_spread
+from maxent_cli.backends.quadrature.integration.estimates import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.integration.tally import Unresolved
-from maxent_cli.backends.quadrature.search.frames import within
-from maxent_cli.backends.quadrature.search.terrain import Terrain
+from maxent_cli.backends.quadrature.search.mesh import Mesh
+from maxent_cli.backends.quadrature.search.rare import conditions_at, has_underflowed, log_boosts
+from maxent_cli.backends.quadrature.search.windows import within
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.solver.arrays import EPSILON, Floats, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """A fit on one rule."""
+class RuleFit:
+    """A fit on one rule. The layout's weights are the nodes' own, times the boosts of any rare conditions."""
 
-    terrain: Terrain
+    mesh: Mesh
     nodes: Nodes
     layout: Layout
     fit: Fit
 
-    @property
+    @cached_property
     def exponent(self) -> Exponent:
-        model, layout, fit = self.terrain.model, self.layout, self.fit
+        model, layout, fit = self.mesh.model, self.layout, self.fit
         log_unit = 0.0
         if model.ratio_limits:
             heaviest = int(layout.space.log_prior.argmax())
             log_unit = float(layout.space.log_prior[heaviest] - np.log(model.unit_ratio(layout.space)[heaviest]))
-        alpha = float(fit.alpha[0])
-        exponent = Exponent(
-            model, self.terrain.continuum, layout.centres, fit.multipliers, alpha, tuple(self._faces()), log_unit
-        )
+        alpha, faces = float(fit.alpha[0]), tuple(self._faces())
+        exponent = Exponent(model, self.mesh.continuum, layout.centres, fit.multipliers, alpha, faces, log_unit)
         if fit.movable.any():
             return exponent
         # With every node at a limit there is no α, and those that no face places are all full or all empty.
@@ -61,78 +62,102 @@ class Trial:
                 yield direction, float(program.region.best(program.features.scores(direction))[1][0])
                 program = on_faces(program, direction)
 
-    @property
+    @cached_property
+    def _log_boosts(self) -> Floats:
+        return self.layout.space.log_volume - self.nodes.log_weight
+
+    @cached_property
+    def _conditions(self) -> list[Mask]:
+        return conditions_at(self.mesh.model, self.layout.space.scope)
+
+    def _rounding(self, sizes: Floats) -> float:
+        """The mean rounding error of terms of these sizes, overall or within a condition if that is more."""
+        p, terms = self.fit.p, np.where(self.fit.p > 0, sizes, 0)
+        means = [p[inside] @ terms[inside] / p[inside].sum() for inside in self._conditions if p[inside].any()]
+        return ROUNDING * float(max([p @ terms, *means]))
+
+    @cached_property
     def noise(self) -> float:
         """The rounding error in the log density."""
-        space, p = self.layout.space, self.fit.p
-        terms = self.layout.program.features.magnitudes(self.fit.multipliers) + np.abs(
-            space.log_prior - space.log_volume
-        )
-        return 4 * EPSILON * float(p[p > 0] @ terms[p > 0])
+        terms = self.layout.program.features.magnitudes(self.fit.multipliers)
+        return self._rounding(terms + np.abs(self.layout.space.log_prior - self.layout.space.log_volume))
+
+    def attainable(self, tolerance: float) -> float:
+        """No two rules can agree more closely than float64 knows their weights, as with 1/n! near n = 1e9."""
+        noise = self._rounding(np.abs(self.layout.space.log_prior))
+        return max(tolerance, noise) if noise < settings.MOST_NOISE else tolerance
+
+    @property
+    def has_lost_a_condition(self) -> bool:
+        return bool(self._conditions) and has_underflowed(self._log_p + self._log_boosts, self._conditions)
+
+    @cached_property
+    def _log_p(self) -> Floats:
+        return self.exponent.log_density(self.layout.space.scope) + self.nodes.log_weight
+
+    def boosted(self) -> "RuleFit":
+        """With weights under which these multipliers leave every condition a probability that float64 can hold."""
+        deviations = self.layout.program.features.deviations(self.fit.p, np.zeros(len(self.fit.multipliers)))
+        boosts = log_boosts(self.mesh.model, self._log_p, self._conditions, deviations)
+        layout = self.mesh.lay_out(replace(self.nodes, log_weight=self.nodes.log_weight + boosts))
+        return self._on(self.nodes, replace(layout, program=layout.program.with_targets(self.layout.program.targets)))
 
     def finer_nodes(self, watched: Mask, width: float, order: int, tolerance: float) -> Nodes:
         """A rule for this density and the watched features. Raises `Divergent` or `Unresolved` if there is none."""
-        terrain, exponent, p = self.terrain, self.exponent, self.fit.p
-        has_limits = terrain.model.ratio_limits is not None
+        mesh, exponent, p = self.mesh, self.exponent, self.fit.p * np.exp(-self._log_boosts)
+        has_limits = mesh.model.ratio_limits is not None
         needed = watched | (self.fit.multipliers != 0) | self.fit.infinite
 
         def functions(scope: PointScope) -> tuple[Floats, Floats]:
-            columns = columns_at(terrain.model, exponent.centres, scope, needed)
+            columns = columns_at(mesh.model, exponent.centres, scope, needed)
             logs = exponent.log_density(scope, columns)
             columns = np.where(logs > -np.inf, columns[watched], 0.0)
-            prior = [terrain.continuum.log_prior(scope)] * has_limits
-            ones = np.ones((1, len(logs)))
-            return np.vstack([logs, np.log(np.abs(columns)) + logs, *prior]), np.vstack(
-                [ones, np.sign(columns), ones[:has_limits]]
-            )
+            prior, ones = [mesh.continuum.log_prior(scope) for _ in range(has_limits)], np.ones((1, len(logs)))
+            signs = np.vstack([ones, np.sign(columns), ones[:has_limits]])
+            return np.vstack([logs, np.log(np.abs(columns)) + logs, *prior]), signs
 
-        window = terrain.seed_axes(width)
-        axes = axes_around(terrain.continuum.axes, *middle_and_spread(self.nodes, p))
+        seed = mesh.seed_axes(width)
+        axes = axes_around(mesh.continuum.axes, *middle_and_spread(self.nodes, p))
         if len(axes) == 1:  # cheap enough to keep the whole window, which holds Newton's next steps in check
-            axes = [
-                replace(
-                    window[0],
-                    centres=window[0].centres or axes[0].centres,
-                    ladder=(*window[0].ladder, *axes[0].ladder[1:]),
-                )
-            ]
+            grading = (*seed[0].grading, *axes[0].grading[1:])
+            axes = [replace(seed[0], centres=seed[0].centres or axes[0].centres, grading=grading)]
 
-        def spare(nodes: Nodes, logs: Floats) -> Mask:
-            return np.asarray(within(window, terrain.finder, nodes) & ((logs == -np.inf) | (len(axes) == 1)))
+        def keeps(nodes: Nodes, logs: Floats) -> Mask:
+            return np.asarray(within(seed, mesh.break_points, nodes) & ((logs == -np.inf) | (len(axes) == 1)))
 
         sizes = self.layout.program.features.deviations(p, np.zeros(len(watched)))[watched]
-        floor = np.log([1, *sizes, *[0] * has_limits]) - 4
+        floor = np.log([1, *sizes, *[0] * has_limits]) - settings.LOG_FLOOR_MARGIN
+        accuracy = max(settings.RULE_TOLERANCE_SHARE * tolerance, self.noise, settings.FINEST_TOLERANCE)
         try:
-            level = terrain.integrals(axes, functions).run(max(tolerance / 100, self.noise, 1e-15), floor, order, spare)
+            found = mesh.integrals(axes, functions).run(accuracy, floor, order, keeps)
         except UndefinedAt as error:
             # Laying the point out gives the error that names it. If not, it was only an overflow.
-            terrain.lay_out(Nodes.joined([self.nodes, terrain.continuum.inside(error.node)]))
+            mesh.lay_out(Nodes.joined([self.nodes, mesh.continuum.inside(error.node)]))
             raise Unresolved from None
-        return terrain.continuum.inside(level.leaves)
+        return mesh.continuum.inside(found.kept)
 
-    def moved_to(self, nodes: Nodes, layout: Layout) -> "Trial":
-        """The same multipliers on another rule, unverified."""
+    def _on(self, nodes: Nodes, layout: Layout) -> "RuleFit":
         program = on_faces(layout.program, *self.fit.directions)
         state = program.entropy.at(program.features.scores(self.fit.multipliers))
-        return Trial(
-            self.terrain, nodes, layout, replace(self.fit, p=state.p, alpha=state.alpha, movable=program.region.movable)
-        )
+        moved = replace(self.fit, p=state.p, alpha=state.alpha, movable=program.region.movable)
+        return RuleFit(self.mesh, nodes, layout, moved)
+
+    def moved_to(self, nodes: Nodes, layout: Layout) -> "RuleFit":
+        """The same multipliers on another rule, unverified."""
+        moved = self._on(nodes, layout)
+        return moved.boosted() if moved.has_lost_a_condition else moved
 
     def holds(self, tolerance: float) -> bool:
-        return is_optimal(self.layout.program, self.fit.directions, self.fit.multipliers, self.fit.p, tolerance)
+        fit, program = self.fit, self.layout.program
+        is_met = is_optimal(program, fit.directions, fit.multipliers, fit.p, self.attainable(tolerance))
+        return is_met and not self.has_lost_a_condition
 
     def close(self, trace: Trace) -> None:
         program = on_faces(self.layout.program, *self.fit.directions)
         trace.close(OutcomeOracle(program).at(self.fit.multipliers), program.targets)
 
     def answer(self) -> EndlessAnswer:
-        model, noise = self.terrain.model, self.noise
-        density = Density(
-            self.terrain.continuum,
-            self.exponent.log_density,
-            model_trees(model),
-            self.nodes,
-            self.fit.p,
-            noise if math.isfinite(noise) else 0,
-        )
+        model, noise = self.mesh.model, self.noise if math.isfinite(self.noise) else 0
+        p = self.fit.p * np.exp(-self._log_boosts)
+        density = Density(self.mesh.continuum, self.exponent.log_density, model_trees(model), self.nodes, p, noise)
         return EndlessAnswer(model, self.fit, self.layout, density)

@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at, tilt_at
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.search.frames import Frame
+from maxent_cli.backends.quadrature.search.windows import Window
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
@@ -22,7 +22,7 @@ _MOST_ROWS = 12
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Ray:
     """Each column's rise over the last step and how fast its rises grow, with the base measure as the last column."""
 
     name: str
@@ -32,7 +32,7 @@ class _Way:
 
 
 @dataclass(frozen=True)
-class Demands:
+class MultiplierLimits:
     least: Floats
     greatest: Floats
     # A way out along which no multipliers at all make the density fall off.
@@ -43,23 +43,25 @@ class Demands:
         return np.asarray((self.least == 0) & (self.greatest == 0))
 
 
-def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets, heaviest_row: int) -> Demands:
+def multiplier_limits(
+    exponent: Exponent, windows: Sequence[Window], targets: Targets, heaviest_row: int
+) -> MultiplierLimits:
     """Of many combinations of the finite variables, a few are tried. One with no limit draws the mass to itself."""
     least, greatest = np.where(np.isfinite(targets.high), -np.inf, 0.0), np.where(np.isfinite(targets.low), np.inf, 0.0)
     rows = np.linspace(0, exponent.continuum.grid.size - 1, _MOST_ROWS).astype(np.intp).tolist()
-    ways = list(_ways(exponent, frames, sorted({*rows, heaviest_row})))
+    rays = list(_rays(exponent, windows, sorted({*rows, heaviest_row})))
     for _ in range(2 * len(least) + 2):
         before = least.copy(), greatest.copy()
-        for way in ways:
-            growth = np.where(np.append((least < 0) | (greatest > 0), True), way.growth, 0)
+        for ray in rays:
+            growth = np.where(np.append((least < 0) | (greatest > 0), True), ray.growth, 0)
             if np.isnan(growth).any():
                 continue
             leads = (growth > 0) & (growth * 1.2 >= growth.max())
-            leaders, rise = np.flatnonzero(leads[:-1]), way.rise[:-1]
-            drift = way.rise[-1] if leads[-1] else 0.0
+            leaders, rise = np.flatnonzero(leads[:-1]), ray.rise[:-1]
+            drift = ray.rise[-1] if leads[-1] else 0.0
             lowest = drift + sum(min(rise[at] * least[at], rise[at] * greatest[at]) for at in leaders.tolist())
             if lowest >= -1e-9 * abs(drift) and (drift or not len(leaders)):
-                return Demands(least, greatest, way.name)
+                return MultiplierLimits(least, greatest, ray.name)
             if lowest >= 0:
                 least[leaders] = greatest[leaders] = 0
             elif len(leaders) == 1:
@@ -70,49 +72,49 @@ def demands_of(exponent: Exponent, frames: Sequence[Frame], targets: Targets, he
                     least[leaders] = np.maximum(least[leaders], bound)
         if np.array_equal(before, (least, greatest)):
             break
-    return Demands(least, greatest)
+    return MultiplierLimits(least, greatest)
 
 
-def _ways(exponent: Exponent, frames: Sequence[Frame], rows: Sequence[int]) -> Iterator[_Way]:
+def _rays(exponent: Exponent, windows: Sequence[Window], rows: Sequence[int]) -> Iterator[_Ray]:
     variables = list(exponent.continuum.intervals)
-    middle = np.array([frame.middle for frame in frames])[:, None].repeat(_STEPS, axis=1)
+    middle = np.array([window.middle for window in windows])[:, None].repeat(_STEPS, axis=1)
     exits = [
         (at, side)
-        for at, frame in enumerate(frames)
+        for at, window in enumerate(windows)
         for side in (-1, 1)
-        if math.isinf(frame.axis.high if side > 0 else frame.axis.low)
+        if math.isinf(window.axis.high if side > 0 else window.axis.low)
     ]
     diagonals = [pair for pair in combinations(exits, 2) if pair[0][0] != pair[1][0]]
     for row in rows:
-        for moving in (*((way,) for way in exits), *diagonals):
-            size = max(frames[at].radius for at, _ in moving)
-            limit = min(frames[at].limits[side > 0] for at, side in moving)
+        for moving in (*((ray,) for ray in exits), *diagonals):
+            size = max(windows[at].radius for at, _ in moving)
+            limit = min(windows[at].limits[side > 0] for at, side in moving)
             furthest = min(limit / 2, size * (1e100 if len(moving) == 1 else 1e7))
             distances = np.geomspace(min(math.sqrt(size) * math.sqrt(furthest), furthest / 3), furthest, _STEPS)
-            distances = np.rint(distances) if any(frames[at].axis.is_whole for at, _ in moving) else distances
+            distances = np.rint(distances) if any(windows[at].axis.is_whole for at, _ in moving) else distances
             offset = np.zeros(middle.shape)
             for at, side in moving:
                 offset[at] = side * distances
             if len(moving) > 1:  # beside the diagonal, since a ridge that narrows along it can have a finite integral
                 at, side = moving[0]
-                offset[at] += side * (1 if frames[at].axis.is_whole else 0.61 * frames[at].finest)
+                offset[at] += side * (1 if windows[at].axis.is_whole else 0.61 * windows[at].finest)
             name = " and ".join(f"{variables[at]} → {'∞' if side > 0 else '−∞'}" for at, side in moving)
-            yield from _way(name, exponent, Nodes(np.full(_STEPS, row), middle, offset, np.log(distances)))
-        for (at, frame), side in product(enumerate(frames), (-1, 1)):
-            end = frame.axis.high if side > 0 else frame.axis.low
-            if math.isfinite(end) and not frame.axis.is_whole:
+            yield from _ray(name, exponent, Nodes(np.full(_STEPS, row), middle, offset, np.log(distances)))
+        for (at, window), side in product(enumerate(windows), (-1, 1)):
+            end = window.axis.high if side > 0 else window.axis.low
+            if math.isfinite(end) and not window.axis.is_whole:
                 base, offset, distances = (
                     middle.copy(),
                     np.zeros(middle.shape),
-                    frame.finest * np.geomspace(1e-15, 1e-30, _STEPS),
+                    window.finest * np.geomspace(1e-15, 1e-30, _STEPS),
                 )
                 base[at], offset[at] = end, -side * distances
-                yield from _way(
+                yield from _ray(
                     f"{variables[at]} → {end:g}", exponent, Nodes(np.full(_STEPS, row), base, offset, np.log(distances))
                 )
 
 
-def _way(name: str, exponent: Exponent, nodes: Nodes) -> Iterator[_Way]:
+def _ray(name: str, exponent: Exponent, nodes: Nodes) -> Iterator[_Ray]:
     scope = exponent.continuum.scope(nodes)
     columns = columns_at(exponent.model, exponent.centres, scope)
     base = exponent.continuum.log_prior(scope) + tilt_at(exponent.model, scope) + nodes.log_weight
@@ -126,6 +128,6 @@ def _way(name: str, exponent: Exponent, nodes: Nodes) -> Iterator[_Way]:
         rises[:, 0]
     ) * (growth < 1e-3)
     wavers = ~is_steady & (sizes[:, _STEPS // 2 :].max(axis=1) <= 10 * sizes[:, : _STEPS // 2].max(axis=1))
-    yield _Way(
+    yield _Ray(
         name, rises[:, -1], np.where(is_steady & (growth > 0.8), growth, np.where(has_settled | wavers, 0.0, np.nan))
     )

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cli.backends.answer import Failure, Span
 from maxent_cli.backends.enumeration.conflicts import Explainer
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.backends.quadrature.search.refining import Trial
+from maxent_cli.backends.quadrature.search.refining import RuleFit
 from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.constraints.claims import Claim
@@ -72,7 +72,7 @@ def no_normal(model: Model) -> Failure:
     return _failure("not_converged", model, message, hint)
 
 
-def not_attained(model: Model, columns: Mask, limit: Trial | None) -> Failure:
+def not_attained(model: Model, columns: Mask, limit: RuleFit | None) -> Failure:
     rows = np.unique(model.constraints.row_of_column[columns])
     claim = model.constraints.locate(row := int(rows[-1]))[0]
     hint = "add a bound to the domain, a prior that falls off faster, or a higher moment"

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.quadrature import NODES_AN_AXIS
-from maxent_cli.backends.quadrature.domain.breaks import Breaks
+from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.exponent import columns_at, model_trees, tilt_at
 from maxent_cli.backends.quadrature.domain.integrals import (
@@ -19,41 +19,44 @@ from maxent_cli.backends.quadrature.domain.integrals import (
     middle_and_spread,
     plain_rule,
 )
+from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.integration.tally import Divergent, Unresolved, log_sum
-from maxent_cli.backends.quadrature.search.frames import SEED_ORDER, Frame, frames_from_targets, typical_point
+from maxent_cli.backends.quadrature.search.windows import SEED_ORDER, Window, typical_point, windows_from_targets
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.logs import log_sum_exp
 
 # The solver squares features.
 _LARGEST_FEATURE = 1e140
 
 
 @dataclass(frozen=True, eq=False)
-class Terrain:
+class Mesh:
     model: Model
     continuum: Continuum
-    finder: Breaks
-    frames: Sequence[Frame]
+    break_points: BreakPoints
+    windows: Sequence[Window]
 
     @staticmethod
-    def plain(model: Model, also: Sequence[Node] = ()) -> "Terrain":
+    def plain(model: Model, also: Sequence[Node] = ()) -> "Mesh":
         """Knowing only the domain, and the breaks of the model's expressions and of `also`."""
         continuum = Continuum.of(model.support, model.names)
         nodes = continuum.grid.size * NODES_AN_AXIS ** len(continuum.axes)
         what = f"integrating for each of {continuum.grid.size:,} combinations of the finite variables"
         require_memory(nodes * (200 + 16 * len(model.constraints)), what, model.support.position)
-        finder = Breaks(continuum, [*model_trees(model), *also])
-        frames = [Frame.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, finder.fixed, strict=True)]
-        return Terrain(model, continuum, finder, frames)
+        break_points = BreakPoints(continuum, [*model_trees(model), *also])
+        windows = [
+            Window.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, break_points.fixed, strict=True)
+        ]
+        return Mesh(model, continuum, break_points, windows)
 
-    def surveyed(self) -> "Terrain":
+    def located(self) -> "Mesh":
         """Also knowing where features cross their targets, where the prior lies, and where they overflow."""
-        hints: list[list[float]] = [[] for _ in self.frames]
+        hints: list[list[float]] = [[] for _ in self.windows]
         if self._base_measure is not None:
             hints = [
                 [mark for mark in (middle - spread, middle, middle + spread) if axis.low < mark < axis.high]
@@ -61,14 +64,14 @@ class Terrain:
                     self.continuum.axes, *(part.tolist() for part in self._base_measure), strict=True
                 )
             ]
-        surveyed = replace(self, frames=frames_from_targets(self.model, self.continuum, self.finder, hints))
-        axes = [replace(frame.axis, ladder=(frame.radius,)) for frame in surveyed.frames]
-        reaches = surveyed.integrals(axes, self._log_base).axes
+        located = replace(self, windows=windows_from_targets(self.model, self.continuum, self.break_points, hints))
+        axes = [replace(window.axis, grading=(window.radius,)) for window in located.windows]
+        reaches = located.integrals(axes, self._log_base).axes
         limits = [tuple(reach or math.inf for reach in axis.reach) for axis in reaches]
         return replace(
             self,
-            frames=[
-                replace(frame, limits=(down, up)) for frame, (down, up) in zip(surveyed.frames, limits, strict=True)
+            windows=[
+                replace(window, limits=(down, up)) for window, (down, up) in zip(located.windows, limits, strict=True)
             ],
         )
 
@@ -82,26 +85,29 @@ class Terrain:
         """The middle and spread of the prior, tilted by any fixed multipliers, if it has a finite sum."""
         if not (self.continuum.prior or any(claim.kind == "lambda" for claim, *_ in self.model.constraints.claims())):
             return None
-        axes = [replace(frame.axis, ladder=(frame.radius,)) for frame in self.frames]
+        axes = [replace(window.axis, grading=(window.radius,)) for window in self.windows]
         try:
-            level = self.integrals(axes, self._log_base).run(
-                1e-4, order=12, spare=lambda nodes, _: np.zeros(len(nodes), bool)
-            )
+            nodes, log_masses = self.integrals(axes, self._log_base).rough_rule()
         except (Divergent, Unresolved, UndefinedAt):
             return None
-        if not len(nodes := level.leaves):
-            return None
-        logs = self._log_base(self.continuum.scope(nodes))[0][0] + nodes.log_weight
-        return middle_and_spread(nodes, np.exp(logs - log_sum(logs)))
+        return middle_and_spread(nodes, np.exp(log_masses - log_sum_exp(log_masses))) if len(nodes) else None
+
+    @cached_property
+    def log_prior_size(self) -> float:
+        """How far from 0 the log prior is where the features cross their targets."""
+        if not (self.continuum.prior and len(self.model.constraints.row_of_column)) or self.model.ratio_limits:
+            return 0.0
+        centres = np.array([window.centres[:1] or (window.middle,) for window in self.windows])
+        return float(np.nan_to_num(abs(self.continuum.log_prior(self.continuum.scope(Nodes.at(centres)))[0]), posinf=0))
 
     @cached_property
     def log_prior_sum(self) -> float:
         def functions(scope: PointScope) -> tuple[Floats, Floats]:
             return self.continuum.log_prior(scope)[None], np.ones((1, scope.points.size))
 
-        axes = [replace(frame.axis, centres=frame.centres, ladder=(frame.radius,)) for frame in self.frames]
+        axes = [replace(window.axis, centres=window.centres, grading=(window.radius,)) for window in self.windows]
         try:
-            return float(log_sum(self.integrals(axes, functions).run(1e-10).logs[0]))
+            return float(log_sum_exp(self.integrals(axes, functions).run(1e-10).logs[0]))
         except (Divergent, Unresolved, UndefinedAt):
             return math.inf
 
@@ -119,24 +125,24 @@ class Terrain:
         return np.asarray((fits & (log_prior < 1e290)) | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0)))
 
     def integrals(self, axes: Sequence[Axis], functions: LogFunctions) -> Integrals:
-        return Integrals(self.continuum, self.finder, axes, functions).to_the_limit(
-            typical_point(self.frames), self._is_usable
+        return Integrals(self.continuum, self.break_points, axes, functions).to_the_limit(
+            typical_point(self.windows), self._is_usable
         )
 
     def seed_axes(self, width: float) -> list[Axis]:
-        return [frame.seeded(width, len(self.frames)) for frame in self.frames]
+        return [window.seeded(width, len(self.windows)) for window in self.windows]
 
     def seed(self, width: float) -> Nodes:
-        return plain_rule(self.continuum, self.finder, self.seed_axes(width), SEED_ORDER[len(self.frames)])
+        return plain_rule(self.continuum, self.break_points, self.seed_axes(width), SEED_ORDER[len(self.windows)])
 
-    def with_centres(self, nodes: Nodes) -> "Terrain":
-        places = zip(self.frames, nodes.coordinates, strict=True)
-        return replace(self, frames=[frame.with_centres(values, len(self.frames)) for frame, values in places])
+    def with_centres(self, nodes: Nodes) -> "Mesh":
+        places = zip(self.windows, nodes.coordinates, strict=True)
+        return replace(self, windows=[window.with_centres(values, len(self.windows)) for window, values in places])
 
-    def with_centres_near(self, points: Nodes) -> "Terrain":
+    def with_centres_near(self, points: Nodes) -> "Mesh":
         """At a few of the points, leaving the very far ones to the widening of the window."""
-        places = zip(self.frames, points.coordinates, strict=True)
-        distance = np.max([np.abs(values - frame.middle) / frame.radius for frame, values in places], axis=0)
+        places = zip(self.windows, points.coordinates, strict=True)
+        distance = np.max([np.abs(values - window.middle) / window.radius for window, values in places], axis=0)
         return self.with_centres(points.take(np.flatnonzero(distance < 1e3)[:3]))
 
     def lay_out(self, nodes: Nodes) -> Layout:

@@ -8,6 +8,7 @@ from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.backends.quadrature.integration.panels import SHORTEST_SAMPLED, Panels
 from maxent_cli.backends.quadrature.integration.rules import Placed, distance_at
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.logs import log_sum_exp
 
 _CLOSEST = 1e-300
 _MOST_SUMMED = 1.5e6
@@ -23,31 +24,31 @@ class Unresolved(Exception):
 
 
 @dataclass(frozen=True)
-class Level:
+class AxisIntegrals:
     """The integrals along one axis, and all later ones, for each outer node."""
 
     # Functions × outer nodes: log ∫|f|, and ∫f / ∫|f|.
     logs: Floats
     signs: Floats
     # The nodes that matter, and the outer node that each came from.
-    leaves: Nodes
+    kept: Nodes
     owners: Indices
     # The panels, and the log of the first function times the weight at each of their nodes.
     panels: Panels
     masses: Floats
 
 
-class Tally:
+class Estimates:
     """The live panels of one level, with what each adds to every integral and how wrong that may be."""
 
-    def __init__(self, outer: Nodes, stakes: Floats, log_tolerance: float) -> None:
-        self._outer, self._stakes, self._log_tolerance = outer, stakes, log_tolerance
+    def __init__(self, outer: Nodes, sensitivities: Floats, log_tolerance: float) -> None:
+        self._outer, self._sensitivities, self._log_tolerance = outer, sensitivities, log_tolerance
         self._numbers = np.empty(0, np.intp)
         self._made = 0
-        self._leaves: list[tuple[Nodes, Indices]] = []
+        self._kept: list[tuple[Nodes, Indices]] = []
 
     def add(
-        self, panels: Panels, placed: Placed, logs: Floats, signs: Floats, leaves: Nodes, leaf_panels: Indices
+        self, panels: Panels, placed: Placed, logs: Floats, signs: Floats, kept: Nodes, kept_panels: Indices
     ) -> None:
         masses = logs + placed.log_weight
         peaks = np.maximum(masses.max(axis=2), -1e308)
@@ -73,16 +74,16 @@ class Tally:
         self.panels: Panels = panels
         self._figures: Floats = figures
         self._shape: Floats = shape
-        self._leaves.append((leaves, leaf_panels + self._made))
+        self._kept.append((kept, kept_panels + self._made))
         self._numbers = np.append(self._numbers, self._made + np.arange(len(placed.lengths)))
         self._made += len(placed.lengths)
         self._totals = _log_sums_by(figures[_SIZE], panels.owner, len(self._outer))
-        self.reference = log_sum(self._totals + self._outer.log_weight)
+        self.reference = log_sum_exp(self._totals + self._outer.log_weight)
 
     def _allowed(self, floor: Floats) -> Floats:
         """The error that each panel may have: a share of its own row's integral, or a much smaller one of the whole."""
         own = self._totals[:, self.panels.owner]
-        overall = floor[:, None] - self._stakes[self.panels.owner]
+        overall = floor[:, None] - self._sensitivities[self.panels.owner]
         return np.asarray(np.fmax(own, overall) + self._log_tolerance)
 
     def distrust_samples(self, floor: Floats) -> None:
@@ -121,17 +122,17 @@ class Tally:
         """The error in panels that could not be refined, and the mass that may lie beyond the outermost."""
         weights = self._outer.log_weight[self.panels.owner]
         errors = np.where(self._figures[_ERROR] > self._allowed(floor), self._figures[_ERROR], -np.inf)
-        return log_sum(errors + weights), log_sum(self._figures[_EDGE] + weights) + 3
+        return log_sum_exp(errors + weights), log_sum_exp(self._figures[_EDGE] + weights) + 3
 
-    def level(self) -> Level:
+    def level(self) -> AxisIntegrals:
         owner, count = self.panels.owner, len(self._outer)
         shares = np.nan_to_num(np.exp(self._figures[_SIZE] - self._totals[:, owner])) * self._figures[_SIGN]
         signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
         owner_of_number = np.full(self._made, -1)
         owner_of_number[self._numbers] = owner
-        owners = owner_of_number[np.concatenate([numbers for _, numbers in self._leaves])]
-        leaves = Nodes.joined([nodes for nodes, _ in self._leaves]).take(owners >= 0)
-        return Level(self._totals, signs, leaves, owners[owners >= 0], self.panels, self._shape[0])
+        owners = owner_of_number[np.concatenate([numbers for _, numbers in self._kept])]
+        kept = Nodes.joined([nodes for nodes, _ in self._kept]).take(owners >= 0)
+        return AxisIntegrals(self._totals, signs, kept, owners[owners >= 0], self.panels, self._shape[0])
 
 
 def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
@@ -162,15 +163,9 @@ def _cuts(panels: Panels, logs: Floats, distance: Floats) -> Floats:
     return np.where((panels.near == 0) & (first == 0), np.minimum(cuts, towards_anchor), cuts)
 
 
-def log_sum(logs: Floats) -> Floats:
-    """Along the last axis."""
-    peak = logs.max(axis=-1, initial=-1e308)
-    return np.asarray(peak + np.log(np.exp(logs - peak[..., None]).sum(axis=-1)))
-
-
 def _log_sums_by(logs: Floats, owner: Indices, count: int) -> Floats:
     if count == 1:
-        return log_sum(logs)[:, None]
+        return log_sum_exp(logs)[:, None]
     sums = np.full((len(logs), count), -np.inf)
     for total, row in zip(sums, logs, strict=True):
         np.logaddexp.at(total, owner, row)

@@ -6,25 +6,25 @@ import numpy as np
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.search.frames import Frame
+from maxent_cli.backends.quadrature.search.windows import Window
 from maxent_cli.solver.arrays import Floats
 
 _CLIMBERS = 24
 
 
-def cloud(
-    frames: Sequence[Frame], around: Nodes, each: int, decades: tuple[float, float], random: np.random.Generator
+def scattered(
+    windows: Sequence[Window], around: Nodes, each: int, decades: tuple[float, float], random: np.random.Generator
 ) -> Nodes:
     """Points at distances of 10^decades times the local scale, along one axis or several, and inside the domain."""
     start = around.take(np.arange(len(around)).repeat(each))
     shape = start.offset.shape
     moves = random.standard_normal(shape) * 10 ** random.uniform(*decades, shape[1])
-    moves *= (random.random(shape) < 0.6) | (len(frames) == 1)
+    moves *= (random.random(shape) < 0.6) | (len(windows) == 1)
     offsets = []
-    for frame, base, offset, move in zip(frames, start.base, start.offset, moves, strict=True):
-        axis, (down, up) = frame.axis, frame.limits
-        step = move * (frame.finest + np.abs(base + offset - frame.middle))
-        low, high = max(axis.low, frame.middle - down) - base, min(axis.high, frame.middle + up) - base
+    for window, base, offset, move in zip(windows, start.base, start.offset, moves, strict=True):
+        axis, (down, up) = window.axis, window.limits
+        step = move * (window.finest + np.abs(base + offset - window.middle))
+        low, high = max(axis.low, window.middle - down) - base, min(axis.high, window.middle + up) - base
         if axis.is_whole:
             offsets.append(np.clip(np.rint(base + offset + step), np.ceil(low + base), np.floor(high + base)) - base)
         else:  # a step past an end stops just short of it
@@ -38,21 +38,21 @@ def cloud(
     return Nodes(start.row, start.base, np.array(offsets), np.zeros(len(start)))
 
 
-def climb(
-    continuum: Continuum, frames: Sequence[Frame], nodes: Nodes, height: Callable[[Nodes], Floats]
+def highest_points(
+    continuum: Continuum, windows: Sequence[Window], nodes: Nodes, height: Callable[[Nodes], Floats]
 ) -> tuple[Nodes, Floats]:
     """Some of the highest points that can be found, from these nodes and from far beyond them."""
     random = np.random.default_rng(0)
-    far = cloud(frames, nodes.take(random.integers(len(nodes), size=200)), 40, (0, 40), random)
+    far = scattered(windows, nodes.take(random.integers(len(nodes), size=200)), 40, (0, 40), random)
     nodes = Nodes.joined([nodes, continuum.inside(far)])
     heights = np.nan_to_num(height(nodes), nan=-np.inf)
     # From the best in each of several stretches, so that one summit does not draw every climber.
     stretches = np.array_split(np.argsort(nodes.coordinates[0], kind="stable"), min(_CLIMBERS, len(nodes)))
     best = np.array([stretch[heights[stretch].argmax()] for stretch in stretches])
     nodes, heights = nodes.take(best), heights[best]
-    each = 60 * len(frames)
-    for decade in np.arange(0, -12, -0.5 / len(frames)).tolist():
-        trials = cloud(frames, nodes, each, (decade - 2, decade + 0.5), random)
+    each = 60 * len(windows)
+    for decade in np.arange(0, -12, -0.5 / len(windows)).tolist():
+        trials = scattered(windows, nodes, each, (decade - 2, decade + 0.5), random)
         allowed = continuum.log_prior(continuum.scope(trials)) > -np.inf
         tried = np.where(allowed, np.nan_to_num(height(trials), nan=-np.inf), -np.inf).reshape(len(nodes), each)
         top = tried.argmax(axis=1) + each * np.arange(len(nodes))

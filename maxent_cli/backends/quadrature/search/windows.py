@@ -7,14 +7,14 @@ from itertools import chain
 
 import numpy as np
 
-from maxent_cli.backends.quadrature.domain.breaks import Breaks, Line, held_at, roots_along
+from maxent_cli.backends.quadrature.domain.breaks import BreakPoints, Line, held_at, roots_along
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import minus
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
 
-# By the number of axes: the most rungs on a ladder, and the nodes in a panel.
+# By the number of axes: the most cuts on a grading, and the nodes in a panel.
 _RUNGS = {1: 48, 2: 9, 3: 4}
 SEED_ORDER = {1: 20, 2: 6, 3: 4}
 _MOST_CENTRES = {1: 16, 2: 4, 3: 2}
@@ -22,7 +22,7 @@ _MOST_ROOTS = 12
 
 
 @dataclass(frozen=True)
-class Frame:
+class Window:
     """On one axis: places that may hold mass, and the least and greatest distances that matter."""
 
     axis: Axis
@@ -33,7 +33,7 @@ class Frame:
     limits: tuple[float, float] = (math.inf, math.inf)
 
     @staticmethod
-    def around(axis: Axis, clusters: Sequence[Sequence[float]], breaks: Floats) -> "Frame":
+    def around(axis: Axis, clusters: Sequence[Sequence[float]], breaks: Floats) -> "Window":
         """Centred on the middle mark of each cluster. Breaks set distances only: they are anchors already."""
         ends = [end for end in (axis.low, axis.high) if math.isfinite(end)]
         nearest = breaks[np.argsort(np.abs(breaks))[:_MOST_ROOTS]].tolist()
@@ -43,7 +43,7 @@ class Frame:
         radius = float(np.ptp(every)) if len(gaps) else float(abs(every[0])) or 1.0
         least = 1.0 if axis.is_whole else 0.0
         centres = tuple(sorted(marks)[len(marks) // 2] for marks in clusters if marks)
-        return Frame(axis, centres, max(float(gaps.min(initial=radius)), least), max(radius, least))
+        return Window(axis, centres, max(float(gaps.min(initial=radius)), least), max(radius, least))
 
     @property
     def middle(self) -> float:
@@ -59,26 +59,26 @@ class Frame:
         """Panels at every scale from `width` times finer to `width` times wider."""
         nearest = max(self.finest / (width if dimensions == 1 else width**0.25), 1.0 if self.axis.is_whole else 1e-140)
         furthest = min(self.radius * width, self.axis.high - self.axis.low, 1e300)
-        rungs = int(np.clip((math.log(furthest) - math.log(nearest)) / math.log(4) + 2, 2, _RUNGS[dimensions]))
+        cuts = int(np.clip((math.log(furthest) - math.log(nearest)) / math.log(4) + 2, 2, _RUNGS[dimensions]))
         down, up = (min(furthest, limit) for limit in self.limits)
-        ladder = np.geomspace(nearest, furthest, rungs)
+        grading = np.geomspace(nearest, furthest, cuts)
         if dimensions == 1:  # however wide it gets, the scales in between stay well covered
-            ladder = np.append(ladder, np.geomspace(self.finest / 8, self.radius * 16, 8))
-        return replace(self.axis, centres=self.centres, ladder=tuple(np.sort(ladder).tolist()), reach=(down, up))
+            grading = np.append(grading, np.geomspace(self.finest / 8, self.radius * 16, 8))
+        return replace(self.axis, centres=self.centres, grading=tuple(np.sort(grading).tolist()), reach=(down, up))
 
-    def with_centres(self, places: Floats, dimensions: int) -> "Frame":
+    def with_centres(self, places: Floats, dimensions: int) -> "Window":
         fresh = tuple(dict.fromkeys(place for place in places.tolist() if place not in self.centres))
         return replace(self, centres=self.centres[:1] + (fresh + self.centres[1:])[: _MOST_CENTRES[dimensions] - 1])
 
 
-def typical_point(frames: Sequence[Frame]) -> Nodes:
-    return Nodes.at(np.array([[frame.middle] for frame in frames]))
+def typical_point(windows: Sequence[Window]) -> Nodes:
+    return Nodes.at(np.array([[window.middle] for window in windows]))
 
 
-def within(axes: Sequence[Axis], finder: Breaks, nodes: Nodes) -> Mask:
+def within(axes: Sequence[Axis], break_points: BreakPoints, nodes: Nodes) -> Mask:
     """Whether each node lies in the window that these axes' panels cover."""
     inside = np.ones(len(nodes), bool)
-    for axis, breaks, values in zip(axes, finder.fixed, nodes.coordinates, strict=True):
+    for axis, breaks, values in zip(axes, break_points.fixed, nodes.coordinates, strict=True):
         anchors = [*axis.centres, *breaks.tolist(), *(end for end in (axis.low, axis.high) if math.isfinite(end))] or [
             0.0
         ]
@@ -86,9 +86,9 @@ def within(axes: Sequence[Axis], finder: Breaks, nodes: Nodes) -> Mask:
     return inside
 
 
-def frames_from_targets(
-    model: Model, continuum: Continuum, finder: Breaks, hints: Sequence[Sequence[float]]
-) -> list[Frame]:
+def windows_from_targets(
+    model: Model, continuum: Continuum, break_points: BreakPoints, hints: Sequence[Sequence[float]]
+) -> list[Window]:
     """`hints` holds further marks for each axis."""
     names, variables = continuum.names, list(continuum.intervals)
     gaps = [
@@ -97,12 +97,13 @@ def frames_from_targets(
         for end in {formula.low, formula.high}
         if math.isfinite(end)
     ]
-    frames = [
-        Frame.around(axis, [own], breaks) for axis, own, breaks in zip(continuum.axes, hints, finder.fixed, strict=True)
+    windows = [
+        Window.around(axis, [own], breaks)
+        for axis, own, breaks in zip(continuum.axes, hints, break_points.fixed, strict=True)
     ]
     for _ in range(1 + (len(variables) > 1)):
         for at, axis in enumerate(continuum.axes):
-            point = typical_point(frames).coordinates[:, 0]
+            point = typical_point(windows).coordinates[:, 0]
             marks: list[float] = []
             for gap in gaps[:40]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
@@ -111,5 +112,5 @@ def frames_from_targets(
                     marks += roots[
                         np.argsort(np.abs(roots))[: _MOST_ROOTS if len(roots) <= _MOST_ROOTS else 4]
                     ].tolist()
-            frames[at] = Frame.around(axis, [marks, hints[at]], finder.fixed[at])
-    return frames
+            windows[at] = Window.around(axis, [marks, hints[at]], break_points.fixed[at])
+    return windows
