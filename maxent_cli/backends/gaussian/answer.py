@@ -10,6 +10,7 @@ from statistics import NormalDist
 import numpy as np
 
 from maxent_cli.backends.figures import Family
+from maxent_cli.backends.gaussian import settings
 from maxent_cli.backends.gaussian.radial import along_radius
 from maxent_cli.backends.quadrature import MAX_AXES
 from maxent_cli.backends.quadrature.answer import REPORTED_LEVELS, EndlessAnswer
@@ -25,8 +26,6 @@ from maxent_cli.language.tree import Node, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats
-
-_DRAWN_SPREADS = 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ class Normal(Measure):
         return np.asarray(-np.square(standard).sum(axis=0) / 2 - constant)
 
     def as_density(self) -> Density:
-        nodes = self.nodes_at(np.random.default_rng(0).standard_normal((len(self.centre), 2000)))
+        nodes = self.nodes_at(np.random.default_rng(0).standard_normal((len(self.centre), settings.LOCATING_DRAWS)))
         return Density(self.continuum, self.log_density, (), nodes, np.full(len(nodes), 1 / len(nodes)))
 
     @cached_property
@@ -119,6 +118,13 @@ class Normal(Measure):
         density, both = self._reduced(guarded(tree, condition))
         return density.mean_given(*both.args[:2])
 
+    def tail_mean(self, tree: Node, level: float) -> float:
+        with suppress(NotQuadratic):
+            law, standard = self._law_of(tree), NormalDist()
+            if 0 < level < 1:
+                return law.mean + law.stdev * standard.pdf(standard.inv_cdf(level)) / (1 - level)
+        return super().tail_mean(tree, level)
+
     def quantile(self, tree: Node, level: float) -> float:
         with suppress(NotQuadratic):
             law = self._law_of(tree)
@@ -137,7 +143,7 @@ class NormalAnswer(EndlessAnswer):
 
     @cached_property
     def _extent(self) -> Extent:
-        reach = _DRAWN_SPREADS * self.law.spreads
+        reach = settings.DRAWN_SPREADS * self.law.spreads
         return Extent((self.law.centre - reach).tolist(), (self.law.centre + reach).tolist())
 
     def _drawn(self, count: int, random: np.random.Generator) -> Nodes:

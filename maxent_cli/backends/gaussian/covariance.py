@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from maxent_cli.backends.gaussian import settings
 from maxent_cli.solver.arrays import Floats
-
-_MOST_SWEEPS = 3000
 
 
 def _is_definite(matrix: Floats) -> bool:
     diagonal = np.diag(matrix)
-    return bool((diagonal > 0).all() and np.linalg.eigvalsh(matrix / np.sqrt(np.outer(diagonal, diagonal)))[0] > 1e-14)
+    return bool(
+        (diagonal > 0).all()
+        and np.linalg.eigvalsh(matrix / np.sqrt(np.outer(diagonal, diagonal)))[0] > settings.ROUNDING_LEVEL
+    )
 
 
 def _cliques(known: Floats) -> list[list[int]]:
@@ -28,18 +30,18 @@ def _cliques(known: Floats) -> list[list[int]]:
 
 
 def completed(known: Floats) -> Floats | None:
-    """The completion of greatest determinant, by fitting one clique after another. Its inverse is 0 at the gaps."""
+    """The completion of greatest determinant, whose inverse is 0 at the gaps (Dempster 1972), a clique at a time."""
     if np.isnan(np.diag(known)).any():
         return None
     blocks = [np.ix_(members, members) for members in _cliques(known)]
     if not all(_is_definite(known[block]) for block in blocks):
         return None
     covariance, scale = np.diag(np.diag(known)), np.sqrt(np.outer(np.diag(known), np.diag(known)))
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(settings.MOST_SWEEPS):
         for block in blocks:
             regression = np.linalg.solve(covariance[block], covariance[block[0][:, 0]])
             covariance = covariance + regression.T @ (known[block] - covariance[block]) @ regression
-        if np.nanmax(np.abs(covariance - known) / scale) < 1e-14:
+        if np.nanmax(np.abs(covariance - known) / scale) < settings.ROUNDING_LEVEL:
             filled = np.where(np.isnan(known), (covariance + covariance.T) / 2, known)
             return filled if _is_definite(filled) else None
     return None

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxent_cli.backends.gaussian import settings
 from maxent_cli.backends.quadrature.density import Density
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, Polynomial, as_matrix, degree
@@ -13,8 +14,6 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, constant, minus
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats
-
-_NOISE = 1e-13
 
 
 def along_radius(continuum: Continuum, expansion: Expansion, root: Floats, tree: Node) -> tuple[Density, Node] | None:
@@ -37,7 +36,7 @@ def along_radius(continuum: Continuum, expansion: Expansion, root: Floats, tree:
         tree = rewritten(tree)
     except NotQuadratic:
         return None
-    if not subspaces or np.ptp(subspaces, axis=0).max() > _NOISE:
+    if not subspaces or np.ptp(subspaces, axis=0).max() > settings.PROJECTION_ROUNDING:
         return None
     return _chi_squared(continuum, radius, round(np.trace(subspaces[0]))), tree
 
@@ -53,7 +52,11 @@ def _as_sphere(expansion: Expansion, root: Floats, node: Node) -> tuple[float, f
     standard = root.T @ as_matrix(terms, len(root))[1:, 1:] @ root
     scale = float(max(np.linalg.eigvalsh(standard), key=abs))
     subspace = standard / scale
-    return (terms.get((), 0.0), scale, subspace) if np.abs(subspace @ subspace - subspace).max() <= _NOISE else None
+    return (
+        (terms.get((), 0.0), scale, subspace)
+        if np.abs(subspace @ subspace - subspace).max() <= settings.PROJECTION_ROUNDING
+        else None
+    )
 
 
 def _chi_squared(continuum: Continuum, variable: Node, freedom: int) -> Density:
@@ -64,5 +67,5 @@ def _chi_squared(continuum: Continuum, variable: Node, freedom: int) -> Density:
         return np.asarray((half - 1) * np.log(value) - value / 2 - half * math.log(2) - math.lgamma(half))
 
     half_line = replace(continuum, intervals={variable.word: replace(continuum.intervals[variable.word], low=0.0)})
-    nodes = Nodes.at(np.random.default_rng(0).chisquare(freedom, (1, 2000)))
+    nodes = Nodes.at(np.random.default_rng(0).chisquare(freedom, (1, settings.LOCATING_DRAWS)))
     return Density(half_line, log_density, (), nodes, np.full(len(nodes), 1 / len(nodes)))

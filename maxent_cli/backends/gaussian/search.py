@@ -11,13 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.gaussian import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
-
-_MOST_STEPS = 400
-# No whole step leaves less than this of the variance in any direction.
-_LEAST_KEPT = 0.2
-_FLAT = 1e-14
 
 
 @dataclass(frozen=True)
@@ -32,15 +28,15 @@ def feasible_normals(matrices: Floats, targets: Targets) -> Iterator[Candidate]:
     """Normals that meet the constraints, ever closer to the best if there is one. The last matrix is the tilt."""
     size = matrices.shape[1] - 1
     # From (1, standard normal) to (1, variables).
-    frame, identity = np.eye(size + 1), np.eye(size)
+    transform, identity = np.eye(size + 1), np.eye(size)
     # Starting across a steep valley of the tilt, steps would only creep round to lie along it.
     curvatures, directions = np.linalg.eigh(matrices[-1, 1:, 1:])
-    frame[1:, 1:] = directions / np.sqrt(1 + np.maximum(-2 * curvatures, 0))
+    transform[1:, 1:] = directions / np.sqrt(1 + np.maximum(-2 * curvatures, 0))
     sides, last_length = np.zeros(len(targets.low)), math.inf
     shapes = _unit_rows(_slopes(matrices[:-1]))[0]
-    likeness = shapes @ shapes.T
-    for _ in range(_MOST_STEPS):
-        local = frame.T @ matrices @ frame
+    gram = shapes @ shapes.T
+    for _ in range(settings.MOST_STEPS):
+        local = transform.T @ matrices @ transform
         slopes = _slopes(local)
         if not np.isfinite(np.square(slopes).sum()):
             return
@@ -48,23 +44,23 @@ def feasible_normals(matrices: Floats, targets: Targets) -> Iterator[Candidate]:
         moments = np.trace(local[:-1], axis1=1, axis2=2) + slopes[:-1] @ free_step
         multipliers, sides, rank, is_consistent = _multipliers(slopes[:-1], moments, targets, sides)
         step = free_step + multipliers @ slopes[:-1]
-        if not np.abs(step).max() < 1e150:
+        if not np.abs(step).max() < settings.LONGEST_STEP:
             return
-        shift, stretch = step[:size], math.sqrt(2) * step[size:].reshape(size, size)
-        mean, root, is_whole_step = _moved(shift, stretch)
-        frame[1:, 0] += frame[1:, 1:] @ mean
-        frame[1:, 1:] = frame[1:, 1:] @ root
+        shift, moment_change = step[:size], math.sqrt(2) * step[size:].reshape(size, size)
+        mean, root, is_whole_step = _moved(shift, moment_change)
+        transform[1:, 0] += transform[1:, 1:] @ mean
+        transform[1:, 1:] = transform[1:, 1:] @ root
         if not is_whole_step:
             continue
         binding = targets.hard & (~targets.is_interval | (sides != 0))
-        own_rank = _rank(likeness[np.ix_(binding, binding)])
+        own_rank = _rank(gram[np.ix_(binding, binding)])
         # Constraints that only now look dependent have squeezed the normal flat.
         if rank < own_rank or not is_consistent:
             return
-        root = frame[1:, 1:]
-        yield Candidate(frame[1:, 0].copy(), root @ root.T, multipliers, binding & (own_rank < binding.sum()))
+        root = transform[1:, 1:]
+        yield Candidate(transform[1:, 0].copy(), root @ root.T, multipliers, binding & (own_rank < binding.sum()))
         length = float(np.linalg.norm(step))
-        if length < 1e-14 or last_length / 2 < length < 1e-7:
+        if length < settings.ROUNDING_LEVEL or last_length / 2 < length < settings.STALLED_STEP:
             return
         last_length = length
 
@@ -83,7 +79,7 @@ def _unit_rows(rows: Floats) -> tuple[Floats, Floats]:
 
 def _rank(gram: Floats) -> int:
     sizes = np.linalg.eigvalsh(gram)
-    return int(np.count_nonzero(sizes > _FLAT * sizes.max(initial=0)))
+    return int(np.count_nonzero(sizes > settings.ROUNDING_LEVEL * sizes.max(initial=0)))
 
 
 def _multipliers(slopes: Floats, moments: Floats, targets: Targets, sides: Floats) -> tuple[Floats, Floats, int, bool]:
@@ -91,27 +87,36 @@ def _multipliers(slopes: Floats, moments: Floats, targets: Targets, sides: Float
     units, lengths = _unit_rows(slopes)
     gram = units @ units.T + np.diag(targets.variance / lengths**2)
     to_low, to_high, sides = (targets.low - moments) / lengths, (targets.high - moments) / lengths, sides.copy()
-    for _ in range(4 * len(sides) + 1):
+    for _ in range(settings.ACTIVE_SET_CHANGES * len(sides) + 1):
         active, scaled = ~targets.is_interval | (sides != 0), np.zeros(len(sides))
         wanted = np.where(sides < 0, to_high, to_low)[active]
-        scaled[active], _, rank, _ = np.linalg.lstsq(gram[np.ix_(active, active)], wanted, rcond=_FLAT)
+        scaled[active], _, rank, _ = np.linalg.lstsq(
+            gram[np.ix_(active, active)], wanted, rcond=settings.ROUNDING_LEVEL
+        )
         moved = gram @ scaled
         misses = (np.clip(moved, to_low, to_high) - moved) / (1 + np.abs(gram) @ np.abs(scaled))
         if (scaled * sides < 0).any():
             sides[np.argmin(scaled * sides)] = 0
-        elif (unmet := np.abs(misses) * ~active).max(initial=0) > 1e-13:
+        elif (unmet := np.abs(misses) * ~active).max(initial=0) > settings.ACTIVATING_MISS:
             sides[unmet.argmax()] = np.sign(misses[unmet.argmax()])
         else:
             break
-    return scaled / lengths, sides, int(rank - (~targets.hard).sum()), bool((np.abs(misses) < 1e-12).all())
+    return (
+        scaled / lengths,
+        sides,
+        int(rank - (~targets.hard).sum()),
+        bool((np.abs(misses) < settings.INCONSISTENT_MISS).all()),
+    )
 
 
-def _moved(shift: Floats, stretch: Floats) -> tuple[Floats, Floats, bool]:
+def _moved(shift: Floats, moment_change: Floats) -> tuple[Floats, Floats, bool]:
     """The mean and a root of the covariance after a step, and whether that is the whole step."""
-    covariance = np.eye(len(shift)) + stretch - np.outer(shift, shift)
-    if np.linalg.eigvalsh(covariance)[0] > _LEAST_KEPT * (1 + 1e-14 * np.abs(stretch).max()):
+    covariance = np.eye(len(shift)) + moment_change - np.outer(shift, shift)
+    if np.linalg.eigvalsh(covariance)[0] > settings.LEAST_VARIANCE_KEPT * (
+        1 + settings.ROUNDING_LEVEL * np.abs(moment_change).max()
+    ):
         return shift, np.asarray(np.linalg.cholesky(covariance), np.float64), True
     # Adding to the precision where it should narrow, and to the variance where it should widen, cannot overshoot 0.
-    changes, directions = np.linalg.eigh(stretch)
+    changes, directions = np.linalg.eigh(moment_change)
     narrowing, widening = 1 + np.maximum(-changes, 0), 1 + np.maximum(changes, 0)
     return directions @ (shift @ directions / narrowing), directions * np.sqrt(widening / narrowing), False

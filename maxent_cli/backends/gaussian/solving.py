@@ -13,6 +13,7 @@ from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import lay_out
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.gaussian import settings
 from maxent_cli.backends.gaussian.answer import Normal, NormalAnswer
 from maxent_cli.backends.gaussian.covariance import completed, room_for, smallest_indefinite_block
 from maxent_cli.backends.gaussian.quadratics import Quadratics, coefficients, least_squares, quadratics_of
@@ -26,9 +27,6 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import name_node
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats
-
-# Constraints × variables², past which the search is not tried.
-_LARGEST_SEARCH = 10**7
 
 
 def solve_normal(model: Model, request: Request) -> NormalAnswer | Failure:
@@ -50,7 +48,7 @@ def _settled(model: Model, problem: Quadratics, tolerance: float) -> NormalAnswe
                 return answer
         elif (members := smallest_indefinite_block(known)) and (clash := _clash(model, problem, known, members)):
             return clash
-    if len(problem.columns) * len(problem.origin) ** 2 > _LARGEST_SEARCH:
+    if len(problem.columns) * len(problem.origin) ** 2 > settings.LARGEST_SEARCH:
         return None
     candidates = feasible_normals(problem.matrices, problem.targets)
     if loose := _loose_variables(problem):
@@ -76,7 +74,7 @@ def _verified(model: Model, problem: Quadratics, found: Candidate, tolerance: fl
     layout = lay_out(model, continuum.space(nodes))
     state = layout.program.entropy.at(layout.program.features.scores(found.multipliers))
     # With p at these nodes equal, the exponent is the normal's own, and their moments are exact.
-    if not (np.allclose(state.p, p, rtol=1e-7) and _is_exponent_of(law, problem, found)):
+    if not (np.allclose(state.p, p, rtol=settings.SIGMA_POINT_TOLERANCE) and _is_exponent_of(law, problem, found)):
         return None
     if not is_optimal(layout.program, (), found.multipliers, p, tolerance):
         return None
@@ -92,8 +90,13 @@ def _is_exponent_of(law: Normal, problem: Quadratics, found: Candidate) -> bool:
             if len(monomial) == 2:
                 curvature[monomial] += weight * value
     standard, size = law.root.T @ (curvature + curvature.T) @ law.root, np.abs(law.root)
-    noise = 1e-14 * (size.T @ np.abs(curvature + curvature.T) @ size)
-    return bool((np.abs(standard + np.eye(len(standard))) <= 1e-9 + np.minimum(noise, 1e-3)).all())
+    noise = settings.ROUNDING_LEVEL * (size.T @ np.abs(curvature + curvature.T) @ size)
+    return bool(
+        (
+            np.abs(standard + np.eye(len(standard)))
+            <= settings.CURVATURE_TOLERANCE + np.minimum(noise, settings.MOST_CURVATURE_ROUNDING)
+        ).all()
+    )
 
 
 def _with_multipliers(problem: Quadratics, covariance: Floats) -> Candidate:
@@ -120,8 +123,8 @@ def _loose_variables(problem: Quadratics) -> list[int]:
     rows = curvatures[curvatures.any(axis=2)]
     rows = rows / np.abs(rows).max(axis=1, keepdims=True)
     _, sizes, directions = np.linalg.svd(np.linalg.qr(rows / np.abs(rows).max(axis=0), mode="r"))
-    is_loose = len(sizes) < len(directions) or sizes[-1] < 1e-15 * sizes[0]
-    return np.flatnonzero(np.abs(directions[-1]) > 1e-9).tolist() if is_loose else []
+    is_loose = len(sizes) < len(directions) or sizes[-1] < settings.NULL_SINGULAR_VALUE * sizes[0]
+    return np.flatnonzero(np.abs(directions[-1]) > settings.LEAST_COMPONENT).tolist() if is_loose else []
 
 
 def _clash(model: Model, problem: Quadratics, known: Floats, members: list[int]) -> Failure | None:

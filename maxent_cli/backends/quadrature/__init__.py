@@ -4,6 +4,7 @@ import math
 
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.diagnostics import invalid
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Endless
@@ -11,8 +12,6 @@ from maxent_cli.model.support.kinds import Endless
 NAME = "quadrature"
 
 MAX_AXES = 3
-# About as many as a first rule has.
-NODES_AN_AXIS = 120
 
 
 def cost(model: Model, request: Request) -> float:
@@ -23,7 +22,7 @@ def cost(model: Model, request: Request) -> float:
         message = f"{count} variables are continuous or endless, past the limit of {MAX_AXES}"
         hint = "any number can be `real` if every feature is linear or quadratic, with no `prior` or `where`: a normal"
         raise invalid("limit", message, support.position, hint)
-    return float(NODES_AN_AXIS**count * max(len(model.constraints), 1))
+    return float(settings.NODES_AN_AXIS**count * max(len(model.constraints), 1))
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:

@@ -11,12 +11,13 @@ from maxent_cli.backends.answer import Span
 from maxent_cli.backends.enumeration.answer import point_reader
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
 from maxent_cli.backends.figures import Distribution, EntropyKind, Family, Weights
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.density import Density, total_mass
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.families import recognise
 from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.listing import MOST_ROWS, Extent, extent_of, listing
+from maxent_cli.backends.quadrature.listing import Extent, extent_of, listing
 from maxent_cli.backends.quadrature.search.ranges import query_range
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError
 from maxent_cli.language.labels import MISSING
@@ -67,11 +68,13 @@ class EndlessAnswer(WeightedAnswer):
         )
 
     def range_of(self, form: LinearForm) -> Span | None:
-        return query_range(self.model, self.density.nodes.take(self.density.p > 1e-12), form)
+        return query_range(self.model, self.density.nodes.take(self.density.p > settings.TAIL_LEFT_OUT), form)
 
     def add_own_notes(self, findings: Findings) -> None:
         if not self._continuous and self._extent.is_cut_short:
-            message = f"the distribution is listed for only {MOST_ROWS:,} outcomes; every figure covers them all"
+            message = (
+                f"the distribution is listed for only {settings.MOST_ROWS:,} outcomes; every figure covers them all"
+            )
             findings.note("cut-short", message, self.model.support.position)
 
     def distribution(self) -> Distribution:
@@ -126,7 +129,9 @@ class EndlessAnswer(WeightedAnswer):
             values = finite_numbers(name_node(Text(name, support.position)), data.scope)
             coordinates.append(own := continuum.coordinate_of(name, data.scope.points.flat(values)))
             inside &= (
-                (own >= axis.low) & (own <= axis.high) & ((np.abs(own - np.rint(own)) < 1e-9) | (not axis.is_whole))
+                (own >= axis.low)
+                & (own <= axis.high)
+                & ((np.abs(own - np.rint(own)) < settings.NEARLY_WHOLE) | (not axis.is_whole))
             )
         scope = continuum.scope(Nodes.at(np.array(coordinates), np.where(inside, rows, 0)))
         return np.where(inside, self.density.log_density(scope), -np.inf)

@@ -12,7 +12,6 @@ from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.integrals import (
-    ORDER,
     Integrals,
     UndefinedAt,
     axes_around,
@@ -34,10 +33,6 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
-# By the number of axes.
-_TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
-_SAMPLING_TOLERANCE = 1e-7
-
 
 @dataclass(frozen=True, eq=False)
 class Density(Measure):
@@ -58,7 +53,7 @@ class Density(Measure):
 
     @property
     def tolerance(self) -> float:
-        return max(_TOLERANCE[len(self.continuum.axes)], self.noise)
+        return max(settings.QUERY_TOLERANCE[len(self.continuum.axes)], self.noise)
 
     def _integrals(self, tree: Node | None = None) -> Integrals:
         def functions(scope: PointScope) -> tuple[Floats, Floats]:
@@ -130,18 +125,20 @@ class Density(Measure):
         if level in (0, 1):
             return self._end(tree, level)
         values = self._rough_values(tree)
-        low, guess, high = rough_quantiles(values, self.p, level + min(level, 1 - level) * np.array([-0.3, 0, 0.3]))
+        low, guess, high = rough_quantiles(
+            values, self.p, level + min(level, 1 - level) * settings.QUANTILE_BRACKET * np.array([-1, 0, 1])
+        )
 
         def excess(value: float, symbol: str = "<=") -> float:
             """Of the cumulative probability over the level, taken from the nearer tail."""
             if level <= 0.5:
-                return self.mean(compared(tree, symbol, value)) - level * (1 - 1e-11 * is_atom)
-            return (1 - level) * (1 + 1e-11 * is_atom) - self.mean(
+                return self.mean(compared(tree, symbol, value)) - level * (1 - settings.ATOM_SLACK * is_atom)
+            return (1 - level) * (1 + settings.ATOM_SLACK * is_atom) - self.mean(
                 compared(tree, {"<=": ">", "<": ">="}[symbol], value)
             )
 
         is_atom = self._is_discrete(tree) or (
-            np.count_nonzero(values == guess) > ORDER and len(self.continuum.axes) == 1
+            np.count_nonzero(values == guess) > settings.ORDER and len(self.continuum.axes) == 1
         )
         if (is_atom or low == high) and excess(guess, "<") < 0 <= excess(guess):
             return float(guess)
@@ -152,14 +149,14 @@ class Density(Measure):
             high, step = high + step, 4 * step
         if not math.isfinite(step):
             return math.nan
+        accuracy = settings.QUANTILE_ACCURACY
+        smallest = accuracy * min(high - low, abs(guess) or 1)
         root = float(
-            brentq(
-                excess, low, high, xtol=1e-14 * min(high - low, abs(guess) or 1), rtol=1e-14, maxiter=300, disp=False
-            )
+            brentq(excess, low, high, xtol=smallest, rtol=accuracy, maxiter=settings.QUANTILE_STEPS, disp=False)
         )
-        return (
-            float(f"{root:.12g}") if is_atom else 0.0 if abs(root) < 1e-13 * (high - low) and low < 0 < high else root
-        )
+        if is_atom:
+            return float(f"{root:.{settings.TYPED_DECIMALS}g}")
+        return 0.0 if abs(root) < 10 * accuracy * (high - low) and low < 0 < high else root
 
     def _is_discrete(self, tree: Node) -> bool:
         used = {node.word for node in self.continuum.names.nodes(tree) if node.kind == "name"}
@@ -178,22 +175,22 @@ class Density(Measure):
         nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
         turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
         try:
-            level = turned._integrals().run(100 * self.tolerance, -4.0)
+            level = turned._integrals().run(settings.CDF_TOLERANCE_FACTOR * self.tolerance, -settings.LOG_FLOOR_MARGIN)
         except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
             return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
         weights = np.exp(level.logs[0] - log_sum_exp(level.logs[0]))
-        rows, is_whole = np.flatnonzero(weights > 1e-12), turned.continuum.axes[0].is_whole
+        rows, is_whole = np.flatnonzero(weights > settings.TAIL_LEFT_OUT), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
             return self.continuum.value_of(name, inverse(level, is_whole, rows.repeat(len(levels)), np.array(levels)))
         # A mixture over the finite variables: pool a fine comb of each one's quantiles.
-        comb = (np.arange(count := max(200, 200_000 // len(rows))) + 0.5) / count
+        comb = (np.arange(count := max(settings.LEAST_POOLED, settings.POOLED_QUANTILES // len(rows))) + 0.5) / count
         pooled = inverse(level, is_whole, rows.repeat(count), np.tile(comb, len(rows)))
         return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
 
     @cached_property
     def _whole(self) -> tuple[Integrals, AxisIntegrals]:
         integrals = self._integrals()
-        return integrals, integrals.run(100 * self.tolerance, -4.0)
+        return integrals, integrals.run(settings.CDF_TOLERANCE_FACTOR * self.tolerance, -settings.LOG_FLOOR_MARGIN)
 
     def draw(self, count: int, random: np.random.Generator) -> Nodes:
         """One variable after another, each from its distribution given those before."""
@@ -204,10 +201,10 @@ class Density(Measure):
             if at and count:
                 owner = np.arange(count)
                 # With these sensitivities, even a draw far out in a tail has its next variable well resolved.
-                sensitivities = np.full(count, np.log(count * 1e3))
-                level = Integration(integrals.axes, integrals, 12, max(_SAMPLING_TOLERANCE, self.noise)).run(
-                    drawn, sensitivities
-                )
+                sensitivities = np.full(count, np.log(count * settings.DRAW_SENSITIVITY))
+                level = Integration(
+                    integrals.axes, integrals, settings.LOW_ORDER, max(settings.SAMPLING_TOLERANCE, self.noise)
+                ).run(drawn, sensitivities)
             drawn = drawn.extended(owner, np.zeros(count), inverse(level, axis.is_whole, owner, random.random(count)))
         return drawn
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cli.backends.figures import Family
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.language.functions import log_factorial
 from maxent_cli.model.support.domains import Interval
@@ -39,16 +40,16 @@ class _Shape:
         """The terms' coefficients, if they and a constant give the log density."""
         wanted = self.logs - less
         matrix = np.column_stack([term - term.mean() for term in terms] or [np.zeros(len(wanted))])
-        sizes = np.maximum(np.abs(matrix).max(axis=0), 1e-300)
+        sizes = np.maximum(np.abs(matrix).max(axis=0), settings.SMALLEST)
         found = np.linalg.lstsq(matrix / sizes, wanted - wanted.mean())[0]
-        noise = 1e-8 + 1e-14 * float(np.abs(less).max())
+        noise = settings.FAMILY_MISFIT + settings.FAMILY_ROUNDING * float(np.abs(less).max())
         fits = np.abs(matrix / sizes @ found - wanted + wanted.mean()).max() <= noise * (1 + np.ptp(self.logs))
         return (found / sizes).tolist() if fits else None
 
 
 def recognise(interval: Interval, nodes: Nodes, p: Floats, log_density: Floats) -> Family | None:
     held = p > 0
-    if not np.isfinite(log_density).all() or held.sum() < 5:
+    if not np.isfinite(log_density).all() or held.sum() < settings.FEWEST_FAMILY_NODES:
         return None
     shape = _Shape(nodes.base[0, held], nodes.offset[0, held], log_density[held])
     return next(_candidates(interval, shape, p[held]), None)
@@ -95,11 +96,13 @@ def _half_line(shape: _Shape, low: float) -> Iterator[Family]:
         yield named(
             "exponential", "expon", {"rate": -found[0], "scale": -1 / found[0], **shift}, **loc, scale=-1 / found[0]
         )
-    if (found := shape.slopes(x, logs)) and found[0] * x.max() < -1e-3:
+    if (found := shape.slopes(x, logs)) and found[0] * x.max() < -settings.LEAST_FAMILY_TERM:
         a, scale = found[1] + 1, -1 / found[0]
         yield named("gamma", "gamma", {"shape": a, "rate": -found[0], "scale": scale, **shift}, a=a, **loc, scale=scale)
     centred = logs - logs.mean()
-    if (found := shape.slopes(centred, centred**2, less=-logs)) and found[1] * np.ptp(logs) ** 2 < -1e-3:
+    if (found := shape.slopes(centred, centred**2, less=-logs)) and found[1] * np.ptp(
+        logs
+    ) ** 2 < -settings.LEAST_FAMILY_TERM:
         sigma = math.sqrt(-0.5 / found[1])
         mu = _tidy(logs.mean() + found[0] * sigma**2, sigma)
         yield named("lognormal", "lognorm", {"mu": mu, "sigma": sigma, **shift}, s=sigma, **loc, scale=math.exp(mu))
@@ -120,4 +123,4 @@ def _line(shape: _Shape, p: Floats) -> Iterator[Family]:
 
 
 def _tidy(location: float, scale: float) -> float:
-    return 0.0 if abs(location) < 1e-11 * scale else float(location)
+    return 0.0 if abs(location) < settings.LOCATION_ROUNDING * scale else float(location)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.language.evaluate import condition
 from maxent_cli.language.labels import Column
@@ -13,11 +14,6 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.support.kinds import Endless
 from maxent_cli.solver.arrays import Floats
-
-MOST_ROWS = 10**6
-TAIL_LEFT_OUT = 1e-12
-_TAIL_NOT_DRAWN = 5e-4
-_GRID_POINTS = {1: 201, 2: 61, 3: 21}
 
 
 @dataclass(frozen=True)
@@ -31,8 +27,12 @@ class Extent:
 
 def extent_of(continuum: Continuum, coordinates: Floats, p: Floats) -> Extent:
     is_discrete = all(axis.is_whole for axis in continuum.axes)
-    tail = TAIL_LEFT_OUT / 2 / len(coordinates) if is_discrete else _TAIL_NOT_DRAWN
-    most = (MOST_ROWS / continuum.grid.size) ** (1 / len(coordinates)) if is_discrete else 200
+    tail = settings.TAIL_LEFT_OUT / 2 / len(coordinates) if is_discrete else settings.TAIL_NOT_DRAWN
+    most = (
+        (settings.MOST_ROWS / continuum.grid.size) ** (1 / len(coordinates))
+        if is_discrete
+        else settings.MOST_COUNTS_DRAWN
+    )
     firsts, lasts, is_cut_short = [], [], False
     for axis, values in zip(continuum.axes, coordinates, strict=True):
         order = np.argsort(values)
@@ -40,7 +40,7 @@ def extent_of(continuum: Continuum, coordinates: Floats, p: Floats) -> Extent:
         below, above = np.searchsorted(np.cumsum(masses), tail), np.searchsorted(np.cumsum(masses[::-1]), tail)
         first, last = values[max(below - 1, 0)], values[min(len(values) - above, len(values) - 1)]
         low, high = (axis.low + 0.5, axis.high - 0.5) if axis.is_whole else (axis.low, axis.high)
-        near = most if axis.is_whole else 1.5 * (last - first)
+        near = most if axis.is_whole else settings.NEAR_AN_END * (last - first)
         first, last = (low if last - low < near else first), (high if high - first < near else last)
         if axis.is_whole and last - first >= most:
             mode = values[np.searchsorted(np.cumsum(masses), 0.5)]
@@ -56,7 +56,9 @@ def listing(
 ) -> tuple[Points, Floats]:
     """The points, in support order, and the density or mass at each."""
     real = sum(not axis.is_whole for axis in continuum.axes)
-    count = _GRID_POINTS.get(real) or max(1, int(20_000 ** (1 / real)) - 1 | 1) if real else 0
+    count = (
+        settings.GRID_POINTS.get(real) or max(1, int(settings.MOST_GRID_POINTS ** (1 / real)) - 1 | 1) if real else 0
+    )
     columns: dict[str, Column] = dict(support.finite)
     for name, axis, first, last in zip(continuum.intervals, continuum.axes, extent.firsts, extent.lasts, strict=True):
         columns[name] = (
@@ -70,7 +72,7 @@ def listing(
     shown = np.isfinite(values) & (condition(continuum.where, scope) == 1 if continuum.where else True)
     if not real and len(support.variables) == 1 and math.isinf(continuum.axes[0].high) and not extent.is_cut_short:
         left = np.cumsum(np.where(shown, values, 0)[::-1])[::-1]
-        shown &= left >= TAIL_LEFT_OUT / 2
+        shown &= left >= settings.TAIL_LEFT_OUT / 2
     return scope.points.take(np.flatnonzero(shown)), values[shown]
 
 

@@ -26,6 +26,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
 from maxent_cli.solver.arrays import Floats, Indices
 
+# Where an inner axis is first looked at, for each outer node, in units of its scale.
 _NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
 
 

@@ -68,7 +68,7 @@ class Continuum:
     def scope(self, nodes: Nodes) -> PointScope:
         columns: dict[str, Values] = {}
         for (name, interval), base, offset in zip(self.intervals.items(), nodes.base, nodes.offset, strict=False):
-            needs_digits = not interval.step and (np.abs(offset) < 1e-3 * np.abs(base)).any()
+            needs_digits = not interval.step and (np.abs(offset) < settings.ANCHORED_OFFSET * np.abs(base)).any()
             columns[name] = Anchored(base, offset) if needs_digits else self.value_of(name, base + offset)
         finite = self.grid.take(nodes.row).parts if self.grid.parts else ()
         return PointScope(self.names, Points((len(nodes),), (*finite, Part(columns))))

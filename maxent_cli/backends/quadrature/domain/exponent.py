@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, minus
@@ -72,7 +73,10 @@ class Exponent:
         below, above = np.zeros((2, columns.shape[1]), bool)
         has_upper_limits = bool(self.model.ratio_limits) or self.model.statistics == "fermi-dirac"
         for direction, level in self.faces:
-            gap, noise = direction @ columns - level, 1e-9 * (np.abs(direction) @ np.abs(columns) + abs(level))
+            gap, noise = (
+                direction @ columns - level,
+                settings.ON_A_FACE * (np.abs(direction) @ np.abs(columns) + abs(level)),
+            )
             below |= ~above & (gap < -noise)
             above |= ~below & (gap > noise) & has_upper_limits
         return above.astype(np.float64) - below

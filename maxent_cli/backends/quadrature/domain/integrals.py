@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature import MAX_AXES, settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
@@ -19,7 +20,8 @@ from maxent_cli.solver.arrays import Floats, Mask
 # Functions × points: the log of each value's size, and its sign.
 LogFunctions = Callable[[PointScope], tuple[Floats, Floats]]
 
-ORDER = 20
+# Multiples of the scale at which an endless axis is tried for overflow: closely at first, then in strides.
+_STEPS_NEAR = np.linspace(0, 1, 120)
 _STEPS_OUT = 2.0 ** np.concatenate([np.arange(3, 12, 0.25), np.arange(12, 1000, 6)])
 
 
@@ -50,33 +52,35 @@ class Integrals:
         self,
         tolerance: float,
         floor: Floats | float = -np.inf,
-        order: int = ORDER,
+        order: int = settings.ORDER,
         keeps: Callable[[Nodes, Floats], Mask] | None = None,
     ) -> AxisIntegrals:
-        if (
-            len(self.axes) == MAX_AXES and self.continuum.where
-        ):  # it makes many small panels, each costing the order cubed
-            order = max(order - 8, 12)
+        if len(self.axes) == MAX_AXES and self.continuum.where:
+            order = max(order - settings.ORDER_SAVED_IN_A_SOLID, settings.LOW_ORDER)
         return Integration(self.axes, self, order, tolerance, floor, keeps).run(Nodes.of_rows(self.continuum.grid.size))
 
     def rough_rule(self) -> tuple[Nodes, Floats]:
         """Nodes that show where the first function's mass is, and the log of each one's."""
-        found = self.run(
-            settings.LOCATING_TOLERANCE, order=settings.LOCATING_ORDER, keeps=lambda _, logs: logs > np.inf
-        )
-        return found.kept, self.logs(found.kept)[0][0] + found.kept.log_weight if len(found.kept) else np.empty(0)
+        first = plain_rule(self.continuum, self.break_points, self.axes, settings.SEED_ORDER[len(self.axes)])
+        # Without a floor, rows of an inner axis that hold no mass would be refined in vain.
+        floor = log_sum_exp(self._log_masses(first)) - settings.LOG_FLOOR_MARGIN
+        nodes = self.run(settings.LOCATING_TOLERANCE, floor, settings.LOW_ORDER, lambda _, logs: logs > np.inf).kept
+        return nodes, self._log_masses(nodes)
+
+    def _log_masses(self, nodes: Nodes) -> Floats:
+        return self.logs(nodes)[0][0] + nodes.log_weight if len(nodes) else np.empty(0)
 
     def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
         """Reaching as far along each endless axis as the functions can be computed."""
         axes = []
         for at, axis in enumerate(self.axes):
             size = max(axis.grading, default=1.0)
-            distances = size * _STEPS_OUT[size * _STEPS_OUT < (1e300 if len(self.axes) == 1 else 1e25 * size)]
-            near = np.geomspace(min(axis.grading, default=1.0) / 100, 4 * size, 120)
+            furthest = settings.LARGEST if len(self.axes) == 1 else settings.FURTHEST_WITH_SEVERAL_AXES * size
+            nearest, least = min(axis.grading, default=1.0) / 100, settings.LEAST_REACH * size
+            near = nearest * (least / settings.REACH_SHARE / nearest) ** _STEPS_NEAR
+            distances = np.append(near, size * _STEPS_OUT[size * _STEPS_OUT < furthest])
             reach = [
-                (self._furthest(typical, at, side * np.append(near, distances), is_usable) or 3.6 * size)
-                if np.isinf(end)
-                else 0.0
+                (self._furthest(typical, at, side * distances, is_usable) or least) if np.isinf(end) else 0.0
                 for side, end in ((-1, axis.low), (1, axis.high))
             ]
             axes.append(replace(axis, reach=(reach[0], reach[1])))
@@ -88,10 +92,10 @@ class Integrals:
         coordinates = typical.coordinates[:, :1].repeat(len(offsets), axis=1)
         coordinates[axis] += np.rint(offsets) if self.axes[axis].is_whole else offsets
         scope = self.continuum.scope(Nodes.at(coordinates, typical.row[0]))
-        usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < 1e290).all(axis=0)
+        usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < settings.NEAR_OVERFLOW).all(axis=0)
         # What is undefined from the start is an error to report, not an overflow to stop short of.
         last = int(np.argmin(np.append(usable, False))) - 1
-        return float(abs(offsets[last]) * 0.9) if last > 0 else 0.0
+        return float(abs(offsets[last]) * settings.REACH_SHARE) if last > 0 else 0.0
 
 
 def plain_rule(continuum: Continuum, break_points: BreakPoints, axes: Sequence[Axis], order: int) -> Nodes:
@@ -100,7 +104,9 @@ def plain_rule(continuum: Continuum, break_points: BreakPoints, axes: Sequence[A
     for axis in axes:
         panels = first_panels(axis, break_points.at(axes, nodes))
         # A short run of whole numbers has no room for a longer rule's nodes to differ.
-        own_order = min(max(order, 12), ORDER) if axis.is_whole and len(axes) < 3 else order
+        own_order = (
+            min(max(order, settings.LOW_ORDER), settings.ORDER) if axis.is_whole and len(axes) < MAX_AXES else order
+        )
         panels = panels.in_runs_of(own_order) if axis.is_whole else panels
         placed = place(panels, own_order, axis.is_whole)
         which, at = np.nonzero(placed.log_weight > -np.inf)
@@ -119,7 +125,7 @@ def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
     """A middle and a width for each axis, from quantiles, since a heavy tail may leave no moments."""
     middles, spreads = [], []
     for values in nodes.coordinates:
-        low, middle, high = rough_quantiles(values, p, (0.16, 0.5, 0.84))
+        low, middle, high = rough_quantiles(values, p, settings.ONE_SD_LEVELS)
         gaps = np.abs(values - middle)
         middles.append(middle)
         spreads.append((high - low) / 2 or gaps.min(where=gaps > 0, initial=1.0))
@@ -128,15 +134,17 @@ def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
 
 def axes_around(axes: Sequence[Axis], middles: Floats, spreads: Floats) -> list[Axis]:
     """First panels for a distribution that is known to lie there."""
-    cuts = (7.0,) if len(axes) > 1 else (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8)
+    cuts = settings.GRADING[len(axes)]
     if len(axes) > 1:  # a round number is likelier to be where a symmetric law has its peak or its kink
         units = 2.0 ** np.floor(np.log2(spreads))
         middles = np.rint(middles / units) * units
     return [
         replace(
             axis,
-            centres=(float(middle),) if min(middle - axis.low, axis.high - middle) > 3 * spread else (),
-            grading=tuple(float(rung * spread) for rung in cuts),
+            centres=(float(middle),)
+            if min(middle - axis.low, axis.high - middle) > settings.CLEAR_OF_AN_END * spread
+            else (),
+            grading=tuple(float(cut * spread) for cut in cuts),
         )
         for axis, middle, spread in zip(axes, middles, spreads, strict=True)
     ]

@@ -10,19 +10,13 @@ from typing import Protocol
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals, Divergent, Estimates, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
 from maxent_cli.backends.quadrature.integration.panels import Panels, first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
-
-_MOST_ROUNDS = 70
-_MOST_EVALUATIONS = 150_000_000
-_MOST_PANELS = 100_000
-_ROWS_AT_ONCE = 1500
-# Nodes whose share of every integral is below this are left out of the rule.
-_LOG_NEGLIGIBLE = -50.0
 
 
 class Integrand(Protocol):
@@ -48,21 +42,21 @@ class Integration:
     _beyond: Floats | float = field(default=-np.inf, init=False)
 
     def run(self, outer: Nodes, sensitivities: Floats | None = None) -> AxisIntegrals:
-        level = self._chunked(
+        found = self._chunked(
             outer, np.zeros(len(outer)) if sensitivities is None else sensitivities, np.reshape(self.floor, -1)
         )
-        allowed = log_sum_exp(level.logs) + np.log(self.tolerance)
+        allowed = log_sum_exp(found.logs) + np.log(self.tolerance)
         if np.any(self._beyond > allowed):
             raise Divergent
-        if np.any(self._left_over > allowed + np.log(100)):
+        if np.any(self._left_over > allowed + np.log(settings.LEFT_OVER_ALLOWED)):
             raise Unresolved
-        return level
+        return found
 
     def _chunked(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
-        step = max(1, _ROWS_AT_ONCE // 60 ** (len(self.axes) - len(outer.base) - 1))
+        step = max(1, settings.ROWS_AT_ONCE // settings.NODES_A_ROW ** (len(self.axes) - len(outer.base) - 1))
         starts = range(0, len(outer), step)
         parts = [
-            self._level(outer.take(rows), sensitivities[rows], floor)
+            self._along_next_axis(outer.take(rows), sensitivities[rows], floor)
             for rows in (slice(at, at + step) for at in starts)
         ]
         if len(parts) == 1:
@@ -79,15 +73,15 @@ class Integration:
             np.vstack([part.masses for part in parts]),
         )
 
-    def _level(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
-        """A stake is the log of how much an error in that node's integral could count in the whole.
+    def _along_next_axis(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
+        """A sensitivity is the log of how much an error in that node's integral could count in the whole.
 
         It is not the node's weight: errors that grew as outer panels shrank would keep those from ever converging.
         """
         axis = self.axes[len(outer.base)]
         fresh = first_panels(axis, self.integrand.breaks(outer))
         estimates = Estimates(outer, sensitivities, np.log(self.tolerance))
-        for round_ in range(_MOST_ROUNDS):
+        for round_ in range(settings.MOST_ROUNDS):
             fresh = fresh.in_runs_of(self.order) if axis.is_whole else fresh
             placed = place(fresh, self.order, axis.is_whole)
             width = placed.distance.shape[1]
@@ -95,9 +89,11 @@ class Integration:
             nodes = outer.extended(
                 fresh.owner.repeat(width), fresh.anchor.repeat(width), offsets, placed.log_weight.ravel()
             )
-            stretch = np.maximum(placed.distance.ravel(), min(axis.high - axis.low, *axis.grading[:1], 1e300))
+            stretch = np.maximum(
+                placed.distance.ravel(), min(axis.high - axis.low, *axis.grading[:1], settings.LARGEST)
+            )
             logs, signs, kept, owners = self._inner(
-                nodes, sensitivities[fresh.owner].repeat(width) + np.log(10 * stretch), floor
+                nodes, sensitivities[fresh.owner].repeat(width) + np.log(settings.SENSITIVITY_MARGIN * stretch), floor
             )
             estimates.add(
                 fresh,
@@ -107,23 +103,23 @@ class Integration:
                 kept,
                 owners // width,
             )
-            floor = np.maximum(floor, estimates.reference - 3)
+            floor = np.maximum(floor, estimates.log_total - settings.LOG_TOTAL_MARGIN)
             if axis.is_jagged:
                 estimates.distrust_samples(floor)
             failing, cuts = estimates.failing(floor, axis)
-            if not len(failing) or len(estimates.panels) > _MOST_PANELS or round_ == _MOST_ROUNDS - 1:
+            if not len(failing) or len(estimates.panels) > settings.MOST_PANELS or round_ == settings.MOST_ROUNDS - 1:
                 break
             fresh = estimates.remove(failing).cut_at(cuts, axis.is_whole)
         left_over, beyond = estimates.unaccounted(floor)
         self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
-        return estimates.level()
+        return estimates.integrals()
 
     def _inner(self, nodes: Nodes, sensitivities: Floats, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
         if len(nodes.base) < len(self.axes):
             inner = self._chunked(nodes, sensitivities, floor)
             return inner.logs, inner.signs, inner.kept, inner.owners
         self._evaluations += len(nodes)
-        if self._evaluations > _MOST_EVALUATIONS:
+        if self._evaluations > settings.MOST_EVALUATIONS:
             raise Unresolved
         if any(axis.has_moving_poles for axis in self.axes):
             nodes, logs, signs = self._clear_of_poles(nodes, floor)
@@ -133,7 +129,7 @@ class Integration:
             raise Divergent
         chosen = np.empty(0, np.intp)
         if self.keeps:
-            matters = (logs + nodes.log_weight > floor[:, None] + _LOG_NEGLIGIBLE).any(axis=0)
+            matters = (logs + nodes.log_weight > floor[:, None] + settings.LOG_NEGLIGIBLE).any(axis=0)
             chosen = np.flatnonzero((matters | self.keeps(nodes, logs[0])) & (nodes.log_weight > -np.inf))
         return logs, signs, nodes.take(chosen), chosen
 
@@ -144,7 +140,7 @@ class Integration:
         logs, signs = self.integrand.logs(nodes)
         logs = np.where(room < 1, -np.inf, logs)
         masses = logs + nodes.log_weight
-        self._left_over = np.logaddexp(self._left_over, lost := log_sum_exp(masses[:, room < 3]))
-        if np.any(lost > np.maximum(floor, log_sum_exp(masses)) + np.log(1e5 * self.tolerance)):
+        self._left_over = np.logaddexp(self._left_over, lost := log_sum_exp(masses[:, room < settings.NEXT_TO_A_POLE]))
+        if np.any(lost > np.maximum(floor, log_sum_exp(masses)) + np.log(settings.HOPELESS_LOSS * self.tolerance)):
             raise Unresolved
         return nodes, logs, np.where(room < 1, 0.0, signs)

@@ -10,7 +10,10 @@ from maxent_cli.solver.arrays import EPSILON, Floats, Indices, Mask
 
 State = Callable[[Floats], Floats]
 
+# Eight to a decade where numbers usually are, and sparsely to the ends of float64.
 _DISTANCES = 10.0 ** np.concatenate([np.arange(-300, -20, 4), np.arange(-20, 20, 0.125), np.arange(20, 301, 4)])
+# The largest power of ten that float64 holds exactly.
+_EXACT_POWER = 22
 
 
 class Profile(Protocol):
@@ -28,7 +31,7 @@ class Profile(Protocol):
 def wide_scan(low: float, high: float) -> Floats:
     """Points at every scale around 0 and the ends."""
     around = np.array([0.0, *(end for end in (low, high) if np.isfinite(end))])[:, None]
-    even = np.linspace(low, high, 129) if np.isfinite(high - low) else ()
+    even = np.linspace(low, high, settings.EVEN_SCAN_CELLS + 1) if np.isfinite(high - low) else ()
     points = np.unique(
         np.concatenate([(around + _DISTANCES).ravel(), (around - _DISTANCES).ravel(), around[:, 0], even])
     )
@@ -84,7 +87,7 @@ def _may_hide_roots(values: Floats, low: Floats, high: Floats) -> Mask:
 
 def _shortest(places: Floats) -> Floats:
     """The short decimal that was probably typed, for a place within rounding of one."""
-    unit = 10.0 ** np.clip(12 - np.floor(np.log10(np.abs(places))), -22, 22)
+    unit = 10.0 ** np.clip(settings.TYPED_DECIMALS - np.floor(np.log10(np.abs(places))), -_EXACT_POWER, _EXACT_POWER)
     typed = np.rint(places * unit) / unit
     return np.where(
         np.abs(typed - places) <= settings.CROSSING_ULPS * EPSILON * np.abs(places),

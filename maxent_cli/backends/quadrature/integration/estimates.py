@@ -1,17 +1,16 @@
-"""The book-keeping of one level of an adaptive integration: which panels are good enough, and where to cut the rest."""
+"""Each panel's integral and error along one axis: which panels are good enough, and where to cut the rest."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.integration.panels import SHORTEST_SAMPLED, Panels
+from maxent_cli.backends.quadrature.integration.panels import Panels
 from maxent_cli.backends.quadrature.integration.rules import Placed, distance_at
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
-_CLOSEST = 1e-300
-_MOST_SUMMED = 1.5e6
 _SIZE, _SIGN, _ERROR, _EDGE, _RISING = range(5)
 
 
@@ -39,7 +38,7 @@ class AxisIntegrals:
 
 
 class Estimates:
-    """The live panels of one level, with what each adds to every integral and how wrong that may be."""
+    """The live panels of one axis, with what each adds to every integral and how wrong that may be."""
 
     def __init__(self, outer: Nodes, sensitivities: Floats, log_tolerance: float) -> None:
         self._outer, self._sensitivities, self._log_tolerance = outer, sensitivities, log_tolerance
@@ -51,16 +50,16 @@ class Estimates:
         self, panels: Panels, placed: Placed, logs: Floats, signs: Floats, kept: Nodes, kept_panels: Indices
     ) -> None:
         masses = logs + placed.log_weight
-        peaks = np.maximum(masses.max(axis=2), -1e308)
+        peaks = np.maximum(masses.max(axis=2), -np.finfo(np.float64).max)
         sizes = np.exp(masses - peaks[..., None])
         weighted, totals = sizes * signs, sizes.sum(axis=2)
         errors = np.log(placed.errors(weighted)) + peaks
         errors[:2] = np.maximum(errors[:2], _hidden_mass(logs[:2], placed))
         # The mass in each further factor of e, and whether it has stopped falling.
         edge = np.where(panels.is_outermost, logs[..., -1] + np.log(placed.distance[:, -1]), -np.inf)
-        rising = np.where(edge >= logs[..., -2] + np.log(placed.distance[:, -2]) - 1e-9, edge, -np.inf)
+        rising = np.where(edge >= logs[..., -2] + np.log(placed.distance[:, -2]) - settings.LEVEL_TAIL, edge, -np.inf)
         figures = np.array(
-            [np.log(totals) + peaks, weighted.sum(axis=2) / np.maximum(totals, 1e-300), errors, edge, rising]
+            [np.log(totals) + peaks, weighted.sum(axis=2) / np.maximum(totals, settings.SMALLEST), errors, edge, rising]
         )
         shape = np.stack(
             [masses[0], np.maximum(logs[0], logs[-1] - peaks[-1, :, None] + peaks[0, :, None]), placed.distance]
@@ -78,7 +77,7 @@ class Estimates:
         self._numbers = np.append(self._numbers, self._made + np.arange(len(placed.lengths)))
         self._made += len(placed.lengths)
         self._totals = _log_sums_by(figures[_SIZE], panels.owner, len(self._outer))
-        self.reference = log_sum_exp(self._totals + self._outer.log_weight)
+        self.log_total = log_sum_exp(self._totals + self._outer.log_weight)
 
     def _allowed(self, floor: Floats) -> Floats:
         """The error that each panel may have: a share of its own row's integral, or a much smaller one of the whole."""
@@ -90,9 +89,11 @@ class Estimates:
         """Fails every panel that is not summed in full, as far out as any matters and a little further."""
         panels = self.panels
         frontier = panels.near[(self._figures[_SIZE] > self._allowed(floor)).any(axis=0)].max(initial=0)
-        if frontier > _MOST_SUMMED:
+        if frontier > settings.MOST_SUMMED:
             raise Unresolved
-        doubted = (panels.far - panels.near >= SHORTEST_SAMPLED) & (panels.near <= 1.2 * frontier + SHORTEST_SAMPLED)
+        doubted = (panels.far - panels.near >= settings.SHORTEST_SAMPLED) & (
+            panels.near <= settings.SUMMED_BEYOND * frontier + settings.SHORTEST_SAMPLED
+        )
         self._figures[_ERROR][:, doubted] = self._totals[:, panels.owner[doubted]]
 
     def failing(self, floor: Floats, axis: Axis) -> tuple[Indices, Floats]:
@@ -104,7 +105,7 @@ class Estimates:
         cuts = _middles(panels) if axis.is_jagged else _cuts(panels, *self._shape[1:, failing])
         if axis.is_whole:
             cuts = np.clip(np.rint(cuts), panels.near + 1, panels.far - 1)
-        possible = (cuts > panels.near * (1 + 1e-15)) & (cuts < panels.far) & (cuts >= _CLOSEST)
+        possible = (cuts > panels.near * (1 + ROUNDING)) & (cuts < panels.far) & (cuts >= settings.SMALLEST)
         return failing[possible], cuts[possible]
 
     def remove(self, chosen: Indices) -> Panels:
@@ -122,9 +123,9 @@ class Estimates:
         """The error in panels that could not be refined, and the mass that may lie beyond the outermost."""
         weights = self._outer.log_weight[self.panels.owner]
         errors = np.where(self._figures[_ERROR] > self._allowed(floor), self._figures[_ERROR], -np.inf)
-        return log_sum_exp(errors + weights), log_sum_exp(self._figures[_EDGE] + weights) + 3
+        return log_sum_exp(errors + weights), log_sum_exp(self._figures[_EDGE] + weights) + settings.LOG_TAIL_LENGTH
 
-    def level(self) -> AxisIntegrals:
+    def integrals(self) -> AxisIntegrals:
         owner, count = self.panels.owner, len(self._outer)
         shares = np.nan_to_num(np.exp(self._figures[_SIZE] - self._totals[:, owner])) * self._figures[_SIGN]
         signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
@@ -140,10 +141,13 @@ def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
     top = logs.argmax(axis=2)[..., None]
     last = logs.shape[2] - 1
     peak, before, after = (np.take_along_axis(logs, np.clip(top + step, 0, last), 2)[..., 0] for step in (0, -1, 1))
-    drop = peak - np.minimum(*(np.where(side > -np.inf, side, peak - 7) for side in (before, after)))
+    drop = peak - np.minimum(
+        *(np.where(side > -np.inf, side, peak - settings.DROP_TO_NOTHING) for side in (before, after))
+    )
     inside = (top[..., 0] > 0) & (top[..., 0] < last)
     weight = placed.log_weight[np.arange(len(placed.lengths)), np.clip(top[..., 0], 1, last - 1)]
-    return np.where((drop > np.where(inside, 6, 3)) & ~placed.is_exact, peak + weight + 0.3 * drop * inside, -np.inf)
+    is_steep = drop > np.where(inside, settings.STEEP_DROP, settings.STEEP_DROP / 2)
+    return np.where(is_steep & ~placed.is_exact, peak + weight + settings.HIDDEN_RISE * drop * inside, -np.inf)
 
 
 def _middles(panels: Panels) -> Floats:
@@ -155,11 +159,13 @@ def _cuts(panels: Panels, logs: Floats, distance: Floats) -> Floats:
     count, rows = logs.shape[1], np.arange(len(panels))
     cuts = _middles(panels)
     logs = logs + np.where(panels.is_logarithmic[:, None], np.log(distance), 0)
-    matters = logs >= logs.max(axis=1, keepdims=True, initial=-np.inf) - 36
+    matters = logs >= logs.max(axis=1, keepdims=True, initial=-np.inf) + np.log(EPSILON)
     first, last = matters.argmax(axis=1), count - 1 - matters[:, ::-1].argmax(axis=1)
     cuts = np.where(last < count // 2 - 1, distance[rows, np.minimum(last + 1, count - 1)], cuts)
     cuts = np.where(first > count // 2, distance[rows, first - 1], cuts)
-    towards_anchor = np.maximum(panels.far * 0.5 ** (2.0 ** np.minimum(panels.depth, 7)), _CLOSEST)
+    towards_anchor = np.maximum(
+        panels.far * 0.5 ** (2.0 ** np.minimum(panels.depth, settings.DEEPEST_CUT)), settings.SMALLEST
+    )
     return np.where((panels.near == 0) & (first == 0), np.minimum(cuts, towards_anchor), cuts)
 
 

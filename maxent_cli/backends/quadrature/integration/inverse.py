@@ -3,18 +3,20 @@
 import numpy as np
 from numpy.polynomial import legendre
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals
-from maxent_cli.backends.quadrature.integration.rules import distance_at, place
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.backends.quadrature.integration.rules import distance_at, gauss_legendre, place
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.roots import increasing_root
 
 
-def inverse(level: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats) -> Floats:
+def inverse(found: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats) -> Floats:
     """Where the first function's integral for each owner reaches its level."""
-    panels, order = level.panels, level.masses.shape[1] - 2
+    panels, order = found.panels, found.masses.shape[1] - 2
     along = np.lexsort((panels.sign * (panels.near + panels.far), panels.anchor, panels.owner))
-    sizes = log_sum_exp(level.masses)
-    shares = np.nan_to_num(np.exp(sizes - level.logs[0, panels.owner]))[along]
+    sizes = log_sum_exp(found.masses)
+    shares = np.nan_to_num(np.exp(sizes - found.logs[0, panels.owner]))[along]
     along, shares = along[shares > 0], shares[shares > 0]
     cumulative = np.cumsum(shares)
     first, last = (np.searchsorted(panels.owner[along], owner, side) for side in ("left", "right"))
@@ -24,7 +26,7 @@ def inverse(level: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats
     within = np.clip(1 - (cumulative[slot] - wanted) / shares[slot], 0, 1)
     within = np.where(panels.sign[chosen] > 0, within, 1 - within)
 
-    placed, weighted = place(panels, order, is_whole), np.nan_to_num(np.exp(level.masses - sizes[:, None]))
+    placed, weighted = place(panels, order, is_whole), np.nan_to_num(np.exp(found.masses - sizes[:, None]))
     below = np.cumsum(weighted, axis=1)[chosen]
     node = np.clip((below < within[:, None]).sum(axis=1), 1, order)
     density = placed.coefficients(weighted).T
@@ -43,12 +45,11 @@ def inverse(level: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats
 
 
 def _solve(integral: Floats, density: Floats, wanted: Floats, node: Indices, order: int) -> Floats:
-    """Newton's method on each Legendre series, between the neighbours of the node whose running sum got there."""
-    nodes = np.concatenate([[-1], legendre.leggauss(order)[0], [1]])
-    left, right, t = nodes[node - 1], nodes[node + 1], nodes[node]
-    for _ in range(7):
-        miss = legendre.legval(t, integral, tensor=False) - wanted
-        left, right = np.where(miss < 0, t, left), np.where(miss < 0, right, t)
-        t = t - 2 * miss / legendre.legval(t, density, tensor=False)
-        t = np.where((t >= left) & (t <= right), t, (left + right) / 2)
-    return np.asarray((t + 1) / 2)
+    """Where each Legendre series gets there, between the neighbours of the node whose running sum did."""
+    nodes = np.concatenate([[-1], 2 * gauss_legendre(order)[0] - 1, [1]])
+
+    def miss(t: Floats, _: Mask) -> tuple[Floats, Floats]:
+        return legendre.legval(t, integral, tensor=False) - wanted, legendre.legval(t, density, tensor=False) / 2
+
+    root = increasing_root(miss, nodes[node], nodes[node - 1], nodes[node + 1], accuracy=settings.INVERSE_ACCURACY)
+    return (root + 1) / 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 
 
@@ -74,7 +75,7 @@ def clearance(axes: Sequence[Axis], nodes: Nodes) -> Floats:
     least = np.full(len(nodes), np.inf)
     for at, axis in enumerate(axes):
         if axis.has_moving_poles:
-            doubt = 4 * ROUNDING * np.abs(nodes.coordinates[: at + 1]).sum(axis=0)
+            doubt = settings.POLE_ROUNDINGS * ROUNDING * np.abs(nodes.coordinates[: at + 1]).sum(axis=0)
             is_exact = np.isin(nodes.base[at], (axis.low, axis.high, 0))
             least = np.where(is_exact, least, np.minimum(least, np.abs(nodes.offset[at]) / doubt))
     return least

@@ -5,13 +5,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-
-# A panel whose far end is this many times its near end spaces its nodes on a log scale.
-LOG_RATIO = 4.5
-# Fewer whole numbers than this are summed one by one.
-SHORTEST_SAMPLED = 400
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Panels:
 
     @property
     def is_logarithmic(self) -> Mask:
-        return np.logical_and(self.near > 0, self.far > LOG_RATIO * self.near)
+        return np.logical_and(self.near > 0, self.far > settings.LOGARITHMIC_RATIO * self.near)
 
     def take(self, chosen: Indices | Mask) -> "Panels":
         return Panels(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -52,7 +48,7 @@ class Panels:
     def in_runs_of(self, length: int) -> "Panels":
         """With each short stretch of whole numbers as runs that a rule can hold in full."""
         size = self.far - self.near
-        runs = np.where(size < SHORTEST_SAMPLED, np.ceil(size / length), 1).astype(np.intp)
+        runs = np.where(size < settings.SHORTEST_SAMPLED, np.ceil(size / length), 1).astype(np.intp)
         split = self.take(np.repeat(np.arange(len(self)), runs))
         near = split.near + length * (np.arange(len(split)) - np.repeat(np.cumsum(runs) - runs, runs))
         far = np.where(np.repeat(runs > 1, runs), np.minimum(near + length, split.far), split.far)

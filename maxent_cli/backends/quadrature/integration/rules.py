@@ -5,12 +5,9 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.panels import Panels
 from maxent_cli.solver.arrays import Floats, Mask
-
-# Past this, neighbouring whole numbers are too close for a sum to differ from an integral.
-_AS_GOOD_AS_REAL = 1e13
-_GUARD = 1e-4
 
 
 @cache
@@ -76,13 +73,13 @@ class Placed:
         sizes = np.abs(self.coefficients(weighted))
         order = sizes.shape[-1]
         last, middle = sizes[..., -1] + sizes[..., -2], sizes[..., order // 2 - 1] + sizes[..., order // 2]
-        decay = np.where(self.is_sampled, 1, np.minimum(1, 10 * last / (middle + 1e-300)))
+        decay = np.where(self.is_sampled, 1, np.minimum(1, settings.DECAY_MARGIN * last / (middle + settings.SMALLEST)))
         return np.where(self.is_exact, 0, np.where(self.is_rough, np.abs(weighted).sum(axis=-1), last * decay / order))
 
 
 def place(panels: Panels, order: int, is_whole: bool) -> Placed:
     nodes, weights, _ = gauss_legendre(order)
-    guard = _GUARD * nodes[0]
+    guard = settings.GUARD_SHARE * nodes[0]
     distance, stretch = distance_at(panels, np.concatenate([[guard], nodes, [1 - guard]]))
     weight = stretch * np.concatenate([[0], weights, [0]])
     lengths, nowhere = panels.far - panels.near, np.zeros(len(panels), bool)
@@ -93,8 +90,8 @@ def place(panels: Panels, order: int, is_whole: bool) -> Placed:
     steps = np.arange(-1.0, order + 1)
     distance[is_exact] = panels.near[is_exact, None] + np.clip(steps, 0, lengths[is_exact, None] - 1) + 0.5
     weight[is_exact] = (steps >= 0) & (steps < lengths[is_exact, None])
-    is_rough = ~is_exact & panels.is_logarithmic & (panels.near < _AS_GOOD_AS_REAL)
-    is_sampled = ~is_exact & ~panels.is_logarithmic & (lengths < _AS_GOOD_AS_REAL)
+    is_rough = ~is_exact & panels.is_logarithmic & (panels.near < settings.AS_GOOD_AS_REAL)
+    is_sampled = ~is_exact & ~panels.is_logarithmic & (lengths < settings.AS_GOOD_AS_REAL)
     for length in np.unique(lengths[is_sampled]).tolist():
         alike = is_sampled & (lengths == length)
         own_nodes, weight[alike, 1:-1], _ = _whole_rule(order, length)

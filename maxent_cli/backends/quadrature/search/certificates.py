@@ -10,7 +10,6 @@ from maxent_cli.backends.quadrature.domain.integrals import plain_rule
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
 from maxent_cli.backends.quadrature.search.random_search import highest_points
-from maxent_cli.backends.quadrature.search.windows import SEED_ORDER
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 
@@ -31,7 +30,11 @@ def counterexamples(mesh: Mesh, nodes: Nodes, layout: Layout, directions: tuple[
         ) -> Floats:
             scope = continuum.scope(points)
             columns = columns_at(mesh.model, layout.centres, scope, used)
-            noise = 4 * ROUNDING * (np.abs(direction) @ (np.abs(columns) + np.abs(layout.centres + ends)[:, None]))
+            noise = (
+                settings.SCORE_ROUNDINGS
+                * ROUNDING
+                * (np.abs(direction) @ (np.abs(columns) + np.abs(layout.centres + ends)[:, None]))
+            )
             possible = (continuum.log_prior(scope) > -np.inf) & before.stays(columns)
             return np.where(possible, direction @ columns - direction @ ends - noise, -np.inf)
 
@@ -44,8 +47,10 @@ def counterexamples(mesh: Mesh, nodes: Nodes, layout: Layout, directions: tuple[
 
 def is_refuted_on_finer_rules(mesh: Mesh, directions: tuple[Floats, ...]) -> bool:
     """With a limit on each outcome a proof is an integral, so it has to hold on much finer and wider rules too."""
-    order = SEED_ORDER[len(mesh.windows)] * (8 if len(mesh.windows) == 1 else 2)
-    rules = (plain_rule(mesh.continuum, mesh.break_points, mesh.seed_axes(width), order) for width in (1e2, 1e4, 1e6))
+    order = settings.PROVING_ORDER[len(mesh.windows)]
+    rules = (
+        plain_rule(mesh.continuum, mesh.break_points, mesh.seed_axes(width), order) for width in settings.LIMIT_WIDTHS
+    )
     return len(directions) == 1 and all(refutes(mesh.lay_out(nodes).program, directions[0]) for nodes in rules)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
-from maxent_cli.backends.quadrature import NODES_AN_AXIS
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.exponent import columns_at, model_trees, tilt_at
@@ -21,7 +21,7 @@ from maxent_cli.backends.quadrature.domain.integrals import (
 )
 from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.search.windows import SEED_ORDER, Window, typical_point, windows_from_targets
+from maxent_cli.backends.quadrature.search.windows import Window, typical_point, windows_from_targets
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
@@ -29,9 +29,6 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.logs import log_sum_exp
-
-# The solver squares features.
-_LARGEST_FEATURE = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +42,13 @@ class Mesh:
     def plain(model: Model, also: Sequence[Node] = ()) -> "Mesh":
         """Knowing only the domain, and the breaks of the model's expressions and of `also`."""
         continuum = Continuum.of(model.support, model.names)
-        nodes = continuum.grid.size * NODES_AN_AXIS ** len(continuum.axes)
+        nodes = continuum.grid.size * settings.NODES_AN_AXIS ** len(continuum.axes)
         what = f"integrating for each of {continuum.grid.size:,} combinations of the finite variables"
-        require_memory(nodes * (200 + 16 * len(model.constraints)), what, model.support.position)
+        require_memory(
+            nodes * (settings.BYTES_A_NODE + settings.BYTES_A_CELL * len(model.constraints)),
+            what,
+            model.support.position,
+        )
         break_points = BreakPoints(continuum, [*model_trees(model), *also])
         windows = [
             Window.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, break_points.fixed, strict=True)
@@ -107,7 +108,7 @@ class Mesh:
 
         axes = [replace(window.axis, centres=window.centres, grading=(window.radius,)) for window in self.windows]
         try:
-            return float(log_sum_exp(self.integrals(axes, functions).run(1e-10).logs[0]))
+            return float(log_sum_exp(self.integrals(axes, functions).run(settings.PRIOR_SUM_TOLERANCE).logs[0]))
         except (Divergent, Unresolved, UndefinedAt):
             return math.inf
 
@@ -121,8 +122,12 @@ class Mesh:
     def _is_usable(self, scope: PointScope) -> Mask:
         columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
         log_prior = self.continuum.log_prior(scope)
-        fits = (np.abs(columns) < _LARGEST_FEATURE).all(axis=0) & (np.abs(tilt_at(self.model, scope)) < 1e290)
-        return np.asarray((fits & (log_prior < 1e290)) | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0)))
+        fits = (np.abs(columns) < settings.LARGEST_FEATURE).all(axis=0) & (
+            np.abs(tilt_at(self.model, scope)) < settings.NEAR_OVERFLOW
+        )
+        return np.asarray(
+            (fits & (log_prior < settings.NEAR_OVERFLOW)) | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0))
+        )
 
     def integrals(self, axes: Sequence[Axis], functions: LogFunctions) -> Integrals:
         return Integrals(self.continuum, self.break_points, axes, functions).to_the_limit(
@@ -133,7 +138,9 @@ class Mesh:
         return [window.seeded(width, len(self.windows)) for window in self.windows]
 
     def seed(self, width: float) -> Nodes:
-        return plain_rule(self.continuum, self.break_points, self.seed_axes(width), SEED_ORDER[len(self.windows)])
+        return plain_rule(
+            self.continuum, self.break_points, self.seed_axes(width), settings.SEED_ORDER[len(self.windows)]
+        )
 
     def with_centres(self, nodes: Nodes) -> "Mesh":
         places = zip(self.windows, nodes.coordinates, strict=True)
@@ -143,7 +150,9 @@ class Mesh:
         """At a few of the points, leaving the very far ones to the widening of the window."""
         places = zip(self.windows, points.coordinates, strict=True)
         distance = np.max([np.abs(values - window.middle) / window.radius for window, values in places], axis=0)
-        return self.with_centres(points.take(np.flatnonzero(distance < 1e3)[:3]))
+        return self.with_centres(
+            points.take(np.flatnonzero(distance < settings.NEAR_COUNTEREXAMPLE)[: settings.NEW_CENTRES - 1])
+        )
 
     def lay_out(self, nodes: Nodes) -> Layout:
         space = self.continuum.space(nodes)

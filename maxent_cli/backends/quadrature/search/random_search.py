@@ -1,15 +1,14 @@
-"""Searching the whole domain, beyond any rule's nodes, by clouds of points that close in on the best so far."""
+"""Searching the whole domain, beyond any rule's nodes, by random search that closes in on the best so far."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.windows import Window
 from maxent_cli.solver.arrays import Floats
-
-_CLIMBERS = 24
 
 
 def scattered(
@@ -19,7 +18,7 @@ def scattered(
     start = around.take(np.arange(len(around)).repeat(each))
     shape = start.offset.shape
     moves = random.standard_normal(shape) * 10 ** random.uniform(*decades, shape[1])
-    moves *= (random.random(shape) < 0.6) | (len(windows) == 1)
+    moves *= (random.random(shape) < settings.CHANCE_OF_MOVING) | (len(windows) == 1)
     offsets = []
     for window, base, offset, move in zip(windows, start.base, start.offset, moves, strict=True):
         axis, (down, up) = window.axis, window.limits
@@ -31,8 +30,8 @@ def scattered(
             wanted = offset + step
             inside = np.where(
                 wanted <= low,
-                low + (offset - low) * 1e-4,
-                np.where(wanted >= high, high - (high - offset) * 1e-4, wanted),
+                low + (offset - low) * settings.SHORT_OF_AN_END,
+                np.where(wanted >= high, high - (high - offset) * settings.SHORT_OF_AN_END, wanted),
             )
             offsets.append(np.where((inside > low) & (inside < high), inside, offset))
     return Nodes(start.row, start.base, np.array(offsets), np.zeros(len(start)))
@@ -43,16 +42,21 @@ def highest_points(
 ) -> tuple[Nodes, Floats]:
     """Some of the highest points that can be found, from these nodes and from far beyond them."""
     random = np.random.default_rng(0)
-    far = scattered(windows, nodes.take(random.integers(len(nodes), size=200)), 40, (0, 40), random)
+    starts, each = settings.FAR_POINTS
+    far = scattered(
+        windows, nodes.take(random.integers(len(nodes), size=starts)), each, (0, settings.FAR_DECADES), random
+    )
     nodes = Nodes.joined([nodes, continuum.inside(far)])
     heights = np.nan_to_num(height(nodes), nan=-np.inf)
     # From the best in each of several stretches, so that one summit does not draw every climber.
-    stretches = np.array_split(np.argsort(nodes.coordinates[0], kind="stable"), min(_CLIMBERS, len(nodes)))
+    stretches = np.array_split(np.argsort(nodes.coordinates[0], kind="stable"), min(settings.CLIMBERS, len(nodes)))
     best = np.array([stretch[heights[stretch].argmax()] for stretch in stretches])
     nodes, heights = nodes.take(best), heights[best]
-    each = 60 * len(windows)
-    for decade in np.arange(0, -12, -0.5 / len(windows)).tolist():
-        trials = scattered(windows, nodes, each, (decade - 2, decade + 0.5), random)
+    each = settings.TRIALS_AN_AXIS * len(windows)
+    for decade in np.arange(0, -settings.NEAR_DECADES, -settings.DECADES_A_STEP / len(windows)).tolist():
+        trials = scattered(
+            windows, nodes, each, (decade - settings.DECADES_TRIED, decade + settings.DECADES_A_STEP), random
+        )
         allowed = continuum.log_prior(continuum.scope(trials)) > -np.inf
         tried = np.where(allowed, np.nan_to_num(height(trials), nan=-np.inf), -np.inf).reshape(len(nodes), each)
         top = tried.argmax(axis=1) + each * np.arange(len(nodes))

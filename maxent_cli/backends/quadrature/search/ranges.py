@@ -11,6 +11,7 @@ from maxent_cli.backends.enumeration.conflicts import Explainer
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
 from maxent_cli.backends.quadrature.search.random_search import scattered
@@ -21,8 +22,6 @@ from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
 
-_WIDTHS = (1e2, 1e4, 1e6)
-_CLOSER_LOOKS = 4
 RangeOn = Callable[[Extremes], Span | None]
 
 
@@ -70,16 +69,18 @@ class EndlessExplainer(Explainer):
 
 def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn) -> Span | None:
     mesh = Mesh.plain(model, trees).located()
-    known = known.take(np.random.default_rng(0).permutation(len(known))[:3000])
+    known = known.take(np.random.default_rng(0).permutation(len(known))[: settings.FEASIBLE_NODES_KEPT])
     try:
-        found = [_range_within(mesh, width, known, range_on) for width in _WIDTHS]
+        found = [_range_within(mesh, width, known, range_on) for width in settings.LIMIT_WIDTHS]
     except LinearFailure:  # high powers can span more than a linear program resolves
-        found = [_range_within(mesh, width**0.4, known, range_on) for width in _WIDTHS]
+        found = [
+            _range_within(mesh, width**settings.NARROWER_LIMIT, known, range_on) for width in settings.LIMIT_WIDTHS
+        ]
     if len(spans := [span for span in found if span]) < len(found):
         return None
     ends = [end for end in spans[0] if math.isfinite(end)]
     size = ends[1] - ends[0] if len(ends) == 2 else max(map(abs, ends), default=0.0)
-    digits = 3 if _has_limits(model) else 7 if len(mesh.windows) == 1 else 5
+    digits = settings.DIGITS_UNDER_CAPS if _has_limits(model) else settings.RANGE_DIGITS[len(mesh.windows)]
     low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
     return low, high
 
@@ -96,9 +97,9 @@ def _range_within(mesh: Mesh, width: float, known: Nodes, range_on: RangeOn) -> 
     nodes = Nodes.joined([nodes, known])
     span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
     with suppress(LinearFailure):
-        for look in range(_CLOSER_LOOKS):
-            around = nodes.take(np.flatnonzero(extremes.touched)[:60])
-            fresh = scattered(mesh.windows, around, 100 * len(axes), (-2.5 - 1.5 * look, -1.2 * look), random)
+        for decades in settings.CLOSER_LOOKS:
+            around = nodes.take(np.flatnonzero(extremes.touched)[: settings.MOST_ATOMS])
+            fresh = scattered(mesh.windows, around, settings.POINTS_ROUND_AN_ATOM * len(axes), decades, random)
             fresh = fresh.take(within(axes, mesh.break_points, fresh) & _clear_of_the_ends(axes, fresh))
             nodes = Nodes.joined([nodes, mesh.continuum.inside(fresh)])
             span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
@@ -109,17 +110,20 @@ def _clear_of_the_ends(axes: Sequence[Axis], nodes: Nodes) -> Mask:
     """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
     clear = np.ones(len(nodes), bool)
     for axis, base, offset in zip(axes, nodes.base, nodes.offset, strict=True):
-        clear &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= 3e-3 * axis.grading[0]
+        clear &= (
+            np.minimum(base - axis.low + offset, axis.high - base - offset) >= settings.NEAREST_NODE * axis.grading[0]
+        )
     return clear
 
 
 def _extrapolated(ends: list[float], outward: int, size: float, digits: int) -> float:
-    """The limit of one end of the range as the window widens."""
+    """The limit of one end of the range as the window widens, by Aitken's Δ² process."""
     if not all(map(math.isfinite, ends)):
         return outward * math.inf
     first, second = outward * (ends[1] - ends[0]), outward * (ends[2] - ends[1])
-    if second > 0.6 * first > 0 and second > min(100 * 10.0**-digits, 0.01) * max(abs(ends[0]), size):
+    doubt, is_converging = 10.0 ** (settings.DOUBTFUL_DIGITS - digits), second < settings.CONVERGING * first
+    if first > 0 and not is_converging and second > min(doubt, settings.SURELY_GROWING) * max(abs(ends[0]), size):
         return outward * math.inf
-    limit = ends[2] + (outward * second**2 / (first - second) if 0 < second < 0.6 * first else 0.0)
-    is_noise = abs(limit) <= min(2 * (max(ends) - min(ends)) + 1e-13 * size, 100 * 10.0**-digits * size)
+    limit = ends[2] + (outward * second**2 / (first - second) if second > 0 and is_converging else 0.0)
+    is_noise = abs(limit) <= min(2 * (max(ends) - min(ends)) + settings.RANGE_ROUNDING * size, doubt * size)
     return 0.0 if is_noise else float(f"{limit:.{digits}g}")

@@ -120,7 +120,7 @@ class _Search:
         """None if a wider window, or one with more centres, should be tried."""
         nodes = self._mesh.seed(width)
         layout, start, tolerance = self._lay_out(nodes), None, self._tolerance
-        if layout and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
+        if layout and not is_first_look and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
             start, tolerance = self._tempered_start(layout), max(tolerance, settings.MOST_NOISE)
         for round_ in range(settings.MOST_REFINEMENTS):
             if layout is None:
@@ -128,14 +128,15 @@ class _Search:
             self._trace.phase(
                 f"{'missed on a finer rule: refitting on its' if round_ else 'a rule of'} {len(nodes):,} nodes"
             )
-            fitted = self._fit(nodes, layout, start, tolerance)
-            if isinstance(fitted, Infeasible):
-                return None if is_first_look else self._refutation(nodes, layout, fitted.directions)
-            if isinstance(fitted, Undecided):
+            outcome = self._fit(nodes, layout, start, tolerance)
+            if isinstance(outcome, Infeasible):
+                return None if is_first_look else self._refutation(nodes, layout, outcome.directions)
+            if isinstance(outcome, Undecided):
                 if not is_first_look:
                     self._undecided += 1
-                    self._mesh = self._mesh.with_centres(nodes.take(np.argsort(-fitted.p)[: settings.NEW_CENTRES]))
+                    self._mesh = self._mesh.with_centres(nodes.take(np.argsort(-outcome.p)[: settings.NEW_CENTRES]))
                 return None
+            fitted = outcome
             if fitted.fit.directions and (verdict := self._judge_face(fitted)) is not True:
                 return None if is_first_look or verdict is False else verdict
             try:

@@ -9,6 +9,7 @@ import numpy as np
 from maxent_cli.backends.answer import Failure, Span
 from maxent_cli.backends.enumeration.conflicts import Explainer
 from maxent_cli.backends.figures import Conflict
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.search.refining import RuleFit
 from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.language.writing import write_number
@@ -46,7 +47,7 @@ def _conflicting(model: Model, row: int, conflict: Conflict, found: Diagnostic) 
     """A target at the very end of its range would seem to be within it, so that gets a word."""
     low, high, _ = (ends[row] for ends in model.constraints.stated())
     if any(
-        end is not None and math.isclose(end, target, rel_tol=1e-6)
+        end is not None and math.isclose(end, target, rel_tol=settings.AT_THE_END_OF_A_RANGE)
         for end, target in ((conflict.low, high), (conflict.high, low))
     ):
         found = replace(found, hint=f"{found.hint}; at that very end the mass has no room to spread, and so no density")
@@ -80,7 +81,8 @@ def not_attained(model: Model, columns: Mask, limit: RuleFit | None) -> Failure:
         layout, p = limit.layout, limit.fit.p
         value = model.constraints.as_stated(layout.means(p), Weighted(layout.space.scope, p))[row]
         size = max(abs(end) for end in (claim.low, claim.high) if math.isfinite(end))
-        hint = f"without it, {claim.quantity} is {write_number(value if abs(value) > 1e-9 * size else 0, 8)}; {hint}"
+        shown = write_number(value if abs(value) > settings.SHOWN_AS_ZERO * size else 0, 8)
+        hint = f"without it, {claim.quantity} is {shown}; {hint}"
     message = (
         f"the entropy has no maximum: {model.constraints.named(rows)} is met best by ever less mass, ever further out"
     )

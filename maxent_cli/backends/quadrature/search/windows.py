@@ -7,18 +7,13 @@ from itertools import chain
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints, Line, held_at, roots_along
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import minus
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
-
-# By the number of axes: the most cuts on a grading, and the nodes in a panel.
-_RUNGS = {1: 48, 2: 9, 3: 4}
-SEED_ORDER = {1: 20, 2: 6, 3: 4}
-_MOST_CENTRES = {1: 16, 2: 4, 3: 2}
-_MOST_ROOTS = 12
 
 
 @dataclass(frozen=True)
@@ -36,10 +31,10 @@ class Window:
     def around(axis: Axis, clusters: Sequence[Sequence[float]], breaks: Floats) -> "Window":
         """Centred on the middle mark of each cluster. Breaks set distances only: they are anchors already."""
         ends = [end for end in (axis.low, axis.high) if math.isfinite(end)]
-        nearest = breaks[np.argsort(np.abs(breaks))[:_MOST_ROOTS]].tolist()
+        nearest = breaks[np.argsort(np.abs(breaks))[: settings.MOST_MARKS]].tolist()
         every = np.unique([*chain(*clusters), *nearest, *ends] or [0.0])
         gaps = np.diff(every)
-        gaps = gaps[gaps > 1e-13 * np.abs(every[1:])]
+        gaps = gaps[gaps > settings.THINNEST_REGION * np.abs(every[1:])]
         radius = float(np.ptp(every)) if len(gaps) else float(abs(every[0])) or 1.0
         least = 1.0 if axis.is_whole else 0.0
         centres = tuple(sorted(marks)[len(marks) // 2] for marks in clusters if marks)
@@ -52,23 +47,35 @@ class Window:
         start = (
             self.centres[0] if self.centres else next((end for end in (axis.low, axis.high) if math.isfinite(end)), 0.0)
         )
-        point = start + 0.37 * self.finest * (1 if start + self.finest / 2 < axis.high else -1)
+        point = start + settings.NOWHERE_SPECIAL * self.finest * (1 if start + self.finest / 2 < axis.high else -1)
         return float(np.clip(round(point), axis.low + 0.5, axis.high - 0.5)) if axis.is_whole else point
 
     def seeded(self, width: float, dimensions: int) -> Axis:
         """Panels at every scale from `width` times finer to `width` times wider."""
-        nearest = max(self.finest / (width if dimensions == 1 else width**0.25), 1.0 if self.axis.is_whole else 1e-140)
-        furthest = min(self.radius * width, self.axis.high - self.axis.low, 1e300)
-        cuts = int(np.clip((math.log(furthest) - math.log(nearest)) / math.log(4) + 2, 2, _RUNGS[dimensions]))
+        nearest = max(
+            self.finest / (width if dimensions == 1 else width**settings.FINER_WITH_SEVERAL_AXES),
+            1.0 if self.axis.is_whole else 1 / settings.LARGEST_FEATURE,
+        )
+        furthest = min(self.radius * width, self.axis.high - self.axis.low, settings.LARGEST)
+        cuts = int(
+            np.clip(
+                (math.log(furthest) - math.log(nearest)) / math.log(settings.GRADING_RATIO) + 2,
+                2,
+                settings.MOST_CUTS[dimensions],
+            )
+        )
         down, up = (min(furthest, limit) for limit in self.limits)
         grading = np.geomspace(nearest, furthest, cuts)
         if dimensions == 1:  # however wide it gets, the scales in between stay well covered
-            grading = np.append(grading, np.geomspace(self.finest / 8, self.radius * 16, 8))
+            finer, wider, count = settings.CORE_GRADING
+            grading = np.append(grading, np.geomspace(self.finest / finer, self.radius * wider, count))
         return replace(self.axis, centres=self.centres, grading=tuple(np.sort(grading).tolist()), reach=(down, up))
 
     def with_centres(self, places: Floats, dimensions: int) -> "Window":
         fresh = tuple(dict.fromkeys(place for place in places.tolist() if place not in self.centres))
-        return replace(self, centres=self.centres[:1] + (fresh + self.centres[1:])[: _MOST_CENTRES[dimensions] - 1])
+        return replace(
+            self, centres=self.centres[:1] + (fresh + self.centres[1:])[: settings.MOST_CENTRES[dimensions] - 1]
+        )
 
 
 def typical_point(windows: Sequence[Window]) -> Nodes:
@@ -105,12 +112,14 @@ def windows_from_targets(
         for at, axis in enumerate(continuum.axes):
             point = typical_point(windows).coordinates[:, 0]
             marks: list[float] = []
-            for gap in gaps[:40]:
+            for gap in gaps[: settings.MOST_TARGETS_LOCATED]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
                     line = Line(continuum, gap, Nodes.at(point[:at, None]), held_at(point[at + 1 :], at))
                     roots = roots_along(line, np.sign, axis)
                     marks += roots[
-                        np.argsort(np.abs(roots))[: _MOST_ROOTS if len(roots) <= _MOST_ROOTS else 4]
+                        np.argsort(np.abs(roots))[
+                            : settings.MOST_MARKS if len(roots) <= settings.MOST_MARKS else settings.ROOTS_OF_A_WAVE
+                        ]
                     ].tolist()
             windows[at] = Window.around(axis, [marks, hints[at]], break_points.fixed[at])
     return windows
