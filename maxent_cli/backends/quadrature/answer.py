@@ -138,10 +138,13 @@ class EndlessAnswer(WeightedAnswer):
 
     def family(self) -> Family | None:
         support, density = self.model.support, self.density
-        if len(support.variables) > 1 or support.where:
+        claims = self.model.constraints.claims()
+        # A condition can bend a tail where no node has any probability left to show it.
+        is_bent = any(claim.condition and self.fit.multipliers[list(columns)].any() for claim, _, columns in claims)
+        if len(support.variables) > 1 or support.where or is_bent:
             return None
         [interval] = self._continuum.intervals.values()
-        return recognise(interval, density.nodes, self.fit.p, density.log_density(self.layout.space.scope))
+        return recognise(interval, density.nodes, density.p, density.log_density(self.layout.space.scope))
 
     def _log_sum_of(self, continuum: Continuum) -> float | None:
         if continuum.prior or continuum.where:

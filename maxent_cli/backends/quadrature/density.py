@@ -30,7 +30,7 @@ from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at, holds
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
 
@@ -87,8 +87,10 @@ class Density(Measure):
     def mean(self, tree: Node, as_written: Node | None = None) -> float:
         rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
         with self._explaining(tree, as_written):
-            floor = np.array([0, np.log(rough)]) - settings.LOG_FLOOR_MARGIN
-            found = self._integrals(tree).run(self.tolerance, floor)
+            integrals = self._integrals(tree)
+            floor = np.array([0, np.log(rough)]) - settings.LOG_FLOOR_MARGIN if rough else integrals.pilot_floor()
+            # Below the smallest float, the mean is 0 however it is refined.
+            found = integrals.run(self.tolerance, np.maximum(floor, np.log(TINY)))
         mean = float(np.exp(found.logs[1] - log_sum_exp(found.logs[0])) @ found.signs[1])
         return 0.0 if abs(mean) < settings.SYMMETRY_ROUNDING * rough else mean
 

@@ -126,18 +126,12 @@ THINNEST_FACE: Final = 1e-3
 
 # Rare conditions, and priors whose logarithms are huge
 
-# The log of a probability whose leading terms are about to lose their digits to underflow.
-LOG_UNDERFLOWING: Final = -600.0
-# Boosted conditions lie below this log probability, each this far below the last, which makes it negligible there.
-LOG_FIRST_BOOSTED: Final = -150.0
-LOG_BOOST_GAP: Final = 50.0
-# A fit can make its condition underflow again, by some 400 in the log each time.
-MOST_BOOSTS: Final = 30
 # A query's condition that is rarer than this gets a law of its own, since the density's panels were not made for it.
 RARE_CONDITION: Final = 1e-30
 # A first look for where the mass is. It must be coarser than the rounding of a log density near −1e11.
 LOCATING_TOLERANCE: Final = 1e-4
-# A fit is not confirmed if rounding leaves its density less exact than this.
+# Rounding in the log prior loosens the tolerance, if it is more than ordinary weights have and less than the second.
+HARMLESS_NOISE: Final = 1e-12
 MOST_NOISE: Final = 1e-3
 # A prior with a larger logarithm where the targets lie is tempered, and its power raised by this factor a fit.
 LARGEST_LOG_PRIOR: Final = 1e4

@@ -59,16 +59,19 @@ class Integrals:
             order = max(order - settings.ORDER_SAVED_IN_A_SOLID, settings.LOW_ORDER)
         return Integration(self.axes, self, order, tolerance, floor, keeps).run(Nodes.of_rows(self.continuum.grid.size))
 
+    def pilot_floor(self) -> Floats:
+        """From the first panels alone. Without a floor, rows of an inner axis that hold no mass are refined in vain."""
+        nodes = plain_rule(self.continuum, self.break_points, self.axes, settings.SEED_ORDER[len(self.axes)])
+        return log_sum_exp(self._log_masses(nodes)) - settings.LOG_FLOOR_MARGIN
+
     def rough_rule(self) -> tuple[Nodes, Floats]:
         """Nodes that show where the first function's mass is, and the log of each one's."""
-        first = plain_rule(self.continuum, self.break_points, self.axes, settings.SEED_ORDER[len(self.axes)])
-        # Without a floor, rows of an inner axis that hold no mass would be refined in vain.
-        floor = log_sum_exp(self._log_masses(first)) - settings.LOG_FLOOR_MARGIN
-        nodes = self.run(settings.LOCATING_TOLERANCE, floor, settings.LOW_ORDER, lambda _, logs: logs > np.inf).kept
-        return nodes, self._log_masses(nodes)
+        tolerance, floor = settings.LOCATING_TOLERANCE, self.pilot_floor()
+        nodes = self.run(tolerance, floor, settings.LOW_ORDER, lambda _, logs: np.zeros(len(logs), bool)).kept
+        return nodes, self._log_masses(nodes)[0]
 
     def _log_masses(self, nodes: Nodes) -> Floats:
-        return self.logs(nodes)[0][0] + nodes.log_weight if len(nodes) else np.empty(0)
+        return self.logs(nodes)[0] + nodes.log_weight if len(nodes) else np.empty((1, 0))
 
     def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
         """Reaching as far along each endless axis as the functions can be computed."""
@@ -91,7 +94,9 @@ class Integrals:
     ) -> float:
         coordinates = typical.coordinates[:, :1].repeat(len(offsets), axis=1)
         coordinates[axis] += np.rint(offsets) if self.axes[axis].is_whole else offsets
-        scope = self.continuum.scope(Nodes.at(coordinates, typical.row[0]))
+        # As anchors, since that way of evaluating overflows first.
+        probes = Nodes.at(coordinates, typical.row[0])
+        scope = self.continuum.scope(replace(probes, base=probes.offset, offset=probes.base))
         usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < settings.NEAR_OVERFLOW).all(axis=0)
         # What is undefined from the start is an error to report, not an overflow to stop short of.
         last = int(np.argmin(np.append(usable, False))) - 1

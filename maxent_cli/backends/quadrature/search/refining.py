@@ -11,6 +11,8 @@ from maxent_cli.backends.enumeration.feasibility.certificates import on_faces
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle
+from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.answer import EndlessAnswer
@@ -20,7 +22,6 @@ from maxent_cli.backends.quadrature.domain.integrals import UndefinedAt, axes_ar
 from maxent_cli.backends.quadrature.integration.estimates import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
-from maxent_cli.backends.quadrature.search.rare import conditions_at, has_underflowed, log_boosts
 from maxent_cli.backends.quadrature.search.windows import within
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -28,8 +29,43 @@ from maxent_cli.solver.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
+class _Part:
+    """A program, and what is claimed to be its optimum."""
+
+    program: Program
+    directions: tuple[Floats, ...]
+    multipliers: Floats
+    p: Floats
+    alpha: Floats
+
+    @cached_property
+    def in_tail(self) -> Mask:
+        return underflowing_columns(on_faces(self.program, *self.directions), self.p)
+
+    def _rounding(self, sizes: Floats) -> float:
+        return ROUNDING * float(self.p @ np.where(self.p > 0, np.abs(sizes), 0))
+
+    @cached_property
+    def _prior_noise(self) -> float:
+        return self._rounding(self.program.entropy.log_prior)
+
+    @property
+    def noise(self) -> float:
+        return self._prior_noise + self._rounding(self.program.features.magnitudes(self.multipliers))
+
+    def attainable(self, tolerance: float) -> float:
+        """No two rules can agree more closely than float64 knows their weights, as with 1/n! near n = 1e9."""
+        is_limiting = settings.HARMLESS_NOISE < self._prior_noise < settings.MOST_NOISE
+        return max(tolerance, self._prior_noise) if is_limiting else tolerance
+
+    def holds(self, tolerance: float) -> bool:
+        tolerance = self.attainable(tolerance)
+        return is_optimal(self.program, self.directions, self.multipliers, self.p, tolerance, elsewhere=self.in_tail)
+
+
+@dataclass(frozen=True, eq=False)
 class RuleFit:
-    """A fit on one rule. The layout's weights are the nodes' own, times the boosts of any rare conditions."""
+    """A fit on one rule."""
 
     mesh: Mesh
     nodes: Nodes
@@ -63,48 +99,27 @@ class RuleFit:
                 program = on_faces(program, direction)
 
     @cached_property
-    def _log_boosts(self) -> Floats:
-        return self.layout.space.log_volume - self.nodes.log_weight
-
-    @cached_property
-    def _conditions(self) -> list[Mask]:
-        return conditions_at(self.mesh.model, self.layout.space.scope)
-
-    def _rounding(self, sizes: Floats) -> float:
-        """The mean rounding error of terms of these sizes, overall or within a condition if that is more."""
-        p, terms = self.fit.p, np.where(self.fit.p > 0, sizes, 0)
-        means = [p[inside] @ terms[inside] / p[inside].sum() for inside in self._conditions if p[inside].any()]
-        return ROUNDING * float(max([p @ terms, *means]))
+    def _parts(self) -> list[_Part]:
+        """The whole program, then each tail whose probability underflows in the one before."""
+        fit, program = self.fit, self.layout.program
+        parts = [_Part(program, fit.directions, fit.multipliers, fit.p, fit.alpha)]
+        while (last := parts[-1]).in_tail.any():
+            tail = tail_program(on_faces(last.program, *last.directions), last.in_tail, last.multipliers, last.alpha, last.p)
+            state = tail.entropy.at(tail.features.scores(multipliers := last.multipliers * last.in_tail))
+            parts.append(_Part(tail, (), multipliers, state.p, state.alpha))
+        return parts
 
     @cached_property
     def noise(self) -> float:
-        """The rounding error in the log density."""
-        terms = self.layout.program.features.magnitudes(self.fit.multipliers)
-        return self._rounding(terms + np.abs(self.layout.space.log_prior - self.layout.space.log_volume))
+        """The rounding error in the log density, wherever a constraint looks at it."""
+        return max(part.noise for part in self._parts)
 
     def attainable(self, tolerance: float) -> float:
-        """No two rules can agree more closely than float64 knows their weights, as with 1/n! near n = 1e9."""
-        noise = self._rounding(np.abs(self.layout.space.log_prior))
-        return max(tolerance, noise) if noise < settings.MOST_NOISE else tolerance
-
-    @property
-    def has_lost_a_condition(self) -> bool:
-        return bool(self._conditions) and has_underflowed(self._log_p + self._log_boosts, self._conditions)
-
-    @cached_property
-    def _log_p(self) -> Floats:
-        return self.exponent.log_density(self.layout.space.scope) + self.nodes.log_weight
-
-    def boosted(self) -> "RuleFit":
-        """With weights under which these multipliers leave every condition a probability that float64 can hold."""
-        deviations = self.layout.program.features.deviations(self.fit.p, np.zeros(len(self.fit.multipliers)))
-        boosts = log_boosts(self.mesh.model, self._log_p, self._conditions, deviations)
-        layout = self.mesh.lay_out(replace(self.nodes, log_weight=self.nodes.log_weight + boosts))
-        return self._on(self.nodes, replace(layout, program=layout.program.with_targets(self.layout.program.targets)))
+        return max(part.attainable(tolerance) for part in self._parts)
 
     def finer_nodes(self, watched: Mask, width: float, order: int, tolerance: float) -> Nodes:
         """A rule for this density and the watched features. Raises `Divergent` or `Unresolved` if there is none."""
-        mesh, exponent, p = self.mesh, self.exponent, self.fit.p * np.exp(-self._log_boosts)
+        mesh, exponent, p = self.mesh, self.exponent, self.fit.p
         has_limits = mesh.model.ratio_limits is not None
         needed = watched | (self.fit.multipliers != 0) | self.fit.infinite
 
@@ -136,28 +151,22 @@ class RuleFit:
             raise Unresolved from None
         return mesh.continuum.inside(found.kept)
 
-    def _on(self, nodes: Nodes, layout: Layout) -> "RuleFit":
+    def moved_to(self, nodes: Nodes, layout: Layout) -> "RuleFit":
+        """The same multipliers on another rule, unverified."""
         program = on_faces(layout.program, *self.fit.directions)
         state = program.entropy.at(program.features.scores(self.fit.multipliers))
         moved = replace(self.fit, p=state.p, alpha=state.alpha, movable=program.region.movable)
         return RuleFit(self.mesh, nodes, layout, moved)
 
-    def moved_to(self, nodes: Nodes, layout: Layout) -> "RuleFit":
-        """The same multipliers on another rule, unverified."""
-        moved = self._on(nodes, layout)
-        return moved.boosted() if moved.has_lost_a_condition else moved
-
     def holds(self, tolerance: float) -> bool:
-        fit, program = self.fit, self.layout.program
-        is_met = is_optimal(program, fit.directions, fit.multipliers, fit.p, self.attainable(tolerance))
-        return is_met and not self.has_lost_a_condition
+        return all(part.holds(tolerance) for part in self._parts)
 
     def close(self, trace: Trace) -> None:
         program = on_faces(self.layout.program, *self.fit.directions)
         trace.close(OutcomeOracle(program).at(self.fit.multipliers), program.targets)
 
     def answer(self) -> EndlessAnswer:
-        model, noise = self.mesh.model, self.noise if math.isfinite(self.noise) else 0
-        p = self.fit.p * np.exp(-self._log_boosts)
-        density = Density(self.mesh.continuum, self.exponent.log_density, model_trees(model), self.nodes, p, noise)
+        model, noise = self.mesh.model, self._parts[0].noise
+        trees, noise = model_trees(model), noise if math.isfinite(noise) else 0.0
+        density = Density(self.mesh.continuum, self.exponent.log_density, trees, self.nodes, self.fit.p, noise)
         return EndlessAnswer(model, self.fit, self.layout, density)

@@ -14,7 +14,7 @@ from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.reach import Reach
-from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided, fit
+from maxent_cli.backends.enumeration.fitting import Infeasible, Undecided, fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.verifier import violations
@@ -57,11 +57,6 @@ def _proofs(program: Program, known: tuple[Floats, ...], tolerance: float) -> It
     with suppress(LinearFailure):
         if (vertex := LinearProgram(program).clash()) is not None and refutes(program, vertex):
             yield (vertex,)
-
-
-def _unverified(program: Program, multipliers: Floats) -> Fit:
-    state = program.entropy.at(program.features.scores(multipliers))
-    return Fit(multipliers, (), np.zeros(len(multipliers), bool), 0, state.p, state.alpha, program.region.movable)
 
 
 class _Search:
@@ -119,24 +114,27 @@ class _Search:
     def _attempt(self, width: float, *, is_first_look: bool = False) -> RuleFit | Failure | None:
         """None if a wider window, or one with more centres, should be tried."""
         nodes = self._mesh.seed(width)
-        layout, start, tolerance = self._lay_out(nodes), None, self._tolerance
+        layout, start = self._lay_out(nodes), None
+        tolerance = max(settings.FIT_TOLERANCE_SHARE * self._tolerance, min(self._tolerance, settings.FINEST_FIT_TOLERANCE))
+        aim = tolerance
         if layout and not is_first_look and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
-            start, tolerance = self._tempered_start(layout), max(tolerance, settings.MOST_NOISE)
+            start, aim = self._tempered_start(layout), settings.MOST_NOISE
         for round_ in range(settings.MOST_REFINEMENTS):
             if layout is None:
                 return None
             self._trace.phase(
                 f"{'missed on a finer rule: refitting on its' if round_ else 'a rule of'} {len(nodes):,} nodes"
             )
-            outcome = self._fit(nodes, layout, start, tolerance)
+            outcome = fit(layout.program, aim, start, trace=self._trace)
             if isinstance(outcome, Infeasible):
                 return None if is_first_look else self._refutation(nodes, layout, outcome.directions)
+            self._iterations += outcome.iterations
             if isinstance(outcome, Undecided):
                 if not is_first_look:
                     self._undecided += 1
                     self._mesh = self._mesh.with_centres(nodes.take(np.argsort(-outcome.p)[: settings.NEW_CENTRES]))
                 return None
-            fitted = outcome
+            fitted = RuleFit(self._mesh, nodes, layout, replace(outcome, iterations=self._iterations))
             if fitted.fit.directions and (verdict := self._judge_face(fitted)) is not True:
                 return None if is_first_look or verdict is False else verdict
             try:
@@ -146,26 +144,8 @@ class _Search:
             if layout := self._lay_out(nodes):
                 if (checked := fitted.moved_to(nodes, layout)).holds(self._tolerance):
                     return checked
-                layout, start, tolerance = checked.layout, fitted.fit.multipliers, checked.attainable(self._tolerance)
+                start, aim = outcome.multipliers, checked.attainable(tolerance)
         return None if is_first_look else self._judge_tails(fitted, width)
-
-    def _fit(
-        self, nodes: Nodes, layout: Layout, start: Floats | None, tolerance: float
-    ) -> RuleFit | Infeasible | Undecided:
-        if tolerance == self._tolerance:
-            tolerance = max(settings.FIT_TOLERANCE_SHARE * tolerance, min(tolerance, settings.FINEST_FIT_TOLERANCE))
-        for _ in range(settings.MOST_BOOSTS):
-            outcome = fit(layout.program, tolerance, start, trace=self._trace)
-            if isinstance(outcome, Infeasible):
-                return outcome
-            self._iterations += outcome.iterations
-            found = outcome if isinstance(outcome, Fit) else _unverified(layout.program, outcome.multipliers)
-            fitted = RuleFit(self._mesh, nodes, layout, replace(found, iterations=self._iterations))
-            if not fitted.has_lost_a_condition:
-                break
-            self._trace.phase("a condition's probability underflows: its nodes are given more weight")
-            layout, start = fitted.boosted().layout, outcome.multipliers
-        return outcome if isinstance(outcome, Undecided) else fitted
 
     def _tempered_start(self, layout: Layout) -> Floats | None:
         """Newton's method cannot cross a log prior of −1e10 from λ = 0. It can follow prior^β as β rises to 1."""
