@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature import MAX_AXES, settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
@@ -16,6 +15,7 @@ from maxent_cli.backends.quadrature.integration.panels import first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.logs import log_sum_exp
 
 # Functions × points: the log of each value's size, and its sign.
 LogFunctions = Callable[[PointScope], tuple[Floats, Floats]]

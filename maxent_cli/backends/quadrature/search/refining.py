@@ -104,7 +104,9 @@ class RuleFit:
         fit, program = self.fit, self.layout.program
         parts = [_Part(program, fit.directions, fit.multipliers, fit.p, fit.alpha)]
         while (last := parts[-1]).in_tail.any():
-            tail = tail_program(on_faces(last.program, *last.directions), last.in_tail, last.multipliers, last.alpha, last.p)
+            tail = tail_program(
+                on_faces(last.program, *last.directions), last.in_tail, last.multipliers, last.alpha, last.p
+            )
             state = tail.entropy.at(tail.features.scores(multipliers := last.multipliers * last.in_tail))
             parts.append(_Part(tail, (), multipliers, state.p, state.alpha))
         return parts

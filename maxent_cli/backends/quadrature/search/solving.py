@@ -115,7 +115,9 @@ class _Search:
         """None if a wider window, or one with more centres, should be tried."""
         nodes = self._mesh.seed(width)
         layout, start = self._lay_out(nodes), None
-        tolerance = max(settings.FIT_TOLERANCE_SHARE * self._tolerance, min(self._tolerance, settings.FINEST_FIT_TOLERANCE))
+        tolerance = max(
+            settings.FIT_TOLERANCE_SHARE * self._tolerance, min(self._tolerance, settings.FINEST_FIT_TOLERANCE)
+        )
         aim = tolerance
         if layout and not is_first_look and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
             start, aim = self._tempered_start(layout), settings.MOST_NOISE
