@@ -8,8 +8,11 @@ from maxent_cli.backends.backend import Backend, Request
 from maxent_cli.backends.relaxations import solved_as_written, without_relaxed_ranges
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Grid
+from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
 
 BACKENDS: tuple[Backend, ...] = (enumeration, elimination, gaussian, quadrature)
+NAMES = tuple(backend.NAME for backend in BACKENDS)
 
 
 def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
@@ -34,6 +37,19 @@ def check_model(model: Model, request: Request) -> tuple[str, Failure | None]:
         if failure := backend.check(model, request):
             break
     return backend.NAME, failure and without_relaxed_ranges(model, failure)
+
+
+def refuse_unless_listed(model: Model, request: Request, writer: str) -> None:
+    """`writer` is what would write a row for every outcome."""
+    support = model.support
+    if isinstance(support, LargeGrid) and support.size > MAX_OUTCOMES:
+        code, cause = "limit", f"this support has more than the limit of 2^26 = {MAX_OUTCOMES:,}"
+    elif isinstance(support, Grid) and request.backend not in (None, enumeration.NAME):
+        code, cause = "unsupported", f"`--backend {request.backend}` lists none"
+    else:
+        return
+    hint = "`maxent sample` writes records drawn from the answer, and `queries` give any margin of it"
+    raise invalid(code, f"{writer} writes every outcome, but {cause}", support.position, hint)
 
 
 def _accepting(model: Model, request: Request) -> list[Backend]:

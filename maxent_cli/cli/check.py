@@ -35,6 +35,7 @@ def check(
     support: options.SupportOption = None,
     data: options.DataOption = None,
     method: options.MethodOption = options.Method.newton,
+    backend: options.BackendOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
 ) -> int:
     """Validate and solve problems, and test their `expect`.
@@ -54,6 +55,8 @@ def check(
         data=data,
         method=method,
         tolerance=tolerance,
+        backend=backend,
+        needs_outcomes=False,
         sweeps=sweeps,
         solve=not no_solve,
     )

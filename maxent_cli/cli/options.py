@@ -34,6 +34,10 @@ DataOption = Annotated[
     str | None, typer.Option("--data", metavar="TABLE", help="Use this table as the data; - is standard input.")
 ]
 MethodOption = Annotated[Method, typer.Option("--method", help="Newton's method, or improved iterative scaling.")]
+BackendOption = Annotated[
+    str | None,
+    typer.Option("--backend", metavar="NAME", help="Use only this back end, such as enumeration or elimination."),
+]
 ToleranceOption = Annotated[
     float, typer.Option("--tol", metavar="NUMBER", help="The largest relative residual that counts as solved.")
 ]
@@ -48,6 +52,7 @@ def engine_options(
     method: Method,
     tolerance: float,
     sweeps: Sequence[str] | None = None,
+    backend: str | None = None,
     **others: Any,
 ) -> Options:
     """`others` are the fields of `Options` that need no checking."""
@@ -59,6 +64,8 @@ def engine_options(
         checked_tolerance(tolerance)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--tol") from None
+    if backend is not None:
+        _require_known(backend)
     return Options(
         params=dict(map(_assignment, assignments or ())),
         support=support,
@@ -66,8 +73,16 @@ def engine_options(
         sweep=sweeps[0] if sweeps else None,
         method=method.value,
         tolerance=tolerance,
+        backend=backend,
         **others,
     )
+
+
+def _require_known(backend: str) -> None:
+    from maxent_cli.backends.choice import NAMES
+
+    if backend not in NAMES:
+        raise typer.BadParameter(f"{backend!r} is not one of {', '.join(NAMES)}", param_hint="--backend")
 
 
 def chosen_format(named: Format | None, json: Format | None, default: Format) -> Format:

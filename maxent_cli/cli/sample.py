@@ -31,6 +31,7 @@ def sample(
     support: options.SupportOption = None,
     data: options.DataOption = None,
     method: options.MethodOption = options.Method.newton,
+    backend: options.BackendOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
 ) -> int:
     """Draw outcomes from the answer.
@@ -48,6 +49,8 @@ def sample(
         data=data,
         method=method,
         tolerance=tolerance,
+        backend=backend,
+        needs_outcomes=False,
         wanting_one_answer="`sample`",
     )
 

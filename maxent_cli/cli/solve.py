@@ -54,6 +54,7 @@ def solve(
     support: options.SupportOption = None,
     data: options.DataOption = None,
     method: options.MethodOption = options.Method.newton,
+    backend: options.BackendOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
 ) -> int:
     """Find the distribution of greatest entropy, and report it.
@@ -74,6 +75,7 @@ def solve(
         raise typer.BadParameter("it applies to the rows of -o or --format csv", param_hint="--expand")
     single = {"`--plot`": plot, "`--save`": save, "`--trace` in a text report": trace and format is Format.text}
     single["`--bounds` in a text report"] = bounds and format is Format.text
+    writing = "`-o`" if output else "`--format csv`" if format is Format.csv else None
     chosen = options.engine_options(
         files,
         assignments=assignments,
@@ -81,6 +83,9 @@ def solve(
         data=data,
         method=method,
         tolerance=tolerance,
+        backend=backend,
+        needs_outcomes=bool(writing or plot or bounds or not (summary or (sweeps and format is Format.text))),
+        writing_outcomes=writing,
         sweeps=sweeps,
         bounds=bounds,
         trace=trace,

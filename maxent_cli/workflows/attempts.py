@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.choice import check_model, solve_model
+from maxent_cli.backends.choice import check_model, refuse_unless_listed, solve_model
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, Position, explained, in_reading_order, invalid
 from maxent_cli.language.parser import MAX_NESTING
@@ -45,6 +45,9 @@ class Attempts:
         title, prior = (text.text if text else None for text in (problem.title, problem.prior))
         self._blank = replace(blank, title=title, prior=prior, position=file.document.position)
         self._start: Floats | None = None
+        self._request = Request(
+            options.tolerance, options.method, needs_outcomes=options.needs_outcomes, backend=options.backend
+        )
 
     def binding(self, params: Mapping[str, str], row: int | None = None) -> Binding:
         options = self.options
@@ -92,12 +95,14 @@ class Attempts:
             message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
             hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
             raise invalid("not-conditional", message, self._blank.position, hint)
+        if options.writing_outcomes:
+            refuse_unless_listed(model, self._request, options.writing_outcomes)
         if model.tuning and options.solve:
             model = self._tuned(model, model.tuning.param)
         known, rounding = self.known_of(model), self.rounding_for(model)
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
-        request = Request(options.tolerance, options.method, self._start if fits_start else None, kept or NO_TRACE)
+        request = replace(self._request, start=self._start if fits_start else None, trace=kept or NO_TRACE)
         backend, outcome = solve_model(model, request) if options.solve else check_model(model, request)
         run = SolverRun(options.method, 0, backend, tuple(kept.lines) if kept else None)
         if outcome is None:
@@ -122,7 +127,7 @@ class Attempts:
         self.known_of(model)
         if param == self._blank.swept:
             raise invalid("usage", f"`--sweep` sets `{param}`, which `tune` is to find", self.file.position("tune"))
-        return tuned(model, Request(self.options.tolerance, self.options.method))
+        return tuned(model, self._request)
 
     def _with_expected_status(self, solution: Solution) -> Solution:
         expected = self.file.problem.expect

@@ -21,6 +21,10 @@ class Options:
     trace: bool = False
     method: Method = "newton"
     tolerance: float = DEFAULT_TOLERANCE
+    backend: str | None = None
+    # Whether every outcome is wanted where they can be listed, and what is in use that cannot do without them.
+    needs_outcomes: bool = True
+    writing_outcomes: str | None = None
     # Picks among the roundings of `integer`, and whether rows are then written once for each of their count.
     seed: int | None = None
     expand: bool = False

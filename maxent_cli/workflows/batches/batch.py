@@ -31,7 +31,10 @@ from maxent_cli.workflows.options import Options
 _PLAIN_KEYS = {
     "title", "params", "support", "each", "where", "prior", "features", "constraints", "queries", "total", "integer",
 }  # fmt: skip
-_PLAIN_OPTIONS = ("params", "support", "data", "sweep", "tolerance", "seed", "expand", "wanting_one_answer")
+_PLAIN_OPTIONS = (
+    "params", "support", "data", "sweep", "tolerance", "seed", "expand", "wanting_one_answer",
+    "needs_outcomes", "writing_outcomes",
+)  # fmt: skip
 
 
 def may_be_batched(file: ProblemFile, options: Options) -> bool:
