@@ -61,6 +61,8 @@ STALE_HESSIAN_CHANGE: Final = 1e-3
 
 # Enough halvings to go from a whole step to one that float64 cannot tell from none.
 LINE_SEARCH_TRIALS: Final = 70
+# Between the points where outcomes leave their limits the dual can be straight, and Newton's step far too short.
+LONGEST_STEP_UNDER_LIMITS: Final = 1e6
 # The usual constants of the Wolfe conditions for Newton's method.
 SUFFICIENT_DECREASE: Final = 1e-4
 CURVATURE_CONDITION: Final = 0.9

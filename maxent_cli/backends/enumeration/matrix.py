@@ -89,6 +89,7 @@ class _Assembly:
         # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
         shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
         np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
+        shares[[row for claim, row, _ in self._constraints.claims() if claim.needs]] = 0  # an SD is no centre
         for claim, columns in claims:
             if claim.needs:
                 most = np.abs(self._ranges[:, columns]).max(axis=0)

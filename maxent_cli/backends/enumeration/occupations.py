@@ -80,8 +80,9 @@ class Capped(_Searched):
         alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
         p, inside = clipped(alpha)
         held = p > 0
-        value = p[held] @ (1 + exponents[held] + alpha - np.log(p[held])) - alpha * self._budget
-        return State(float(value), p, inside + _TRACE * p, np.array([alpha]))
+        beyond = np.where(held, exponents + alpha - np.log(p), 0.0)
+        value = p @ (1 + beyond) - alpha * self._budget
+        return State(float(value), p, inside + _TRACE * p / (1 + beyond**2), np.array([alpha]))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from maxent_cli.backends.enumeration.anchoring import anchored_scores, needs_anchor
 from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
 from maxent_cli.solver.newton.loop import Run
@@ -77,8 +78,10 @@ class _ScoreLine(Line[OutcomePoint]):
         program, weights = start.program, start.state.curvature
         self._start, self._step = start, step
         self._scores, self._offset, self._offset_change = start.scores, start.offset, 0.0
+        # Whether σ is so small that the dual would keep falling until one outcome had all the weight.
+        self._is_stiff = False
         if needs_anchor(program, step):
-            anchor, self.is_stiff = int(weights.argmax()), not program.entropy.can_condense
+            anchor, self._is_stiff = int(weights.argmax()), not program.entropy.can_condense
             self._change, self._offset_change = anchored_scores(program, step, anchor)
             self._scores, self._offset = start.scores - start.scores[anchor], start.offset + start.scores[anchor]
         else:
@@ -92,8 +95,13 @@ class _ScoreLine(Line[OutcomePoint]):
 
     def longest(self) -> float:
         return self._start.program.entropy.longest_step(
-            self._start.scores, self._start.state, self._centred, self.is_stiff
+            self._start.scores, self._start.state, self._centred, self._is_stiff
         )
+
+    def limit(self) -> float:
+        if self._start.program.region.lower is not None:
+            return settings.LONGEST_STEP_UNDER_LIMITS
+        return min(1.0, self.longest()) if self._is_stiff else 1.0
 
     def at(self, length: float) -> OutcomePoint:
         start = self._start

@@ -134,6 +134,15 @@ class _Explicit(Hessian):
         return left
 
 
+def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Of rootᵀ root + diag(noise²)."""
+    if noise.any():
+        root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
+    _, singular, vectors = np.linalg.svd(root, full_matrices=False)
+    clear = singular > 1e-13
+    return singular[clear] ** 2, vectors[clear].T
+
+
 class RootHessian(_Explicit):
     """Keeps R with covariance RᵀR. Forming the covariance would square the condition number of x¹…x¹³."""
 
@@ -147,12 +156,7 @@ class RootHessian(_Explicit):
         return self._root @ (vector * self.scale) @ self._root * self.scale
 
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
-        root, noise = self._root[:, free], self._noise[free]
-        if noise.any():
-            root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
-        _, singular, vectors = np.linalg.svd(root, full_matrices=False)
-        clear = singular > 1e-13
-        return singular[clear] ** 2, vectors[clear].T
+        return _decomposed_root(self._root[:, free], self._noise[free])
 
 
 class GramHessian(_Explicit):
@@ -166,7 +170,11 @@ class GramHessian(_Explicit):
         return self._scaled @ (vector * self.scale) * self.scale
 
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh(self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2))
+        covariance, noise = self._scaled[np.ix_(free, free)], self._noise[free]
+        if ((noise > 0) & (noise**2 < 1e-10)).any():  # the covariance's rounding would swamp σ²
+            values, vectors = np.linalg.eigh(covariance)
+            return _decomposed_root((vectors * np.sqrt(values))[:, values > 1e-13].T, noise)
+        values, vectors = np.linalg.eigh(covariance + np.diag(noise**2))
         clear = values > 1e-11
         return values[clear], vectors[:, clear]
 

@@ -9,14 +9,15 @@ from maxent_cli.solver.targets import Targets
 
 
 def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tuple[float, P] | None:
-    """A length of at most 1 and the point there, or None if no length lowers the dual."""
+    """A length, usually 1, and the point there, or None if no length lowers the dual."""
 
     def slope(point: P, side: float) -> float:
         """One-sided, since an interval's multiplier may sit on its corner."""
         ends = targets.ends(np.where(point.multipliers == 0, side * step, point.multipliers))
         return line.slope(point) + float(step @ (targets.variance * point.multipliers - ends * (step != 0)))
 
-    first_value, first_slope = dual_value(start, targets), min(slope(start, 1), 0.0)
+    # The slope is above 0 only by rounding.
+    first_value, first_slope = dual_value(start, targets), -abs(slope(start, 1))
     terms = abs(first_value) + abs(start.value) + np.abs(start.multipliers) @ np.abs(targets.ends(start.multipliers))
     noise = settings.VALUE_ROUNDING * (1 + terms)
 
@@ -29,15 +30,20 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
         # The value no longer resolves progress, but the slope still shows an overshoot.
         return slope(trial, -1) > -first_slope + settings.SLOPE_ROUNDING * line.slope_size(trial)
 
-    first = min(1.0, line.longest())
-    short, long, length, accepted = 0.0, np.inf, first, None
+    def is_steep(trial: P) -> bool:
+        shortfall = settings.CURVATURE_CONDITION * first_slope - slope(trial, -1)
+        return shortfall > 0 and shortfall > settings.SLOPE_ROUNDING * line.slope_size(trial)
+
+    corners = np.where(targets.is_interval & (start.multipliers * step < 0), -start.multipliers / step, np.inf)
+    limit = min(line.limit(), max(1.0, corners.min()))
+    short, long, length, accepted = 0.0, np.inf, min(1.0, line.longest()), None
     for _ in range(settings.LINE_SEARCH_TRIALS):
         trial = line.at(length)
         if overshoots(length, trial):
             long = length
-        elif length < (first if line.is_stiff else 1) and slope(trial, -1) < settings.CURVATURE_CONDITION * first_slope:
+        elif length < limit and is_steep(trial):
             short, accepted = length, (length, trial)
         else:
             return length, trial
-        length = min(1.0, 2 * length) if long == np.inf else (short + long) / 2
+        length = min(1.0 if length < 1 else limit, 2 * length) if long == np.inf else (short + long) / 2
     return accepted

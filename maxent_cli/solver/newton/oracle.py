@@ -43,8 +43,6 @@ class Line(ABC, Generic[P]):
 
     # The Newton decrement √(stepᵀ ∇²A step): the root mean square of the step's change in log p.
     decrement: float
-    # Whether the dual is so steep that it would keep falling well past `longest`, which is then a firm limit.
-    is_stiff: bool = False
 
     @abstractmethod
     def largest_change(self, least_weight: float) -> float:
@@ -52,7 +50,11 @@ class Line(ABC, Generic[P]):
 
     @abstractmethod
     def longest(self) -> float:
-        """The greatest length that is worth trying."""
+        """The greatest length that is worth trying first."""
+
+    def limit(self) -> float:
+        """The length that must not be passed, however steeply the dual still falls."""
+        return 1.0
 
     @abstractmethod
     def at(self, length: float) -> P: ...
