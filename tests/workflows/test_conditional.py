@@ -5,6 +5,8 @@ import sklearn
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from maxent_cli.workflows.options import Options
+from maxent_cli.workflows.run import solve_all
 from tests.workflows.classifiers import margin, measurements, messages, predicted, problem, solved
 
 NUMBERS = ["a", "b", "c"]
@@ -151,3 +153,16 @@ def test_rounding_over_many_like_contexts_does_not_stall_the_steps(seed):
     shares = np.bincount(y) / len(y)
     assert solution.entropy.nats == pytest.approx(-shares @ np.log(shares), rel=1e-10)
     assert solution.solver.iterations < 8
+
+
+def test_rules_need_no_outcomes_but_observed_targets_do():
+    rules = {
+        "support": {"y": ["dans", "en", "à"]},
+        "data": [{"next": "April"}, {"next": "fact"}],
+        "given": "next",
+        "constraints": ['P(y = "en" | next = "April") = 0.9'],
+    }
+    assert solved(rules).p == pytest.approx([0.05, 0.9, 0.05, 1 / 3, 1 / 3, 1 / 3])
+    for constraint in ('P(y = "en") = observed', margin("y"), margin("y", "next")):
+        [refused] = solve_all({**rules, "constraints": [constraint]}, Options())
+        assert (refused.status, refused.diagnostics[0].code) == ("invalid", "unknown-name")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -88,14 +89,23 @@ def variable_support(
     require_room(contexts.size * grid.size, position)
     shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
     space = space_of(contexts.crossed(grid), names, where, prior, shares)
-    outcome_of_row = grid_points_at(data.scope, finite, position)
-    point_of_row = context_of_row * grid.size + outcome_of_row
-    if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
-        row = int(outside.argmax())
-        message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
-        hint = "widen the support, or narrow the data with its own `where`"
-        raise invalid("outside-support", message, data.scope.points.cell(row), hint)
-    return Contexts(tuple(domains), space, where, prior, position, False, finite, contexts.names, point_of_row)
+
+    @cache
+    def locate_rows() -> Indices:
+        for name in finite:
+            data.table.require(name, written.key_texts[name].position)
+        outcome_of_row = grid_points_at(data.scope, finite, position)
+        point_of_row: Indices = context_of_row * grid.size + outcome_of_row
+        if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
+            row = int(outside.argmax())
+            message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
+            hint = "widen the support, or narrow the data with its own `where`"
+            raise invalid("outside-support", message, data.scope.points.cell(row), hint)
+        return point_of_row
+
+    if all(map(data.table.find, finite)):
+        locate_rows()
+    return Contexts(tuple(domains), space, where, prior, position, False, finite, contexts.names, locate_rows)
 
 
 def grid_points_of(data: Data, support: Variables) -> Indices:

@@ -1,6 +1,6 @@
 """The four kinds of support. Back ends tell them apart; the rest of the package asks only what `Support` answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -67,10 +67,14 @@ class Contexts(Variables):
     """Every combination, in each of the data's contexts."""
 
     given: tuple[str, ...]
-    # The point that each row of the data is.
-    point_of_row: Indices
+    locate_rows: Callable[[], Indices]
 
     is_conditional = True
+
+    @property
+    def point_of_row(self) -> Indices:
+        """The point that each row of the data is. It raises if the data has contexts alone, as rules allow."""
+        return self.locate_rows()
 
 
 @dataclass(frozen=True, eq=False)
