@@ -32,7 +32,7 @@ def wants_counts(model: Model, expand: bool) -> bool:
         return False
     clashes = {
         "`given`": support.is_conditional,
-        "a support that cannot be listed": not support.is_listed,
+        "a continuous or endless support": not all(map(support.has_finite_domain, support.variables)),
         "`same_ratio`": "same_ratio" in file.document,
     }
     if clash := next((name for name, applies in clashes.items() if applies), None):
@@ -49,6 +49,7 @@ class WholeCounts:
         from maxent_cli.solver.rounding.balanced import BalancedRounding
 
         self._seed, self._expand = seed or 0, expand
+        model = model.listed()
         constraints, space = model.constraints, model.support.space
         self._model, self._position = model, model.binding.file.position("integer")
         columns = len(constraints.row_of_column)

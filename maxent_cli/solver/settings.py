@@ -93,8 +93,8 @@ ROOT_RADIUS_GROWTH: Final = 4.0
 
 # Problems × classes in one pass: the weights stay in the processor's cache, and NumPy's overhead is shared widely.
 BATCH_CELLS: Final = 2**18
-# Trial points, rejected ones included. Noisy targets far out of reach take the most, some 40.
-BATCH_PASSES: Final = 120
+# Trial points, rejected ones included. A well-behaved problem takes 5 to 10, and one with many intervals more.
+BATCH_PASSES: Final = 60
 # The products of pairs of columns are kept if they fit in this many cells, and enough problems share them.
 BATCH_PRODUCT_CELLS: Final = 2**25
 BATCH_FEWEST_FOR_PRODUCTS: Final = 4
@@ -106,6 +106,13 @@ BATCH_FIRST_REACH: Final = 4.0
 BATCH_BACKTRACKING: Final = 0.3
 # A hard constraint whose score spans more than this is on its way to infinity, or too delicate for a batch.
 BATCH_LARGEST_SCORE: Final = 500.0
+# A noisy target whose score spans more than this is out of reach, and is approached along a path of shrinking σ².
+BATCH_LARGEST_NOISY_SCORE: Final = 30.0
+# That path starts where no score can pass 100. Each stage divides σ² by the ratio, so λ grows by no more than that.
+BATCH_FIRST_VARIANCE: Final = 1e-2
+BATCH_PATH_RATIO: Final = 3.0
+# A stage need only end where the next one's Newton step is good.
+BATCH_PATH_TOLERANCE: Final = 1.0
 # Residuals are aimed at this share of the tolerance, since the batch's verifier works with a cautious bound too.
 BATCH_TOLERANCE_SHARE: Final = 0.25
 # A batch keeps its features as one dense matrix, and each problem's Hessian too. Larger ones are solved one at a time.

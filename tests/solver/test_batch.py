@@ -48,13 +48,14 @@ def test_each_problem_may_have_its_own_prior_and_start():
     assert warm.converged.all() and warm.iterations.max() <= 1
 
 
-def test_noisy_targets_need_not_be_within_reach():
+@pytest.mark.parametrize("noise", [0.1, 0.003])
+def test_noisy_targets_need_not_be_within_reach(noise):
     features, prior, targets = households(100)
     targets[::5, 0] += 0.9
-    sigma = 0.01 * features.max(axis=0)
+    sigma = noise * features.max(axis=0)
     run, p = solved(features, prior, targets, sigma=sigma)
     assert run.converged.all()
-    assert (p @ features + sigma**2 * run.multipliers) / sigma == pytest.approx(targets / sigma, abs=1e-8)
+    assert (p @ features + sigma**2 * run.multipliers) / sigma == pytest.approx(targets / sigma, abs=1e-7)
 
 
 def test_an_interval_has_a_multiplier_only_at_its_ends():

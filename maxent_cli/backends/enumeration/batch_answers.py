@@ -42,7 +42,8 @@ class Member:
 
     @np.errstate(all="ignore")
     def _answer(self) -> FiniteAnswer:
-        model, own = replace(self._shared.model, total=self._total), self._own()
+        model, own = self._shared.model, self._own()
+        model = model if model.total == self._total else replace(model, total=self._total)
         p = np.zeros(model.support.space.size)
         p[model.support.space.region.movable] = self._shared.verifier.probabilities(own.multipliers, own.forced)
         directions = (own.forced,) if own.forced.any() else ()

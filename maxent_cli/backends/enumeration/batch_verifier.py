@@ -82,7 +82,7 @@ class BatchVerifier:
         mass, means = sums[:, -1], sums[:, :-1] / sums[:, -1:]
         first, second, log_z = means[:, :count], means[:, count : 2 * count], peaks + np.log(mass)
         return Verdicts(
-            self._are_met(claimed, first, second, tolerance) & self._are_forced(claimed),
+            self._are_met(claimed, weights, first, second, tolerance) & self._are_forced(claimed),
             np.hstack([first + self._centres, means[:, 2 * count :]]),
             log_z + multipliers @ self._centres,
             np.maximum((multipliers * first).sum(axis=1) - log_z, 0),
@@ -91,16 +91,18 @@ class BatchVerifier:
             1 / mass,
         )
 
-    def _are_met(self, claimed: Claimed, means: Floats, squares: Floats, tolerance: float) -> Mask:
+    def _are_met(self, claimed: Claimed, weights: Floats, means: Floats, squares: Floats, tolerance: float) -> Mask:
         """A multiplier of the wrong sign picks the wrong end, and fails."""
         low, high, multipliers = claimed.low - self._centres, claimed.high - self._centres, claimed.multipliers
         ends = np.select([multipliers > 0, multipliers < 0], [low, high], np.clip(means, low, high))
         ends = np.where(claimed.forced == 0, ends, means)
         wanted = ends - claimed.sigma**2 * multipliers
-        # The tolerance is in proportion to E|f − wanted|, which is at least the variance over the range.
+        excess = np.abs(means - wanted) - 2 * ROUNDING * np.maximum(np.abs(ends), np.abs(means))
+        # The tolerance is in proportion to E|f − wanted|. Mostly its lower bound, the variance over the range, will do.
         deviations = np.maximum(squares - means**2, 0) / np.maximum(self._greatest - self._least, ROUNDING)
-        allowed = tolerance * deviations + 2 * ROUNDING * np.maximum(np.abs(ends), np.abs(means))
-        return np.asarray((np.isfinite(wanted) & (np.abs(means - wanted) <= allowed)).all(axis=1))
+        for at in np.flatnonzero((excess > tolerance * deviations).any(axis=1)):
+            deviations[at] = weights[at] @ np.abs(self._centred - wanted[at]) / weights[at].sum()
+        return np.asarray((np.isfinite(wanted) & (excess <= tolerance * deviations)).all(axis=1))
 
     def _are_forced(self, claimed: Claimed) -> Mask:
         """Outcomes may be removed only where no distribution that meets the target could have them."""

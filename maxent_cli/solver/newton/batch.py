@@ -4,13 +4,13 @@ It takes only the well-behaved ones. A problem that drifts to a boundary, is inf
 for the loop that handles one problem with care. Intervals are met by projecting each step on its orthant.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Moments
 from maxent_cli.solver.threads import map_in_threads
 
@@ -53,17 +53,38 @@ class BatchNewton:
         scaled = (low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2
         multipliers = np.zeros(low.shape) if start is None else start * widths * (forced == 0)
         multipliers[~np.isfinite(_Ends(*scaled).pressed(multipliers, multipliers))] = 0
-        converged, iterations = np.zeros(len(low), bool), np.zeros(len(low), np.intp)
+        run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
+        ends = _Ends(*scaled)
+        self._descend(run, np.arange(len(low)), log_prior, ends, tolerance, settings.BATCH_LARGEST_NOISY_SCORE)
+        self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), log_prior, ends, tolerance)
+        return replace(run, multipliers=multipliers / widths)
+
+    def _follow_paths(self, run: BatchRun, left: Indices, log_prior: Floats, ends: _Ends, tolerance: float) -> None:
+        """Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages."""
+        run.multipliers[left], floor = 0, settings.BATCH_FIRST_VARIANCE
+        while len(left):
+            variance = np.where(ends.variance > 0, np.maximum(ends.variance, floor), 0)
+            is_last = (variance == ends.variance).all(axis=1)[left]
+            self._descend(run, left[is_last], log_prior, ends, tolerance)
+            left = left[~is_last]
+            self._descend(run, left, log_prior, ends._replace(variance=variance), settings.BATCH_PATH_TOLERANCE)
+            left, floor = left[run.converged[left]], floor / settings.BATCH_PATH_RATIO
+
+    def _descend(
+        self, run: BatchRun, chosen: Indices, log_prior: Floats, ends: _Ends, tolerance: float, reach: float = np.inf
+    ) -> None:
+        """Takes these problems of the run further. One is given up if a noisy target's score passes `reach`."""
+        partition = self._partition
         at_once = max(1, settings.BATCH_CELLS // max(partition.size, partition.count**2))
 
         def descend(first: int) -> None:
-            own = slice(first, first + at_once)
-            priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, forced[own])
-            descent = _Descent(partition, priors, _Ends(*(part[own] for part in scaled)), forced[own] != 0, tolerance)
-            multipliers[own], converged[own], iterations[own] = descent.run(multipliers[own])
+            own = chosen[first : first + at_once]
+            priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, run.forced[own])
+            descent = _Descent(partition, priors, _Ends(*(part[own] for part in ends)), run.forced[own] != 0, tolerance)
+            run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], reach)
+            run.iterations[own] += steps
 
-        map_in_threads(descend, range(0, len(low), at_once), len(low) * partition.size * partition.count)
-        return BatchRun(multipliers / widths, forced, converged, iterations)
+        map_in_threads(descend, range(0, len(chosen), at_once), len(chosen) * partition.size * partition.count)
 
     @np.errstate(all="ignore")
     def probabilities(self, run: BatchRun, prior: Floats) -> Floats:
@@ -90,8 +111,9 @@ class _Descent:
         self._steps, self._drifting_steps = np.zeros(count, np.intp), np.zeros(count, np.intp)
         self._converged = np.zeros(count, bool)
 
-    def run(self, start: Floats) -> tuple[Floats, Mask, Indices]:
+    def run(self, start: Floats, reach: float) -> tuple[Floats, Mask, Indices]:
         self._point[:], live = start, np.arange(len(start))
+        self._limits = np.where(self._ends.variance > 0, np.abs(start) + reach, settings.BATCH_LARGEST_SCORE)
         for _ in range(settings.BATCH_PASSES):
             if not len(live := self._advanced(live)):
                 break
@@ -121,19 +143,21 @@ class _Descent:
         is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= settings.DRIFTING_CHANGE
         is_drifting = is_moving & (-slope < settings.DRIFTING_DECREMENT**2)
         self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
-        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, pressed)).all(axis=1)
+        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, pressed, trial)).all(axis=1)
         self._converged[live[is_met]] = True
 
-        is_runaway = (np.abs(trial) * (ends.variance == 0)).max(axis=1, initial=0) > settings.BATCH_LARGEST_SCORE
+        is_runaway = (np.abs(trial) > self._limits[live]).any(axis=1)
         goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < settings.DRIFTING_STEPS)
         if goes_on.any():
             self._take_steps(live[goes_on], point if goes_on.all() else Moments(*(part[goes_on] for part in point)))
         return np.sort(np.concatenate([live[goes_on], rejected]))
 
-    def _allowance(self, point: Moments, ends: Floats) -> Floats:
+    def _allowance(self, point: Moments, ends: Floats, multipliers: Floats) -> Floats:
         """A feature that spans at most 1 has a mean deviation of at least its variance."""
         variance = np.maximum(point.squares - point.means**2, 0)
         rounding = ROUNDING * np.maximum(np.abs(ends), np.abs(point.means))
+        # Noisy targets far out of reach have large multipliers that cancel, which leaves rounding in every score.
+        rounding += EPSILON / 4 * np.abs(multipliers).max(axis=1, keepdims=True, initial=0) * np.sqrt(variance)
         return np.asarray(settings.BATCH_TOLERANCE_SHARE * self._tolerance * variance + rounding)
 
     def _take_steps(self, chosen: Indices, point: Moments) -> None:
@@ -147,7 +171,9 @@ class _Descent:
         while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
             free &= ~backwards
             step[again] = _solved(hessian[again], -gradient[again], free[again])
-        reach = np.maximum(settings.BATCH_FIRST_REACH, 2 * np.abs(multipliers).max(axis=1))
+        reach = np.maximum(
+            settings.BATCH_FIRST_REACH, (settings.BATCH_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
+        )
         self._step[chosen], self._length[chosen] = step, np.minimum(1, reach / np.abs(step).max(axis=1))
         self._steps[chosen] += 1
 
