@@ -1,13 +1,15 @@
 """What a back end gives back: an answer that can be asked questions, or a failure that explains itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
+from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Diagnostic, Findings, Status
+from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
@@ -127,6 +129,14 @@ class Answer(ABC):
     def score_size(self, direction: Floats) -> float:
         """The mean of Σ |directionⱼ fⱼ|: the scale of rounding in scores along it."""
         return 0.0
+
+    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
+        """For standard errors. Without it they come from refits, two for each target that moves."""
+        return None
+
+    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator["Answer | Model"]:
+        """For models that differ from its own only in prior and targets. Any that it has no short cut for come back."""
+        return models
 
     def add_own_notes(self, findings: Findings) -> None:  # noqa: B027 (most have none)
         """Those that apply only to this back end."""

@@ -61,8 +61,13 @@ class Model:
         """With every outcome of a finite support laid out."""
         return self if self.support.is_listed else replace(self, support=self.support.listed())
 
+    @property
+    def has_absolute_ratios(self) -> bool:
+        """Whether a ratio is to the prior as it is, rather than scaled to sum to the total."""
+        return bool(self.total and self.total_position and self.binding.file.problem.prior)
+
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""
-        if self.total and self.total_position and self.binding.file.problem.prior:
+        if self.total and self.has_absolute_ratios:
             return np.exp(space.log_prior - math.log(self.total))
         return space.normalised_prior.p

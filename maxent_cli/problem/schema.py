@@ -125,6 +125,17 @@ class Regularize(Section):
     l2: Scalar | None = Field(None, description="Adds l2 Σλ²/2 to the summed negative log-likelihood.")
 
 
+class Design(Section):
+    cluster: Scalar | None = Field(None, description="The column that names each row's cluster. By default, the row.")
+    strata: Scalar | None = Field(None, description="The column that names each row's stratum.")
+    fpc: Scalar | None = Field(None, description="The column with the number of clusters in the stratum's population.")
+    method: Annotated[Literal["jackknife", "linearised"], BeforeValidator(_plain)] | None = Field(
+        None, description="By default the jackknife, up to 200 clusters."
+    )
+    replicates: Names | None = Field(None, description="Columns of replicate base weights; `*` matches digits.")
+    scale: Scalar | None = Field(None, description="With `replicates`: the variance is scale × Σ (θᵣ − θ)².")
+
+
 def names_a_table(value: Any) -> bool:
     """Whether a mapping is `{table: …}`, rather than one with a variable or a level that is called `table`."""
     table = value.get("table") if isinstance(value, Entries) else None
@@ -178,6 +189,11 @@ Expect = Annotated[
 DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[Data, Tag(TAG + "mapping")], _either("a table")]
 EachSource = Annotated[AsText | AsRows | AsFrame | Annotated[Each, Tag(TAG + "mapping")], _either("a table")]
 Flag = Annotated[bool, BeforeValidator(_plain)]
+SamplingDesign = Annotated[
+    Annotated[Text, WithJsonSchema({"enum": ["independent"]}), Tag(TAG + "text")]
+    | Annotated[Design, Tag(TAG + "mapping")],
+    _either("`independent`, or a mapping such as `{cluster: psu}`"),
+]
 Statistics = Annotated[Literal["boltzmann", "fermi-dirac", "bose-einstein"], BeforeValidator(_plain)]
 
 
@@ -203,6 +219,7 @@ class Problem(Section):
     weight_ratio: WeightRatio | None = Field(None, description="Bounds on each outcome's weight over its prior.")
     statistics: Statistics = Field("boltzmann", description="How particles share states.")
     data: DataSource | None = Field(None, description="A table of observations, the source of `observed`.")
+    design: SamplingDesign | None = Field(None, description="How the rows were sampled. It adds standard errors.")
     given: Names | None = Field(
         None, description="Context columns of the data: the model is then p(outcome | context)."
     )

@@ -8,11 +8,23 @@ from pydantic_core import ErrorDetails
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
-from maxent_cli.problem.schema import ITEMS, TAG, Data, Each, Problem, Regularize, Section, TableFile, WeightRatio
+from maxent_cli.problem.schema import (
+    ITEMS,
+    TAG,
+    Data,
+    Design,
+    Each,
+    Problem,
+    Regularize,
+    Section,
+    TableFile,
+    WeightRatio,
+)
 
 _SECTIONS: dict[str, type[Section]] = {
     "support": TableFile,
     "data": Data,
+    "design": Design,
     "each": Each,
     "weight_ratio": WeightRatio,
     "regularize": Regularize,

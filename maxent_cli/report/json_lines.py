@@ -60,17 +60,7 @@ def _list(size: int, fields: Callable[[slice], Fields]) -> Iterator[bytes]:
 
 
 def _constraint_fields(constraints: Constraints, rows: slice) -> Fields:
-    numbers = {
-        "lambda": constraints.multipliers,
-        "low": constraints.low,
-        "high": constraints.high,
-        "sigma": constraints.sigma,
-        "achieved": constraints.achieved,
-        "residual": constraints.residual,
-        "achieved_integer": constraints.achieved_integer,
-    }
-    names = encode_texts(constraints.names[rows])
-    return {"name": names, **_number_fields(numbers, rows)}
+    return {"name": encode_texts(constraints.names[rows]), **_number_fields(constraints.numbers(), rows)}
 
 
 def _distribution_fields(distribution: Distribution, rows: slice) -> Fields:
@@ -105,7 +95,7 @@ def _head(solution: Solution) -> dict[str, Any]:
 
 def _answers(solution: Solution) -> dict[str, Any]:
     return {
-        "queries": {name: _keys(query, "value", "low", "high") for name, query in solution.queries.items()},
+        "queries": {name: vars(query) for name, query in solution.queries.items()},
         "expect": [_keys(expectation, "statement", "holds") for expectation in solution.expect],
     }
 
@@ -114,6 +104,7 @@ def _tail(solution: Solution) -> dict[str, Any]:
     return {
         "weights": _keys(solution.weights, "ess", "min_ratio", "max_ratio"),
         "balance": [row._asdict() for table in solution.balance for row in table.rows] or None,
+        "design": _keys(solution.design, "method", "df", "scales"),
         "fit": solution.fit and {"n": _whole_as_int(solution.fit.n), "log_likelihood": solution.fit.log_likelihood},
         "family": _keys(solution.family, "name", "parameters"),
         "conflict": _keys(solution.conflict, "constraints", "low", "high"),

@@ -52,6 +52,19 @@ class Constraints:
     def __len__(self) -> int:
         return len(self.names)
 
+    def numbers(self) -> dict[str, Floats | None]:
+        """By the names that JSON and CSV give them."""
+        return {
+            "lambda": self.multipliers,
+            "low": self.low,
+            "high": self.high,
+            "sigma": self.sigma,
+            "achieved": self.achieved,
+            "residual": self.residual,
+            "achieved_integer": self.achieved_integer,
+            "se": self.se,
+        }
+
     def label(self, index: int) -> str:
         return (self.labels or self.names)[index]
 
@@ -66,6 +79,22 @@ class Query:
     # With a `design`: the standard error, and the 95% interval.
     se: float | None = None
     ci: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class DesignUsed:
+    """Where the standard errors came from."""
+
+    method: str
+    df: int
+    rows: int
+    # None where the design does not say.
+    clusters: int | None = None
+    strata: int = 1
+    draws: int | None = None
+    # Each replicate's factor in the variance and, for a table's rows, its final weights.
+    scales: tuple[float, ...] | None = None
+    replicate_weights: Callable[[], list[Floats]] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -117,6 +146,7 @@ class Solution:
     weights: Weights | None = None
     # One for each `balance` item.
     balance: tuple[BalanceTable, ...] = ()
+    design: DesignUsed | None = None
     fit: Likelihood | None = None
     family: Family | None = None
     conflict: Conflict | None = None

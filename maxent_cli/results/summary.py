@@ -9,14 +9,14 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Findings
 from maxent_cli.model.evaluation.result_scope import ResultScope
-from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.balance import balance_tables
 from maxent_cli.results.expectations import judge_expectations
+from maxent_cli.results.figures import figures_from
 from maxent_cli.results.notes import add_notes
 from maxent_cli.results.queries import answer_queries
-from maxent_cli.results.solution import Constraints, Likelihood, Query, Solution
+from maxent_cli.results.solution import Likelihood, Query, Solution
 
 if TYPE_CHECKING:
     from maxent_cli.results.prediction.saved_model import SavedModel
@@ -27,9 +27,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     model, findings = answer.model, Findings()
     entropy, kl, weights, log_z = answer.entropy(), answer.divergence(), answer.weights(), answer.log_z()
     constraints = fitted_table(answer)
-    figures = {"entropy": entropy.nats, "kl": kl.nats if kl else None, "chi2": _chi2(constraints, model)}
-    if weights:
-        figures |= {"ess": weights.ess, "min_ratio": weights.min_ratio, "max_ratio": weights.max_ratio}
+    figures = figures_from(model, entropy, kl, weights, constraints)
     scope = ResultScope(model.names, answer.measure, figures)
     queries = answer_queries(model, scope, findings)
     expect = judge_expectations(model, scope, findings)
@@ -58,12 +56,6 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         sample=answer.samples,
         saved=quietly(lambda: _saved(answer, blank.title)) if model.support.is_conditional else None,
     )
-
-
-def _chi2(table: Constraints, model: Model) -> float:
-    """`regularize` acts as noise too, but that is no measurement's."""
-    noisy = (table.sigma > 0) & ~model.constraints.penalised
-    return float(np.square(table.residual[noisy] / table.sigma[noisy]).sum())
 
 
 def _saved(answer: Answer, title: str | None) -> "SavedModel":

@@ -10,7 +10,7 @@ from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import check_model, refuse_unless_listed, solve_model
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.diagnostics import Diagnostic, Position, explained, in_reading_order, invalid
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, explained, in_reading_order, invalid
 from maxent_cli.language.parser import MAX_NESTING
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.builder import bind
@@ -100,6 +100,12 @@ class Attempts:
         if model.tuning and options.solve:
             model = self._tuned(model, model.tuning.param)
         known, rounding = self.known_of(model), self.rounding_for(model)
+        design = None
+        if self.file.problem.design is not None:
+            from maxent_cli.model.design.reading import read_design
+
+            design = read_design(self.file, model.support, model.data, model.names, findings := Findings())
+            known = replace(known, diagnostics=(*known.diagnostics, *findings))
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
         request = replace(self._request, start=self._start if fits_start else None, trace=kept or NO_TRACE)
@@ -118,6 +124,10 @@ class Attempts:
             )
         self._start = outcome.fit.multipliers
         solution = replace(summarised(known, outcome), solver=replace(run, iterations=outcome.fit.iterations))
+        if design:
+            from maxent_cli.results.errors.standard_errors import with_standard_errors
+
+            solution = with_standard_errors(solution, outcome, design, options.tolerance)
         solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
 

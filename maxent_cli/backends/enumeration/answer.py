@@ -1,6 +1,6 @@
 """The answer on a finite support."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Answer, Span
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
 from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
 from maxent_cli.backends.figures import Distribution, Family, Weights
+from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Findings, counted, listed
 from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.levels import places_in
 from maxent_cli.model.evaluation.measures import Measure, Weighted
@@ -50,6 +52,16 @@ class FiniteAnswer(WeightedAnswer):
         with suppress(LinearFailure):
             return range_of_form(form, self._extremes)
         return None
+
+    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
+        from maxent_cli.backends.enumeration.sensitivity import OutcomeSensitivity
+
+        return OutcomeSensitivity(self.model, self.layout, self.fit, tilts())
+
+    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator[Answer | Model]:
+        from maxent_cli.backends.enumeration.refits import refitted
+
+        return refitted(self, models, tolerance)
 
     def _held(self) -> str:
         held = np.count_nonzero(self.layout.program.region.movable & ~self.fit.movable)

@@ -57,6 +57,9 @@ class ConstraintSet:
     def _first_columns(self) -> list[int]:
         return list(np.searchsorted(self.row_of_column, self._first_rows).tolist())
 
+    def columns_of_groups(self) -> list[Indices]:
+        return [*starmap(np.arange, pairwise(self._first_columns))]
+
     def claims(self) -> list[tuple[Claim, int, range]]:
         """With its row and its columns."""
         return self._claims

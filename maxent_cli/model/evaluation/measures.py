@@ -13,7 +13,7 @@ from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.expansion.bindings import literal
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 
 # Each costs a mean: an integral, or a pass of messages.
 _MOST_CELLS = 4096
@@ -99,18 +99,18 @@ class Weighted(Measure):
         # Quantiles come several at a time, and share one sort.
         self._ranked: tuple[Node, Floats, Floats] | None = None
 
-    def _values(self, tree: Node) -> Floats:
+    def values(self, tree: Node) -> Floats:
         return self.scope.points.flat(finite_numbers(tree, self.scope, self._possible))
 
     def mean(self, tree: Node) -> float:
-        values = self._values(tree)
+        values = self.values(tree)
         # Summing differences from a first estimate keeps a constant's mean exact, and an edge target on its edge.
         rough = float(self.p @ values)
         return rough + float(self.p @ (values - rough))
 
     def quantile(self, tree: Node, level: float) -> float:
         if self._ranked is None or self._ranked[0] != tree:
-            values, p = self._values(tree)[self._possible], self.p[self._possible]
+            values, p = self.values(tree)[self._possible], self.p[self._possible]
             order = np.argsort(values)
             self._ranked = tree, values[order], np.cumsum(p[order])
         _, values, cumulative = self._ranked
@@ -121,6 +121,10 @@ class Weighted(Measure):
         return float(values[min(int(reached), len(values) - 1)])
 
     def entropy(self, trees: Sequence[Node], names: Names) -> float:
+        return entropy_of(np.bincount(self.cells(trees), self.p).astype(np.float64))
+
+    def cells(self, trees: Sequence[Node]) -> Indices:
+        """A number for each point's combination of values."""
         cell, count = np.zeros((), np.intp), 1
         for tree in trees:
             levels = Levels(tree)
@@ -129,10 +133,10 @@ class Weighted(Measure):
             if count > len(self.p):  # most cells are empty, and their numbers would soon overflow
                 used, places = np.unique(cell, return_inverse=True)
                 cell, count = places.reshape(cell.shape), len(used)
-        return entropy_of(np.bincount(self.scope.points.flat(cell), self.p).astype(np.float64))
+        return self.scope.points.flat(cell)
 
     def effective_size(self, condition: Node) -> float:
-        own = self.p * self._values(condition)
+        own = self.p * self.values(condition)
         return float(1 / np.square(own / own.sum()).sum()) if own.any() else 0.0
 
     def check_event(self, tree: Node) -> None:

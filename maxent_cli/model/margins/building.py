@@ -25,7 +25,8 @@ class Margin:
     is_observed: bool = False
     # Whether its cells must cover the support, which for an endless one cannot be checked beforehand.
     is_complete: bool = False
-    # How many leading keys make groups that keep their shares of the prior.
+    # How many leading keys make groups, and that number again if those keep their shares of the prior.
+    grouping: int = 0
     by: int = 0
     # The cells whose amounts come from the data. The others of their group share what those leave.
     observed: Mask | None = None
@@ -44,7 +45,7 @@ class Margin:
 def prior_shares(groups: Cells, support: Support, position: Position) -> Margin:
     space = support.around(*(key.tree for key in groups.keys), with_prior=True)
     shares = groups.features(space.scope).moments(space.normalised_prior.p)
-    return Margin(groups, shares, np.ones(len(groups)), position, by=len(groups.keys))
+    return Margin(groups, shares, np.ones(len(groups)), position, grouping=len(groups.keys), by=len(groups.keys))
 
 
 def margin_of(draft: Draft, found: Amounts, sizes: Floats, *, are_the_priors: bool) -> Margin:
@@ -59,6 +60,7 @@ def margin_of(draft: Draft, found: Amounts, sizes: Floats, *, are_the_priors: bo
         draft.sigma,
         is_observed=draft.is_observed and not (draft.within or draft.sigma),
         is_complete=not draft.cells.context_keys,
+        grouping=draft.by,
         by=draft.by if are_the_priors else 0,
         observed=observed if observed.any() else None,
     )

@@ -12,11 +12,11 @@ from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node, Span, walk
 from maxent_cli.language.values import Value, on_shared_levels
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
-from maxent_cli.model.evaluation.measures import MomentScope, Weighted, entropy_of
+from maxent_cli.model.evaluation.measures import Measure, MomentScope, Weighted, entropy_of
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.kinds import Contexts, Rows, Support, Variables
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.levels import labels_with_readings
 from maxent_cli.tables.table import Table, loose
 
@@ -26,7 +26,7 @@ class Data:
 
     def __init__(self, table: Table, where: Node | None, weight: Node | None, names: Names, position: Position) -> None:
         self.table, self.position = table, position
-        self._where, self._weight, self._names = where, weight, names
+        self._where, self.weight, self._names = where, weight, names
         # The support's column of a name, if any. Data is read to match it.
         self.counterpart: Callable[[str], Column | None] = lambda name: None
         self.support: Support | None = None
@@ -51,10 +51,10 @@ class Data:
         if self._where:
             scope = self._scope_at(scope.points.take(np.flatnonzero(holds(self._where, scope))))
         counts = np.ones(scope.points.size)
-        if self._weight:
-            counts = scope.points.flat(finite_numbers(self._weight, scope))
+        if self.weight:
+            counts = scope.points.flat(finite_numbers(self.weight, scope))
             if (counts < 0).any():
-                raise fault_at(int(counts.argmin()), "negative", self._weight, scope, code="range")
+                raise fault_at(int(counts.argmin()), "negative", self.weight, scope, code="range")
         if not counts.any():
             position = self._where.span.position if self._where else self.position
             raise invalid("no-data", "no row of the data is left to count", position)
@@ -67,11 +67,15 @@ class Data:
 
     def like(self, table: Table) -> "Data":
         """Another sample: read as this one is, and weighted so if it has the columns, but with all its rows."""
-        needed = self._names.variables_in(self.scope.points, self._weight) if self._weight else []
-        weight = self._weight if all(map(table.find, needed)) else None
+        needed = self._names.variables_in(self.scope.points, self.weight) if self.weight else []
+        weight = self.weight if all(map(table.find, needed)) else None
         other = Data(table, None, weight, self._names, Position(table.source))
         other.counterpart = self.counterpart
         return other
+
+    def reweighted(self, factors: Floats, names: Names) -> "Data":
+        """The same rows, even any that now count for nothing. `factors` has an entry for each row of the table."""
+        return _Reweighted(self, factors, names)
 
     def _read(self, table: Table, name: str) -> Column:
         return read_like(table, name, self.counterpart(name))
@@ -79,6 +83,11 @@ class Data:
     @property
     def scope(self) -> PointScope:
         return self._rows[0]
+
+    @property
+    def rows(self) -> Indices | None:
+        """Which rows of the table count, if not all."""
+        return self.scope.points.parts[0].rows
 
     @property
     def counts(self) -> Floats:
@@ -94,7 +103,11 @@ class Data:
 
     @cached_property
     def _moments(self) -> MomentScope:
-        return _DataScope(self, self._names)
+        return self.moments(self._names, Weighted(self.scope, self.shares), self.total)
+
+    def moments(self, names: Names, measure: Measure, total: float) -> MomentScope:
+        """The scope inside `observed`."""
+        return _DataScope(self, names, measure, total)
 
     def observed(self, call: Node) -> float:
         [inside] = call.args
@@ -105,6 +118,19 @@ class Data:
         return float(numbers(inside, self._moments))
 
 
+class _Reweighted(Data):
+    def __init__(self, data: Data, factors: Floats, names: Names) -> None:
+        super().__init__(data.table, None, data.weight, names, data.position)
+        self.counterpart, self.support, self._data, self._factors = data.counterpart, data.support, data, factors
+
+    def _counted_rows(self) -> tuple[PointScope, Floats]:
+        data = self._data
+        counts = data.counts * (self._factors if data.rows is None else self._factors[data.rows])
+        if not counts.any():
+            raise invalid("no-data", "no row of the data is left to count", self.position)
+        return self._scope_at(data.scope.points), counts
+
+
 def _is_entropy(node: Node, names: Names) -> bool:
     return (
         node.kind == "name" and node.word == "entropy" and "entropy" not in names.params and not names.varies("entropy")
@@ -112,8 +138,8 @@ def _is_entropy(node: Node, names: Names) -> bool:
 
 
 class _DataScope(MomentScope):
-    def __init__(self, data: Data, names: Names) -> None:
-        super().__init__(names, Weighted(data.scope, data.shares), data.total)
+    def __init__(self, data: Data, names: Names, measure: Measure, total: float) -> None:
+        super().__init__(names, measure, total)
         self._data = data
 
     def lookup(self, name: Node) -> Value:

@@ -13,6 +13,7 @@ from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_names
+from maxent_cli.model.design.columns import design_columns
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
@@ -99,6 +100,7 @@ class Sources:
         weight = tree_of(self._data_section.weight)
         set_aside = [node.word for node in self._names.nodes(weight) if node.kind == "name"] if weight else []
         set_aside += [name_node(text).word for text in self._problem.given or ()]
+        set_aside += design_columns(self._problem.design, data) if data else ()
         return observed_variables(written, data, set_aside)
 
     @cached_property

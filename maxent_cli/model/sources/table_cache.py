@@ -23,7 +23,7 @@ TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 _BINARY = (".xlsx", ".parquet")
 _KEYS_WITH_NAMES = (
     "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
-    "total",
+    "total", "design",
 )  # fmt: skip
 _MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from rich.text import Text
 
 from maxent_cli.diagnostics import counted
-from maxent_cli.report.text.estimates import estimate_tables, value_cell
+from maxent_cli.report.text.estimates import design_lines, estimate_tables, value_cell
 from maxent_cli.report.text.layout import ACCENT, BAD, GOOD, INDENT, QUIET, asides, grid, line, paragraphs, styled
 from maxent_cli.report.wording import precise
 from maxent_cli.results.solution import Query, Solution
@@ -19,12 +19,10 @@ MOST_EXPECTATIONS = 8
 
 def query_lines(solution: Solution, width: int) -> list[Text]:
     queries = solution.queries
-    if not queries:
-        return []
-    has_errors = any(query.se is not None for query in queries.values())
+    has_errors = solution.design is not None
     has_bounds = any(query.low is not None or query.high is not None for query in queries.values())
     estimates = estimate_tables(solution, has_errors, width) if has_errors or not has_bounds else ()
-    return paragraphs(*estimates, _bounds_lines(queries, width) if has_bounds else [])
+    return paragraphs(*estimates, _bounds_lines(queries, width) if has_bounds else [], design_lines(solution, width))
 
 
 def _bounds_lines(queries: Mapping[str, Query], width: int) -> list[Text]:

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from rich.text import Text
 
+from maxent_cli.diagnostics import counted
 from maxent_cli.report.text.layout import ACCENT, HEADING, INDENT, QUIET, Cell, asides, grid, line, styled
 from maxent_cli.report.wording import ABSENT, number, precise
 from maxent_cli.results.solution import Query, Solution
@@ -31,6 +32,21 @@ def estimate_tables(solution: Solution, has_errors: bool, width: int) -> Iterato
         else:
             copies = [(made[name].values, query) for name, query in own.items()]
             yield _crosstab(family, copies, has_errors, width) or _by_group(family, copies, has_errors, width)
+
+
+def design_lines(solution: Solution, width: int) -> list[Text]:
+    if (design := solution.design) is None:
+        return []
+    if design.method == "replicates":
+        source = f"from {len(design.scales or ()):,} columns of replicate weights"
+    else:
+        noun = "cluster" if design.clusters else "row" if design.draws == design.rows else "draw"
+        strata = f" in {design.strata:,} strata" if design.strata > 1 else ""
+        method = "the jackknife" if design.method == "jackknife" else "linearisation"
+        source = f"by {method}, from {counted(design.draws or 0, noun)}{strata}"
+    return asides(
+        f"Standard errors {source}; intervals by Student's t on {counted(design.df, 'degree')} of freedom.", width
+    )
 
 
 def value_cell(query: Query, write: Writer = precise) -> Text:

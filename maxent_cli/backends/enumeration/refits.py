@@ -1,0 +1,101 @@
+"""One answer solved again for many priors and targets, by one Newton loop over them all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
+from maxent_cli.backends.enumeration.conflicts import starved_rows
+from maxent_cli.backends.enumeration.entropy import Boltzmann
+from maxent_cli.backends.enumeration.fitting import Fit
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.newton.batch import BatchNewton
+
+# Numbers held at once: in the dense features, and in a batch's priors or the values kept for queries.
+_MOST_FEATURE_CELLS = 2**25
+_MOST_KEPT_CELLS = 2**22
+# Each problem of a batch has a dense Hessian of its own.
+_MOST_COLUMNS = 300
+
+
+def refitted(answer: FiniteAnswer, models: Iterator[Model], tolerance: float) -> Iterator[Answer | Model]:
+    if not _is_plain(answer):
+        yield from models
+        return
+    refits = _Refits(answer, tolerance)
+    while batch := list(islice(models, max(1, _MOST_KEPT_CELLS // answer.layout.space.size))):
+        yield from refits.of(batch)
+
+
+def _is_plain(answer: FiniteAnswer) -> bool:
+    program, constraints = answer.layout.program, answer.model.constraints
+    features = program.features
+    is_small = 0 < features.count <= _MOST_COLUMNS and features.size * features.count <= _MOST_FEATURE_CELLS
+    has_checks = (
+        any(claim.divisor or claim.kind == "lambda" for claim, *_ in constraints.claims()) or constraints.floors
+    )
+    return is_small and type(program.entropy) is Boltzmann and not (answer.model.support.is_conditional or has_checks)
+
+
+class _Refits:
+    def __init__(self, answer: FiniteAnswer, tolerance: float) -> None:
+        self._answer, self._tolerance, features = answer, tolerance, answer.layout.program.features
+        self._rows = features.rows(np.arange(features.size))
+        self._newton = BatchNewton(self._rows)
+        self._values: dict[Node, Floats] = {}
+
+    def of(self, models: Sequence[Model]) -> Iterator[Answer | Model]:
+        layout, start = self._answer.layout, np.tile(self._answer.fit.multipliers, (len(models), 1))
+        priors = np.array([model.support.space.normalised_prior.p for model in models])
+        low, high, sigma = np.array([model.constraints.ends for model in models]).transpose(1, 0, 2)
+        low, high = low - layout.centres, high - layout.centres
+        run = self._newton.solve(priors, low, high, sigma, self._tolerance, start)
+        kind = _RowsRefit if isinstance(self._answer, RowsAnswer) else _Refit
+        for at, (model, p) in enumerate(zip(models, self._newton.probabilities(run, priors), strict=True)):
+            space, multipliers, peak = model.support.space, run.multipliers[at], int(p.argmax())
+            alpha = np.log(p[[peak]]) - space.log_prior[peak] - self._rows[peak] @ multipliers
+            directions = (run.forced[at],) if run.forced[at].any() else ()
+            fit = Fit(multipliers, directions, self._answer.fit.dependent, int(run.iterations[at]), p, alpha, p > 0)
+            targets = replace(layout.program.targets, low=low[at], high=high[at], sigma=sigma[at])
+            program = replace(layout.program, entropy=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
+            own = replace(layout, space=space, program=program)
+            is_met = run.converged[at] and not len(starved_rows(model, own, fit.movable))
+            yield kind(model, fit, own, self._values) if is_met else model
+
+
+@dataclass(frozen=True, eq=False)
+class _Refit(FiniteAnswer):
+    # Expressions at the outcomes, which all the refits share.
+    values: dict[Node, Floats]
+
+    @cached_property
+    def fitted_measure(self) -> Measure:
+        return _Remembering(self)
+
+
+class _RowsRefit(_Refit, RowsAnswer):
+    pass
+
+
+class _Remembering(Weighted):
+    def __init__(self, refit: _Refit) -> None:
+        super().__init__(refit.layout.space.scope, refit.fit.p)
+        self._kept = refit.values
+
+    def values(self, tree: Node) -> Floats:
+        if (values := self._kept.pop(tree, None)) is None:
+            values = self.scope.points.flat(numbers(tree, self.scope)).astype(np.float64)
+            if not np.isfinite(values).all():  # whether that matters depends on this refit's own p
+                return super().values(tree)
+        self._kept[tree] = values
+        while len(self._kept) * len(values) > _MOST_KEPT_CELLS:
+            del self._kept[next(iter(self._kept))]
+        return values

@@ -1,0 +1,25 @@
+"""The columns that a `design` names."""
+
+import re
+
+from maxent_cli.diagnostics import invalid, listed
+from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Text
+from maxent_cli.tables.table import Table
+
+
+def design_columns(written: Text | schema.Design | None, table: Table) -> list[str]:
+    if not isinstance(written, schema.Design):
+        return []
+    named = [table.require(text.text, text.position) for text in (written.cluster, written.strata, written.fpc) if text]
+    return named + [name for pattern in written.replicates or () for name in _matching(pattern, table)]
+
+
+def _matching(pattern: Text, table: Table) -> list[str]:
+    if "*" not in pattern.text:
+        return [table.require(pattern.text, pattern.position)]
+    matcher = re.compile("[0-9]+".join(map(re.escape, re.split(r"\*+", pattern.text))), re.IGNORECASE)
+    if found := [name for name in table.names if matcher.fullmatch(name)]:
+        return found
+    hint = f"`*` stands for digits; its columns are {listed(table.names)}"
+    raise invalid("unknown-name", f"no column of {table.source} matches `{pattern.text}`", pattern.position, hint)

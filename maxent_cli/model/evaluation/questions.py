@@ -1,0 +1,68 @@
+"""The numbers that a measure is asked for. Every statistic is arithmetic on these, so only they need derivatives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from maxent_cli.language.tree import Node, guarded
+from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.evaluation.names import Names
+from maxent_cli.solver.arrays import Floats
+
+
+class Question(ABC):
+    @abstractmethod
+    def value(self, measure: Measure) -> float: ...
+
+    @abstractmethod
+    def slopes(self, measure: Weighted) -> Floats:
+        """The derivative with respect to each point's p, but for a constant."""
+
+
+@dataclass(frozen=True)
+class Mean(Question):
+    tree: Node
+    condition: Node | None = None
+
+    def value(self, measure: Measure) -> float:
+        return measure.mean_given(self.tree, self.condition)
+
+    def slopes(self, measure: Weighted) -> Floats:
+        if self.condition is None:
+            values = measure.values(self.tree)
+            return np.asarray(values - measure.p @ values)
+        holds, values = measure.values(self.condition), measure.values(guarded(self.tree, self.condition))
+        chance = measure.p @ holds
+        return np.asarray((values - measure.p @ values / chance * holds) / chance)
+
+
+@dataclass(frozen=True)
+class JointEntropy(Question):
+    trees: tuple[Node, ...]
+    names: Names = field(compare=False)
+
+    def value(self, measure: Measure) -> float:
+        return measure.entropy(self.trees, self.names)
+
+    def slopes(self, measure: Weighted) -> Floats:
+        cells = measure.cells(self.trees)
+        masses = np.bincount(cells, measure.p)
+        return np.asarray(-np.log(np.where(masses > 0, masses, 1.0))[cells])
+
+
+@dataclass(frozen=True)
+class EffectiveSize(Question):
+    condition: Node
+
+    def value(self, measure: Measure) -> float:
+        return measure.effective_size(self.condition)
+
+    def slopes(self, measure: Weighted) -> Floats:
+        return effective_size_slopes(measure.p * measure.values(self.condition))
+
+
+def effective_size_slopes(p: Floats) -> Floats:
+    """Of (Σp)² / Σp²."""
+    ratio = p.sum() / (p @ p)
+    return np.asarray(2 * ratio * ((p > 0) - ratio * p))

@@ -1,0 +1,1 @@
+"""Standard errors and intervals, for a problem with a `design`."""

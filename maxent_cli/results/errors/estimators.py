@@ -1,0 +1,104 @@
+"""The two ways to an estimate's deviations: from its derivative, and from replicates."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.model.design.design import Clusters, Replicates
+from maxent_cli.results.errors.estimands import Estimands
+from maxent_cli.results.errors.refits import Refits, determined_multipliers
+from maxent_cli.results.errors.responses import USE_THE_JACKKNIFE, Response, response_of
+from maxent_cli.results.errors.sample import Sample
+from maxent_cli.results.errors.tape import NoError, TapedMeasure
+from maxent_cli.results.figures import figures_of
+from maxent_cli.solver.arrays import Floats
+
+
+class Estimator(ABC):
+    """Its methods raise `NoError` rather than give deviations that might be wrong."""
+
+    df: int
+
+    @abstractmethod
+    def of_query(self, name: str) -> Floats:
+        """With any quantiles held."""
+
+    @abstractmethod
+    def of_multiplier(self, row: int) -> Floats: ...
+
+
+class Linearisation(Estimator):
+    def __init__(self, estimands: Estimands, refits: Refits, clusters: Clusters) -> None:
+        self._estimands, self._refits, self.df = estimands, refits, clusters.df
+        self._sample = Sample(refits.reweighting, clusters)
+
+    @cached_property
+    def _response_or_reason(self) -> Response | NoError:
+        try:
+            return response_of(self._refits.answer, self._sample, self._refits)
+        except NoError as reason:
+            return reason
+
+    def _response(self) -> Response:
+        if isinstance(found := self._response_or_reason, NoError):
+            raise found
+        return found
+
+    @cached_property
+    def _measure(self) -> TapedMeasure:
+        return TapedMeasure(self._refits.answer.measure, self._sample.tape, self._response().of_question)
+
+    def of_query(self, name: str) -> Floats:
+        estimands, tape, response = self._estimands, self._sample.tape, self._response()
+        uses = list(estimands.uses(name))
+        if self._refits.reweighting.parts.has_no_derivative(*(estimands.trees.get(each) for each in uses)):
+            raise NoError(f"it reads something from the sample that has no derivative; {USE_THE_JACKKNIFE}")
+
+        def calculate() -> float:
+            figures = {
+                figure: tape.read(figure, partial(float, value), partial(response.of_figure, figure))
+                for figure in estimands.figures_read(uses)
+                if (value := estimands.figures.get(figure)) is not None
+            }
+            return estimands.evaluate(uses, self._sample.names(), self._measure, figures)[name]
+
+        return tape.deviations(calculate)
+
+    def of_multiplier(self, row: int) -> Floats:
+        return self._response().of_multiplier(row)
+
+
+class Unanswered(Exception):
+    def __init__(self, replicate: str, cause: Diagnostic) -> None:
+        self.replicate, self.cause = replicate, cause
+
+
+class Replication(Estimator):
+    def __init__(self, estimands: Estimands, refits: Refits, replicates: Replicates) -> None:
+        """Raises `Unanswered` at the first replicate that has no answer."""
+        self._estimands, self._replicates, self.df = estimands, replicates, replicates.df
+        self._own_multipliers = determined_multipliers(refits.answer)
+        self._estimates: list[dict[str, float]] = []
+        self._multipliers = np.empty((len(replicates), len(self._own_multipliers)))
+        reads_figures = bool(estimands.figures_read(estimands.values))
+        for at, outcome in enumerate(refits.under(map(replicates.factors, range(len(replicates))))):
+            if not isinstance(outcome, Answer):
+                raise Unanswered(replicates.name(at), outcome)
+            figures = figures_of(outcome) if reads_figures else {}
+            self._estimates.append(estimands.evaluate(estimands.values, outcome.model.names, outcome.measure, figures))
+            self._multipliers[at] = determined_multipliers(outcome)
+
+    def of_query(self, name: str) -> Floats:
+        estimates = np.array([each[name] for each in self._estimates])
+        if (undefined := np.isnan(estimates)).any():
+            raise NoError(f"it has no value in {self._replicates.name(int(undefined.argmax()))}")
+        return self._replicates.deviations(estimates, self._estimands.values[name])
+
+    def of_multiplier(self, row: int) -> Floats:
+        deviations = self._replicates.deviations(self._multipliers[:, row], self._own_multipliers[row])
+        if np.isnan(deviations).any():
+            raise NoError
+        return deviations

@@ -1,0 +1,33 @@
+"""The thresholds of standard errors, each with its reason."""
+
+CONFIDENCE = 0.95
+
+# The step of a central difference, in standard errors of the number that is moved. Whatever bends within it is too
+# far from linear for any standard error, and it leaves about eight digits.
+STEP = 1e-4
+# But at least this share of the number itself, so that the step is not lost in its rounding.
+LEAST_STEP = 1e-10
+# If the slopes on the two sides differ by enough to change the error by this share, there is a corner or a jump.
+MOST_KINK = 1e-2
+# A jump is tried again with a step this much shorter: it may only have been near.
+SHORTER_STEP = 1e-2
+
+# The step for derivatives by refitting, which are only as good as the solver's tolerance.
+REFIT_STEP = 3e-3
+# But among a table's rows, a step that long would often take one across its cap.
+REFIT_STEP_ON_ROWS = 3e-5
+# Directions of the weights that are this close to dependent count as one.
+REFIT_RANK = 1e-9
+# Each direction costs two solves, whose answers are all kept.
+MOST_REFIT_DIRECTIONS = 2000
+MOST_REFIT_OUTCOMES = 10**7
+
+# Dependent constraints that drift apart by this share of how far they move no longer have an answer.
+MOST_SLACK = 1e-6
+# Past this many, the Hessian is never formed, so nothing shows which multipliers are unique, and each costs a solve.
+MOST_MULTIPLIERS = 1000
+
+# A mean is good to this many tolerances of its spread. An error below that is of a number that is fixed.
+SOLVER_NOISE = 10
+# Only an error below this share of its estimate, or of 1, is worth that check.
+SUSPECT_ERROR = 1e-6
