@@ -17,15 +17,19 @@ ROWS_COMPARED = 200
 _MOST_HEADER_ROWS = 4
 # One word among numbers may be an answer, such as "unknown". Two signs of a heading in one row are no accident.
 _SIGNS_OF_HEADER = 2
-# As in `Bob,refused,unknown`.
+# As in `Bob,declined,not asked`.
 _WORDS_FOR_NO_ANSWER = 2
+_NO_ANSWERS = ("none", "unknown", "missing", "refused")
 _DASHES = ("-", "–", "—")
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
+# A line drawn under the header, and the names that databases give to types.
+RULE = re.compile(r"[-=_+: ]{2,}")
+_TYPES = ("bool", "boolean", "date", "double", "float", "int", "integer", "number", "numeric", "str", "string", "text")
 _LETTER, _DIGIT = re.compile(r"[^\W\d_]"), re.compile(r"\d")
 _BRACKETED = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
 _CAPTION = re.compile(r"(?:data )?(?:(?:foot)?notes?|sources?)(?: ?\(?\w\)?)?\s*(?::|$)|©|copyright\b", re.IGNORECASE)
 _NOTE_MARK = re.compile(
-    r"(?:[*†‡¹²³]+|[(\[]\w{1,2}[)\]]|\d[/)])\s*[^\W\d_].*\s"  # (a) Provisional figures
+    r"(?:[*†‡¹²³]+|[(\[]\w{1,2}[)\]]|\d[/).])\s*[^\W\d_].*\s"  # (a) Provisional figures
     r"|[^\W\d_][\w .]*: \S"  # Last updated: May
     r"|# |\(\d+ rows?|[-_=]{3}"
 )
@@ -43,6 +47,8 @@ def header_rows(header: Row, top: Sequence[Row]) -> int:
 
 
 def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
+    if all(RULE.fullmatch(cell) or cell.lower() in _TYPES for cell in row if cell) and len(row) > 1:
+        return not set(row) & {cell for each in below for cell in each if cell}
     words: set[str] = set()
     units = headings = 0
     is_labelled = lacks_label = False
@@ -52,7 +58,7 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
             continue
         are_numbers = all(map(looks_like_number, values))
         if are_numbers and (cell or at):
-            if cell in _DASHES or (cell.lower() not in MISSING_MARKERS and not looks_like_number(cell)):
+            if cell in _DASHES or (cell.lower() not in (*MISSING_MARKERS, *_NO_ANSWERS) and not looks_like_number(cell)):
                 units += 1
                 # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
                 if len(_LETTER.findall(cell)) > 1:
@@ -64,6 +70,7 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
         else:
             is_labelled = True
             headings += any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading))
+            headings += _is_no_category(cell, values, len(row))
     if not is_labelled:
         return bool(units) and units + lacks_label >= _SIGNS_OF_HEADER
     return headings + lacks_label + bool(words) + (len(words) > _WORDS_FOR_NO_ANSWER) >= _SIGNS_OF_HEADER
@@ -75,8 +82,15 @@ def _traits_of_headings(heading: str) -> Sequence[Callable[[str], object]]:
         lambda cell: len(name) > 1 and name in _squeezed(cell),
         lambda cell: not _DIGIT.search(cell),
         lambda cell: cell.endswith("?"),
+        lambda cell: cell.startswith("#"),
         _BRACKETED.fullmatch,
     )
+
+
+def _is_no_category(cell: str, values: Sequence[str], width: int) -> bool:
+    """Whether it is a sentence, or a JSON object, above a few short answers that recur."""
+    is_long = len(cell.split()) >= max(len(value.split()) for value in values) + _WORDS_SET_APART
+    return len(set(values)) < len(values) and ((is_long and width > 1) or cell.startswith('{"'))
 
 
 def _is_one_of(cell: str, values: Sequence[str]) -> bool:
@@ -106,7 +120,7 @@ def note_rows(bottom: Sequence[Row], width: int) -> int:
         is_lone = len(cells) == 1 or len(bottom[at]) != width
         has_figures = _have_figures(above)
         # Only a caption makes notes of what looks like rows, such as numbered footnotes or a legend.
-        is_caption = is_set_apart and len(cells) == 1 and (_CAPTION.match(cells[0]) or cells[0].endswith(":"))
+        is_caption = is_set_apart and len(cells) == 1 and (is_past_rows or _CAPTION.match(cells[0]) or cells[0].endswith(":"))
         may_open = not is_past_rows and (is_lone or is_set_apart or has_figures)
         if (is_caption and has_figures) or (may_open and _opens_notes(cells, above, is_set_apart, is_lone, width)):
             start = at

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.tables.aligned import with_tabs
-from maxent_cli.tables.annotations import ROWS_COMPARED, note_rows
+from maxent_cli.tables.annotations import ROWS_COMPARED, RULE, note_rows
 from maxent_cli.tables.arrow import Arrow, from_texts
 from maxent_cli.tables.columns import HEADER_ROW, no_rows
 from maxent_cli.tables.grid import is_empty, table_from_grid
@@ -56,8 +56,11 @@ class _Text:
                 yield Record(line, last_line, cells)
 
     def rows(self, width: int) -> Iterator[Record]:
-        """The records, less the comments: lines that start with # and have not the cells of a row."""
-        return (record for record in self.records() if len(record.cells) == width or record.cells[0][:1] != "#")
+        """The records, less the comments and ruled lines that have not the cells of a row."""
+        for record in self.records():
+            first, length = record.cells[0], len(record.cells)
+            if length == width or not (first.startswith("#") or (length == 1 and RULE.fullmatch(first))):
+                yield record
 
 
 def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:

@@ -20,6 +20,12 @@ HOLDS_1_5_9 = {
     "kinds of answer": "Respondent ID,Drives,x\n,Response,Open-Ended Response\n101,Yes,1\n102,No,5\n103,No,9\n",
     "descriptions": "GEO,NAME,x\nGeography,Area Name,Total!!18 years\n04US10,Ohio,1\n04US23,Utah,5\n04US44,Iowa,9\n",
     "one description": "NAME,x\nGeographic Area Name,Total population\nOhio,1\nUtah,5\nIowa,9\n",
+    "types": "area,x,y\nstring,int,float\nOhio,1,2\nUtah,5,3\nIowa,9,5\n",
+    "tags": "area,x\n#adm1+name,#population\nOhio,1\nUtah,5\nIowa,9\n",
+    "ruled": "area,x\n----,--\nOhio,1\nUtah,5\nIowa,9\n",
+    "psql": " area | x \n------+---\n Ohio | 1\n Utah | 5\n Iowa | 9\n(3 rows)\n",
+    "special values": NOTED + ",\nSpecial value,\n:,not available\n",
+    "numbered note": NOTED + "1. Excludes ships at sea,\n",
     "units": "t,x\ns,m\n0,1\n1,5\n2,9\n",
     "units in brackets": "t,x,n\n(s),[m],-\n0,1,3\n1,5,3\n2,9,4\n",
     "units beside labels": "level,x\n,eV\nlow,1\nmid,5\nhigh,9\n",
@@ -71,6 +77,10 @@ def test_only_the_data_become_rows(read, way):
         "id,x,y\na1,refused,unknown\na2,1,2\na3,5,3\n",
         "state,x,y\nOhio,(D),(S)\nUtah,1,2\nIowa,5,3\n",
         "area,x\nWest,-\nSouth,5\nEast,9\n",
+        "x,y\nSouth East,Self employed\nNorth,Job\nNorth,Job\n",
+        "case,x\nbaseline,none\ns1,5\ns2,7\n",
+        "name,x,y\nBob,declined,not asked\nAl,1,2\nJo,5,3\n",
+        "x\nWhere is my parcel now?\nhelp\nhelp\n",
         "x,y\nNA,n/a\n1,2\n3,4\n",
         NOTED + "West,\n",
         NOTED + "District of Columbia,\n",
@@ -91,6 +101,11 @@ def test_only_the_data_become_rows(read, way):
 def test_odd_rows_that_may_be_data_stay(read, text):
     table = read(text, "x")
     assert (table.size, table.notes) == (text.count("\n") - 1, ())
+
+
+@pytest.mark.parametrize("texts", ["Do you own a car?,Your region", "I own a car,Region where you live"])
+def test_question_texts_above_labels_alone(read, texts):
+    assert read(f"x,y\n{texts}\nYes,N\nNo,S\nNo,N\n", "x").column("x").levels == ("Yes", "No")
 
 
 def test_what_is_skipped_is_noted_and_lines_still_count(read):

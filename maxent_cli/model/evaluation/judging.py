@@ -10,8 +10,9 @@ from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import CONDITIONS, Node
 from maxent_cli.language.writing import write, write_name
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import levels_of
+from maxent_cli.model.evaluation.points import Points, levels_of
 from maxent_cli.solver.arrays import Mask
+from maxent_cli.tables.table import Table
 
 # The codes of errors that say only that a value is not there.
 UNDEFINED = ("undefined", "bad-cell")
@@ -69,14 +70,25 @@ def _filter_of(scope: PointScope) -> str:
 
 def _complaint(scope: PointScope, point: int, name: str) -> tuple[str, str] | None:
     """What is wrong with a cell, and the mend."""
-    column = scope.points.take(np.array([point])).column(name)
+    here = scope.points.take(np.array([point]))
+    column = here.column(name)
     [value] = levels_of(column)
     mend = f"mend the cell, or leave such rows out with {_filter_of(scope)}"
     if value is None or value != value:
-        return f"the value of `{name}` is missing", f"{mend}, as in `where: not missing({write_name(name)})`"
+        mend += f", as in `where: not missing({write_name(name)})`"
+        if isinstance(column, Labels) and (mark := _as_typed(here, name)):
+            mend = f'if {mark} is a label, list it in a target or compare with "{mark}"; otherwise {mend}'
+        return f"the value of `{name}` is missing", mend
     if isinstance(column, Labels) and column.readings is not None and np.isnan(column.readings[column.codes[0]]):
         return f'`{name}` holds "{value}", which is not a number', mend
     return None
+
+
+def _as_typed(point: Points, name: str) -> str:
+    part, column = point.locate(name) or (None, "")
+    if part is None or part.rows is None or not isinstance(part.columns, Table):
+        return ""
+    return str(part.columns.typed(column)[int(part.rows[0])].as_py() or "").strip()
 
 
 def require_event(tree: Node, scope: PointScope) -> None:
