@@ -31,7 +31,8 @@ def solve(
     json: Annotated[bool, typer.Option("--json", help="Short for --format json: one object a problem.")] = False,
     summary: Annotated[bool, typer.Option("--summary", help="Leave the distribution out of the report.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the distribution as .csv, .parquet, .sav or .dta.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the distribution as .csv, .parquet, .sav or .dta."),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Draw the answer as .png, .svg or .pdf.")

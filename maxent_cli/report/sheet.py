@@ -89,7 +89,9 @@ def _at_rows(sheet: Sheet, rows: Indices) -> Sheet:
         return cells(slice(first, last + 1)).take(from_numpy(rows[some] - first))
 
     columns: dict[str, Cells] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}
-    return replace(sheet, size=len(rows), columns=columns, table_rows=rows if sheet.table_rows is None else sheet.table_rows[rows])
+    return replace(
+        sheet, size=len(rows), columns=columns, table_rows=rows if sheet.table_rows is None else sheet.table_rows[rows]
+    )
 
 
 def columns_differ(solution: Solution, how: str) -> OutputError:

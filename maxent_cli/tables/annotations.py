@@ -58,7 +58,9 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
             continue
         are_numbers = all(map(looks_like_number, values))
         if are_numbers and (cell or at):
-            if cell in _DASHES or (cell.lower() not in (*MISSING_MARKERS, *_NO_ANSWERS) and not looks_like_number(cell)):
+            if cell in _DASHES or (
+                cell.lower() not in (*MISSING_MARKERS, *_NO_ANSWERS) and not looks_like_number(cell)
+            ):
                 units += 1
                 # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
                 if len(_LETTER.findall(cell)) > 1:
@@ -120,7 +122,9 @@ def note_rows(bottom: Sequence[Row], width: int) -> int:
         is_lone = len(cells) == 1 or len(bottom[at]) != width
         has_figures = _have_figures(above)
         # Only a caption makes notes of what looks like rows, such as numbered footnotes or a legend.
-        is_caption = is_set_apart and len(cells) == 1 and (is_past_rows or _CAPTION.match(cells[0]) or cells[0].endswith(":"))
+        is_caption = (
+            is_set_apart and len(cells) == 1 and (is_past_rows or _CAPTION.match(cells[0]) or cells[0].endswith(":"))
+        )
         may_open = not is_past_rows and (is_lone or is_set_apart or has_figures)
         if (is_caption and has_figures) or (may_open and _opens_notes(cells, above, is_set_apart, is_lone, width)):
             start = at

@@ -48,7 +48,7 @@ def test_na_is_no_answer(solve):
     result = solve("support: t.csv\nconstraints:\n  - P(smoker = 'yes') = 0.5", t=MARKETS)
     [error] = result.objects[0]["diagnostics"]
     assert (result.code, error["code"], error["line"]) == (2, "bad-cell", 3)
-    assert "if NA is a label" in error["hint"]
+    assert "if NA is a label" in result.out
 
 
 def test_totals_can_be_left_out_by_their_label(solve):
