@@ -25,6 +25,12 @@ def normal_excess(edge):
         ("real", STANDARD, "E[x - 38 | x > 38]", normal_excess(38)),
         ("real", STANDARD, "E[x + 800 | x < -800]", -normal_excess(800)),
         ({"x": HALF_LINE, "y": HALF_LINE}, ["E[x] = 1", "E[y] = 1"], "E[x | x + y > 1000]", 500.5 + 0.5 / 1001),
+        (
+            {"x": "real", "y": "real"},
+            [*STANDARD, "E[y] = 0", "Var[y] = 3"],
+            "E[x | x + y > 100]",
+            (50 + normal_excess(50)) / 2,
+        ),
     ],
 )
 def test_a_query_in_a_far_tail(solve, domain, constraints, query, wanted):

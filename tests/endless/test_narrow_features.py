@@ -72,6 +72,7 @@ def test_a_spike_as_a_constraint(solve, text, shape):
         ("real 0..100", "E[1 / (1e-12 + (x - 3)^2)]", (math.atan(97e6) + math.atan(3e6)) * 1e4),
         ("real 0..100", "E[exp(-1e4 * (x^2 - 74 * x + 1369))]", ROOT_PI * 1e-4),
         ("real 0..100", "E[exp(-1e9 * x)]", 1e-11),
+        ("real 0..100", "E[(1 - (x - 37)^2 / 1e4)^10000000]", special.beta(0.5, 1e7 + 1)),
         ("real 0..100", "E[exp(-1e6 * sin(x - 1)^2)]", 0.32 * math.pi * special.i0e(5e5)),
         ("real 0..100", "P(sin(x) > 1 - 1e-6)", 0.32 * math.acos(1 - 1e-6)),
     ],
@@ -122,6 +123,10 @@ def test_spikes_and_ridges_in_two_variables(solve, spike, volume):
 def test_a_surface_has_no_volume(solve, variables, where, constraints):
     found = solve(dict.fromkeys(variables, "real 0..1"), *constraints, where=where)
     assert (found.status, found.diagnostics[0].code) == ("invalid", "empty-support")
+
+
+def test_a_prior_on_a_surface_has_no_volume(solve):
+    assert solve(SQUARE, prior="x + y = 1").diagnostics[0].code == "empty-support"
 
 
 def test_a_surface_beside_a_volume_holds_no_mass(solve):

@@ -85,12 +85,18 @@ class Continuum:
         return logs
 
     def inside(self, nodes: Nodes) -> Nodes:
-        """Those in the volume that `where` kept. A surface such as x + y = 1 has none, though nodes can lie on it."""
-        if (where := self.where) is None or not len(nodes):
+        """Those in the volume that `where` leaves. A surface such as x + y = 1 has none, though nodes can lie on it."""
+        if self.where and len(nodes):
+            nodes = nodes.take(holds(self.where, self.scope(nodes)))
+        if not (self.where or (self.prior and any(node.kind == "compare" for node in self.names.nodes(self.prior)))):
             return nodes
-        nodes = nodes.take(holds(where, self.scope(nodes)))
+
+        def is_possible(points: Nodes) -> Mask:
+            return np.asarray(self.log_prior(self.scope(points)) != -np.inf)
+
         steps = settings.THINNEST_REGION * np.abs(nodes.coordinates)
-        return nodes.take(self.has_room(nodes, steps, lambda moved: condition(where, self.scope(moved)) == 1))
+        roomy = self.has_room(nodes, steps, is_possible)
+        return nodes if roomy.all() else nodes.take(roomy | ~is_possible(nodes))
 
     def has_room(self, nodes: Nodes, steps: Floats, stays: Callable[[Nodes], Mask]) -> Mask:
         """Whether each node can take its step along every continuous axis, one way or the other, and stay in a set."""

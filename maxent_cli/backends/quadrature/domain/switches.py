@@ -72,7 +72,7 @@ def shapes_in(names: Names, degrees: Degrees, features: Sequence[Node], prior: N
             for divisor in singular_at_zero(node):
                 if degrees.of(divisor) > 1 and not divisor.is_call(*_NEVER_NARROW):
                     yield Node("product", node.span, (constant(1, node.span), divisor), operators=("/",))
-        elif node.kind == "power" and not is_whole_power(node):
+        elif node.kind == "power" and not (is_whole_power(node) and node.args[1].number <= settings.ORDER):
             if degrees.of(node.args[0]) > 1 or degrees.of(node.args[1]):
                 yield node
         elif node.is_call(*FUNCTIONS, "log") and not node.is_call(*_NEVER_NARROW):

@@ -144,7 +144,7 @@ def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
     drop = peak - np.minimum(
         *(np.where(side > -np.inf, side, peak - settings.DROP_TO_NOTHING) for side in (before, after))
     )
-    inside = (top[..., 0] > 0) & (top[..., 0] < last)
+    inside = (top[..., 0] > 0) & (top[..., 0] < last) & (np.minimum(before, after) > -np.inf)
     weight = placed.log_weight[np.arange(len(placed.lengths)), np.clip(top[..., 0], 1, last - 1)]
     is_steep = drop > np.where(inside, settings.STEEP_DROP, settings.STEEP_DROP / 2)
     return np.where(is_steep & ~placed.is_exact, peak + weight + settings.HIDDEN_RISE * drop * inside, -np.inf)
