@@ -17,7 +17,7 @@ ANCHORED_OFFSET: Final = 1e-3
 # Gauss-Legendre nodes in a panel: enough for 1e-12 across e^±10, and fewer where a few digits will do.
 ORDER: Final = 20
 LOW_ORDER: Final = 12
-# In three variables `where` makes many small panels, each costing the order cubed.
+# In three variables `where`, or a break on every axis, makes many small panels, each costing the order cubed.
 ORDER_SAVED_IN_A_SOLID: Final = 8
 # A panel whose far end is this many times its near end spaces its nodes on a log scale.
 LOGARITHMIC_RATIO: Final = 4.5

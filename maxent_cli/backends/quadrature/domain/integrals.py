@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature import MAX_AXES, settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
@@ -55,7 +56,7 @@ class Integrals:
         order: int = settings.ORDER,
         keeps: Callable[[Nodes, Floats], Mask] | None = None,
     ) -> AxisIntegrals:
-        if len(self.axes) == MAX_AXES and self.continuum.where:
+        if len(self.axes) == MAX_AXES and (self.continuum.where or all(map(len, self.break_points.fixed))):
             order = max(order - settings.ORDER_SAVED_IN_A_SOLID, settings.LOW_ORDER)
         return Integration(self.axes, self, order, tolerance, floor, keeps).run(Nodes.of_rows(self.continuum.grid.size))
 
