@@ -141,7 +141,7 @@ class EndlessAnswer(WeightedAnswer):
         claims = self.model.constraints.claims()
         # A condition can bend a tail where no node has any probability left to show it.
         is_bent = any(claim.condition and self.fit.multipliers[list(columns)].any() for claim, _, columns in claims)
-        if len(support.variables) > 1 or support.where or is_bent:
+        if len(support.variables) > 1 or self._continuum.is_restricted or is_bent:
             return None
         [interval] = self._continuum.intervals.values()
         return recognise(interval, density.nodes, density.p, density.log_density(self.layout.space.scope))

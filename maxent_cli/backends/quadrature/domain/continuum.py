@@ -54,6 +54,11 @@ class Continuum:
     def is_bounded(self) -> bool:
         return all(math.isfinite(axis.high - axis.low) for axis in self.axes)
 
+    @cached_property
+    def is_restricted(self) -> bool:
+        """By `where`, or by a condition in the prior."""
+        return bool(self.where or (self.prior and any(node.kind == "compare" for node in self.names.nodes(self.prior))))
+
     def value_of(self, name: str, coordinate: Floats) -> Floats:
         interval = self.intervals[name]
         if not interval.step:
@@ -88,15 +93,10 @@ class Continuum:
         """Those in the volume that `where` leaves. A surface such as x + y = 1 has none, though nodes can lie on it."""
         if self.where and len(nodes):
             nodes = nodes.take(holds(self.where, self.scope(nodes)))
-        if not (self.where or (self.prior and any(node.kind == "compare" for node in self.names.nodes(self.prior)))):
+        if not self.is_restricted:
             return nodes
-
-        def is_possible(points: Nodes) -> Mask:
-            return np.asarray(self.log_prior(self.scope(points)) != -np.inf)
-
         steps = settings.THINNEST_REGION * np.abs(nodes.coordinates)
-        roomy = self.has_room(nodes, steps, is_possible)
-        return nodes if roomy.all() else nodes.take(roomy | ~is_possible(nodes))
+        return nodes.take(self.has_room(nodes, steps, lambda moved: self.log_prior(self.scope(moved)) != -np.inf))
 
     def has_room(self, nodes: Nodes, steps: Floats, stays: Callable[[Nodes], Mask]) -> Mask:
         """Whether each node can take its step along every continuous axis, one way or the other, and stay in a set."""

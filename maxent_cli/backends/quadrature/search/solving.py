@@ -82,10 +82,10 @@ class _Search:
         return self._refutation(nodes, layout, (Reach.of(layout.program).first_beyond(layout.program),))
 
     def run(self) -> RuleFit | Failure:
-        if self._mesh.continuum.is_bounded and isinstance(
-            first := self._attempt(settings.FIRST_LOOK_WIDTH, is_first_look=True), RuleFit
-        ):
-            return first
+        if self._mesh.continuum.is_bounded:
+            first = self._attempt(settings.FIRST_LOOK_WIDTH, is_first_look=True)
+            if isinstance(first, RuleFit):
+                return first
         self._locate()
         return self._widen()
 
@@ -115,17 +115,15 @@ class _Search:
         """None if a wider window, or one with more centres, should be tried."""
         nodes = self._mesh.seed(width)
         layout, start = self._lay_out(nodes), None
-        tolerance = max(
-            settings.FIT_TOLERANCE_SHARE * self._tolerance, min(self._tolerance, settings.FINEST_FIT_TOLERANCE)
-        )
-        aim = tolerance
+        finest = min(self._tolerance, settings.FINEST_FIT_TOLERANCE)
+        aim = tolerance = max(settings.FIT_TOLERANCE_SHARE * self._tolerance, finest)
         if layout and not is_first_look and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
             start, aim = self._tempered_start(layout), settings.MOST_NOISE
         for round_ in range(settings.MOST_REFINEMENTS):
             if layout is None:
                 return None
             self._trace.phase(
-                f"{'missed on a finer rule: refitting on its' if round_ else 'a rule of'} {len(nodes):,} nodes"
+                f"{'missed on a finer rule: refitting on' if round_ else 'a rule of'} {len(nodes):,} nodes"
             )
             outcome = fit(layout.program, aim, start, trace=self._trace)
             if isinstance(outcome, Infeasible):
