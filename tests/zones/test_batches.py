@@ -19,6 +19,9 @@ queries:
   rich: P(income > 40000 | tenure = "own")
   efficiency: ess / renters + kl + entropy + max_ratio
   by_size: Total[size = s] for s in 1..2
+expect:
+- 0 < per_home < each.homes
+- Total[1] = each.homes
 """
 BATCHED = {
     "totals": ["Total[size = 1] = each.single", "each.jobs = Total[workers]", "E[income] = each.income"],
@@ -96,6 +99,12 @@ def test_a_faulty_zone_leaves_the_batch_with_its_own_error(both_ways, write, reg
     zones.to_csv("zones.csv")
     count, statuses = both_ways(write("Total[workers] = each.jobs", "{margin: tenure, target: wide.csv}"))
     assert (count, statuses) == (5, {"solved", "invalid", "infeasible"})
+
+
+def test_only_the_zones_that_reach_a_cap_or_fail_an_expectation_leave_the_batch(both_ways, write, region):
+    more = "weight_ratio: {max: 0.22}\nqueries: {misfit: chi2}\nexpect: [total > 160]"
+    count, statuses = both_ways(write("Total[workers] ~ normal(each.jobs, 9)", more=more))
+    assert 1 < count < 12 and "solved" in statuses
 
 
 def test_a_long_sweep_is_a_batch(both_ways):

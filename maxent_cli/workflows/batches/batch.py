@@ -14,13 +14,13 @@ from maxent_cli.diagnostics import Diagnostic, Findings, Position, in_reading_or
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.dense import dense_features
 from maxent_cli.model.evaluation.judging import finite_numbers
-from maxent_cli.model.evaluation.result_scope import SUMMARIES
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Grid, Rows
+from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.achieved import stated_table
 from maxent_cli.results.notes import add_notes
-from maxent_cli.results.solution import Query, Solution, SolverRun
+from maxent_cli.results.solution import Expectation, Query, Solution, SolverRun
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.batch import BatchNewton
@@ -30,17 +30,19 @@ from maxent_cli.workflows.options import Options
 # A file with any other key is solved one problem at a time.
 _PLAIN_KEYS = {
     "title", "params", "support", "each", "where", "prior", "features", "constraints", "queries", "total", "integer",
+    "expect", "weight_ratio",
 }  # fmt: skip
 _PLAIN_OPTIONS = (
     "params", "support", "data", "sweep", "tolerance", "seed", "expand", "wanting_one_answer",
     "needs_outcomes", "writing_outcomes",
 )  # fmt: skip
+_FIGURES = ("entropy", "kl", "ess", "min_ratio", "max_ratio", "chi2")
 
 
 def may_be_batched(file: ProblemFile, options: Options) -> bool:
     """Whether nothing is asked for that only a single solve gives."""
     plain = Options(**{name: getattr(options, name) for name in _PLAIN_OPTIONS})
-    return file.document.keys() <= _PLAIN_KEYS and plain == options
+    return file.document.keys() <= _PLAIN_KEYS and plain == options and not isinstance(file.problem.expect, Text)
 
 
 class Stated(NamedTuple):
@@ -80,12 +82,27 @@ class Batch:
         self.rehearse(BatchScope(model.names, lambda _: None, 1, None))
         others = np.column_stack([*self._asked.values(), np.log(self._prior)])
         self._verifier = BatchVerifier(self._features, self._prior, others)
-        self._shared, self.size = Shared(model, self._features, self._verifier), self._features.size
+        # Caps that an answer keeps without being made to leave it optimal. One that breaks them is solved alone.
+        least, greatest, _ = model.ratio_limits or (None, None, None)
+        self._caps = model.names.number(least) if least else 0, model.names.number(greatest) if greatest else np.inf
+        if not 0 <= self._caps[0] <= self._caps[1]:
+            raise Unbatchable
+        self._expect = tuple(Expectation(name, True, own.span.position) for name, own in model.expectations)
+        self._shared, self.size = (
+            Shared(replace(model, ratio_limits=None), self._features, self._verifier),
+            self._features.size,
+        )
         self._notes: dict[bytes, tuple[Diagnostic, ...]] = {}
 
     def rehearse(self, constants: BatchScope) -> None:
         """Raises whatever the queries would."""
-        BatchQueries(constants, self._ask, dict.fromkeys(SUMMARIES, np.ones(1))).answers(self.model.queries)
+        self._answered(BatchQueries(constants, self._ask, dict.fromkeys(_FIGURES, np.ones(1))))
+
+    def _answered(self, scope: BatchQueries) -> tuple[dict[str, Floats], Mask]:
+        """The queries, and the problems in which they all have values and nothing that is expected is in doubt."""
+        queries = scope.answers(self.model.queries)
+        checks = [*map(np.isfinite, queries.values()), *(scope.surely_hold(own) for _, own in self.model.expectations)]
+        return queries, np.asarray(np.all(checks, axis=0))
 
     def _ask(self, tree: Node) -> Floats:
         space = self.model.support.space
@@ -98,13 +115,14 @@ class Batch:
         """Those that it could solve and verify, by number. `finish` takes that number and a solution's fields."""
         with np.errstate(all="ignore"):
             claimed, verdicts, iterations = self._solved(stated)
-            figures = self._figures(verdicts, constants.totals)
             count = stated.low.shape[1]
-            asked = dict(zip(self._asked, verdicts.means.T[count:], strict=False))
-            queries = BatchQueries(constants, asked.__getitem__, figures).answers(self.model.queries)
             achieved = verdicts.means[:, :count] * stated.units
             residuals = achieved - np.clip(achieved, stated.low, stated.high)
-        is_done = verdicts.is_optimal & np.isfinite(np.array([verdicts.log_z, *queries.values()])).all(axis=0)
+            figures = self._figures(verdicts, constants.totals, np.where(stated.sigma > 0, residuals / stated.sigma, 0))
+            asked = dict(zip(self._asked, verdicts.means.T[count:], strict=False))
+            queries, is_answered = self._answered(BatchQueries(constants, asked.__getitem__, figures))
+        is_uncapped = (self._caps[0] <= figures["min_ratio"]) & (figures["max_ratio"] < self._caps[1])
+        is_done = verdicts.is_optimal & is_answered & is_uncapped
         if isinstance(self.model.support, Grid):  # a flat answer may be a named family
             is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE
             is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
@@ -118,7 +136,7 @@ class Batch:
         is_exact = (stated.low == stated.high) & (stated.sigma == 0)
         patterns = (claimed.forced + 3 * (is_exact | (claimed.multipliers != 0) & (stated.sigma == 0))).astype(np.int8)
         for at in np.flatnonzero(is_done).tolist():
-            entropy, kl, ess, least, greatest, log_z, total, *values = numbers[at].tolist()
+            entropy, kl, ess, least, greatest, _, log_z, total, *values = numbers[at].tolist()
             total = total if has_total else None
             answer = Member(self._shared, claimed, at, total, stated.units[at])
             table = replace(
@@ -130,7 +148,7 @@ class Batch:
                 at, status="solved", boundary=is_boundary[at], entropy=Entropy(entropy, "shannon", uniform),
                 kl=Information(kl), log_z=None if is_boundary[at] else log_z, total=total, constraints=table,
                 queries=dict(zip(queries, map(Query, values), strict=True)),
-                weights=Weights(ess, least, greatest, outcomes),
+                weights=Weights(ess, least, greatest, outcomes), expect=self._expect,
                 diagnostics=self._notes_for(patterns[at], answer),
                 solver=SolverRun("newton", int(iterations[at]), enumeration.NAME),
                 tabulate=answer.distribution, quantiles=dict, sample=answer.samples,
@@ -147,7 +165,7 @@ class Batch:
             run.iterations,
         )
 
-    def _figures(self, verdicts: Verdicts, totals: Floats) -> dict[str, Floats]:
+    def _figures(self, verdicts: Verdicts, totals: Floats, misfits: Floats) -> dict[str, Floats]:
         model, space = self.model, self.model.support.space
         # The ratio of an outcome whose p is its share of the prior.
         is_stated = model.total_position and model.binding.file.problem.prior
@@ -158,6 +176,7 @@ class Batch:
             "ess": 1 / verdicts.sum_of_squares,
             "min_ratio": verdicts.least_ratio * scale,
             "max_ratio": verdicts.greatest_ratio * scale,
+            "chi2": np.square(misfits).sum(axis=1),
         }
 
     def _notes_for(self, pattern: Indices, answer: Member) -> tuple[Diagnostic, ...]:
@@ -177,7 +196,8 @@ class Batch:
 def _require_plain(model: Model) -> None:
     constraints, support = model.constraints, model.support
     is_plain = (
-        isinstance(support, Rows | Grid)
+        (isinstance(support, Rows) or (isinstance(support, Grid) and model.data is None))
+        and not model.balances
         and 0 < len(constraints) <= settings.BATCH_MOST_COLUMNS
         and support.space.size * len(constraints) <= settings.BATCH_MOST_FEATURE_VALUES
         and all(claim.moment is None and claim.divisor is None for claim, *_ in constraints.claims())

@@ -1,18 +1,23 @@
 """Constants and queries, evaluated for many problems at once. Each value has an entry for each problem."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from maxent_cli.language.comparisons import ORDERINGS
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, guarded, walk
 from maxent_cli.language.values import Value
 from maxent_cli.model.evaluation.names import Names, PointScope
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
 
 # A name's values, or None for a name that is the same in every problem.
 Varying = Callable[[Node], Value | None]
+# Relative gaps that are far below, and far above, what `expect` forgives.
+_SURELY_EQUAL, _SURELY_APART = 1e-12, 1e-4
 
 
 class Unbatchable(Exception):
@@ -48,6 +53,20 @@ class BatchQueries(PointScope):
         for name, tree in queries.items():
             self._own[name] = np.broadcast_to(numbers(tree, self), self._constants.count)
         return {name: self._own[name] for name in queries}
+
+    def surely_hold(self, expectation: Statement) -> Mask:
+        """Where it holds whatever the answer's error. The other problems are judged one at a time."""
+        claim, holds = expectation.claim, np.ones(self._constants.count, bool)
+        if claim.kind != "compare":
+            raise Unbatchable
+        slack = numbers(expectation.tolerance, self) if expectation.tolerance else 0.0
+        sides = [numbers(side, self) for side in claim.args]
+        for symbol, (left, right) in zip(claim.operators, pairwise(sides), strict=True):
+            is_equal = np.abs(left - right) <= slack + _SURELY_EQUAL * np.maximum(np.abs(left), np.abs(right))
+            is_apart = np.abs(left - right) > _SURELY_APART * np.maximum(np.maximum(np.abs(left), np.abs(right)), 1)
+            is_so = ORDERINGS[symbol](left, right)
+            holds &= is_so | (is_equal & np.isfinite(left - right)) if symbol in ("=", "<=", ">=") else is_so & is_apart
+        return holds
 
     def lookup(self, name: Node) -> Value:
         return self._own[name.word] if name.word in self._own else self._constants.lookup(name)

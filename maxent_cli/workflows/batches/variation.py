@@ -44,6 +44,8 @@ class Variation:
         for key, value in file.document.items():
             if key in ("params", "total", "queries"):
                 self._as_expressions(_texts(value))
+            elif key == "expect":
+                self._as_expectations(_texts(value))
             elif key == "constraints":
                 for item in value if isinstance(value, list) else ():
                     self._as_constraint(item)
@@ -72,6 +74,13 @@ class Variation:
                 self._as_tree(parse_expression(text.source))
             except ProblemError:
                 self._as_shape([text])
+
+    def _as_expectations(self, texts: Iterable[Text]) -> None:
+        for text in filter(self.moves, texts):
+            if (statement := parse_statement(text.source)).loops:
+                self._as_shape([text])
+            for tree in statement.trees:
+                self._as_tree(tree)
 
     def _as_tree(self, tree: Node) -> None:
         """Arithmetic works on arrays as it does on numbers. What stands inside anything else shapes the problem."""
