@@ -59,7 +59,7 @@ class NumberCells(Cells):
         if self._values.dtype.kind == "b":
             return self._values if self._missing is None else self.labels()
         is_short = self._values.dtype.kind == "f" and self._values.itemsize < 8
-        numbers = _as_printed(self._values) if is_short else self._values.astype(np.float64, copy=False)
+        numbers = as_printed(self._values) if is_short else self._values.astype(np.float64, copy=False)
         if self._missing is not None:
             numbers = np.where(self._missing, np.nan, numbers)
         if self._values.dtype.kind != "f" and has_long_integers(numbers):
@@ -85,7 +85,7 @@ class NumberCells(Cells):
         return codes, distinct[by_appearance]
 
 
-def _as_printed(values: NDArray[Any]) -> Floats:
+def as_printed(values: NDArray[Any]) -> Floats:
     """The float32 0.1 as 0.1, which is what a problem compares it with, rather than 0.10000000149."""
     from maxent_cli.tables.arrow import from_numpy, to_numpy
 

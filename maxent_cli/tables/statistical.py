@@ -1,6 +1,6 @@
 """SPSS and Stata files, through pyreadstat."""
 
-import importlib
+import importlib.util
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +13,10 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
-from maxent_cli.tables.cells import Cells, NumberCells, text_of
+from maxent_cli.tables.cells import Cells, NumberCells, as_printed, text_of
 from maxent_cli.tables.columns import CellTable, by_row_number
 from maxent_cli.tables.levels import labels_from
+from maxent_cli.tables.readstat_process import Unreadable, reading
 
 PROGRAMS = {".sav": "SPSS", ".dta": "Stata"}
 INSTALL_HINT = "install it with: pip install 'maxent-cli[stats]'"
@@ -33,7 +34,6 @@ class Variable:
     # SPSS declares ranges of codes missing; Stata has the letters of .a to .z.
     missing_ranges: Sequence[Mapping[str, Any]] = ()
     missing_letters: Sequence[str] = ()
-    is_single: bool = False
 
     def is_missing(self, value: Any) -> bool:
         if value is None or value != value or value == "" or value in self.missing_letters:
@@ -53,33 +53,36 @@ class StatisticalTable(CellTable):
 
 def read_statistical(path: Path, source: str, encoding: str | None, named_at: Position | None) -> StatisticalTable:
     suffix = path.suffix.lower()
-    try:
-        pyreadstat = importlib.import_module("pyreadstat")
-    except ImportError:
+    if importlib.util.find_spec("pyreadstat") is None:
         message = f"reading the {PROGRAMS[suffix]} file {source} needs pyreadstat"
-        raise invalid("table-file", message, named_at, INSTALL_HINT) from None
-    read = pyreadstat.read_sav if suffix == ".sav" else pyreadstat.read_dta
-    options = {"output_format": "dict", "encoding": encoding, "user_missing": True}
+        raise invalid("table-file", message, named_at, INSTALL_HINT)
     try:
-        _, about = read(str(path), metadataonly=True, **options)
-        require_memory(_BYTES_PER_CELL * (about.number_rows or 0) * about.number_columns, f"reading {source}", named_at)
-        columns, about = read(str(path), **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        with reading(path, encoding) as receive:
+            _, about = receive()
+            cells = (about.number_rows or 0) * about.number_columns
+            require_memory(_BYTES_PER_CELL * cells, f"reading {source}", named_at)
+            columns, about = receive()
+    except Unreadable as error:
         message = f"{source} cannot be read as a file of {PROGRAMS[suffix]}: {error}"
         hint = "save it again; if its text is in an old code page, give the `encoding` key"
         raise invalid("table-corrupt", message, Position(source), hint) from None
     variables = {
         name: Variable(
-            values.tolist() if isinstance(values, np.ndarray) else values,
+            _in_double_precision(values) if about.readstat_variable_types.get(name) == "float" else values,
             about.column_names_to_labels.get(name),
             about.variable_value_labels.get(name, {}),
             about.missing_ranges.get(name, ()),
             about.missing_user_values.get(name, ()),
-            about.readstat_variable_types.get(name) == "float",
         )
         for name, values in columns.items()
     }
     return StatisticalTable(source, suffix, variables)
+
+
+def _in_double_precision(values: Sequence[Any]) -> list[Any]:
+    """Stata's default type is the 32-bit float."""
+    numbers = as_printed(np.array([value if isinstance(value, float) else 0 for value in values], np.float32)).tolist()
+    return [number if isinstance(value, float) else value for value, number in zip(values, numbers, strict=True)]
 
 
 def _cells(variable: Variable) -> Cells:
@@ -88,7 +91,7 @@ def _cells(variable: Variable) -> Cells:
     codes = np.array([code_of.get(value, MISSING) for value in variable.values], np.intp)
     are_numbers = all(isinstance(value, int | float) for value in present)
     if are_numbers and not any(value in variable.value_labels for value in present):
-        kind = np.float32 if variable.is_single else np.int64 if set(map(type, present)) == {int} else np.float64
+        kind = np.int64 if set(map(type, present)) == {int} else np.float64
         return NumberCells(np.array([*present, 0], kind)[codes], codes == MISSING)
     texts = [variable.value_labels.get(value, "").strip() or text_of(value) for value in present]
     uses = Counter(texts)

@@ -267,3 +267,15 @@ def test_a_caller_can_use_highs_with_other_threads(solve):
     assert (six["low"], six["high"]) == approx((0, 0.6))
     assert callers_run() == highspy.HighsStatus.kOk
     highspy.Highs.resetGlobalScheduler(True)
+
+
+def test_a_crash_of_the_reader_is_an_error_in_the_file(solve, poll, folder, monkeypatch):
+    (folder / "crashing").mkdir()
+    (folder / "crashing/pyreadstat.py").write_text("import os\nos._exit(139)\n")
+    monkeypatch.setenv("PYTHONPATH", str(folder / "crashing"))
+    assert solve(POLL.format(poll)).objects[0]["diagnostics"][0]["code"] == "table-corrupt"
+
+
+def test_statas_floats_are_the_decimals_that_they_print_as(solve):
+    pd.DataFrame({"x": [0.1, 0.2]}, dtype="float32").to_stata("t.dta", write_index=False)
+    assert p_of(solve("support: t.dta\nwhere: x <= 0.1")) == [1, None]
