@@ -21,7 +21,9 @@ class Unreadable(Exception):
 def reading(path: Path, encoding: str | None) -> Iterator[Callable[[], tuple[dict[str, Any], Any]]]:
     """Gives a function that returns (columns, metadata): at its first call with no rows, and at its second with all."""
     command = [sys.executable, "-P", __file__, str(path), encoding or ""]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
 
         def receive() -> tuple[dict[str, Any], Any]:
             assert child.stdout is not None
@@ -44,7 +46,9 @@ def _send(path: str, encoding: str) -> None:
     read = pyreadstat.read_sav if path.lower().endswith(".sav") else pyreadstat.read_dta
     for is_first in (True, False):
         try:
-            message = read(path, metadataonly=is_first, output_format="dict", encoding=encoding or None, user_missing=True)
+            message = read(
+                path, metadataonly=is_first, output_format="dict", encoding=encoding or None, user_missing=True
+            )
         except Exception as error:
             message = str(error)
         pickle.dump(message, sys.stdout.buffer)

@@ -16,7 +16,6 @@ from maxent_cli.problem.nodes import Entries, Frame, Text
 from maxent_cli.problem.schema import Each, TableFile
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.tables.table import Table, loose
-from maxent_cli.tables.totals import refuse_totals, total_labels
 
 TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 
@@ -58,6 +57,8 @@ class TableCache:
 
     def open(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], *, keep_totals: bool = False) -> Table:
         """A table that lists levels, so that NA in it is one."""
+        from maxent_cli.tables.totals import refuse_totals
+
         table = self._as_read(spec, file, wanted, None)
         if not keep_totals:
             refuse_totals(table)
@@ -67,6 +68,8 @@ class TableCache:
         self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None, names: Names
     ) -> Table:
         """The support's table, or data. `replacement` is a path from the command line, which stands in for it."""
+        from maxent_cli.tables.totals import refuse_totals, total_labels
+
         table = self._as_read(spec, file, wanted, replacement)
         if table not in self._observations or self._observations[table][0] is not file:
             named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
