@@ -56,6 +56,7 @@ def notes(solution, code):
         LONG,
         "area,sex,year,people\n" + "".join(",2021,".join(row.rsplit(",", 1)) + "\n" for row in LONG.split()[1:]),
         "area,f,m\nnorth,310,250\nsouth,180,260\n",
+        "area,year,f,m,Total\nnorth,2021,310,250,560\nsouth,2021,180,260,440\n",
         ",f,m,Total\nnorth,310,250,560\nsouth,180,260,440\nTotal,490,510,1000\n",
         "Census by area\n\nsex,Total,south,north\nTotal,1000,440,560\nm,510,260,250\nf,490,180,310\n",
         "area,town,f,m\nnorth,n1,300,200\nnorth,n2,10,50\nnorth,Total,310,250\nsouth,s1,180,260\n",
@@ -94,6 +95,17 @@ def test_a_table_that_would_be_misread_is_refused_at_its_row(problem, item, tabl
     [error] = errors(problem(item, table=table))
     assert (error.position.file, error.position.line) == ("c.csv", line)
     assert says in f"{error.message}; {error.hint}"
+
+
+def test_the_total_row_of_row_percents_is_no_sum(problem):
+    table = "area,f,m,Total\nnorth,60,40,100\nsouth,45,55,100\nTotal,52,48,100\n"
+    p = solved(problem("{margin: sex, by: area, target: c.csv}", table=table)).p
+    assert_allclose([p @ (NORTH & WOMAN), p @ (~NORTH & WOMAN)], [0.6 * 7 / 16, 0.45 * 9 / 16])
+
+
+def test_each_towns_percents_do_not_add_up_to_a_total(problem):
+    [error] = errors(problem(BY_SEX, table="town,f,m\nn1,60,40\nn2,45,55\ns1,50,50\n"))
+    assert "sum to 300" in error.message
 
 
 def test_many_margins_in_one_table_each_have_their_own_unit(problem):

@@ -8,8 +8,8 @@ import numpy as np
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.levels import Levels
-from maxent_cli.model.margins.target_columns import amounts_in, is_numeric, learnt, rounding_of
-from maxent_cli.model.margins.targets import Typed
+from maxent_cli.model.margins.target_columns import amounts_in, is_numeric, learnt
+from maxent_cli.model.margins.targets import Typed, rounding_of
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
 from maxent_cli.tables.totals import says_total
@@ -39,18 +39,21 @@ def from_crosstab(table: Table, across: Levels, down: dict[str, Levels | None], 
         amounts=np.column_stack([part.amounts for part in parts]).ravel(),
         last_digits=np.column_stack([part.last_digits for part in parts]).ravel(),
         leeway=np.column_stack([part.leeway for part in parts]).ravel(),
-        has_percent_sign=any(part.has_percent_sign for part in parts),
+        are_percents=any(part.are_percents for part in parts),
         origins=np.repeat(np.arange(table.size), len(parts)),
     )
     places = np.arange(len(whole.amounts)).reshape(table.size, -1)
-    for name in total_columns:
+    # In a table of each row's shares the Total row is their mean, and no sum. Likewise for columns.
+    body = whole.taken(places[rows].ravel())
+    by_row, by_column = (body.sums_to_one_whole(parts, (1, 100)) for parts in (body.origins, body.codes[0]))
+    for name in () if by_column else total_columns:
         for row in range(table.size):
             _check(whole.taken(places[row]), columns[name], row, table.position(row, name))
-    for row in np.flatnonzero(is_total_row).tolist():
+    for row in () if by_row else np.flatnonzero(is_total_row).tolist():
         summed = _rows_under(table, row, rows, [name for name, own in zip(down, labels, strict=True) if not own[row]])
         for name in levels:
             _check(columns[name].taken(summed), columns[name], row, table.position(row, name))
-    return whole.taken(places[rows].ravel())
+    return body
 
 
 def _rows_under(table: Table, total: int, rows: Indices, other_labels: list[str]) -> Indices:

@@ -72,8 +72,3 @@ def is_numeric(table: Table, column: str) -> bool:
         if isinstance(cells, Labels)
         else bool(np.isfinite(cells).any())
     )
-
-
-def rounding_of(last_digits: float) -> float:
-    """How far from their true sum some rounded figures can add up, given the sum of their last digits."""
-    return last_digits / 2 * (1 + 1e-9)

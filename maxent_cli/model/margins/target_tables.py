@@ -14,9 +14,8 @@ from maxent_cli.model.margins.target_columns import (
     is_numeric,
     learnt,
     level_texts,
-    rounding_of,
 )
-from maxent_cli.model.margins.targets import Typed, first_repeat
+from maxent_cli.model.margins.targets import Typed, first_repeat, rounding_of
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table, loose
@@ -56,7 +55,8 @@ class TargetTable:
             typed = amounts_in(table, column)
         else:
             shared = {name: key for name, key in shared.items() if not across.knows(name)}
-            typed = from_crosstab(table, across, {**own, **shared}, [name for name in others if name not in shared])
+            headed = [name for name in others if across.knows(name) or not (name in shared or self._is_one_year(name))]
+            typed = from_crosstab(table, across, {**own, **shared}, headed)
         return self._summed(typed, keys, own, shared, across)
 
     def _heads_columns(self, key: Levels) -> bool:
@@ -88,7 +88,7 @@ class TargetTable:
 
     def _is_one_year(self, name: str) -> bool:
         levels = self.table.labels(name).levels
-        return len(levels) == 1 and levels[0].isdecimal() and int(levels[0]) in _YEARS
+        return len(levels) == 1 < self.table.size and levels[0].isdecimal() and int(levels[0]) in _YEARS
 
     def _combinations(self, names: Sequence[str]) -> Indices:
         labels = [self.table.labels(name) for name in names]
@@ -124,6 +124,7 @@ class TargetTable:
             if shared or (across and across not in keys):
                 raise invalid("margin", "the target has this cell twice", body.position(repeat[1]))
         codes = {key: learnt(key, labels_in(body, name, key))[entry_rows] for name, key in own.items()}
+        layers = typed.codes[0] if across and not shared else self._combinations([*shared])[typed.origins]
         typed = replace(typed, codes=tuple(typed.codes[0] if key is across else codes[key] for key in keys))
         if not shared and (across is None or across in keys):
             return typed
@@ -140,6 +141,7 @@ class TargetTable:
             amounts=summed(typed.amounts),
             last_digits=summed(typed.last_digits),
             leeway=summed(typed.leeway),
+            are_percents=typed.are_percents or typed.sums_to_one_whole(layers, (100,)),
         )
         return sums.taken(np.argsort(first))
 

@@ -17,6 +17,14 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 OBSERVED, SUPPRESSED = "observed", "suppressed"
 
+# A sum that is further off than this has a typo in it, however few digits were typed.
+MOST_RESCALING = 0.02
+
+
+def rounding_of(last_digits: float) -> float:
+    """How far from their true sum some rounded figures can add up, given the sum of their last digits."""
+    return last_digits / 2 * (1 + 1e-9)
+
 
 @dataclass(frozen=True)
 class Typed:
@@ -27,7 +35,8 @@ class Typed:
     last_digits: Floats
     # How far above its amount a suppressed cell may lie, and 0 for the others.
     leeway: Floats
-    has_percent_sign: bool
+    # Whether the amounts have a `%`, or sum to 100 in each part of the table that they were summed from.
+    are_percents: bool
     # Of an entry as it was read, which `origins` numbers.
     locate: Callable[[int], Position]
     origins: Indices
@@ -39,6 +48,12 @@ class Typed:
     @property
     def suppressed(self) -> Mask:
         return self.leeway > 0
+
+    def sums_to_one_whole(self, parts: Indices, wholes: Sequence[float]) -> bool:
+        """Whether there are several parts, and each sums to the same one of these, within its rounding."""
+        sums, digits = (np.bincount(parts, own)[np.unique(parts)] for own in (self.amounts, self.last_digits))
+        slack = np.minimum(rounding_of(1) * digits, MOST_RESCALING * sums) + 1e-9
+        return len(sums) > 1 and any((np.abs(sums - whole) <= slack).all() for whole in wholes)
 
     def position(self, cell: int) -> Position:
         return self.locate(int(self.origins[cell]))

@@ -9,11 +9,9 @@ from maxent_cli.diagnostics import Findings, Position, counted, invalid
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.margins.drafts import Draft
-from maxent_cli.model.margins.target_columns import rounding_of
-from maxent_cli.model.margins.targets import Typed
+from maxent_cli.model.margins.targets import MOST_RESCALING, Typed, rounding_of
 from maxent_cli.solver.arrays import Floats, Indices
 
-_MOST_RESCALING = 0.02
 # A smaller sum may well be percents with a typo.
 _SURELY_COUNTS = 200
 
@@ -29,7 +27,7 @@ class Amounts(NamedTuple):
 def sum_of_counts(draft: Draft) -> float | None:
     """The size of the population, if this margin leaves no doubt of it."""
     typed = draft.typed
-    if typed.has_percent_sign or typed.observed.any() or typed.suppressed.any():
+    if typed.are_percents or typed.observed.any() or typed.suppressed.any():
         return None
     sums = totals(draft.group_of, typed.amounts, len(draft.groups or [None]) + 1)
     if sums.max() <= _SURELY_COUNTS:
@@ -39,7 +37,7 @@ def sum_of_counts(draft: Draft) -> float | None:
 
 def are_counts(typed: Typed) -> bool:
     """Where there is no total to compare them with."""
-    if typed.has_percent_sign or typed.observed.any():
+    if typed.are_percents or typed.observed.any():
         return False
     amount = float(typed.amounts.sum())
     is_percents = not typed.suppressed.any() and _rounds_to(typed, 100)
@@ -48,7 +46,7 @@ def are_counts(typed: Typed) -> bool:
 
 def _rounds_to(typed: Typed, expected: float) -> bool:
     gap = abs(float(typed.amounts.sum()) - expected)
-    return gap <= 1e-9 * expected or gap <= min(rounding_of(typed.last_digits.sum()), _MOST_RESCALING * expected)
+    return gap <= 1e-9 * expected or gap <= min(rounding_of(typed.last_digits.sum()), MOST_RESCALING * expected)
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,7 @@ class Units:
         """With cells suppressed, the sum of the others does not show the unit."""
         amount = float(typed.amounts.sum())
         sums = f"the targets of {what} that are not suppressed sum to {write_number(amount, 10)}"
-        if typed.has_percent_sign:
+        if typed.are_percents:
             whole, unit = 100.0, "percents"
         elif amount <= 1 + 1e-9 and ((typed.amounts % 1).any() or not self.total_position):
             whole, unit = 1.0, "probabilities"

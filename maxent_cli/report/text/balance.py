@@ -22,7 +22,7 @@ def _blocks(table: BalanceTable, width: int) -> list[list[Text]]:
         rows.append([styled(table.arms[at].name, HEADING), *[""] * 5])
         rows += map(_cells, table.of_arm(at))
     means = grid(["covariate", "target", "before", "after", "SMD before", "SMD after"], rows, "<>>>>>", width)
-    remark = asides(f"An SMD is (mean − target) ÷ the standard deviation in {source}.", width)
+    remark = asides("An SMD is (mean − target) ÷ the standard deviation among those rows.", width)
     sizes = grid(["group", "rows", "effective size", "of its rows"], map(_sizes, table.arms), "<>>>", width)
     return [[heading, *means, *remark], sizes]
 
