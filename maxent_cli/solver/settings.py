@@ -66,6 +66,8 @@ LONGEST_STEP_UNDER_LIMITS: Final = 1e6
 # The usual constants of the Wolfe conditions for Newton's method.
 SUFFICIENT_DECREASE: Final = 1e-4
 CURVATURE_CONDITION: Final = 0.9
+# Where the dual is a broken line, any other point shows the next Hessian none of its bends, and the steps zigzag.
+EXACT_CURVATURE_CONDITION: Final = 0.01
 # The rounding error of the dual's value and of its slope, relative to the size of their terms.
 VALUE_ROUNDING: Final = 1e-14
 SLOPE_ROUNDING: Final = 1e-13

@@ -15,8 +15,7 @@ def judged(kind, place):
     problems = [random_problem(seed + 100 * KINDS.index(kind), kind, place) for seed in SEEDS]
     solutions = [solved(problem) for problem in problems]
     faults = [fault.kind for pair in zip(problems, solutions, strict=True) for fault in faults_of(*pair)]
-    # A condensate shared among levels beside a face needs more digits of λ than a float has to pass the verifier.
-    assert faults == [] or (kind, place, faults) == ("bose-einstein", "near", ["not_converged"])
+    assert faults == []
     return solutions
 
 

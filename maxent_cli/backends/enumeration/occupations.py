@@ -34,6 +34,12 @@ class _Searched(Entropy):
     def _budget(self) -> float:
         return float(1 - self._pinned.sum())
 
+    def _break_even(self, scores: Floats) -> float:
+        """The score of the last outcome to be filled, if the highest go first."""
+        everywhere = np.zeros(self.region.size)
+        everywhere[self._free] = scores
+        return float(self.region.best(everywhere)[1][0])
+
     @abstractmethod
     def _settle(self, scores: Floats, alpha: float | None) -> State:
         """The state of the movable outcomes alone."""
@@ -77,6 +83,8 @@ class Capped(_Searched):
             # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
             return over, over / -np.log1p(-over / slope) if 0 < abs(over) < slope else slope
 
+        if np.ptp(scores) > _LONGEST_SWING and (alpha is None or not clipped(alpha)[1].any()):
+            alpha = -self._break_even(scores)
         alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
         p, inside = clipped(alpha)
         held = p > 0
@@ -106,7 +114,7 @@ class FermiDirac(_Searched):
             slopes = np.exp(logs - np.where(below, sides[1], sides[0])) / (1 + np.exp(-distance))
             return sides[0] - sides[1], float(slopes.sum())
 
-        alpha = scalar_root(imbalance, float(-self.region.best(self._spread(scores))[1][0]))
+        alpha = scalar_root(imbalance, -self._break_even(scores))
         z = scores + alpha
         p = capacity * np.exp(-np.logaddexp(0, -z))
         value = capacity @ np.logaddexp(0, z) - alpha * self._budget
@@ -114,11 +122,6 @@ class FermiDirac(_Searched):
 
     def score_for(self, p: Floats) -> Floats:
         return np.asarray(np.log(p) - np.log(self.region.limits[1] - p) - self.tilt)
-
-    def _spread(self, scores: Floats) -> Floats:
-        everywhere = np.zeros(self.region.size)
-        everywhere[self._free] = scores
-        return everywhere
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ class _ScoreLine(Line[OutcomePoint]):
         self._is_stiff = False
         if needs_anchor(program, step):
             anchor, self._is_stiff = int(weights.argmax()), not program.entropy.can_condense
+            self.is_broken = self._is_stiff and program.region.lower is not None
             self._change, self._offset_change = anchored_scores(program, step, anchor)
             self._scores, self._offset = start.scores - start.scores[anchor], start.offset + start.scores[anchor]
         else:

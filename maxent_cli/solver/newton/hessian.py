@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import EPSILON, Floats, Mask
 from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 from maxent_cli.solver.targets import Targets
 
@@ -62,6 +62,7 @@ class _Explicit(Hessian):
         # A column that is little more than rounding must not be blown up to mingle with the rest.
         least = targets.leeway(size * self._unit) / (_MOST_BLUR * self._unit)
         self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
+        self._true_sizes = np.where(size < least, np.maximum(size / self.scale, EPSILON), 1.0)
         self._noise = targets.sigma / self.scale
         self._blur = targets.leeway(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
@@ -93,7 +94,7 @@ class _Explicit(Hessian):
             flat = descent - vectors @ along
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
-                step += flat * max(_FLAT_STRIDE * self._unit / float(np.linalg.norm(flat)), 1)
+                step += flat * max(_FLAT_STRIDE * self._unit / float(np.linalg.norm(flat * self._true_sizes[free])), 1)
         solution[free] = step
         return solution / self.scale
 

@@ -20,9 +20,12 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
     first_value, first_slope = dual_value(start, targets), -abs(slope(start, 1))
     terms = abs(first_value) + abs(start.value) + np.abs(start.multipliers) @ np.abs(targets.ends(start.multipliers))
     noise = settings.VALUE_ROUNDING * (1 + terms)
+    curvature = settings.EXACT_CURVATURE_CONDITION if line.is_broken else settings.CURVATURE_CONDITION
 
     def overshoots(length: float, trial: P) -> bool:
         rise = dual_value(trial, targets) - first_value
+        if line.is_broken:
+            return not slope(trial, -1) <= -curvature * first_slope
         if not abs(rise) <= noise:
             return not rise <= settings.SUFFICIENT_DECREASE * length * first_slope
         if line.largest_change(-np.inf) < settings.SURELY_QUADRATIC_CHANGE:
@@ -31,7 +34,7 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
         return slope(trial, -1) > -first_slope + settings.SLOPE_ROUNDING * line.slope_size(trial)
 
     def is_steep(trial: P) -> bool:
-        shortfall = settings.CURVATURE_CONDITION * first_slope - slope(trial, -1)
+        shortfall = curvature * first_slope - slope(trial, -1)
         return shortfall > 0 and shortfall > settings.SLOPE_ROUNDING * line.slope_size(trial)
 
     corners = np.where(targets.is_interval & (start.multipliers * step < 0), -start.multipliers / step, np.inf)

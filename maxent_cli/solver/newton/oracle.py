@@ -43,6 +43,8 @@ class Line(ABC, Generic[P]):
 
     # The Newton decrement √(stepᵀ ∇²A step): the root mean square of the step's change in log p.
     decrement: float
+    # Whether the dual is nearly a broken line, so that a step should end on the bend where its slope turns.
+    is_broken: bool = False
 
     @abstractmethod
     def largest_change(self, least_weight: float) -> float:
