@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
+from maxent_cli.limits import require_memory
 from maxent_cli.tables.aligned import with_tabs
 from maxent_cli.tables.annotations import ROWS_COMPARED, RULE, note_rows
 from maxent_cli.tables.arrow import Arrow, from_texts
@@ -29,6 +30,8 @@ _LONE_HEADING = re.compile(rb'"[^"\r\n]+"\r?\n"[^"\r\n]+"([,;\t ])\S')
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _HEAD_LINES = 1000
 _LARGEST = 2**31 - 1
+# Each cell is then a Python string.
+_MEMORY_PER_UNEVEN_BYTE = 20
 _BLOCK_BYTES = 2**22
 
 
@@ -168,8 +171,10 @@ def _starts_with_row_names(cells: Sequence[str], top: Sequence[Record], body: _T
 
 def _columns(body: _Text, header: Record, width: int, source: str) -> list[Arrow]:
     """pyarrow takes only rows of one length, which nearly all files have."""
-    even = _even_columns(body, header, width)
-    return even or _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
+    if even := _even_columns(body, header, width):
+        return even
+    require_memory(_MEMORY_PER_UNEVEN_BYTE * len(body.data), f"reading {source}, whose rows differ in length,")
+    return _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
 
 
 def _even_columns(body: _Text, header: Record, width: int) -> list[Arrow] | None:
