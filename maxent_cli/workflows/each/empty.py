@@ -120,7 +120,7 @@ def _cells_of(item: schema.Margin | schema.Margins, model: Model) -> Iterator[_R
     for draft in Drafter(model.names, model.support, model.data, open_table).drafts(item):
         typed = draft.typed
         sums = np.bincount(draft.group_of, typed.amounts)[:, None]
-        are_shares = typed.has_percent_sign or (np.abs(sums / [1, 100] - 1) < _ROUNDED_SHARES).any(axis=1).all()
+        are_shares = typed.are_percents or (np.abs(sums / [1, 100] - 1) < _ROUNDED_SHARES).any(axis=1).all()
         for name, amount in zip(draft.cells.names(slice(None)), typed.amounts.tolist(), strict=True):
             is_count = not (are_shares or typed.observed.any())
             yield _Row(name, draft.position, amount - draft.within, amount + draft.within, draft.sigma, is_count)
