@@ -11,7 +11,7 @@ import typer
 from maxent_cli.cli import options
 from maxent_cli.cli.running import run
 from maxent_cli.cli.streams import unwinding_on_termination
-from maxent_cli.report.base import Report
+from maxent_cli.report.base import Report, TableChoice
 from maxent_cli.report.verdict import solve_exit_code
 from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
@@ -25,6 +25,13 @@ class Format(StrEnum):
     csv = "csv"
 
 
+class Table(StrEnum):
+    distribution = "distribution"
+    constraints = "constraints"
+    queries = "queries"
+    balance = "balance"
+
+
 def solve(
     files: Annotated[list[str], typer.Argument(metavar="FILE", help="Problem files; - is standard input.")],
     format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
@@ -34,6 +41,10 @@ def solve(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write the distribution as .csv, .parquet, .sav or .dta."),
     ] = None,
+    table: Annotated[Table | None, typer.Option("--table", help="What -o and --format csv write.")] = None,
+    replicates: Annotated[
+        bool, typer.Option("--replicates", help="Also write each replicate's final weights: weight_1, weight_2…")
+    ] = False,
     plot: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Draw the answer as .png, .svg or .pdf.")
     ] = None,
@@ -68,15 +79,16 @@ def solve(
       maxent solve survey.yaml --support wave2.csv -o weighted.csv
     """
     format = options.chosen_format(format, Format.json if json else None, Format.text)
-    if summary and format is Format.csv:
+    written_table = _table_choice(table, replicates, expand, is_written=bool(output) or format is Format.csv)
+    writes_outcomes = written_table.name == Table.distribution
+    if summary and format is Format.csv and writes_outcomes:
         raise typer.BadParameter("CSV holds only the distribution, so nothing would be left", param_hint="--summary")
     if trace and (format is Format.csv or (sweeps and format is Format.text)):
         raise typer.BadParameter("neither CSV nor a sweep's table has room for it: use --json", param_hint="--trace")
-    if expand and not (output or format is Format.csv):
-        raise typer.BadParameter("it applies to the rows of -o or --format csv", param_hint="--expand")
     single = {"`--plot`": plot, "`--save`": save, "`--trace` in a text report": trace and format is Format.text}
     single["`--bounds` in a text report"] = bounds and format is Format.text
-    writing = "`-o`" if output else "`--format csv`" if format is Format.csv else None
+    writing = ("`-o`" if output else "`--format csv`" if format is Format.csv else None) if writes_outcomes else None
+    shows_outcomes = not (summary or format is Format.csv or (sweeps and format is Format.text))
     chosen = options.engine_options(
         files,
         assignments=assignments,
@@ -85,7 +97,7 @@ def solve(
         method=method,
         tolerance=tolerance,
         backend=backend,
-        needs_outcomes=bool(writing or plot or bounds or not (summary or (sweeps and format is Format.text))),
+        needs_outcomes=bool(writing or plot or bounds or shows_outcomes),
         writing_outcomes=writing,
         sweeps=sweeps,
         bounds=bounds,
@@ -109,7 +121,7 @@ def solve(
         if output is not None:
             from maxent_cli.report.distribution_file import DistributionFile
 
-            written.append(unfinished.enter_context(DistributionFile(output, inputs, sys.stderr)))
+            written.append(unfinished.enter_context(DistributionFile(output, inputs, sys.stderr, written_table)))
         if save is not None:
             from maxent_cli.report.model_file import ModelFile
 
@@ -118,10 +130,23 @@ def solve(
             if any(save.resolve() == other.resolve() for other in (output, plot) if other):
                 raise typer.BadParameter("another option writes that file too", param_hint="--save")
             written.append(unfinished.enter_context(ModelFile(save, inputs, sys.stderr)))
-        return run(files, chosen, solve_exit_code, _printed(format, with_distribution=not summary), written)
+        return run(
+            files, chosen, solve_exit_code, _printed(format, written_table, with_distribution=not summary), written
+        )
 
 
-def _printed(format: Format, *, with_distribution: bool) -> list[Report]:
+def _table_choice(table: Table | None, replicates: bool, expand: bool, *, is_written: bool) -> TableChoice:
+    for option, is_used in (("--table", table), ("--replicates", replicates), ("--expand", expand)):
+        if is_used and not is_written:
+            raise typer.BadParameter("it applies to the rows of -o or --format csv", param_hint=option)
+        if is_used and option != "--table" and table not in (None, Table.distribution):
+            raise typer.BadParameter(f"it applies to the distribution, not to --table {table}", param_hint=option)
+    if replicates and expand:
+        raise typer.BadParameter("with --expand each row would carry its weights many times", param_hint="--replicates")
+    return TableChoice(str(table or Table.distribution), replicates)
+
+
+def _printed(format: Format, table: TableChoice, *, with_distribution: bool) -> list[Report]:
     if format is Format.json:
         from maxent_cli.report.json_lines import JsonLines
 
@@ -132,7 +157,7 @@ def _printed(format: Format, *, with_distribution: bool) -> list[Report]:
     if format is Format.csv:
         from maxent_cli.report.csv_rows import CsvReport
 
-        return [CsvReport(sys.stdout.buffer), Remarks(sys.stderr)]
+        return [CsvReport(sys.stdout.buffer, table), Remarks(sys.stderr)]
 
     from maxent_cli.report.text.layout import Screen
     from maxent_cli.report.text.report import TextReport

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 
 if TYPE_CHECKING:
     from maxent_cli.results.solution import Solution
+
+
+class TableChoice(NamedTuple):
+    """What a file of rows holds."""
+
+    name: str = "distribution"
+    with_replicates: bool = False
+
+
+THE_DISTRIBUTION = TableChoice()
 
 
 class Report(ABC):

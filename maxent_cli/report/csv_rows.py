@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent_cli.report.base import Report
+from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
 from maxent_cli.report.columns import BATCH_ROWS, batches
+from maxent_cli.report.result_tables import chosen_sheet
 from maxent_cli.report.safe_text import printable
-from maxent_cli.report.sheet import Sheet, require_columns, solution_sheet
+from maxent_cli.report.sheet import Sheet, require_columns
 from maxent_cli.results.solution import Solution
 from maxent_cli.tables.arrow import Arrow, as_text, from_numpy, from_texts, to_numpy
 
@@ -27,14 +28,13 @@ THREADS = min(os.cpu_count() or 1, 4)
 
 
 class CsvReport(Report):
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, table: TableChoice = THE_DISTRIBUTION) -> None:
+        self._stream, self._table = stream, table
         self._encoder = CsvEncoder(terminal=stream.isatty())
 
     def add(self, solution: Solution) -> None:
-        if (distribution := solution.distribution) is None:
+        if (sheet := chosen_sheet(solution, self._table)) is None:
             return
-        sheet = solution_sheet(solution, distribution)
         if self._encoder.header is not None:
             require_columns(solution, sheet, self._encoder.header)
         self._stream.writelines(self._encoder.encode(sheet))

@@ -1,14 +1,14 @@
-"""Distributions as one Parquet table."""
+"""Solutions as one Parquet table."""
 
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from maxent_cli.backends.figures import Distribution
-from maxent_cli.report.base import Report
+from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
 from maxent_cli.report.columns import batches
-from maxent_cli.report.sheet import columns_differ, require_columns, solution_sheet
+from maxent_cli.report.result_tables import chosen_sheet
+from maxent_cli.report.sheet import columns_differ, require_columns
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
@@ -16,23 +16,22 @@ GROUP_ROWS = 1 << 18
 
 
 class ParquetReport(Report):
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, table: TableChoice = THE_DISTRIBUTION) -> None:
+        self._stream, self._table = stream, table
         self._schema: Any = None
         self._writer: Any = None
         self._pending: list[Any] = []
         self._pending_rows = 0
 
     def add(self, solution: Solution) -> None:
-        if (distribution := solution.distribution) is None:
+        if (sheet := chosen_sheet(solution, self._table, has_types=True)) is None:
             return
-        sheet = solution_sheet(solution, distribution, has_types=True)
         if self._schema is not None:
             require_columns(solution, sheet, self._schema.names)
         for rows in batches(sheet.size, GROUP_ROWS):
             group = pa.Table.from_arrays([cells(rows) for cells in sheet.columns.values()], list(sheet.columns))
             if self._schema is None:
-                self._schema = _schema(group, solution, distribution)
+                self._schema = _schema(group, solution) if self._table.name == THE_DISTRIBUTION.name else group.schema
             try:
                 self._pending.append(group if group.schema == self._schema else group.cast(self._schema))
             except pa.ArrowException:
@@ -60,9 +59,10 @@ class ParquetReport(Report):
         self._pending, self._pending_rows = [], 0
 
 
-def _schema(group: Any, solution: Solution, distribution: Distribution) -> Any:
+def _schema(group: Any, solution: Solution) -> Any:
     """A variable of whole numbers is stored as integers, unless a later point or zone might give it others."""
-    if distribution.table is not None or solution.swept or solution.zone:
+    distribution = solution.distribution
+    if distribution is None or distribution.table is not None or solution.swept or solution.zone:
         return group.schema
     discrete = set(distribution.variables) - set(distribution.continuous)
 

@@ -13,7 +13,7 @@ from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import used_levels
 from maxent_cli.report.wording import problem_name, swept_value
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
 from maxent_cli.tables.table import Table
 
@@ -53,19 +53,30 @@ def outcome_sheet(distribution: Distribution, *, has_types: bool = False) -> She
     return Sheet(distribution.size, {name: partial(_variable, distribution, name) for name in distribution.variables})
 
 
-def solution_sheet(solution: Solution, distribution: Distribution, *, has_types: bool = False) -> Sheet:
-    outcomes = outcome_sheet(distribution, has_types=has_types)
-    columns = outcomes.columns
+def with_problem_columns(sheet: Sheet, solution: Solution) -> Sheet:
+    """Led by those that tell this problem from the others of its run."""
+    columns = dict(sheet.columns)
     if solution.swept and (value := swept_value(solution)) is not None:
         columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}
     if zone := solution.zone:
         columns = {free_name(zone.zones.id_column, columns): partial(_constant, zone.id), **columns}
+    return replace(sheet, columns=columns)
+
+
+def solution_sheet(
+    solution: Solution, distribution: Distribution, more: Mapping[str, Floats], *, has_types: bool = False
+) -> Sheet:
+    """`more` holds columns to follow the usual ones."""
+    outcomes = with_problem_columns(outcome_sheet(distribution, has_types=has_types), solution)
+    columns = outcomes.columns
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
         if values is not None:
             columns[free_name(name, columns)] = as_arrow(values).__getitem__
     if (counts := distribution.count) is not None:
         whole = from_numpy(np.nan_to_num(counts).astype(np.int64), np.isnan(counts))
         columns[free_name("count", columns)] = whole.__getitem__
+    for name, values in more.items():
+        columns[free_name(name, columns)] = as_arrow(values).__getitem__
     sheet = replace(outcomes, columns=columns)
     return sheet if (rows := _rows_to_write(solution, distribution)) is None else _at_rows(sheet, rows)
 

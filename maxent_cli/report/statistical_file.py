@@ -11,8 +11,9 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from maxent_cli.report.base import OutputError, Report
-from maxent_cli.report.sheet import Sheet, require_columns, solution_sheet
+from maxent_cli.report.base import THE_DISTRIBUTION, OutputError, Report, TableChoice
+from maxent_cli.report.result_tables import chosen_sheet
+from maxent_cli.report.sheet import Sheet, require_columns
 from maxent_cli.results.solution import Solution
 from maxent_cli.tables.arrow import as_text
 from maxent_cli.tables.statistical import INSTALL_HINT, PROGRAMS, StatisticalTable, Variable
@@ -26,13 +27,13 @@ _RESERVED = {
 
 
 class StatisticalReport(Report):
-    def __init__(self, stream: BinaryIO, suffix: str) -> None:
+    def __init__(self, stream: BinaryIO, suffix: str, table: TableChoice = THE_DISTRIBUTION) -> None:
+        self._table = table
         self._stream, self._writer = stream, StatisticalWriter(suffix)
 
     def add(self, solution: Solution) -> None:
-        if (distribution := solution.distribution) is None:
+        if (sheet := chosen_sheet(solution, self._table, has_types=True)) is None:
             return
-        sheet = solution_sheet(solution, distribution, has_types=True)
         if self._writer.columns:
             require_columns(solution, sheet, list(self._writer.columns))
         self._writer.add(sheet)
