@@ -62,6 +62,8 @@ class Case:
     # The least ratio of the fastest peer's time to ours.
     goal: float
     memory_goal_bytes: float | None = None
+    # With this, the row needs no peer.
+    seconds_goal: float | None = None
     must_match_accuracy: bool = False
     # If so, `goal` is for the ratio of the peer's objective to ours.
     compares_objectives: bool = False

@@ -30,9 +30,9 @@ class Comparison:
     failed_peers: tuple[str, ...]
 
     @property
-    def rival(self) -> Result:
+    def rival(self) -> Result | None:
         accurate = [peer for peer in self.peers if (peer.quality.residual or 0) <= PEER_RESIDUAL]
-        return min(accurate or self.peers, key=lambda peer: peer.timing.seconds)
+        return min(accurate or self.peers, key=lambda peer: peer.timing.seconds, default=None)
 
     @property
     def ratio(self) -> float:
@@ -43,13 +43,13 @@ class Comparison:
     @property
     def objective_gap(self) -> float | None:
         """Ours less the rival's, relative: negative where ours is better."""
-        ours, theirs = self.ours.quality.objective, self.rival.quality.objective
+        ours, theirs = self.ours.quality.objective, self.rival and self.rival.quality.objective
         return None if ours is None or theirs is None else (ours - theirs) / max(1, abs(theirs))
 
     @property
     def wrong(self) -> bool:
         # A peer gains a little objective by missing its targets. Written with `<=` so that NaN is wrong.
-        allowed_gap = OUR_RESIDUAL + 100 * (self.rival.quality.residual or 0)
+        allowed_gap = OUR_RESIDUAL + 100 * ((self.rival and self.rival.quality.residual) or 0)
         return not ((self.ours.quality.residual or 0) <= OUR_RESIDUAL and (self.objective_gap or 0) <= allowed_gap)
 
     @property
@@ -57,7 +57,9 @@ class Comparison:
         case, ours = self.case, self.ours
         missed = {
             "WRONG ANSWER": self.wrong,
-            "too far off" if case.compares_objectives else "too slow": self.ratio < case.goal,
+            "too far off" if case.compares_objectives else "too slow": (
+                self.ratio < case.goal if self.rival else ours.timing.seconds > case.seconds_goal
+            ),
             "too much memory": case.memory_goal_bytes and ours.timing.peak_bytes > case.memory_goal_bytes,
             "less accurate": case.must_match_accuracy
             and ours.quality.residual > max(self.rival.quality.residual, ROUNDING),
@@ -87,7 +89,7 @@ def compare(case: Case, output: Path, runs: int) -> Comparison:
             qualities[peer] = warm_up_and_check(peer)
         except Failure as failure:
             failed_peers.append(f"{peer.name} failed ({failure})")
-    if len(failed_peers) == len(case.peers):
+    if len(failed_peers) == len(case.peers) and not case.seconds_goal:
         raise Failure("; ".join(failed_peers))
 
     # Taking turns spreads any drift in the machine's speed over all sides.

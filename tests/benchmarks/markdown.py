@@ -44,6 +44,10 @@ def failure_line(name: str, reason: object, columns: tuple[str, ...]) -> str:
 
 def comparison_line(name: str, comparison: Comparison) -> str:
     case, ours, rival = comparison.case, comparison.ours, comparison.rival
+    verdict = ", ".join(comparison.shortfalls) or "met"
+    if rival is None:
+        goal, residual = f"{case.seconds_goal:g} s", _small(ours.quality.residual)
+        return line([name, case.work, _cost(ours.timing), "", "", "", goal, residual, "", verdict])
     memory_goal = f", {_megabytes(case.memory_goal_bytes)}" if case.memory_goal_bytes else ""
     return line(
         [
@@ -56,7 +60,7 @@ def comparison_line(name: str, comparison: Comparison) -> str:
             f"{case.goal:g}×{memory_goal}",
             f"{_small(ours.quality.residual)}, {_small(rival.quality.residual)}",
             _small(comparison.objective_gap),
-            ", ".join(comparison.shortfalls) or "met",
+            verdict,
         ]
     )
 

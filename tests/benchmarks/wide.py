@@ -11,7 +11,7 @@ from tests.benchmarks.answers import moments, tilt
 from tests.benchmarks.case import Inputs
 from tests.benchmarks.compare import summarise
 from tests.benchmarks.process import Command, Measurement, maxent, measure
-from tests.benchmarks.rows import classifier, dense
+from tests.benchmarks.rows import classifier, dense, large_grids
 from tests.benchmarks.rows.dice import DIE
 from tests.benchmarks.rows.zones import make_region
 
@@ -169,6 +169,7 @@ JOBS = {
     "conflict": Job(conflict, 100_000, "rows", least=2000, exit_code=1),
     "boundary": Job(boundary, 100_000, "rows", least=2000),
     "many-zones": Job(zones, 10_000, "zones"),
+    "chain": Job(large_grids.chain, 1000, "spins"),
     "quantiles": Job(quantiles, 1_000_000, "outcomes"),
     "continuous-quantiles": Job(continuous_quantiles, 20, "quantiles", least=1),
     "three-continuous": Job(three_continuous, 6, "moments", least=1),

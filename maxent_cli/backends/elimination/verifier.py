@@ -39,7 +39,9 @@ class Verifier:
         own_log_z, logs = self._upward(graph.log_prior + graph.tilt + self._scores(multipliers), gone, summing=True)
         means, deviations = self._moments(self._downward(logs))
         effective = targets.effective(multipliers, means)
-        allowed = allowance(effective, deviations, self._tolerance) + targets.leeway(deviations)
+        allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance) + targets.leeway(
+            deviations
+        )
         return bool(
             np.isfinite(targets.ends(multipliers)).all()
             and (np.abs(means - effective) <= allowed).all()

@@ -77,7 +77,9 @@ class Tabulator:
         return [self.term(part, 1.0, _log_of_truth) for part in self.splitter.conjuncts(tree)]
 
     def term(self, part: Node, weight: float = 1.0, evaluator: Evaluator = numbers) -> Term:
-        if part.kind == "name" and part.word in self._number:  # a network has tens of thousands of these
+        if (
+            part.kind == "name" and self.splitter.sizes.get(part.word, 1) > 1
+        ):  # a network has tens of thousands of these
             scope: Scope = (self._number[part.word],)
             key: Hashable = (evaluator, id(self.columns[part.word]))
         else:
@@ -107,7 +109,7 @@ class Tabulator:
     def _pattern(self, node: Node, scope: Scope) -> Hashable:
         """The node, with each variable replaced by its place in the scope and its values."""
         if node.kind == "name" and (at := self._number.get(node.word)) is not None:
-            return at in scope and scope.index(at), self._domain(self.columns[node.word])
+            return scope.index(at) if at in scope else None, self._domain(self.columns[node.word])
         if node.kind == "name" or node.is_call("observed"):
             return node, node.word in self.names.params or scope
         if not node.args:

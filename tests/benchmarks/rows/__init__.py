@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.rows import capped, classifier, dense, density, dice, raking, spins, zones
+from tests.benchmarks.rows import capped, classifier, dense, density, dice, large_grids, raking, spins, zones
 
 ROWS = {
     "die": dice.one,
@@ -12,6 +12,10 @@ ROWS = {
     "infeasible": dense.infeasible,
     "capped": capped.case,
     "spins": spins.case,
+    "neurons": large_grids.neurons,
+    "lattice": large_grids.lattice,
+    "network": large_grids.network,
+    "overlapping-margins": large_grids.margins,
     "raking": raking.case,
     "zones": partial(zones.weights, is_noisy=False),
     "noisy-zones": partial(zones.weights, is_noisy=True),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.soak.case import Case
-from tests.soak.families import conditional, densities, exact, far_tails, noisy_margins, planted_tables
+from tests.soak.families import conditional, densities, exact, far_tails, junction_trees, noisy_margins, planted_tables
 
 
 class Family(NamedTuple):
@@ -22,6 +22,7 @@ FAMILIES = [
     Family("table-conflicts", 2, planted_tables.conflict),
     Family("far-tails", 6, far_tails.far_tail),
     Family("noisy-margins", 7, noisy_margins.noisy_margins),
+    Family("junction-trees", 8, junction_trees.grid),
     Family("conditional", 6, conditional.conditional),
     Family("densities", 6, densities.density),
 ]
