@@ -42,7 +42,12 @@ class FiniteAnswer(WeightedAnswer):
         return self.fitted_measure
 
     def prior_measure(self) -> Measure:
-        return Weighted(self.layout.space.scope, self.layout.space.normalised_prior.p)
+        space = self.layout.space
+        return Weighted(
+            space.scope,
+            space.normalised_prior.p,
+            None if self.model.support.is_conditional else lambda: space.log_prior,
+        )
 
     @cached_property
     def _extremes(self) -> Extremes:
@@ -141,8 +146,8 @@ class FiniteAnswer(WeightedAnswer):
 
     def log_p_of_data(self) -> Floats:
         space = self.layout.space
-        p: Floats = np.append(self.fit.p / space.region.each(space.shares), 0.0).take(self.points_of_data())
-        return np.log(p)
+        log_p = self.log_p - np.log(space.region.each(space.shares))
+        return np.append(log_p, -np.inf).take(self.points_of_data())
 
     def family(self) -> Family | None:
         p, support = self.fit.p, self.model.support

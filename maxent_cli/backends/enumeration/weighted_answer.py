@@ -10,6 +10,7 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.enumeration.tails import log_probabilities
 from maxent_cli.backends.figures import Entropy, EntropyKind, Information
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.solver.arrays import Floats
@@ -22,7 +23,14 @@ class WeightedAnswer(Answer):
 
     @cached_property
     def fitted_measure(self) -> Measure:
-        return Weighted(self.layout.space.scope, self.fit.p)
+        return Weighted(self.layout.space.scope, self.fit.p, lambda: self.log_p)
+
+    @cached_property
+    def log_p(self) -> Floats:
+        """Also where p underflows."""
+        return log_probabilities(
+            self.layout.program, self.fit.movable, self.fit.multipliers, self.fit.alpha, self.fit.p
+        )
 
     @property
     def centres(self) -> Floats:

@@ -110,7 +110,7 @@ class Claim:
 
     def value_under(self, measure: Measure) -> float:
         """NaN if its condition has no probability."""
-        if self.condition is not None and not measure.mean(self.condition) > 0:
+        if self.condition is not None and not measure.can_hold(self.condition):
             return math.nan
         if self.moment and self.kind != "lambda":
             return measure.moment(self.reported or self.moment)

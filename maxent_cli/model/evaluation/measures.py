@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, compared, guarded, minus, times
 from maxent_cli.language.values import Value
@@ -14,6 +15,7 @@ from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.settings import UNDERFLOWING
 
 # Each costs a mean: an integral, or a pass of messages.
 _MOST_CELLS = 4096
@@ -66,6 +68,13 @@ class Measure(ABC):
             raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
         return self.mean(guarded(tree, condition)) / chance
 
+    def can_hold(self, condition: Node) -> bool:
+        """Whether its probability is above 0, even if a float cannot show that."""
+        try:
+            return self.mean(condition) > 0 or self.mean_given(condition, condition) > 0
+        except ProblemError:
+            return False
+
     def moment(self, node: Node) -> float:
         given = node.condition
         for event in events_of(node):
@@ -93,8 +102,9 @@ def events_of(moment: Node) -> list[Node]:
 class Weighted(Measure):
     """Points with probabilities."""
 
-    def __init__(self, scope: PointScope, p: Floats) -> None:
-        self.scope, self.p = scope, p
+    def __init__(self, scope: PointScope, p: Floats, log_p: Callable[[], Floats] | None = None) -> None:
+        """`log_p` is for where p underflows, and may be off by a constant."""
+        self.scope, self.p, self._log_p = scope, p, log_p
         self._possible = p > 0
         # Quantiles come several at a time, and share one sort.
         self._ranked: tuple[Node, Floats, Floats] | None = None
@@ -108,7 +118,22 @@ class Weighted(Measure):
         rough = float(self.p @ values)
         return rough + float(self.p @ (values - rough))
 
+    def mean_given(self, tree: Node, condition: Node | None) -> float:
+        if condition is None:
+            return self.mean(tree)
+        if (chance := self.mean(condition)) > UNDERFLOWING:
+            return self.mean(guarded(tree, condition)) / chance
+        if self._log_p:
+            log_p = self._log_p()
+            holds = self.scope.points.flat(finite_numbers(condition, self.scope, log_p > -np.inf)) != 0
+            if (log_p := np.where(holds, log_p, -np.inf)).max() > -np.inf:
+                p = np.exp(log_p - log_p.max())
+                return Weighted(self.scope, p / p.sum()).mean(tree)
+        return super().mean_given(tree, condition)
+
     def quantile(self, tree: Node, level: float) -> float:
+        if level in (0, 1) and self._log_p and not self._possible.all():
+            return Weighted(self.scope, np.where(self._log_p() > -np.inf, 1.0, 0.0)).quantile(tree, level)
         if self._ranked is None or self._ranked[0] != tree:
             values, p = self.values(tree)[self._possible], self.p[self._possible]
             order = np.argsort(values)
