@@ -48,7 +48,7 @@ class TableCache:
     def zones(self, file: ProblemFile) -> Zones | None:
         if (written := file.problem.each) is None:
             return None
-        if self._zones is None or self._zones[0] is not file:
+        if self._zones is None or self._zones[0].document is not file.document:
             named = written.id if isinstance(written, Each) else None
             wanted = [name.removeprefix(PREFIX) for name in mentioned_names(file) if name.startswith(PREFIX)]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
@@ -71,7 +71,7 @@ class TableCache:
         from maxent_cli.tables.totals import refuse_totals, total_labels
 
         table = self._as_read(spec, file, wanted, replacement)
-        if table not in self._observations or self._observations[table][0] is not file:
+        if table not in self._observations or self._observations[table][0].document is not file.document:
             named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
             row = table.totals_row()
             if row is not None and not any(named.has(*cell) for cell in total_labels(table, row).items()):
