@@ -28,10 +28,6 @@ def files(folder):
     (folder / "study.yaml").write_text(STUDY)
 
 
-def rows_of(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
 def printed(maxent, *arguments):
     return pd.read_csv(io.StringIO(maxent("solve", *arguments, "--format", "csv").out))
 
@@ -39,7 +35,9 @@ def printed(maxent, *arguments):
 @pytest.mark.parametrize(("file", "table"), [("poll.yaml", "constraints"), ("study.yaml", "balance")])
 def test_a_table_has_the_fields_of_json(maxent, file, table):
     expected = maxent("solve", file, "--json").objects[0][table]
-    assert rows_of(printed(maxent, file, "--table", table)) == [pytest.approx(row, rel=1e-13) for row in expected]
+    pd.testing.assert_frame_equal(
+        printed(maxent, file, "--table", table), pd.DataFrame(expected).fillna(np.nan), check_dtype=False
+    )
 
 
 def test_queries_have_a_column_for_each_end_of_the_interval(maxent):

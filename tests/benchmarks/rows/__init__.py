@@ -1,8 +1,9 @@
 """The comparisons, by name. Each writes its inputs and returns the commands to run."""
 
+import shutil
 from functools import partial
 
-from tests.benchmarks.rows import capped, classifier, dense, density, dice, large_grids, raking, spins, zones
+from tests.benchmarks.rows import capped, classifier, dense, density, dice, large_grids, raking, samples, spins, zones
 
 ROWS = {
     "die": dice.one,
@@ -17,6 +18,8 @@ ROWS = {
     "network": large_grids.network,
     "overlapping-margins": large_grids.margins,
     "raking": raking.case,
+    **({"jackknife": samples.jackknife} if shutil.which("Rscript") else {}),
+    "linearised": samples.linearised,
     "zones": partial(zones.weights, is_noisy=False),
     "noisy-zones": partial(zones.weights, is_noisy=True),
     "rounding": zones.rounding,
