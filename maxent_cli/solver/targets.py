@@ -54,7 +54,7 @@ class Targets:
         return np.where(multipliers == 0, nearest, self.ends(multipliers)) - self.variance * multipliers
 
     def sizes(self, multipliers: Floats, effective: Floats) -> Floats:
-        """Of the terms in `effective`, which cancel where a noisy cell is left empty. σ is a floor for a target of 0."""
+        """Of the terms in `effective`, which cancel where a noisy cell is left empty. σ is a floor at 0."""
         return np.abs(effective) + self.variance * np.abs(multipliers) + self.sigma
 
     def admissible(self, multipliers: Floats) -> Floats:
