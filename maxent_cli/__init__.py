@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from maxent_cli.results.solution import Solution
+    from maxent_cli.api.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["__version__", "solve"]
+__all__ = ["__version__", "solve", "solve_all"]
 
 
 def solve(
     path_or_mapping: str | os.PathLike[str] | Mapping[str, Any],
     *,
-    params: Mapping[str, float | str | bool] | None = None,
+    params: Mapping[str, Any] | None = None,
     bounds: bool = False,
     method: Literal["newton", "scaling"] = "newton",
     tol: float = 1e-10,
     backend: str | None = None,
-) -> Solution:
+    seed: int | None = None,
+) -> Result:
     """Solve one problem, given as the path of its file or as a mapping with the file's keys.
 
     The answer comes back whatever its `status`; where that is not "solved", `diagnostics` says why.
@@ -34,28 +35,34 @@ def solve(
     ('solved', 2.1373)
     """
     from itertools import islice
-    from pathlib import Path
 
-    from maxent_cli.backends.choice import NAMES
-    from maxent_cli.cli.tolerance import checked_tolerance
-    from maxent_cli.solver.threads import one_blas_thread
-    from maxent_cli.workflows.options import Method, Options
-    from maxent_cli.workflows.run import solve_all
-
-    if method not in get_args(Method):
-        raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
-    if backend not in (None, *NAMES):
-        raise ValueError(f"the back end must be one of {NAMES}, not {backend!r}")
-    texts = {name: _as_expression(value) for name, value in (params or {}).items()}
-    options = Options(params=texts, bounds=bounds, method=method, tolerance=checked_tolerance(tol), backend=backend)
-    source = path_or_mapping if isinstance(path_or_mapping, Mapping) else Path(path_or_mapping)
-    with one_blas_thread():
-        first, *others = islice(solve_all(source, options), 2)
+    every = solve_all(path_or_mapping, params=params, bounds=bounds, method=method, tol=tol, backend=backend, seed=seed)
+    first, *others = islice(every, 2)
     if others:
-        raise ValueError(f"{source} holds several problems, and solve() takes one: give each its own file or mapping")
+        name = "this mapping" if isinstance(path_or_mapping, Mapping) else path_or_mapping
+        raise ValueError(f"{name} holds several problems, and solve() takes one: use solve_all()")
     return first
 
 
-def _as_expression(value: float | str | bool) -> str:
-    # `str` of a float, NumPy's too, keeps every digit; lower case turns True into true.
-    return value if isinstance(value, str) else str(value).lower()
+def solve_all(
+    problem: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    sweep: Mapping[str, Iterable[Any]] | str | None = None,
+    params: Mapping[str, Any] | None = None,
+    bounds: bool = False,
+    method: Literal["newton", "scaling"] = "newton",
+    tol: float = 1e-10,
+    backend: str | None = None,
+    seed: int | None = None,
+) -> Iterator[Result]:
+    """As `solve`, with one result for each document, point of the sweep and row of `each`, solved as it is asked for.
+
+    `sweep` maps a param to its values, or is the text of `--sweep`. Several params give every combination.
+
+    >>> die = {"params": {"m": 3.5}, "support": {"x": "1..6"}, "constraints": ["E[x] = m"]}
+    >>> [result.status for result in solve_all(die, sweep={"m": [2, 7]})]
+    ['solved', 'infeasible']
+    """
+    from maxent_cli.api.solving import checked_options, results, swept
+
+    return results(problem, swept(checked_options(params, method, tol, backend, bounds=bounds, seed=seed), sweep))

@@ -1,14 +1,16 @@
 """The `for` clauses of statements, spelt out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from maxent_cli.language.statements import Statement
-from maxent_cli.language.tree import Span
+from maxent_cli.language.tree import Node, Span
 from maxent_cli.limits import require_memory
 from maxent_cli.model.expansion.bindings import Bindings
 from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
+from maxent_cli.solver.arrays import Floats
 
 MAX_CONSTRAINTS = 5_000_000
 _BYTES_A_COPY = 2000
@@ -23,24 +25,27 @@ def require_few_enough(count: float, span: Span) -> None:
 class Copies:
     """Counted, but not made until they are asked for. They can be run through once."""
 
+    written: Statement
     bindings: Bindings
     statements: Iterator[Statement]
+    # A constant's value in each copy.
+    constants: Callable[[Node], Floats]
 
     def with_values(self) -> Iterator[tuple[Statement, tuple[str, ...]]]:
         """With the text of each loop variable's value, in the order of `bindings.columns`."""
         return zip(self.statements, self.bindings.shown(), strict=True)
 
     def with_suffixes(self) -> Iterator[tuple[Statement, str]]:
-        labels = [f"{name} = " for name in self.bindings.columns]
-        for statement, values in self.with_values():
-            yield statement, f" ({', '.join(map(str.__add__, labels, values))})" if values else ""
+        form = f" ({', '.join(name.replace('%', '%%') + ' = %s' for name in self.bindings.columns)})"
+        suffixes = map(form.__mod__, self.bindings.shown()) if self.bindings.columns else [""]
+        return zip(self.statements, suffixes, strict=True)
 
 
 class Loops:
     """The statements that go through one of these count towards one limit."""
 
     def __init__(self, iterables: Iterables) -> None:
-        self._expansion = Expansion(iterables)
+        self._iterables, self._expansion = iterables, Expansion(iterables)
         self._count = 0
 
     def copies(self, statement: Statement) -> Copies:
@@ -53,4 +58,5 @@ class Loops:
             require_few_enough(self._count, span)
             require_memory(self._count * _BYTES_A_COPY, f"{self._count:,} statements", span.position)
         trees = [self._expansion.copies(tree, bindings) for tree in statement.trees]
-        return Copies(bindings, map(statement.with_trees, zip(*trees, strict=True)))
+        statements = map(statement.with_trees, zip(*trees, strict=True))
+        return Copies(statement, bindings, statements, partial(Expansion(self._iterables).constants, bindings=bindings))

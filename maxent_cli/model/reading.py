@@ -7,9 +7,9 @@ from maxent_cli.diagnostics import Findings, ProblemError, invalid, suggestion
 from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
-from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
+from maxent_cli.model.constraints.claims import SPREADS, Claim, with_observed
 from maxent_cli.model.constraints.constraint_set import Group
-from maxent_cli.model.constraints.listing import Counted, Listing, read_list
+from maxent_cli.model.constraints.listing import ClaimReader, Counted, Listing, read_list
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
@@ -90,17 +90,8 @@ class Reading:
         return counted
 
     def _read(self, items: Sequence[Written | Item], *, may_set_total: bool) -> Listing:
-        storage = Storage(self._support.space)
-
-        def claims_in(statement: Statement, name: str | None, suffix: str) -> list[Claim]:
-            if statement.noise and self._problem.statistics != "boltzmann":
-                raise statement.span.error("unsupported", "`~ normal` does not go with quantum statistics", "use `+-`")
-            claims = list(claims_of(statement, name, suffix, self._sample))
-            for formula in (formula for claim in claims for formula in claim.formulas()):
-                storage.expect(formula.tree)
-            return claims
-
-        return read_list(self._counted(items), self._assembly, claims_in, self._findings, may_set_total=may_set_total)
+        reader = ClaimReader(self._sample, Storage(self._support.space), self._problem.statistics)
+        return read_list(self._counted(items), self._assembly, reader, self._findings, may_set_total=may_set_total)
 
     def _queries(self) -> dict[str, Node]:
         queries, loops = {}, Loops(self._iterables)
@@ -175,7 +166,8 @@ class Reading:
         names, support = self._names, self._support
         claims = [group for group in self.constraints if isinstance(group, Claim)]
         self.rehearse(*_trees_of(self.candidates))
-        for name in names.features.keys() - names.used - {node.word for node in names.nodes(*self.claimed_trees)}:
+        unused = names.features.keys() - names.used
+        for name in unused - {node.word for node in names.nodes(*self.claimed_trees)} if unused else ():
             with self._findings.gathering():
                 evaluate(names.features[name], self._sample)
         for tree in names.params.values():

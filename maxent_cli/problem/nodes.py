@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from maxent_cli.language.parser import MAX_NESTING
 from maxent_cli.language.tree import Source
 
 NOWHERE = Position(None)
+_KEYS_OF_TABLES = ("support", "data", "table", "each", "target", "margins")
 _BASED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,16}|0o[0-7]{1,22}")
 _INFINITY = re.compile(r"([-+]?)\.(?:inf|Inf|INF)")
 
@@ -70,6 +72,8 @@ def from_python(value: object, key: str = "", depth: int = 0) -> Document:
     """What the same problem would be if it had been read from YAML."""
     if depth > MAX_NESTING:
         raise invalid("limit", f"the problem is nested deeper than the limit of {MAX_NESTING}")
+    if hasattr(value, "to_frame") and hasattr(value, "to_list"):
+        value = _from_series(value, key)
     if hasattr(value, "columns") or (key == "table" and isinstance(value, Mapping)):
         return Frame(value)
     if isinstance(value, Mapping):
@@ -81,6 +85,24 @@ def from_python(value: object, key: str = "", depth: int = 0) -> Document:
     if isinstance(value, list | tuple | range | np.ndarray):
         return Items(from_python(item, "", depth + 1) for item in value)
     return _text(value)
+
+
+def _from_series(series: Any, key: str) -> object:
+    """A table where one may stand, and otherwise a list of values. An index of levels makes a margin's target."""
+    if key not in _KEYS_OF_TABLES or not hasattr(series, "name"):
+        return series.to_list()
+    if key != "target" or not hasattr(series, "index"):
+        return series.to_frame()
+    if None not in series.index.names:
+        return series.to_frame("maxent_amount")
+    nested: dict[Any, Any] = {}
+    for levels, amount in series.items():
+        *outer, last = levels if isinstance(levels, tuple) else (levels,)
+        inner = reduce(lambda within, level: within.setdefault(level, {}), outer, nested)
+        if last in inner:
+            raise invalid("margin", f"the index of this target has `{levels}` twice")
+        inner[last] = amount
+    return nested
 
 
 def _text(value: object) -> Text:

@@ -71,7 +71,7 @@ def _distribution_fields(distribution: Distribution, rows: slice) -> Fields:
 
 def _number_fields(columns: Mapping[str, Floats | None], rows: slice) -> Fields:
     return {
-        key: b"null" if values is None else encode_numbers(values[rows], whole_as_int=key == "count")
+        key: b"null" if values is None else encode_numbers(values[rows], whole_as_int=key in ("count", "lambda_sign"))
         for key, values in columns.items()
     }
 

@@ -13,9 +13,9 @@ from maxent_cli.results.solution import Solution
 
 
 def sample_text(solution: Solution, count: int, seed: int | None, *, as_json: bool, terminal: bool) -> Iterator[bytes]:
-    if solution.sample is None:
+    if solution.draws is None:
         raise OutputError("cannot-sample", "outcomes cannot be drawn from this kind of problem")
-    draws = solution.sample(count, np.random.default_rng(seed))
+    draws = solution.draws(count, np.random.default_rng(seed))
     return _json(draws) if as_json else _csv(draws, terminal)
 
 

@@ -37,11 +37,22 @@ def fitted_table(answer: Answer) -> Constraints:
         stated,
         features=_feature_texts(constraints, multipliers),
         multipliers=multipliers,
+        infinite_signs=_infinite_signs(answer),
+        penalised=constraints.penalised,
         achieved=achieved,
         residual=achieved - np.clip(achieved, stated.low, stated.high),
         before=answer.before and cache(np.errstate(all="ignore")(answer.before)),
         spread=cache(lambda: _spreads(answer)),
     )
+
+
+def _infinite_signs(answer: Answer) -> Floats:
+    """The first direction that moves a multiplier outruns those after it."""
+    constraints = answer.model.constraints
+    signs = np.full(len(constraints), np.nan)
+    for direction in reversed(answer.fit.directions):
+        signs[constraints.row_of_column[direction != 0]] = np.sign(direction[direction != 0])
+    return signs
 
 
 def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
 from maxent_cli.diagnostics import Diagnostic, Position, Status
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.trace import TraceLine
 
 if TYPE_CHECKING:
+    from maxent_cli.model.evaluation.result_scope import ResultScope
     from maxent_cli.model.queries import QueryCopy
     from maxent_cli.model.sources.zones import Zone
     from maxent_cli.results.balance import BalanceTable
@@ -49,8 +51,27 @@ class Constraints:
     # What the whole-number counts come to, with `integer`.
     achieved_integer: Floats | None = None
 
+    # Where a multiplier is infinite, and so NaN, its sign; NaN elsewhere. None if there are no multipliers.
+    infinite_signs: Floats | None = None
+    # The rows whose `sigma` comes from `regularize`, which is no measurement's noise.
+    penalised: Mask | np.bool_ = np.False_
+
     def __len__(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def signed_multipliers(self) -> Floats:
+        """With ±inf for the infinite ones."""
+        signs = np.nan if self.infinite_signs is None else self.infinite_signs
+        return np.where(np.isnan(self.multipliers), signs * np.inf, self.multipliers)
+
+    @cached_property
+    def noisy(self) -> Mask:
+        return (self.sigma > 0) & ~self.penalised
+
+    @property
+    def chi2(self) -> float:
+        return float(np.square(self.residual[self.noisy] / self.sigma[self.noisy]).sum())
 
     def numbers(self) -> dict[str, Floats | None]:
         """By the names that JSON and CSV give them."""
@@ -63,10 +84,21 @@ class Constraints:
             "residual": self.residual,
             "achieved_integer": self.achieved_integer,
             "se": self.se,
+            "lambda_sign": self.infinite_signs,
         }
 
     def label(self, index: int) -> str:
         return (self.labels or self.names)[index]
+
+
+@dataclass(frozen=True)
+class Couplings:
+    variables: tuple[str, ...]
+    # For each coupled pair, its two places in `variables`, and its value.
+    pairs: Indices
+    values: Floats
+    # If not, pairs have several constraints each, and a value is the size of their joint effect.
+    are_multipliers: bool
 
 
 @dataclass(frozen=True)
@@ -161,9 +193,14 @@ class Solution:
     # For each continuous variable, level → quantile.
     quantiles: Callable[[], Mapping[str, Mapping[float, float]]] | None = field(default=None, repr=False)
     # Draws n outcomes, a batch at a time, each as a `Distribution` that holds only their columns.
-    sample: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
-    # With `given`: what `predict` needs, and `--save` writes.
+    draws: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
+    # What `predict` needs, and `--save` writes.
     saved: Callable[[], SavedModel] | None = field(default=None, repr=False)
+    couplings: Callable[[], Couplings | None] | None = field(default=None, repr=False)
+    # For further queries.
+    scope: ResultScope | None = field(default=None, repr=False)
+    # For one that was solved in a batch, and so lacks the last three: the same problem, solved by itself.
+    solve_alone: Callable[[], Solution] | None = field(default=None, repr=False)
 
     @property
     def each(self) -> int | str | None:

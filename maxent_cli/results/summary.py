@@ -12,6 +12,7 @@ from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.balance import balance_tables
+from maxent_cli.results.couplings import couplings_of
 from maxent_cli.results.expectations import judge_expectations
 from maxent_cli.results.figures import figures_from
 from maxent_cli.results.notes import add_notes
@@ -53,8 +54,10 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         diagnostics=(*blank.diagnostics, *findings),
         tabulate=cache(quietly(answer.distribution)),
         quantiles=cache(quietly(answer.quantiles)),
-        sample=answer.samples,
-        saved=quietly(lambda: _saved(answer, blank.title)) if model.support.is_conditional else None,
+        draws=answer.samples,
+        saved=quietly(lambda: _saved(answer, blank.title)),
+        couplings=quietly(lambda: couplings_of(answer, constraints)),
+        scope=scope,
     )
 
 

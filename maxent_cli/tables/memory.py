@@ -55,7 +55,9 @@ def table_from_object(frame: object, source: str) -> Table:
 def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
     if isinstance(frame, Mapping):
         return [(str(name), values) for name, values in frame.items()]
-    if _library(frame) == "pandas" and frame.ndim == 2:
+    if is_series(frame):
+        frame = frame.to_frame()
+    if library_of(frame) == "pandas" and frame.ndim == 2:
         indexes = [name for name in dict.fromkeys(frame.index.names) if name is not None and name not in frame.columns]
         named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in indexes)]
         return [(str(name), values) for name, values in named]
@@ -86,7 +88,7 @@ def _cells(values: Any) -> Cells:
     if isinstance(dtype, np.dtype) and dtype.kind in _NUMBER_KINDS:
         masked = isinstance(values, np.ndarray) and hasattr(values, "mask")  # asking np.ma would import it
         return NumberCells(np.asarray(values), np.ma.getmaskarray(values) if masked else None)
-    if _library(values):
+    if library_of(values):
         return _frame_cells(values)
     if isinstance(dtype, np.dtype) and dtype.kind in "mMS":
         return WrittenCells([None if text == "NaT" else text for text in values.astype(str).tolist()])
@@ -98,14 +100,14 @@ def _frame_cells(values: Any) -> Cells:
 
     from maxent_cli.tables.arrow_cells import ArrowCells
 
-    if _library(values) == "pandas":
+    if library_of(values) == "pandas":
         try:
             return ArrowCells(pa.array(values, from_pandas=True))
         except (pa.ArrowException, OverflowError):  # objects of mixed types
             return _python_cells(
                 [None if absent else value for value, absent in zip(values, values.isna(), strict=True)]
             )
-    return ArrowCells(values.to_arrow() if _library(values) == "polars" else values)
+    return ArrowCells(values.to_arrow() if library_of(values) == "polars" else values)
 
 
 def _python_cells(values: list[Any]) -> Cells:
@@ -115,7 +117,11 @@ def _python_cells(values: list[Any]) -> Cells:
     return WrittenCells([value if isinstance(value, str) else text_of(value) or None for value in values])
 
 
-def _library(value: object) -> str:
+def is_series(value: object) -> bool:
+    return type(value).__name__.endswith("Series") and library_of(value) in ("pandas", "polars")
+
+
+def library_of(value: object) -> str:
     """Which library a value comes from, found without importing any. A subclass counts as its base."""
     modules = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
     return next((module for module in modules if module in ("pandas", "polars", "pyarrow")), "")

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.choice import check_model, refuse_unless_listed, solve_model
+from maxent_cli.backends.choice import check_model, solve_model
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, explained, in_reading_order, invalid
 from maxent_cli.language.parser import MAX_NESTING
@@ -91,12 +91,10 @@ class Attempts:
 
     def _solve(self, model: Model) -> Solution:
         options = self.options
-        if options.for_prediction and not model.support.is_conditional:
-            message = "only a conditional model p(y | x) can be saved or predict, and this problem has no `given`"
-            hint = "name the context columns of `data` under `given`; `maxent solve -o FILE` writes any distribution"
-            raise invalid("not-conditional", message, self._blank.position, hint)
-        if options.writing_outcomes:
-            refuse_unless_listed(model, self._request, options.writing_outcomes)
+        if options.for_prediction:
+            from maxent_cli.results.prediction.saving import require_savable
+
+            require_savable(model)
         if model.tuning and options.solve:
             model = self._tuned(model, model.tuning.param)
         known, rounding = self.known_of(model), self.rounding_for(model)

@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Method = Literal["newton", "scaling"]
 DEFAULT_TOLERANCE = 1e-10
+
+
+class SweepPoints(NamedTuple):
+    param: str
+    # Each as text in the expression language.
+    values: list[str]
 
 
 @dataclass(frozen=True)
@@ -15,8 +21,8 @@ class Options:
     # Tables to use in place of the file's: paths from the working directory, or `-` for standard input.
     support: str | None = None
     data: str | None = None
-    # As typed: `mean=2..5 step 0.5`.
-    sweep: str | None = None
+    # As typed: `mean=2..5 step 0.5`, or spelt out.
+    sweep: str | SweepPoints | None = None
     bounds: bool = False
     trace: bool = False
     method: Method = "newton"
@@ -32,5 +38,5 @@ class Options:
     wanting_one_answer: str | None = None
     # False stops after validation and the per-feature bounds.
     solve: bool = True
-    # True refuses, before solving it, a problem without `given`.
+    # True refuses, before solving it, a problem whose answer cannot be saved.
     for_prediction: bool = False

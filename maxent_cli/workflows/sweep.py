@@ -12,6 +12,7 @@ from maxent_cli.language.tokens import THOUSANDS_MARK, is_thousands_group
 from maxent_cli.language.tree import Source
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.support.domains import Steps, steps_of
+from maxent_cli.workflows.options import SweepPoints
 
 MAX_SWEEP_POINTS = 100_000
 # How far from a whole number of steps the end may be: a rounded ratio's error grows with its power.
@@ -19,8 +20,10 @@ _LANDING = 1e-9
 _TIMES = re.compile(r"\btimes\b")
 
 
-def sweep_points(written: str) -> tuple[str, list[str]]:
+def sweep_points(written: str | SweepPoints) -> tuple[str, list[str]]:
     """`name=first..last step s`, `name=first..last times r` or `name=a,b,c`, as the name and each value's text."""
+    if not isinstance(written, str):
+        return written
     name, _, values = (part.strip() for part in written.partition("="))
     position = Position("--sweep", 1, written.rfind(values) + 1, len(values), written)
     if not name or not values:

@@ -68,14 +68,14 @@ def test_the_text_report_marks_misses_and_gives_the_scores(maxent):
 @pytest.mark.parametrize(
     ("arguments", "code", "says"),
     [
-        ("solve die.yaml --save out.json", 2, "not-conditional"),
+        ("solve wait.yaml --save out.json", 2, "unsupported"),
         ("solve two.yaml --save out.json", 2, "several-problems"),
         ("solve p.yaml p.yaml --save out.json", 2, "one problem"),
         ("solve p.yaml --sweep l2=1..2 --save out.json", 2, "one problem"),
         ("solve p.yaml --save out.csv -o out.csv", 2, "that file too"),
         ("solve p.yaml --save train.csv", 2, "overwrites-input"),
         ("solve clash.yaml --save out.json", 1, "not-written"),
-        ("predict die.yaml new.csv -o out.csv", 2, "not-conditional"),
+        ("predict wait.yaml new.csv -o out.csv", 2, "unsupported"),
         ("predict two.yaml new.csv", 2, "several-problems"),
         ("predict clash.yaml new.csv -o out.csv", 1, "infeasible"),
         ("predict p.yaml people.csv -o out.csv", 2, "no column `x`"),
@@ -90,6 +90,7 @@ def test_the_text_report_marks_misses_and_gives_the_scores(maxent):
 )
 def test_a_refusal_leaves_every_file_as_it_was(maxent, folder, arguments, code, says):
     (folder / "two.yaml").write_text(f"{PROBLEM}---\n{PROBLEM}")
+    (folder / "wait.yaml").write_text("support: {x: real 0..1}")
     (folder / "clash.yaml").write_text(f"{PROBLEM}  - P(y = 'no') = 2\n")
     maxent("solve", "p.yaml", "--save", "model.json")
     before = {path: path.read_bytes() for path in folder.iterdir()}

@@ -42,7 +42,7 @@ def test_queries_and_samples_on_a_triangle(solve):
     found = solve({"x": UNIT, "y": UNIT}, where="x + y <= 1", queries=queries)
     assert [query.value for query in found.queries.values()] == pytest.approx([1 / 3, 1 / 12, 0.5], rel=1e-9)
     assert found.quantiles()["y"][0.75] == pytest.approx(0.5)
-    [drawn] = found.sample(5000, np.random.default_rng(0))
+    [drawn] = found.draws(5000, np.random.default_rng(0))
     x, y = (drawn.column(name, slice(None)) for name in "xy")
     assert stats.kstest(x, stats.beta(1, 2).cdf).pvalue > 1e-3
     assert stats.kstest(y / (1 - x), "uniform").pvalue > 1e-3

@@ -89,7 +89,7 @@ def test_parameters_and_entropy_are_recovered(solve, make, seed):
 def test_samples_pass_kolmogorov_smirnov_and_quantiles_agree(solve, make):
     law, domain, statistics = make(np.random.default_rng([9, LAWS.index(make)]))
     found = solve(domain, *statistics, queries={"q": "quantile(x, 0.3)"})
-    [drawn] = found.sample(20_000, np.random.default_rng(1))
+    [drawn] = found.draws(20_000, np.random.default_rng(1))
     assert stats.kstest(drawn.column("x", slice(None)), law.cdf).pvalue > 1e-3
     # scipy's own cdf for a narrow von Mises is a normal approximation.
     cdf = (lambda x: integrate.quad(law.pdf, -math.pi, x)[0]) if make is von_mises else law.cdf
@@ -105,7 +105,7 @@ def test_zipf(solve, exponent):
     found = solve("1..inf", f"E[log(x)] = {mean_log}")
     assert found.constraints.multipliers[0] == pytest.approx(-exponent, rel=1e-7)
     assert found.entropy.nats == pytest.approx(exponent * mean_log + math.log(special.zeta(exponent)), abs=1e-7)
-    [drawn] = found.sample(20_000, np.random.default_rng(1))
+    [drawn] = found.draws(20_000, np.random.default_rng(1))
     counts = np.histogram(drawn.column("x", slice(None)), [1, 2, 3, np.inf])[0]
     assert stats.chisquare(counts, 20_000 * np.diff([*stats.zipf(exponent).cdf([0, 1, 2]), 1])).pvalue > 1e-3
 

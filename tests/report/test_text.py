@@ -67,8 +67,9 @@ def test_a_summary_never_computes_the_distribution():
 
 
 def test_a_boundary_is_explained():
-    solution = solutions.die(boundary=True, log_z=None, constraints=solutions.exact(["x"], [math.nan], [6]))
-    assert all(phrase in squeezed(solution) for phrase in ("on the boundary", "±∞", "exactly 0"))
+    constraints = solutions.exact(["x"], [math.nan], [1], infinite_signs=np.array([-1.0]))
+    solution = solutions.die(boundary=True, log_z=None, constraints=constraints)
+    assert all(phrase in squeezed(solution) for phrase in ("on the boundary", "−∞", "exactly 0"))
 
 
 def test_every_form_of_target():

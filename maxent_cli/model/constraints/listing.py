@@ -1,20 +1,45 @@
 """A list of constraints, read in three rounds: margins can set the total, and `by` depends on all the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.statements import Statement
-from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.claims import Claim, claims_of
 from maxent_cli.model.constraints.constraint_set import Group
+from maxent_cli.model.constraints.plain_copies import plain_claims
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.loops import Copies
 from maxent_cli.model.margins.assembly import Assembly, Item, Others, Part
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.support.storage import Storage
 
 # A statement's name, and its copies.
 Counted = tuple[str | None, Copies]
-ClaimReader = Callable[[Statement, str | None, str], list[Claim]]
+
+
+class ClaimReader:
+    """Statements to claims, for as long as their features will fit in memory."""
+
+    def __init__(self, sample: PointScope, storage: Storage, statistics: str) -> None:
+        self._sample, self._storage, self._is_quantum = sample, storage, statistics != "boltzmann"
+
+    def of_copies(self, name: str | None, copies: Copies) -> Iterator[Claim]:
+        if copies.written.noise and self._is_quantum:
+            raise copies.written.span.error("unsupported", "`~ normal` does not go with quantum statistics", "use `+-`")
+        claims = plain_claims(copies, name, self._sample) or (
+            claim for copy, suffix in copies.with_suffixes() for claim in claims_of(copy, name, suffix, self._sample)
+        )
+        return map(self._stored, claims)
+
+    def of_statement(self, statement: Statement) -> list[Claim]:
+        return [*map(self._stored, claims_of(statement, None, "", self._sample))]
+
+    def _stored(self, claim: Claim) -> Claim:
+        for formula in claim.formulas():
+            self._storage.expect(formula.tree)
+        return claim
 
 
 @dataclass(frozen=True)
@@ -32,7 +57,7 @@ class Listing:
 def read_list(
     items: Sequence[Counted | Item],
     assembly: Assembly,
-    claims_of: ClaimReader,
+    reader: ClaimReader,
     findings: Findings,
     *,
     may_set_total: bool,
@@ -47,11 +72,10 @@ def read_list(
     for at, item in enumerate(items):
         if isinstance(item, tuple):
             with findings.gathering():
-                for statement, suffix in item[1].with_suffixes():
-                    groups[at] += claims_of(statement, item[0], suffix)
+                groups[at] += reader.of_copies(*item)
     claims = [group for own in groups for group in own if isinstance(group, Claim)]
     for at, part in parts:
         margins = [other for _, other in parts if isinstance(other, Draft) and other is not part]
         with findings.gathering():
-            groups[at] += assembly.groups(part, Others(margins, claims), lambda each: claims_of(each, None, ""))
+            groups[at] += assembly.groups(part, Others(margins, claims), reader.of_statement)
     return Listing(tuple(group for own in groups for group in own), claims, [part for _, part in parts])

@@ -27,19 +27,23 @@ TAIL = 1e-5
 def draw_marginals(figure: Figure, distribution: Distribution) -> None:
     names = distribution.variables[:MOST_PANELS]
     for axes, name in zip(panels(figure, len(names)), names, strict=True):
-        points, heights = marginal(distribution, name, masses(distribution))
-        prior = None if distribution.prior is None else marginal(distribution, name, distribution.prior)[1]
-        continuous = name in distribution.continuous
-        if isinstance(points, list):
-            _named_bars(axes, points, heights, prior)
-        else:
-            _along_numbers(axes, points, heights, prior, continuous=continuous)
-        quantity = "density" if continuous else "p"
-        axes.set(xlabel=label(name), ylabel=quantity if len(distribution.variables) == 1 else f"marginal {quantity}")
-        if prior is not None and name == names[0]:
+        draw_marginal(axes, distribution, name)
+        if distribution.prior is not None and name == names[0]:
             legend_outside(figure, axes)
     if len(names) < len(distribution.variables):
         figure.supxlabel(f"The first {len(names)} of {len(distribution.variables)} variables", fontsize="medium")
+
+
+def draw_marginal(axes: Axes, distribution: Distribution, name: str) -> None:
+    points, heights = marginal(distribution, name, masses(distribution))
+    prior = None if distribution.prior is None else marginal(distribution, name, distribution.prior)[1]
+    continuous = name in distribution.continuous
+    if isinstance(points, list):
+        _named_bars(axes, points, heights, prior)
+    else:
+        _along_numbers(axes, points, heights, prior, continuous=continuous)
+    quantity = "density" if continuous else "p"
+    axes.set(xlabel=label(name), ylabel=quantity if len(distribution.variables) == 1 else f"marginal {quantity}")
 
 
 def draw_rows(figure: Figure, distribution: Distribution) -> None:

@@ -25,6 +25,10 @@ def draw_weighting(figure: Figure, solution: Solution, distribution: Distributio
         legend_outside(figure, balance)
     else:
         (histogram,) = panels(figure, 1)
+    draw_weights(histogram, solution, distribution)
+
+
+def draw_weights(histogram: Axes, solution: Solution, distribution: Distribution) -> None:
     weights = masses(distribution) if distribution.weight is None else distribution.weight
     weights = weights[np.isfinite(weights)]
     # Weights that differ only by rounding have no range to divide.

@@ -30,7 +30,7 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     shown = shown if whole else strongest(constraints, SOME)
     columns: dict[str, list[Cell]] = {
         "constraint": [constraints.label(index) for index in shown.tolist()],
-        "λ": [styled(multiplier_text(value), ACCENT) for value in constraints.multipliers[shown]],
+        "λ": [styled(multiplier_text(value), ACCENT) for value in constraints.signed_multipliers[shown]],
     }
     if constraints.se is not None and np.isfinite(constraints.se[shown]).any():
         columns["se"] = [decimals(value) for value in constraints.se[shown]]
@@ -57,7 +57,7 @@ def _residuals(constraints: Constraints) -> Floats:
 
 
 def multiplier_text(multiplier: float) -> str:
-    return "±∞" if math.isnan(multiplier) else decimals(multiplier)
+    return "+∞" if multiplier == math.inf else "−∞" if multiplier == -math.inf else decimals(multiplier)
 
 
 def _target(constraints: Constraints, index: int) -> str:

@@ -29,7 +29,7 @@ def formula_lines(solution: Solution, distribution: Distribution | None, width: 
     if solution.weights and solution.weights.at_min + solution.weights.at_max:
         lines += asides("Where that would pass a limit of weight_ratio, the outcome sits at the limit.", width)
     elif solution.boundary:
-        text = "The targets are on the edge of what is possible. Each λ of ±∞ holds some outcomes at exactly 0"
+        text = "The targets are on the edge of what is possible. Each infinite λ holds some outcomes at exactly 0"
         lines += asides(f"{text}{' or full' if kind == 'fermi-dirac' else ''}; the formula covers the rest.", width)
     return lines
 

@@ -67,7 +67,7 @@ class SweepTable:
             return line(aligned([line(cells[0])], self._widths()[:1], ">"), GAP, styled(status_text(solution), BAD))
         cells += [text for _, text in _measures(solution)]
         if solution.constraints is not None:
-            cells += map(multiplier_text, solution.constraints.multipliers[: self._multipliers])
+            cells += map(multiplier_text, solution.constraints.signed_multipliers[: self._multipliers])
         cells = (cells + [""] * len(self._header))[: len(self._header)]
         row = aligned([line(cell) for cell in cells], self._widths(), ">" * len(cells))
         if solve_exit_code(solution):

@@ -128,6 +128,7 @@ class Batch:
             is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
         multipliers, sigma = np.where(claimed.forced, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
         sigma[sigma == 0] = np.nan
+        signs = np.where(claimed.forced, np.sign(claimed.forced), np.nan)
         is_table = isinstance(self.model.support, Rows)
         is_boundary, has_total = (np.count_nonzero(claimed.forced, axis=1) > 0).tolist(), self.model.total is not None
         outcomes = len(self._possible) if (present := self.model.support.space.present) is None else int(present.sum())
@@ -140,7 +141,8 @@ class Batch:
             total = total if has_total else None
             answer = Member(self._shared, claimed, at, total, stated.units[at])
             table = replace(
-                self._table, multipliers=multipliers[at], low=stated.low[at], high=stated.high[at], sigma=sigma[at],
+                self._table, multipliers=multipliers[at], infinite_signs=signs[at],
+                low=stated.low[at], high=stated.high[at], sigma=sigma[at],
                 achieved=achieved[at], residual=residuals[at], spread=answer.spread,
                 before=answer.before if is_table else None,
             )  # fmt: skip
@@ -151,7 +153,7 @@ class Batch:
                 weights=Weights(ess, least, greatest, outcomes), expect=self._expect,
                 diagnostics=self._notes_for(patterns[at], answer),
                 solver=SolverRun("newton", int(iterations[at]), enumeration.NAME),
-                tabulate=answer.distribution, quantiles=dict, sample=answer.samples,
+                tabulate=answer.distribution, quantiles=dict, draws=answer.samples,
             )  # fmt: skip
 
     def _solved(self, stated: Stated) -> tuple[Claimed, Verdicts, Indices]:

@@ -166,7 +166,13 @@ class _Compiled:
 
         def finish(at: int, **fields: Any) -> Solution:
             own = {**blank.params, **{name: values[at] for name, values in params.items()}} if params else blank.params
-            return replace(blank, params=own, **self._cases.fields(cases[at]), **fields)
+            return replace(
+                blank,
+                params=own,
+                solve_alone=partial(self._cases.solve, cases[at]),
+                **self._cases.fields(cases[at]),
+                **fields,
+            )
 
         for at, solution in self.batch.solutions(stated, scope, finish):
             yield cases[at], partial(self._rounded, solution, stated.units[at])

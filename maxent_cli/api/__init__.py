@@ -1,0 +1,1 @@
+"""What `import maxent_cli` offers: results that can be asked questions, and that give data frames."""

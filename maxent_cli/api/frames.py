@@ -1,0 +1,47 @@
+"""Sheets as pandas frames. pandas is imported only when one is asked for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from maxent_cli.report.sheet import Sheet
+from maxent_cli.tables.memory import library_of
+
+
+def pandas_support(problem: object) -> Any:
+    support = problem.get("support") if isinstance(problem, Mapping) else None
+    return pandas_frame(support.get("table") if isinstance(support, Mapping) else support)
+
+
+def pandas_frame(table: Any) -> Any:
+    """None unless it is one, or a Series. A copy, so that its rows stay in the order that was solved."""
+    if library_of(table) != "pandas":
+        return None
+    return table.to_frame() if table.ndim == 1 else table.copy(deep=False)
+
+
+def frame_of(sheet: Sheet, given: Any = None) -> Any:
+    """`given` is the frame that the sheet's table was made from. Its index, headers and types are kept."""
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise ImportError("data frames need pandas: pip install pandas") from error
+
+    own = sheet.table.names if sheet.table and given is not None else ()
+    added: dict[str, Any] = {
+        name: cells(slice(0, sheet.size)).to_pandas().array if sheet.size else []
+        for name, cells in sheet.columns.items()
+        if name not in own
+    }
+    if not own:
+        return pd.DataFrame(added)
+    frame = (given if sheet.table_rows is None else given.iloc[sheet.table_rows]).copy()
+    leading = list(sheet.columns).index(own[0])
+    for at, (name, values) in enumerate(added.items()):
+        frame.insert(at if at < leading else len(frame.columns), name, values)
+    return frame
+
+
+def stacked(frames: list[Any], *, keep_index: bool) -> Any:
+    import pandas as pd
+
+    return pd.concat(frames, ignore_index=not keep_index)

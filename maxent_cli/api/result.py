@@ -1,0 +1,117 @@
+"""A solution with the methods that a Python session wants."""
+
+from __future__ import annotations
+
+import operator
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, ProblemError
+from maxent_cli.problem.nodes import Text
+from maxent_cli.report.base import OutputError
+from maxent_cli.results.queries import value_or_reason
+from maxent_cli.results.solution import Solution
+
+if TYPE_CHECKING:
+    from maxent_cli.results.prediction.saved_model import SavedModel
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(Solution):
+    """Its attributes follow the JSON keys. Its methods raise ValueError if there is no answer, or no such figure."""
+
+    # The support, if it was given as a pandas frame.
+    _frame: Any = None
+
+    @staticmethod
+    def of(solution: Solution, frame: Any) -> Result:
+        return Result(**{field.name: getattr(solution, field.name) for field in fields(solution)}, _frame=frame)
+
+    def __repr__(self) -> str:
+        from maxent_cli.api.display import one_line
+
+        return one_line(self)
+
+    def _repr_html_(self) -> str:
+        from maxent_cli.api.display import as_html
+
+        return as_html(self)
+
+    def to_pandas(self, table: str = "distribution") -> Any:
+        """One of the tables of `--table`. For a support given as a frame, the distribution keeps its index."""
+        from maxent_cli.api.frames import frame_of
+        from maxent_cli.report.sheet import solution_sheet
+
+        with self._answering():
+            if table != "distribution" or (distribution := self.distribution) is None:
+                raise ValueError(f"this answer has no table {table!r}")
+            return frame_of(solution_sheet(self, distribution, has_types=True), self._frame)
+
+    def query(self, text: str) -> float:
+        """The value of anything that may stand under `queries`; NaN if it has none."""
+        with self._answering():
+            if (scope := self._whole.scope) is None:
+                raise ValueError("the total is 0, so there is no distribution to ask")
+            return value_or_reason(scope.names.parse(Text(text, Position(None))), scope)[0]
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
+        """`n` independent draws, as a frame. They are those of `maxent sample` with the same seed."""
+        from maxent_cli.api.frames import frame_of, stacked
+        from maxent_cli.report.sheet import outcome_sheet
+
+        if operator.index(n) < 0:
+            raise ValueError(f"the number of draws must be at least 0, not {n}")
+        with self._answering():
+            if self.draws is None:
+                raise ValueError("outcomes cannot be drawn from this kind of problem")
+            batches = self.draws(operator.index(n), np.random.default_rng(seed))
+            frames = [frame_of(outcome_sheet(drawn, has_types=True), self._frame) for drawn in batches]
+        return stacked(frames, keep_index=self._frame is not None)
+
+    def predict(self, table: Any) -> Any:
+        """What `maxent predict` gives, as a frame. `table` is a frame, a Series, a mapping of columns or a path."""
+        from maxent_cli.api.frames import frame_of, pandas_frame
+        from maxent_cli.report.predictions import prediction_sheet
+        from maxent_cli.tables.memory import table_from_object
+        from maxent_cli.workflows.predict import predict_rows, predict_table
+
+        with self._answering():
+            if isinstance(table, str | os.PathLike):
+                found = predict_table(self._saved_model, self.file or "the model", os.path.abspath(table))
+            else:
+                found = predict_rows(self._saved_model, self.file or "the model", table_from_object(table, "the table"))
+            frame = frame_of(prediction_sheet(found, has_types=True), pandas_frame(table))
+        for remark in found.diagnostics:
+            if remark.severity == "warning":
+                warnings.warn(remark.message, stacklevel=2)
+        return frame
+
+    @cached_property
+    def _whole(self) -> Solution:
+        return self.solve_alone() if self.solve_alone else self
+
+    @cached_property
+    def _saved_model(self) -> SavedModel:
+        if (saved := self._whole.saved) is None:
+            raise ValueError("the total is 0, so there is no distribution to predict from")
+        return saved()
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        if self.status != "solved" and self.entropy is None:
+            raise ValueError(f"there is no answer: {self!r}")
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except ProblemError as error:
+            first = error.diagnostics[0]
+            raise ValueError("; ".join(filter(None, (first.message, first.hint)))) from None
+        except OutputError as error:
+            raise ValueError(str(error)) from None

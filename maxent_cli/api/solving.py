@@ -1,0 +1,67 @@
+"""Python's arguments to the engine's options, and its solutions to results."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from maxent_cli.api.frames import pandas_support
+from maxent_cli.api.result import Result
+from maxent_cli.backends.choice import NAMES
+from maxent_cli.cli.tolerance import checked_tolerance
+from maxent_cli.solver.threads import one_blas_thread
+from maxent_cli.workflows.options import Method, Options, SweepPoints
+from maxent_cli.workflows.run import solve_all
+
+Problem = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def checked_options(
+    params: Mapping[str, Any] | None, method: Method, tol: float, backend: str | None, **others: Any
+) -> Options:
+    if method not in get_args(Method):
+        raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
+    if backend not in (None, *NAMES):
+        raise ValueError(f"the back end must be one of {NAMES}, not {backend!r}")
+    texts = {name: _as_expression(value) for name, value in (params or {}).items()}
+    return Options(params=texts, method=method, tolerance=checked_tolerance(tol), backend=backend, **others)
+
+
+def swept(options: Options, sweep: Mapping[str, Iterable[Any]] | str | None) -> list[Options]:
+    """The last param of several is the engine's sweep, which is run for each combination of the others."""
+    if not sweep or isinstance(sweep, str):
+        return [replace(options, sweep=str(sweep) if sweep else None)]
+    texts = {}
+    for name, values in sweep.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise ValueError(f"the sweep of {name!r} takes a list of values, not {values!r}")
+        texts[name] = [_as_expression(value) for value in values]
+        if not texts[name]:
+            raise ValueError(f"the sweep of {name!r} has no values")
+        if name in options.params:
+            raise ValueError(f"{name!r} is in both `params` and `sweep`")
+    last = SweepPoints(*texts.popitem())
+    return [
+        replace(options, params={**options.params, **dict(zip(texts, values, strict=True))}, sweep=last)
+        for values in product(*texts.values())
+    ]
+
+
+def results(problem: Problem, runs: Iterable[Options]) -> Iterator[Result]:
+    source = problem if isinstance(problem, Mapping) else Path(problem)
+    frame = pandas_support(problem)
+    for options in runs:
+        solutions = solve_all(source, options)
+        while True:
+            with one_blas_thread():  # but not while the caller works between results
+                solution = next(solutions, None)
+            if solution is None:
+                break
+            yield Result.of(solution, frame)
+
+
+def _as_expression(value: object) -> str:
+    # `str` of a float, NumPy's too, keeps every digit; lower case turns True into true.
+    return str(value) if isinstance(value, str) else str(value).lower()
