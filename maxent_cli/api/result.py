@@ -15,12 +15,14 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError
 from maxent_cli.problem.nodes import Text
-from maxent_cli.report.base import OutputError
+from maxent_cli.report.base import OutputError, TableChoice
 from maxent_cli.results.queries import value_or_reason
 from maxent_cli.results.solution import Solution
 
 if TYPE_CHECKING:
     from maxent_cli.results.prediction.saved_model import SavedModel
+
+_TABLES = ("distribution", "constraints", "queries", "balance")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,12 +49,14 @@ class Result(Solution):
     def to_pandas(self, table: str = "distribution") -> Any:
         """One of the tables of `--table`. For a support given as a frame, the distribution keeps its index."""
         from maxent_cli.api.frames import frame_of
-        from maxent_cli.report.sheet import solution_sheet
+        from maxent_cli.report.result_tables import chosen_sheet
 
+        if table not in _TABLES:
+            raise ValueError(f"the table must be one of {_TABLES}, not {table!r}")
         with self._answering():
-            if table != "distribution" or (distribution := self.distribution) is None:
-                raise ValueError(f"this answer has no table {table!r}")
-            return frame_of(solution_sheet(self, distribution, has_types=True), self._frame)
+            if (sheet := chosen_sheet(self, TableChoice(table), has_types=True)) is None:
+                raise ValueError("this support is too large to list: use `query` or `sample`")
+            return frame_of(sheet, self._frame)
 
     def query(self, text: str) -> float:
         """The value of anything that may stand under `queries`; NaN if it has none."""

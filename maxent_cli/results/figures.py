@@ -1,28 +1,19 @@
 """The figures of an answer that a query may name."""
 
-import numpy as np
-
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.figures import Entropy, Information, Weights
-from maxent_cli.model.model import Model
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.solution import Constraints
 
 
 def figures_of(answer: Answer) -> dict[str, float | None]:
-    return figures_from(answer.model, answer.entropy(), answer.divergence(), answer.weights(), fitted_table(answer))
+    return figures_from(answer.entropy(), answer.divergence(), answer.weights(), fitted_table(answer))
 
 
 def figures_from(
-    model: Model, entropy: Entropy, kl: Information | None, weights: Weights | None, table: Constraints
+    entropy: Entropy, kl: Information | None, weights: Weights | None, table: Constraints
 ) -> dict[str, float | None]:
-    figures = {"entropy": entropy.nats, "kl": kl.nats if kl else None, "chi2": _chi2(table, model)}
+    figures = {"entropy": entropy.nats, "kl": kl.nats if kl else None, "chi2": table.chi2}
     if weights:
         figures |= {"ess": weights.ess, "min_ratio": weights.min_ratio, "max_ratio": weights.max_ratio}
     return figures
-
-
-def _chi2(table: Constraints, model: Model) -> float:
-    """`regularize` acts as noise too, but that is no measurement's."""
-    noisy = (table.sigma > 0) & ~model.constraints.penalised
-    return float(np.square(table.residual[noisy] / table.sigma[noisy]).sum())

@@ -28,7 +28,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     model, findings = answer.model, Findings()
     entropy, kl, weights, log_z = answer.entropy(), answer.divergence(), answer.weights(), answer.log_z()
     constraints = fitted_table(answer)
-    figures = figures_from(model, entropy, kl, weights, constraints)
+    figures = figures_from(entropy, kl, weights, constraints)
     scope = ResultScope(model.names, answer.measure, figures)
     queries = answer_queries(model, scope, findings)
     expect = judge_expectations(model, scope, findings)

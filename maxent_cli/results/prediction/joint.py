@@ -1,13 +1,12 @@
 """A saved model without `given`, and the probability that it gives each row of a table."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.diagnostics import Diagnostic, Findings, counted
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, counted
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import MISSING
 from maxent_cli.language.tree import Node, Source, Span
@@ -54,7 +53,8 @@ class JointScores:
         present = self._in_domains()
         if predictor.where:
             present &= holds(predictor.where, scope)
-        self._remark(~present, self._findings.note, "outside-support", "outside the model's support, so p is 0")
+        if not present.all():
+            self._findings.note("outside-support", *self._about(~present, "outside the model's support, so p is 0"))
         log_prior = log_prior_at(predictor.prior, scope, present)
         margins = predictor.margins(scope)
         possible, unbounded = log_prior > -np.inf, np.zeros(len(present), bool)
@@ -69,9 +69,10 @@ class JointScores:
         unknown = np.zeros(len(present), bool)
         for at in self._joint.complete:
             unknown |= present & (margins[at].scores(np.ones(len(predictor.saved.margins[at].multipliers))) == 0)
-        warn = self._findings.warn
-        self._remark(unknown, warn, "unknown-level", "in no cell of one of the model's margins, so p has no value")
-        self._remark(unbounded & ~unknown, warn, "extrapolation", "so far beyond the fitted rows that p is infinite")
+        if unknown.any():
+            self._findings.warn("unknown-level", *self._about(unknown, "in no cell of a margin, so p has no value"))
+        if (far := unbounded & ~unknown).any():
+            self._findings.warn("extrapolation", *self._about(far, "so far beyond the fitted rows that p is infinite"))
         return np.where(unbounded | unknown, np.nan, log_p)
 
     def _in_domains(self) -> Mask:
@@ -98,7 +99,8 @@ class JointScores:
                 log_p = clip(log_p, log_unit + np.log(numbers(self._predictor.tree(text), self._scope)))
         return log_p
 
-    def _remark(self, rows: Mask, add: Callable[..., None], code: str, what: str) -> None:
-        if count := int(np.count_nonzero(rows)):
-            message = f"{counted(count, 'row')} {'is' if count == 1 else 'are'} {what}"
-            add(code, message, self._scope.points.cell(int(rows.argmax())))
+    def _about(self, rows: Mask, what: str) -> tuple[str, Position | None]:
+        count = int(np.count_nonzero(rows))
+        return f"{counted(count, 'row')} {'is' if count == 1 else 'are'} {what}", self._scope.points.cell(
+            int(rows.argmax())
+        )
