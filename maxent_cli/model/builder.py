@@ -9,6 +9,7 @@ from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fixed
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
+from maxent_cli.model.constraints.free_total import with_means_as_ratios
 from maxent_cli.model.constraints.spreads import with_spreads_centred
 from maxent_cli.model.constraints.unmoved import refuse_if_nothing_moves
 from maxent_cli.model.evaluation.look_alikes import warn_of_look_alikes
@@ -103,6 +104,7 @@ def _model(
         for part in (slice(len(read.constraints)), slice(len(read.constraints), None))
     )
     refuse_doubly_fixed(stated, support)
+    stated = with_means_as_ratios(stated, support, file.position("total")) if problem.is_total_free else stated
     if data and not (read.candidates or read.ratio_limits or problem.statistics != "boltzmann"):
         refuse_if_nothing_moves(read.listing, support, data, names)
     return Model(

@@ -14,7 +14,7 @@ from maxent_cli.problem.validation import ProblemFile
 def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
     problem = file.problem
     is_quantum, ratio, penalty = problem.statistics != "boltzmann", problem.weight_ratio, problem.regularize
-    given, has_table = problem.given, problem.has_table_support
+    given, has_table, is_free = problem.given, problem.has_table_support, problem.is_total_free
     clashes = (
         (is_quantum and not problem.total, "statistics", "quantum statistics need `total`, the number of particles"),
         (is_quantum and ratio, "weight_ratio", "`weight_ratio` does not go with quantum statistics"),
@@ -22,6 +22,12 @@ def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
         (is_quantum and penalty, "regularize", "`regularize` does not go with quantum statistics"),
         (problem.tune and problem.candidates, "tune", "`tune` does not go with `candidates`"),
         (problem.tune and "design" in file.document, "tune", "`tune` does not go with `design`: set the tuned value"),
+        (is_free and is_quantum, "total", "`total: free` does not go with quantum statistics"),
+        (is_free and "design" in file.document, "total", "`total: free` does not go with `design`"),
+        (problem.same_ratio and "design" in file.document, "same_ratio", "`same_ratio` does not go with `design`"),
+        (is_free and penalty, "total", "`total: free` does not go with `regularize`"),
+        (is_free and problem.candidates, "total", "`total: free` does not go with `candidates`"),
+        (problem.same_ratio and problem.candidates, "same_ratio", "`same_ratio` does not go with `candidates`"),
         (given and problem.total, "total", "`total` does not go with `given`: each context sums to 1"),
         (given and ratio, "weight_ratio", "`weight_ratio` does not go with `given`"),
         (given and has_table, "given", "with `given`, the support is variables, and the table goes under `data`"),

@@ -64,7 +64,12 @@ class Model:
     @property
     def has_absolute_ratios(self) -> bool:
         """Whether a ratio is to the prior as it is, rather than scaled to sum to the total."""
-        return bool(self.total and self.total_position and self.binding.file.problem.prior)
+        return bool(self.total and self.total_position and (self.binding.file.problem.prior or self.is_total_free))
+
+    @property
+    def is_total_free(self) -> bool:
+        """If so, `total` is a first guess, except in the model of an answer."""
+        return self.binding.file.problem.is_total_free
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

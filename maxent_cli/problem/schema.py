@@ -214,7 +214,10 @@ class Problem(Section):
     queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
     tune: dict[str, Scalar] = Field({}, description="Param → an equation about the answer: find where it holds.")
     expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
-    total: Scalar | None = Field(None, description="Population size or particle count: a weight is total × p.")
+    total: Scalar | None = Field(
+        None, description="Population size or particle count: a weight is total × p. Or `free`."
+    )
+    same_ratio: Scalar | None = Field(None, description="A column: rows with one value of it get one weight ÷ prior.")
     integer: Flag = Field(False, description="Round the weights to whole-number counts that keep the constraints.")
     weight_ratio: WeightRatio | None = Field(None, description="Bounds on each outcome's weight over its prior.")
     statistics: Statistics = Field("boltzmann", description="How particles share states.")
@@ -225,6 +228,10 @@ class Problem(Section):
     )
     regularize: Regularize | None = Field(None, description="Penalties on the multipliers of `observed` targets.")
     candidates: list[Constraint] = Field([], description="Constraints that `maxent select` may add.")
+
+    @property
+    def is_total_free(self) -> bool:
+        return self.total is not None and self.total.text == "free" and "free" not in {*self.params, *self.features}
 
     @property
     def has_table_support(self) -> bool:

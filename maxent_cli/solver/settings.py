@@ -168,6 +168,15 @@ LEAST_CURVATURE: Final = 1e-305
 # How much of a face's direction to try beside one that holds on the face. Past the last, its rounding swamps the other.
 MIXING_WEIGHTS: Final = tuple(4.0**power for power in range(1, 16))
 
+# `total: free`
+
+# The padded total, in totals. Each solve shrinks the error in the total by about this factor.
+FREE_TOTAL_ROOM: Final = 1e4
+# Three or four are enough, after those that find room for a total far from the prior's.
+FREE_TOTAL_SOLVES: Final = 12
+# The part of the tolerance by which every weight may miss its optimum for the total not being quite the last one found.
+FREE_TOTAL_AGREEMENT: Final = 0.01
+
 # Facial reduction
 
 # Each face removes a dimension, and nearly all problems need one or two. This only guards against a cycle.

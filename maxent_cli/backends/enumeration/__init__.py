@@ -23,12 +23,20 @@ def cost(model: Model, request: Request) -> float:
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:
+    if model.is_total_free:
+        from maxent_cli.backends.enumeration.free_total import solve_free
+
+        return solve_free(model.listed(), request)
     from maxent_cli.backends.enumeration.solving import solve_listed
 
     return solve_listed(model.listed(), request)
 
 
 def check(model: Model, request: Request) -> Failure | None:
+    if model.is_total_free:
+        from maxent_cli.backends.enumeration.free_total import check_free
+
+        return check_free(model.listed())
     from maxent_cli.backends.enumeration.solving import check_listed
 
     return check_listed(model.listed())

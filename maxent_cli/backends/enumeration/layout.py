@@ -12,7 +12,7 @@ from maxent_cli.diagnostics import Diagnostic, Position, ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_number
-from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, judged
+from maxent_cli.model.evaluation.judging import fault_at, judged
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats
@@ -41,7 +41,7 @@ def _entropy_on(model: Model, space: Space) -> Entropy:
     tilt: Floats | float = 0.0
     for claim, *_ in model.constraints.claims():
         if claim.kind == "lambda":
-            values = claim.low * finite_numbers(claim.subject, space.scope, space.present)
+            values = claim.low * space.finite_feature(claim.subject, space.present).reshape(space.points.shape)
             tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
     if model.statistics == "boltzmann" and not model.ratio_limits:
         return Boltzmann(space.region, space.log_prior, tilt)
@@ -67,6 +67,7 @@ def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
     least, greatest = (
         _ratio(tree, default, space) for tree, default in ((limits.least, 0.0), (limits.greatest, np.inf))
     )
+    least, greatest = space.tightest(np.fmax, least), space.tightest(np.fmin, greatest)
     if limits.least and (crossed := space.region.movable & (least > greatest)).any():
         raise fault_at(int(crossed.argmax()), "above `max`", limits.least, space.scope, code="range")
     unit = model.unit_ratio(space)

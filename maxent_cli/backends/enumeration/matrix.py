@@ -8,7 +8,6 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.rounding import Numbers, difference, is_whole
 from maxent_cli.language.values import as_numbers
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
@@ -151,7 +150,7 @@ class _Assembly:
 
     def _column(self, column: int, out: Floats | None) -> _Column:
         tree, space = self._constraints.formulas[column].tree, self._space
-        value = evaluate(tree, self._scope)
+        value = space.feature(tree)
         values = as_numbers(value, tree)
         least, greatest = values.min(), values.max()
         if not math.isfinite(least + greatest):
@@ -179,7 +178,7 @@ class _Assembly:
         for column in columns:
             with self._findings.gathering():
                 tree = self._constraints.formulas[column].tree
-                values = self._space.points.flat(finite_numbers(tree, self._scope, self._space.present))
+                values = self._space.finite_feature(tree, self._space.present)
                 stored.append((where := np.flatnonzero(values != 0), values[where]))
         if not stored:
             return []

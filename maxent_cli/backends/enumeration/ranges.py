@@ -14,7 +14,6 @@ from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.language.tree import Node, guarded
 from maxent_cli.model.constraints.linear_forms import LinearForm
-from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 
@@ -59,7 +58,7 @@ class Extremes:
 
     def values(self, tree: Node) -> Floats:
         space = self.layout.space
-        return space.points.flat(finite_numbers(tree, space.scope, space.region.movable))
+        return space.finite_feature(tree, space.region.movable)
 
     def of_values(self, values: Floats, among: Mask | None = None, chance: Floats | None = None) -> Span | None:
         """Of the mean, or the mean given a condition. None if the condition cannot have any probability."""

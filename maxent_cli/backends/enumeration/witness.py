@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.rounding import Numbers, difference
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import as_numbers
@@ -129,7 +128,7 @@ def _summed_to(table: Floats, shape: tuple[int, ...]) -> Floats:
 
 
 def _values(tree: Node, space: Space, centre: float) -> tuple[Numbers, float]:
-    value = evaluate(tree, space.scope)
+    value = space.feature(tree)
     if isinstance(value, Anchored):
         value, centre = value.plus(Anchored.of(np.array(-centre))), 0.0
     values = as_numbers(value, tree)

@@ -69,6 +69,7 @@ def refuse_unless_plain(model: Model, request: Request) -> None:
     for applies, what, position in (
         (model.ratio_limits, "`weight_ratio`", model.ratio_limits and model.ratio_limits.position),
         (model.statistics != "boltzmann", f"`statistics: {model.statistics}`", model.total_position),
+        (model.is_total_free, "`total: free`", model.total_position),
         (model.binding.file.problem.integer, "`integer`", None),
         (request.method == "scaling", "`--method scaling`", None),
     ):

@@ -40,6 +40,8 @@ class Names:
         # Also true of a name that finds a column in another spelling, as `corp_hy` finds `Corp HY`.
         self.finds_column: Callable[[str], bool] = lambda name: False
         self.total: Callable[[], float | None] = lambda: None
+        # If so, `total` gives only a first guess, until there is an answer.
+        self.is_total_free = False
         self.observed: Callable[[Node], float] = _without_data
         # Family → its members.
         self.families: Mapping[str, Sequence[str]] = {}
@@ -197,6 +199,8 @@ class PointScope(Scope):
         # A column answers to any letter case, but `e` or `total` in a constant means no column.
         if word in CONSTANTS and (self._points is not None or not names.variables(word)):
             return np.array(CONSTANTS[word])
+        if word == "total" and names.is_total_free and (self._points is not None or self is names.constants):
+            raise name.span.error("not-constant", "with `total: free`, `total` is no constant", "it is `Total[1]`")
         if word == "total" and (total := names.total()) is not None:
             return np.array(total)
         raise self._unknown(name)

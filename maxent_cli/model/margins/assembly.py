@@ -16,7 +16,7 @@ from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft, Drafter
 from maxent_cli.model.margins.sizes import cells_of_groups, is_about_sizes, sets_sizes, stating_sizes
 from maxent_cli.model.margins.statements import CellStatements, equal, is_in, moment, span_of
-from maxent_cli.model.margins.units import Amounts, Units, sum_of_counts
+from maxent_cli.model.margins.units import Amounts, Units, are_counts, sum_of_counts
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.problem import schema
 from maxent_cli.solver.arrays import Floats
@@ -40,7 +40,7 @@ class Assembly:
         # Where the total is written, or the margin that it was taken from.
         self.total_position = problem.total.position if problem.total else None
         # Whether a cell can be stored as no more than its indicator, with a known share of the whole.
-        self._has_plain_cells = True
+        self._has_plain_cells = not (problem.same_ratio or problem.is_total_free)
 
     def parts(self, item: Item) -> list[Part]:
         if isinstance(item, schema.Balance):
@@ -74,8 +74,16 @@ class Assembly:
         if part.cells.context_keys:
             assert part.seen is not None
             return [margin_of(part, Amounts(part.seen, np.ones(len(part.seen))), np.ones(1), are_the_priors=False)]
+        statements = CellStatements(part)
+        if self._problem.is_total_free and are_counts(part.typed) and not (part.by or part.patchy):
+            return [*statements.as_totals()]
         sizes, are_kept, are_known = self._sizes(part, others)
-        found, statements = self._units().amounts(part, sizes), CellStatements(part)
+        found = self._units(part).amounts(part, sizes)
+        if are_kept and part.is_by_group and sum_of_counts(part) and np.ptp(found.wholes / sizes[part.group_of]) > 1:
+            message = (
+                "these counts give only the shares inside each group: with `by`, the groups keep the prior's sizes"
+            )
+            self._findings.note("rescaled", message, part.position, "to set their sizes too, list them under `margin`")
         binding = (sizes[part.group_of] > 0) & part.is_binding(found.amounts)
         bounded = np.flatnonzero((sizes[part.group_of] > 0) & part.typed.suppressed).tolist()
         keeping = self._keeping(part.groups, part.position) if part.groups and are_kept else []
@@ -86,7 +94,9 @@ class Assembly:
         holds_sizes = not (part.within or part.sigma or bounded)
         return [margin, *statements.as_shares(found, bounded), *([] if holds_sizes else keeping)]
 
-    def _units(self) -> Units:
+    def _units(self, draft: Draft) -> Units:
+        if self._problem.is_total_free:
+            return Units(sum_of_counts(draft), None, False, self._findings)
         is_from_margin = self.total_position is not None and not self._problem.total
         return Units(self._names.total(), self.total_position, is_from_margin, self._findings)
 
@@ -94,8 +104,8 @@ class Assembly:
         """Each group's share, then 0; whether those are to be kept from the prior; and whether they will hold."""
         if draft.groups is None:
             return np.array([1.0, 0.0]), False, True
-        if stating := stating_sizes(others.margins, draft.groups):
-            found = self._units().amounts(stating, np.array([1.0, 0.0]))
+        if self._has_plain_cells and (stating := stating_sizes(others.margins, draft.groups)):
+            found = self._units(stating).amounts(stating, np.array([1.0, 0.0]))
             shares = np.append(found.amounts / found.wholes, 0)[cells_of_groups(stating, draft.groups)]
             return np.append(shares, 0), False, True
         are_kept = not self._are_constrained(draft.groups, others)

@@ -117,7 +117,9 @@ class CellStatements:
                 equal(subject, target), span, constant(draft.within / whole, span) if draft.within else None
             )
         if subject.condition:
-            cause = "`missing: ignore`" if draft.patchy else "`by`, where the sizes of the groups are not fixed"
+            cause = (
+                "`missing: ignore`" if draft.patchy else "`by` beside `same_ratio`, `total: free` or loose group sizes"
+            )
             raise invalid("unsupported", f"`sigma` does not go with {cause}", draft.position, "use `within`")
         return Statement(subject, span, noise=(target, constant(draft.sigma / whole, span)))
 

@@ -23,6 +23,7 @@ from maxent_cli.model.sources.under_prior import observing_too
 from maxent_cli.model.support.building import name_node, variable_support
 from maxent_cli.model.support.declarations import declared_variables, observed_variables
 from maxent_cli.model.support.kinds import Support
+from maxent_cli.model.support.ties import with_ties
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.tables.table import Table, loose
@@ -61,7 +62,8 @@ class Sources:
         variables = table or self._declared(data_table)
         self._learn_variables(variables, findings)
         self.iterables.support = lambda: self._unfiltered(variables, data_table, findings)
-        if problem.total:
+        names.is_total_free = problem.is_total_free
+        if problem.total and not problem.is_total_free:
             self._learn_total(problem.total, findings)
         names.expand_features(findings)
         where_tree, prior_tree = self.tree(where), self.tree(prior)
@@ -69,9 +71,10 @@ class Sources:
         if data:
             names.observed = data.observed
         support = self._support(variables, data, where_tree, prior_tree, findings)
+        support = with_ties(support, problem.same_ratio) if problem.same_ratio else support
         self.iterables.support = lambda: support
         names.observed = observing_too(support.space, names.observed)
-        if table and not problem.total:
+        if (table and not problem.total) or problem.is_total_free:
             names.total = cache(lambda: _prior_sum(support))
         return support, data
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.diagnostics import invalid
+from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.judging import fault_at, holds, judged
+from maxent_cli.language.values import Value, as_numbers
+from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds, judged
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.solver.arrays import Floats, Indices, Mask
@@ -39,6 +41,8 @@ class Space:
     rows: Indices | None = None
     # How much of the domain each quadrature node stands for.
     log_volume: Floats | float = 0.0
+    # Each outcome's group under `same_ratio`.
+    ties: Indices | None = None
 
     @property
     def points(self) -> Points:
@@ -47,6 +51,29 @@ class Space:
     @property
     def size(self) -> int:
         return len(self.log_prior)
+
+    def feature(self, tree: Node) -> Value:
+        """What λ multiplies: the tree's value or, where rows are tied, its mean under the prior in the row's group."""
+        if self.ties is None:
+            return evaluate(tree, self.scope)
+        values, p = self.points.flat(finite_numbers(tree, self.scope)), self.normalised_prior.p
+        # As differences from one member, so that a group whose rows agree keeps their value exactly.
+        one = np.zeros(int(self.ties.max()) + 1)
+        one[self.ties] = values
+        sums, weights = (np.bincount(self.ties, own) for own in (p * (values - one[self.ties]), p))
+        return np.asarray(one + sums / np.where(weights > 0, weights, 1))[self.ties]
+
+    def finite_feature(self, tree: Node, among: Mask | None) -> Floats:
+        """One value an outcome, or an error if it is undefined among these."""
+        return self.points.flat(judged(as_numbers(self.feature(tree), tree), tree, self.scope, among))
+
+    def tightest(self, tighter: np.ufunc, limits: Floats) -> Floats:
+        """Rows that share a ratio share its limits."""
+        if self.ties is None:
+            return limits
+        shared = np.full(int(self.ties.max()) + 1, np.nan)
+        tighter.at(shared, self.ties[self.region.movable], limits[self.region.movable])
+        return np.where(self.region.movable, shared[self.ties], limits)
 
     @cached_property
     def region(self) -> Region:

@@ -42,7 +42,12 @@ _FIGURES = ("entropy", "kl", "ess", "min_ratio", "max_ratio", "chi2")
 def may_be_batched(file: ProblemFile, options: Options) -> bool:
     """Whether nothing is asked for that only a single solve gives."""
     plain = Options(**{name: getattr(options, name) for name in _PLAIN_OPTIONS})
-    return file.document.keys() <= _PLAIN_KEYS and plain == options and not isinstance(file.problem.expect, Text)
+    return (
+        file.document.keys() <= _PLAIN_KEYS
+        and not file.problem.is_total_free
+        and plain == options
+        and not isinstance(file.problem.expect, Text)
+    )
 
 
 class Stated(NamedTuple):
