@@ -1,9 +1,10 @@
 """How much memory this process may take, checked before it is taken."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from maxent_cli.diagnostics import Position, invalid
@@ -26,6 +27,18 @@ def require_memory(bytes_needed: float, what: str, position: Position | None = N
             position,
             "make the problem smaller, or run it where there is more memory",
         )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While many small objects are made and all are kept, looking through them for garbage takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def memory_limit() -> float:

@@ -63,5 +63,7 @@ def results(problem: Problem, runs: Iterable[Options]) -> Iterator[Result]:
 
 
 def _as_expression(value: object) -> str:
+    if getattr(value, "shape", ()) or isinstance(value, list | tuple | Mapping):
+        raise ValueError("a param is one number or text; a frame goes under `params` in the problem's own mapping")
     # `str` of a float, NumPy's too, keeps every digit; lower case turns True into true.
     return str(value) if isinstance(value, str) else str(value).lower()

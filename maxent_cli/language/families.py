@@ -1,7 +1,7 @@
 """The names of a family's members, such as `s[3]` and `a[2, 3]`. Once written, they are names like any other."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from maxent_cli.language.tokens import NAME
 
@@ -9,8 +9,9 @@ _INDEX = r"(?:0|-?[1-9][0-9]*)"
 _MEMBER = re.compile(rf"({NAME})\[({_INDEX}(?:, {_INDEX})*)\]")
 
 
-def member_name(family: str, indexes: Iterable[int]) -> str:
-    return f"{family}[{', '.join(map(str, indexes))}]"
+def member_names(family: str, count: int, indexes: Iterable[tuple[int, ...]]) -> Iterator[str]:
+    """Each member has `count` indexes."""
+    return map(f"{family.replace('%', '%%')}[{', '.join(['%d'] * count)}]".__mod__, indexes)
 
 
 def family_of(name: str) -> str | None:

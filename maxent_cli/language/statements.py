@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Final
 
 from maxent_cli.language.parser import SUM, Parser
 from maxent_cli.language.tree import Node, Source, Span, substitute
@@ -33,15 +34,16 @@ class Loop:
         return Loop(clause.operators, over, condition[0] if condition else None, clause.span)
 
 
-@dataclass(frozen=True)
+# Immutable in the way that `Node` is.
+@dataclass(slots=True, unsafe_hash=True)
 class Statement:
     """`claim`, `claim +- tolerance`, or `claim ~ normal(*noise)`. `span` leaves out the `for` clauses."""
 
-    claim: Node
-    span: Span
-    tolerance: Node | None = None
-    noise: tuple[Node, ...] = ()
-    loops: tuple[Loop, ...] = ()
+    claim: Final[Node]
+    span: Final[Span]
+    tolerance: Final[Node | None] = None
+    noise: Final[tuple[Node, ...]] = ()
+    loops: Final[tuple[Loop, ...]] = ()
 
     @property
     def trees(self) -> tuple[Node, ...]:
@@ -49,7 +51,7 @@ class Statement:
 
     def with_trees(self, trees: Sequence[Node]) -> "Statement":
         """One copy, with these in place of `trees`."""
-        noise = tuple(trees[1 : 1 + len(self.noise)])
+        noise = tuple(trees[1:3]) if self.noise else ()
         return Statement(trees[0], self.span, trees[-1] if self.tolerance else None, noise)
 
     def bound(self, bindings: Mapping[str, Node]) -> "Statement":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 
@@ -46,19 +46,20 @@ CONDITIONS = ("compare", "in", "and", "or", "not", "truth")
 _STATISTICS = ("quantile", "cvar", "entropy", "ess")
 
 
-@dataclass(frozen=True, slots=True)
+# `Final` rather than `frozen`, which triples the time to make one, and a large model has millions.
+@dataclass(slots=True, unsafe_hash=True)
 class Node:
     """Two nodes are equal if they mean the same, wherever they were written.
 
     Sums, products and comparisons are flat, with `operators` between their `args`, so that a long one is not deep.
     """
 
-    kind: Kind
-    span: Span = field(compare=False, repr=False)
-    args: tuple["Node", ...] = ()
-    word: str = ""
-    number: float = 0.0
-    operators: tuple[str, ...] = ()
+    kind: Final[Kind]
+    span: Final[Span] = field(compare=False, repr=False)
+    args: Final[tuple["Node", ...]] = ()
+    word: Final[str] = ""
+    number: Final[float] = 0.0
+    operators: Final[tuple[str, ...]] = ()
 
     @property
     def condition(self) -> "Node | None":

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid, suggestion
+from maxent_cli.limits import collector_paused
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fixed
 from maxent_cli.model.constraints.claims import Claim
@@ -46,6 +47,7 @@ def rebind(model: Model, params: Mapping[str, Text]) -> Model:
     return bind(replace(model.binding, params={**model.binding.params, **params}))
 
 
+@collector_paused()
 def bind(binding: Binding) -> Model:
     file, params = binding.file, binding.params
     problem, findings = file.problem, Findings()

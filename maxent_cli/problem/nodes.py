@@ -65,6 +65,16 @@ class Frame:
         self.content = content
 
 
+class NamedFrame(Text):
+    """A frame under `params`, for a `for` clause to run over. As a value it is a label, as a file's name would be."""
+
+    __slots__ = ("frame",)
+
+    def __init__(self, name: str, frame: Frame) -> None:
+        super().__init__(f'"the table {name}"', NOWHERE)
+        self.frame = frame
+
+
 Document = Text | Items | Entries | Frame
 
 
@@ -80,7 +90,9 @@ def from_python(value: object, key: str = "", depth: int = 0) -> Document:
         entries = Entries()
         for name, item in value.items():
             text = _text(name)
-            entries[text.text], entries.key_texts[text.text] = from_python(item, text.text, depth + 1), text
+            read = from_python(item, "each" if key == "params" else text.text, depth + 1)
+            entries[text.text] = NamedFrame(text.text, read) if key == "params" and isinstance(read, Frame) else read
+            entries.key_texts[text.text] = text
         return entries
     if isinstance(value, list | tuple | range | np.ndarray):
         return Items(from_python(item, "", depth + 1) for item in value)
@@ -91,8 +103,10 @@ def _from_series(series: Any, key: str) -> object:
     """A table where one may stand, and otherwise a list of values. An index of levels makes a margin's target."""
     if key not in _KEYS_OF_TABLES or not hasattr(series, "name"):
         return series.to_list()
-    if key != "target" or not hasattr(series, "index"):
+    if not hasattr(series, "index") or key not in ("target", "each"):
         return series.to_frame()
+    if key == "each":  # its first column is the id
+        return series.reset_index()
     if None not in series.index.names:
         return series.to_frame("maxent_amount")
     nested: dict[Any, Any] = {}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.statements import Statement
@@ -40,36 +40,37 @@ class Origin(NamedTuple):
     suffix: str
 
 
-@dataclass(frozen=True)
+# Immutable in the way that `Node` is.
+@dataclass(slots=True, unsafe_hash=True)
 class Claim:
     """low ≤ E[subject | condition] / unit ≤ high, or the square root of that for `SD`."""
 
-    name: str
-    span: Span
-    subject: Node
-    low: float
-    high: float
-    sigma: float = 0.0
-    condition: Node | None = None
+    name: Final[str]
+    span: Final[Span]
+    subject: Final[Node]
+    low: Final[float]
+    high: Final[float]
+    sigma: Final[float] = 0.0
+    condition: Final[Node | None] = None
     # The moment as written, for a claim that is not a linear mix.
-    moment: Node | None = None
-    unit: float = 1.0
-    is_observed: bool = False
+    moment: Final[Node | None] = None
+    unit: Final[float] = 1.0
+    is_observed: Final[bool] = False
     # The constraints that fix the means which `subject` is centred on.
-    needs: tuple[int, ...] = ()
+    needs: Final[tuple[int, ...]] = ()
     # For a claim about `Total[subject]`: the total, by which `low`, `high` and `sigma` exceed the mean's.
-    total: float | None = None
+    total: Final[float | None] = None
     # A mix that is not linear until other constraints have fixed its means and its conditions' probabilities.
-    mix: LinearForm | None = None
+    mix: Final[LinearForm | None] = None
     # For a floor on a spread whose mean is free: the centre that `subject` is taken about, for now.
-    free_centre: float | None = None
+    free_centre: Final[float | None] = None
     # For a ratio that was multiplied out: a feature whose mean must not be 0, and the sign it must have, if any.
-    divisor: tuple[Node, float] | None = None
+    divisor: Final[tuple[Node, float] | None] = None
     # The moment to report, where `moment` is another that is 0 together with it.
-    reported: Node | None = None
-    origin: Origin | None = None
+    reported: Final[Node | None] = None
+    origin: Final[Origin | None] = None
     # Whether it is one of those that a margin or `balance` stands for.
-    is_cell: bool = False
+    is_cell: Final[bool] = False
 
     @property
     def label(self) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maxent_cli.language.labels import Labels
+from maxent_cli.language.rounding import is_whole
 from maxent_cli.language.tree import Node, Span, walk
 from maxent_cli.language.values import Value
 from maxent_cli.language.writing import write, write_number
@@ -35,8 +37,7 @@ def as_nodes(values: Bound, span: Span) -> Iterator[Node]:
 
 def each(values: NDArray[Any], batch: int = 4096) -> Iterator[Any]:
     """As Python's own numbers, without making them all at once."""
-    for start in range(0, len(values), batch):
-        yield from values[start : start + batch].tolist()
+    return chain.from_iterable(values[start : start + batch].tolist() for start in range(0, len(values), batch))
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,14 @@ class Bindings:
     def shown(self) -> Iterator[tuple[str, ...]]:
         """Each row's values as text."""
         texts = (
-            map(_shown, values) if values.dtype == object else map(write_number, each(values))
-            for values in self.columns.values()
+            map(_shown, values) if values.dtype == object else _numerals(values) for values in self.columns.values()
         )
         return zip(*texts, strict=True) if self.columns else iter([()] * self.size)
+
+
+def _numerals(values: Bound) -> Iterator[str]:
+    are_small_wholes = is_whole(values).all() and np.abs(values).max(initial=0) < 1e15
+    return map(str, each(values.astype(np.int64))) if are_small_wholes else map(write_number, each(values))
 
 
 def _shown(node: Node) -> str:

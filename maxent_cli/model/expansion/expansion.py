@@ -10,7 +10,7 @@ from itertools import islice, repeat
 import numpy as np
 
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.families import member_name
+from maxent_cli.language.families import member_names
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.rounding import is_whole, to_nearby_whole
 from maxent_cli.language.statements import Loop, Range
@@ -95,7 +95,8 @@ class Expansion:
             hint = "the moments are E, P, Var, SD, Cov, Corr and Total; functions take round brackets"
             raise span.error("syntax", f"`{family}` is not a moment", hint)
         indexes = (each(whole_numbers(self.constants(arg, bindings), arg.span)) for arg in tree.args)
-        return (Node("name", span, (), member_name(family, index)) for index in zip(*indexes, strict=True))
+        names = member_names(family, len(tree.args), zip(*indexes, strict=True))
+        return (Node("name", span, (), name) for name in names)
 
     def _columns(self, tree: Node, bindings: Bindings) -> Iterator[Node]:
         if len(tree.args) != 1:

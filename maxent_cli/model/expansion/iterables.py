@@ -1,7 +1,7 @@
 """What a `for` clause may run over."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.expansion.bindings import Bound, bound_to, literal
 from maxent_cli.model.support.kinds import Support
-from maxent_cli.problem.nodes import Text
+from maxent_cli.problem.nodes import Frame, Text
 from maxent_cli.tables.table import Table
 
 _WILDCARDS = {"*": ".*", "?": "."}
@@ -35,15 +35,17 @@ class Iterables:
     """`Sources` fills in the rest as it reads the support."""
 
     names: Names
-    open_table: Callable[[Text, Sequence[str]], Table]
+    open_table: Callable[[Text | Frame, Sequence[str]], Table]
+    # The params that are data frames.
+    frames: Mapping[str, Frame] = field(default_factory=dict)
     support: Callable[[], Support] | None = None
     variables: Sequence[str] | None = None
     given: Sequence[str] = field(default_factory=tuple)
 
     def items(self, loop: Loop, over: Node) -> Items:
         """`over` is the clause's own, spelt out, and is no range."""
-        if over.kind == "label":
-            table = self.open_table(Text(over.word, over.span.position), loop.names)
+        if source := self._table_in(over):
+            table = self.open_table(source, loop.names)
             return Items(table.size, lambda: [_cells(table, name, loop.span) for name in loop.names])
         if over.is_call("pairs") and len(over.args) == 1:
             members = bound_to(self._members(over.args[0]))
@@ -55,6 +57,13 @@ class Iterables:
         for width in dict.fromkeys(map(len, rows)):
             require_width(loop, width)
         return Items(len(rows), lambda: [bound_to(row[at] for row in rows) for at in range(len(loop.names))])
+
+    def _table_in(self, over: Node) -> Text | Frame | None:
+        if over.kind == "name" and over.word in self.frames:
+            return self.frames[over.word]
+        is_label = over.kind == "label" or (over.kind == "name" and over.word in self.names.params)
+        name = self.names.level(over) if is_label and over.word != "variables" else None
+        return Text(name, over.span.position) if isinstance(name, str) else None
 
     def _members(self, over: Node) -> Sequence[Node]:
         if over.kind == "list":

@@ -25,7 +25,7 @@ from maxent_cli.model.support.declarations import declared_variables, observed_v
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.ties import with_ties
 from maxent_cli.problem import schema
-from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.problem.nodes import Entries, NamedFrame, Text
 from maxent_cli.tables.table import Table, loose
 
 
@@ -38,7 +38,8 @@ class Sources:
         self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
         self._support_path, self._data_path = binding.support, binding.data
         self._findings = Findings()
-        self.iterables = Iterables(names, self.open_table)
+        frames = {name: text.frame for name, text in self._problem.params.items() if isinstance(text, NamedFrame)}
+        self.iterables = Iterables(names, self.open_table, frames)
         names.expand = lambda tree: Expansion(self.iterables).one(tree)
 
     def tree(self, text: Text | None) -> Node | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.families import member_name
+from maxent_cli.language.families import member_names
 from maxent_cli.language.parser import MOMENT_ARITY
 from maxent_cli.language.statements import parse_family
 from maxent_cli.language.tokens import NAME
@@ -44,7 +44,7 @@ def declared_variables(written: Entries, names: Names) -> Entries:
         if name in families:
             family, axes = families[name]
             indexes = (whole_numbers(steps.values(), Span(key.source, 0, len(key.text))).tolist() for steps in axes)
-            members = [member_name(family, index) for index in product(*indexes)]
+            members = list(member_names(family, len(axes), product(*indexes)))
             members_of.setdefault(family, []).extend(members)
             _declare(declared, (Text(member, key.position) for member in members), written[name])
         else:
