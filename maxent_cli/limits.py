@@ -31,7 +31,7 @@ def require_memory(bytes_needed: float, what: str, position: Position | None = N
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """While many small objects are made and all are kept, looking through them for garbage takes a third of the time."""
+    """While many small objects are made, and all kept, looking among them for garbage takes a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
