@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from threading import Lock
 
 import pyarrow as pa
 import pyarrow.csv
@@ -66,6 +68,25 @@ class _Text:
                 yield record
 
 
+class _Records:
+    """Where records stand. They are read only as far as is asked, and only once, since every zone asks for its own."""
+
+    def __init__(self, unread: Iterator[Record]) -> None:
+        self._unread, self._lines, self._lock = unread, array("q"), Lock()
+        self._of_several_lines: dict[int, Record] = {}
+
+    def get(self, row: int) -> Record | None:
+        """With its cells only if they hold line ends."""
+        with self._lock:
+            for record in islice(self._unread, max(row + 1 - len(self._lines), 0)):
+                if record.last_line > record.line:
+                    self._of_several_lines[len(self._lines)] = record
+                self._lines.append(record.line)
+        if row >= len(self._lines):
+            return None
+        return self._of_several_lines.get(row) or Record(self._lines[row], self._lines[row], [])
+
+
 def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
     """`data` is UTF-8."""
     csv.field_size_limit(_LARGEST)
@@ -84,8 +105,10 @@ def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
         marked = body.data.replace(b'"NA"', b'"NA in quotes"')
         return _columns(replace(body, data=marked), header, len(top[0].cells), source) if marked != body.data else None
 
+    records = _Records(body.rows(len(top[0].cells)))
+
     def locate(row: int, field: int | None) -> Position:
-        record = header if row == HEADER_ROW else next(islice(body.rows(len(top[0].cells)), row, None), header)
+        record = header if row == HEADER_ROW else records.get(row) or header
         line_ends_before = sum(len(re.findall("\r\n?|\n", cell)) for cell in record.cells[: field or 0])
         return Position(source, record.line + line_ends_before, None if field is None else field + 1)
 

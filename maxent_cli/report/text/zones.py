@@ -137,6 +137,13 @@ class ZoneSummary:
         return [*lines, styled(f"at {point}", QUIET)] if (point := sweep_point(first)) else lines
 
     def _figure_lines(self, width: int) -> list[Text]:
+        for name in self._first.params:  # only one that moves, as a tuned one does, is worth a column
+            if (
+                (seen := self._ranges.get(name))
+                and seen.least[0] == seen.greatest[0]
+                and name not in self._first.queries
+            ):
+                del self._ranges[name]
         if not self._ranges:
             return []
         if self._few:
@@ -144,8 +151,8 @@ class ZoneSummary:
             rows = [[zone, *(_shown(own.get(name)) for name in names)] for zone, own in self._few]
             return grid([self._zones.id_column, *names], rows, "<" + ">" * len(names), width)
         ranges: list[list[Cell]] = [
-            [name, *_placed(*own.least), _shown(own.sum / own.count), *_placed(*own.greatest)]
-            for name, own in self._ranges.items()
+            [name, *_placed(*seen.least), _shown(seen.sum / seen.count), *_placed(*seen.greatest)]
+            for name, seen in self._ranges.items()
         ]
         return grid(["", "least", "", "mean", "greatest", ""], ranges, "<><>><", width)
 
@@ -170,6 +177,7 @@ def _figures(solution: Solution) -> dict[str, float | None]:
         figures["effective size"] = weights.ess
     else:
         figures["entropy"] = solution.entropy.nats if solution.entropy else None
+    figures |= {name: value for name, value in solution.params.items() if isinstance(value, float)}
     return figures | {name: query.value for name, query in solution.queries.items()}
 
 
