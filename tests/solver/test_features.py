@@ -124,3 +124,12 @@ def test_the_rough_covariance_and_the_preconditioner_of_a_conditional_model():
     np.testing.assert_allclose(guess, guess.T, atol=1e-12)
     ours, plain = (np.linalg.eigvals(each).real for each in (guess @ hessian, hessian / np.diag(hessian)))
     assert 0 < ours.max() / ours.min() < plain.max() / plain.min() / 5
+
+
+def test_factors_on_many_axes_are_summed_by_halves():
+    random = np.random.default_rng(0)
+    features, matrix = factored(random, (2, 3, 2, 3, 2, 2, 3, 2, 2))
+    weights, multipliers = random.random(len(matrix)), random.standard_normal(features.count)
+    assert features._halves
+    np.testing.assert_allclose(features.moments(weights), weights @ matrix)
+    np.testing.assert_allclose(features.scores(multipliers), matrix @ multipliers, atol=1e-14)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.features.halves import Axes, Halves
 from maxent_cli.solver.features.sparse import Sparse, SparseColumn
 
-Axes = tuple[int, ...]
 # A set of axes, and columns over the cells of their product.
 Factor = tuple[Axes, list[SparseColumn]]
 
@@ -31,8 +31,11 @@ class Factored(Sparse):
             columns += [(where + self._cells[axes].start, values) for where, values in local]
         super().__init__(columns, used)
         self.size = math.prod(shape)
+        self._halves = Halves.of(shape, self._cells) if len(shape) > 1 else None
 
     def _collect(self, weights: Floats) -> Floats:
+        if self._halves:
+            return self._halves.collect(weights)
         by_cell = np.empty(self._matrix.shape[0])
         for axes, margin in self._margins(weights.reshape(1, -1), list(self._cells), 0):
             by_cell[self._cells[axes]] = margin
@@ -52,6 +55,8 @@ class Factored(Sparse):
             yield from self._margins(table.reshape(len(table), self._shape[axis], -1).sum(axis=1), dropping, axis + 1)
 
     def _spread(self, by_cell: Floats) -> Floats:
+        if self._halves:
+            return self._halves.spread(by_cell)
         total = self._sum_of_tables(by_cell, list(self._cells), 0, 1)
         return np.array(np.broadcast_to(total, (1, self.size))).ravel()
 
