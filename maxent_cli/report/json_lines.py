@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from maxent_cli.backends.figures import Distribution, Information
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
-from maxent_cli.report.columns import batches
+from maxent_cli.report.columns import BATCH_ROWS, batches
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects, encode_texts
 from maxent_cli.results.solution import Constraints, Solution, SolverRun
 from maxent_cli.solver.arrays import Floats
@@ -22,6 +22,8 @@ class JsonLines(Report):
     def add(self, solution: Solution) -> None:
         distribution = solution.distribution if self._with_distribution else None
         pieces = _pieces(solution, distribution)
+        if max(distribution.size if distribution else 0, len(solution.constraints or ())) <= BATCH_ROWS:
+            pieces = iter([b"".join(pieces)])
         self._stream.write(next(pieces))
         try:
             self._stream.writelines(pieces)

@@ -28,7 +28,7 @@ class ParquetReport(Report):
             return
         if self._schema is not None:
             require_columns(solution, sheet, self._schema.names)
-        for rows in batches(sheet.size, GROUP_ROWS):
+        for rows in list(batches(sheet.size, GROUP_ROWS)) or [slice(0, 0)]:
             group = pa.Table.from_arrays([cells(rows) for cells in sheet.columns.values()], list(sheet.columns))
             if self._schema is None:
                 self._schema = _schema(group, solution) if self._table.name == THE_DISTRIBUTION.name else group.schema

@@ -96,7 +96,7 @@ def _at_rows(sheet: Sheet, rows: Indices) -> Sheet:
     """`rows` are in order."""
 
     def taken(cells: Cells, some: slice) -> Arrow:
-        first, last = int(rows[some][0]), int(rows[some][-1])
+        first, last = rows[some][[0, -1]].tolist() if len(rows) else (0, 0)
         return cells(slice(first, last + 1)).take(from_numpy(rows[some] - first))
 
     columns: dict[str, Cells] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}

@@ -102,7 +102,7 @@ def test_a_faulty_zone_leaves_the_batch_with_its_own_error(both_ways, write, reg
 
 
 def test_only_the_zones_that_reach_a_cap_or_fail_an_expectation_leave_the_batch(both_ways, write, region):
-    more = "weight_ratio: {max: 0.22}\nqueries: {misfit: chi2}\nexpect: [total > 160]"
+    more = "weight_ratio: {max: total / 1100}\nqueries: {misfit: chi2}\nexpect: [total > 160]"
     count, statuses = both_ways(write("Total[workers] ~ normal(each.jobs, 9)", more=more))
     assert 1 < count < 12 and "solved" in statuses
 

@@ -123,7 +123,7 @@ def test_the_seed_picks_the_rounding_and_other_zones_do_not(maxent, write, regio
     assert first[4:].equals(counts())
 
 
-@pytest.mark.parametrize(("total", "people"), [(100.4, 100), (0.7, 1)])
+@pytest.mark.parametrize(("total", "people"), [(100.4, 100), (0.2, 0)])
 def test_whole_numbers_without_each(maxent, total, people):
     Path("p.yaml").write_text(f"support: {{x: 1..6}}\ntotal: {total}\ninteger: true\nconstraints: ['E[x] = 4.8']")
     [found] = maxent("solve", "p.yaml", "--json", "--expand", "-o", "rolls.parquet").objects

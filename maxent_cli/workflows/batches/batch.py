@@ -1,6 +1,6 @@
 """One model's support and features, solved for many sets of targets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -87,11 +87,6 @@ class Batch:
         self.rehearse(BatchScope(model.names, lambda _: None, 1, None))
         others = np.column_stack([*self._asked.values(), np.log(self._prior)])
         self._verifier = BatchVerifier(self._features, self._prior, others)
-        # Caps that an answer keeps without being made to leave it optimal. One that breaks them is solved alone.
-        least, greatest, _ = model.ratio_limits or (None, None, None)
-        self._caps = model.names.number(least) if least else 0, model.names.number(greatest) if greatest else np.inf
-        if not 0 <= self._caps[0] <= self._caps[1]:
-            raise Unbatchable
         self._expect = tuple(Expectation(name, True, own.span.position) for name, own in model.expectations)
         self._shared, self.size = (
             Shared(replace(model, ratio_limits=None), self._features, self._verifier),
@@ -100,8 +95,16 @@ class Batch:
         self._notes: dict[bytes, tuple[Diagnostic, ...]] = {}
 
     def rehearse(self, constants: BatchScope) -> None:
-        """Raises whatever the queries would."""
-        self._answered(BatchQueries(constants, self._ask, dict.fromkeys(_FIGURES, np.ones(1))))
+        """Raises whatever the queries or the caps would."""
+        figures = dict.fromkeys(_FIGURES, np.ones(1))
+        self._answered(BatchQueries(constants, self._ask, figures))
+        self._are_within_caps(constants, figures)
+
+    def _are_within_caps(self, constants: BatchScope, figures: Mapping[str, Floats]) -> Mask:
+        """An answer that keeps its caps without being made to is optimal under them too."""
+        least, greatest, _ = self.model.ratio_limits or (None, None, None)
+        low, high = constants.numbers(least) if least else 0, constants.numbers(greatest) if greatest else np.inf
+        return np.asarray((low >= 0) & (low <= figures["min_ratio"]) & (figures["max_ratio"] < high))
 
     def _answered(self, scope: BatchQueries) -> tuple[dict[str, Floats], Mask]:
         """The queries, and the problems in which they all have values and nothing that is expected is in doubt."""
@@ -126,7 +129,7 @@ class Batch:
             figures = self._figures(verdicts, constants.totals, np.where(stated.sigma > 0, residuals / stated.sigma, 0))
             asked = dict(zip(self._asked, verdicts.means.T[count:], strict=False))
             queries, is_answered = self._answered(BatchQueries(constants, asked.__getitem__, figures))
-        is_uncapped = (self._caps[0] <= figures["min_ratio"]) & (figures["max_ratio"] < self._caps[1])
+            is_uncapped = self._are_within_caps(constants, figures)
         is_done = verdicts.is_optimal & is_answered & is_uncapped
         if isinstance(self.model.support, Grid):  # a flat answer may be a named family
             is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE

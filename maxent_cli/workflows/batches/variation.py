@@ -42,7 +42,7 @@ class Variation:
         self.statements: dict[Source, Ends] = {}
         self.margins: list[Entries] = []
         for key, value in file.document.items():
-            if key in ("params", "total", "queries"):
+            if key in ("params", "total", "queries", "weight_ratio"):
                 self._as_expressions(_texts(value))
             elif key == "expect":
                 self._as_expectations(_texts(value))
