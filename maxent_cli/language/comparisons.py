@@ -31,8 +31,8 @@ def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers
     (first, first_node), (second, second_node) = left, right
     if isinstance(first, Labels | str) and isinstance(second, Labels | str) and symbol in ("=", "!="):
         if scope.knows_all_labels:
-            _require_known(first, first_node, second, second_node)
-            _require_known(second, second_node, first, first_node)
+            _require_known(first, first_node, second, second_node, scope)
+            _require_known(second, second_node, first, first_node, scope)
         ours, theirs = on_shared_levels(as_labels(first), as_labels(second))
         unknown = (ours.codes == MISSING) | (theirs.codes == MISSING)
         return unknown_where(unknown, ORDERINGS[symbol](ours.codes, theirs.codes))
@@ -81,9 +81,13 @@ def _gap(left: Operand, right: Operand) -> Numbers:
     return np.where(first == second, 0.0, gap) if np.isnan(gap).any() else gap
 
 
-def _require_known(column: Labels | str, column_node: Node, label: Labels | str, label_node: Node) -> None:
+def _require_known(
+    column: Labels | str, column_node: Node, label: Labels | str, label_node: Node, scope: Scope
+) -> None:
     if isinstance(column, Labels) and isinstance(label, str) and label not in column.levels:
-        hint = suggestion(label, column.levels) or f"it takes {listed(column.levels)}"
+        hint = (
+            (suggestion(label, column.levels) or f"it takes {listed(column.levels)}") if scope.may_hint(label) else None
+        )
         raise label_node.span.error("unknown-label", f'`{column_node.span.text}` is never "{label}"', hint)
 
 

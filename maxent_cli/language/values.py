@@ -34,6 +34,10 @@ class Scope(ABC):
     def statistic(self, node: Node) -> float:
         """A moment, `observed(…)`, or a call such as `quantile(…)`."""
 
+    def may_hint(self, word: str) -> bool:
+        """A hint compares a word with every known one. For each of many mistakes, that would take a quadratic time."""
+        return True
+
     def event_for(self, label: str) -> str | None:
         """`x = "label"`, if some variable has that label."""
         return None

@@ -21,7 +21,6 @@ from maxent_cli.model.sources.zones import PREFIX, Zone
 from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
-# A hint compares a word with every known name. For every one of many mistakes, that would be quadratic.
 _MOST_HINTS = 20
 _POWERS = {"²": 2, "³": 3, "⁴": 4}
 _WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
@@ -218,13 +217,15 @@ class PointScope(Scope):
                 return name.span.error("unknown-name", f"`{word}` is a family, and needs an index", known)
             if not self.names.variables(word):
                 return name.span.error("range", f"`{word}` is out of range", known)
-        return name.span.error("unknown-name", f"unknown name `{word}`", self._limited_hint(word))
+        return name.span.error(
+            "unknown-name", f"unknown name `{word}`", self._hint_for(word) if self.may_hint(word) else None
+        )
 
-    def _limited_hint(self, word: str) -> str | None:
+    def may_hint(self, word: str) -> bool:
         hinted = self.names.hinted
         if len(hinted) < _MOST_HINTS:
             hinted.add(word)
-        return self._hint_for(word) if word in hinted else None
+        return word in hinted
 
     def event_for(self, label: str) -> str | None:
         variable = self.names.variable_with_label(label)

@@ -1,0 +1,17 @@
+# Reweight a simulation's frames to agree with noisy measurements. theta scales how little the measurements are
+# trusted, and is tuned until they are missed by their errors, no more and no less. The data is made up.
+title: Refining an ensemble against noisy measurements
+params:
+  theta: 1
+support: ensemble-refinement-frames.csv
+constraints:
+  - E[column(name)] ~ normal(value, error * sqrt(theta)) for name, value, error in "ensemble-refinement-measured.csv"
+queries:
+  misfit: theta * chi2
+  open: P(state = "open")
+  frames_kept: exp(-kl)
+tune:
+  theta: misfit = 12
+expect:
+  - theta = 56.99423 +- 1e-4
+  - open = 0.53248 +- 1e-5
