@@ -23,8 +23,6 @@ def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
         (problem.tune and problem.candidates, "tune", "`tune` does not go with `candidates`"),
         (problem.tune and "design" in file.document, "tune", "`tune` does not go with `design`: set the tuned value"),
         (is_free and is_quantum, "total", "`total: free` does not go with quantum statistics"),
-        (is_free and "design" in file.document, "total", "`total: free` does not go with `design`"),
-        (problem.same_ratio and "design" in file.document, "same_ratio", "`same_ratio` does not go with `design`"),
         (is_free and penalty, "total", "`total: free` does not go with `regularize`"),
         (is_free and problem.candidates, "total", "`total: free` does not go with `candidates`"),
         (problem.same_ratio and problem.candidates, "same_ratio", "`same_ratio` does not go with `candidates`"),

@@ -7,7 +7,8 @@ from maxent_cli.results.solution import Constraints
 
 
 def figures_of(answer: Answer) -> dict[str, float | None]:
-    return figures_from(answer.entropy(), answer.divergence(), answer.weights(), fitted_table(answer))
+    figures = figures_from(answer.entropy(), answer.divergence(), answer.weights(), fitted_table(answer))
+    return figures | {"total": answer.model.total}
 
 
 def figures_from(

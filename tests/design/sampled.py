@@ -25,6 +25,7 @@ def sample(rows=120, seed=0):
             "owns": (random.random(rows) < age / 100).astype(int),
             "spend": np.round(random.gamma(4, age / 4), 2),
             "w": np.round(random.uniform(5, 15, rows), 2),
+            "home": np.arange(rows) // 3,
         }
     )
 

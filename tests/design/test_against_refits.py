@@ -80,6 +80,45 @@ KINDS = {
         + MEANS,
         0,
     ),
+    "missing answers": (
+        "features: {told: 'age // 50 if spend > 20 else 0 / 0'}\n"
+        + constraints("{margin: told, target: {0: 0.6, 1: 0.4}, missing: ignore}")
+        + MEANS,
+        2,
+    ),
+    "groups of free size": (
+        constraints("{margin: sex, by: owns, target: {f: 0.6, m: 0.4}}", "E[owns] <= 0.3") + MEANS,
+        4,
+    ),
+    "a ratio, and a mix of variances": (
+        constraints("E[spend] / E[age] = 1.05", "E[age] = observed(E[age]) - 1", "Var[age] + 10 * E[owns] = 150")
+        + MEANS,
+        0,
+    ),
+    "a floor on a spread": (constraints("SD[age] >= 15") + MEANS, 0),
+    "a free total": (
+        "total: free\n"
+        + constraints("Total[age] = 70000", "Total[owns] ~ normal(700, 30)", SEX, "E[spend] = 1.1 * observed")
+        + MEANS
+        + "  people: total\n  misfit: chi2\n  divergence: kl\n  size: ess\n",
+        2,
+    ),
+    "a free total, capped": (
+        "total: free\nweight_ratio: {max: 1.5}\n"
+        + constraints("Total[age] = 82000", "{balance: [spend], by: sex}")
+        + MEANS,
+        2,
+    ),
+    "households across clusters": (
+        "same_ratio: home\n" + constraints(SEX, "E[age | owns = 1] = observed(E[age])", "lambda[spend] = 0.01") + MEANS,
+        2,
+    ),
+    "households, capped, of free total": (
+        "same_ratio: home\ntotal: free\nweight_ratio: {min: 0.6}\n"
+        + constraints("Total[age] = 55000", "E[owns] = 0.57")
+        + MEANS,
+        0,
+    ),
     "log-linear": (
         FINITE
         + constraints(

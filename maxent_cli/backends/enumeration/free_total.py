@@ -7,6 +7,7 @@ Boundaries, caps and conflicts need nothing of their own, and the verifier sees 
 
 import copy
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.layout import lay_out
 from maxent_cli.backends.enumeration.solving import check_listed, solve_listed
 from maxent_cli.backends.figures import Conflict
+from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.language.tree import Node, call, constant, guarded
 from maxent_cli.model.constraints.claims import Claim
@@ -140,6 +142,14 @@ def _without_the_spare(model: Model, found: FiniteAnswer, total: float, steps: i
 class FreeAnswer(FiniteAnswer):
     def range_of(self, form: object) -> None:
         """Its layout has the total at one value, and would give too narrow a range."""
+
+    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity:
+        from maxent_cli.backends.enumeration.sensitivity import FreeSensitivity
+
+        return FreeSensitivity(self.model, self.layout, self.fit, tilts())
+
+    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator[Model]:
+        return models
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):

@@ -42,7 +42,8 @@ def _is_plain(answer: FiniteAnswer) -> bool:
     has_checks = (
         any(claim.divisor or claim.kind == "lambda" for claim, *_ in constraints.claims()) or constraints.floors
     )
-    return is_small and type(program.entropy) is Boltzmann and not (answer.model.support.is_conditional or has_checks)
+    has_fixed_features = answer.layout.space.ties is None and not answer.model.support.is_conditional
+    return is_small and type(program.entropy) is Boltzmann and has_fixed_features and not has_checks
 
 
 class _Refits:

@@ -35,9 +35,6 @@ _SUSPECT_SUM = 2.0
 def read_design(file: ProblemFile, support: Support, data: Data | None, names: Names, findings: Findings) -> Design:
     written, position = file.problem.design, file.position("design")
     assert written is not None
-    if file.problem.tune:
-        hint = "the errors would leave out the doubt in the tuned param; set it to the value that was found"
-        raise invalid("unsupported", "`design` does not go with `tune`", position, hint)
     if isinstance(written, Text) and written.text != INDEPENDENT:
         hint = f"for a column of clusters, write `design: {{cluster: {written.text}}}`"
         raise invalid("design", f"`design` is the word `{INDEPENDENT}`, or a mapping", written.position, hint)

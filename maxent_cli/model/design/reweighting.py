@@ -13,6 +13,7 @@ from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
+from maxent_cli.model.constraints.free_total import with_means_as_ratios
 from maxent_cli.model.constraints.spreads import with_spreads_centred
 from maxent_cli.model.design.design import Design, at_rows
 from maxent_cli.model.design.moving_margins import MovingMargin
@@ -97,10 +98,13 @@ class Reweighting:
         changed = list(groups or constraints.groups)
         for at in {*places, *self.dependent_claims}:
             changed[at] = self.restated(at, names)
-        if not self.dependent_claims:
-            return tuple(changed)
-        support = replace(support, space=replace(support.space, scope=PointScope(names, support.space.points)))
-        return with_spreads_centred(ConstraintSet(tuple(changed)), support, Findings()).groups
+        constraints = ConstraintSet(tuple(changed))
+        if self.dependent_claims:
+            support = replace(support, space=replace(support.space, scope=PointScope(names, support.space.points)))
+            constraints = with_spreads_centred(constraints, support, Findings())
+        if self.model.is_total_free:
+            constraints = with_means_as_ratios(constraints, support, self.design.position)
+        return constraints.groups
 
     def under(self, factors: Floats) -> Model:
         """With each row's base weight multiplied by its factor. It raises if the statements then have no meaning."""

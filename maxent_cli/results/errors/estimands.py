@@ -16,6 +16,7 @@ from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.result_scope import SUMMARIES, ResultScope
 from maxent_cli.results.figures import figures_of
 from maxent_cli.results.queries import value_or_reason
+from maxent_cli.results.solution import Query
 
 Figures = Mapping[str, float | None]
 
@@ -27,7 +28,7 @@ class Quantile(NamedTuple):
 
 
 class Estimands:
-    def __init__(self, answer: Answer, parts: MovingParts) -> None:
+    def __init__(self, answer: Answer, parts: MovingParts, queries: Mapping[str, Query]) -> None:
         self._parts = parts
         self.figures = figures_of(answer)
         # It fills with the full sample's value of every tree and quantile.
@@ -39,16 +40,16 @@ class Estimands:
         self._uses: dict[str, dict[str, None]] = {}
         self._figures_read: dict[str, set[str]] = {}
         for name, tree in answer.model.queries.items():
-            self._add(name, self._holding_quantiles(parts.spelt_out(tree)))
+            self._add(name, self._holding_quantiles(parts.spelt_out(tree)), queries[name].value)
 
-    def _add(self, name: str, tree: Node) -> None:
+    def _add(self, name: str, tree: Node, value: float | None = None) -> None:
         words = dict.fromkeys(node.word for node in walk(tree) if node.kind == "name")
         earlier = [word for word in words if word in self.values]
         self._uses[name] = dict.fromkeys([*(each for word in earlier for each in self._uses[word]), name])
         self._figures_read[name] = {
             word for word in words if word in SUMMARIES and word not in earlier and self.scope.own(word) is not None
         }
-        self.trees[name], self.values[name] = tree, value_or_reason(tree, self.scope)[0]
+        self.trees[name], self.values[name] = tree, value_or_reason(tree, self.scope)[0] if value is None else value
 
     def _holding_quantiles(self, tree: Node) -> Node:
         if tree.is_call("observed") or not tree.args:

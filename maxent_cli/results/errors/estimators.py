@@ -57,13 +57,17 @@ class Linearisation(Estimator):
         if self._refits.reweighting.parts.has_no_derivative(*(estimands.trees.get(each) for each in uses)):
             raise NoError(f"it reads something from the sample that has no derivative; {USE_THE_JACKKNIFE}")
 
+        def taped(figure: str) -> float | None:
+            if (value := estimands.figures.get(figure)) is None:
+                return None
+            return tape.read(figure, lambda: value, partial(response.of_figure, figure))
+
         def calculate() -> float:
-            figures = {
-                figure: tape.read(figure, partial(float, value), partial(response.of_figure, figure))
-                for figure in estimands.figures_read(uses)
-                if (value := estimands.figures.get(figure)) is not None
-            }
-            return estimands.evaluate(uses, self._sample.names(), self._measure, figures)[name]
+            figures = {figure: taped(figure) for figure in estimands.figures_read(uses)}
+            names = self._sample.names()
+            if self._refits.answer.model.is_total_free:
+                names.total = lambda: taped("total")
+            return estimands.evaluate(uses, names, self._measure, figures)[name]
 
         return tape.deviations(calculate)
 

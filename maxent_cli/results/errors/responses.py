@@ -45,6 +45,7 @@ def response_of(answer: Answer, sample: Sample, refits: Refits) -> Response:
         or any(claim.kind == "lambda" for claim in reweighting.moving_claims.values())
         or any(moving_rows.intersection(claim.needs) for claim, *_ in constraints.claims())
         or constraints.floors
+        or (answer.model.is_total_free and any(claim.sigma for claim in reweighting.moving_claims.values()))
     )
     if is_plain and (sensitivity := answer.sensitivity(lambda: targets.tilts)):
         return _FromHessian(answer, sample, targets, sensitivity)
@@ -77,11 +78,12 @@ class _FromHessian(Response):
             return self._deviations(self._sensitivity.of_figure(name))
         if any(each.follows_prior and each.margin.sigma for each in self._sample.reweighting.moving_margins):
             return self._deviations(None)
-        # A noisy target is missed by σ²λ, so that χ² is Σ σ²λ².
-        constraints = self._answer.model.constraints
-        measured = (constraints.ends[2] > 0) & ~constraints.penalised[constraints.row_of_column]
+        # A noisy target is missed by σ²λ, so that χ² is Σ σ²λ². With a free total, σ is in weights, not shares.
+        model, constraints = self._answer.model, self._answer.model.constraints
+        sigma = constraints.ends[2] * (model.total if model.is_total_free and model.total else 1)
+        measured = (sigma > 0) & ~constraints.penalised[constraints.row_of_column]
         multipliers = self._answer.fit.multipliers * measured
-        gradient = self._sensitivity.of_multipliers(2 * constraints.ends[2] ** 2 * multipliers)
+        gradient = self._sensitivity.of_multipliers(2 * sigma**2 * multipliers)
         return self._deviations(gradient, multipliers**2)
 
     def of_multiplier(self, row: int) -> Floats:

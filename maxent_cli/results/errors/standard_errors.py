@@ -24,7 +24,7 @@ from maxent_cli.solver.arrays import Floats
 
 def with_standard_errors(solution: Solution, answer: Answer, design: Design, tolerance: float) -> Solution:
     findings, reweighting = Findings(), Reweighting(answer.model, design)
-    estimands, refits = Estimands(answer, reweighting.parts), Refits(answer, reweighting, tolerance)
+    estimands, refits = Estimands(answer, reweighting.parts, solution.queries), Refits(answer, reweighting, tolerance)
     estimator = _estimator(design, estimands, refits, findings)
     # Reason → what it leaves without an error.
     missing: dict[str | None, list[str]] = defaultdict(list)
