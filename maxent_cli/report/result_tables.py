@@ -14,6 +14,9 @@ from maxent_cli.tables.arrow import from_texts
 
 def chosen_sheet(solution: Solution, choice: TableChoice, *, has_types: bool = False) -> Sheet | None:
     """None for a problem without an answer."""
+    has_rows = {"constraints": solution.constraints, "balance": solution.balance}.get(choice.name, True)
+    if solution.total == 0 and (choice.with_replicates or not has_rows):  # an empty zone must not stop the others
+        return None
     if choice.name != "distribution":
         is_answered = solution.tabulate is not None
         return with_problem_columns(_TABLES[choice.name](solution), solution) if is_answered else None

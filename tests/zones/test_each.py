@@ -149,6 +149,14 @@ def test_what_cannot_be_done_is_refused_by_name(maxent, problem, options, says):
     assert done.code == 2 and says in " ".join(done.err.split())
 
 
+@pytest.mark.parametrize("options", [("--replicates",), ("--table", "balance")])
+def test_an_empty_zone_does_not_stop_other_tables(maxent, write, region, options):
+    changed(region[1][:2], homes={"Z00": 0})
+    problem = write("{balance: income, by: tenure}", more="design: {method: jackknife, cluster: size}")
+    assert maxent("solve", problem, *options, "-o", "out.csv").code == 0
+    assert set(pd.read_csv("out.csv").zone) == {"Z01"}
+
+
 def test_each_goes_with_a_sweep(maxent, write, region):
     problem = write("Total[workers] = growth * each.jobs", more="params: {growth: 1}")
     rows = pd.read_csv(io.StringIO(maxent("solve", problem, "--sweep", "growth=1,1.1", "--format", "csv").out))

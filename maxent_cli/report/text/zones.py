@@ -11,7 +11,7 @@ from rich.text import Text
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Cell, asides, grid, line, paragraphs, styled
 from maxent_cli.report.verdict import solve_exit_code
-from maxent_cli.report.wording import number, precise, problem_name, sweep_point
+from maxent_cli.report.wording import ABSENT, number, precise, problem_name, sweep_point
 from maxent_cli.results.solution import Constraints, Solution
 from maxent_cli.solver.arrays import Floats
 
@@ -75,7 +75,7 @@ class ZoneSummary:
         self._first, self._zones = first, first.zone.zones
         self._statuses: Counter[str] = Counter()
         self._ranges: dict[str, _Range] = {}
-        self._few: list[tuple[str, dict[str, float | None]]] = []
+        self._few: list[tuple[str, dict[str, str]]] = []
         self._failures: list[list[Cell]] = []
         self._failed, self._is_rounded = 0, False
         self._misses, self._whole_misses = _Misses(), _Misses()
@@ -95,7 +95,10 @@ class ZoneSummary:
             if value is not None:
                 (self._ranges.get(figure) or self._ranges.setdefault(figure, _Range())).add(value, name)
         if len(self._zones) <= FEW_ROWS:
-            self._few.append((name, figures))
+            errors = {
+                key: f" ± {number(query.se, 3)}" for key, query in solution.queries.items() if query.se is not None
+            }
+            self._few.append((name, {key: _shown(value) + errors.get(key, "") for key, value in figures.items()}))
         if (table := solution.constraints) is not None:
             self._misses.add(name, table, table.achieved)
             if table.achieved_integer is not None:
@@ -148,7 +151,7 @@ class ZoneSummary:
             return []
         if self._few:
             names = [name for name in _figures_in_order(self._few) if name in self._ranges]
-            rows = [[zone, *(_shown(own.get(name)) for name in names)] for zone, own in self._few]
+            rows = [[zone, *(own.get(name, ABSENT) for name in names)] for zone, own in self._few]
             return grid([self._zones.id_column, *names], rows, "<" + ">" * len(names), width)
         ranges: list[list[Cell]] = [
             [name, *_placed(*seen.least), _shown(seen.sum / seen.count), *_placed(*seen.greatest)]
@@ -181,8 +184,8 @@ def _figures(solution: Solution) -> dict[str, float | None]:
     return figures | {name: query.value for name, query in solution.queries.items()}
 
 
-def _figures_in_order(rows: list[tuple[str, dict[str, float | None]]]) -> list[str]:
-    return list(dict.fromkeys(name for _, own in sorted(rows, key=lambda row: not row[1]["total"]) for name in own))
+def _figures_in_order(rows: list[tuple[str, dict[str, str]]]) -> list[str]:
+    return list(dict.fromkeys(name for _, own in sorted(rows, key=lambda row: row[1]["total"] == "0") for name in own))
 
 
 def _placed(value: float, zone: str) -> list[Cell]:
