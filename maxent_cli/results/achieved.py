@@ -15,7 +15,7 @@ from maxent_cli.solver.arrays import Floats
 
 def stated_table(constraints: ConstraintSet) -> Constraints:
     """What was asked for, with nothing achieved."""
-    low, high, sigma = constraints.stated()
+    low, high, sigma = (values * constraints.reported_units for values in constraints.stated())
     multipliers, nothing = np.full(len(constraints), np.nan), np.full(len(constraints), np.nan)
     for claim, row, _ in constraints.claims():
         if claim.kind == "lambda":
@@ -32,7 +32,8 @@ def fitted_table(answer: Answer) -> Constraints:
     stated = stated_table(constraints)
     solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
     multipliers = np.where(np.isnan(stated.multipliers), solved, stated.multipliers) + 0.0
-    achieved = constraints.as_stated(answer.means(), answer.fitted_measure)
+    achieved = constraints.as_stated(answer.means(), answer.fitted_measure) * constraints.reported_units
+    before = answer.before
     return replace(
         stated,
         features=_feature_texts(constraints, multipliers),
@@ -41,7 +42,7 @@ def fitted_table(answer: Answer) -> Constraints:
         penalised=constraints.penalised,
         achieved=achieved,
         residual=achieved - np.clip(achieved, stated.low, stated.high),
-        before=answer.before and cache(np.errstate(all="ignore")(answer.before)),
+        before=before and cache(np.errstate(all="ignore")(lambda: before() * constraints.reported_units)),
         spread=cache(lambda: _spreads(answer)),
     )
 
@@ -69,4 +70,4 @@ def _spreads(answer: Answer) -> Floats:
     constraints = answer.model.constraints
     spreads = np.full(len(constraints), np.nan)
     spreads[constraints.row_of_column] = answer.spreads()
-    return np.asarray(spreads * constraints.units)
+    return np.asarray(spreads * constraints.units * constraints.reported_units)

@@ -169,6 +169,7 @@ class Solution:
     alpha: float | None = None
     # What the weights sum to.
     total: float | None = None
+    is_total_free: bool = False
     constraints: Constraints | None = None
     queries: Mapping[str, Query] = field(default_factory=dict)
     # By name, the queries that a `for` made.

@@ -44,6 +44,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         log_z=None if is_quantum else log_z,
         alpha=0.0 - log_z if is_quantum and log_z is not None else None,
         total=model.total,
+        is_total_free=model.is_total_free,
         constraints=constraints,
         queries={name: Query(value) for name, value in queries.items()},
         expect=expect,

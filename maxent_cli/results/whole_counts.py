@@ -80,7 +80,7 @@ class WholeCounts:
             everywhere[is_outcome] = counts
             return replace(listing, count=everywhere, expand=self._expand)
 
-        achieved = self._achieved(counts, units, total)
+        achieved = self._achieved(counts, units, total) * self._model.constraints.reported_units
         return replace(solution, tabulate=tabulate, constraints=replace(table, achieved_integer=achieved))
 
     def _achieved(self, counts: Floats, units: Floats, total: float) -> Floats:

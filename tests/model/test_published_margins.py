@@ -171,10 +171,20 @@ def test_by_keeps_the_sizes_beside_any_other_constraint(problem):
     assert_allclose([p @ NORTH, p @ (NORTH & WOMAN) / (p @ NORTH)], [7 / 16, 310 / 560])
 
 
+def test_a_mean_of_what_the_groups_are_bands_of_leaves_them_their_sizes(problem):
+    p = solved(problem("{margin: sex, by: base > 1, target: {f: 0.6, m: 0.4}}", "E[base] = 2.3")).p
+    assert_allclose([p @ (BASE > 1), p @ BASE], [13 / 16, 2.3])
+
+
 @pytest.mark.parametrize(("leeway", "share"), [("", 0.4), (", within: 5", 0.45)])
 def test_missing_values_are_kept_and_left_out_of_the_shares(problem, leeway, share):
     p = solved(problem(f"{{margin: vote, target: {{yes: 40, no: 60}}, missing: ignore{leeway}}}")).p
     assert_allclose(p, from_prior((YES - share) * ANSWERED))
+
+
+def test_shares_among_those_who_answered_are_reported_in_the_targets_units(problem):
+    table = solved(problem("{margin: vote, target: {yes: 40, no: 60}, missing: ignore, within: 5}")).constraints
+    assert_allclose([table.low[0], table.high[0], table.achieved[0], table.before()[0]], [35, 45, 45, 700 / 11])
 
 
 def test_missing_values_inside_groups(problem):

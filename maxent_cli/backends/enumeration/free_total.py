@@ -31,6 +31,7 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver import settings
+from maxent_cli.solver.arrays import Floats
 
 # The variable that is false at the spare outcome. No problem file can name it.
 _IS_REAL = "`real`"
@@ -153,7 +154,12 @@ class FreeAnswer(FiniteAnswer):
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):
-    pass
+    @property
+    def before(self) -> Callable[[], Floats]:
+        """With the prior's own sum, where a stated total would have scaled it."""
+        model, scaled = self.model, super().before
+        growth = math.exp(self.layout.space.normalised_prior.log_sum) / (model.total or 1)
+        return lambda: scaled() * [1.0 if claim.total is None else growth for claim, *_ in model.constraints.claims()]
 
 
 def _at_any_total(first: Failure, second: Failure) -> Failure:

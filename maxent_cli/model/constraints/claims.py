@@ -71,6 +71,8 @@ class Claim:
     origin: Final[Origin | None] = None
     # Whether it is one of those that a margin or `balance` stands for.
     is_cell: Final[bool] = False
+    # What a share of 1 comes to in the units of that margin's target, in which it is reported.
+    reported_units: Final[float] = 1.0
 
     @property
     def label(self) -> str:

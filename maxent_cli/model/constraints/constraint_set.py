@@ -96,6 +96,11 @@ class ConstraintSet:
         return np.asarray(self._by_row(lambda _, claim: claim.total or 1, lambda margin: margin.units))
 
     @cached_property
+    def reported_units(self) -> Floats:
+        """By row: the factor from a statement's own units to those that the user wrote."""
+        return np.asarray(self._by_row(lambda _, claim: claim.reported_units, lambda _: 1))
+
+    @cached_property
     def penalised(self) -> Mask:
         return np.repeat(self.covered or np.zeros(len(self.groups), bool), np.diff(self._first_rows)).astype(bool)
 

@@ -15,7 +15,7 @@ from maxent_cli.model.margins.building import Margin, margin_of, prior_shares
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft, Drafter
 from maxent_cli.model.margins.sizes import cells_of_groups, is_about_sizes, sets_sizes, stating_sizes
-from maxent_cli.model.margins.statements import CellStatements, equal, is_in, moment, span_of
+from maxent_cli.model.margins.statements import CellStatements, Share, equal, is_in, moment, span_of
 from maxent_cli.model.margins.units import Amounts, Units, are_counts, sum_of_counts
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.problem import schema
@@ -64,10 +64,14 @@ class Assembly:
         """`claims_of` reads a statement as if the user had written it."""
         groups: list[Group] = []
         for each in self._spelt_out(part, others):
-            groups += [each] if isinstance(each, Margin) else [_as_cell(claim, part) for claim in claims_of(each)]
+            if isinstance(each, Margin):
+                groups.append(each)
+                continue
+            statement, whole = each if isinstance(each, Share) else (each, 1.0)
+            groups += [replace(_as_cell(claim, part), reported_units=whole) for claim in claims_of(statement)]
         return groups
 
-    def _spelt_out(self, part: Part, others: Others) -> list[Margin | Statement]:
+    def _spelt_out(self, part: Part, others: Others) -> list[Margin | Share | Statement]:
         if isinstance(part, Balance):
             keeping = [] if self._are_constrained(part.groups, others) else self._keeping(part.groups, part.position)
             return [*part.statements(), *keeping]
@@ -113,7 +117,7 @@ class Assembly:
 
     def _are_constrained(self, groups: Cells, others: Others) -> bool:
         return any(sets_sizes(other, groups, self._support) for other in others.margins) or any(
-            is_about_sizes(claim, groups, self._support.space) for claim in others.claims
+            is_about_sizes(claim, groups, self._support) for claim in others.claims
         )
 
     def _keeping(self, groups: Cells, position: Position) -> list[Margin | Statement]:

@@ -5,19 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.tree import guarded
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.evaluation.levels import Levels, joined, occurring
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.support.kinds import Support
-from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Indices
 
 
-def is_about_sizes(claim: Claim, groups: Cells, space: Space) -> bool:
-    names = space.scope.names
-    own = set(names.variables_in(space.points, *filter(None, (claim.subject, claim.condition))))
-    return bool(own) and own <= set(names.variables_in(space.points, *(key.tree for key in groups.keys)))
+def is_about_sizes(claim: Claim, groups: Cells, support: Support) -> bool:
+    """If it speaks only of the grouping variables, and has one value in each group: `E[age]` has none in a band."""
+    names, points, keys = support.space.scope.names, support.space.points, [key.tree for key in groups.keys]
+    tree = guarded(claim.subject, claim.condition) if claim.condition else claim.subject
+    if not (own := set(names.variables_in(points, tree))) or not own <= set(names.variables_in(points, *keys)):
+        return False
+    space = support.around(*keys)
+    values, group = space.points.flat(numbers(tree, space.scope)), space.points.flat(groups.cell_at(space.scope))
+    one = np.zeros(len(groups) + 1)
+    one[group] = values
+    return bool((values == one[group])[group < len(groups)].all())
 
 
 def sets_sizes(other: Draft, groups: Cells, support: Support) -> bool:

@@ -6,6 +6,7 @@ That is so inside a group whose size is free, among the rows that have a value, 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.units import Amounts
+
+
+class Share(NamedTuple):
+    statement: Statement
+    # What a probability of 1 is in the target's units.
+    whole: float
 
 
 def moment(word: str, subject: Node, condition: Node | None = None) -> Node:
@@ -49,16 +56,16 @@ def span_of(text: str, position: Position) -> Span:
 class CellStatements:
     draft: Draft
 
-    def as_shares(self, found: Amounts, cells: Sequence[int]) -> Iterator[Statement]:
+    def as_shares(self, found: Amounts, cells: Sequence[int]) -> Iterator[Share]:
         typed = self.draft.typed
         for cell in cells:
             span, whole = self._span(cell), float(found.wholes[cell])
             share = moment("P", self._event(cell, span), self._condition(cell))
             if typed.suppressed[cell]:
-                yield from self._bounded(share, cell, whole, span)
+                yield from (Share(bound, whole) for bound in self._bounded(share, cell, whole, span))
                 continue
             target = call("observed", share) if typed.observed[cell] else self._typed_share(found, cell, span)
-            yield self._with_leeway(share, target, whole, span)
+            yield Share(self._with_leeway(share, target, whole, span), whole)
 
     def as_totals(self) -> Iterator[Statement]:
         typed = self.draft.typed

@@ -8,7 +8,7 @@ from maxent_cli.backends.figures import Information
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.highlights import reweights_a_sample
 from maxent_cli.report.text.layout import HEADING, QUIET, Cell, asides, grid, styled
-from maxent_cli.report.wording import ENTROPY_NAMES, decimals, information_text, number, percent
+from maxent_cli.report.wording import ENTROPY_NAMES, decimals, information_text, number, percent, precise
 from maxent_cli.results.solution import Solution
 
 # A count with more digits than this cannot be told from its logarithm.
@@ -37,7 +37,7 @@ def weighting_lines(solution: Solution, width: int) -> list[Text]:
     if (weights := solution.weights) is None:
         return []
     sample = reweights_a_sample(solution)
-    rows: list[list[Cell]] = []
+    rows = [_fact("total", precise(solution.total), "the sum of the weights")] if solution.is_total_free else []
     if sample:
         kept = f"{percent(weights.ess / weights.outcomes)} of {counted(weights.outcomes, 'row')}"
         rows.append(_fact("effective sample size", number(weights.ess), kept))
