@@ -185,3 +185,27 @@ MOST_FACES: Final = 200
 MOST_RECONCILIATIONS: Final = 2
 # Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
 RARE_EVENT: Final = 1e-7
+
+# Budgets of work. The unit is a multiplication and an addition on stored values, which takes about a nanosecond.
+
+# What Python spends around any pass, however small.
+OVERHEAD_WORK: Final = 30_000
+# A margin or a sparse column has few entries an outcome, but each is a scattered access.
+SPARSE_WORK_AN_OUTCOME: Final = 20
+# Beside pricing the entries, a simplex iteration solves with the basis, whose factors have about this many a row.
+SIMPLEX_WORK_A_ROW: Final = 100
+# Iterative scaling is for teaching and comparing, so it gets as much work as a person will wait for.
+SCALING_WORK: Final = 3e10
+# For one question to a linear program. Every caller has a weaker but true thing to say without its answer.
+LP_WORK: Final = 3e10
+# For making a conflict smaller. One that is cut short is still a conflict, and says that it may not be minimal.
+CONFLICT_WORK: Final = 2e10
+
+# The linear program
+
+# With this many entries or fewer, all outcomes go in at once, and a second opinion costs next to nothing.
+LP_AT_ONCE: Final = 20_000
+# A ratio whose denominator is smaller than this would show HiGHS' tolerance in its sixth digit.
+LP_FAINT: Final = 1e-4
+# In this unit HiGHS' tolerance is a probability of 1e-14, about the finest that its arithmetic can keep.
+LP_MAGNIFIED_UNIT: Final = 1e-4

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import maxent_cli
-from maxent_cli.backends.enumeration import scaling
+from maxent_cli.solver import settings
 from tests.workflows.classifiers import margin, measurements, messages, problem, solved
 
 DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]}
@@ -53,8 +53,8 @@ def test_an_infeasible_problem_is_still_shown_to_be():
     assert maxent_cli.solve({**DIE, "constraints": ["E[x] = 7"]}, method="scaling").status == "infeasible"
 
 
-def test_running_out_of_time_points_to_newton(monkeypatch):
-    monkeypatch.setattr(scaling, "MOST_SECONDS", -1)
+def test_running_out_of_steps_points_to_newton(monkeypatch):
+    monkeypatch.setattr(settings, "SCALING_WORK", -1)
     solution = maxent_cli.solve(DIE, method="scaling")
     assert solution.status == "not_converged"
     assert "--method newton" in solution.diagnostics[0].hint

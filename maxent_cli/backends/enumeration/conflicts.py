@@ -1,9 +1,7 @@
 """The linear programs that explain a conflict, over listed outcomes."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,9 +14,8 @@ from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-
-_MOST_SECONDS = 20.0
 
 
 def unreachable_rows(model: Model, layout: Layout) -> Indices:
@@ -41,7 +38,7 @@ class Explainer(ConflictSearch):
 
     def __init__(self, model: Model, layout: Layout) -> None:
         super().__init__(model)
-        self._layout, self._deadline = layout, time.monotonic() + _MOST_SECONDS
+        self._layout, self._programs = layout, list[LinearProgram]()
 
     def unreachable_rows(self) -> Indices:
         return unreachable_rows(self._model, self._layout)
@@ -51,10 +48,15 @@ class Explainer(ConflictSearch):
         return np.sqrt(program.features.squares(program.region.inner_point()))
 
     def _clash_test(self, rows: Mask) -> ClashTest:
-        return partial(self._clashing, LinearProgram(self._narrowed(rows).program))
+        program = self._narrowed(rows).program
+        self._programs = [LinearProgram(program)]
+        if program.features.size * rows.sum() <= settings.LP_AT_ONCE:
+            with suppress(LinearFailure):
+                self._programs.append(LinearProgram(program, is_magnified=True))
+        return self._clashing
 
     def _has_budget(self) -> bool:
-        return time.monotonic() <= self._deadline
+        return sum(linear.work for linear in self._programs) <= settings.CONFLICT_WORK
 
     def _widening(self, columns: Mask, goals: Floats, units: Floats) -> float:
         program = self._layout.program
@@ -65,9 +67,12 @@ class Explainer(ConflictSearch):
         program = self._layout.program
         return replace(self._layout, program=program.with_targets(program.targets.only(self._columns(rows))))
 
-    def _clashing(self, linear: LinearProgram, rows: Mask) -> Mask | None:
-        row_of, among = self._constraints.row_of_column, self._columns(rows)
-        if (certificate := linear.clash(among)) is not None:
+    def _clashing(self, rows: Mask) -> Mask | None:
+        row_of, among, (linear, *magnified) = self._constraints.row_of_column, self._columns(rows), self._programs
+        if (certificate := linear.clash(among)) is None and magnified:
+            with suppress(LinearFailure):
+                certificate = magnified[0].clash(among)
+        if certificate is not None:
             return self._with_needs(row_of[certificate != 0])
         for claim, row, _ in self._constraints.claims():
             if claim.condition and rows[row]:

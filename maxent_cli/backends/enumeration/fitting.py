@@ -73,6 +73,7 @@ class _Search:
         for _ in range(settings.MOST_FACES):
             if (found := reduction.plain_finding()) is None:
                 run, found = self._run_and_finding(None if run else start)
+                found = reduction.overshoot() if found is None else found
             if isinstance(found, Face):
                 reduction.stand_on([*reduction.faces, found])
                 self._trace.phase("a boundary: some outcomes are held at their limits")
@@ -109,7 +110,11 @@ class _Search:
         if run.ending == Ending.STALLED and not self._program.targets.hard.all():
             return self._path_from_large_sigma()
         self._trace.phase("no boundary or conflict found: going on")
-        return self._minimise(run.point, is_interior=True)
+        # The line search cannot see a light tail, where Newton's steps would go unchecked.
+        point, least = run.point, 1e-6 * run.point.state.p.max()
+        if (in_tail := underflowing_columns(self._program, point.state.p, least)).any():
+            point = self._with_tail_fitted(point, in_tail) or point
+        return self._minimise(point, is_interior=True)
 
     def _finish(self, run: OutcomeRun) -> Fit | None:
         reduction, faces, were_intervals = self._reduction, self._reduction.faces, self._program.targets.is_interval
@@ -160,7 +165,7 @@ class _Search:
         if not isinstance(found, Fit) or found.directions:
             return None
         self._iterations += found.iterations
-        return point.along((found.multipliers - point.multipliers) * columns).at(1)
+        return OutcomeOracle(self._program).at(np.where(columns, found.multipliers, point.multipliers))
 
     def _verified(self, run: OutcomeRun, within_rounding: bool) -> Fit | None:
         point, targets, movable = run.point, self._program.targets, self._program.region.movable

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from maxent_cli.backends.enumeration.entropy import Entropy
 from maxent_cli.backends.enumeration.witness import Witness
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.region import Region
@@ -29,6 +30,12 @@ class Program:
     @property
     def region(self) -> Region:
         return self.entropy.region
+
+    @property
+    def pass_work(self) -> int:
+        """Of one product with the features, in the units of the budgets."""
+        per_outcome = self.features.count if self.features.is_dense else settings.SPARSE_WORK_AN_OUTCOME
+        return settings.OVERHEAD_WORK + self.features.size * per_outcome
 
     def means(self, p: Floats) -> Floats:
         """Dividing by the sum keeps its last digits out of a feature that is nearly constant."""

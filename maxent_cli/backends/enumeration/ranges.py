@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.backends.answer import Span
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, on_faces
-from maxent_cli.backends.enumeration.feasibility.linear import LinearProgram
+from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.language.tree import Node, guarded
 from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 
@@ -52,9 +55,16 @@ class Extremes:
                 self.linear = LinearProgram(program, _nearly_best_scores(program, values, among))
             self.linear = self.linear or LinearProgram(program)
             optimum = self.linear.maximise(values, among)
+            if program.region.size <= _MOST_TO_MOVE and 0 < optimum.p @ (values != 0) < settings.LP_FAINT:
+                with suppress(LinearFailure):
+                    optimum = self._magnified.maximise(values, among)
             return optimum.p if optimum.value < math.inf else None
 
         return maximiser
+
+    @cached_property
+    def _magnified(self) -> LinearProgram:
+        return LinearProgram(self.layout.program, is_magnified=True)
 
     def values(self, tree: Node) -> Floats:
         space = self.layout.space

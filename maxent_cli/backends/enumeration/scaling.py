@@ -4,7 +4,6 @@ Each step moves every multiplier by the δ that solves Σ p g exp(δ g#) = targe
 and g# is their sum. That minimises a bound on the dual, so no step overshoots; but there may be very many.
 """
 
-import time
 from itertools import count
 
 import numpy as np
@@ -15,12 +14,12 @@ from maxent_cli.backends.enumeration.verifier import violations
 from maxent_cli.diagnostics import invalid
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Endless
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.roots import increasing_root
 
-MOST_SECONDS = 30.0
 _STEPS_BETWEEN_CHECKS = 10
 _MOST_LEVELS = 8
 _LONGEST_RISE = 30.0
@@ -30,13 +29,13 @@ def scale(program: Program, point: OutcomePoint, tolerance: float) -> OutcomeRun
     step = np.zeros(program.features.count)
     if not len(step):
         return Run(Ending.CONVERGED, point, step, None, 0)
-    bound, deadline = _Bound(program), time.monotonic() + MOST_SECONDS
+    bound = _Bound(program)
     for iteration in count():
         if iteration % _STEPS_BETWEEN_CHECKS == 0:
             worst = violations(program, point.multipliers, point.state.p, tolerance).max()
             if worst <= 0.5:
                 return Run(Ending.CONVERGED, point, step, hessian_of(program, point.state.curvature), iteration)
-            if np.isnan(worst) or time.monotonic() > deadline:
+            if np.isnan(worst) or iteration * bound.work > settings.SCALING_WORK:
                 break
         step = bound.best_step(point.state.p)
         point = OutcomeOracle(program).at(point.multipliers + step)
@@ -57,6 +56,7 @@ class _Bound:
         self._levels = levels if len(levels) else np.ones(1)
         # An outcome between two levels of g# is shared between them. As exp is convex, the bound still holds.
         self._memberships = [np.interp(sums, self._levels, unit) for unit in np.eye(len(self._levels))]
+        self.work = program.pass_work * (len(self._levels) + 1)
 
     def best_step(self, p: Floats) -> Floats:
         weights = [p * membership for membership in self._memberships]

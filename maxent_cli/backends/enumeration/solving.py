@@ -6,7 +6,7 @@ from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.conflicts import Explainer, starved_rows, unreachable_rows
 from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided, fit
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
-from maxent_cli.backends.enumeration.scaling import MOST_SECONDS, scale
+from maxent_cli.backends.enumeration.scaling import scale
 from maxent_cli.backends.enumeration.verifier import violations
 from maxent_cli.backends.undecided import not_converged
 from maxent_cli.diagnostics import Diagnostic
@@ -36,7 +36,7 @@ def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
 
 def _too_slow(model: Model, outcome: Undecided) -> Failure:
     message = f"iterative scaling did not reach the tolerance in {outcome.iterations:,} steps"
-    hint = f"it crawls where features are correlated, and stops after {MOST_SECONDS:g} s: use `--method newton`"
+    hint = "it crawls where features are correlated: use `--method newton`"
     diagnostic = Diagnostic("error", "not_converged", message, model.support.position, hint)
     return Failure("not_converged", (diagnostic,), None, outcome.iterations)
 

@@ -15,13 +15,14 @@ from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.region import Region
 
 
-def underflowing_columns(program: Program, p: Floats) -> Mask:
+def underflowing_columns(program: Program, p: Floats, least: float = settings.UNDERFLOWING) -> Mask:
+    """Those that are 0 at every outcome with at least this probability."""
     features, targets = program.features, program.targets
     columns = np.asarray(targets.hard & ((targets.low == 0) | (targets.high == 0)))
-    if columns.any() and (in_tail := program.region.movable & (p < settings.UNDERFLOWING)).any():
+    if columns.any() and (in_tail := program.region.movable & (p < least)).any():
         zeros = np.zeros(features.count)
         on_body, on_tail = (
-            features.deviations(own.astype(np.float64), zeros) for own in (p >= settings.UNDERFLOWING, in_tail)
+            features.deviations(own.astype(np.float64), zeros) for own in (p >= least, in_tail)
         )
         return np.asarray(columns & (on_body == 0) & (on_tail > 0))
     return np.zeros(features.count, bool)

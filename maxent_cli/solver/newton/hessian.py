@@ -95,7 +95,8 @@ class _Explicit(Hessian):
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
                 step += flat * max(_FLAT_STRIDE * self._unit / float(np.linalg.norm(flat * self._true_sizes[free])), 1)
-        solution[free] = step
+        # The eigenvectors leak rounding into every column, which the scale of a very rare one would blow up.
+        solution[free] = step * (np.abs(step) > 1e-14 * np.abs(step).max())
         return solution / self.scale
 
     def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:

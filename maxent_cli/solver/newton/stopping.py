@@ -52,8 +52,8 @@ class StoppingRule:
         return Ending.STALLED if self._idle_steps > most_idle else None
 
     def means_without_noise(self, point: Point) -> Floats:
-        """With those that are within a large sum's rounding of their targets put on them."""
-        if not self._is_large or self._deviations is None:
+        """With those that are within rounding of their targets put on them, so that rarer columns get their turn."""
+        if not (self._is_large or self._is_interior) or self._deviations is None:
             return point.means
         effective = self._targets.effective(point.multipliers, point.means)
         is_noise = np.abs(point.means - effective) < settings.NOISE_SHARE * self._tolerance * self._deviations

@@ -37,7 +37,7 @@ def condensate(seed: int) -> Case:
 
 
 def rare_event(seed: int) -> Case:
-    """One or two events of probability 1e-6 to 1e-60, independent of a problem that is on a face or beside one."""
+    """One or two events of probability 1e-6 to 1e-60, beside a problem that is on a face, inside it or beyond it."""
     random = np.random.default_rng(seed)
     place = str(random.choice(["face", "face", "face", "inside", "beyond"]))
     base = outcomes(random, int(random.choice([3, 4, 6, 8])), "plain")
@@ -53,11 +53,15 @@ def rare_event(seed: int) -> Case:
     events = [np.kron(exact(unit), exact(np.ones(base.size, int))) for unit in np.eye(copies, dtype=int)[1:]]
     for event in events:
         writer.rare(event)
+    # Features may differ within the rare event only if the targets' last digits do not decide the verdict.
+    is_clear = min(chances) > 1e-9 or (place == "inside" and base.size >= 8)
+    scores, repeats = np.tile(scores, copies), 1 if is_clear else copies
     for _ in range(random.integers(1, 3)):
-        values, weight = exact(random.integers(0, random.choice([2, 10, 3000]), base.size)), int(random.choice([-1, 2]))
-        writer.mean(np.tile(values, copies), int(np.sign(weight)))
+        values = random.integers(0, random.choice([2, 10, 3000]), problem.size // repeats)
+        values, weight = exact(np.tile(values, repeats)), int(random.choice([-1, 2]))
+        writer.mean(values, int(np.sign(weight)))
         scores = scores - weight * values
-    writer.mean(np.tile(scores, copies), 1)
+    writer.mean(scores, 1)
     if place != "beyond" and random.random() < 0.4:
         writer.mean_given(np.tile(exact(random.integers(0, 5, base.size)), copies), events[0])
     return _case(problem)

@@ -37,7 +37,7 @@ def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
     change = region.centred(
         program.features.scores(flat), loose.astype(np.float64) if loose.any() else region.inner_point()
     )
-    return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat).max())[region.movable].any())
+    return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat)[region.movable].max())[region.movable].any())
 
 
 def face_from_drift(program: Program, run: OutcomeRun, among: Mask) -> Face | None:

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
+from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _SLACK, _RAY = 0, 1
@@ -26,8 +28,6 @@ _MOST_ROWS = 100_000
 # Constraints × contexts.
 _MOST_CROSSED = 20_000_000
 _CHUNK_CELLS = 2**22
-# For one question. Every caller has a weaker but true thing to say without its answer.
-_MOST_SECONDS = 30.0
 
 
 class LinearFailure(Exception):
@@ -43,8 +43,11 @@ class Optimum:
 
 
 class LinearProgram:
-    def __init__(self, program: Program, near: Floats | None = None) -> None:
-        """`near` holds scores whose best vertex is a good place to start."""
+    def __init__(self, program: Program, near: Floats | None = None, *, is_magnified: bool = False) -> None:
+        """`near` holds scores whose best vertex is a good place to start.
+
+        `is_magnified` counts probability in small units, to see what HiGHS' tolerance hides. It fails more often.
+        """
         import highspy
 
         self.program = program
@@ -61,10 +64,13 @@ class LinearProgram:
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
         self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
         self._unit = 1.0 if region.is_simplex else max(1e-4, 1 / np.count_nonzero(self._start))
+        self._unit *= settings.LP_MAGNIFIED_UNIT if is_magnified else 1
         if region.lower is None:  # changes from an outcome that lies far out would cancel every digit
             self._start = np.zeros(region.size)
         self._floors = self._row_scale * (self._ends - features.moments(self._start)[self._constraint]) / self._unit
+        self._floors -= self._room_for_dependence() / self._unit
         self._outcomes, self._column_scale = np.empty(0, np.intp), np.empty(0)
+        self.work, self._work_limit = 0.0, 0.0
         self._optimal = highspy.HighsModelStatus.kOptimal
         self._unbounded = highspy.HighsModelStatus.kUnbounded
         self._highs: Any = highspy.Highs()
@@ -98,6 +104,16 @@ class LinearProgram:
         ray = entries / max(1, np.abs(entries).max(initial=0))
         self._optimise_among(among, np.zeros(self.program.region.size), ray)
         return self._direction()
+
+    def _room_for_dependence(self) -> Floats:
+        """Coarse rounding sets apart features that are really dependent, and together they would cut off too much."""
+        program = self.program
+        rounding = np.abs(self._row_scale) * program.targets.rounding[self._constraint]
+        if not (rounding > _TOLERANCE / 100).any():
+            return np.zeros(len(rounding))
+        enforced = np.bincount(self._constraint, minlength=program.features.count) > 0
+        is_dependent = hessian_of(program, program.region.inner_point()).dependent(enforced)
+        return np.where(is_dependent[self._constraint], rounding, 0.0)
 
     def _first_outcomes(self, distance: Floats | None) -> Indices:
         """`distance` says how far each outcome is from changing sides, where limits make many count."""
@@ -159,7 +175,7 @@ class LinearProgram:
             self._outcomes, self._column_scale = np.append(self._outcomes, chunk), np.append(self._column_scale, scale)
 
     def _enforce(self, among: Mask | None) -> None:
-        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + _MOST_SECONDS)
+        self._work_limit = self.work + settings.LP_WORK
         enforced = np.ones(len(self._floors), bool) if among is None else among[self._constraint]
         for row in np.flatnonzero(enforced != self._enforced).tolist():
             self._highs.changeRowBounds(row, self._floors[row] if enforced[row] else -np.inf, np.inf)
@@ -223,13 +239,21 @@ class LinearProgram:
         # A thread's first run fixes how many threads all its runs have, a caller's own too, until this is reset.
         self._highs.resetGlobalScheduler(True)
         try:
-            self._highs.run()
+            self._iterate()
             if self._highs.getModelStatus() != self._optimal:  # a stale basis can be the cause
                 self._highs.clearSolver()
-                self._highs.run()
+                self._iterate()
         finally:
             self._highs.resetGlobalScheduler(True)
         return self._highs.getModelStatus()
+
+    def _iterate(self) -> None:
+        if self.work >= self._work_limit:
+            raise LinearFailure
+        per_iteration = self._highs.getNumNz() + settings.SIMPLEX_WORK_A_ROW * self._highs.getNumRow()
+        self._highs.setOptionValue("simplex_iteration_limit", int((self._work_limit - self.work) / (per_iteration + 1)))
+        self._highs.run()
+        self.work += max(self._highs.getInfo().simplex_iteration_count, 1) * per_iteration + self.program.pass_work
 
     def _worth_adding(self, costs: Floats) -> Indices:
         region = self.program.region

@@ -77,6 +77,11 @@ class FacialReduction:
     def _first_to_refute(self, *directions: Floats) -> Floats | None:
         return next((each for each in directions if each.any() and refutes(self.program, each)), None)
 
+    def overshoot(self) -> Floats | None:
+        """Refutes a face that the targets stop just short of. It would pass for met, but may starve a condition."""
+        found = self.faces[self._exact :] if np.any(self.program.targets.overstated) else []
+        return self._first_to_refute(*(-face.direction for face in found))
+
     def proof_from(self, refutation: Floats) -> tuple[Floats, ...] | None:
         """The exact faces' directions, and a certificate on those. Failing that, gives up the face that is to blame."""
         for depth in reversed(range(self._exact, len(self.faces))):
