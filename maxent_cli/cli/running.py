@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,13 +33,16 @@ def run(
 ) -> int:
     """Returns the highest exit code."""
     highest = done = 0
+    shows_zones = sys.stdout.isatty() and not all(report.sums_up_zones for report in printed)
     with progress_for(sources, options) as progress:
         for source in sources:
             progress.activity = _activity(source, done)
             for solution in solutions(source, options):
                 for file in files:
                     file.refuse_inputs(solution.inputs)
-                with progress.hidden():
+                # Erasing and redrawing the bar for each of many thousands would flood the terminal.
+                is_unseen = solution.zone and solution.zone.row and not shows_zones
+                with nullcontext() if is_unseen else progress.hidden():
                     for report in printed:
                         with _printing(outlive_reader=bool(files)):
                             solution = _reported(report, solution)

@@ -24,6 +24,9 @@ THE_DISTRIBUTION = TableChoice()
 class Report(ABC):
     """Takes solutions one at a time, so that a long run streams and keeps none of them."""
 
+    # Whether it keeps what it has to say about the rows of `each` until their end.
+    sums_up_zones = False
+
     @abstractmethod
     def add(self, solution: Solution) -> None: ...
 

@@ -34,6 +34,8 @@ _Place = tuple[str, Position | None, str]
 class Remarks(Report):
     """In a sweep or with `each`, a remark that comes back at the same place is shown once and then counted."""
 
+    sums_up_zones = True
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._points: Counter[_Place] = Counter()

@@ -22,6 +22,8 @@ from maxent_cli.results.solution import Solution
 
 
 class TextReport(Report):
+    sums_up_zones = True
+
     def __init__(self, screen: Screen, *, with_distribution: bool) -> None:
         self._screen = screen
         self._with_distribution = with_distribution
