@@ -168,8 +168,9 @@ PRIOR_SUM_TOLERANCE: Final = 1e-10
 WIDTHS: Final = (16.0, 64.0, 256.0, 4096.0, 1e5, 1e7, 1e10, 1e14, 1e20, 1e40, 1e80, 1e160)
 # With several axes there are too few panels to spread over more than these.
 WIDTHS_FOR_SEVERAL_AXES: Final = 8
-# A bounded domain is first tried with the plainest rule, which is usually enough.
+# A bounded domain is first tried with a plain rule: on one axis, cut at these shares of the way from each end.
 FIRST_LOOK_WIDTH: Final = 2.0
+FIRST_LOOK_CUTS: Final = (0.1, 0.3)
 # Wide enough for `check` to trust a moment's reach, and for bosons' crowding to be no artefact of the nodes.
 TELLING_WIDTH: Final = 4096.0
 # After this many fits that Newton could not finish, a wider window only makes the same fit harder.

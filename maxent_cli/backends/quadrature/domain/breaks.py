@@ -50,7 +50,7 @@ class Line:
         return self._degrees.of(self.tree) <= 1
 
     def _segments(self, owner: Indices, points: Floats) -> Segments:
-        axis, outer = len(self.outer.base), self.outer.take(owner.repeat(points.shape[1]))
+        axis, outer = len(self.outer.base), self.outer.take(owner).repeated(points.shape[1])
         base, offset = np.zeros((2, len(self.continuum.axes), points.size))
         base[:axis], offset[:axis], offset[axis] = outer.base, outer.offset, points.ravel()
         offset[axis + 1 :] = self.inner[:, :1] + self.inner[:, 1:] @ (base[: axis + 1] + offset[: axis + 1])

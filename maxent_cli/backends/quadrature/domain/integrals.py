@@ -75,6 +75,8 @@ class Integrals:
 
     def to_the_limit(self, typical: Nodes, is_usable: Callable[[PointScope], Mask] | None = None) -> "Integrals":
         """Reaching as far along each endless axis as the functions can be computed."""
+        if self.continuum.is_bounded:
+            return replace(self, axes=self.break_points.marked(self.axes))
         axes = []
         for at, axis in enumerate(self.axes):
             size = max(axis.grading, default=1.0)

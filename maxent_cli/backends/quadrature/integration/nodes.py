@@ -61,7 +61,11 @@ class Nodes:
         return self.base + self.offset
 
     def take(self, chosen: Indices | Mask | slice) -> "Nodes":
-        return Nodes(self.row[chosen], self.base[:, chosen], self.offset[:, chosen], self.log_weight[chosen])
+        index = np.arange(len(self))[chosen]  # `take` is several times faster than indexing along a second axis
+        return Nodes(*(part.take(index, axis=-1) for part in (self.row, self.base, self.offset, self.log_weight)))
+
+    def repeated(self, times: int) -> "Nodes":
+        return Nodes(*(part.repeat(times, axis=-1) for part in (self.row, self.base, self.offset, self.log_weight)))
 
     def extended(self, owner: Indices, base: Floats, offset: Floats, log_weight: Floats | float = 0.0) -> "Nodes":
         """With one more axis: each new node starts from the one numbered `owner`."""

@@ -15,7 +15,7 @@ def scattered(
     windows: Sequence[Window], around: Nodes, each: int, decades: tuple[float, float], random: np.random.Generator
 ) -> Nodes:
     """Points at distances of 10^decades times the local scale, along one axis or several, and inside the domain."""
-    start = around.take(np.arange(len(around)).repeat(each))
+    start = around.repeated(each)
     shape = start.offset.shape
     moves = random.standard_normal(shape) * 10 ** random.uniform(*decades, shape[1])
     moves *= (random.random(shape) < settings.CHANCE_OF_MOVING) | (len(windows) == 1)

@@ -97,7 +97,7 @@ class _Search:
                 break
         if not self._mesh.continuum.space(self._mesh.seed(width)).region.movable.any():
             raise self._mesh.nothing_there()
-        return verdicts.not_converged(self._model, self._iterations)
+        return verdicts.not_converged(self._model, self._iterations, self._mesh.log_prior_size)
 
     def _lay_out(self, nodes: Nodes) -> Layout | None:
         """None if these nodes have no room for the total, though the whole domain may."""

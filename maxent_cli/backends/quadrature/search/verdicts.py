@@ -17,7 +17,7 @@ from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.ranges import describe_range
 from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.model import Model
-from maxent_cli.solver.arrays import Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Indices, Mask
 
 
 def _failure(status: Status, model: Model, message: str, hint: str, row: int | None = None) -> Failure:
@@ -94,9 +94,14 @@ def condensed(model: Model, share: float) -> Failure:
     return _failure("no_maximum", model, message, "use discrete levels, so that the ground state is one of them")
 
 
-def not_converged(model: Model, iterations: int) -> Failure:
+def not_converged(model: Model, iterations: int, log_prior_size: float) -> Failure:
     message = "found no density that a finer rule confirms, and no proof that there is none"
     hint = (
         "it may have a very heavy tail, a very sharp pole or no maximum: try bounding the domain, or a looser `--tol`"
     )
+    if ROUNDING * log_prior_size > settings.MOST_NOISE:
+        hint = (
+            f"the prior's logarithm is about {log_prior_size:.0e} where the targets lie, and has no digits left for its"
+            " shape: so far out, a mean and a variance on `real` give the same law"
+        )
     return replace(_failure("not_converged", model, message, hint), iterations=iterations)
