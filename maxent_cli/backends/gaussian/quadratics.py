@@ -14,6 +14,7 @@ from maxent_cli.backends.quadrature.domain.polynomials import (
     degree,
     mixture,
 )
+from maxent_cli.backends.quadrature.domain.exponent import fixed_multipliers
 from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Endless
@@ -91,12 +92,9 @@ def _is_plain(model: Model) -> bool:
 
 def _expanded(model: Model, origin: Floats) -> tuple[list[Polynomial], Polynomial]:
     expansion = Expansion(model.names, dict(zip(model.support.variables, origin.tolist(), strict=True)))
-    fixed: list[tuple[float, Node]] = [
-        (claim.low, claim.subject) for claim, *_ in model.constraints.claims() if claim.kind == "lambda"
-    ]
     return (
         [expansion.of(formula.tree) for formula in model.constraints.formulas.values()],
-        mixture((weight, expansion.of(tree)) for weight, tree in fixed),
+        mixture((weight, expansion.of(tree)) for weight, tree in fixed_multipliers(model)),
     )
 
 

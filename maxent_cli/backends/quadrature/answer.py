@@ -144,7 +144,7 @@ class EndlessAnswer(WeightedAnswer):
         if len(support.variables) > 1 or self._continuum.is_restricted or is_bent:
             return None
         [interval] = self._continuum.intervals.values()
-        return recognise(interval, density.nodes, density.p, density.log_density(self.layout.space.scope))
+        return recognise(interval, density.nodes, density.p) if self.fit.movable.all() else None
 
     def _log_sum_of(self, continuum: Continuum) -> float | None:
         if continuum.prior or continuum.where:

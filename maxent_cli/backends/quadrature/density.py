@@ -25,6 +25,7 @@ from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.logarithms import signed_log
+from maxent_cli.language.rounding import is_whole
 from maxent_cli.language.tree import Node, compared, guarded
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at, holds
@@ -61,9 +62,8 @@ class Density(Measure):
             if tree is None:
                 return logs[None], np.ones((1, len(logs)))
             sign, size = (scope.points.flat(part) for part in signed_log(tree, scope))
-            return np.array([logs, np.where(logs > -np.inf, logs + size, logs)]), np.array(
-                [np.ones(len(logs)), np.nan_to_num(sign)]
-            )
+            product = np.where(logs > -np.inf, logs + size, logs)
+            return np.array([logs, product]), np.array([np.ones(len(logs)), np.nan_to_num(sign)])
 
         break_points = BreakPoints(self.continuum, [*self.trees, *([tree] if tree else [])])
         axes = axes_around(self.continuum.axes, *self._middle_and_spread)
@@ -156,6 +156,8 @@ class Density(Measure):
         root = float(
             brentq(excess, low, high, xtol=smallest, rtol=accuracy, maxiter=settings.QUANTILE_STEPS, disp=False)
         )
+        if is_atom and is_whole(values).all():
+            return float(round(root))
         if is_atom:
             return float(f"{root:.{settings.TYPED_DECIMALS}g}")
         return 0.0 if abs(root) < 10 * accuracy * (high - low) and low < 0 < high else root
@@ -177,16 +179,16 @@ class Density(Measure):
         nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
         turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
         try:
-            level = turned._integrals().run(settings.CDF_TOLERANCE_FACTOR * self.tolerance, -settings.LOG_FLOOR_MARGIN)
+            found = turned._whole[1]
         except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
             return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
-        weights = np.exp(level.logs[0] - log_sum_exp(level.logs[0]))
-        rows, is_whole = np.flatnonzero(weights > settings.TAIL_LEFT_OUT), turned.continuum.axes[0].is_whole
+        weights = np.exp(found.logs[0] - log_sum_exp(found.logs[0]))
+        rows, is_count = np.flatnonzero(weights > settings.TAIL_LEFT_OUT), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
-            return self.continuum.value_of(name, inverse(level, is_whole, rows.repeat(len(levels)), np.array(levels)))
+            return self.continuum.value_of(name, inverse(found, is_count, rows.repeat(len(levels)), np.array(levels)))
         # A mixture over the finite variables: pool a fine comb of each one's quantiles.
         comb = (np.arange(count := max(settings.LEAST_POOLED, settings.POOLED_QUANTILES // len(rows))) + 0.5) / count
-        pooled = inverse(level, is_whole, rows.repeat(count), np.tile(comb, len(rows)))
+        pooled = inverse(found, is_count, rows.repeat(count), np.tile(comb, len(rows)))
         return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
 
     @cached_property
@@ -196,18 +198,16 @@ class Density(Measure):
 
     def draw(self, count: int, random: np.random.Generator) -> Nodes:
         """One variable after another, each from its distribution given those before."""
-        integrals, level = self._whole
-        owner: Indices = random.choice(level.logs.shape[1], count, p=np.exp(level.logs[0] - log_sum_exp(level.logs[0])))
-        drawn = Nodes.of_rows(level.logs.shape[1])
+        integrals, found = self._whole
+        owner: Indices = random.choice(found.logs.shape[1], count, p=np.exp(found.logs[0] - log_sum_exp(found.logs[0])))
+        drawn = Nodes.of_rows(found.logs.shape[1])
         for at, axis in enumerate(integrals.axes):
             if at and count:
                 owner = np.arange(count)
-                # With these sensitivities, even a draw far out in a tail has its next variable well resolved.
                 sensitivities = np.full(count, np.log(count * settings.DRAW_SENSITIVITY))
-                level = Integration(
-                    integrals.axes, integrals, settings.LOW_ORDER, max(settings.SAMPLING_TOLERANCE, self.noise)
-                ).run(drawn, sensitivities)
-            drawn = drawn.extended(owner, np.zeros(count), inverse(level, axis.is_whole, owner, random.random(count)))
+                tolerance = max(settings.SAMPLING_TOLERANCE, self.noise)
+                found = Integration(integrals.axes, integrals, settings.LOW_ORDER, tolerance).run(drawn, sensitivities)
+            drawn = drawn.extended(owner, np.zeros(count), inverse(found, axis.is_whole, owner, random.random(count)))
         return drawn
 
 

@@ -38,20 +38,21 @@ class _Shape:
 
     def slopes(self, *terms: Floats, less: Floats | float = 0.0) -> list[float] | None:
         """The terms' coefficients, if they and a constant give the log density."""
-        wanted = self.logs - less
-        matrix = np.column_stack([term - term.mean() for term in terms] or [np.zeros(len(wanted))])
-        sizes = np.maximum(np.abs(matrix).max(axis=0), settings.SMALLEST)
-        found = np.linalg.lstsq(matrix / sizes, wanted - wanted.mean())[0]
+        rows = np.array([self.logs - less, *terms])
+        rows -= rows.mean(axis=1, keepdims=True)
+        sizes = np.maximum(np.abs(rows[1:]).max(axis=1), settings.SMALLEST)
+        wanted, matrix = rows[0], rows[1:].T / sizes
+        found = np.linalg.lstsq(matrix, wanted)[0]
         noise = settings.FAMILY_MISFIT + settings.FAMILY_ROUNDING * float(np.abs(less).max())
-        fits = np.abs(matrix / sizes @ found - wanted + wanted.mean()).max() <= noise * (1 + np.ptp(self.logs))
+        fits = np.abs(matrix @ found - wanted).max() <= noise * (1 + np.ptp(self.logs))
         return (found / sizes).tolist() if fits else None
 
 
-def recognise(interval: Interval, nodes: Nodes, p: Floats, log_density: Floats) -> Family | None:
-    held = p > 0
-    if not np.isfinite(log_density).all() or held.sum() < settings.FEWEST_FAMILY_NODES:
+def recognise(interval: Interval, nodes: Nodes, p: Floats) -> Family | None:
+    held = p > settings.SMALLEST
+    if held.sum() < settings.FEWEST_FAMILY_NODES:
         return None
-    shape = _Shape(nodes.base[0, held], nodes.offset[0, held], log_density[held])
+    shape = _Shape(nodes.base[0, held], nodes.offset[0, held], np.log(p[held]) - nodes.log_weight[held])
     return next(_candidates(interval, shape, p[held]), None)
 
 
@@ -80,7 +81,7 @@ def _counts(shape: _Shape, low: float) -> Iterator[Family]:
 
 def _bounded(shape: _Shape, low: float, high: float) -> Iterator[Family]:
     ends = {"low": low, "high": high}
-    if shape.slopes():
+    if np.ptp(shape.logs) <= settings.FAMILY_MISFIT:
         yield named("uniform", "uniform", ends, loc=low, scale=high - low)
     if found := shape.slopes(np.log(shape.above(low)), np.log(-shape.above(high))):
         a, b = found[0] + 1, found[1] + 1

@@ -10,7 +10,7 @@ NEAR_OVERFLOW: Final = 1e290
 # The solver squares features.
 LARGEST_FEATURE: Final = 1e140
 # A node this near its anchor, relative to the anchor's size, is evaluated as anchor + offset to keep its digits.
-ANCHORED_OFFSET: Final = 1e-3
+ANCHORED_OFFSET: Final = 2e-4
 
 # The rule on one panel
 

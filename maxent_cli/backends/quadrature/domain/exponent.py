@@ -14,13 +14,17 @@ from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
 
 
+def fixed_multipliers(model: Model) -> list[tuple[float, Node]]:
+    return [(claim.low, claim.subject) for claim, *_ in model.constraints.claims() if claim.kind == "lambda"]
+
+
 def model_trees(model: Model) -> list[Node]:
     """Every expression that shapes the answer, but for `where` and the prior."""
     constraints, limits = model.constraints, model.ratio_limits
     return [
         *(formula.tree for formula in constraints.formulas.values()),
         *(key.tree for margin, _ in constraints.margins() for key in margin.cells.keys),
-        *(claim.subject for claim, *_ in constraints.claims() if claim.kind == "lambda"),
+        *(tree for _, tree in fixed_multipliers(model)),
         *(tree for tree in (limits[:2] if limits else ()) if tree),
     ]
 
@@ -32,15 +36,14 @@ def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | 
         if wanted is None or wanted[column]:
             values[column] = numbers(minus(formula.tree, centres[column]) if centres[column] else formula.tree, scope)
     for margin, columns in model.constraints.margins():
-        values[columns] = (
-            scope.points.flat(margin.cells.cell_at(scope)) == np.arange(len(columns))[:, None]
-        ) - centres[columns, None]
+        cells = scope.points.flat(margin.cells.cell_at(scope))
+        values[columns] = (cells == np.arange(len(columns))[:, None]) - centres[columns, None]
     return values
 
 
 def tilt_at(model: Model, scope: PointScope) -> Floats:
-    fixed = (claim for claim, *_ in model.constraints.claims() if claim.kind == "lambda" and claim.low)
-    return sum((claim.low * numbers(claim.subject, scope) for claim in fixed), np.zeros(scope.points.size))
+    terms = (multiplier * numbers(tree, scope) for multiplier, tree in fixed_multipliers(model) if multiplier)
+    return sum(terms, np.zeros(scope.points.size))
 
 
 @dataclass(frozen=True, eq=False)

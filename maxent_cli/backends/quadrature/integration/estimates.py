@@ -1,6 +1,7 @@
 """Each panel's integral and error along one axis: which panels are good enough, and where to cut the rest."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from maxent_cli.backends.quadrature.integration.rules import Placed, distance_at
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
-_SIZE, _SIGN, _ERROR, _EDGE, _RISING = range(5)
 
 
 class Divergent(Exception):
@@ -37,6 +37,21 @@ class AxisIntegrals:
     masses: Floats
 
 
+class _ByPanel(NamedTuple):
+    """Panels lie along the last axis, and all but `sign` and `distance` are logs."""
+
+    # By function: ∫|f|, ∫f / ∫|f|, the error, the mass in a further factor of e, and that again if it is not falling.
+    size: Floats
+    sign: Floats
+    error: Floats
+    beyond: Floats
+    diverging: Floats
+    # By node: the first function times the weight, the height that guides a cut, and the distance from the anchor.
+    mass: Floats
+    height: Floats
+    distance: Floats
+
+
 class Estimates:
     """The live panels of one axis, with what each adds to every integral and how wrong that may be."""
 
@@ -55,28 +70,26 @@ class Estimates:
         weighted, totals = sizes * signs, sizes.sum(axis=2)
         errors = np.log(placed.errors(weighted)) + peaks
         errors[:2] = np.maximum(errors[:2], _hidden_mass(logs[:2], placed))
-        # The mass in each further factor of e, and whether it has stopped falling.
-        edge = np.where(panels.is_outermost, logs[..., -1] + np.log(placed.distance[:, -1]), -np.inf)
-        rising = np.where(edge >= logs[..., -2] + np.log(placed.distance[:, -2]) - settings.LEVEL_TAIL, edge, -np.inf)
-        figures = np.array(
-            [np.log(totals) + peaks, weighted.sum(axis=2) / np.maximum(totals, settings.SMALLEST), errors, edge, rising]
-        )
-        shape = np.stack(
-            [masses[0], np.maximum(logs[0], logs[-1] - peaks[-1, :, None] + peaks[0, :, None]), placed.distance]
+        beyond = np.where(panels.is_outermost, logs[..., -1] + np.log(placed.distance[:, -1]), -np.inf)
+        is_diverging = beyond >= logs[..., -2] + np.log(placed.distance[:, -2]) - settings.LEVEL_TAIL
+        each = _ByPanel(
+            size=np.log(totals) + peaks,
+            sign=weighted.sum(axis=2) / np.maximum(totals, settings.SMALLEST),
+            error=errors,
+            beyond=beyond,
+            diverging=np.where(is_diverging, beyond, -np.inf),
+            mass=masses[0].T,
+            height=np.maximum(logs[0], logs[-1] - peaks[-1, :, None] + peaks[0, :, None]).T,
+            distance=placed.distance.T,
         )
         if self._made:
-            panels = Panels.joined([self.panels, panels])
-            figures, shape = (
-                np.concatenate([self._figures, figures], axis=2),
-                np.concatenate([self._shape, shape], axis=1),
-            )
+            panels, each = Panels.joined([self.panels, panels]), _ByPanel(*map(np.hstack, zip(self._each, each, strict=True)))
         self.panels: Panels = panels
-        self._figures: Floats = figures
-        self._shape: Floats = shape
+        self._each: _ByPanel = each
         self._kept.append((kept, kept_panels + self._made))
         self._numbers = np.append(self._numbers, self._made + np.arange(len(placed.lengths)))
         self._made += len(placed.lengths)
-        self._totals = _log_sums_by(figures[_SIZE], panels.owner, len(self._outer))
+        self._totals = _log_sums_by(each.size, panels.owner, len(self._outer))
         self.log_total = log_sum_exp(self._totals + self._outer.log_weight)
 
     def _allowed(self, floor: Floats) -> Floats:
@@ -88,21 +101,21 @@ class Estimates:
     def distrust_samples(self, floor: Floats) -> None:
         """Fails every panel that is not summed in full, as far out as any matters and a little further."""
         panels = self.panels
-        frontier = panels.near[(self._figures[_SIZE] > self._allowed(floor)).any(axis=0)].max(initial=0)
+        frontier = panels.near[(self._each.size > self._allowed(floor)).any(axis=0)].max(initial=0)
         if frontier > settings.MOST_SUMMED:
             raise Unresolved
-        doubted = (panels.far - panels.near >= settings.SHORTEST_SAMPLED) & (
-            panels.near <= settings.SUMMED_BEYOND * frontier + settings.SHORTEST_SAMPLED
-        )
-        self._figures[_ERROR][:, doubted] = self._totals[:, panels.owner[doubted]]
+        shortest = settings.SHORTEST_SAMPLED
+        doubted = (panels.far - panels.near >= shortest) & (panels.near <= settings.SUMMED_BEYOND * frontier + shortest)
+        self._each.error[:, doubted] = self._totals[:, panels.owner[doubted]]
 
     def failing(self, floor: Floats, axis: Axis) -> tuple[Indices, Floats]:
         """The panels to cut, and where."""
-        if np.any(self._figures[_RISING] > (allowed := self._allowed(floor))):
+        if np.any(self._each.diverging > (allowed := self._allowed(floor))):
             raise Divergent
-        failing = np.flatnonzero((self._figures[_ERROR] > allowed).any(axis=0))
+        failing = np.flatnonzero((self._each.error > allowed).any(axis=0))
         panels = self.panels.take(failing)
-        cuts = _middles(panels) if axis.is_jagged else _cuts(panels, *self._shape[1:, failing])
+        heights, distances = self._each.height.T[failing], self._each.distance.T[failing]
+        cuts = _middles(panels) if axis.is_jagged else _cuts(panels, heights, distances)
         if axis.is_whole:
             cuts = np.clip(np.rint(cuts), panels.near + 1, panels.far - 1)
         possible = (cuts > panels.near * (1 + ROUNDING)) & (cuts < panels.far) & (cuts >= settings.SMALLEST)
@@ -112,28 +125,24 @@ class Estimates:
         stays = np.ones(len(self.panels), bool)
         stays[chosen] = False
         removed, self.panels = self.panels.take(chosen), self.panels.take(stays)
-        self._figures, self._shape, self._numbers = (
-            self._figures[..., stays],
-            self._shape[:, stays],
-            self._numbers[stays],
-        )
+        self._each, self._numbers = _ByPanel(*(part[:, stays] for part in self._each)), self._numbers[stays]
         return removed
 
     def unaccounted(self, floor: Floats) -> tuple[Floats, Floats]:
         """The error in panels that could not be refined, and the mass that may lie beyond the outermost."""
         weights = self._outer.log_weight[self.panels.owner]
-        errors = np.where(self._figures[_ERROR] > self._allowed(floor), self._figures[_ERROR], -np.inf)
-        return log_sum_exp(errors + weights), log_sum_exp(self._figures[_EDGE] + weights) + settings.LOG_TAIL_LENGTH
+        errors = np.where(self._each.error > self._allowed(floor), self._each.error, -np.inf)
+        return log_sum_exp(errors + weights), log_sum_exp(self._each.beyond + weights) + settings.LOG_TAIL_LENGTH
 
     def integrals(self) -> AxisIntegrals:
         owner, count = self.panels.owner, len(self._outer)
-        shares = np.nan_to_num(np.exp(self._figures[_SIZE] - self._totals[:, owner])) * self._figures[_SIGN]
+        shares = np.nan_to_num(np.exp(self._each.size - self._totals[:, owner])) * self._each.sign
         signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
         owner_of_number = np.full(self._made, -1)
         owner_of_number[self._numbers] = owner
         owners = owner_of_number[np.concatenate([numbers for _, numbers in self._kept])]
         kept = Nodes.joined([nodes for nodes, _ in self._kept]).take(owners >= 0)
-        return AxisIntegrals(self._totals, signs, kept, owners[owners >= 0], self.panels, self._shape[0])
+        return AxisIntegrals(self._totals, signs, kept, owners[owners >= 0], self.panels, self._each.mass.T)
 
 
 def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
@@ -141,9 +150,8 @@ def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
     top = logs.argmax(axis=2)[..., None]
     last = logs.shape[2] - 1
     peak, before, after = (np.take_along_axis(logs, np.clip(top + step, 0, last), 2)[..., 0] for step in (0, -1, 1))
-    drop = peak - np.minimum(
-        *(np.where(side > -np.inf, side, peak - settings.DROP_TO_NOTHING) for side in (before, after))
-    )
+    lower = np.minimum(*(np.where(side > -np.inf, side, peak - settings.DROP_TO_NOTHING) for side in (before, after)))
+    drop = peak - lower
     inside = (top[..., 0] > 0) & (top[..., 0] < last) & (np.minimum(before, after) > -np.inf)
     weight = placed.log_weight[np.arange(len(placed.lengths)), np.clip(top[..., 0], 1, last - 1)]
     is_steep = drop > np.where(inside, settings.STEEP_DROP, settings.STEEP_DROP / 2)

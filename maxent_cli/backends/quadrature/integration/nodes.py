@@ -16,7 +16,7 @@ class Axis:
     low: float
     high: float
     is_whole: bool = False
-    # Panels grow outward from the ends, the break points and these, with a cut at each distance on the grading.
+    # Panels grow outward from the ends, the break points and these, and are cut at each distance in `grading`.
     centres: tuple[float, ...] = ()
     grading: tuple[float, ...] = ()
     # How far to go beyond the outermost of them, down and up, where the axis has no end.
@@ -62,10 +62,11 @@ class Nodes:
 
     def take(self, chosen: Indices | Mask | slice) -> "Nodes":
         index = np.arange(len(self))[chosen]  # `take` is several times faster than indexing along a second axis
-        return Nodes(*(part.take(index, axis=-1) for part in (self.row, self.base, self.offset, self.log_weight)))
+        return Nodes(self.row[index], self.base.take(index, 1), self.offset.take(index, 1), self.log_weight[index])
 
     def repeated(self, times: int) -> "Nodes":
-        return Nodes(*(part.repeat(times, axis=-1) for part in (self.row, self.base, self.offset, self.log_weight)))
+        base, offset = self.base.repeat(times, 1), self.offset.repeat(times, 1)
+        return Nodes(self.row.repeat(times), base, offset, self.log_weight.repeat(times))
 
     def extended(self, owner: Indices, base: Floats, offset: Floats, log_weight: Floats | float = 0.0) -> "Nodes":
         """With one more axis: each new node starts from the one numbered `owner`."""

@@ -11,7 +11,7 @@ from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.exponent import columns_at, model_trees, tilt_at
+from maxent_cli.backends.quadrature.domain.exponent import columns_at, fixed_multipliers, model_trees, tilt_at
 from maxent_cli.backends.quadrature.domain.integrals import (
     Integrals,
     LogFunctions,
@@ -84,7 +84,7 @@ class Mesh:
     @cached_property
     def _base_measure(self) -> tuple[Floats, Floats] | None:
         """The middle and spread of the prior, tilted by any fixed multipliers, if it has a finite sum."""
-        if not (self.continuum.prior or any(claim.kind == "lambda" for claim, *_ in self.model.constraints.claims())):
+        if not (self.continuum.prior or fixed_multipliers(self.model)):
             return None
         axes = [replace(window.axis, grading=(window.radius,)) for window in self.windows]
         try:

@@ -53,7 +53,9 @@ class Window:
     def seeded(self, width: float, dimensions: int) -> Axis:
         """Panels at every scale from `width` times finer to `width` times wider."""
         if width == settings.FIRST_LOOK_WIDTH and dimensions == 1:
-            return replace(self.axis, grading=tuple((self.axis.high - self.axis.low) * share for share in settings.FIRST_LOOK_CUTS))
+            return replace(
+                self.axis, grading=tuple((self.axis.high - self.axis.low) * share for share in settings.FIRST_LOOK_CUTS)
+            )
         nearest = max(
             self.finest / (width if dimensions == 1 else width**settings.FINER_WITH_SEVERAL_AXES),
             1.0 if self.axis.is_whole else 1 / settings.LARGEST_FEATURE,
