@@ -82,3 +82,15 @@ def test_the_mean_of_a_portfolios_worst_outcomes(solve):
     statements = [text for name in "abcd" for text in (f"E[{name}] = 1", f"Var[{name}] = 1")]
     found = solve(dict.fromkeys("abcd", "real"), *statements, queries={"q": "cvar(a + b + c + d, 0.5)"})
     assert found.queries["q"].value == pytest.approx(4 + 2 * normal_excess(0))
+
+
+def test_a_quantile_of_huge_counts_is_a_count(solve):
+    found = solve("0..inf", "E[x] = 4e10", prior="1 / factorial(x)", queries={"q": "quantile(x, 0.975)"})
+    assert found.queries["q"].value.is_integer()
+    assert found.queries["q"].value == pytest.approx(4e10 + 2e5 * special.ndtri(0.975), abs=5)
+
+
+def test_a_prior_with_no_digits_left_says_so(solve):
+    found = solve("0..inf", "E[x] = 1e14", prior="1 / factorial(x)")
+    assert found.status == "not_converged"
+    assert "no digits left" in found.diagnostics[0].hint

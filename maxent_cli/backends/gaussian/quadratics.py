@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from maxent_cli.backends.quadrature.domain.exponent import fixed_multipliers
 from maxent_cli.backends.quadrature.domain.polynomials import (
     Expansion,
     NotQuadratic,
@@ -14,8 +15,6 @@ from maxent_cli.backends.quadrature.domain.polynomials import (
     degree,
     mixture,
 )
-from maxent_cli.backends.quadrature.domain.exponent import fixed_multipliers
-from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Endless
 from maxent_cli.solver.arrays import Floats

@@ -13,7 +13,6 @@ from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
 
-
 class Divergent(Exception):
     """An integral is infinite, or has mass beyond what float64 can reach."""
 
@@ -83,7 +82,10 @@ class Estimates:
             distance=placed.distance.T,
         )
         if self._made:
-            panels, each = Panels.joined([self.panels, panels]), _ByPanel(*map(np.hstack, zip(self._each, each, strict=True)))
+            panels, each = (
+                Panels.joined([self.panels, panels]),
+                _ByPanel(*map(np.hstack, zip(self._each, each, strict=True))),
+            )
         self.panels: Panels = panels
         self._each: _ByPanel = each
         self._kept.append((kept, kept_panels + self._made))
