@@ -94,3 +94,8 @@ def test_a_prior_with_no_digits_left_says_so(solve):
     found = solve("0..inf", "E[x] = 1e14", prior="1 / factorial(x)")
     assert found.status == "not_converged"
     assert "no digits left" in found.diagnostics[0].hint
+
+
+def test_a_far_bound_that_is_slack_reports_the_true_moment(solve):
+    found = solve("real", "E[x] = 5", "E[x^2] <= 1e20", prior="exp(-x^2)")
+    assert found.constraints.achieved == pytest.approx([5, 25.5])

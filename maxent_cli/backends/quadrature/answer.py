@@ -14,6 +14,7 @@ from maxent_cli.backends.figures import Distribution, EntropyKind, Family, Weigh
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.density import Density, total_mass
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.domain.exponent import columns_at
 from maxent_cli.backends.quadrature.families import recognise
 from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
@@ -58,6 +59,14 @@ class EndlessAnswer(WeightedAnswer):
     @property
     def _entropy_kind(self) -> EntropyKind:
         return "differential" if self._continuous else "shannon"
+
+    def means(self) -> Floats:
+        """A slack column is centred on a bound that may be far from all the mass, so it is summed afresh."""
+        means, is_slack = super().means(), self.layout.program.targets.is_interval & (self.fit.multipliers == 0)
+        if is_slack.any():
+            columns = columns_at(self.model, np.zeros(len(means)), self.layout.space.scope, is_slack)
+            means = np.where(is_slack, np.where(self.fit.p > 0, columns, 0) @ self.fit.p, means)
+        return means
 
     def weights(self) -> Weights | None:
         p = self.fit.p

@@ -10,7 +10,6 @@ import numpy as np
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.enumeration.conflicts import starved_rows, unreachable_rows
-from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.reach import Reach
@@ -27,6 +26,7 @@ from maxent_cli.backends.quadrature.search.mesh import Mesh
 from maxent_cli.backends.quadrature.search.ranges import EndlessExplainer
 from maxent_cli.backends.quadrature.search.refining import RuleFit
 from maxent_cli.backends.quadrature.search.tails import multiplier_limits
+from maxent_cli.backends.quadrature.search.tempering import tempered_start
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
@@ -118,7 +118,12 @@ class _Search:
         finest = min(self._tolerance, settings.FINEST_FIT_TOLERANCE)
         aim = tolerance = max(settings.FIT_TOLERANCE_SHARE * self._tolerance, finest)
         if layout and not is_first_look and self._mesh.log_prior_size > settings.LARGEST_LOG_PRIOR:
-            start, aim = self._tempered_start(layout), settings.MOST_NOISE
+            try:
+                start, steps = tempered_start(layout, self._mesh.log_prior_size, self._trace)
+            except Unresolved:
+                self._undecided += 1
+                return None
+            aim, self._iterations = settings.MOST_NOISE, self._iterations + steps
         for round_ in range(settings.MOST_REFINEMENTS):
             if layout is None:
                 return None
@@ -146,21 +151,6 @@ class _Search:
                     return checked
                 start, aim = outcome.multipliers, checked.attainable(tolerance)
         return None if is_first_look else self._judge_tails(fitted, width)
-
-    def _tempered_start(self, layout: Layout) -> Floats | None:
-        """Newton's method cannot cross a log prior of −1e10 from λ = 0. It can follow prior^β as β rises to 1."""
-        space, start = layout.space, None
-        steps = math.ceil(math.log(self._mesh.log_prior_size, settings.TEMPERING_FACTOR))
-        for power in settings.TEMPERING_FACTOR ** np.arange(-steps, 0):
-            self._trace.phase(f"the prior raised to the power {power:.3g}")
-            log_prior = power * (space.log_prior - space.log_volume) + space.log_volume
-            entropy = Boltzmann(space.region, log_prior, power * layout.program.entropy.tilt)
-            outcome = fit(replace(layout.program, entropy=entropy), settings.MOST_NOISE, start, trace=self._trace)
-            if isinstance(outcome, Infeasible):
-                return None
-            self._iterations += outcome.iterations
-            start = settings.TEMPERING_FACTOR * outcome.multipliers
-        return start
 
     def _holds_everywhere(self, nodes: Nodes, layout: Layout, directions: tuple[Floats, ...]) -> bool:
         """What no distribution on these nodes can do, one between or beyond them might. If so, look there next."""
