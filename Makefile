@@ -21,6 +21,7 @@ bench: .venv/installed-bench
 
 soak: .venv/installed-test
 	$(BIN)/python -m tests.soak $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.soak.coverage)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

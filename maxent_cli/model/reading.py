@@ -1,6 +1,7 @@
 """A problem's constraints, queries and expectations, read against its support with each mistake kept as a finding."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from maxent_cli.diagnostics import Findings, ProblemError, invalid, suggestion
@@ -94,7 +95,7 @@ class Reading:
         return read_list(self._counted(items), self._assembly, reader, self._findings, may_set_total=may_set_total)
 
     def _queries(self) -> dict[str, Node]:
-        queries, loops = {}, Loops(self._iterables)
+        queries, loops = {}, Loops(replace(self._iterables, is_for_results=True))
         for family, text in self._problem.queries.items():
             is_read = False
             with self._findings.gathering():

@@ -38,3 +38,9 @@ def test_a_copy_of_a_constraint_is_shown_with_its_values_in_place_and_no_roundin
     text = DICE + constraints("E[v] = 1.7 for v in variables")
     assert list(solved(text).constraints.names) == ["E[v] = 1.7 (v = a)", "E[v] = 1.7 (v = b)"]
     assert [line[-1] for line in report(text) if line[:3] in (["E[a]", "=", "1.7"], ["E[b]", "=", "1.7"])] == ["0", "0"]
+
+
+def test_a_table_s_groups_are_sorted_headed_by_their_column_and_leave_out_missing_values():
+    rows = "support: [{wave: w10, y: 1}, {wave: w2, y: 3}, {wave: null, y: 9}, {wave: w2, y: 5}]\n"
+    lines = report(rows + "queries:\n  mean: E[y | not missing(wave) and wave = w] for w in levels(wave)\n")
+    assert lines[-3:] == [["wave", "mean"], ["w2", "4"], ["w10", "1"]]

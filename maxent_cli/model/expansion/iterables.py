@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.diagnostics import invalid, listed
-from maxent_cli.language.labels import Labels
+from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.statements import Loop
 from maxent_cli.language.tree import Node, Source, Span
 from maxent_cli.language.writing import write_value
-from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.expansion.bindings import Bound, bound_to, literal
-from maxent_cli.model.support.kinds import Support
+from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Frame, Text
 from maxent_cli.tables.table import Table
 
@@ -41,6 +41,8 @@ class Iterables:
     support: Callable[[], Support] | None = None
     variables: Sequence[str] | None = None
     given: Sequence[str] = field(default_factory=tuple)
+    # For a table of results, `levels` leaves out missing values, and sorts labels that came in no order of their own.
+    is_for_results: bool = False
 
     def items(self, loop: Loop, over: Node) -> Items:
         """`over` is the clause's own, spelt out, and is no range."""
@@ -102,10 +104,20 @@ class Iterables:
         if not all(map(support.has_finite_domain, self.names.variables_in(support.space.points, over.args[0]))):
             raise over.span.error("unsupported", "`levels` needs variables with finite domains")
         space, levels = support.around(over.args[0]), Levels(over.args[0])
-        codes = levels.codes(space.scope, learn=True, among=space.present)
+        codes = levels.codes(space.scope, learn=True, among=space.present, may_be_missing=self.is_for_results)
         held = np.unique(codes if space.present is None else space.points.flat(codes)[space.present])
         every = levels.values
-        return [literal(every[code], over.span) for code in held.tolist()]
+        found = [every[code] for code in held[held != MISSING].tolist()]
+        if self.is_for_results and isinstance(support, Rows):
+            column = values_at(over.args[0], space.scope)
+            if isinstance(column, Labels) and column.readings is None:
+                found.sort(key=_natural_order)
+        return [literal(level, over.span) for level in found]
+
+
+def _natural_order(label: object) -> list[str | int]:
+    """With `wave 2` before `wave 10`."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]{1,18})", str(label).casefold()))]
 
 
 def require_width(loop: Loop, width: int) -> None:
