@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from maxent_cli.language.families import family_of
-from maxent_cli.language.parser import AND, COMPARE, IF, MOMENT_ARITY, NEGATE, NOT, OR, POWER, PRODUCT, SUM
+from maxent_cli.language.parser import AGGREGATES, AND, COMPARE, IF, MOMENT_ARITY, NEGATE, NOT, OR, POWER, PRODUCT, SUM
 from maxent_cli.language.tokens import KEYWORDS, NAME
 from maxent_cli.language.tree import Node, guarded
 
 _FLAT_LEVELS = {"or": OR, "and": AND, "compare": COMPARE, "sum": SUM, "product": PRODUCT}
 _ATOM = POWER + 1
+_MOST_TERMS = 6
 
 
 def write_number(value: float, digits: int = 12) -> str:
@@ -48,17 +49,25 @@ def write_name(name: str) -> str:
 class Style(NamedTuple):
     number: Callable[[float], str]
     name: Callable[[str], str]
+    # Whether a long `sum`, `all` or `any` shows only its ends.
+    shortens: bool
 
 
-READABLE = Style(write_number, write_name)
+READABLE = Style(write_number, write_name, shortens=True)
 # Parses back to the very same tree, with nothing left to expand.
-EXACT = Style(write_exact_number, _plain_or_quoted)
+EXACT = Style(write_exact_number, _plain_or_quoted, shortens=False)
 
 
 def write(node: Node, loosest: int = IF, style: Style = READABLE) -> str:
     """Bracketed if it binds more loosely than `loosest`."""
     level, text = _written(node, style)
     return text if level >= loosest else f"({text})"
+
+
+def _is_spelt_out(node: Node) -> bool:
+    """Its own text is then one `sum(…)`, rather than the terms."""
+    text = node.span.text
+    return text.partition("(")[0].strip() in AGGREGATES and len(set(node.operators)) == 1
 
 
 def _written(node: Node, style: Style) -> tuple[int, str]:
@@ -73,6 +82,9 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
         level = _FLAT_LEVELS[node.kind]
         # Without `part` or a generator: their frames would not fit the stack for the deepest tree allowed.
         pieces = [write(args[0], level + (level == COMPARE), style)]
+        if style.shortens and len(args) > _MOST_TERMS and _is_spelt_out(node):
+            second, last = (write(args[at], level + 1, style) for at in (1, -1))
+            return level, f" {node.operators[0]} ".join([*pieces, second, "…", last])
         for symbol, arg in zip(node.operators, args[1:], strict=True):
             pieces += [symbol, write(arg, level + 1, style)]
         return level, " ".join(pieces)

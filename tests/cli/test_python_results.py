@@ -96,7 +96,11 @@ def test_results_from_a_batch_answer_questions_too():
 
 def test_a_series_is_a_target(people):
     shares = pd.Series({"s": 0.25, "n": 0.75})
-    for target in (shares, shares.rename_axis("area"), pd.Series(list("nnns"), name="area").value_counts(normalize=True)):
+    for target in (
+        shares,
+        shares.rename_axis("area"),
+        pd.Series(list("nnns"), name="area").value_counts(normalize=True),
+    ):
         assert_allclose(raked(people, target).p, [0.375, 0.125, 0.125, 0.375])
 
 
@@ -111,4 +115,6 @@ def test_a_series_is_a_support_a_domain_data_and_the_rows_of_each(people):
 def test_a_for_runs_over_a_frame():
     known = pd.DataFrame({"k": [1, 2], "share": [0.5, 0.3]})
     problem = {"params": {"known": known}, "support": {"x": "1..3"}}
-    assert_allclose(maxent_cli.solve({**problem, "constraints": ["P(x = k) = share for k, share in known"]}).p, [0.5, 0.3, 0.2])
+    assert_allclose(
+        maxent_cli.solve({**problem, "constraints": ["P(x = k) = share for k, share in known"]}).p, [0.5, 0.3, 0.2]
+    )

@@ -16,7 +16,9 @@ from tests.language.evaluating import VALUES, X, source, values
 ATOMS = [*VALUES, "0", "1", "0.1", "1e308", "1e999", "1e-320", "true", "'en'", "'yes'", "[1, 2]", "[]"]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "^", "=", "!=", "<", ">=", "and", "or", "in", "not in"]
 CALLED = [*FUNCTIONS, "log", "len", "missing", "bin", "E", "P", "Cov", "quantile", "observed"]
+CALLED += ["cvar", "entropy", "column", "sum"]
 PIECES = [*ATOMS, *OPERATORS, *CALLED, *"()[],|~`\"'.!±²\n", "..", "+-", "if", "else", "not", "for", "step", "normal"]
+PIECES += ["x[", "sum(", "any(", "for i in 1..3", "if i > 1"]
 
 
 def grown(atoms, operators, called):

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 
 from tests.model.solving import DIE, assert_refused, constraints, errors, solved
 
@@ -147,3 +147,31 @@ def test_loops_count_together_before_any_is_spelt_out():
     [error] = errors(DIE + constraints("E[x] >= -i for i in 1..100", "E[nothing] <= i for i in 1..4999950"))
     assert (error.code, error.position.line) == ("limit", 4)
     assert "5,000,050" in error.message
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "E[x^k] <= 3.4^k + k - 1 for k in 1..3",
+        "P(x = k) > k / 20 for k in [1, 4]",
+        "near: P(x <= k) = 0.1 * k +- k / 100 for k in 2..5 if k != 3",
+        "E[f] ~ normal(y, y / 10) for f, y in [[x, 4], [log(x), 1]]",
+    ],
+)
+def test_plain_loops_are_read_as_any_other_statement_is(statement, monkeypatch):
+    at_once = solved(DIE + constraints(statement)).constraints
+    monkeypatch.setattr("maxent_cli.model.constraints.listing.plain_claims", lambda *_: None)
+    one_by_one = solved(DIE + constraints(statement)).constraints
+    assert [*at_once.names, *at_once.labels] == [*one_by_one.names, *one_by_one.labels]
+    assert_equal(at_once.numbers(), one_by_one.numbers())
+
+
+def test_a_long_sum_shows_its_ends_but_a_typed_one_is_whole():
+    typed = " + ".join(f"x^{k}" for k in range(1, 9))
+    solution = solved(DIE + constraints("E[sum(k * x for k in 1..9)] = 150", f"E[{typed}] >= 0"))
+    assert list(solution.constraints.features) == ["1 * x + 2 * x + … + 9 * x", typed]
+
+
+def test_the_sign_of_an_infinite_multiplier():
+    solution = solved(DIE + constraints("P(x = 1) = 0", "P(x < 6) = 1", "E[x] = 3", "P(x = 3 | x < 4) <= 0"))
+    assert_equal(solution.constraints.infinite_signs, [-1, 1, np.nan, -1])

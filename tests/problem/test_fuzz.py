@@ -66,6 +66,28 @@ constraints:
   - lambda[x] = -2
   - P(x > k) <= 1 - share for k, share in "points.csv"
 """,
+    """params: {n: 3, c: '"s[2]"'}
+support:
+  s[1..n]: [-1, 1]
+  a[0..1, 1..1]: 0..1
+where: any(v = 1 for v in s) or a[0, 1]
+features:
+  m: sum(s[i] * s[j] for i in 1..n for j in i + 1..n if j != 2)
+constraints:
+  - E[s[i] * s[i + 1]] ~ normal(0.1 * i, 0.5) for i in 1..n - 1
+  - sum(E[v] for v in columns("a*")) = 0.8
+  - E[u * v] <= 0.9 for u, v in pairs(s)
+queries:
+  h: entropy(m, column(c) | s[1]) + cvar(m, 0.5) + chi2
+  g: P(all(s[i] = k for i in [1, 2])) for k in levels(s[1]) if k > 0
+""",
+    """support: observed
+data: {table: [{u: 1, v: a, w: 2}, {u: 0, v: b, w: 1}], weight: w}
+constraints:
+  - P(v = c) = observed for c in levels(v)
+queries:
+  h: entropy - observed(entropy)
+""",
 ]
 WORD = re.compile(r"[\w.]+|\s+|.")
 KEYS = [*Problem.model_fields, *Margin.model_fields, *Data.model_fields, "min", "max", "l2", "x", "sex", "f", "1"]

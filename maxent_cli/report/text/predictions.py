@@ -1,5 +1,7 @@
 """The report of `predict`."""
 
+from dataclasses import replace
+
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
@@ -35,7 +37,9 @@ def prediction_lines(predictions: Predictions | RowProbabilities, name: str, wid
 
 def _probability_lines(predictions: RowProbabilities, width: int) -> list[Text]:
     p: list[Cell] = [ABSENT if np.isnan(value) else number(value) for value in predictions.p[:MOST_ROWS].tolist()]
-    return _beside_contexts(predictions, [("p", ">", p)], width)
+    # The first column most often says which row this is.
+    names = tuple(dict.fromkeys((predictions.table.names[0], *predictions.context_columns)))
+    return _beside_contexts(replace(predictions, context_columns=names), [("p", ">", p)], width)
 
 
 def _row_lines(predictions: Predictions, width: int) -> list[Text]:
