@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,8 @@ from maxent_cli.report.safe_text import UNPRINTABLE
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _SEPARATOR = '|"|"|"|'
+# JSON text never holds it unescaped.
+_SLOT = b"\0"
 _SEPARATED = json.JSONEncoder(ensure_ascii=False, separators=(_SEPARATOR, ":"))
 
 # Key → the column's encoded cells, one cell that every row shares, or a nested object.
@@ -31,8 +33,8 @@ def encode(value: object) -> bytes:
 
 
 @lru_cache(maxsize=1024)
-def _key(name: str, is_first: bool) -> bytes:
-    return (b"" if is_first else b", ") + encode(name) + b": "
+def _key(name: str) -> bytes:
+    return encode(name) + b": "
 
 
 def encode_texts(texts: Sequence[str | None]) -> list[bytes]:
@@ -76,22 +78,22 @@ def encode_column(column: Column) -> list[bytes]:
 
 def encode_objects(fields: Fields, size: int, separator: bytes) -> bytes:
     """`size` objects from columns, with no Python code run per row."""
-    template: list[bytes | list[bytes]] = []
-    for piece in (*_pieces(fields), separator):
-        if template and isinstance(piece, bytes) and isinstance(template[-1], bytes):
-            template[-1] += piece
-        else:
-            template.append(piece)
-    parts = [piece if isinstance(piece, bytes) else b"" for piece in template] * size
-    for index, piece in enumerate(template):
-        if isinstance(piece, list):
-            parts[index :: len(template)] = piece
+    columns: list[list[bytes]] = []
+    *texts, last = (_template(fields, columns) + separator).split(_SLOT)
+    row = [part for text in texts for part in (text, b"")] + [last]
+    parts = row * size
+    for index, cells in enumerate(columns):
+        parts[2 * index + 1 :: len(row)] = cells
     return b"".join(parts).removesuffix(separator)
 
 
-def _pieces(fields: Fields) -> Iterator[bytes | list[bytes]]:
-    yield b"{"
-    for index, (key, cells) in enumerate(fields.items()):
-        yield _key(key, not index)
-        yield from _pieces(cells) if isinstance(cells, dict) else [cells]
-    yield b"}"
+def _template(fields: Fields, columns: list[list[bytes]]) -> bytes:
+    """One object, with a slot for each of the columns that it adds to the list."""
+    members = []
+    for key, cells in fields.items():
+        if isinstance(cells, list):
+            columns.append(cells)
+            members.append(_key(key) + _SLOT)
+        else:
+            members.append(_key(key) + (cells if isinstance(cells, bytes) else _template(cells, columns)))
+    return b"{" + b", ".join(members) + b"}"

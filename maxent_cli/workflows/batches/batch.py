@@ -24,6 +24,7 @@ from maxent_cli.results.solution import Expectation, Query, Solution, SolverRun
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.batch import BatchNewton
+from maxent_cli.workflows.batches.copies import changed
 from maxent_cli.workflows.batches.scopes import BatchQueries, BatchScope, Unbatchable
 from maxent_cli.workflows.options import Options
 
@@ -148,7 +149,7 @@ class Batch:
             entropy, kl, ess, least, greatest, _, log_z, total, *values = numbers[at].tolist()
             total = total if has_total else None
             answer = Member(self._shared, claimed, at, total, stated.units[at])
-            table = replace(
+            table = changed(
                 self._table, multipliers=multipliers[at], infinite_signs=signs[at],
                 low=stated.low[at], high=stated.high[at], sigma=sigma[at],
                 achieved=achieved[at], residual=residuals[at], spread=answer.spread,

@@ -26,6 +26,7 @@ from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.newton.batch_partition import distinct_rows
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.batch import Batch, may_be_batched
+from maxent_cli.workflows.batches.copies import changed
 from maxent_cli.workflows.batches.scopes import BatchScope, Unbatchable
 from maxent_cli.workflows.batches.targets import Targets, agrees_with
 from maxent_cli.workflows.batches.variation import Variation
@@ -166,7 +167,7 @@ class _Compiled:
 
         def finish(at: int, **fields: Any) -> Solution:
             own = {**blank.params, **{name: values[at] for name, values in params.items()}} if params else blank.params
-            return replace(
+            return changed(
                 blank,
                 params=own,
                 solve_alone=partial(self._cases.solve, cases[at]),

@@ -7,7 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from maxent_cli.results.solution import Solution
 from maxent_cli.solver import settings
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
+from maxent_cli.workflows.batches.copies import changed
 
 _NUMERAL = re.compile(rf"-?{NUMBER}")
 # A moment, a relation, and a number.
@@ -111,10 +111,10 @@ class _Documents(Cases):
         document = self._documents[case]
         problem, texts = document.file.problem, document.statements
         names, labels = ([texts.get(text, text) for text in own or ()] for own in (table.names, table.labels))
-        return replace(
+        return changed(
             solution,
             title=problem.title.text if problem.title else None,
             position=document.file.document.position,
             params={name: solution.params[name] for name in problem.params},
-            constraints=replace(table, names=names, labels=labels or None),
+            constraints=changed(table, names=names, labels=labels or None),
         )
