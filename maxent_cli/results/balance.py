@@ -1,16 +1,22 @@
 """How alike the groups of a `balance` were, and how alike the weights have made them."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.judging import holds
+from maxent_cli.model.evaluation.levels import totals
+from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.margins.balance import Balance
+
+# In standard deviations.
+_ROUNDING = 1e-9
 
 
 class BalanceRow(NamedTuple):
@@ -51,7 +57,7 @@ class BalanceTable:
     def arms_off_target(self) -> list[int]:
         """A group that is its own target has nothing to show. If every one is on target, that is worth showing."""
         every = range(len(self.arms))
-        return [at for at in every if not all(math.isclose(row.before, row.target) for row in self.of_arm(at))] or [
+        return [at for at in every if not all(abs(row.smd_before or 0) < _ROUNDING for row in self.of_arm(at))] or [
             *every
         ]
 
@@ -62,13 +68,19 @@ def balance_tables(answer: Answer) -> tuple[BalanceTable, ...]:
 
 def _table(balance: Balance, answer: Answer) -> BalanceTable:
     names, space, arms = answer.model.names, answer.model.support.space, balance.arms
-    prior, final = answer.prior_measure(), answer.measure
-    assert prior is not None
+    prior, final = Weighted(space.scope, space.normalised_prior.p), answer.measure
+    assert isinstance(final, Weighted)
+    arm_of = space.points.flat(balance.groups.cell_at(space.scope))
+    masses = [totals(arm_of, measure.p, len(arms)) for measure in (prior, final)]
     rows = []
     for name, covariate in balance.covariates:
         target, spread = names.number(balance.target(covariate)), names.number(balance.spread(covariate))
-        for at, arm in enumerate(arms):
-            before, after = (measure.mean_given(covariate, arm.tree) for measure in (prior, final))
+        gaps = prior.values(covariate) - target
+        means = (
+            totals(arm_of, measure.p * gaps, len(arms)) / mass
+            for measure, mass in zip((prior, final), masses, strict=True)
+        )
+        for at, (before, after) in enumerate((target + np.column_stack([*means])).tolist()):
             smds = ((mean - target) / spread if spread > 0 else None for mean in (before, after))
             rows.append(BalanceRow(name, _group(balance.groups.levels(at)), target, before, after, *smds))
     sizes = (

@@ -61,6 +61,13 @@ def test_the_table_has_each_covariate_then_each_group_in_order():
     assert rows[-1]["smd_before"] is None
 
 
+@pytest.mark.parametrize(("beside", "count"), [("", 5), ("- E[base] = 3\n", 7)])
+def test_the_arm_that_gives_the_targets_is_held_only_if_something_could_move_it(beside, count):
+    solution = solved(balanced(", to: arm = 1", "age") + beside)
+    assert len(solution.constraints) == count
+    assert_allclose([row.smd_after for row in solution.balance[0].rows], 0, atol=1e-9)
+
+
 def test_within_is_in_standard_deviations():
     [table] = solved(balanced(", within: 0.05")).balance
     assert_allclose(max(abs(row.smd_after) for row in table.rows), 0.05)

@@ -60,7 +60,9 @@ def solve_free(model: Model, request: Request) -> FiniteAnswer | Failure:
         steps, request = steps + found.fit.iterations, replace(request, start=found.fit.multipliers)
         guess, total = total, room * float(found.fit.p[:-1].sum())
         if total == 0:
-            return _failure(model, "infeasible", "the constraints leave no row any weight")
+            return _failure(
+                model, "infeasible", "only weights that are all 0 meet the constraints, and those make no distribution"
+            )
         if abs(total - guess) <= settings.FREE_TOTAL_AGREEMENT * request.tolerance * spare:
             return _without_the_spare(model, found, total, steps)
         if total * math.sqrt(settings.FREE_TOTAL_ROOM) > room:

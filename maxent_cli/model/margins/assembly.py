@@ -74,7 +74,9 @@ class Assembly:
     def _spelt_out(self, part: Part, others: Others) -> list[Margin | Share | Statement]:
         if isinstance(part, Balance):
             keeping = [] if self._are_constrained(part.groups, others) else self._keeping(part.groups, part.position)
-            return [*part.statements(), *keeping]
+            problem = self._problem
+            has_others = problem.constraints[1:] or problem.candidates or problem.weight_ratio or problem.same_ratio
+            return [*part.statements(is_alone=not has_others), *keeping]
         if part.cells.context_keys:
             assert part.seen is not None
             return [margin_of(part, Amounts(part.seen, np.ones(len(part.seen))), np.ones(1), are_the_priors=False)]

@@ -57,8 +57,9 @@ class Balance:
         correction = math.sqrt(self.count / (self.count - 1)) if self.count > 1 else 0.0
         return times(constant(correction, covariate.span), under_prior(moment("SD", covariate, self.to)))
 
-    def statements(self) -> Iterator[Statement]:
-        arms = self.arms
+    def statements(self, *, is_alone: bool = False) -> Iterator[Statement]:
+        """If nothing else can move the rows, the group that gives the targets meets them without being asked."""
+        arms = [arm for arm in self.arms if not (is_alone and arm.tree == self.to)]
         for name, tree in self.covariates:
             slack = times(constant(self.within, tree.span), self.spread(tree)) if self.within else None
             for arm in arms:
