@@ -200,6 +200,8 @@ SCALING_WORK: Final = 3e10
 LP_WORK: Final = 3e10
 # For making a conflict smaller. One that is cut short is still a conflict, and says that it may not be minimal.
 CONFLICT_WORK: Final = 2e10
+# With its Hessian and line search, a small problem's Newton step is about this much work.
+PASSES_A_STEP: Final = 30
 
 # The linear program
 
@@ -207,5 +209,7 @@ CONFLICT_WORK: Final = 2e10
 LP_AT_ONCE: Final = 20_000
 # A ratio whose denominator is smaller than this would show HiGHS' tolerance in its sixth digit.
 LP_FAINT: Final = 1e-4
+# For the second opinion on a part of a conflict. It is the default `--tol`, so that solving that part agrees.
+CLASH_TOLERANCE: Final = 1e-10
 # In this unit HiGHS' tolerance is a probability of 1e-14, about the finest that its arithmetic can keep.
 LP_MAGNIFIED_UNIT: Final = 1e-4

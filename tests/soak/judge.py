@@ -1,6 +1,7 @@
 """The product's answer to one problem, against the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -44,7 +45,7 @@ def _of_answer(problem: Problem, solution: Solution, oracle: Oracle) -> Iterator
         elif any((Oracle(problem, null - {spared}).held == held).all() for spared in null):
             yield Fault("null multipliers not minimal")
     for moment, (name, query) in zip(problem.queries, solution.queries.items(), strict=True):
-        if not _is_range(moment, oracle.reach(moment), query.low, query.high):
+        if not _is_range(moment, problem, None, query.low, query.high):
             yield Fault("wrong range", f"of the {name} query")
 
 
@@ -59,15 +60,30 @@ def _of_conflict(problem: Problem, solution: Solution) -> Iterator[Fault]:
         yield Fault("conflict not minimal")
     else:
         last = problem.constraints[members[-1]]
-        if not _is_range(last, without[members[-1]].reach(last), conflict.low, conflict.high):
+        if not _is_range(last, problem, members[:-1], conflict.low, conflict.high):
             yield Fault("wrong range", "of the conflict")
 
 
-def _is_range(moment: Constraint, truth: tuple[Fraction, ...] | None, low: float | None, high: float | None) -> bool:
+def _is_range(
+    moment: Constraint, problem: Problem, members: list[int] | None, low: float | None, high: float | None
+) -> bool:
+    truth = Oracle(problem, members).reach(moment)
     if truth is None or low is None or high is None:
         return truth is low is high
+
+    def is_within(slacks: Iterable[float]) -> bool:
+        return all(
+            moment.stated(end - slack) <= found <= moment.stated(end + slack)
+            for end, slack, found in zip(truth, slacks, (low, high), strict=True)
+        )
+
     slack = 1e-6 * max(float(np.ptp(moment.values)), 1) + moment.blur
-    return all(
-        moment.stated(end - slack) <= found <= moment.stated(end + slack)
-        for end, found in zip(truth, (low, high), strict=True)
-    )
+    if is_within([slack, slack]):
+        return True
+    # The file's targets are rounded, and a rare condition magnifies that. Half a last digit of each is allowed.
+    rounded = [
+        replace(each, low=each.low - Fraction(each.blur / 16), high=each.high + Fraction(each.blur / 16))
+        for each in problem.constraints
+    ]
+    wider = Oracle(replace(problem, constraints=rounded), members).reach(moment)
+    return is_within(slack + min(float(abs(far - end)), 100 * slack) for far, end in zip(wider, truth, strict=True))

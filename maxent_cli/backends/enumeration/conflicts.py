@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from maxent_cli.backends.conflicts import ClashTest, ConflictSearch
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.fitting import Infeasible, fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes
 from maxent_cli.model.constraints.claims import Claim
@@ -38,7 +40,7 @@ class Explainer(ConflictSearch):
 
     def __init__(self, model: Model, layout: Layout) -> None:
         super().__init__(model)
-        self._layout, self._programs = layout, list[LinearProgram]()
+        self._layout = layout
 
     def unreachable_rows(self) -> Indices:
         return unreachable_rows(self._model, self._layout)
@@ -48,15 +50,11 @@ class Explainer(ConflictSearch):
         return np.sqrt(program.features.squares(program.region.inner_point()))
 
     def _clash_test(self, rows: Mask) -> ClashTest:
-        program = self._narrowed(rows).program
-        self._programs = [LinearProgram(program)]
-        if program.features.size * rows.sum() <= settings.LP_AT_ONCE:
-            with suppress(LinearFailure):
-                self._programs.append(LinearProgram(program, is_magnified=True))
-        return self._clashing
+        self._linear = LinearProgram(self._narrowed(rows).program)
+        return partial(self._clashing, self._linear)
 
     def _has_budget(self) -> bool:
-        return sum(linear.work for linear in self._programs) <= settings.CONFLICT_WORK
+        return self._linear.work <= settings.CONFLICT_WORK
 
     def _widening(self, columns: Mask, goals: Floats, units: Floats) -> float:
         program = self._layout.program
@@ -67,18 +65,21 @@ class Explainer(ConflictSearch):
         program = self._layout.program
         return replace(self._layout, program=program.with_targets(program.targets.only(self._columns(rows))))
 
-    def _clashing(self, rows: Mask) -> Mask | None:
-        row_of, among, (linear, *magnified) = self._constraints.row_of_column, self._columns(rows), self._programs
-        if (certificate := linear.clash(among)) is None and magnified:
-            with suppress(LinearFailure):
-                certificate = magnified[0].clash(among)
-        if certificate is not None:
+    def _clashing(self, linear: LinearProgram, rows: Mask) -> Mask | None:
+        row_of, among = self._constraints.row_of_column, self._columns(rows)
+        if (certificate := linear.clash(among)) is not None:
             return self._with_needs(row_of[certificate != 0])
         for claim, row, _ in self._constraints.claims():
             if claim.condition and rows[row]:
                 chance = Extremes(self._layout).values(claim.condition) * (self._layout.program.region.limits[1] > 0)
                 if (direction := _starving(linear, chance, among, row_of == row)) is not None:
                     return self._with_needs(np.append(row_of[direction != 0], row))
+        if linear.program.region.size * among.sum() <= settings.LP_AT_ONCE:
+            # Newton's method sees clashes that are within the linear program's tolerance.
+            outcome = fit(self._narrowed(rows).program, settings.CLASH_TOLERANCE)
+            if isinstance(outcome, Infeasible):
+                return self._with_needs(row_of[np.any(outcome.directions, axis=0)])
+            linear.work += outcome.iterations * settings.PASSES_A_STEP * linear.program.pass_work
         return None
 
     def reach(self, rows: Mask, row: int) -> Span | None:

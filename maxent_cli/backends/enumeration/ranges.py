@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -57,14 +56,10 @@ class Extremes:
             optimum = self.linear.maximise(values, among)
             if program.region.size <= _MOST_TO_MOVE and 0 < optimum.p @ (values != 0) < settings.LP_FAINT:
                 with suppress(LinearFailure):
-                    optimum = self._magnified.maximise(values, among)
+                    optimum = LinearProgram(program, magnified_about=optimum.p).maximise(values, among)
             return optimum.p if optimum.value < math.inf else None
 
         return maximiser
-
-    @cached_property
-    def _magnified(self) -> LinearProgram:
-        return LinearProgram(self.layout.program, is_magnified=True)
 
     def values(self, tree: Node) -> Floats:
         space = self.layout.space

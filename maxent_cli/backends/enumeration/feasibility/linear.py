@@ -43,10 +43,10 @@ class Optimum:
 
 
 class LinearProgram:
-    def __init__(self, program: Program, near: Floats | None = None, *, is_magnified: bool = False) -> None:
+    def __init__(self, program: Program, near: Floats | None = None, *, magnified_about: Floats | None = None) -> None:
         """`near` holds scores whose best vertex is a good place to start.
 
-        `is_magnified` counts probability in small units, to see what HiGHS' tolerance hides. It fails more often.
+        `magnified_about` is a p to count changes from, in small units, to see what HiGHS' tolerance hides.
         """
         import highspy
 
@@ -64,8 +64,10 @@ class LinearProgram:
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
         self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
         self._unit = 1.0 if region.is_simplex else max(1e-4, 1 / np.count_nonzero(self._start))
-        self._unit *= settings.LP_MAGNIFIED_UNIT if is_magnified else 1
-        if region.lower is None:  # changes from an outcome that lies far out would cancel every digit
+        if magnified_about is not None:
+            self._start, self._unit = magnified_about, self._unit * settings.LP_MAGNIFIED_UNIT
+            first = np.union1d(first, np.flatnonzero(self._start > region.limits[0]))
+        elif region.lower is None:  # changes from an outcome that lies far out would cancel every digit
             self._start = np.zeros(region.size)
         self._floors = self._row_scale * (self._ends - features.moments(self._start)[self._constraint]) / self._unit
         self._floors -= self._room_for_dependence() / self._unit
@@ -101,6 +103,7 @@ class LinearProgram:
         """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""
         inner = self.program.features.moments(self.program.region.inner_point())
         entries = self._row_scale * (inner[self._constraint] - self._ends)
+        entries *= True if among is None else among[self._constraint]
         ray = entries / max(1, np.abs(entries).max(initial=0))
         self._optimise_among(among, np.zeros(self.program.region.size), ray)
         return self._direction()
@@ -150,7 +153,7 @@ class LinearProgram:
         if not (self._floors < _HIGHS_INFINITY).all():
             raise LinearFailure
         region = self.program.region
-        sums = region.shares / self._unit * (region.lower is None)
+        sums = (region.shares - region.sums(self._start)) / self._unit
         lower, upper = np.append(self._floors, sums), np.append(np.full(len(self._floors), np.inf), sums)
         nothing = np.empty(0, np.int32)
         self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0))

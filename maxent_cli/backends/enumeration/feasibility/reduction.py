@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -51,17 +51,12 @@ class FacialReduction:
                 return refutation
         elif not may_hide_a_face(program, run):
             return None
-        if face := self.face_from_drift(run):
-            return face
-        with suppress(LinearFailure):
-            linear = LinearProgram(program, run.point.scores)
-            if (refutation := linear.clash()) is not None:
-                return refutation
-            for direction in map(linear.tightest_direction, self._suspects()):
-                # A miss that is too small for the linear program to see may still be more than rounding.
-                if (
-                    found := direction if refutes(program, direction) else exposed_face(program, direction)
-                ) is not None:
+        linear = cache(lambda: LinearProgram(program, run.point.scores))
+        for among in self._suspects():
+            if face := face_from_drift(program, run, among):
+                return face
+            with suppress(LinearFailure):
+                if (found := _finding_of(linear(), among)) is not None:
                     return found
         return None
 
@@ -104,3 +99,11 @@ class FacialReduction:
         self.stand_on(self.faces[: self._exact])
         self._eligible[:] = False
         return True
+
+
+def _finding_of(linear: LinearProgram, among: Mask) -> Finding:
+    if (refutation := linear.clash()) is not None:
+        return refutation
+    # A miss that is too small for the linear program to see may still be more than rounding.
+    direction = linear.tightest_direction(among)
+    return direction if refutes(linear.program, direction) else exposed_face(linear.program, direction)
