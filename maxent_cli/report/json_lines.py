@@ -23,13 +23,17 @@ class JsonLines(Report):
         distribution = solution.distribution if self._with_distribution else None
         pieces = _pieces(solution, distribution)
         if max(distribution.size if distribution else 0, len(solution.constraints or ())) <= BATCH_ROWS:
-            pieces = iter([b"".join(pieces)])
+            self._stream.write(b"".join([*pieces, b"\n"]))
+        else:
+            self._write_long(pieces)
+        self._stream.flush()
+
+    def _write_long(self, pieces: Iterator[bytes]) -> None:
         self._stream.write(next(pieces))
         try:
             self._stream.writelines(pieces)
         finally:  # even a line that was cut short must not run into the next problem's
             self._stream.write(b"\n")
-        self._stream.flush()
 
 
 def outcome_fields(distribution: Distribution, rows: slice) -> Fields:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.levels import places_in
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.points import Points
+from maxent_cli.model.evaluation.points import Points, rearranged
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
@@ -29,6 +29,8 @@ from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
 _MOST_CELLS_NAMED = 10
+# So few that a whole column costs less than picking its rows out.
+_FEW_POINTS = 1000
 
 ColumnReader = Callable[[str, Indices | slice], Column]
 
@@ -210,6 +212,8 @@ def _note_emptied_cells(model: Model, space: Space, findings: Findings) -> None:
 
 def point_reader(points: Points) -> ColumnReader:
     def read(name: str, rows: Indices | slice) -> Column:
+        if len(points.shape) == 1 and points.size <= _FEW_POINTS:
+            return cast(Column, rearranged(points.column(name), lambda values: values[rows]))
         index = np.arange(*rows.indices(points.size)) if isinstance(rows, slice) else rows
         only = Points(points.shape, tuple(part for part in points.parts if part.find(name)))
         return only.take(index).column(name)

@@ -40,7 +40,6 @@ class Member:
     def _own(self) -> Claimed:
         return Claimed(*(values[self._number] for values in self._claimed))
 
-    @np.errstate(all="ignore")
     def _answer(self) -> FiniteAnswer:
         model, own = self._shared.model, self._own()
         model = model if model.total == self._total else replace(model, total=self._total)
@@ -50,6 +49,7 @@ class Member:
         fit = Fit(own.multipliers, directions, np.zeros(len(own.low), bool), 0, p, np.zeros(1), p > 0)
         return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, self._shared.layout)
 
+    @np.errstate(all="ignore")
     def for_notes(self, binding: Mask) -> FiniteAnswer:
         """With its own margins, and with the dependent ones found among the constraints that are `binding`."""
         answer, own, features = self._answer(), self._own(), self._shared.features
@@ -72,11 +72,13 @@ class Member:
             self._listing = self._listing or self._answer().distribution()
         return self._listing
 
+    @np.errstate(all="ignore")
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
         return self._answer().samples(count, random)
 
     def before(self) -> Floats:
         return self._shared.layout.means(self._shared.model.support.space.normalised_prior.p) * self._units
 
+    @np.errstate(all="ignore")
     def spread(self) -> Floats:
         return self._answer().spreads() * self._units

@@ -49,7 +49,10 @@ class BatchVerifier:
 
     def probabilities(self, multipliers: Floats, forced: Floats) -> Floats:
         """Of one problem."""
-        [weights] = self._tilts(multipliers[None], forced[None])[0] * self._prior
+        scores = self._centred @ multipliers
+        if forced.any():
+            scores[self.removed(forced[None])[0]] = -np.inf
+        weights = np.exp(scores - scores.max()) * self._prior
         return np.asarray(weights / weights.sum())
 
     def removed(self, forced: Floats) -> Mask:
