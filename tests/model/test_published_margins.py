@@ -56,6 +56,8 @@ def notes(solution, code):
         LONG,
         "area,sex,year,people\n" + "".join(",2021,".join(row.rsplit(",", 1)) + "\n" for row in LONG.split()[1:]),
         "area,f,m\nnorth,310,250\nsouth,180,260\n",
+        "area,town,f,m\nnorth,Total,310,250\nsouth,Total,180,260\n",
+        "area,sex,vote,n\nnorth,f,Total,310\nnorth,m,Total,250\nsouth,f,Total,180\nsouth,m,,260\n",
         "area,year,f,m,Total\nnorth,2021,310,250,560\nsouth,2021,180,260,440\n",
         ",f,m,Total\nnorth,310,250,560\nsouth,180,260,440\nTotal,490,510,1000\n",
         "Census by area\n\nsex,Total,south,north\nTotal,1000,440,560\nm,510,260,250\nf,490,180,310\n",

@@ -41,8 +41,10 @@ class TargetTable:
         across = next((key for key in keys if not table.find(column_name(key)) and self._heads_columns(key)), None)
         own = {self._column_of(key, across): key for key in keys if key is not across}
         others = [name for name in table.variables if name not in own]
-        shared = {name: key for name in others if (key := self.levels_of(name)) is not None}
         numeric = [name for name in others if is_numeric(table, name)] if len(others) > 1 else others
+        # Where each cell has one row and one amount, the other columns are mere remarks.
+        is_plain = (across or len(numeric) == 1) and not first_repeat(self._combinations([*own]))
+        shared = {} if is_plain else {name: key for name in others if (key := self.levels_of(name)) is not None}
         unshared = [name for name in numeric if name not in shared]
         if across is None and len(unshared) > 1:
             across = self._variable_across(unshared)
