@@ -112,6 +112,12 @@ def test_a_long_sweep_is_a_batch(both_ways):
     assert statuses == {"solved", "infeasible"} and count == 11  # out of reach, and the uniform distribution
 
 
+def test_a_total_from_a_margin_moves_with_the_sweep(both_ways):
+    margin = "{margin: tenure, target: {own: n, rent: 50}}"
+    Path("p.yaml").write_text(f"support: homes.csv\nparams: {{n: 1}}\nconstraints: [{margin}]")
+    assert both_ways("p.yaml", "--sweep", "n=" + ",".join(["300"] * 49 + ["50"])) == (50, {"solved"})
+
+
 def test_documents_of_one_shape_are_a_batch(both_ways):
     shapes = [
         "title: Die {n}\nsupport: {{x: 1..6}}\nconstraints:\n- E[x] = {mean}\n- high: P(x > 4) <= 0.{n}1",
@@ -120,8 +126,9 @@ def test_documents_of_one_shape_are_a_batch(both_ways):
     ]
     texts = [shapes[n % 2].format(n=n + 30, mean=2 + n / 50, faces=6 + n % 3) for n in range(60)]
     texts[10], texts[12] = "support: {x: 1..6}\nconstraint: []", shapes[0].format(n=50, mean=1)
+    texts[20:23] = ["support: {x: 1..6}\nconstraints:"] * 3
     Path("p.yaml").write_text("\n---\n".join(texts))
-    assert both_ways("p.yaml") == (2, {"solved", "invalid"})
+    assert both_ways("p.yaml") == (5, {"solved", "invalid"})
 
 
 @pytest.mark.parametrize("bug", ["multipliers", "forced", "prior", "features"])

@@ -34,7 +34,7 @@ def in_batches(
     """By the `id` of each file that has others like it: their solutions, in order."""
     alike: defaultdict[Hashable, list[_Document]] = defaultdict(list)
     for file in files:
-        if not file.errors and file.problem.each is None:
+        if file.problem.constraints and file.problem.each is None and not file.errors:
             alike[(document := _Document(file)).shape].append(document)
     found: dict[int, Iterator[Solution]] = {}
     for documents in (own for own in alike.values() if len(own) >= settings.BATCH_FEWEST_CASES):
@@ -49,9 +49,7 @@ class _Document:
         # The numbers as typed, by the name of their param; and each statement that had one, by its new text.
         self.numbers: dict[str, str] = {}
         self.statements: dict[str, str] = {}
-        self._constraints = [
-            self._lifted(item) for item in file.document.get("constraints") or () if file.problem.constraints
-        ]
+        self._constraints = [*map(self._lifted, file.document["constraints"])]
         params = file.problem.params
         self.numbers |= {name: text.text for name, text in params.items() if _NUMERAL.fullmatch(text.text)}
         rest = {key: value for key, value in file.document.items() if key not in ("title", "params", "constraints")}
@@ -75,6 +73,7 @@ class _Document:
         params.update({**self.file.problem.params, **added})
         params.key_texts = {name: Text(name, document.position) for name in params}
         document.update(params=params, constraints=self._constraints)
+        document.key_texts = {"params": Text("params", document.position), **document.key_texts}
         return validate(document, self.file.folder)
 
 

@@ -29,7 +29,8 @@ class Targets:
         for item in filter(variation.moves, variation.margins):
             # A margin that has become statements, or one of two that look alike, cannot be told where to move.
             own = [margin for margin, _ in model.constraints.margins() if is_written_as(margin, item)]
-            if len(own) != 1:
+            # Nor may one move that the total could have been taken from.
+            if len(own) != 1 or (model.total_position and not model.binding.file.problem.total):
                 raise Unbatchable
             self._written[own[0]] = item
 
