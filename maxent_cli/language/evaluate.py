@@ -5,7 +5,6 @@ from functools import reduce
 
 import numpy as np
 
-from maxent_cli.diagnostics import suggestion
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.comparisons import compare
 from maxent_cli.language.functions import FUNCTIONS
@@ -13,7 +12,7 @@ from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.log_scale import LogScale
 from maxent_cli.language.membership import among_constants
 from maxent_cli.language.rounding import Numbers, quotient_and_remainder, snapped
-from maxent_cli.language.tree import CONDITIONS, Kind, Node
+from maxent_cli.language.tree import Kind, Node
 from maxent_cli.language.values import (
     Scope,
     Value,
@@ -24,6 +23,7 @@ from maxent_cli.language.values import (
     unknown_where,
 )
 from maxent_cli.language.writing import write
+from maxent_cli.language.wrong_calls import require_arity, unknown_function
 
 # Up to this many, comparing with each in turn is quicker than a search.
 _FEW_OPTIONS = 4
@@ -156,40 +156,14 @@ def _call(node: Node, scope: Scope) -> Value:
         return _statistic(node, scope)
     if node.word in _SPECIAL_FORMS:
         rule, arity = _SPECIAL_FORMS[node.word]
-        _require_arity(node, arity, arity)
+        require_arity(node, arity, arity)
         return rule(node, scope)
     if node.word not in FUNCTIONS:
-        hint = (
-            _MISPLACED.get(node.word)
-            or _meant_moment(node, scope)
-            or suggestion(
-                node.word, [*FUNCTIONS, *_SPECIAL_FORMS, "Var", "SD", "Cov", "Corr", "sum", "all", "any", "entropy"]
-            )
-        )
-        raise node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
+        raise unknown_function(node, [*FUNCTIONS, *_SPECIAL_FORMS], scope)
     function = FUNCTIONS[node.word]
-    _require_arity(node, function.fewest, function.most)
+    require_arity(node, function.fewest, function.most)
     result: Numbers = function.apply(*(numbers(arg, scope) for arg in node.args))
     return result
-
-
-def _meant_moment(node: Node, scope: Scope) -> str | None:
-    """Papers write `p(dans)` for the chance of a label, and `e(x)` for a mean."""
-    if node.word not in ("p", "Pr", "pr", "prob", "Prob", "e") or len(node.args) != 1:
-        return None
-    [inside] = node.args
-    if node.word == "e":
-        return f"a mean is written `E[{inside.span.text}]`"
-    event = inside.span.text if inside.kind in CONDITIONS else scope.event_for(inside.word) or f"x = {inside.span.text}"
-    return f"a probability is written `P({event})`"
-
-
-def _require_arity(node: Node, fewest: int, most: float) -> None:
-    if not fewest <= len(node.args) <= most:
-        bound, count = ("at least ", fewest) if len(node.args) < fewest else ("at most ", most)
-        wanted = f"{bound if fewest < most else ''}{count} argument{'s' * (count > 1)}"
-        hint = "for another base, write `log(x) / log(base)`" if node.word == "log" and node.args else None
-        raise node.span.error("syntax", f"`{node.word}` takes {wanted}, not {len(node.args)}", hint)
 
 
 def _log(node: Node, scope: Scope) -> Value:
@@ -240,13 +214,6 @@ def _stray_list(node: Node, scope: Scope) -> Value:
     raise node.span.error("syntax", "a list belongs after `in`, or in `bin`", "to group, use round brackets")
 
 
-_MISPLACED = {
-    "ln": "the natural logarithm is `log`",
-    "mean": "a mean is written `E[x]`",
-    **{word: f"`{word}(…)` goes after `for … in`" for word in ("columns", "levels", "pairs")},
-    "words": "`words(column)` belongs in the margin of a conditional model",
-    "normal": "a noisy measurement is written `E[x] ~ normal(mean, sd)`",
-}
 _Rule = Callable[[Node, Scope], Value]
 _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "log": (_log, 1),

@@ -42,7 +42,7 @@ def distinct(values: Column) -> tuple[list[Level], Indices]:
         return [False, True], values.astype(np.intp)
     least, greatest = (values.min(), values.max()) if values.size else (0, np.inf)
     if greatest - least < 1000 and ((whole := values.astype(np.intp)) == values).all():
-        return np.arange(least, greatest + 1, dtype=np.float64).tolist(), whole - int(least)
+        return (least + np.arange(greatest - least + 1, dtype=np.float64)).tolist(), whole - int(least)
     unique, codes = np.unique(values, return_inverse=True)
     code_of: dict[Level, int] = {}
     recode = [

@@ -1,8 +1,6 @@
 """What the names in a problem stand for."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
@@ -12,10 +10,10 @@ from maxent_cli.language.families import family_of
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.parser import parse_expression
-from maxent_cli.language.tokens import normalised
-from maxent_cli.language.tree import Node, Span, free_names, walk
+from maxent_cli.language.tree import Node, walk
 from maxent_cli.language.values import Scope, Value
 from maxent_cli.language.writing import write, write_name
+from maxent_cli.model.evaluation.definitions import in_order_of_use, parse_param
 from maxent_cli.model.evaluation.points import Level, Points
 from maxent_cli.model.sources.zones import PREFIX, Zone
 from maxent_cli.problem.nodes import Text
@@ -23,7 +21,6 @@ from maxent_cli.tables.table import Table
 
 _MOST_HINTS = 20
 _POWERS = {"²": 2, "³": 3, "⁴": 4}
-_WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
 
 
 class Names:
@@ -53,7 +50,7 @@ class Names:
         self.hinted: set[str] = set()
         self.used: set[str] = set()
         self._broken: dict[str, ProblemError] = {}
-        self._define(self.params, params, lambda text: _parse_param(text, params), findings)
+        self._define(self.params, params, lambda text: parse_param(text, params), findings)
         self._define(self.features, features, lambda text: parse_expression(text.source), findings)
         self._in_order = self._refuse_cycles(findings)
         self.constants = PointScope(self, None)
@@ -94,20 +91,8 @@ class Names:
         self._refuse_cycles(findings)
 
     def _refuse_cycles(self, findings: Findings) -> list[str]:
-        """The names that are left, each after those that it uses."""
-        trees = self.params | self.features
-        uses = {name: free_names(tree) for name, tree in trees.items() if name not in self._broken}
-        while True:
-            try:
-                return list(TopologicalSorter(uses).static_order())
-            except CycleError as cycle:
-                circle = cycle.args[1][::-1]
-            error = trees[circle[0]].span.error(
-                "circular", f"`{circle[0]}` is defined by itself: {' → '.join(circle[:9])}"
-            )
-            for name in circle[1:]:
-                self.spoil(name, error, findings)
-                del uses[name]
+        sound = {name: tree for name, tree in (self.params | self.features).items() if name not in self._broken}
+        return in_order_of_use(sound, lambda name, error: self.spoil(name, error, findings))
 
     def definition(self, name: str) -> Node | None:
         if name in self._broken:
@@ -261,12 +246,3 @@ def _without_expansion(tree: Node) -> Node:
 
 def _without_data(node: Node) -> float:
     raise node.span.error("no-data", "`observed` needs data", "name a table of observations under `data`")
-
-
-def _parse_param(text: Text, params: Mapping[str, Text]) -> Node:
-    """A date, or plain words that name no constant, are a label."""
-    word = normalised(text.text)
-    is_known = word in params or word in CONSTANTS or word.lower() in ("true", "false")
-    if _WORDS_OR_DATE.fullmatch(word) and not is_known:
-        return Node("label", Span(text.source, 0, len(text.text)), word=word)
-    return parse_expression(text.source)

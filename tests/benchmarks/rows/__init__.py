@@ -13,6 +13,7 @@ ROWS = {
     "infeasible": dense.infeasible,
     "capped": capped.case,
     "spins": spins.case,
+    "long-chain": spins.long_chain,
     "neurons": large_grids.neurons,
     "lattice": large_grids.lattice,
     "network": large_grids.network,

@@ -1,13 +1,14 @@
-"""An Ising model, whose feature matrix is far larger than the memory that maxent is allowed."""
+"""Ising models: one whose feature matrix is far larger than the memory allowed, and one written as a long loop."""
 
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks.answers import judge, moments, saved, tilt
-from tests.benchmarks.case import Case, Inputs, Side
-from tests.benchmarks.process import script
+from tests.benchmarks.answers import judge, moments, printed_multipliers, saved, tilt
+from tests.benchmarks.case import Case, Inputs, Quality, Side
+from tests.benchmarks.process import maxent, script
 from tests.benchmarks.rows import dense
 
 
@@ -32,3 +33,19 @@ def case(inputs: Inputs) -> Case:
     )
     ours = dense.solve_to_multipliers(inputs, problem, features, targets)
     return Case(f"{count} spins, {len(terms)} features", ours, (peer,), goal=5, memory_goal_bytes=300e6)
+
+
+def long_chain(inputs: Inputs) -> Case:
+    """Along an open chain, each coupling is the inverse tanh of its own correlation."""
+    count, correlation = inputs.size(100_000, least=40), 0.6
+    problem = {
+        "support": {f"s[1..{count}]": [-1, 1]},
+        "constraints": [f"E[s[i] * s[i + 1]] = {correlation} for i in 1..{count - 1}"],
+    }
+
+    def check(output: Path) -> Quality:
+        misses = np.tanh(printed_multipliers(output)) - correlation
+        return Quality(float(np.abs(misses).max()) / math.sqrt(1 - correlation**2))
+
+    ours = Side("maxent", maxent("solve", inputs.write_problems(problem), "--json", "--summary"), check)
+    return Case(f"A chain of {count:,} spins, from one `for`", ours, (), goal=1, seconds_goal=20)
