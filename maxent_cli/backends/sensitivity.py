@@ -3,8 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from maxent_cli.model.evaluation.questions import Question
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
+
+# For conjugate gradients, where the Hessian is too large to form.
+_ACCURACY = 1e-9
 
 
 class Gradient(NamedTuple):
@@ -44,3 +50,31 @@ class Sensitivity(ABC):
         Whatever moves the first leaves the problem without an answer. None if no constraints are dependent.
         """
         return None
+
+
+class HessianSensitivity(Sensitivity):
+    """For a back end that has the Hessian at its answer, with every target taken as a point."""
+
+    def __init__(self, hessian: Hessian, active: Mask, dependent: Mask, infinite: Mask) -> None:
+        self._hessian, self._active, self._dependent = hessian, active, dependent
+        self.determined = ~(dependent | infinite)
+
+    @abstractmethod
+    def _of_targets(self, coefficients: Floats) -> Gradient:
+        """Of a number that has these derivatives with respect to the targets, and depends on p in no other way."""
+
+    def of_multipliers(self, coefficients: Floats) -> Gradient:
+        return self._of_targets(self._solve(coefficients))
+
+    def of_slack(self) -> tuple[Gradient, Gradient] | None:
+        if not self._dependent.any():
+            return None
+        probe = np.random.default_rng(0).standard_normal(len(self._active)) * self._active / self._hessian.scale
+        return self._of_targets(self._hessian.flat_part(self._active, probe)), self._of_targets(probe)
+
+    def _solve(self, right: Floats) -> Floats:
+        """The least-norm solution. Left in, a part that dependent columns cannot meet would be taken for a slope."""
+        if self._dependent.any():
+            squares = self._hessian.scale**2
+            right = right - squares * self._hessian.flat_part(self._active, right / squares)
+        return self._hessian.solve(self._active, right, _ACCURACY) if right.any() else right * 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.choice import check_model, solve_model
+from maxent_cli.backends.choice import check_model, refuse_unless_listed, solve_model
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, explained, in_reading_order, invalid
 from maxent_cli.language.parser import MAX_NESTING
@@ -95,6 +95,8 @@ class Attempts:
             from maxent_cli.results.prediction.saving import require_savable
 
             require_savable(model)
+        if options.writing_outcomes:
+            refuse_unless_listed(model, self._request, options.writing_outcomes)
         if model.tuning and options.solve:
             model = self._tuned(model, model.tuning.param)
         known, rounding = self.known_of(model), self.rounding_for(model)

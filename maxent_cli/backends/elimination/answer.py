@@ -1,7 +1,7 @@
 """The answer on a junction tree."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from maxent_cli.backends.elimination.oracle import TreePoint
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.backends.factors.outcomes import drawn, values_of_data
 from maxent_cli.backends.figures import Distribution, Entropy, Information, Weights
+from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Findings, counted, listed
 from maxent_cli.language.labels import MISSING
 from maxent_cli.language.tree import Node
@@ -41,11 +42,22 @@ class TreeAnswer(Answer):
         return self.point.beliefs
 
     @cached_property
-    def measure(self) -> Measure:
+    def _calibrated(self) -> Calibrated:
         program = self.point.oracle.program
         cuts = [(program.columns.scores(face.direction), face.margin) for face in program.faces]
-        calibrated = Calibrated(self._beliefs, program.possible, cuts)
-        return TreeMeasure(program.graph.tabulator, calibrated, self._if_listable(lambda: self._listed_measure))
+        return Calibrated(self._beliefs, program.possible, cuts)
+
+    @cached_property
+    def measure(self) -> Measure:
+        return TreeMeasure(self.whole.graph.tabulator, self._calibrated, self._if_listable(lambda: self._on_outcomes))
+
+    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
+        from maxent_cli.backends.elimination.sensitivity import TreeSensitivity
+
+        # With few columns refits are cheap, and they serve queries of any kind.
+        if len(self.fit.multipliers) <= settings.FEW_COLUMNS:
+            return None
+        return TreeSensitivity(self.point.oracle.program, self._calibrated, self.measure, self.fit, tilts())
 
     def prior_measure(self) -> Measure:
         def on_outcomes() -> Weighted:
@@ -59,7 +71,7 @@ class TreeAnswer(Answer):
         return measure if sum(map(math.log2, self.whole.graph.scopes.sizes)) <= math.log2(MAX_OUTCOMES) else None
 
     @cached_property
-    def _listed_measure(self) -> Weighted:
+    def _on_outcomes(self) -> Weighted:
         """For a question that ties too many variables together for the tree."""
         space, sizes = self.model.support.listed().space, self.whole.graph.scopes.sizes
         numbers = np.arange(space.size) if space.rows is None else space.rows
@@ -150,8 +162,10 @@ class TreeAnswer(Answer):
             return
         uniform = Beliefs(whole.stages, np.zeros(whole.stages.cell_count), whole.live)
         shares, count = whole.columns.means(uniform.marginals), _count(uniform.log_z)
+        infinite = self.fit.infinite
         for margin, columns in model.constraints.margins():
-            if len(emptied := np.flatnonzero((margin.amounts == 0) & self.fit.infinite[columns])):
+            # The note on the boundary already says that the data lacks some cells, perhaps in each of 30 margins.
+            if not margin.is_observed and len(emptied := np.flatnonzero((margin.amounts == 0) & infinite[columns])):
                 share = float(shares[columns[emptied]].sum())
                 removed = counted(round(share * count), "outcome") if count else f"{100 * share:.3g}% of the outcomes"
                 cells = listed((f"`{margin.cells.name(cell)}`" for cell in emptied.tolist()), 4)

@@ -1,6 +1,5 @@
 """The linear programs that explain a conflict, each on a junction tree of just the suspects' tables."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +10,7 @@ from maxent_cli.backends.conflicts import ClashTest, ConflictSearch, Undecidable
 from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.linear import Polytope
 from maxent_cli.backends.elimination.program import Program
+from maxent_cli.backends.elimination.ranges import range_of_mean
 from maxent_cli.backends.elimination.stages import Stages
 from maxent_cli.backends.elimination.tree import junction_tree
 from maxent_cli.model.constraints.claims import Claim
@@ -61,15 +61,19 @@ class Explainer(ConflictSearch):
     def reach(self, rows: Mask, row: int) -> Span | None:
         constraints, group = self._constraints, self._constraints.locate(row)[0]
         own = constraints.row_of_column == row
-        found = None if isinstance(group, Claim) and group.condition else self._mean_range(self._columns(rows), own)
+        program, columns = self._program, self._columns(rows)
+        if isinstance(group, Claim) and group.condition:
+            found = range_of_mean(group.subject, group.condition, program, program.targets.only(columns & ~own))
+        elif found := self._mean_range(columns, own):
+            centre = float(program.graph.centres[own][0])
+            found = found[0] + centre, found[1] + centre
         if found is None:
             self._lacks_a_range = True
             return None
-        stated: Callable[[float], float] = (
-            group.as_stated if isinstance(group, Claim) else constraints.units[row].__mul__
-        )
-        low, high = (float(stated(end + self._program.graph.centres[own][0])) for end in found)
-        return low, high
+        low, high = (end if abs(end) > settings.LEVEL * program.columns.sizes[own].max() else 0.0 for end in found)
+        if isinstance(group, Claim):
+            return group.as_stated(low), group.as_stated(high)
+        return low * constraints.units[row], high * constraints.units[row]
 
     def _mean_range(self, columns: Mask, own: Mask) -> Span | None:
         program = self._program

@@ -102,16 +102,16 @@ def _guesses(run: TreeRun) -> Iterator[Floats]:
     """The cheapest first."""
     program, step = run.point.oracle.program, run.last_step * run.point.oracle.program.targets.hard
     targets = program.targets
-    yield run.point.multipliers
-    yield step
     if run.ending == Ending.DRIFTING:
         leaving = program.highest(step)[1] > settings.LEAVING
-        yield _flat_part(program.without(leaving), step)
+        yield from _flat_parts(program.without(leaving), step)
+    yield run.point.multipliers
+    yield step
     # Targets that break a linear identity, as margins do that disagree on what they share.
     start = TreeOracle(program).at(np.zeros(len(step)))
     gaps = np.where(targets.is_interval, 0.0, targets.low - start.means) * targets.hard
     squares = program.columns.squares(start.beliefs.marginals)
-    yield _flat_part(program, gaps / np.where(squares > 0, squares, 1.0), start.beliefs)
+    yield from _flat_parts(program, gaps / np.where(squares > 0, squares, 1.0), start.beliefs)
 
     from maxent_cli.backends.elimination.linear import Polytope
 
@@ -123,12 +123,13 @@ def _guesses(run: TreeRun) -> Iterator[Floats]:
             yield direction
 
 
-def _flat_part(program: Program, vector: Floats, beliefs: Beliefs | None = None) -> Floats:
-    """The part that gives every outcome of the program the same score."""
+def _flat_parts(program: Program, vector: Floats, beliefs: Beliefs | None = None) -> Iterator[Floats]:
+    """The part that gives every outcome of the program the same score: at first in its largest columns alone."""
     beliefs = beliefs or Beliefs(program.stages, np.zeros(program.stages.cell_count), program.live)
     hessian, targets = TreeOracle(program).hessian(beliefs, program.targets), program.targets
     flat = hessian.flat_part(targets.hard & (~targets.is_interval | (vector != 0)), vector)
     size = np.abs(flat) * program.columns.sizes
-    if not (kept := size > settings.FLAT * size.max()).any():
-        return np.zeros(len(flat))
-    return hessian.flat_part(kept, flat * kept)
+    for share in settings.SHARES_KEPT if size.any() else ():
+        kept = size > share * size.max()
+        part = hessian.flat_part(kept, flat * kept)
+        yield part * (np.abs(part) * program.columns.sizes > settings.LEVEL * size.max())

@@ -53,24 +53,38 @@ class Polytope:
         found = self._solved(program.targets, np.zeros(self.size), -1.0, means, means, self._supplies)
         return found and found[1]
 
-    def range_of(self, scores: Floats, targets: Targets) -> tuple[float, float] | None:
-        """Of the mean total score, over the distributions that meet the targets."""
-        nothing, size = np.zeros(len(targets.low)), float(np.abs(scores).max()) or 1.0
-        costs = self._marginals.T @ (scores / size)
-        low, high = (self._solved(targets, sign * costs, 0.0, nothing, nothing, 0 * self._supplies) for sign in (1, -1))
-        return low and high and (low[0] * size, -high[0] * size + 0.0)
+    def range_of(self, scores: Floats, targets: Targets, chance: Floats | None = None) -> tuple[float, float] | None:
+        """Of the mean total score over the distributions that meet the targets, or of that over the mean `chance`.
+
+        For the ratio, the distribution is scaled up until its denominator is 1 (Charnes and Cooper 1962).
+        """
+        size, grows = float(np.abs(scores).max()) or 1.0, chance is not None
+        costs, fixed = self._marginals.T @ (scores / size), None if chance is None else self._marginals.T @ chance
+        scaling = (-targets.low * grows, -targets.high * grows, -self._supplies * grows)
+        low, high = (self._solved(targets, sign * costs, 0.0, *scaling, fixed) for sign in (1, -1))
+        return low and high and (low[0] * size, -high[0] * size)
 
     def _solved(
-        self, targets: Targets, costs: Floats, extra_cost: float, on_low: Floats, on_high: Floats, on_flows: Floats
+        self,
+        targets: Targets,
+        costs: Floats,
+        extra_cost: float,
+        on_low: Floats,
+        on_high: Floats,
+        on_flows: Floats,
+        fixed: Floats | None = None,
     ) -> tuple[float, Floats] | None:
-        """The program has one variable beside the states, with these coefficients."""
+        """The program has one variable beside the states, with these coefficients. It holds `fixed` · states at 1."""
+        equations, sums = sparse.hstack([self._flows, on_flows[:, None]]), self._supplies
+        if fixed is not None:
+            equations, sums = sparse.vstack([equations, np.append(fixed, 0.0)[None]]), np.append(sums, 1.0)
         has_low, has_high = (np.isfinite(ends) & targets.hard for ends in (targets.low, targets.high))
         result = linprog(
             np.append(costs, extra_cost),
             sparse.vstack([-self._rows(has_low, on_low), self._rows(has_high, on_high)]),
             np.append(-(targets.low / self._units)[has_low], (targets.high / self._units)[has_high]),
-            sparse.hstack([self._flows, on_flows[:, None]]),
-            self._supplies,
+            equations,
+            sums,
             method="highs-ds",
             options=dict.fromkeys(
                 ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), settings.LINEAR_TOLERANCE

@@ -14,7 +14,7 @@ from maxent_cli.backends.factors.scopes import Scope
 from maxent_cli.backends.factors.terms import MOST_CELLS, Tabulator, Term, TooWide
 from maxent_cli.language.tree import Node, constant, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Points
 
 # Stands for a long sum. No variable can have this name.
@@ -43,6 +43,13 @@ class TreeMeasure(Measure):
     def quantile(self, tree: Node, level: float) -> float:
         law, [tree] = self.law_of(tree)
         return law.quantile(tree, level)
+
+    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+        law, trees = self.law_of(*trees)
+        return law.entropy(trees, names)
+
+    def effective_size(self, condition: Node) -> float:
+        return self._listed().effective_size(condition) if self._listed else super().effective_size(condition)
 
     def law_of(self, *trees: Node) -> tuple[Weighted, Sequence[Node]]:
         """Points with probabilities, and trees that have there the joint distribution that these have here."""

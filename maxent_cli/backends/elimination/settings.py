@@ -44,6 +44,8 @@ LEVEL: Final = 1e-12
 APART: Final = 1e-7
 # A drifting step lowers the leaving outcomes' log p by about 1, and moves the others by far less than this.
 LEAVING: Final = 0.05
+# A guessed direction is tried with only its entries above each of these shares of the largest, to keep more λ finite.
+SHARES_KEPT: Final = (0.1, 1e-3, 1e-6)
 # Each face lowers the dimension, and real problems have one or two.
 MOST_FACES: Final = 50
 # The simplex method takes about a minute on a program with this many cells.

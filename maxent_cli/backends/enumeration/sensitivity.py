@@ -16,7 +16,7 @@ from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.backends.sensitivity import Gradient, Sensitivity
+from maxent_cli.backends.sensitivity import Gradient, HessianSensitivity
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.evaluation.questions import Question, effective_size_slopes
@@ -25,9 +25,6 @@ from maxent_cli.model.support.kinds import Rows
 from maxent_cli.solver.arrays import TINY, Floats, Indices
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
 from maxent_cli.solver.targets import Targets
-
-# For conjugate gradients, where the Hessian is too large to form.
-_ACCURACY = 1e-9
 
 
 def _curvature(program: Program, fit: Fit) -> Floats:
@@ -39,17 +36,16 @@ def _curvature(program: Program, fit: Fit) -> Floats:
     return program.entropy.within(on_boundary).at(program.features.scores(fit.multipliers)).curvature
 
 
-class OutcomeSensitivity(Sensitivity):
+class OutcomeSensitivity(HessianSensitivity):
     def __init__(self, model: Model, layout: Layout, fit: Fit, tilts: Sequence[Node]) -> None:
         self._model, self._layout, self._space, self._fit, self._p = model, layout, layout.space, fit, fit.p
         self._features, self._region, targets = layout.program.features, layout.program.region, layout.program.targets
         self._measure = Weighted(layout.space.scope, fit.p)
         self._curvature = _curvature(layout.program, fit)
-        self._active = ~targets.is_interval | (fit.multipliers != 0) | fit.infinite
+        active = ~targets.is_interval | (fit.multipliers != 0) | fit.infinite
         as_points = replace(targets, low=np.zeros(len(targets.low)), high=np.zeros(len(targets.low)))
-        self._hessian = self._hessian_with(as_points)
-        self._dependent = self._hessian.dependent(self._active)
-        self.determined = ~(self._dependent | fit.infinite)
+        hessian = self._hessian_with(as_points)
+        super().__init__(hessian, active, hessian.dependent(active), fit.infinite)
         self._tilts = [self._curvature * layout.space.finite_feature(tree, fit.p > 0) for tree in tilts]
 
     def _hessian_with(self, targets: Targets) -> Hessian:
@@ -80,21 +76,8 @@ class OutcomeSensitivity(Sensitivity):
             return found if found.log_prior is None else found._replace(log_prior=found.log_prior + prior - p)
         return None
 
-    def of_multipliers(self, coefficients: Floats) -> Gradient:
-        return self._gradient(0.0, self._solve(coefficients))
-
-    def of_slack(self) -> tuple[Gradient, Gradient] | None:
-        if not self._dependent.any():
-            return None
-        probe = np.random.default_rng(0).standard_normal(len(self._active)) * self._active / self._hessian.scale
-        return self._gradient(0.0, self._hessian.flat_part(self._active, probe)), self._gradient(0.0, probe)
-
-    def _solve(self, right: Floats) -> Floats:
-        """The least-norm solution. Left in, a part that dependent columns cannot meet would be taken for a slope."""
-        if self._dependent.any():
-            squares = self._hessian.scale**2
-            right = right - squares * self._hessian.flat_part(self._active, right / squares)
-        return self._hessian.solve(self._active, right, _ACCURACY) if right.any() else right * 0.0
+    def _of_targets(self, coefficients: Floats) -> Gradient:
+        return self._gradient(0.0, coefficients)
 
     def _of(self, slopes: Floats) -> Gradient:
         """`slopes` holds the derivative with respect to each outcome's p."""

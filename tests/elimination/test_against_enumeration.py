@@ -1,0 +1,108 @@
+"""Wherever both back ends apply, they agree, and the choice between them loses nothing."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import maxent_cli
+from maxent_cli.backends.elimination import stages
+from maxent_cli.backends.factors import columns, terms
+from maxent_cli.cli.app import app
+from maxent_cli.model.evaluation import splitting
+from maxent_cli.solver import settings
+from tests.soak.families.junction_trees import PLACES, grid
+
+CHAIN = {
+    "support": {"s[1..18]": [-1, 1]},
+    "constraints": ["E[s[i] * s[i + 1]] = 0.5 for i in 1..17", "E[s[1] + 2 * s[9] * s[10] * s[11]] = 0.3"],
+    "queries": {"wide": "E[max(sum(s[i] for i in 1..9), sum(s[i] for i in 10..18)) * s[1]]"},
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_random_grids(place):
+    assert [(seed, fault) for seed in range(20) for fault in grid(seed, place).faults()] == []
+
+
+def both(problem, **options):
+    return [maxent_cli.solve(problem, backend=name, **options) for name in ("elimination", "enumeration")]
+
+
+def test_bounds():
+    problem = {
+        "support": {"x[1..5]": "0..2"},
+        "constraints": ["E[x[i] * x[i + 1]] = 1.5 for i in 1..4", "E[v] = 1.1 for v in x"],
+        "queries": {"far": "3 - 2 * E[x[1] * x[4]]", "given": "E[x[2] | x[1] = 2]"},
+    }
+    ours, theirs = ([(query.low, query.high) for query in each.queries.values()] for each in both(problem, bounds=True))
+    np.testing.assert_allclose(np.array(ours, float), theirs, atol=1e-7)
+
+
+def test_likelihood_and_standard_errors():
+    random = np.random.default_rng(0)
+    rows = (random.integers(3, size=(400, 6)) + random.integers(2, size=(400, 1))) % 3
+    margins = [{"margin": [f"x[{at}]", f"x[{at % 5 + 1}]"], "target": "observed"} for at in range(1, 6)]
+    problem = {
+        "support": {"x[1..6]": "0..2"},
+        "data": {"table": pd.DataFrame(rows, columns=[f"x{at}" for at in range(1, 7)])},
+        "design": "independent",
+        "constraints": [*margins, "E[x[6] | x[1] > 0] = observed"],
+        "queries": {"a": "E[x[1] * x[3] | x[6] = 1]", "b": "Var[x[2] + x[6]]", "c": "entropy(x[1], x[3])", "d": "kl"},
+    }
+    ours, theirs = (
+        np.array([each.fit.log_likelihood, *(query.se for query in each.queries.values()), each.constraints.se[-1]])
+        for each in both(problem)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def run(folder, problem, *options):
+    (folder / "p.yaml").write_text(yaml.safe_dump(problem))
+    return CliRunner().invoke(app, ["solve", "p.yaml", *options])
+
+
+def test_outcomes_are_listed_only_when_they_are_wanted(folder):
+    brief, listed = (
+        json.loads(run(folder, CHAIN, "--json", "--summary", *options).stdout) for options in ((), ("-o", "p.csv"))
+    )
+    assert (brief["solver"]["backend"], listed["solver"]["backend"]) == ("elimination", "enumeration")
+    assert brief["weights"] == pytest.approx(listed["weights"])
+    assert brief["queries"]["wide"]["value"] == pytest.approx(listed["queries"]["wide"]["value"])
+    assert len(maxent_cli.solve(CHAIN).p) == 2**18
+
+
+def test_enumeration_takes_a_term_that_is_too_wide_for_a_tree(folder, monkeypatch):
+    monkeypatch.setattr(terms, "MOST_CELLS", 2**10)
+    problem = CHAIN | {"constraints": ["P(sum(v for v in s) = 0) = 0.1"]}
+    assert json.loads(run(folder, problem, "--json", "--summary").stdout)["solver"]["backend"] == "enumeration"
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "says"),
+    [
+        ({"support": {"s[1..30]": [-1, 1]}}, ("-o", "p.csv"), "`-o` writes every outcome"),
+        (CHAIN, ("--format", "csv", "--backend", "elimination"), "lists none"),
+        ({"support": {"x": "real 0..1"}}, ("--backend", "elimination"), "does not take this kind of support"),
+        (CHAIN, ("--backend", "magic"), "is not one of"),
+    ],
+)
+def test_what_a_back_end_cannot_give_is_refused(folder, problem, options, says):
+    result = run(folder, problem, *options)
+    assert says in result.output + str(result.exception)
+    assert not (folder / "p.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(stages.Stage, "sums"), (columns.Columns, "means"), (columns.Columns, "scores"), (splitting.Splitter, "number")],
+)
+def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
+    for budget in ("FIRST_RUN_STEPS", "INTERIOR_RUN_STEPS", "LINE_SEARCH_TRIALS"):
+        monkeypatch.setattr(settings, budget, 10)
+    sound = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: sound(*arguments) * 1.001 + 1e-5)
+    assert maxent_cli.solve(CHAIN, backend="elimination").status == "not_converged"
