@@ -10,9 +10,8 @@ from typing import Any, get_args
 from maxent_cli.api.frames import pandas_support
 from maxent_cli.api.result import Result
 from maxent_cli.backends.choice import NAMES
-from maxent_cli.cli.tolerance import checked_tolerance
 from maxent_cli.solver.threads import one_blas_thread
-from maxent_cli.workflows.options import Method, Options, SweepPoints
+from maxent_cli.workflows.options import Method, Options, SweepPoints, checked_tolerance
 from maxent_cli.workflows.run import solve_all
 
 Problem = str | os.PathLike[str] | Mapping[str, Any]

@@ -6,8 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from maxent_cli.cli.tolerance import checked_tolerance
-from maxent_cli.workflows.options import Options
+from maxent_cli.workflows.options import Options, checked_tolerance
 
 STDIN = "-"
 

@@ -6,6 +6,14 @@ from typing import Literal, NamedTuple
 
 Method = Literal["newton", "scaling"]
 DEFAULT_TOLERANCE = 1e-10
+# Under this, float64 cannot tell a met constraint from a missed one.
+LEAST_TOLERANCE = 1e-15
+
+
+def checked_tolerance(tolerance: float) -> float:
+    if not LEAST_TOLERANCE <= tolerance < 1:
+        raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and less than 1, not {tolerance:g}")
+    return tolerance
 
 
 class SweepPoints(NamedTuple):
