@@ -4,6 +4,7 @@ import math
 
 from maxent_cli.diagnostics import Findings, ProblemError
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.judging import UNDEFINED
 from maxent_cli.model.evaluation.result_scope import ResultScope
@@ -31,4 +32,6 @@ def value_or_reason(tree: Node, scope: ResultScope) -> tuple[float, str | None]:
         return math.nan, cause.message + (f" ({at.file}, line {at.line})" if at and cause.code == "bad-cell" else "")
     if math.isfinite(value):
         return value, None
+    if overflow := overflow_in(tree, scope):
+        return math.nan, f"it overflows: {overflow}"
     return math.nan, "it is undefined" if math.isnan(value) else "it is infinite"

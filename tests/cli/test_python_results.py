@@ -36,7 +36,8 @@ def test_it_shows_itself_briefly_and_safely():
 def test_a_frame_keeps_its_index_and_types_even_if_it_is_changed_later(people):
     expected = people.assign(maxent_p=[0.4, 0.2, 0.0, 0.4], weight=[4.0, 2.0, 0.0, 4.0]).replace(0.0, np.nan)
     result = raked(people, {"n": 0.8, "s": 0.2}, where="age != 50", total=10)
-    people.sort_values("age", ascending=False, inplace=True)
+    people["age"] = 0
+    people.index = [5, 6, 7, 8]
     assert_frame_equal(result.to_pandas(), expected)
     assert set(result.sample(200, seed=1).index) == {7, 3, 9}
     assert result.to_pandas("constraints").achieved.tolist() == pytest.approx([0.8, 0.2])

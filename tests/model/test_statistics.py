@@ -85,6 +85,11 @@ def test_mistakes(problem, says):
     assert any(says in f"{error.message}; {error.hint}" for error in errors(problem + "\n"))
 
 
+def test_a_query_that_overflows_says_so():
+    [warning] = solved(DIE + "queries:\n  q: exp(1000 * E[x]) / exp(999 * E[x])\n").diagnostics
+    assert warning.hint.startswith("it overflows: `exp(1000 * E[x])` is about 10^1520")
+
+
 def test_a_long_list_matches_as_equality_does():
     problem = "support: {x: 0..1 step 0.1, w: [a, b, c, d, e, f]}\n"
     assert value(problem, "P(3 * x in [9, 0.3, 0.9, 2.1, -1, 0.31])") == pytest.approx(3 / 11)
