@@ -25,6 +25,7 @@ expect:
 """
 BATCHED = {
     "totals": ["Total[size = 1] = each.single", "each.jobs = Total[workers]", "E[income] = each.income"],
+    "a level left out": ["Total[size = 2] = 30", "Total[size = 3] = 40", "Total[size = 4] = total - 70 - each.single"],
     "noise": ["Total[workers] ~ normal(3 * each.jobs, sqrt(each.jobs))", "Total[size = 1] ~ normal(each.single, 2)"],
     "intervals": [
         "Total[workers] = each.jobs +- 4",
@@ -143,7 +144,7 @@ def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch
     if bug == "prior":
         monkeypatch.setattr(BatchPartition, "log_prior", lambda *own: log_prior(*own) * 0.999)
     elif bug == "features":
-        monkeypatch.setattr(BatchPartition, "__init__", lambda self, features: build(self, features * (1 + 1e-7)))
+        monkeypatch.setattr(BatchPartition, "__init__", lambda self, own, runs: build(self, own * (1 + 1e-7), runs))
     else:
         monkeypatch.setattr(BatchNewton, "solve", spoilt)
     assert both_ways(write("Total[workers] = each.jobs")) == (12, {"solved"})

@@ -45,7 +45,7 @@ class Member:
         model = model if model.total == self._total else replace(model, total=self._total)
         p = np.zeros(model.support.space.size)
         p[model.support.space.region.movable] = self._shared.verifier.probabilities(own.multipliers, own.forced)
-        directions = (own.forced,) if own.forced.any() else ()
+        directions = (self._shared.verifier.directions(own.forced),) if own.forced.any() else ()
         fit = Fit(own.multipliers, directions, np.zeros(len(own.low), bool), 0, p, np.zeros(1), p > 0)
         return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, self._shared.layout)
 
@@ -64,7 +64,7 @@ class Member:
         model = replace(answer.model, constraints=replace(constraints, groups=tuple(groups)))
         movable = model.support.space.region.movable.copy()
         movable[movable] = left
-        fit = replace(answer.fit, dependent=hessian.dependent(binding & (own.forced == 0)), movable=movable)
+        fit = replace(answer.fit, dependent=hessian.dependent(binding & ~answer.fit.infinite), movable=movable)
         return replace(answer, model=model, fit=fit)
 
     def distribution(self) -> Distribution:

@@ -3,6 +3,7 @@
 So p has the optimal form by construction, and what is left to check is that it meets the targets.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,10 @@ from maxent_cli.solver.threads import map_in_threads
 
 
 class Claimed(NamedTuple):
-    """One row a problem. `forced` is −1 or 1 where a target is said to be its feature's least or greatest value."""
+    """One row a problem. `forced` is −1 or 1 where a target is said to be its feature's least or greatest value.
+
+    It goes on past the columns, to the sums of some runs of them.
+    """
 
     low: Floats
     high: Floats
@@ -37,15 +41,28 @@ class Verdicts(NamedTuple):
 
 
 class BatchVerifier:
-    def __init__(self, features: Floats, prior: Floats, others: Floats) -> None:
+    def __init__(self, features: Floats, prior: Floats, others: Floats, runs: Sequence[slice]) -> None:
         """`prior` is above 0 and sums to 1. `others` are further columns whose means are wanted."""
         self._prior, self._count = prior, features.shape[1]
         self._least, self._greatest = features.min(axis=0), features.max(axis=0)
-        self._inside = np.hstack([features > self._least, features < self._greatest]).T.astype(np.float32)
+        self._parts = [*(slice(column, column + 1) for column in range(self._count)), *runs]
+        sums = self._summed(features)
+        self._extremes = sums.min(axis=0), sums.max(axis=0)
+        self._inside = np.hstack([sums > self._extremes[0], sums < self._extremes[1]]).T.astype(np.float32)
         # A feature that is far from 0 throughout would lose its digits.
         self._centres = np.clip(0, self._least, self._greatest)
         self._centred = features - self._centres
         self._columns = np.column_stack([self._centred, self._centred**2, others, np.ones(len(prior))])
+
+    def _summed(self, columns: Floats) -> Floats:
+        return np.array([columns[:, part].sum(axis=1) for part in self._parts]).T
+
+    def directions(self, forced: Floats) -> Floats:
+        """By column alone: the sign of each multiplier that is infinite."""
+        signs = forced[..., : self._count].copy()
+        for at, run in enumerate(self._parts[self._count :], self._count):
+            signs[..., run] = np.where(signs[..., run], signs[..., run], forced[..., at, None])
+        return signs
 
     def probabilities(self, multipliers: Floats, forced: Floats) -> Floats:
         """Of one problem."""
@@ -98,7 +115,7 @@ class BatchVerifier:
         """A multiplier of the wrong sign picks the wrong end, and fails."""
         low, high, multipliers = claimed.low - self._centres, claimed.high - self._centres, claimed.multipliers
         ends = np.select([multipliers > 0, multipliers < 0], [low, high], np.clip(means, low, high))
-        ends = np.where(claimed.forced == 0, ends, means)
+        ends = np.where(claimed.forced[:, : self._count] == 0, ends, means)
         wanted = ends - claimed.sigma**2 * multipliers
         excess = np.abs(means - wanted) - 2 * ROUNDING * np.maximum(np.abs(ends), np.abs(means))
         # The tolerance is in proportion to E|f − wanted|. Mostly its lower bound, the variance over the range, will do.
@@ -109,7 +126,7 @@ class BatchVerifier:
 
     def _are_forced(self, claimed: Claimed) -> Mask:
         """Outcomes may be removed only where no distribution that meets the target could have them."""
-        is_least = np.isclose(claimed.high, self._least, ROUNDING, 0)
-        is_greatest = np.isclose(claimed.low, self._greatest, ROUNDING, 0)
-        is_proven = np.where(claimed.forced < 0, is_least, is_greatest) & (claimed.sigma == 0)
+        is_least = np.isclose(self._summed(claimed.high), self._extremes[0], ROUNDING, 0)
+        is_greatest = np.isclose(self._summed(claimed.low), self._extremes[1], ROUNDING, 0)
+        is_proven = np.where(claimed.forced < 0, is_least, is_greatest) & (self._summed(claimed.sigma) == 0)
         return np.asarray((is_proven | (claimed.forced == 0)).all(axis=1))

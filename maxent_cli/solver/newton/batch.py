@@ -4,6 +4,7 @@ It takes only the well-behaved ones. A problem that drifts to a boundary, is inf
 for the loop that handles one problem with care. Intervals are met by projecting each step on its orthant.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class BatchRun:
 
     multipliers: Floats
     # −1 or 1 where λ is infinite, since the target is its feature's least or greatest value. Its multiplier is 0.
+    # After the columns come the runs, whose sums count as features here.
     forced: Floats
     converged: Mask
     iterations: Indices
@@ -38,10 +40,13 @@ class _Ends(NamedTuple):
 
 
 class BatchNewton:
-    """`features` has a row for each outcome and a column for each constraint."""
+    """`features` has a row for each outcome and a column for each constraint.
 
-    def __init__(self, features: Floats) -> None:
-        self._partition = BatchPartition(features)
+    `runs` of columns may have targets that sum to all there is, as when the level that they leave out has a count of 0.
+    """
+
+    def __init__(self, features: Floats, runs: Sequence[slice] = ()) -> None:
+        self._partition = BatchPartition(features, runs)
 
     @np.errstate(all="ignore")
     def solve(
@@ -51,7 +56,7 @@ class BatchNewton:
         partition, widths = self._partition, self._partition.widths
         log_prior, forced = partition.log_prior(prior), partition.forced(low, high, sigma)
         scaled = (low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2
-        multipliers = np.zeros(low.shape) if start is None else start * widths * (forced == 0)
+        multipliers = np.zeros(low.shape) if start is None else start * widths * (forced[:, : partition.count] == 0)
         multipliers[~np.isfinite(_Ends(*scaled).pressed(multipliers, multipliers))] = 0
         run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
         ends = _Ends(*scaled)
@@ -80,7 +85,8 @@ class BatchNewton:
         def descend(first: int) -> None:
             own = chosen[first : first + at_once]
             priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, run.forced[own])
-            descent = _Descent(partition, priors, _Ends(*(part[own] for part in ends)), run.forced[own] != 0, tolerance)
+            frozen = run.forced[own, : partition.count] != 0
+            descent = _Descent(partition, priors, _Ends(*(part[own] for part in ends)), frozen, tolerance)
             run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], reach)
             run.iterations[own] += steps
 

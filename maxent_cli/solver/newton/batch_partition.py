@@ -1,5 +1,6 @@
 """The log-partitions of many problems that share one feature matrix. Every array's first axis is the problem."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,19 +29,40 @@ def distinct_rows(matrix: Floats) -> tuple[Floats, Indices]:
     return rows[first], class_of_row
 
 
+def exclusive_runs(features: Floats) -> list[slice]:
+    """Runs of indicator columns that never overlap, and leave some rows out: a variable's levels but for one."""
+    is_indicator = ((features == 0) | (features == 1)).all(axis=0)
+    runs, first, covered = [], 0, np.zeros(len(features))
+    for column in range(features.shape[1] + 1):
+        is_last = column == features.shape[1]
+        if is_last or not (is_indicator[column] and is_indicator[first]) or covered @ features[:, column]:
+            runs += [slice(first, column)] if column - first > 1 and not covered.all() else []
+            first, covered = column, np.zeros(len(features))
+        covered += 0 if is_last else features[:, column]
+    return runs
+
+
 class BatchPartition:
     """Rows with equal features are one class. It works on (f − centre) / width, which spans at most 1."""
 
-    def __init__(self, features: Floats) -> None:
+    def __init__(self, features: Floats, runs: Sequence[slice] = ()) -> None:
         self._classes, self.class_of_row = distinct_rows(features)
-        self.least, self.greatest = self._classes.min(axis=0), self._classes.max(axis=0)
-        self._above, self._below = self._classes > self.least, self._classes < self.greatest
+        self.size, self.count = self._classes.shape
+        self._runs = runs
+        bounded = self._with_sums(self._classes)
+        self._least, self._greatest = bounded.min(axis=0), bounded.max(axis=0)
+        self._above, self._below = bounded > self._least, bounded < self._greatest
+        least, greatest = self._least[: self.count], self._greatest[: self.count]
         # An indicator keeps its zeros, so that its products with the other cells of a margin vanish.
-        self.centres = np.where((self._above & self._below).any(axis=0), self._classes.mean(axis=0), self.least)
-        self.widths = np.where(self.greatest > self.least, self.greatest - self.least, 1.0)
+        self.centres = np.where(
+            (self._above & self._below).any(axis=0)[: self.count], self._classes.mean(axis=0), least
+        )
+        self.widths = np.where(greatest > least, greatest - least, 1.0)
         self._scaled = (self._classes - self.centres) / self.widths
         self._powers = np.column_stack([np.ones(len(self._classes)), self._scaled, self._scaled**2])
-        self.size, self.count = self._classes.shape
+
+    def _with_sums(self, columns: Floats) -> Floats:
+        return np.column_stack([columns, *(columns[:, run].sum(axis=1) for run in self._runs)])
 
     def log_prior(self, prior: Floats) -> Floats:
         """Of each class, from the weights of the rows."""
@@ -48,8 +70,9 @@ class BatchPartition:
 
     def forced(self, low: Floats, high: Floats, sigma: Floats) -> Floats:
         """−1 or 1 where a target is its feature's least or greatest value, so that λ is infinite; otherwise 0."""
-        down = np.abs(high - self.least) <= ROUNDING * np.abs(self.least)
-        up = np.abs(low - self.greatest) <= ROUNDING * np.abs(self.greatest)
+        low, high, sigma = map(self._with_sums, (low, high, sigma))
+        down = np.abs(high - self._least) <= ROUNDING * np.abs(self._least)
+        up = np.abs(low - self._greatest) <= ROUNDING * np.abs(self._greatest)
         return np.asarray((1.0 * up - down) * (sigma == 0))
 
     def removed(self, forced: Floats) -> Mask:

@@ -24,6 +24,7 @@ from maxent_cli.results.solution import Expectation, Query, Solution, SolverRun
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.batch import BatchNewton
+from maxent_cli.solver.newton.batch_partition import exclusive_runs
 from maxent_cli.workflows.batches.copies import changed
 from maxent_cli.workflows.batches.scopes import BatchQueries, BatchScope, Unbatchable
 from maxent_cli.workflows.options import Options
@@ -80,14 +81,15 @@ class Batch:
         self._possible = space.region.movable
         self._prior = space.normalised_prior.p[self._possible]
         self._features = dense_features(model.constraints, space)[self._possible]
-        self._newton = BatchNewton(self._features)
+        runs = exclusive_runs(self._features)
+        self._newton = BatchNewton(self._features, runs)
         table = stated_table(model.constraints)
         self._table = replace(table, names=list(table.names), labels=list(table.labels or ()) or None)
         # The features whose means the queries ask for.
         self._asked: dict[Node, Floats] = {}
         self.rehearse(BatchScope(model.names, lambda _: None, 1, None))
         others = np.column_stack([*self._asked.values(), np.log(self._prior)])
-        self._verifier = BatchVerifier(self._features, self._prior, others)
+        self._verifier = BatchVerifier(self._features, self._prior, others, runs)
         self._expect = tuple(Expectation(name, True, own.span.position) for name, own in model.expectations)
         self._shared, self.size = (
             Shared(replace(model, ratio_limits=None), self._features, self._verifier),
@@ -135,16 +137,17 @@ class Batch:
         if isinstance(self.model.support, Grid):  # a flat answer may be a named family
             is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE
             is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
-        multipliers, sigma = np.where(claimed.forced, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
+        directions = self._verifier.directions(claimed.forced)
+        multipliers, sigma = np.where(directions, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
         sigma[sigma == 0] = np.nan
-        signs = np.where(claimed.forced, np.sign(claimed.forced), np.nan)
+        signs = np.where(directions, np.sign(directions), np.nan)
         is_table = isinstance(self.model.support, Rows)
-        is_boundary, has_total = (np.count_nonzero(claimed.forced, axis=1) > 0).tolist(), self.model.total is not None
+        is_boundary, has_total = (np.count_nonzero(directions, axis=1) > 0).tolist(), self.model.total is not None
         outcomes = len(self._possible) if (present := self.model.support.space.present) is None else int(present.sum())
         uniform, log_sum = Information(float(np.log(outcomes))), self.model.support.space.normalised_prior.log_sum
         numbers = np.column_stack([*figures.values(), verdicts.log_z + log_sum, constants.totals, *queries.values()])
         is_exact = (stated.low == stated.high) & (stated.sigma == 0)
-        patterns = (claimed.forced + 3 * (is_exact | (claimed.multipliers != 0) & (stated.sigma == 0))).astype(np.int8)
+        patterns = (directions + 3 * (is_exact | (claimed.multipliers != 0) & (stated.sigma == 0))).astype(np.int8)
         for at in np.flatnonzero(is_done).tolist():
             entropy, kl, ess, least, greatest, _, log_z, total, *values = numbers[at].tolist()
             total = total if has_total else None

@@ -100,7 +100,8 @@ def rounding(inputs: Inputs) -> Case:
     region = make_region(inputs, inputs.size(200, 10))
 
     def missed_by(achieved: np.ndarray) -> Quality:
-        return Quality(objective=float(np.sqrt(np.mean(np.square(achieved - region.controls)))))
+        """No miss at all counts as one, so that the ratio is finite."""
+        return Quality(objective=float(np.sqrt(max(np.square(achieved - region.controls).sum(), 1) / achieved.size)))
 
     def check_ours(output: Path) -> Quality:
         counts = pd.read_parquet(output / "counts.parquet")["count"].to_numpy()
