@@ -34,7 +34,7 @@ def outcome_lines(solution: Solution, distribution: Distribution, width: int) ->
     if reweights_a_sample(solution):
         heaviest, lightest = largest(p, EXTREME_ROWS), largest(-p, EXTREME_ROWS)[::-1]
         rows = np.concatenate([heaviest, lightest[~np.isin(lightest, heaviest)]])
-        remark = f"The heaviest and the lightest of {distribution.size:,} rows; {SEE_ALL}"
+        remark = f"The heaviest and the lightest of {np.count_nonzero(~np.isnan(p)):,} rows; {SEE_ALL}"
         return _rows(solution, distribution, rows, remark, width)
     if (values := _ordered_values(distribution)) is not None:
         return _along(solution, distribution, values, width)

@@ -12,10 +12,11 @@ from maxent_cli.report.text.contexts import context_lines
 from maxent_cli.report.text.density import density_lines, quantile_lines
 from maxent_cli.report.text.formula import family_lines, formula_lines
 from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Screen, line, paragraphs, styled
-from maxent_cli.report.text.measures import entropy_lines, weighting_lines
+from maxent_cli.report.text.measures import entropy_lines
 from maxent_cli.report.text.outcomes import outcome_lines
 from maxent_cli.report.text.sweep import SweepTable
 from maxent_cli.report.text.trace import trace_lines
+from maxent_cli.report.text.weighting import size_text, weighting_lines
 from maxent_cli.report.text.zones import ZoneSummary
 from maxent_cli.report.wording import listed_params, problem_name, status_text, sweep_point
 from maxent_cli.results.solution import Solution
@@ -79,7 +80,7 @@ def solution_lines(solution: Solution, distribution: Distribution | None, width:
 def _heading(solution: Solution) -> list[Text]:
     facts = []
     if solution.weights and solution.weights.outcomes:
-        facts.append(counted(solution.weights.outcomes, "outcome"))
+        facts.append(size_text(solution, solution.weights))
     if solution.constraints is not None:
         facts.append(counted(len(solution.constraints), "constraint"))
     if solution.solver and solution.solver.iterations:

@@ -86,6 +86,8 @@ def _measures(solution: Solution) -> list[tuple[str, str]]:
     ]
     for name, query in solution.queries.items():
         measures.append((name, decimals(query.value)))
+        if solution.design:
+            measures.append(("se", decimals(query.se)))
         if query.low is not None or query.high is not None:
             measures += [("lowest", number(query.low)), ("highest", number(query.high))]
     return measures
