@@ -75,7 +75,7 @@ class Capped(_Searched):
         def clipped(alpha: float) -> tuple[Floats, Floats]:
             unclipped = np.exp(np.minimum(exponents + alpha, 1))
             p = np.minimum(np.maximum(unclipped, lower), upper)
-            return p, p * (p == unclipped)
+            return p, p * ((p == unclipped) & (p < np.e))
 
         def excess(alpha: float) -> tuple[float, float]:
             p, inside = clipped(alpha)
@@ -83,8 +83,9 @@ class Capped(_Searched):
             # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
             return over, over / -np.log1p(-over / slope) if 0 < abs(over) < slope else slope
 
-        if np.ptp(scores) > _LONGEST_SWING and (alpha is None or not clipped(alpha)[1].any()):
-            alpha = -self._break_even(scores)
+        if np.ptp(scores) > _LONGEST_SWING:  # the sum is then a staircase, and the last α may be far along it
+            over, slope = (1.0, 0.0) if alpha is None else excess(alpha)
+            alpha = alpha if abs(over) < slope else -self._break_even(scores)
         alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
         p, inside = clipped(alpha)
         held = p > 0

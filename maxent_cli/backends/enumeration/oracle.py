@@ -9,7 +9,6 @@ import numpy as np
 from maxent_cli.backends.enumeration.anchoring import anchored_scores, needs_anchor
 from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
 from maxent_cli.solver.newton.loop import Run
@@ -100,9 +99,7 @@ class _ScoreLine(Line[OutcomePoint]):
         )
 
     def limit(self) -> float:
-        if self._start.program.region.lower is not None:
-            return settings.LONGEST_STEP_UNDER_LIMITS
-        return min(1.0, self.longest()) if self._is_stiff else 1.0
+        return min(1.0, self.longest()) if self._is_stiff and not self.is_broken else 1.0
 
     def at(self, length: float) -> OutcomePoint:
         start = self._start

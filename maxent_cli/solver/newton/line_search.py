@@ -9,7 +9,7 @@ from maxent_cli.solver.targets import Targets
 
 
 def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tuple[float, P] | None:
-    """A length, usually 1, and the point there, or None if no length lowers the dual."""
+    """A length of at most 1 and the point there, or None if no length lowers the dual."""
 
     def slope(point: P, side: float) -> float:
         """One-sided, since an interval's multiplier may sit on its corner."""
@@ -37,9 +37,7 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
         shortfall = curvature * first_slope - slope(trial, -1)
         return shortfall > 0 and shortfall > settings.SLOPE_ROUNDING * line.slope_size(trial)
 
-    corners = np.where(targets.is_interval & (start.multipliers * step < 0), -start.multipliers / step, np.inf)
-    limit = min(line.limit(), max(1.0, corners.min()))
-    short, long, length, accepted = 0.0, np.inf, min(1.0, line.longest()), None
+    short, long, length, limit, accepted = 0.0, np.inf, min(1.0, line.longest()), line.limit(), None
     for _ in range(settings.LINE_SEARCH_TRIALS):
         trial = line.at(length)
         if overshoots(length, trial):
@@ -48,5 +46,5 @@ def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tup
             short, accepted = length, (length, trial)
         else:
             return length, trial
-        length = min(1.0 if length < 1 else limit, 2 * length) if long == np.inf else (short + long) / 2
+        length = min(limit, 2 * length) if long == np.inf else (short + long) / 2
     return accepted

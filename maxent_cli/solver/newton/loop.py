@@ -50,7 +50,9 @@ def minimise(
 
         gradient = dual_gradient(point, targets) / hessian.scale
         largest_change = line.largest_change(0 if is_interior else settings.FAR_TAIL)
-        if ending := stopping.ending(point, float(np.abs(gradient).max()), line.decrement, largest_change):
+        # A first run judges the whole step, which shows a boundary. After that, what counts is progress.
+        decrement = line.decrement * (length if is_interior else 1)
+        if ending := stopping.ending(point, float(np.abs(gradient).max()), decrement, largest_change):
             return Run(ending, point, step, hessian, iteration)
 
         is_local = _is_local(line.decrement, gradient, gradient_before)

@@ -28,6 +28,7 @@ class FacialReduction:
         self._exact = 0
         # The columns that may force a face, and those whose targets are a rare event away from doing so alone.
         self._eligible, self._rare = np.ones(whole.features.count, bool), np.zeros(whole.features.count, bool)
+        self._has_second_chance = True
 
     def stand_on(self, faces: list[Face]) -> None:
         self.faces, self.program = faces, reduce(Program.on, faces, self.whole)
@@ -60,8 +61,12 @@ class FacialReduction:
                     return found
         return None
 
-    def face_from_drift(self, run: OutcomeRun) -> Face | None:
-        return next(filter(None, (face_from_drift(self.program, run, among) for among in self._suspects())), None)
+    def face_once_settled(self, run: OutcomeRun) -> Face | None:
+        """After rare events have met their targets, only a true boundary drifts. So all columns get one more chance."""
+        suspects = list(self._suspects())
+        if self._has_second_chance and not self._eligible.all():
+            suspects, self._has_second_chance = [*suspects, np.ones(len(self._eligible), bool)], False
+        return next(filter(None, (face_from_drift(self.program, run, among) for among in suspects)), None)
 
     def _suspects(self) -> Iterator[Mask]:
         """A rare event looks like a boundary, and hides a true one. Any face without it is a face with it."""
@@ -97,7 +102,7 @@ class FacialReduction:
         if len(self.faces) == self._exact:
             return False
         self.stand_on(self.faces[: self._exact])
-        self._eligible[:] = False
+        self._eligible[:] = self._has_second_chance = False
         return True
 
 
