@@ -41,6 +41,9 @@ class ProblemError(Exception):
         self.diagnostics = diagnostics
         self.status: Status = status
 
+    def __reduce__(self) -> tuple[type, tuple[Diagnostic, ...], dict[str, Status]]:
+        return ProblemError, self.diagnostics, {"status": self.status}
+
 
 def invalid(code: str, message: str, position: Position | None = None, hint: str | None = None) -> ProblemError:
     return ProblemError(Diagnostic("error", code, message, position, hint))

@@ -2,20 +2,23 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 
 from maxent_cli.diagnostics import Position, invalid
 
 # Every machine has this much, so small jobs never pay for asking the system.
 _ALWAYS_FITS = 32 * 2**20
+_CAP = ContextVar("memory_cap", default=float("inf"))
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
-def require_memory(bytes_needed: float, what: str, position: Position | None = None) -> None:
+def require_memory(bytes_needed: float, what: str, position: Position | None = None, hint: str | None = None) -> None:
     """Refuse a job that cannot fit. `what` is the subject of "… would need about 9 GiB of memory"."""
     if bytes_needed <= _ALWAYS_FITS:
         return
@@ -25,8 +28,27 @@ def require_memory(bytes_needed: float, what: str, position: Position | None = N
             "limit",
             f"{what} would need about {_size(bytes_needed)} of memory, and the limit here is {_size(limit)}",
             position,
-            "make the problem smaller, or run it where there is more memory",
+            hint or "make the problem smaller, or run it where there is more memory",
         )
+
+
+def parse_size(text: str) -> int:
+    """As in `700MB` or `1.5 GiB`. Raises ValueError."""
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]*)?) *([kmgt])(i?)b?", text.strip(), re.IGNORECASE)
+    if not found or not float(found[1]):
+        raise ValueError(f"expected a size with its unit, as in 700MB or 4GiB, but got {text!r}")
+    unit: int = (1024 if found[3] else 1000) ** (1 + "kmgt".index(found[2].lower()))
+    return max(1, round(min(float(found[1]) * unit, sys.maxsize)))
+
+
+@contextmanager
+def memory_capped(most_bytes: int | None) -> Iterator[None]:
+    before = _CAP.get()
+    _CAP.set(min(before, most_bytes or before))
+    try:
+        yield
+    finally:
+        _CAP.set(before)  # not `reset`: a generator may be closed from another context
 
 
 @contextmanager
@@ -42,8 +64,8 @@ def collector_paused() -> Iterator[None]:
 
 
 def memory_limit() -> float:
-    """The least of physical memory, the address-space limit and the container's limit; inf if none is known."""
-    return min((*_physical_memory(), *_address_space(), *_cgroup_limits()), default=float("inf"))
+    """The least of physical memory, the limits on address space and container, and `--memory`; inf if none is known."""
+    return min((_CAP.get(), *_physical_memory(), *_address_space(), *_cgroup_limits()))
 
 
 def _physical_memory() -> Iterator[int]:

@@ -1,5 +1,6 @@
 """Tables named by a path. Each format's reader, and the library behind it, is imported only when needed."""
 
+import os
 import re
 import stat
 import sys
@@ -17,6 +18,7 @@ _SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".xlsx", *_STATISTICAL_SUFFIXES)
 _STANDARD_INPUT = "<stdin>"
 # The bytes, pyarrow's copy of them, and the cells with their offsets.
 _MEMORY_PER_TEXT_BYTE = 4
+_STREAM_IT = "text is read whole: convert it to Parquet, which is streamed as a `support` of any size"
 
 
 def read_table(
@@ -31,6 +33,11 @@ def read_table(
     """`wanted` holds the names that could be columns, `shown` names the file, and `position` is where it is named."""
     suffix = path.suffix.lower()
     try:
+        if os.path.isdir(path):
+            from maxent_cli.tables.parquet import read_folder
+
+            _check_format(".parquet", shown, sheet, encoding, position)
+            return _unambiguous(read_folder(path, _keys(wanted), shown, position), wanted)
         size = _size_of_regular_file(path, shown, position)
         _check_format(suffix, shown, sheet, encoding, position)
         if suffix == ".parquet":
@@ -45,7 +52,7 @@ def read_table(
             from maxent_cli.tables.statistical import read_statistical
 
             return read_statistical(path, shown, encoding, position)
-        require_memory(_MEMORY_PER_TEXT_BYTE * size, f"reading {shown}", position)
+        require_memory(_MEMORY_PER_TEXT_BYTE * size, f"reading {shown}", position, _STREAM_IT)
         return _read_text(path.read_bytes(), wanted, shown, encoding, position)
     except OSError as error:
         raise invalid("table-file", f"{shown} cannot be read: {error.strerror or error}", position) from None
@@ -55,7 +62,7 @@ def read_standard_input(wanted: Collection[str], *, encoding: str | None = None)
     data = bytearray()
     while block := sys.stdin.buffer.read(2**24):
         data += block
-        require_memory(_MEMORY_PER_TEXT_BYTE * len(data), "reading standard input")
+        require_memory(_MEMORY_PER_TEXT_BYTE * len(data), "reading standard input", hint=_STREAM_IT)
     return _read_text(bytes(data), wanted, _STANDARD_INPUT, encoding, None)
 
 
@@ -87,8 +94,7 @@ def _size_of_regular_file(path: Path, shown: str, position: Position | None) -> 
             raise
         raise _not_found(path, shown, position) from None
     if not stat.S_ISREG(status.st_mode):
-        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
-        raise invalid("table-file", f"{shown} is {kind}, and a table must be a regular file", position)
+        raise invalid("table-file", f"{shown} is a pipe or a device, and a table must be a regular file", position)
     return status.st_size
 
 
@@ -98,7 +104,7 @@ def _not_found(path: Path, shown: str, position: Position | None) -> ProblemErro
         return invalid("table-file", f"{shown} is a URL, and a table must be a file", position, "download it first")
     if re.search(r"[*?]|\[.+\]", shown):
         message = f"{shown} is a pattern, and a table must be one file"
-        return invalid("table-file", message, position, "join the files into one, and name that")
+        return invalid("table-file", message, position, "join the files into one; for Parquet, name their folder")
     try:
         nearest = suggestion(
             path.name, (near.name for near in path.parent.iterdir() if near.suffix.lower() in _SUFFIXES)
