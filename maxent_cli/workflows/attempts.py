@@ -127,7 +127,7 @@ class Attempts:
         if design:
             from maxent_cli.results.errors.standard_errors import with_standard_errors
 
-            solution = with_standard_errors(solution, outcome, design, options.tolerance)
+            solution = with_standard_errors(solution, model, outcome, design, options.tolerance)
         solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
 

@@ -137,6 +137,34 @@ def test_an_error_that_cannot_be_trusted_is_left_out(text, method, says):
     assert says in reasons[0] if says else not reasons
 
 
+@METHODS
+def test_a_large_offset_costs_no_error(method):
+    table, text = sample(), RAKED + "queries: {mean: 'E[spend]', spread: 'SD[spend]'}"
+    near, far = (
+        solved(text, rows, {**DESIGN, "method": method}) for rows in (table, table.assign(spend=table.spend + 2e9))
+    )
+    assert errors_of(far)[:2] == pytest.approx(errors_of(near)[:2], rel=1e-5)
+
+
+def test_many_penalised_multipliers_have_errors_without_a_hessian_matrix():
+    table = sample(1200).assign(word=lambda rows: rows.index // 2)
+    text = "support: {owns: [0, 1]}\ngiven: [word]\nregularize: {l2: 5}\n"
+    text += "constraints: [{margin: [word, owns], target: observed}]"
+    fitted = solved(text, table, {"cluster": "psu", "method": "linearised"}).constraints
+    step, change = 1e-5, []
+    for psu in table.psu.unique():
+        up, down = (estimates(text, table.assign(w=table.w * np.exp(by * (table.psu == psu)))) for by in (step, -step))
+        change.append((up - down) / (2 * step))
+    assert len(fitted) > 1000
+    assert fitted.se == pytest.approx(np.sqrt(len(change) * np.var(change, axis=0, ddof=1)), rel=1e-4)
+
+
+@pytest.mark.parametrize(("query", "is_held"), [("P(spend < E[spend] / 2)", True), ("E[spend] * (E[age] > 1)", False)])
+def test_a_threshold_that_linearisation_holds_fixed_is_pointed_out(query, is_held):
+    solution = solved(f"queries: {{q: '{query}'}}", sample(), "independent")
+    assert ("fixed-threshold" in codes_of(solution)) == is_held
+
+
 def test_targets_from_another_table_are_known():
     table, census = sample(), sample(seed=1)
     observed = maxent_cli.solve(

@@ -13,6 +13,10 @@ def _is_total(node: Node, names: Names) -> bool:
     return node.kind == "name" and node.word == "total" and not (names.varies("total") or "total" in names.params)
 
 
+def is_step(node: Node) -> bool:
+    return node.kind in ("compare", "in") or node.is_call("floor", "ceil", "round", "sign", "bin")
+
+
 def renamed(names: Names) -> Names:
     """A copy that has worked nothing out yet, to be given other statistics."""
     fresh = copy(names)
@@ -73,7 +77,7 @@ class MovingParts:
 
         Under a step, such as a comparison, they stay as they were: on finitely many outcomes its derivative is 0.
         """
-        if tree.kind in ("compare", "in") or tree.is_call("floor", "ceil", "round", "sign", "bin"):
+        if is_step(tree):
             return tree
         if (definition := self._definition(tree)) and self._is_source(tree):
             return self.as_numbers(definition, names)

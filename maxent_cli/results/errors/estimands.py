@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.language.tree import Node, compared, constant, walk
-from maxent_cli.model.design.moving_parts import MovingParts
+from maxent_cli.model.design.moving_parts import MovingParts, is_step
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.result_scope import SUMMARIES, ResultScope
@@ -90,6 +90,18 @@ class Estimands:
 
     def is_constant(self, tree: Node) -> bool:
         return not (self._parts.moves(tree) or any(map(self.scope.is_figure, walk(tree))))
+
+    def has_estimated_threshold(self, name: str) -> bool:
+        """As `P(x > E[x])` has. A quantile there does not count, since its error is carried along."""
+        trees = (self.trees[each] for each in self.uses(name) if each in self.trees)
+        inside = (node for tree in trees for moment in walk(tree) if moment.is_statistic for node in walk(moment))
+        return any(self._is_estimate(node) for step in filter(is_step, inside) for node in walk(step))
+
+    def _is_estimate(self, node: Node) -> bool:
+        if node.kind != "name":
+            return node.is_statistic
+        is_query = node.word in self.trees and not self.scope.names.varies(node.word)
+        return is_query and any(map(self._is_estimate, walk(self.trees[node.word])))
 
     def quantile_at(self, name: str, level: float) -> float:
         call = self.quantiles[name].call

@@ -8,13 +8,14 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.design.design import Clusters, Replicates
+from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.refits import Refits, determined_multipliers
 from maxent_cli.results.errors.responses import USE_THE_JACKKNIFE, Response, response_of
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import NoError, TapedMeasure
 from maxent_cli.results.figures import figures_of
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 
 
 class Estimator(ABC):
@@ -27,7 +28,8 @@ class Estimator(ABC):
         """With any quantiles held."""
 
     @abstractmethod
-    def of_multiplier(self, row: int) -> Floats: ...
+    def errors_of_multipliers(self, rows: Indices) -> Floats:
+        """NaN for any that is not determined."""
 
 
 class Linearisation(Estimator):
@@ -71,8 +73,12 @@ class Linearisation(Estimator):
 
         return tape.deviations(calculate)
 
-    def of_multiplier(self, row: int) -> Floats:
-        return self._response().of_multiplier(row)
+    def errors_of_multipliers(self, rows: Indices) -> Floats:
+        work = len(rows) * self._refits.answer.model.support.space.size
+        if len(rows) > settings.MOST_MULTIPLIERS and work > settings.MOST_MULTIPLIER_WORK:
+            raise NoError(f"each of the {len(rows):,} would cost a solve of its own; {USE_THE_JACKKNIFE}")
+        found = map(self._response().of_multiplier, rows.tolist())
+        return np.array([np.nan if deviations is None else np.linalg.norm(deviations) for deviations in found])
 
 
 class Unanswered(Exception):
@@ -84,16 +90,16 @@ class Replication(Estimator):
     def __init__(self, estimands: Estimands, refits: Refits, replicates: Replicates) -> None:
         """Raises `Unanswered` at the first replicate that has no answer."""
         self._estimands, self._replicates, self.df = estimands, replicates, replicates.df
-        self._own_multipliers = determined_multipliers(refits.answer)
+        multipliers = determined_multipliers(refits.answer)
         self._estimates: list[dict[str, float]] = []
-        self._multipliers = np.empty((len(replicates), len(self._own_multipliers)))
+        self._multiplier_variances = np.zeros(len(multipliers))
         reads_figures = bool(estimands.figures_read(estimands.values))
         for at, outcome in enumerate(refits.under(map(replicates.factors, range(len(replicates))))):
             if not isinstance(outcome, Answer):
                 raise Unanswered(replicates.name(at), outcome)
             figures = figures_of(outcome) if reads_figures else {}
             self._estimates.append(estimands.evaluate(estimands.values, outcome.model.names, outcome.measure, figures))
-            self._multipliers[at] = determined_multipliers(outcome)
+            self._multiplier_variances += replicates.scales[at] * (determined_multipliers(outcome) - multipliers) ** 2
 
     def of_query(self, name: str) -> Floats:
         estimates = np.array([each[name] for each in self._estimates])
@@ -101,8 +107,5 @@ class Replication(Estimator):
             raise NoError(f"it has no value in {self._replicates.name(int(undefined.argmax()))}")
         return self._replicates.deviations(estimates, self._estimands.values[name])
 
-    def of_multiplier(self, row: int) -> Floats:
-        deviations = self._replicates.deviations(self._multipliers[:, row], self._own_multipliers[row])
-        if np.isnan(deviations).any():
-            raise NoError
-        return deviations
+    def errors_of_multipliers(self, rows: Indices) -> Floats:
+        return np.sqrt(self._multiplier_variances[rows])

@@ -35,11 +35,13 @@ class Refits:
             return error.diagnostics[0]
 
     def _is_alike(self, model: Model | Diagnostic) -> bool:
-        return isinstance(model, Model) and self.reweighting.keeps_features(model)
+        has_same_outcomes = self.reweighting.model is self.answer.model
+        return has_same_outcomes and isinstance(model, Model) and self.reweighting.keeps_features(model)
 
     def _solved(self, model: Model) -> Answer | Diagnostic:
+        request = Request(self.tolerance, start=self.answer.fit.multipliers, needs_outcomes=False)
         try:
-            outcome = solve_model(model, Request(self.tolerance, start=self.answer.fit.multipliers))[1]
+            outcome = solve_model(model, request)[1]
         except ProblemError as error:
             return error.diagnostics[0]
         return outcome if isinstance(outcome, Answer) else outcome.diagnostics[0]

@@ -28,8 +28,8 @@ class Response(ABC):
     def of_figure(self, name: str) -> Floats: ...
 
     @abstractmethod
-    def of_multiplier(self, row: int) -> Floats:
-        """Raises `NoError` for one that is not determined."""
+    def of_multiplier(self, row: int) -> Floats | None:
+        """None for one that is not determined."""
 
 
 def response_of(answer: Answer, sample: Sample, refits: Refits) -> Response:
@@ -57,7 +57,7 @@ class _FromHessian(Response):
         self._answer, self._sample, self._targets, self._sensitivity = answer, sample, targets, sensitivity
         if (targets.moves or answer.model.ratio_limits) and (slack := sensitivity.of_slack()):
             drift, movement = (np.linalg.norm(self._deviations(gradient)) for gradient in slack)
-            if drift > settings.MOST_SLACK * movement:
+            if drift > max(settings.MOST_SLACK * movement, settings.LEAST_DRIFT):
                 raise NoError("the constraints agree for these base weights only, so no other sample would meet them")
 
     def _deviations(self, gradient: Gradient | None, of_variances: Floats | None = None) -> Floats:
@@ -86,10 +86,10 @@ class _FromHessian(Response):
         gradient = self._sensitivity.of_multipliers(2 * sigma**2 * multipliers)
         return self._deviations(gradient, multipliers**2)
 
-    def of_multiplier(self, row: int) -> Floats:
+    def of_multiplier(self, row: int) -> Floats | None:
         columns = self._answer.model.constraints.row_of_column == row
         if not self._sensitivity.determined[columns].all():
-            raise NoError
+            return None
         return self._deviations(self._sensitivity.of_multipliers(columns.astype(np.float64)))
 
 
@@ -144,7 +144,7 @@ class _FromRefits(Response):
         """The answer's own come first."""
         return np.array([determined_multipliers(answer) for answer in (self._answer, *self._answers)])
 
-    def of_multiplier(self, row: int) -> Floats:
+    def of_multiplier(self, row: int) -> Floats | None:
         if np.isnan(self._multipliers[:, row]).any():
-            raise NoError
+            return None
         return self._differences(self._multipliers[1:, row])

@@ -6,7 +6,7 @@ CONFIDENCE = 0.95
 # far from linear for any standard error, and it leaves about eight digits.
 STEP = 1e-4
 # But at least this share of the number itself, so that the step is not lost in its rounding.
-LEAST_STEP = 1e-10
+LEAST_STEP = 1e-12
 # If the slopes on the two sides differ by enough to change the error by this share, there is a corner or a jump.
 MOST_KINK = 1e-2
 # A jump is tried again with a step this much shorter: it may only have been near.
@@ -24,8 +24,12 @@ MOST_REFIT_OUTCOMES = 10**7
 
 # Dependent constraints that drift apart by this share of how far they move no longer have an answer.
 MOST_SLACK = 1e-6
-# Past this many, the Hessian is never formed, so nothing shows which multipliers are unique, and each costs a solve.
+# Unless the drift, in standard deviations of their features, is only rounding.
+LEAST_DRIFT = 1e-10
+# Past this many, the Hessian may never be formed, and only the multipliers of noisy targets are known to be unique.
 MOST_MULTIPLIERS = 1000
+# Each one's linearised error then takes a run of conjugate gradients. This bounds multipliers × outcomes.
+MOST_MULTIPLIER_WORK = 2 * 10**7
 
 # A mean is good to this many tolerances of its spread. An error below that is of a number that is fixed.
 SOLVER_NOISE = 10

@@ -12,6 +12,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.model.design.design import Design, Jackknife, Replicates
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.evaluation.judging import UNDEFINED
+from maxent_cli.model.model import Model
 from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.estimators import Estimator, Linearisation, Replication, Unanswered
@@ -22,18 +23,24 @@ from maxent_cli.results.solution import DesignUsed, Query, Solution
 from maxent_cli.solver.arrays import Floats
 
 
-def with_standard_errors(solution: Solution, answer: Answer, design: Design, tolerance: float) -> Solution:
-    findings, reweighting = Findings(), Reweighting(answer.model, design)
+def with_standard_errors(
+    solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float
+) -> Solution:
+    # A large grid may have been listed for the output alone, which the refits do not need.
+    was_listed = answer.model.support.is_listed and not (model.support.is_listed or model.is_total_free)
+    findings, reweighting = Findings(), Reweighting(model if was_listed else answer.model, design)
     estimands, refits = Estimands(answer, reweighting.parts, solution.queries), Refits(answer, reweighting, tolerance)
     estimator = _estimator(design, estimands, refits, findings)
     # Reason → what it leaves without an error.
     missing: dict[str | None, list[str]] = defaultdict(list)
     queries = dict(_queries(solution, Intervals(answer, estimands, estimator, tolerance), missing))
     assert solution.constraints is not None
-    constraints = replace(solution.constraints, se=_of_multipliers(answer, estimator, design, missing, findings))
+    constraints = replace(solution.constraints, se=_of_multipliers(answer, estimator, missing))
     for reason, names in missing.items():
         if reason:
             findings.warn("no-standard-error", f"no standard error for {listed(names, 4)}", design.position, reason)
+    if isinstance(estimator, Linearisation) and model.support.is_listed:
+        _warn_of_thresholds([name for name, query in queries.items() if query.se], estimands, design, findings)
     used = _described(design, estimator, refits)
     return replace(
         solution, queries=queries, constraints=constraints, design=used, diagnostics=(*solution.diagnostics, *findings)
@@ -73,20 +80,22 @@ def _queries(
         yield name, query
 
 
-def _of_multipliers(
-    answer: Answer, estimator: Estimator, design: Design, missing: dict[str | None, list[str]], findings: Findings
-) -> Floats:
-    errors = np.full(len(answer.model.constraints), np.nan)
-    if len(errors) > settings.MOST_MULTIPLIERS:
-        message = f"with more than {settings.MOST_MULTIPLIERS:,} constraints, only the queries get standard errors"
-        findings.note("no-standard-error", message, design.position)
-        return errors
-    for row in range(len(errors)):
-        try:
-            errors[row] = np.linalg.norm(estimator.of_multiplier(row))
-        except NoError as failure:
-            if "λ" not in missing[failure.reason]:
-                missing[failure.reason].append("λ")
+def _warn_of_thresholds(names: list[str], estimands: Estimands, design: Design, findings: Findings) -> None:
+    if found := [f"`{name}`" for name in names if estimands.has_estimated_threshold(name)]:
+        message = f"the error of {listed(found, 4)} takes a threshold to be fixed, though it is an estimate too"
+        hint = "among separate outcomes a step has the derivative 0; the jackknife moves it, and so does a `quantile`"
+        findings.warn("fixed-threshold", message, design.position, hint)
+
+
+def _of_multipliers(answer: Answer, estimator: Estimator, missing: dict[str | None, list[str]]) -> Floats:
+    constraints = answer.model.constraints
+    errors, rows = np.full(len(constraints), np.nan), np.arange(len(constraints))
+    if len(rows) > settings.MOST_MULTIPLIERS:
+        rows = np.unique(constraints.row_of_column[constraints.ends[2] > 0])
+    try:
+        errors[rows] = estimator.errors_of_multipliers(rows) if len(rows) else np.nan
+    except NoError as failure:
+        missing[failure.reason].append("λ")
     return errors
 
 
