@@ -101,7 +101,11 @@ class LinearProgram:
 
     def tightest_direction(self, among: Mask | None = None) -> Floats:
         """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""
-        inner = self.program.features.moments(self.program.region.inner_point())
+        features, region = self.program.features, self.program.region
+        p = region.inner_point()
+        if region.is_simplex:  # an outcome with large entries, as in a rare event, must take little of it
+            p = p / (1 + features.magnitudes(np.bincount(self._constraint, np.abs(self._row_scale), features.count)))
+        inner = features.moments(p / p.sum())
         entries = self._row_scale * (inner[self._constraint] - self._ends)
         entries *= True if among is None else among[self._constraint]
         ray = entries / max(1, np.abs(entries).max(initial=0))
