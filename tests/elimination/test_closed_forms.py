@@ -114,6 +114,11 @@ def test_margins_can_imply_a_zero_that_none_of_them_has():
     assert solution.entropy.nats == pytest.approx(math.log(6 * 2**57))
 
 
+def test_a_condition_that_no_outcome_meets_is_infeasible():
+    [error] = errors(SPINS + "where: s[1] = s[2]\n" + constraints("E[s[3] | s[1] > s[2]] = 0.5"), "infeasible")
+    assert "has probability 0" in error.hint
+
+
 def test_samples_have_the_fitted_correlations():
     solved(CHAIN)
     spins = maxent_cli.solve("p.yaml").sample(20_000, seed=0).to_numpy(float).T

@@ -11,11 +11,17 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.oracle import TreeOracle, TreePoint
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.oracle import dual_value
+from maxent_cli.solver.newton.reconciling import reconciled
 from maxent_cli.solver.newton.stopping import Ending
+from maxent_cli.solver.settings import MOST_RECONCILIATIONS
+from maxent_cli.solver.targets import Targets
 
 TreeRun = Run[TreePoint]
+# Whether a point is optimal, given whether rounding may be what kept it from the typed targets.
+Judge = Callable[[TreePoint, bool], bool]
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,12 @@ class Refuted:
     directions: tuple[Floats, ...]
 
 
-def fit(program: Program, request: Request, is_optimal: Callable[[TreePoint], bool]) -> Ended | Refuted:
+def fit(program: Program, request: Request, is_optimal: Judge) -> Ended | Refuted:
     return _Search(request, is_optimal).outcome(program)
 
 
 class _Search:
-    def __init__(self, request: Request, is_optimal: Callable[[TreePoint], bool]) -> None:
+    def __init__(self, request: Request, is_optimal: Judge) -> None:
         self._request, self._trace, self._is_optimal = request, request.trace, is_optimal
         self._iterations = 0
 
@@ -56,24 +62,34 @@ class _Search:
             program = found
             self._trace.phase("a boundary: some outcomes are held at probability 0")
         # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
-        for run in (attempt for start in (runs[-1], *runs[:-1][:1]) for attempt in self._attempts(start)):
-            if self._is_optimal(run.point):
+        for run, within_rounding in (
+            attempt for start in (runs[-1], *runs[:-1][:1]) for attempt in self._attempts(start)
+        ):
+            if self._is_optimal(run.point, within_rounding):
                 self._trace.close(run.point, run.point.oracle.program.targets)
                 return Ended(run, self._iterations, True)
         return Ended(run, self._iterations, False)
 
-    def _minimise(self, point: TreePoint, *, is_interior: bool = False) -> TreeRun:
+    def _minimise(self, point: TreePoint, targets: Targets | None = None, *, is_interior: bool = False) -> TreeRun:
         oracle, request = point.oracle, self._request
-        run = minimise(oracle, oracle.program.targets, point, request.tolerance, self._trace, is_interior)
+        run = minimise(oracle, targets or oracle.program.targets, point, request.tolerance, self._trace, is_interior)
         self._iterations += run.iterations
         return run
 
-    def _attempts(self, run: TreeRun) -> Iterator[TreeRun]:
+    def _attempts(self, run: TreeRun) -> Iterator[tuple[TreeRun, bool]]:
+        """Ever more effort."""
         if run.ending == Ending.CONVERGED:
-            yield run
+            yield run, False
         self._trace.phase("no boundary or conflict found: going on")
         careful = TreeOracle(run.point.oracle.program, settings.LAST_RESORT_GRAM_LIMITS)
-        yield self._minimise(_better_start(careful, run.point.multipliers), is_interior=True)
+        run = self._minimise(_better_start(careful, run.point.multipliers), is_interior=True)
+        yield run, True
+        # Only a Hessian that is a matrix can tell which targets depend on which.
+        for _ in range(0 if isinstance(run.hessian, ProductHessian) else MOST_RECONCILIATIONS):
+            self._trace.phase("dependent targets reconciled in their last digits")
+            targets = reconciled(careful.program.targets, run.point, self._request.tolerance)
+            run = self._minimise(run.point, targets, is_interior=True)
+            yield run, True
 
 
 def _better_start(oracle: TreeOracle, start: Floats | None) -> TreePoint:

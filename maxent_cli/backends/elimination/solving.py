@@ -33,9 +33,11 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     program = _program_of(model)
     verifier = Verifier(model, program.graph, program.stages.tree, request.tolerance)
 
-    def is_optimal(point: TreePoint) -> bool:
+    def is_optimal(point: TreePoint, within_rounding: bool) -> bool:
         outcomes = point.beliefs.draw(settings.SPOT_CHECKS, np.random.default_rng(0))
-        return verifier.is_optimal(point.oracle.program.faces, point.multipliers, point.value, outcomes)
+        return verifier.is_optimal(
+            point.oracle.program.faces, point.multipliers, point.value, outcomes, within_rounding
+        )
 
     outcome = fit(program, request, is_optimal)
     if isinstance(outcome, Refuted):
@@ -47,7 +49,7 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     optimum = Optimum(point.multipliers, directions, np.zeros(len(point.multipliers), bool), outcome.iterations)
     optimum = replace(optimum, dependent=_dependent(model, outcome.run, optimum))
     answer = TreeAnswer(model, optimum, program, point, request)
-    starved = [row for claim, row, _ in model.constraints.claims() if directions and answer.rules_out(claim.condition)]
+    starved = [row for claim, row, _ in model.constraints.claims() if answer.rules_out(claim.condition)]
     return _infeasible(model, program, directions, np.array(starved)) if starved else answer
 
 

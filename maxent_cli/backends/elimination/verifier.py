@@ -24,8 +24,13 @@ class Verifier:
         self._model, self._graph, self._tree, self._tolerance = model, graph, tree, tolerance
         self._entries = graph.features.tocoo()
 
-    def is_optimal(self, faces: Sequence[Face], multipliers: Floats, log_z: float, outcomes: Indices) -> bool:
-        """`log_z` is what the solver claims, and `outcomes` are drawn from its answer."""
+    def is_optimal(
+        self, faces: Sequence[Face], multipliers: Floats, log_z: float, outcomes: Indices, within_rounding: bool
+    ) -> bool:
+        """`log_z` is what the solver claims, and `outcomes` are drawn from its answer.
+
+        `within_rounding` claims only that it is optimal for targets that round to the typed ones.
+        """
         graph, targets = self._graph, self._graph.targets
         barred = np.where(graph.log_prior > -np.inf, 0.0, -np.inf)
         # For each batch, the states that the faces have ruled out.
@@ -39,9 +44,8 @@ class Verifier:
         own_log_z, logs = self._upward(graph.log_prior + graph.tilt + self._scores(multipliers), gone, summing=True)
         means, deviations = self._moments(self._downward(logs))
         effective = targets.effective(multipliers, means)
-        allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance) + targets.leeway(
-            deviations
-        )
+        allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance)
+        allowed += targets.leeway(deviations) * within_rounding
         return bool(
             np.isfinite(targets.ends(multipliers)).all()
             and (np.abs(means - effective) <= allowed).all()

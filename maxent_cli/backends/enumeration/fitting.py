@@ -8,16 +8,17 @@ import numpy as np
 from maxent_cli.backends.answer import Optimum
 from maxent_cli.backends.enumeration.feasibility.faces import fewest
 from maxent_cli.backends.enumeration.feasibility.reduction import FacialReduction, Finding
-from maxent_cli.backends.enumeration.oracle import OutcomeOracle, OutcomePoint, OutcomeRun, hessian_of
+from maxent_cli.backends.enumeration.oracle import OutcomeOracle, OutcomePoint, OutcomeRun
 from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import TINY, Floats, Mask
+from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 from maxent_cli.solver.newton.oracle import dual_value
+from maxent_cli.solver.newton.reconciling import reconciled
 from maxent_cli.solver.newton.stopping import Ending
-from maxent_cli.solver.targets import Targets, allowance
+from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import NO_TRACE, Trace
 
 Descent = Callable[[Program, OutcomePoint, float], OutcomeRun]
@@ -138,10 +139,9 @@ class _Search:
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         run = self._minimise(OutcomeOracle(program).at(run.point.multipliers), is_interior=True)
         yield run, run.ending != Ending.CONVERGED
-        # Dependent targets may disagree in their last digits, and each can take only its own share of that.
         for _ in range(settings.MOST_RECONCILIATIONS):
             self._trace.phase("dependent targets reconciled in their last digits")
-            run = self._minimise(run.point, _reconciled(program, run, self._tolerance), is_interior=True)
+            run = self._minimise(run.point, reconciled(program.targets, run.point, self._tolerance), is_interior=True)
             yield run, True
 
     def _path_from_large_sigma(self) -> OutcomeRun:
@@ -196,16 +196,3 @@ def _better_start(program: Program, start: Floats | None) -> OutcomePoint:
         return cold
     warm = OutcomeOracle(program).at(program.targets.admissible(start))
     return warm if dual_value(warm, program.targets) < dual_value(cold, program.targets) else cold
-
-
-def _reconciled(program: Program, run: OutcomeRun, tolerance: float) -> Targets:
-    """Targets near the typed ones that can all be met."""
-    targets, point, moments = program.targets, run.point, program.means(run.point.state.p)
-    effective = targets.effective(point.multipliers, moments)
-    deviations = program.features.deviations(point.state.p, effective)
-    room = allowance(targets.sizes(point.multipliers, effective), deviations, tolerance) + targets.leeway(deviations)
-    binding = (point.multipliers != 0) | (np.minimum(moments - targets.low, targets.high - moments) <= room)
-    hessian = hessian_of(program, point.state.curvature)
-    return targets.moved(
-        -np.clip(hessian.disagreement(binding & (room > TINY), effective - moments, room), -room, room)
-    )

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.rounding import Numbers, difference, is_whole
+from maxent_cli.language.rounding import Numbers, difference
 from maxent_cli.language.values import as_numbers
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.judging import finite_numbers, judged
 from maxent_cli.model.margins.building import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.stacked import side_by_side
@@ -55,8 +56,8 @@ class _Assembly:
         self._constraints, self._space, self._scope = constraints, space, space.scope
         self._low, self._high, self._sigma = constraints.ends
         self._centres = np.zeros(len(self._low))
-        # For each centred column: its range, and whether its values are rounded ones.
-        self._ranges, self._inexact = np.zeros((2, len(self._low))), np.zeros(len(self._low), bool)
+        # For each centred column, its range.
+        self._ranges = np.zeros((2, len(self._low)))
         self._storage = Storage(space)
         self._factors: dict[int, Any] = {}
         self._findings = Findings()
@@ -67,38 +68,10 @@ class _Assembly:
         blocks += self._dense(dense) + self._sparse(sparse) + self._factored()
         self._findings.raise_errors()
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
-        targets = Targets(low, high, self._sigma, *self._rounding())
+        is_finite = not np.ndim(self._space.log_volume)
+        rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=is_finite)
+        targets = Targets(low, high, self._sigma, *rounding)
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
-
-    def _rounding(self) -> tuple[Floats, Mask]:
-        """What the typed numbers leave in doubt about each column, and where that is only an upper bound."""
-        ends = np.array([self._low, self._high])
-        inexact = np.isfinite(ends) & ~is_whole(ends)
-        sizes, overstated = np.where(inexact, np.abs(ends), 0).max(axis=0), np.zeros(len(self._low), bool)
-        claims = [(claim, columns) for claim, _, columns in self._constraints.claims() if columns]
-        for claim, columns in claims:
-            first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
-            if claim.condition:
-                sizes[columns], overstated[columns] = end * (end % 1 != 0 or end > 2**53 or self._inexact[first]), True
-            elif sizes[first] or claim.sigma or self._inexact[first]:
-                # The solver allows for the rounding of a far end by itself, in proportion to its distance.
-                sizes[first] = max(end, abs(self._centres[first]))
-                if claim.subject.kind == "sum" and not np.ndim(self._space.log_volume):  # its terms may have cancelled
-                    sizes[first] = max(sizes[first], *np.abs(self._ranges[:, first]))
-        # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
-        shares, widths = np.zeros(len(self._constraints)), np.ptp(self._ranges, axis=0)
-        np.maximum.at(shares, self._constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
-        shares[[row for claim, row, _ in self._constraints.claims() if claim.needs]] = 0  # an SD is no centre
-        for claim, columns in claims:
-            if claim.needs:
-                most = np.abs(self._ranges[:, columns]).max(axis=0)
-                variance = min(abs(claim.as_mean(end)) for end in (claim.low, claim.high))
-                typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
-                sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
-                overstated[columns] |= claim.kind == "Cov"
-        # A target this large may be whole only because float64 has no digits left for its fraction.
-        coarse = np.abs(self._centres) > 2**40
-        return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(self._centres))), overstated
 
     def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
@@ -123,7 +96,6 @@ class _Assembly:
         ends = [end for end in both if least <= end <= greatest]
         self._centres[column] = centre = min(ends, key=abs, default=nearest)
         self._ranges[:, column] = least, greatest
-        self._inexact[column] = any(end % 1 or abs(end) > 2**53 for end in (least, greatest))
         return float(centre)
 
     def _dense(self, columns: list[int]) -> list[Block]:

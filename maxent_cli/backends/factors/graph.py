@@ -12,6 +12,7 @@ from scipy import sparse
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.factors.terms import Tabulator, Term
+from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.rounding import difference, is_whole
 from maxent_cli.model.evaluation.judging import fault_at, holds
@@ -109,8 +110,8 @@ def _built(model: Model) -> FactorGraph:
         scopes.number(term.scope)
     low, high, sigma = constraints.ends
     entries = list(_margin_entries(model, tabulator, scopes))
-    centres, doubt = np.zeros(len(low)), np.zeros(len(low))
-    entries += _centred_entries(sums, _finite_end(low, high), scopes, centres, doubt, undefined)
+    centred, (centres, least, greatest, added_up) = _centred_entries(sums, _finite_end(low, high), scopes, undefined)
+    entries += centred
     cells, columns_of, values = map(np.concatenate, zip((np.zeros(0, int),) * 3, *entries, strict=True))
     features = sparse.csc_array((values, (cells, columns_of)), (scopes.cell_count, len(low)), np.float64)
     features.eliminate_zeros()
@@ -121,9 +122,9 @@ def _built(model: Model) -> FactorGraph:
     allowed = summed(where, scopes, undefined, is_prior=True) == 0
     log_prior = np.where(allowed, summed(prior, scopes, undefined, is_prior=True), -np.inf)
     tilts = summed(tilt, scopes, undefined)
-    ends = np.array([low, high])
-    doubt += np.where(np.isfinite(ends) & ~is_whole(ends), np.abs(ends), 0).max(axis=0)
-    targets = Targets(difference(low, centres), difference(high, centres), sigma, ROUNDING * doubt)
+    rounding, overstated = target_rounding(constraints, centres, np.array([least, greatest]))
+    rounding += ROUNDING * added_up
+    targets = Targets(difference(low, centres), difference(high, centres), sigma, rounding, overstated)
     return FactorGraph(tabulator, scopes, allowed, log_prior, tilts, features, centres, targets, tuple(undefined))
 
 
@@ -164,35 +165,30 @@ def _finite_end(low: Floats, high: Floats) -> Floats:
 
 
 def _centred_entries(
-    sums: dict[int, tuple[float, list[Term]]],
-    goals: Floats,
-    scopes: Scopes,
-    centres: Floats,
-    doubt: Floats,
-    undefined: list[tuple[Term, bool]],
-) -> list[_Entries]:
+    sums: dict[int, tuple[float, list[Term]]], goals: Floats, scopes: Scopes, undefined: list[tuple[Term, bool]]
+) -> tuple[list[_Entries], Floats]:
     """Each term is centred on its share of the target, so that a long sum keeps its digits.
 
-    It fills in `centres`, and in `doubt` the size of the numbers whose rounding each column has gathered.
+    With the entries come four rows: the columns' centres, their least and greatest values, and the size of the rounded
+    numbers that were added up for a centre.
     """
     terms = [term for _, own in sums.values() for term in own]
     columns, counts = np.array(list(sums), np.intp), np.array([len(own) for _, own in sums.values()], np.intp)
-    centres[columns] = [offset for offset, _ in sums.values()]
-    column_of, shares = np.repeat(columns, counts), np.repeat((goals - centres)[columns] / counts, counts)
-    taken, entries = np.zeros(len(terms)), []
+    by_column, by_term, entries = np.zeros((4, len(goals))), np.zeros((4, len(terms))), []
+    by_column[:3, columns] = [offset for offset, _ in sums.values()]
+    column_of, shares = np.repeat(columns, counts), np.repeat((goals - by_column[0])[columns] / counts, counts)
+    taken, least, greatest, rounded = by_term
     for places, cells, values in _alike(terms, scopes, undefined):
+        least[places], greatest[places] = values.min(axis=1), values.max(axis=1)
         if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
-            taken[places] = np.clip(shares[places], values.min(axis=1), values.max(axis=1))
-        np.add.at(doubt, column_of[places], np.where(is_whole(values), 0, np.abs(values)).max(axis=1))
+            taken[places] = np.clip(shares[places], least[places], greatest[places])
         values = difference(values, taken[places, None])
         kept = values != 0
         entries.append((cells[kept], np.broadcast_to(column_of[places, None], kept.shape)[kept], values[kept]))
-    doubt += np.where(is_whole(centres), 0, np.abs(centres))
+    rounded[:] = np.abs(taken) * (~is_whole(taken) & np.repeat(counts > 1, counts))
     if terms:
-        firsts, used = (np.cumsum(counts) - counts)[counts > 0], columns[counts > 0]
-        centres[used] += np.add.reduceat(taken, firsts)
-        doubt[used] += np.add.reduceat(np.where(is_whole(taken), 0, np.abs(taken)), firsts) * (counts[counts > 0] > 1)
-    return entries
+        by_column[:, columns[counts > 0]] += np.add.reduceat(by_term, (np.cumsum(counts) - counts)[counts > 0], axis=1)
+    return entries, by_column
 
 
 def _margin_entries(model: Model, tabulator: Tabulator, scopes: Scopes) -> Iterator[_Entries]:
