@@ -3,12 +3,25 @@
 import shutil
 from functools import partial
 
-from tests.benchmarks.rows import capped, classifier, dense, density, dice, large_grids, raking, samples, spins, zones
+from tests.benchmarks.rows import (
+    capped,
+    classifier,
+    dense,
+    density,
+    dice,
+    ensemble,
+    large_grids,
+    raking,
+    samples,
+    spins,
+    zones,
+)
 
 ROWS = {
     "die": dice.one,
     "many": dice.many,
     "parquet": dense.from_parquet,
+    "skewed": dense.skewed,
     "arrays": dense.from_arrays,
     "infeasible": dense.infeasible,
     "capped": capped.case,
@@ -25,6 +38,11 @@ ROWS = {
     "noisy-zones": partial(zones.weights, is_noisy=True),
     "rounding": zones.rounding,
     "classifier": classifier.case,
+    "tagger": classifier.tagger,
+    "collinear": classifier.collinear,
+    "lasso": classifier.lasso,
+    "unpenalised": classifier.unpenalised,
+    "ensemble": ensemble.case,
     "density-4": partial(density.case, order=4),
     "density-10": partial(density.case, order=10),
 }

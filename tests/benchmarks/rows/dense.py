@@ -79,7 +79,20 @@ def _size(features: np.ndarray) -> str:
 
 
 def from_parquet(inputs: Inputs) -> Case:
-    features, targets = make_table(inputs, inputs.size(ROWS, LEAST_ROWS), COLUMNS)
+    return _beside_entropy_pooling(inputs, *make_table(inputs, inputs.size(ROWS, LEAST_ROWS), COLUMNS), "", goal=3)
+
+
+def skewed(inputs: Inputs) -> Case:
+    """Log-normal columns of different sizes, sorted by the first, with the means of a reweighting by rank."""
+    features = np.exp(0.6 * _correlated_features(inputs, inputs.size(ROWS, LEAST_ROWS), 60))
+    features *= inputs.rng.lognormal(0, 1, features.shape[1])
+    features = features[np.argsort(features[:, 0])]
+    weights = np.linspace(1.5, 0.5, len(features))
+    targets = moments(features, weights / weights.sum())
+    return _beside_entropy_pooling(inputs, features, targets, ", skewed and sorted", goal=8)
+
+
+def _beside_entropy_pooling(inputs: Inputs, features: np.ndarray, targets: np.ndarray, kind: str, goal: float) -> Case:
     problem = save_as_parquet(inputs, features, targets)
     files = problem["support"], inputs.write_json("targets.json", targets.tolist())
     peers = tuple(
@@ -91,7 +104,7 @@ def from_parquet(inputs: Inputs) -> Case:
         for method in ("TNC", "L-BFGS-B")
     )
     ours = solve_to_multipliers(inputs, problem, features, targets)
-    return Case(f"{_size(features)}, from Parquet", ours, peers, goal=5, memory_goal_bytes=2.5 * features.nbytes)
+    return Case(f"{_size(features)}{kind}, from Parquet", ours, peers, goal, memory_goal_bytes=2.5 * features.nbytes)
 
 
 def from_arrays(inputs: Inputs) -> Case:

@@ -1,4 +1,4 @@
-"""Newton's method on the dual, with backtracking. Arguments: the matrix and the targets."""
+"""Newton's method on the dual, with backtracking. Arguments: the matrix, the targets and any σ."""
 
 import sys
 
@@ -6,24 +6,26 @@ import numpy as np
 from timed_call import TINY_FEATURES, TINY_TARGETS, read_json, time_call
 
 
-def solve(features, targets):
+def solve(features, targets, sigma=0.0):
+    variance = np.square(sigma) + np.zeros(len(targets))
+
     def dual(multipliers):
         scores = features @ multipliers
         top = scores.max()
         weights = np.exp(scores - top)
         total = weights.sum()
-        return top + np.log(total) - multipliers @ targets, weights / total
+        return top + np.log(total) + multipliers @ (variance * multipliers / 2 - targets), weights / total
 
     multipliers = np.zeros(len(targets))
     value, p = dual(multipliers)
-    for _ in range(100):
+    for _ in range(2000):
         means = p @ features
-        gradient = means - targets
+        gradient = means - targets + variance * multipliers
         if np.abs(gradient).max() < 1e-10:
             break
         # A matrix times its own transpose takes BLAS half the work of a general product.
         scaled = features * np.sqrt(p)[:, None]
-        step = np.linalg.solve(scaled.T @ scaled - np.outer(means, means), -gradient)
+        step = np.linalg.solve(scaled.T @ scaled - np.outer(means, means) + np.diag(variance), -gradient)
         del scaled
         for _ in range(50):
             trial, p = dual(multipliers + step)
@@ -35,4 +37,4 @@ def solve(features, targets):
 
 
 features = np.load(sys.argv[1]).astype(float, copy=False)
-time_call(solve, (TINY_FEATURES, TINY_TARGETS), (features, np.array(read_json(sys.argv[2]))))
+time_call(solve, (TINY_FEATURES, TINY_TARGETS), (features, *(np.array(read_json(path)) for path in sys.argv[2:])))

@@ -1,0 +1,44 @@
+"""Reweighting the frames of a simulation to a measured scattering curve, whose points are nearly dependent."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.special import entr
+
+from tests.benchmarks.answers import saved, tilt
+from tests.benchmarks.case import Case, Inputs, Quality, Side
+from tests.benchmarks.process import script
+from tests.benchmarks.rows.dense import save_as_arrays
+
+POINTS, BEADS, NOISE = 320, 12, 0.002
+
+
+def make_curves(inputs: Inputs, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Debye's formula for random chains; a noisy curve from a more compact ensemble; and its σ."""
+    rng = inputs.rng
+    beads = (4 * rng.standard_normal((frames, BEADS, 3))).cumsum(axis=1)
+    first, second = np.triu_indices(BEADS, 1)
+    distances = np.linalg.norm(beads[:, first] - beads[:, second], axis=2)
+    angles = np.linspace(0.01, 0.5, POINTS)
+    curves = np.column_stack([BEADS + 2 * np.sinc(angle * distances / np.pi).sum(axis=1) for angle in angles])
+    size = distances.mean(axis=1, keepdims=True)
+    measured = tilt(size, np.array([-2 / size.std()])) @ curves
+    return curves, measured * (1 + NOISE * rng.standard_normal(POINTS)), NOISE * measured
+
+
+def case(inputs: Inputs) -> Case:
+    curves, targets, sigma = make_curves(inputs, inputs.size(6000, least=500))
+
+    def check(output: Path) -> Quality:
+        p = saved(output)
+        return Quality(objective=float(np.square((p @ curves - targets) / sigma).sum() / 2 - entr(p).sum()))
+
+    constraints = [f"E[f{at}] ~ normal({target}, {sigma[at]})" for at, target in enumerate(targets)]
+    matrix, problem = save_as_arrays(inputs, curves), inputs.write_json("problem.json", {"constraints": constraints})
+    files = matrix, inputs.write_json("targets.json", targets.tolist()), inputs.write_json("sigma.json", sigma.tolist())
+    return Case(
+        f"{len(curves):,} frames × {POINTS} nearly dependent features, σ at 0.2%, call only",
+        Side("maxent", script("maxent_arrays", matrix, problem), check),
+        (Side("Textbook NumPy Newton", script("textbook_newton", *files), check),),
+        goal=2,
+    )
