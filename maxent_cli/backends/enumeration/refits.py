@@ -19,9 +19,10 @@ from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.batch import BatchNewton
 
-# Numbers held at once: in the dense features, and in a batch's priors or the values kept for queries.
+# Numbers held at once: in the dense features, in the values kept for queries, and in a batch's priors.
 _MOST_FEATURE_CELLS = 2**25
 _MOST_KEPT_CELLS = 2**22
+_BATCH_CELLS = 2**19
 # Each problem of a batch has a dense Hessian of its own.
 _MOST_COLUMNS = 300
 
@@ -31,7 +32,7 @@ def refitted(answer: FiniteAnswer, models: Iterator[Model], tolerance: float) ->
         yield from models
         return
     refits = _Refits(answer, tolerance)
-    while batch := list(islice(models, max(1, _MOST_KEPT_CELLS // answer.layout.space.size))):
+    while batch := list(islice(models, max(1, _BATCH_CELLS // answer.layout.space.size))):
         yield from refits.of(batch)
 
 
@@ -90,6 +91,10 @@ class _Remembering(Weighted):
     def __init__(self, refit: _Refit) -> None:
         super().__init__(refit.layout.space.scope, refit.fit.p)
         self._kept = refit.values
+
+    def mean(self, tree: Node) -> float:
+        """In one pass: only its difference from the full sample's mean is used, which needs no last digits."""
+        return float(self.p @ self.values(tree))
 
     def values(self, tree: Node) -> Floats:
         if (values := self._kept.pop(tree, None)) is None:

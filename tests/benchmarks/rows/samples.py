@@ -92,11 +92,13 @@ def jackknife(inputs: Inputs) -> Case:
     survey = _Survey(inputs, inputs.size(30_000, LEAST_ROWS), 160)
     counts = inputs.folder / "counts.csv"
     pd.DataFrame(survey.levels(), columns=["variable", "level", "count"]).to_csv(counts, index=False)
+    # Like ours, its BLAS is faster on one thread, and far faster if the machine is busy.
+    in_r = ("env", "OPENBLAS_NUM_THREADS=1", "Rscript", SCRIPTS / "survey_jackknife.R", survey.path, counts)
     check = _check("se", survey.jackknife_errors())
     return Case(
         f"Means by region from {len(survey.table):,} rows raked on 5 margins, with 160 jackknife replicates",
         Side("maxent", maxent("solve", survey.problem({"cluster": "psu"}), *TO_TABLE), check),
-        (Side("R's survey", ("Rscript", SCRIPTS / "survey_jackknife.R", survey.path, counts), check),),
+        tuple(Side(f"R's survey, `{function}`", (*in_r, function), check) for function in ("rake", "calibrate")),
         goal=20,
     )
 
