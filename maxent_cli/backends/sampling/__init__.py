@@ -1,0 +1,32 @@
+"""Grids of finite variables that are tied too densely for an exact answer: estimated, by Gibbs sampling."""
+
+import math
+
+from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.backends.backend import Request
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Grid
+
+NAME = "sampling"
+
+
+def cost(model: Model, request: Request) -> float:
+    support = model.support
+    if not isinstance(support, Grid) or (support.is_listed and request.backend != NAME):
+        return math.inf
+    from maxent_cli.backends.sampling.solving import cost_of
+
+    return cost_of(model, request)
+
+
+def solve(model: Model, request: Request) -> Answer | Failure:
+    from maxent_cli.backends.sampling.solving import estimate
+
+    return estimate(model, request)
+
+
+def check(model: Model, request: Request) -> Failure | None:
+    from maxent_cli.backends.sampling.boundaries import allowed_cells
+
+    found = allowed_cells(model)
+    return found if isinstance(found, Failure) else None

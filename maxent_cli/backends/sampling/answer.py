@@ -1,0 +1,153 @@
+"""The answer as the audit's chains show it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer, Batches
+from maxent_cli.backends.factors.outcomes import drawn, values_of_data
+from maxent_cli.backends.figures import Distribution, Entropy, Information
+from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.sampling.audit import Audit
+from maxent_cli.backends.sampling.measure import Sampled
+from maxent_cli.backends.sampling.program import Program, batch_errors
+from maxent_cli.backends.sampling.tables import Values
+from maxent_cli.diagnostics import Findings
+from maxent_cli.language.labels import MISSING
+from maxent_cli.model.evaluation.measures import Measure
+from maxent_cli.solver.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class SampledAnswer(Answer):
+    program: Program
+    audit: Audit
+    # By batch, and for the features as the program centres them.
+    log_zs: Floats
+    # Of the prior alone, likewise; None if that could not be estimated.
+    log_prior_sums: Floats | None
+    # The logarithm of the number of outcomes, if `where` leaves that plain.
+    log_size: float | None
+    # The audit's outcomes for each one of the fit's last round.
+    length_ratio: float
+    # One batch of chains, or None for all.
+    batch: int | None = None
+
+    def _mean(self, by_batch: Floats) -> Floats:
+        return by_batch.mean(axis=-1) if self.batch is None else by_batch[..., self.batch]
+
+    @cached_property
+    def measure(self) -> Measure:
+        kept = self.audit.run.kept
+        own = kept if self.batch is None else np.split(kept, settings.BATCHES, axis=2)[self.batch]
+        return Sampled(self.program.graph.tabulator.columns, self.model.names, own.reshape(len(own), -1))
+
+    @cached_property
+    def batches(self) -> Batches | None:
+        if self.batch is not None:
+            return None
+        answers = tuple(replace(self, batch=batch) for batch in range(settings.BATCHES))
+        return Batches(answers, math.sqrt(1 + self._fit_variance), self._excess, self._independent_outcomes)
+
+    @cached_property
+    def _fit_variance(self) -> float:
+        """What the error in λ adds to a figure's variance, as a multiple of the sample's own.
+
+        The last round's length gives one estimate. The audit's misses, beside their scatter, give another.
+        """
+        program, audit, multipliers = self.program, self.audit, self.fit.multipliers
+        gaps, errors = program.gaps(multipliers, audit.means.mean(axis=1)), program.standard_errors(audit.variances)
+        scatter = program.root_mean_square(batch_errors(audit.means) / errors, multipliers, gaps)
+        return max(self.length_ratio, (audit.miss / scatter) ** 2 - 1 if scatter else 0.0)
+
+    @property
+    def _excess(self) -> float:
+        """The dual is above its minimum by about half a unit for each column and independent outcome of the fit."""
+        moving = np.count_nonzero(self.fit.multipliers)
+        return float(moving * self._fit_variance / (2 * self.audit.run.outcomes))
+
+    @cached_property
+    def _autocorrelation_time(self) -> float:
+        """In sweeps, of the slowest variable, but for those too rare to tell."""
+        run, levels = self.audit.run, self.program.levels
+        spreads = run.marginals[levels] * (1 - run.marginals[levels])
+        is_seen = spreads * run.outcomes >= settings.FEWEST_MOVERS
+        return float((batch_errors(run.shares[levels][is_seen]) ** 2 * run.outcomes / spreads[is_seen]).max(initial=1))
+
+    @property
+    def _independent_outcomes(self) -> float:
+        return min(self.audit.run.kept[0].size, self.audit.run.outcomes / self._autocorrelation_time)
+
+    @property
+    def centres(self) -> Floats:
+        return self.program.graph.centres
+
+    def means(self) -> Floats:
+        return self._mean(self.audit.means) + self.centres
+
+    def spreads(self) -> Floats:
+        return np.sqrt(self.audit.variances)
+
+    def score_size(self, direction: Floats) -> float:
+        return float(self.program.columns.magnitudes(self.audit.run.marginals) @ np.abs(direction))
+
+    def log_z(self) -> float | None:
+        return None if self.is_boundary else float(self._mean(self.log_zs) + self.fit.multipliers @ self.centres)
+
+    def _mean_score(self, scores: Floats) -> float:
+        return float(scores @ self._mean(self.audit.run.shares))
+
+    def _entropy(self) -> float:
+        """With hard targets in place of their sampled means: an error in λ then counts only in the second order."""
+        targets, multipliers = self.program.targets, self.fit.multipliers
+        means = np.where(targets.hard, targets.ends(multipliers), self._mean(self.audit.means))
+        fixed = self._mean_score(self.program.log_prior + self.program.graph.tilt)
+        return float(self._mean(self.log_zs) - multipliers @ means - fixed)
+
+    def entropy(self) -> Entropy:
+        return Entropy(self._entropy(), "shannon", None if self.log_size is None else Information(self.log_size))
+
+    def divergence(self) -> Information | None:
+        if self.log_prior_sums is None:
+            return None
+        nats = float(self._mean(self.log_prior_sums)) - self._mean_score(self.program.log_prior) - self._entropy()
+        return Information(max(nats, 0.0) if self.batch is None else nats)
+
+    def add_own_notes(self, findings: Findings) -> None:
+        message = (
+            f"this is a Monte Carlo estimate: on {len(self.audit.chains):,} fresh chains from scattered starts, "
+            f"it misses the targets by {self.audit.miss:.2f} standard errors of the data, in root mean square"
+        )
+        is_typed = not all(group.is_observed for group in self.model.constraints.groups)
+        hint = f"a typed target counts as the mean of {settings.TYPED_ROWS:,} rows" if is_typed else None
+        findings.note("estimated", message, None, hint)
+
+    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+        return drawn(self.program.graph.tabulator.columns, np.hstack(list(self._outcomes(count, random))))
+
+    def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
+        """The chains run on from one batch to the next, or every batch would start from the same outcomes."""
+        return (drawn(self.program.graph.tabulator.columns, some) for some in self._outcomes(count, random))
+
+    def _outcomes(self, count: int, random: np.random.Generator) -> Iterator[Values]:
+        gibbs = self.program.gibbs
+        with np.errstate(all="ignore"):
+            sweep = gibbs.sweeper(self.program.walled(self.fit.multipliers), random)
+        chains = gibbs.chains(self.audit.chains.values[:, random.permutation(len(self.audit.chains))[: max(count, 1)]])
+        for done in range(0, max(count, 1), len(chains)):
+            for _ in range(math.ceil(settings.THINNING * self._autocorrelation_time)):
+                sweep(chains)
+            yield chains.values[:, : count - done].copy()
+
+    def log_p_of_data(self) -> Floats:
+        program, gibbs, values = self.program, self.program.gibbs, values_of_data(self.model)
+        scores, forbidden = program.scores(self.fit.multipliers), ~program.allowed.cells * 1.0
+        blocks = np.array_split(np.maximum(values, 0), math.ceil(values.size / settings.BLOCK), axis=1)
+        totals = [
+            np.where(gibbs.totals(forbidden, rows) > 0, -np.inf, gibbs.totals(scores, rows))
+            for rows in map(gibbs.chains, blocks)
+        ]
+        return np.where((values == MISSING).any(axis=0), -np.inf, np.concatenate(totals) - self._mean(self.log_zs))
