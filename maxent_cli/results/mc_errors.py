@@ -1,0 +1,86 @@
+"""Monte Carlo errors: every figure is worked out again from each independent batch of an estimate's outcomes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer, Batches
+from maxent_cli.backends.figures import Information
+from maxent_cli.diagnostics import Findings
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.results.achieved import achieved_by
+from maxent_cli.results.figures import figures_from
+from maxent_cli.results.queries import answer_queries, value_or_reason
+from maxent_cli.results.solution import Constraints, Solution
+from maxent_cli.solver.arrays import Floats
+
+
+class McErrors:
+    def __init__(self, batches: Batches, table: Constraints) -> None:
+        self._batches, self._table = batches, table
+
+    @cached_property
+    def _achieved(self) -> Floats:
+        """Batches × constraints."""
+        return np.array([achieved_by(answer) for answer in self._batches.answers])
+
+    @cached_property
+    def _scopes(self) -> list[ResultScope]:
+        table, scopes = self._table, []
+        for answer, achieved in zip(self._batches.answers, self._achieved, strict=True):
+            own = replace(table, residual=achieved - np.clip(achieved, table.low, table.high))
+            figures = figures_from(answer.entropy(), answer.divergence(), None, own)
+            scopes.append(ResultScope(answer.model.names, answer.measure, figures))
+            answer_queries(answer.model, scopes[-1], Findings())
+        return scopes
+
+    def of(self, tree: Node) -> float | None:
+        """Of anything that a query may say. None if too few batches give it a value."""
+        if tree.kind == "name" and tree.word in ("entropy", "kl") and tree.word not in self._scopes[0].queries:
+            return self._of_information(lambda answer: answer.entropy() if tree.word == "entropy" else answer.divergence())
+        return self._of_values(tree, [value_or_reason(tree, scope)[0] for scope in self._scopes])
+
+    def _of_values(self, tree: Node, values: Sequence[float]) -> float | None:
+        error = float(_scatter(np.array(values))) * self._batches.widening
+        if error == 0 and tree.kind == "moment" and tree.word == "P":
+            # An event that was never seen, or always, has no scatter, and could still be off by one outcome.
+            given = self._batches.answers[0].measure.mean(tree.condition) if tree.condition else 1.0
+            return 1 / max(given * self._batches.outcomes, 1)
+        return None if math.isnan(error) else error
+
+    def _of_information(self, figure: Callable[[Answer], Information | None]) -> float | None:
+        nats = [own.nats for own in map(figure, self._batches.answers) if own]
+        return math.hypot(_scatter(np.array(nats)) * self._batches.widening, self._batches.entropy_bias) if nats else None
+
+    def added_to(self, solution: Solution) -> Solution:
+        """A constraint's error is that of `achieved` alone: how far λ is off shows in its residual."""
+        answers, entropy, kl = self._batches.answers, solution.entropy, solution.kl
+        queries = {
+            name: replace(query, mc_error=self._of_values(tree, [scope.queries[name] for scope in self._scopes]))
+            for name, tree in answers[0].model.queries.items()
+            if (query := solution.queries[name]).value is not None
+        }
+        log_zs = [log_z for answer in answers if (log_z := answer.log_z()) is not None]
+        return replace(
+            solution,
+            status="estimated",
+            constraints=replace(self._table, mc_error=_scatter(self._achieved)),
+            queries={**solution.queries, **queries},
+            entropy=entropy and replace(entropy, mc_error=self._of_information(lambda answer: answer.entropy())),
+            kl=kl and replace(kl, mc_error=self._of_information(lambda answer: answer.divergence())),
+            log_z_error=float(_scatter(np.array(log_zs))) if log_zs else None,
+        )
+
+
+def _scatter(values: Floats) -> Floats:
+    """The standard error of the mean down the first axis, among the values that are defined."""
+    is_defined = np.isfinite(values)
+    count = is_defined.sum(axis=0)
+    # From one of their own, so that equal values have no scatter at all.
+    gaps = np.where(is_defined, values - np.fmax.reduce(values, axis=0), 0.0)
+    squares = np.square(np.where(is_defined, gaps - gaps.sum(axis=0) / count, 0.0)).sum(axis=0)
+    return np.asarray(np.sqrt(squares / (count * (count - 1.0))))
