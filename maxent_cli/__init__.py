@@ -25,7 +25,7 @@ def solve(
 ) -> Result:
     """Solve one problem, given as the path of its file or as a mapping with the file's keys.
 
-    The answer comes back whatever its `status`; where that is not "solved", `diagnostics` says why.
+    The answer comes back whatever its `status`; unless `has_answer`, `diagnostics` says why not.
     The other arguments are those of `maxent solve`. As with `--set`, text in `params` is an expression.
 
     Raises ValueError for a bad `method`, `tol` or `backend`, and for a file that holds several problems.

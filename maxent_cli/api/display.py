@@ -14,7 +14,7 @@ _LONGEST_MESSAGE = 120
 
 def one_line(solution: Solution) -> str:
     facts = [name] if (name := case_name(solution)) else []
-    if solution.status == "solved" and solution.constraints is not None:
+    if solution.has_answer and solution.constraints is not None:
         facts.append(counted(len(solution.constraints), "constraint"))
     if solution.entropy:
         facts.append(f"entropy {number(solution.entropy.nats)} nats")

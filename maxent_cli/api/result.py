@@ -109,7 +109,7 @@ class Result(Solution):
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
-        if self.status != "solved" and self.entropy is None:
+        if not self.has_answer and self.entropy is None:
             raise ValueError(f"there is no answer: {self!r}")
         try:
             with np.errstate(all="ignore"):

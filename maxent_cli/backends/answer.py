@@ -45,6 +45,19 @@ class Optimum:
         return np.asarray(np.any([np.zeros(len(self.multipliers)), *self.directions], axis=0))
 
 
+@dataclass(frozen=True)
+class Batches:
+    """An estimate again from each of some independent parts of its sample. Their scatter gives every figure's error."""
+
+    answers: Sequence["Answer"]
+    # They share one λ. Its own error makes that of a figure so many times what they show.
+    widening: float
+    # The entropy is an upper bound, and above the truth by about this.
+    entropy_bias: float
+    # The whole sample is worth so many independent outcomes.
+    outcomes: float
+
+
 @dataclass(frozen=True, eq=False)
 class Answer(ABC):
     """A verified distribution. The methods with a body are those that a back end may have nothing to say to."""
@@ -96,6 +109,11 @@ class Answer(ABC):
     @property
     def is_boundary(self) -> bool:
         return bool(self.fit.directions)
+
+    @property
+    def batches(self) -> Batches | None:
+        """None for an exact answer. With them, the status is `estimated`."""
+        return None
 
     def held_at_limits(self) -> str:
         """Completes "the boundary holds …"."""

@@ -1,5 +1,6 @@
 """What a back end is asked, and what it must provide."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -20,6 +21,12 @@ class Request:
     needs_outcomes: bool = True
     # The only back end to try.
     backend: str | None = None
+    # Whether `Answer.range_of` will be asked.
+    needs_bounds: bool = False
+    # For a back end that draws random numbers. With None it has a fixed one.
+    seed: int | None = None
+    # Told in a few words what a long solve is doing.
+    progress: Callable[[str], None] = lambda _: None
 
 
 class Backend(Protocol):

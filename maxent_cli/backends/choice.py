@@ -2,7 +2,7 @@
 
 import math
 
-from maxent_cli.backends import elimination, enumeration, gaussian, quadrature
+from maxent_cli.backends import elimination, enumeration, gaussian, quadrature, sampling
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Backend, Request
 from maxent_cli.backends.relaxations import solved_as_written, without_relaxed_ranges
@@ -11,7 +11,9 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Grid
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
 
-BACKENDS: tuple[Backend, ...] = (enumeration, elimination, gaussian, quadrature)
+BACKENDS: tuple[Backend, ...] = (enumeration, elimination, gaussian, quadrature, sampling)
+# Asked only if no back end before them accepts, whatever that costs.
+LAST_RESORTS = (sampling,)
 NAMES = tuple(backend.NAME for backend in BACKENDS)
 
 
@@ -54,8 +56,10 @@ def refuse_unless_listed(model: Model, request: Request, writer: str) -> None:
 
 def _accepting(model: Model, request: Request) -> list[Backend]:
     """Cheapest first."""
-    offers, refusals = [], []
+    offers, refusals = list[tuple[float, Backend]](), []
     for backend in (each for each in BACKENDS if request.backend in (None, each.NAME)):
+        if backend in LAST_RESORTS and any(cost < math.inf for cost, _ in offers):
+            break
         try:
             offers.append((backend.cost(model, request), backend))
         except ProblemError as refusal:

@@ -15,6 +15,8 @@ EntropyKind = Literal["shannon", "differential", "conditional", "fermi-dirac", "
 @dataclass(frozen=True)
 class Information:
     nats: float
+    # In nats, for an estimate.
+    mc_error: float | None = field(default=None, kw_only=True)
 
     @property
     def bits(self) -> float:

@@ -36,6 +36,7 @@ def check(
     data: options.DataOption = None,
     method: options.MethodOption = options.Method.newton,
     backend: options.BackendOption = None,
+    seed: options.SeedOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
 ) -> int:
     """Validate and solve problems, and test their `expect`.
@@ -56,6 +57,7 @@ def check(
         method=method,
         tolerance=tolerance,
         backend=backend,
+        seed=seed,
         needs_outcomes=False,
         sweeps=sweeps,
         solve=not no_solve,

@@ -33,9 +33,15 @@ DataOption = Annotated[
     str | None, typer.Option("--data", metavar="TABLE", help="Use this table as the data; - is standard input.")
 ]
 MethodOption = Annotated[Method, typer.Option("--method", help="Newton's method, or improved iterative scaling.")]
+SeedOption = Annotated[
+    int | None,
+    typer.Option(
+        "--seed", metavar="S", min=0, help="Pick another rounding for `integer`, or other chains for sampling."
+    ),
+]
 BackendOption = Annotated[
     str | None,
-    typer.Option("--backend", metavar="NAME", help="Use only this back end, such as enumeration or elimination."),
+    typer.Option("--backend", metavar="NAME", help="Use only this back end, such as elimination or sampling."),
 ]
 ToleranceOption = Annotated[
     float, typer.Option("--tol", metavar="NUMBER", help="The largest relative residual that counts as solved.")

@@ -21,7 +21,8 @@ class Progress:
     """Shows `activity` on standard error, if that is a terminal, once the work has taken a second."""
 
     def __init__(self, *, wanted: bool = True) -> None:
-        self.activity = ""
+        # The second is what the back end last said of its work on the first.
+        self.activity = self._detail = ""
         self._wanted = wanted and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._drawn = ""
         self._terminal = threading.Lock()
@@ -37,11 +38,14 @@ class Progress:
         with self._terminal:
             self._draw("")
 
+    def tell(self, detail: str) -> None:
+        self._detail = f": {detail}"
+
     @contextmanager
     def hidden(self) -> Iterator[None]:
         """Leaves the terminal to other output. The line comes straight back, or a quick sweep would never show it."""
         with self._terminal:
-            drawn = self._drawn
+            drawn, self._detail = self._drawn, ""
             self._draw("")
             yield
             self._draw(drawn)
@@ -60,5 +64,7 @@ class Progress:
                     return
                 # A line that wrapped could not be erased.
                 width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-                self._draw(f"{frame} {time.monotonic() - start:.0f} s  {printable(self.activity)}"[: width - 1])
+                self._draw(
+                    f"{frame} {time.monotonic() - start:.0f} s  {printable(self.activity + self._detail)}"[: width - 1]
+                )
             self._over.wait(FRAME_SECONDS)

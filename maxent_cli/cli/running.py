@@ -37,7 +37,7 @@ def run(
     with progress_for(sources, options) as progress:
         for source in sources:
             progress.activity = _activity(source, done)
-            for solution in solutions(source, options):
+            for solution in solutions(source, replace(options, progress=progress.tell)):
                 for file in files:
                     file.refuse_inputs(solution.inputs)
                 # Erasing and redrawing the bar for each of many thousands would flood the terminal.

@@ -1,6 +1,7 @@
 """`maxent sample`."""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from itertools import islice
 from typing import Annotated
@@ -59,12 +60,12 @@ def sample(
 
     with progress_for([file], chosen) as progress:
         progress.activity = f"sampling {file}"
-        solution, *others = islice(solutions(file, chosen), 2)
+        solution, *others = islice(solutions(file, replace(chosen, progress=progress.tell)), 2)
         if others:
             raise OutputError("several-problems", f"{file} holds several problems, and `sample` draws from one")
         with progress.hidden():
             Remarks(sys.stderr).add(solution)
-        if solution.status == "solved":
+        if solution.has_answer:
             for text in sample_text(solution, count, seed, as_json=format is Format.json, terminal=sys.stdout.isatty()):
                 with progress.hidden():
                     sys.stdout.buffer.write(text)

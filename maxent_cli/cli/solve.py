@@ -55,9 +55,7 @@ def solve(
         bool, typer.Option("--bounds", help="Add to each query the range that the constraints alone allow.")
     ] = False,
     trace: Annotated[bool, typer.Option("--trace", help="Show the dual being minimised, step by step.")] = False,
-    seed: Annotated[
-        int | None, typer.Option("--seed", metavar="S", min=0, help="Pick another rounding for `integer`.")
-    ] = None,
+    seed: options.SeedOption = None,
     expand: Annotated[
         bool, typer.Option("--expand", help="Write each row `count` times: a synthetic population.")
     ] = False,

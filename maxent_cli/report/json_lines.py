@@ -128,8 +128,8 @@ def _keys(value: object, *names: str) -> dict[str, Any] | None:
     return None if value is None else {name: getattr(value, name) for name in names}
 
 
-def _information(information: Information) -> dict[str, float]:
-    return {"nats": information.nats, "bits": information.bits}
+def _information(information: Information) -> dict[str, float | None]:
+    return {"nats": information.nats, "bits": information.bits, "mc_error": information.mc_error}
 
 
 def _whole_as_int(value: object) -> object:

@@ -103,7 +103,7 @@ class OutputFile(WholeFile, Report):
         """Writes what is left."""
 
     def add(self, solution: Solution) -> None:
-        if solution.status == "solved":
+        if solution.has_answer:
             self._solved = True
         elif solution.zone:
             self._zones_left_out += 1

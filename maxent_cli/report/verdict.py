@@ -15,6 +15,7 @@ MARGIN_NOTE = "margin-multipliers"
 EXIT_CODES: dict[Status | None, int] = {
     None: 0,
     "solved": 0,
+    "estimated": 0,
     "infeasible": 1,
     "no_maximum": 1,
     "invalid": 2,

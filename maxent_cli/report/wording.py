@@ -64,8 +64,20 @@ def decimals(value: float | None, places: int = 4) -> str:
     return f"{value:.{places}f}"
 
 
-def information_text(amount: float | None) -> str:
+def to_error(value: float, error: float) -> str:
+    """An estimate, to the place of its error's first digit, or of the second where the first is 1 or 2."""
+    places = -math.floor(math.log10(error / 3))
+    return f"{round(value, places):z.{max(places, 0)}f}" if math.isfinite(value) else number(value)
+
+
+def with_error(value: float, error: float) -> str:
+    return f"{to_error(value, error)} ± {to_error(error, error)}"
+
+
+def information_text(amount: float | None, mc_error: float | None = None) -> str:
     """Nats or bits. They are sums of terms near 1, so what is under 1e-14 is rounding."""
+    if amount is not None and mc_error:
+        return with_error(amount, mc_error)
     return decimals(0.0 if amount is not None and abs(amount) < 1e-14 else amount)
 
 

@@ -32,7 +32,7 @@ def fitted_table(answer: Answer) -> Constraints:
     stated = stated_table(constraints)
     solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
     multipliers = np.where(np.isnan(stated.multipliers), solved, stated.multipliers) + 0.0
-    achieved = constraints.as_stated(answer.means(), answer.fitted_measure) * constraints.reported_units
+    achieved = achieved_by(answer)
     before = answer.before
     return replace(
         stated,
@@ -45,6 +45,11 @@ def fitted_table(answer: Answer) -> Constraints:
         before=before and cache(np.errstate(all="ignore")(lambda: before() * constraints.reported_units)),
         spread=cache(lambda: _spreads(answer)),
     )
+
+
+def achieved_by(answer: Answer) -> Floats:
+    constraints = answer.model.constraints
+    return constraints.as_stated(answer.means(), answer.fitted_measure) * constraints.reported_units
 
 
 def _infinite_signs(answer: Answer) -> Floats:

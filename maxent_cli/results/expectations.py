@@ -1,7 +1,7 @@
 """`expect`: comparisons that forgive the answer's own error, and no more."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -22,12 +22,18 @@ EXPECT_TOLERANCE = 1e-8
 _LEAST_SCALES = {"Corr": 1.0, "entropy": 1.0, "kl": 1e-6}
 # These move with a shift of their first argument, so their error goes by its spread and not by their value.
 _LOCATIONS = ("E", "Total", "quantile", "cvar")
+# An estimate is forgiven this many Monte Carlo errors. A true statement then fails about once in 3,000 seeds.
+MC_ERRORS = 4
+
+McError = Callable[[Node], float | None]
 
 
-def judge_expectations(model: Model, scope: ResultScope, findings: Findings) -> tuple[Expectation, ...]:
+def judge_expectations(
+    model: Model, scope: ResultScope, findings: Findings, mc_error: McError | None = None
+) -> tuple[Expectation, ...]:
     results = []
     for name, statement in model.expectations:
-        judge = _Judge(scope, _Errors(scope, model.queries, model.tuning and model.tuning.param), statement)
+        judge = _Judge(scope, _Errors(scope, model.queries, model.tuning and model.tuning.param, mc_error), statement)
         holds = judge.holds(statement.claim) and not judge.met_undefined
         if not holds:
             hint = "; ".join(judge.seen) or None
@@ -77,16 +83,20 @@ class _Judge:
 class _Errors:
     """How far each figure of the answer may be off, carried through the arithmetic on them."""
 
-    def __init__(self, scope: ResultScope, queries: Mapping[str, Node], tuned: str | None) -> None:
-        self._scope, self._queries, self._tuned = scope, queries, tuned
+    def __init__(
+        self, scope: ResultScope, queries: Mapping[str, Node], tuned: str | None, mc_error: McError | None
+    ) -> None:
+        self._scope, self._queries, self._tuned, self._mc_error = scope, queries, tuned, mc_error
 
     def of(self, node: Node) -> float:
         if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
             return 0.0
         if node.kind == "name" and node.word in self._queries:
             earlier = dict(list(self._queries.items())[: list(self._queries).index(node.word)])
-            return _Errors(self._scope, earlier, self._tuned).of(self._queries[node.word])
+            return _Errors(self._scope, earlier, self._tuned, self._mc_error).of(self._queries[node.word])
         rounding = ROUNDING * abs(value)
+        if self._mc_error and self._scope.is_figure(node):
+            return rounding + MC_ERRORS * (self._mc_error(node) or 0.0) + EXPECT_TOLERANCE * abs(value)
         if self._scope.is_figure(node) or node.is_call("observed") or (node.kind, node.word) == ("name", self._tuned):
             return rounding + EXPECT_TOLERANCE * self._scale(node, value)
         return rounding + self._carried(node, value)

@@ -41,7 +41,9 @@ class McErrors:
     def of(self, tree: Node) -> float | None:
         """Of anything that a query may say. None if too few batches give it a value."""
         if tree.kind == "name" and tree.word in ("entropy", "kl") and tree.word not in self._scopes[0].queries:
-            return self._of_information(lambda answer: answer.entropy() if tree.word == "entropy" else answer.divergence())
+            return self._of_information(
+                lambda answer: answer.entropy() if tree.word == "entropy" else answer.divergence()
+            )
         return self._of_values(tree, [value_or_reason(tree, scope)[0] for scope in self._scopes])
 
     def _of_values(self, tree: Node, values: Sequence[float]) -> float | None:
@@ -54,7 +56,9 @@ class McErrors:
 
     def _of_information(self, figure: Callable[[Answer], Information | None]) -> float | None:
         nats = [own.nats for own in map(figure, self._batches.answers) if own]
-        return math.hypot(_scatter(np.array(nats)) * self._batches.widening, self._batches.entropy_bias) if nats else None
+        return (
+            math.hypot(_scatter(np.array(nats)) * self._batches.widening, self._batches.entropy_bias) if nats else None
+        )
 
     def added_to(self, solution: Solution) -> Solution:
         """A constraint's error is that of `achieved` alone: how far λ is off shows in its residual."""

@@ -50,6 +50,8 @@ class Constraints:
     se: Floats | None = None
     # What the whole-number counts come to, with `integer`.
     achieved_integer: Floats | None = None
+    # The Monte Carlo error of `achieved`, for an estimate.
+    mc_error: Floats | None = None
 
     # Where a multiplier is infinite, and so NaN, its sign; NaN elsewhere. None if there are no multipliers.
     infinite_signs: Floats | None = None
@@ -85,6 +87,7 @@ class Constraints:
             "achieved_integer": self.achieved_integer,
             "se": self.se,
             "lambda_sign": self.infinite_signs,
+            "mc_error": self.mc_error,
         }
 
     def label(self, index: int) -> str:
@@ -111,6 +114,8 @@ class Query:
     # With a `design`: the standard error, and the 95% interval.
     se: float | None = None
     ci: tuple[float, float] | None = None
+    # For an estimate.
+    mc_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,8 @@ class Solution:
     entropy: Entropy | None = None
     kl: Information | None = None
     log_z: float | None = None
+    # For an estimate.
+    log_z_error: float | None = None
     alpha: float | None = None
     # What the weights sum to.
     total: float | None = None
@@ -202,6 +209,11 @@ class Solution:
     scope: ResultScope | None = field(default=None, repr=False)
     # For one that was solved in a batch, and so lacks the last three: the same problem, solved by itself.
     solve_alone: Callable[[], Solution] | None = field(default=None, repr=False)
+
+    @property
+    def has_answer(self) -> bool:
+        """Exact or estimated."""
+        return self.status in ("solved", "estimated")
 
     @property
     def each(self) -> int | str | None:

@@ -15,6 +15,7 @@ from maxent_cli.results.balance import balance_tables
 from maxent_cli.results.couplings import couplings_of
 from maxent_cli.results.expectations import judge_expectations
 from maxent_cli.results.figures import figures_from
+from maxent_cli.results.mc_errors import McErrors
 from maxent_cli.results.notes import add_notes
 from maxent_cli.results.queries import answer_queries
 from maxent_cli.results.solution import Likelihood, Query, Solution
@@ -31,11 +32,12 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     figures = figures_from(entropy, kl, weights, constraints)
     scope = ResultScope(model.names, answer.measure, figures)
     queries = answer_queries(model, scope, findings)
-    expect = judge_expectations(model, scope, findings)
+    errors = McErrors(answer.batches, constraints) if answer.batches else None
+    expect = judge_expectations(model, scope, findings, errors and errors.of)
     add_notes(answer, findings)
     is_quantum = model.statistics != "boltzmann"
     quietly = np.errstate(all="ignore")
-    return replace(
+    solution = replace(
         blank,
         status="solved",
         boundary=answer.is_boundary,
@@ -60,6 +62,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         couplings=quietly(lambda: couplings_of(answer, constraints)),
         scope=scope,
     )
+    return errors.added_to(solution) if errors else solution
 
 
 def _saved(answer: Answer, title: str | None) -> "SavedModel":

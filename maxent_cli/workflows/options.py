@@ -1,6 +1,6 @@
 """What the caller may choose, beyond the problem itself."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -39,8 +39,9 @@ class Options:
     # Whether every outcome is wanted where they can be listed, and what is in use that cannot do without them.
     needs_outcomes: bool = True
     writing_outcomes: str | None = None
-    # Picks among the roundings of `integer`, and whether rows are then written once for each of their count.
+    # Picks among the roundings of `integer`, and the chains of `sampling`.
     seed: int | None = None
+    # Whether rows are written once for each of their count.
     expand: bool = False
     # What is in use that cannot take the many answers of `each`, such as `--plot`.
     wanting_one_answer: str | None = None
@@ -48,3 +49,5 @@ class Options:
     solve: bool = True
     # True refuses, before solving it, a problem whose answer cannot be saved.
     for_prediction: bool = False
+    # Told in a few words what a long solve is doing.
+    progress: Callable[[str], None] = field(default=lambda _: None, compare=False)

@@ -40,10 +40,12 @@ class _Trial:
     model: Model
     left: float
     right: float
+    # The sides' Monte Carlo error, within which an estimate cannot tell them apart.
+    doubt: float
 
     @property
     def gap(self) -> float:
-        return self.left - self.right
+        return 0.0 if abs(self.left - self.right) <= self.doubt else self.left - self.right
 
 
 @dataclass
@@ -107,7 +109,8 @@ class _Search:
         left, right = (queries[side].value for side in _SIDES)
         if left is None or right is None:
             raise _Undefined
-        return self._trials.setdefault(place, _Trial(place, model, left, right))
+        doubt = math.hypot(*(queries[side].mc_error or 0.0 for side in _SIDES))
+        return self._trials.setdefault(place, _Trial(place, model, left, right, doubt))
 
     def _value_at(self, place: float) -> float:
         return self._start * math.exp(place)

@@ -11,7 +11,7 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.stages import Stages
 from maxent_cli.backends.factors.columns import Columns
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
 
@@ -85,23 +85,8 @@ class Program:
         unit = (np.arange(len(self.targets.low)) == column).astype(np.float64)
         return -self.highest(-unit)[0], self.highest(unit)[0]
 
-    @cached_property
-    def _slack(self) -> Floats:
-        return self.targets.rounding + 2 * ROUNDING * self.columns.sizes
-
     def beyond_reach(self) -> Floats:
-        """+1 where a target is above its own feature's range, −1 where it is below, else 0."""
-        (least, greatest), targets, slack = (
-            self.reach,
-            self.targets,
-            self._slack + settings.SCORE_ROUNDING * 2 * self.columns.sizes,
-        )
-        return ((targets.low > greatest + slack).astype(np.float64) - (targets.high < least - slack)) * targets.hard
+        return self.columns.beyond_reach(self.reach, self.targets)
 
     def forcing(self) -> Floats:
-        """A direction that presses on every target at the very end of its feature's range."""
-        (least, greatest), targets = self.reach, self.targets
-        at_top = targets.low >= greatest - targets.rounding - ROUNDING * np.abs(greatest)
-        at_bottom = targets.high <= least + targets.rounding + ROUNDING * np.abs(least)
-        varies = greatest - least > 2 * self._slack
-        return np.where(varies & targets.hard, (at_top.astype(np.float64) - at_bottom) / (greatest - least), 0.0)
+        return self.columns.forcing(self.reach, self.targets)

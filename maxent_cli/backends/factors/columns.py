@@ -5,7 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.targets import Targets
+
+# Of a feature's size: the rounding that summing its tables can gather. A target must be further out to be refuted.
+_REACH_ROUNDING = 8e-15
 
 
 class Columns:
@@ -73,3 +77,19 @@ class Columns:
         values = np.where(held, self._values, np.nan)
         least, greatest = (self._by_column(end(self._by_piece(values, end), unstored)) for end in (np.fmin, np.fmax))
         return least, greatest
+
+    def _slack(self, targets: Targets) -> Floats:
+        return targets.rounding + 2 * ROUNDING * self.sizes
+
+    def beyond_reach(self, reach: tuple[Floats, Floats], targets: Targets) -> Floats:
+        """+1 where a target is above its own feature's range, −1 where it is below, else 0."""
+        (least, greatest), slack = reach, self._slack(targets) + _REACH_ROUNDING * self.sizes
+        return ((targets.low > greatest + slack).astype(np.float64) - (targets.high < least - slack)) * targets.hard
+
+    def forcing(self, reach: tuple[Floats, Floats], targets: Targets) -> Floats:
+        """A direction that presses on every target at the very end of its feature's range."""
+        least, greatest = reach
+        at_top = targets.low >= greatest - targets.rounding - ROUNDING * np.abs(greatest)
+        at_bottom = targets.high <= least + targets.rounding + ROUNDING * np.abs(least)
+        varies = greatest - least > 2 * self._slack(targets)
+        return np.where(varies & targets.hard, (at_top.astype(np.float64) - at_bottom) / (greatest - least), 0.0)

@@ -33,7 +33,9 @@ class LocalConflicts(ConflictSearch):
             return None
         column = int((constraints.row_of_column == row).argmax())
         means = (float(end[column] + self._graph.centres[column]) for end in self._reach)
-        low, high = (group.as_stated(mean) if isinstance(group, Claim) else constraints.units[row] * mean for mean in means)
+        low, high = (
+            group.as_stated(mean) if isinstance(group, Claim) else constraints.units[row] * mean for mean in means
+        )
         return float(low), float(high)
 
     def _spreads(self) -> Floats:

@@ -73,7 +73,10 @@ def _answer(
     outcomes = passed.chains.values[:, : settings.SPOT_CHECKS].astype(np.intp)
     if not tables_agree(model, graph, outcomes, settings.SPOT_CHECK_SHARE):
         return _failure(steps, "the model's tables do not match its expressions", None, "this is a bug in maxent")
-    log_p, anneal = program.smoothed_log_p(passed.run), partial(log_z_by_batch, random=random, progress=request.progress)
+    log_p, anneal = (
+        program.smoothed_log_p(passed.run),
+        partial(log_z_by_batch, random=random, progress=request.progress),
+    )
     log_zs = anneal(program.gibbs, program.scores(multipliers), program.allowed.cells, log_p)
     if log_zs is None:
         hint = "the model is near a phase transition, or has a mode that is hard to reach"

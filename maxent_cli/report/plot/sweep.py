@@ -35,7 +35,7 @@ class SweepCurves:
     def add(self, solution: Solution) -> None:
         point = len(self._points)
         self._points.append(swept_value(solution))
-        if solution.status != "solved" or solution.entropy is None:
+        if not solution.has_answer or solution.entropy is None:
             return
         self._entropy_name = ENTROPY_NAMES[solution.entropy.kind]
         self._entropy[point] = solution.entropy.nats

@@ -8,9 +8,9 @@ from rich.text import Text
 from maxent_cli.report.highlights import reweights_a_sample, strongest
 from maxent_cli.report.text.layout import ACCENT, QUIET, Cell, asides, grid, styled
 from maxent_cli.report.verdict import MARGIN_NOTE
-from maxent_cli.report.wording import ABSENT, decimals, number, precise
+from maxent_cli.report.wording import ABSENT, decimals, number, precise, to_error, with_error
 from maxent_cli.results.solution import Constraints, Solution
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 
 # Up to the first number, all are shown; past it, the second.
 MOST, SOME = 30, 15
@@ -30,7 +30,7 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     shown = shown if whole else strongest(constraints, SOME)
     columns: dict[str, list[Cell]] = {
         "constraint": [constraints.label(index) for index in shown.tolist()],
-        "λ": [styled(multiplier_text(value), ACCENT) for value in constraints.signed_multipliers[shown]],
+        "λ": [styled(text, ACCENT) for text in multiplier_texts(constraints, shown)],
     }
     if constraints.se is not None and np.isfinite(constraints.se[shown]).any():
         columns["se"] = [decimals(value) for value in constraints.se[shown]]
@@ -43,6 +43,11 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     if constraints.achieved_integer is not None:
         columns["by counts"] = [precise(value) for value in constraints.achieved_integer[shown]]
     columns["residual"] = [styled(number(value, 2), QUIET) for value in residuals[shown]]
+    if constraints.mc_error is not None:
+        for name, values, write in (("achieved", achieved, with_error), ("residual", residuals, to_error)):
+            for at, row in enumerate(shown.tolist()):
+                if (error := constraints.mc_error[row]) > 0:
+                    columns[name][at] = styled(write(values[row], error), QUIET if name == "residual" else "")
     lines = grid(list(columns), zip(*columns.values(), strict=True), "<" + ">" * (len(columns) - 1), width)
     remarks = [] if whole else [_left_out(constraints, residuals)]
     remarks += [f"{each.message}." for each in solution.diagnostics if each.code == MARGIN_NOTE]
@@ -56,7 +61,19 @@ def _residuals(constraints: Constraints) -> Floats:
     return np.where(np.abs(constraints.residual) <= rounding, 0.0, constraints.residual)
 
 
-def multiplier_text(multiplier: float) -> str:
+def multiplier_texts(constraints: Constraints, rows: Indices) -> list[str]:
+    multipliers = constraints.signed_multipliers[rows]
+    if constraints.mc_error is None or constraints.spread is None:
+        return [*map(_multiplier_text, multipliers)]
+    # A mean moves by its variance for each unit of λ, so an estimate's λ is in doubt by at least this.
+    doubts = np.nan_to_num(constraints.mc_error[rows] / np.maximum(constraints.spread()[rows] ** 2, 1e-300))
+    return [
+        to_error(value, doubt) if value and 0 < doubt < abs(value) + 1 < math.inf else _multiplier_text(value)
+        for value, doubt in zip(multipliers, doubts, strict=True)
+    ]
+
+
+def _multiplier_text(multiplier: float) -> str:
     return "+∞" if multiplier == math.inf else "−∞" if multiplier == -math.inf else decimals(multiplier)
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from maxent_cli.diagnostics import counted
 from maxent_cli.report.text.layout import ACCENT, HEADING, INDENT, QUIET, Cell, asides, grid, line, styled
-from maxent_cli.report.wording import ABSENT, number, precise
+from maxent_cli.report.wording import ABSENT, number, precise, with_error
 from maxent_cli.results.solution import Query, Solution
 
 MOST_ROWS = 60
@@ -50,7 +50,9 @@ def design_lines(solution: Solution, width: int) -> list[Text]:
 
 
 def value_cell(query: Query, write: Writer = precise) -> Text:
-    return styled("undefined", QUIET) if query.value is None else styled(write(query.value), ACCENT)
+    if query.value is None:
+        return styled("undefined", QUIET)
+    return styled(with_error(query.value, query.mc_error) if query.mc_error else write(query.value), ACCENT)
 
 
 def _writer(queries: Sequence[Query]) -> Writer:

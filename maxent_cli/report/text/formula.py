@@ -9,7 +9,7 @@ from rich.text import Text
 from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.highlights import outcome_variables
 from maxent_cli.report.text.layout import ACCENT, INDENT, asides, flow, line, styled
-from maxent_cli.report.wording import decimals, number, precise
+from maxent_cli.report.wording import decimals, number, precise, with_error
 from maxent_cli.results.solution import Solution
 
 MOST_TERMS = 6
@@ -60,9 +60,15 @@ def _exponential(solution: Solution, *, conditional: bool) -> list[str]:
     first, *rest = factors or ["1"]
     if conditional:
         return [f"= {first}", *rest, "/ Z(context)"]
+    error = solution.log_z_error
     if solution.log_z is None:
         return [f"∝ {first}", *rest]
-    return [f"= {first}", *rest, "/ Z,", f" log Z = {decimals(solution.log_z)}"]
+    return [
+        f"= {first}",
+        *rest,
+        "/ Z,",
+        f" log Z = {with_error(solution.log_z, error) if error else decimals(solution.log_z)}",
+    ]
 
 
 def _occupation(solution: Solution, sign: str) -> list[str]:

@@ -24,7 +24,13 @@ def entropy_lines(solution: Solution, width: int) -> list[Text]:
         rows.append(_information("KL", solution.kl, "from the prior" if solution.prior else "from the uniform"))
     if solution.fit is not None and solution.fit.log_likelihood is not None:
         mean = f"mean of {number(solution.fit.n)} observations"
-        rows.append(_information("log-likelihood", Information(solution.fit.log_likelihood), mean))
+        rows.append(
+            _information(
+                "log-likelihood",
+                Information(solution.fit.log_likelihood, mc_error=solution.log_z_error or entropy.mc_error),
+                mean,
+            )
+        )
     lines = grid(None, rows, "<>><", width)
     if entropy.kind == "differential":
         lines += asides("Differential entropy may be negative, and changes with the units.", width)
@@ -37,5 +43,9 @@ def _log_of_count(nats: float) -> str:
 
 
 def _information(name: str, information: Information, remark: str, style: str = "") -> list[Cell]:
-    amounts = (f"{information_text(information.nats)} nats", f"{information_text(information.bits)} bits")
+    error = information.mc_error or 0.0
+    amounts = (
+        f"{information_text(information.nats, error)} nats",
+        f"{information_text(information.bits, error / math.log(2))} bits",
+    )
     return [*(styled(text, style) for text in (name, *amounts)), styled(remark, QUIET)]

@@ -60,7 +60,7 @@ class TextReport(Report):
 
 
 def solution_lines(solution: Solution, distribution: Distribution | None, width: int) -> list[Text]:
-    if solution.status != "solved":
+    if not solution.has_answer:
         return paragraphs(trace_lines(solution, width), _heading(solution), expect_lines(solution))
     return paragraphs(
         trace_lines(solution, width),
@@ -85,7 +85,7 @@ def _heading(solution: Solution) -> list[Text]:
         facts.append(counted(len(solution.constraints), "constraint"))
     if solution.solver and solution.solver.iterations:
         facts.append(counted(solution.solver.iterations, f"{solution.solver.method.replace('newton', 'Newton')} step"))
-    status = styled(status_text(solution), GOOD if solution.status == "solved" else BAD)
+    status = styled(status_text(solution), GOOD if solution.has_answer else BAD)
     lines = [styled(problem_name(solution), HEADING), line(status, *(styled(f" · {fact}", QUIET) for fact in facts))]
     return [*lines, styled(f"with {listed_params(solution)}", QUIET)] if solution.params else lines
 

@@ -1,12 +1,13 @@
 """A sweep as one table, a row for each point as it is solved."""
 
+import numpy as np
 from rich.cells import cell_len
 from rich.text import Text
 
-from maxent_cli.report.text.constraints import multiplier_text
+from maxent_cli.report.text.constraints import multiplier_texts
 from maxent_cli.report.text.layout import BAD, GAP, HEADING, QUIET, aligned, asides, line, styled, table_width
 from maxent_cli.report.verdict import solve_exit_code
-from maxent_cli.report.wording import decimals, information_text, number, status_text, swept_value, value_text
+from maxent_cli.report.wording import decimals, information_text, number, status_text, swept_value, to_error, value_text
 from maxent_cli.results.solution import Solution
 
 CELL_WIDTH = 8
@@ -31,7 +32,7 @@ class SweepTable:
     def add(self, solution: Solution) -> list[Text]:
         if self._header:
             return [self._row(solution)]
-        if solution.status != "solved":
+        if not solution.has_answer:
             self._waiting.append(solution)
             return []
         self._choose_columns(solution)
@@ -63,16 +64,19 @@ class SweepTable:
 
     def _row(self, solution: Solution) -> Text:
         cells = [value_text(swept_value(solution))]
-        if solution.status != "solved":
+        if not solution.has_answer:
             return line(aligned([line(cells[0])], self._widths()[:1], ">"), GAP, styled(status_text(solution), BAD))
         cells += [text for _, text in _measures(solution)]
         if solution.constraints is not None:
-            cells += map(multiplier_text, solution.constraints.signed_multipliers[: self._multipliers])
+            cells += multiplier_texts(
+                solution.constraints, np.arange(min(self._multipliers, len(solution.constraints)))
+            )
         cells = (cells + [""] * len(self._header))[: len(self._header)]
         row = aligned([line(cell) for cell in cells], self._widths(), ">" * len(cells))
         if solve_exit_code(solution):
             return line(row, GAP, styled("expect failed", BAD))
-        return line(row, GAP, styled("boundary", QUIET)) if solution.boundary else row
+        remarks = ["estimated"] * (solution.status == "estimated") + ["boundary"] * bool(solution.boundary)
+        return line(row, GAP, styled(", ".join(remarks), QUIET)) if remarks else row
 
 
 def _identity(solution: Solution) -> object:
@@ -81,11 +85,14 @@ def _identity(solution: Solution) -> object:
 
 def _measures(solution: Solution) -> list[tuple[str, str]]:
     measures = [
-        ("entropy", information_text(solution.entropy.nats if solution.entropy else None)),
-        ("KL", information_text(solution.kl.nats if solution.kl else None)),
+        (name, to_error(own.nats, own.mc_error) if own and own.mc_error else information_text(own and own.nats))
+        for name, own in (("entropy", solution.entropy), ("KL", solution.kl))
     ]
     for name, query in solution.queries.items():
-        measures.append((name, decimals(query.value)))
+        value, error = query.value, query.mc_error
+        measures.append((name, to_error(value, error) if value is not None and error else decimals(value)))
+        if solution.status == "estimated":
+            measures.append(("±", to_error(error, error) if error else number(error)))
         if solution.design:
             measures.append(("se", decimals(query.se)))
         if query.low is not None or query.high is not None:

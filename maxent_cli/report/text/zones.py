@@ -73,7 +73,9 @@ class ZoneSummary:
     def __init__(self, first: Solution) -> None:
         assert first.zone is not None
         self._first, self._zones = first, first.zone.zones
+        # By status: the rows without an answer, and those with one.
         self._statuses: Counter[str] = Counter()
+        self._answered: Counter[str] = Counter()
         self._ranges: dict[str, _Range] = {}
         self._few: list[tuple[str, dict[str, str]]] = []
         self._failures: list[list[Cell]] = []
@@ -85,10 +87,10 @@ class ZoneSummary:
 
     def add(self, solution: Solution) -> None:
         name = str(solution.each)
-        self._statuses[str(solution.status).replace("_", " ")] += 1
+        (self._answered if solution.has_answer else self._statuses)[str(solution.status).replace("_", " ")] += 1
         if solve_exit_code(solution):
             self._add_failure(name, solution)
-        if solution.status != "solved":
+        if not solution.has_answer:
             return
         figures = _figures(solution)
         for figure, value in figures.items():
@@ -96,7 +98,9 @@ class ZoneSummary:
                 (self._ranges.get(figure) or self._ranges.setdefault(figure, _Range())).add(value, name)
         if len(self._zones) <= FEW_ROWS:
             errors = {
-                key: f" ± {number(query.se, 3)}" for key, query in solution.queries.items() if query.se is not None
+                key: f" ± {number(error, 3)}"
+                for key, query in solution.queries.items()
+                if (error := query.mc_error or query.se) is not None
             }
             self._few.append((name, {key: _shown(value) + errors.get(key, "") for key, value in figures.items()}))
         if (table := solution.constraints) is not None:
@@ -108,7 +112,7 @@ class ZoneSummary:
     def _add_failure(self, name: str, solution: Solution) -> None:
         self._failed += 1
         if len(self._failures) < MOST_FAILURES:
-            status = "expect failed" if solution.status == "solved" else str(solution.status).replace("_", " ")
+            status = "expect failed" if solution.has_answer else str(solution.status).replace("_", " ")
             reason = next((found.message for found in solution.diagnostics if found.severity == "error"), "")
             self._failures.append([name, styled(status, BAD), reason])
 
@@ -128,11 +132,9 @@ class ZoneSummary:
         )
 
     def _heading(self) -> list[Text]:
-        solved, first = self._statuses["solved"], self._first
-        verdict = f"{solved:,} of {counted(len(self._zones), 'row')} solved"
-        others = [
-            styled(f" · {count:,} {status}", BAD) for status, count in self._statuses.items() if status != "solved"
-        ]
+        solved, first = self._answered.total(), self._first
+        verdict = f"{solved:,} of {counted(len(self._zones), 'row')} {' or '.join(self._answered) or 'solved'}"
+        others = [styled(f" · {count:,} {status}", BAD) for status, count in self._statuses.items()]
         lines = [
             styled(problem_name(first), HEADING),
             line(styled(verdict, GOOD if solved == len(self._zones) else BAD), *others),
@@ -160,7 +162,7 @@ class ZoneSummary:
         return grid(["", "least", "", "mean", "greatest", ""], ranges, "<><>><", width)
 
     def _miss_lines(self, misses: _Misses, heading: str, subject: str, width: int) -> list[Text]:
-        if not (solved := self._statuses["solved"]):
+        if not (solved := self._answered.total()):
             return []
         verdict = (
             f"miss a target in {misses.rows:,} of {counted(solved, 'solved row')}"
