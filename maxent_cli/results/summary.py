@@ -33,7 +33,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     scope = ResultScope(model.names, answer.measure, figures)
     queries = answer_queries(model, scope, findings)
     errors = McErrors(answer.batches, constraints) if answer.batches else None
-    expect = judge_expectations(model, scope, findings, errors and errors.of)
+    expect = judge_expectations(model, scope, findings, errors.of if errors else None)
     add_notes(answer, findings)
     is_quantum = model.statistics != "boltzmann"
     quietly = np.errstate(all="ignore")

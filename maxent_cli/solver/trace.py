@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.newton.oracle import Point, dual_gradient, dual_value
+from maxent_cli.solver.newton.oracle import Evaluation, dual_gradient, dual_value
 from maxent_cli.solver.targets import Targets
 
 # More multipliers than this would not fit on a line.
@@ -30,10 +30,10 @@ class Trace:
     def phase(self, text: str) -> None:
         """Says why the next line starts afresh."""
 
-    def record(self, point: Point, targets: Targets, step: float | None = None) -> None:
+    def record(self, point: Evaluation, targets: Targets, step: float | None = None) -> None:
         pass
 
-    def close(self, point: Point, targets: Targets) -> None:
+    def close(self, point: Evaluation, targets: Targets) -> None:
         """Makes sure that the answer is the last line."""
 
 
@@ -50,14 +50,14 @@ class KeptTrace(Trace):
     def phase(self, text: str) -> None:
         self._note = text
 
-    def record(self, point: Point, targets: Targets, step: float | None = None) -> None:
+    def record(self, point: Evaluation, targets: Targets, step: float | None = None) -> None:
         residual = np.abs(dual_gradient(point, targets) * self._units[self._row_of_column]).max(initial=0)
         by_row = np.bincount(self._row_of_column, point.multipliers, len(self._units)) + 0.0
         shown = tuple(by_row.tolist()) if len(by_row) <= MOST_MULTIPLIERS else ()
         self.lines.append(TraceLine(dual_value(point, targets), float(residual), step, shown, self._note))
         self._note = None
 
-    def close(self, point: Point, targets: Targets) -> None:
+    def close(self, point: Evaluation, targets: Targets) -> None:
         if not self.lines or self.lines[-1].dual != dual_value(point, targets):
             self.record(point, targets)
         self._note = None

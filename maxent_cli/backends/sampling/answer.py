@@ -144,7 +144,7 @@ class SampledAnswer(Answer):
 
     def log_p_of_data(self) -> Floats:
         program, gibbs, values = self.program, self.program.gibbs, values_of_data(self.model)
-        scores, forbidden = program.scores(self.fit.multipliers), ~program.allowed.cells * 1.0
+        scores, forbidden = program.scores(self.fit.multipliers), (~program.allowed.cells).astype(np.float64)
         blocks = np.array_split(np.maximum(values, 0), math.ceil(values.size / settings.BLOCK), axis=1)
         totals = [
             np.where(gibbs.totals(forbidden, rows) > 0, -np.inf, gibbs.totals(scores, rows))

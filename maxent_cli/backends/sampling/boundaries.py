@@ -44,7 +44,7 @@ def allowed_cells(model: Model) -> Allowed | Failure:
     conflicts = LocalConflicts(model, columns, by_prior)
     for _ in range(settings.MOST_PASSES):
         if (beyond := columns.beyond_reach(columns.bounds(cells), targets)).any():
-            return conflicts.failure([*directions, beyond * (np.cumsum(beyond != 0) == 1)])
+            return conflicts.explained([*directions, beyond * (np.cumsum(beyond != 0) == 1)])
         direction, emptied = _at_an_end(columns, graph.scopes, cells, targets)
         if not emptied.any():
             direction, emptied = _implied(columns, graph.scopes, cells, targets)
@@ -53,15 +53,15 @@ def allowed_cells(model: Model) -> Allowed | Failure:
         directions.append(direction)
         cells, targets = consistent(graph.scopes, cells & ~emptied), targets.tightened(direction)
         if not cells.any():
-            return conflicts.failure(directions)
+            return conflicts.explained(directions)
     claims = model.constraints.claims() if directions else ()
     if starved := [row for claim, row, _ in claims if claim.condition and _rules_out(graph, cells, claim.condition)]:
-        return conflicts.failure(directions, np.array(starved))
+        return conflicts.explained(directions, np.array(starved))
     return Allowed(cells, by_prior, targets, tuple(directions))
 
 
 def consistent(scopes: Scopes, cells: Mask) -> Mask:
-    """Without the values that some table has no cell for, and their cells (arc consistency). None, if a table empties."""
+    """Less the values that some table has no cell for, and their cells (arc consistency). An empty table ends all."""
     cells, count = cells.copy(), len(cells)
     groups = [(shape, numbers, variables) for shape, numbers, variables in scopes.by_shape() if not cells.all()]
     while count > (count := int(cells.sum())):
@@ -116,7 +116,7 @@ def _implied(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) ->
         own, levels = _cells_and_levels(scopes, shape, numbers, variables)
         parts = [(numbers, own), *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ())]
         found = [_equations(columns, owned[tables], places) for tables, places in parts]
-        which, values = (np.concatenate(each, axis=1) for each in zip(*found, strict=True))
+        which, values = np.hstack([each for each, _ in found]), np.hstack([each for _, each in found])
         scale = np.where((which >= 0) & (columns.sizes[which] > 0), columns.sizes[which], np.inf)
         system = np.concatenate([values / scale[:, :, None], np.ones((len(own), 1, own.shape[1]))], axis=1)
         system *= cells[own][:, None, :]
@@ -129,7 +129,9 @@ def _implied(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) ->
         doubt = np.einsum("tce,te->tc", np.abs(weights), rounding) + settings.IMPLIED_ZERO
         if (negative := np.argwhere(is_fixed & (p < -doubt - settings.NEGLIGIBLE))).size:
             table, cell = negative[0]
-            return -np.bincount(np.maximum(which[table], 0), weights[table, cell], columns.count), cells
+            refutation = np.zeros(columns.count)
+            np.subtract.at(refutation, which[table], weights[table, cell])
+            return refutation, cells
         tables, places = np.nonzero(is_fixed & (np.abs(p) <= doubt))
         emptied[own[tables, places]] = True
         np.subtract.at(direction, which[tables], weights[tables, places])

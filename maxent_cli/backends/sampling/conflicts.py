@@ -18,7 +18,7 @@ class LocalConflicts(ConflictSearch):
         super().__init__(model)
         self._graph, self._features, self._reach = factor_graph(model), columns, columns.bounds(cells)
 
-    def failure(self, directions: Sequence[Floats], also: Indices | None = None) -> Failure:
+    def explained(self, directions: Sequence[Floats], also: Indices | None = None) -> Failure:
         conflict, diagnostics = self.explain(tuple(directions), also)
         return Failure("infeasible", tuple(diagnostics), conflict)
 

@@ -1,7 +1,7 @@
 """Newton's direction from a sample: conjugate gradients on its covariance, damped by the independent model's.
 
 A sample has fewer outcomes than a large model has columns, so its covariance is right only in the strongest directions.
-That of independent variables is known exactly: it splits into main effects and each table's interaction (Hoeffding 1948).
+Under independence it is known exactly, and splits into main effects and each table's interaction (Hoeffding 1948).
 """
 
 import math
@@ -90,7 +90,7 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_ar
 
     # Centring would fill in a long domain's rows, and the ridge and the sample make up for going without.
     sizes = np.array(scopes.sizes)
-    is_short = np.repeat(sizes**2 * len(sizes) <= settings.MOST_BLOCK_ENTRIES, sizes)
+    is_short = np.repeat(sizes <= math.sqrt(settings.MOST_BLOCK_ENTRIES / len(sizes)), sizes)
     own = sparse.csr_array((is_short * 1.0, (levels, np.repeat(np.arange(len(sizes)), sizes))))
     own.eliminate_zeros()
     centring = sparse.diags_array(np.sqrt(p)) @ (sparse.eye_array(len(p)) - own @ (own.T * p))

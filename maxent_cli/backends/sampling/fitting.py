@@ -127,7 +127,7 @@ class Fitting:
         totals -= totals.mean()
         slope, bend = here.gaps @ direction, program.targets.variance @ direction**2
         # The second is for what the sample has not seen.
-        spread = max(totals.std(), math.sqrt(max(direction @ independent.times(direction), 0.0)))
+        spread = max(totals.std(), math.sqrt(abs(direction @ independent.times(direction))))
         largest = _widest_range(scores, program) / settings.MOST_CELL_STEP
         step = 1 / max(1 / settings.STEP, spread / reach, largest)
         for _ in range(settings.MOST_HALVINGS):

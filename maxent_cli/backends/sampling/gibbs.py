@@ -39,7 +39,7 @@ class Run:
 
     @cached_property
     def marginals(self) -> Floats:
-        return self.shares.mean(axis=1)
+        return np.asarray(self.shares.mean(axis=1))
 
 
 def work_of(scopes: Scopes) -> tuple[float, bool]:
@@ -125,7 +125,8 @@ class Gibbs:
                 drawn = _drawn(tables.conditional(singles, chains.values), random)
                 chains.values[list(block)] = tables.combinations[:, drawn]
             if couplings:
-                return self._sweep_with_pairs(chains, singles, *couplings, random)
+                self._sweep_with_pairs(chains, singles, *couplings, random)
+                return
             for variable, tables in self._own.items():
                 chains.values[variable] = _drawn(tables.conditional(singles, chains.values), random)
 

@@ -73,7 +73,7 @@ class Pairs:
     def grams(self, indicators: Singles) -> Singles:
         """Σ xxᵀ for each batch of chains. These are whole numbers, so float32 adds them up exactly."""
         batches = indicators.reshape(self.size, settings.BATCHES, -1).transpose(1, 0, 2)
-        return np.matmul(batches, batches.transpose(0, 2, 1))
+        return np.asarray(batches @ batches.transpose(0, 2, 1))
 
     def counts(self, grams: Singles) -> Floats:
         """Cells × batches."""

@@ -48,7 +48,7 @@ LEAST_WORK = 1e8
 FIRST_SWEEPS, MOST_SWEEPS = 4, 2048
 # The miss is taken for noise when its mean square is within this many times the noise's. At rest that ratio is 1.5.
 SETTLED = 2.5
-# Rounds at one length, fewer if long, after which it doubles anyway: lagging chains look like a miss that no step removes.
+# After so many rounds, or fewer long ones, their length doubles anyway: lagging chains look like a lasting miss.
 MOST_ROUNDS, FEWEST_ROUNDS = 60, 4
 # From this length on, fitting ends if a round does not settle, or doubling it left this share of the noise.
 PATIENT_SWEEPS, LEAST_GAIN = 128, 0.9

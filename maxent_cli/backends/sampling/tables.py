@@ -11,8 +11,8 @@ from maxent_cli.backends.factors.scopes import Scope, Scopes
 from maxent_cli.backends.sampling import settings
 from maxent_cli.solver.arrays import Floats, Indices
 
-# The number of each variable's value, as variables × chains, in the smallest type that holds them.
-Values = NDArray[np.unsignedinteger[Any]]
+# The number of each variable's value, as variables × chains, in the smallest integer type that holds them.
+Values = NDArray[Any]
 Singles = NDArray[np.float32]
 
 

@@ -1,11 +1,22 @@
 """All that Newton's method may ask of a back end: the log-partition A(λ), its derivatives and its support function."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.targets import Targets
+
+
+class Evaluation(Protocol):
+    """As much of a `Point` as the dual's value and gradient take."""
+
+    @property
+    def multipliers(self) -> Floats: ...
+    @property
+    def value(self) -> float: ...
+    @property
+    def means(self) -> Floats: ...
 
 
 class Point(ABC):
@@ -80,10 +91,10 @@ class Oracle(ABC, Generic[P]):
     def at(self, multipliers: Floats) -> P: ...
 
 
-def dual_value(point: Point, targets: Targets) -> float:
+def dual_value(point: Evaluation, targets: Targets) -> float:
     return point.value + targets.penalty(point.multipliers)
 
 
-def dual_gradient(point: Point, targets: Targets) -> Floats:
+def dual_gradient(point: Evaluation, targets: Targets) -> Floats:
     """At an interval's corner, the subgradient nearest to 0."""
     return point.means - targets.effective(point.multipliers, point.means)
