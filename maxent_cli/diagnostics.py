@@ -9,7 +9,7 @@ from typing import Literal
 DEBUG_VARIABLE = "MAXENT_DEBUG"
 
 Severity = Literal["error", "warning", "note"]
-Status = Literal["solved", "infeasible", "no_maximum", "invalid", "not_converged"]
+Status = Literal["solved", "estimated", "infeasible", "no_maximum", "invalid", "not_converged"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,13 @@ class Attempts:
         self._blank = replace(blank, title=title, prior=prior, position=file.document.position)
         self._start: Floats | None = None
         self._request = Request(
-            options.tolerance, options.method, needs_outcomes=options.needs_outcomes, backend=options.backend
+            options.tolerance,
+            options.method,
+            needs_outcomes=options.needs_outcomes,
+            backend=options.backend,
+            needs_bounds=options.bounds,
+            seed=options.seed,
+            progress=options.progress,
         )
 
     def binding(self, params: Mapping[str, str], row: int | None = None) -> Binding:

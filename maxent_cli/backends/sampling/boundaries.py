@@ -114,7 +114,7 @@ def _implied(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) ->
         if math.prod(shape) > settings.MOST_LOCAL_CELLS:
             continue
         own, levels = _cells_and_levels(scopes, shape, numbers, variables)
-        parts = [(numbers, own), *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ())]
+        parts: list[tuple[Indices, Indices]] = [(numbers, own), *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ())]
         found = [_equations(columns, owned[tables], places) for tables, places in parts]
         which, values = np.hstack([each for each, _ in found]), np.hstack([each for _, each in found])
         scale = np.where((which >= 0) & (columns.sizes[which] > 0), columns.sizes[which], np.inf)

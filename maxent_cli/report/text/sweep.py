@@ -85,7 +85,10 @@ def _identity(solution: Solution) -> object:
 
 def _measures(solution: Solution) -> list[tuple[str, str]]:
     measures = [
-        (name, to_error(own.nats, own.mc_error) if own and own.mc_error else information_text(own.nats if own else None))
+        (
+            name,
+            to_error(own.nats, own.mc_error) if own and own.mc_error else information_text(own.nats if own else None),
+        )
         for name, own in (("entropy", solution.entropy), ("KL", solution.kl))
     ]
     for name, query in solution.queries.items():
