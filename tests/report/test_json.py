@@ -52,7 +52,7 @@ def test_what_is_not_finite_is_null():
     constraints = replace(solutions.exact(["x"], [math.nan], [6]), high=np.array([math.inf]))
     result = parsed(solutions.die(constraints=constraints, queries={"q": Query(math.nan, -math.inf, np.float64(1))}))
     assert [result["constraints"][0][key] for key in ("lambda", "low", "high", "sigma")] == [None, 6, None, None]
-    assert result["queries"] == {"q": {"value": None, "low": None, "high": 1, "se": None, "ci": None}}
+    assert result["queries"] == {"q": {"value": None, "low": None, "high": 1, "se": None, "ci": None, "mc_error": None}}
 
 
 def test_floats_round_trip_across_batches():

@@ -114,11 +114,14 @@ def _implied(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) ->
         if math.prod(shape) > settings.MOST_LOCAL_CELLS:
             continue
         own, levels = _cells_and_levels(scopes, shape, numbers, variables)
-        parts: list[tuple[Indices, Indices]] = [(numbers, own), *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ())]
+        parts: list[tuple[Indices, Indices]] = [
+            (numbers, own),
+            *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ()),
+        ]
         found = [_equations(columns, owned[tables], places) for tables, places in parts]
         which, values = np.hstack([each for each, _ in found]), np.hstack([each for _, each in found])
         scale = np.where((which >= 0) & (columns.sizes[which] > 0), columns.sizes[which], np.inf)
-        system = np.concatenate([values / scale[:, :, None], np.ones((len(own), 1, own.shape[1]))], axis=1)
+        system = np.concatenate([values / scale[:, :, None], np.ones((len(own), 1, math.prod(shape)))], axis=1)
         system *= cells[own][:, None, :]
         inverse = np.linalg.pinv(system, settings.NEGLIGIBLE)
         is_fixed = cells[own] & (np.einsum("tce,tec->tc", inverse, system) > 1 - settings.NEGLIGIBLE)
