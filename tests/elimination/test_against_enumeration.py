@@ -75,10 +75,13 @@ def test_outcomes_are_listed_only_when_they_are_wanted(folder):
     assert len(maxent_cli.solve(CHAIN).p) == 2**18
 
 
-def test_enumeration_takes_a_term_that_is_too_wide_for_a_tree(folder, monkeypatch):
+@pytest.mark.parametrize(
+    "awkward", [{"constraints": ["P(sum(v for v in s) = 0) = 0.1"]}, {"prior": "(s[1] - 2) * (s[2] - 2)"}]
+)
+def test_enumeration_takes_what_does_not_split(folder, monkeypatch, awkward):
     monkeypatch.setattr(terms, "MOST_CELLS", 2**10)
-    problem = CHAIN | {"constraints": ["P(sum(v for v in s) = 0) = 0.1"]}
-    assert json.loads(run(folder, problem, "--json", "--summary").stdout)["solver"]["backend"] == "enumeration"
+    found = json.loads(run(folder, CHAIN | awkward, "--json", "--summary").stdout)
+    assert (found["status"], found["solver"]["backend"]) == ("solved", "enumeration")
 
 
 @pytest.mark.parametrize(
