@@ -1,9 +1,10 @@
-"""What the typed numbers leave in doubt about each column's target."""
+"""Each column's rounding, from the typed numbers's target."""
 
 import numpy as np
 
 from maxent_cli.language.rounding import is_whole
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 
@@ -15,18 +16,21 @@ def target_rounding(
     inexact = ~(is_whole(ranges[0]) & is_whole(ranges[1]))
     ends = np.array([low, high])
     is_rounded = np.isfinite(ends) & ~is_whole(ends)
-    sizes, overstated = np.where(is_rounded, np.abs(ends), 0).max(axis=0), np.zeros(len(low), bool)
+    sizes, is_worst_case = np.where(is_rounded, np.abs(ends), 0).max(axis=0), np.zeros(len(low), bool)
     claims = [(claim, columns) for claim, _, columns in constraints.claims() if columns]
     for claim, columns in claims:
         first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
         if claim.condition:
-            sizes[columns], overstated[columns] = end * (end % 1 != 0 or end > 2**53 or inexact[first]), True
+            sizes[columns], is_worst_case[columns] = (
+                end * (end % 1 != 0 or end > settings.LARGEST_EXACT_WHOLE or inexact[first]),
+                True,
+            )
         elif sizes[first] or claim.sigma or inexact[first]:
             # The solver allows for the rounding of a far end by itself, in proportion to its distance.
             sizes[first] = max(end, abs(centres[first]))
             if claim.subject.kind == "sum" and is_finite:  # its terms may have cancelled
                 sizes[first] = max(sizes[first], *np.abs(ranges[:, first]))
-    # A spread is centred on its means, and their doubt moves it in proportion to the distance from them.
+    # A spread is centred on its means, and their rounding moves it in proportion to the distance from them.
     shares, widths = np.zeros(len(constraints)), np.ptp(ranges, axis=0)
     np.maximum.at(shares, constraints.row_of_column, sizes / np.where(widths > 0, widths, np.inf))
     shares[[row for claim, row, _ in constraints.claims() if claim.needs]] = 0  # an SD is no centre
@@ -36,7 +40,7 @@ def target_rounding(
             variance = min(abs(claim.as_mean(end)) for end in (claim.low, claim.high))
             typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
             sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
-            overstated[columns] |= claim.kind == "Cov"
+            is_worst_case[columns] |= claim.kind == "Cov"
     # A target this large may be whole only because float64 has no digits left for its fraction.
-    coarse = np.abs(centres) > 2**40
-    return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(centres))), overstated
+    coarse = np.abs(centres) > settings.COARSE_TARGET
+    return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(centres))), is_worst_case

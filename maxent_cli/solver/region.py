@@ -5,11 +5,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
-
-# Limits come from the prior's logarithm, and are good to about this share. Those that miss the total by less meet it.
-TOTAL_ROUNDING = 1e-13
-_NARROW_GROUP = 32
 
 
 @dataclass(frozen=True)
@@ -26,9 +23,9 @@ class Region:
 
     @staticmethod
     def boxed(lower: Floats, upper: Floats) -> "Region":
-        if lower.sum() >= 1 - TOTAL_ROUNDING:
+        if lower.sum() >= 1 - settings.TOTAL_ROUNDING:
             upper = lower
-        elif upper.sum() <= 1 + TOTAL_ROUNDING:
+        elif upper.sum() <= 1 + settings.TOTAL_ROUNDING:
             lower = upper
         return Region(np.ones(1), lower < upper, lower, upper)
 
@@ -61,7 +58,7 @@ class Region:
             return np.asarray(values.max(keepdims=True))
         table = values.reshape(-1, self.width)
         # NumPy reduces a short last axis slowly.
-        is_narrow = self.width <= _NARROW_GROUP < len(table)
+        is_narrow = self.width <= settings.NARROW_GROUP < len(table)
         return np.asarray(reduce(np.maximum, table.T) if is_narrow else table.max(axis=1))
 
     def each(self, by_group: Floats) -> Floats:
@@ -72,7 +69,11 @@ class Region:
         """exp(logs + small_part) scaled to each group's share, and the log of its sum. A lone `logs` is reused."""
         p = logs if small_part is None else logs + small_part
         peaks = self.peaks(p)
-        if small_part is not None and len(peaks) == 1 and 1e3 < abs(peaks[0]) < 1e15:
+        if (
+            small_part is not None
+            and len(peaks) == 1
+            and settings.LARGE_LOG_PRIOR < abs(peaks[0]) < settings.WHOLE_LOG_PRIOR
+        ):
             p = logs - peaks + small_part  # a prior such as 1/x! would round the scores away
         else:
             p -= self.each(peaks)
@@ -110,12 +111,12 @@ class Region:
     def highest(self, scores: Floats) -> float:
         return float(self.best(scores)[0] @ scores)
 
-    def doubt(self, scores: Floats) -> float:
+    def rounding_of_highest(self, scores: Floats) -> float:
         """How far the rounding of the limits may have moved `highest`."""
         if self.lower is None:
             return 0.0
         p, level = self.best(scores)
-        return TOTAL_ROUNDING * float(p @ np.abs(scores - level))
+        return settings.TOTAL_ROUNDING * float(p @ np.abs(scores - level))
 
     def inner_point(self) -> Floats:
         """A distribution that is strictly within the limits of every movable outcome."""

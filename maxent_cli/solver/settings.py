@@ -61,8 +61,6 @@ STALE_HESSIAN_CHANGE: Final = 1e-3
 
 # Enough halvings to go from a whole step to one that float64 cannot tell from none.
 LINE_SEARCH_TRIALS: Final = 70
-# Between the points where outcomes leave their limits the dual can be straight, and Newton's step far too short.
-LONGEST_STEP_UNDER_LIMITS: Final = 1e6
 # The usual constants of the Wolfe conditions for Newton's method.
 SUFFICIENT_DECREASE: Final = 1e-4
 CURVATURE_CONDITION: Final = 0.9
@@ -213,3 +211,245 @@ LP_FAINT: Final = 1e-4
 CLASH_TOLERANCE: Final = 1e-10
 # In this unit HiGHS' tolerance is a probability of 1e-14, about the finest that its arithmetic can keep.
 LP_MAGNIFIED_UNIT: Final = 1e-4
+# The finest that HiGHS accepts.
+LP_TOLERANCE: Final = 1e-10
+# Rounding below the first changes nothing that HiGHS can see, and an amount above the second is clear to it.
+LP_UNSEEN: Final = LP_TOLERANCE / 100
+LP_CLEAR: Final = 10 * LP_TOLERANCE
+# Rows are scaled so that, where their entries allow, their rounding stays below this.
+LP_SCALED_ROUNDING: Final = LP_TOLERANCE / 10
+# HiGHS drops smaller entries, and cannot be set to keep them.
+LP_LEAST_ENTRY: Final = 1e-12
+# Under caps, probability is counted in typical weights; a smaller unit would put the rows' rounding past the tolerance.
+LP_LEAST_UNIT: Final = 1e-4
+# Rows share the slack by their rounding, but none has less than this share of the widest, or the basis is ill-
+# conditioned.
+LP_LEAST_SLACK_SHARE: Final = 1e-3
+# A price below this share of the largest is rounding, and would put an innocent constraint in a conflict.
+LP_PRICE_NOISE: Final = 1e-11
+# Otherwise column generation starts from two outcomes a row, within these limits, and adds at least the third at a
+# time.
+LP_MOST_FIRST_OUTCOMES: Final = 2000
+LP_LEAST_FIRST_OUTCOMES: Final = 50
+LP_LEAST_BATCH: Final = 20
+# Past this, the rows are a margin's cells, and prices alone would take hundreds of rounds to give each an outcome.
+LP_MANY_ROWS: Final = 500
+# A program with more rows, or constraints × contexts, would use up its budget before its first answer.
+LP_MOST_ROWS: Final = 100_000
+LP_MOST_CROSSED: Final = 20_000_000
+# Entries that are made dense at a time: 32 MB.
+LP_CHUNK_CELLS: Final = 2**22
+
+# Ranges of moments
+
+# Dinkelbach's method visits a new vertex in each round, and takes under ten in practice.
+MOST_RATIO_ROUNDS: Final = 60
+# The linear program cannot tell a rarer condition from an impossible one.
+LEAST_RESOLVED_CHANCE: Final = 1e-11
+# A bound below this share of its terms is the program's rounding of 0.
+BOUND_NOISE: Final = 1e-13
+# Any typical value will do as a centre, so it is the median of this many.
+CENTRE_SAMPLE: Final = 1000
+# Under caps the simplex method moves one outcome a pivot. Past this many, a warm start from Newton's method pays.
+MOST_TO_PIVOT: Final = 10_000
+# That start tilts the entropy this often, each time harder, up to about 200 standard deviations. It need not be exact.
+TILTS: Final = 3
+TILT_GROWTH: Final = 6.0
+TILT_TOLERANCE: Final = 1e-4
+# Under caps each moment's exact range takes a sort. With more feature values than this, a wider bound is used.
+EXACT_RANGES_UP_TO: Final = 2_000_000
+
+# Faces
+
+# Relative to the size of their terms, scores closer than the first are level, and further than the second are apart. A
+# direction that was found by iterating is good to about the first.
+LEVEL_SCORES: Final = 1e-12
+APART_SCORES: Final = 1e-7
+# Conditional targets are put in this many classes by their rounding, since each class costs a pass.
+ROUNDING_CLASSES: Final = 8
+# An outcome with less than this share of its group, or within the second of a cap, may be at its limit but for
+# rounding.
+NEGLIGIBLE_WEIGHT: Final = 1e-13
+NEAR_A_CAP: Final = 1e-8
+# Rounded targets can leave this many times their rounding on outcomes that ought to have nothing.
+ROUNDING_GAIN: Final = 100
+# A flat direction that changes no score by this share of its terms is only a dependence among the features.
+VISIBLE_CHANGE: Final = 1e-6
+# A leaving outcome's log p falls by about 1 a step, and a staying one's by less than this.
+STAYING_CHANGE: Final = 1e-2
+# A direction that moves no score by more than this is what was left of convergence, not a drift.
+LEAST_DRIFT: Final = 1e-4
+# An outcome that falls by less than this share of the steepest may be staying.
+LEAST_FALL: Final = 1e-9
+# An entry below this share of a direction's largest is left over from the last Newton step.
+DIRECTION_NOISE: Final = 1e-7
+# A mean this many standard deviations from an end of its interval may be active, though its multiplier is 0.
+AT_AN_END: Final = 1e-9
+# Each projection adds outcomes to the level ones or drops noise. Two or three are usual, and each costs a Hessian.
+MOST_LEVELLINGS: Final = 12
+# Thinning the constraints that force a face costs a test for each, and a linear program for each up to this many
+# entries.
+MOST_TO_THIN: Final = 60
+THIN_BY_PROGRAM_UP_TO: Final = 500_000
+# A first run stops with about 1e-8 on what still moves. Outcomes below this share of the heaviest are fitted apart
+# first.
+LIGHT_TAIL: Final = 1e-6
+
+# The Hessian. Its columns are scaled to a root mean square of 1.
+
+# A smaller gradient along a flat direction is rounding.
+FLAT_NOISE: Final = 1e-11
+# A step along a flat direction changes scores by this much, which revives even an outcome that has underflowed.
+FLAT_STEP: Final = 1e3
+# A column with more rounding than this is scaled down, so that it takes up any disagreement and hides no true
+# direction.
+MOST_SCALED_ROUNDING: Final = 1e-10
+# A few hundred roundings. A Gram matrix has its own at the scale of the eigenvalues, after sums over all outcomes.
+LEAST_SINGULAR_VALUE: Final = 1e-13
+LEAST_EIGENVALUE: Final = 1e-11
+# A σ² this near that rounding is added to the covariance's square root, of which the second is the least eigenvalue
+# kept.
+SWAMPED_VARIANCE: Final = 1e-10
+LEAST_EIGENVALUE_BESIDE_NOISE: Final = 1e-13
+# An entry below this share of a step's largest is the eigenvectors' rounding.
+STEP_NOISE: Final = 1e-14
+# A column with more than this share of its square in the null space is dependent.
+DEPENDENT_SHARE: Final = 1e-9
+# An eigenvalue or singular value decomposition takes about this many times k³.
+DECOMPOSITION_WORK: Final = 10
+# One step may spend this on its active set, in rounds between the least and a few for each column. The next step goes
+# on.
+ACTIVE_SET_WORK: Final = 1e9
+LEAST_ACTIVE_SET_ROUNDS: Final = 6
+SPARE_ACTIVE_SET_ROUNDS: Final = 20
+# Products in single precision can give a step to this relative residual.
+SINGLE_PRECISION_ACCURACY: Final = 1e-4
+# For one round of the search for the active set. The next round takes up what is left.
+ACTIVE_SET_ACCURACY: Final = 0.1
+# For projecting on the null space in rounds, with a damping of the second times their squares.
+PROJECTION_ACCURACIES: Final = (1e-8, 1e-4, 1e-2)
+PROJECTION_DAMPING: Final = 1e-2
+# The square root is the safest form. It is always taken below the first; below the second if there are fewer outcomes
+# than columns; and below the last if the Gram matrix loses a direction. The third is for a conditional model's Gram
+# matrix.
+CHEAP_ROOT_WORK: Final = 2e7
+WIDE_ROOT_WORK: Final = 2e8
+CONDITIONAL_GRAM_WORK: Final = 2e9
+AFFORDABLE_ROOT_WORK: Final = 2e10
+# Past these, a decomposition costs more than the passes of conjugate gradients, which are dearer on dense features.
+MOST_GRAM_COLUMNS: Final = 1000
+MOST_DENSE_GRAM_COLUMNS: Final = 3000
+# Entries that are made dense at a time: 16 MB.
+HESSIAN_CHUNK_CELLS: Final = 2**21
+# An outcome that is almost sure of its context still gives the preconditioner this much, to keep it bounded.
+LEAST_VARIANCE_SHARE: Final = 1e-6
+# More variance than this along a flat direction is real: rounding leaves about 1e-30.
+GENTLE_CURVATURE: Final = 1e-20
+# A round lets in at least this many violated intervals, or twice the active set, so a large set is reached in a few.
+FEWEST_ENTERING: Final = 30
+# At the model's minimum, a smaller scaled violation is rounding.
+VIOLATION_NOISE: Final = 1e-15
+# A projected step that is still too long after this many halvings gains little on stopping at the first corner.
+CORNER_HALVINGS: Final = 12
+
+# Entropies and limits
+
+# A trial step may lift a weight to e³ times its group's. Further, and the next Hessian would know of no other outcome.
+LONGEST_RISE: Final = 3.0
+# Beyond this distance from α, an outcome is at its limit to about 13 digits, so a longer step shows nothing new.
+LONGEST_SCORE_CHANGE: Final = 30.0
+# Capped outcomes have no curvature. This much, falling with the square of their distance from the cap, keeps the Newton
+# step defined when nearly all are capped, and in proportion to that distance.
+CAPPED_CURVATURE: Final = 1e-9
+# Limits come from the prior's logarithm, and are good to about this share. Those that miss the total by less meet it.
+TOTAL_ROUNDING: Final = 1e-13
+# A log prior past the first would cost the scores three digits, so its peak comes off before they are added. Past the
+# second it has no fraction left to keep.
+LARGE_LOG_PRIOR: Final = 1e3
+WHOLE_LOG_PRIOR: Final = 1e15
+# A level this roomy never fills, and sums of such capacities do not overflow.
+LARGEST_LOG_CAPACITY: Final = 600
+# A level of fermions this near to full has only rounding for its holes.
+FULL_LEVEL: Final = 1e-15
+# Probabilities that agree to this, ten times the default tolerance, are named as uniform.
+UNIFORM_SPREAD: Final = 1e-9
+
+# Rounding in the typed numbers
+
+# Where a target's rounding is only a worst case, it excuses at most this share of the feature's spread.
+MOST_ROUNDING_ALLOWANCE: Final = 1e-6
+# Float64 holds every whole number up to the first. Past the second, a target may be whole only by rounding.
+LARGEST_EXACT_WHOLE: Final = 2**53
+COARSE_TARGET: Final = 2**40
+# Its square, summed over many outcomes, is still finite.
+LARGEST_FEATURE: Final = 1e150
+# A centre up to this many times its distance from the nearer end costs no digits that matter.
+HARMLESS_OFFSET: Final = 10
+
+# The verifier
+
+# Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one rounding.
+FORM_TOLERANCE: Final = 1e-9
+# And by this many roundings of a score's terms, one for each step that changed it much.
+ROUNDINGS_IN_A_SCORE: Final = 16
+# Near this, a probability has lost its digits.
+LEAST_VERIFIED_P: Final = 1e-300
+# How closely p must sum to 1. Its terms may be millions, each rounded.
+SUM_TOLERANCE: Final = 1e-11
+
+# Iterative scaling
+
+# A check costs about two steps.
+SCALING_STEPS_A_CHECK: Final = 10
+# Each level of the features' sum costs a pass, and more than this hardly tighten the bound.
+MOST_SCALING_LEVELS: Final = 8
+# Sums that are below the first, or agree to the second's decimals, differ only by rounding.
+LEAST_SCALING_LEVEL: Final = 1e-9
+SCALING_LEVEL_DECIMALS: Final = 12
+# One step changes no log p by more than the first, nor aims a mean below the second share of itself, so all stays
+# finite.
+LONGEST_SCALING_RISE: Final = 30.0
+LEAST_SCALING_RATIO: Final = 1e-12
+# The step minimises only a bound, so more digits would save no steps.
+SCALING_ROOT_ACCURACY: Final = 1e-3
+
+# Storage and passes. These change the speed, and no verdict.
+
+# Columns this long are used where they lie, since a copy would double the memory.
+TALL_ROWS: Final = 2**16
+# Rows that fit the cache: for work on one column at a time, and on all at once.
+LONG_BLOCK: Final = 2**17
+SHORT_BLOCK: Final = 2**13
+# A block of a pass fits the cache, but has enough rows for Python's overhead not to show.
+BLOCK_CELLS: Final = 2**16
+LEAST_BLOCK_ROWS: Final = 512
+# On fewer values, handing out the work takes as long as doing it.
+WORTH_THREADS: Final = 2_000_000
+# Fixed, so that sums do not depend on the machine's number of cores.
+THREAD_SHARES: Final = 8
+# NumPy reduces a last axis up to this long more slowly than a loop over it does.
+NARROW_GROUP: Final = 32
+# `bincount` adds in sequence. Over this many rows, its rounding stays far below the tolerance.
+COUNTED_RUN: Final = 4096
+# A cell with more than this share is the total less the others, whose digits its own rounding would swamp.
+DOMINANT_CELL: Final = 0.99
+# From this many rows, small margins share a pass through their crosstab, as long as that fits the first-level cache.
+WORTH_JOINING: Final = 50_000
+MOST_JOINED_CELLS: Final = 1700
+MOST_JOINED_COLUMNS: Final = 100
+# Contexts are split among threads in this many runs, of at least the second.
+CONTEXT_RUNS: Final = 4
+LEAST_CONTEXT_RUN: Final = 4096
+# The product of two is still a normal number in single precision.
+LEAST_SINGLE_WEIGHT: Final = 1e-15
+# A table of the products of pairs of this many terms is 72 MB.
+MOST_FACTOR_TERMS: Final = 3000
+# Short axes are merged up to this length, since NumPy is slow along each of them.
+MERGED_AXIS: Final = 32
+# A product with this many columns takes about as long as summing the axes out one by one.
+MOST_CROSSING: Final = 200
+# The verifier takes a grid's axes in this many runs, so that hundreds of small features share a few passes.
+RUNS_OF_AXES: Final = 4
+# Its rows at a time, to stay in the cache, and about how many operations each value takes.
+VERIFIED_BLOCK: Final = 2**15
+VERIFIED_OPERATIONS: Final = 8

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
-_MOST_LEEWAY = 1e-6
 _LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 
 
@@ -18,7 +18,7 @@ class Targets:
     sigma: Floats  # 0 for a hard constraint
     rounding: Floats  # how far the rounding of the typed numbers may have moved each moment against its ends
     # Where that is only a worst case: a conditional moment, say, shrinks with its condition's probability.
-    overstated: Mask | bool = False
+    is_worst_case: Mask | bool = False
 
     @cached_property
     def is_interval(self) -> Mask:
@@ -38,7 +38,7 @@ class Targets:
         return self.sigma**2
 
     def ends(self, multipliers: Floats) -> Floats:
-        """The end that each multiplier presses on. Where it is 0, any finite number."""
+        """The end that each multiplier's sign makes active. Where it is 0, any finite number."""
         if self.are_points:
             return self.low
         return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, 0.0))
@@ -58,21 +58,23 @@ class Targets:
         return np.abs(effective) + self.variance * np.abs(multipliers) + self.sigma
 
     def admissible(self, multipliers: Floats) -> Floats:
-        """With 0 for any multiplier that presses on an open end."""
+        """With 0 for any multiplier whose active end is open."""
         return np.where(np.isfinite(self.ends(multipliers)), multipliers, 0.0)
 
     def only(self, kept: Mask) -> "Targets":
         return replace(self, low=np.where(kept, self.low, -np.inf), high=np.where(kept, self.high, np.inf))
 
     def tightened(self, direction: Floats) -> "Targets":
-        """With each interval that the direction presses on narrowed to that end."""
+        """With each interval that is active in the direction narrowed to that end."""
         return replace(
             self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
         )
 
-    def leeway(self, spreads: Floats) -> Floats:
+    def rounding_allowance(self, spreads: Floats) -> Floats:
         """The miss that rounding explains, for features of this spread. It never excuses a rare condition."""
-        return np.where(self.overstated, np.minimum(self.rounding, _MOST_LEEWAY * spreads), self.rounding)
+        return np.where(
+            self.is_worst_case, np.minimum(self.rounding, settings.MOST_ROUNDING_ALLOWANCE * spreads), self.rounding
+        )
 
     def moved(self, shift: Floats) -> "Targets":
         return replace(self, low=self.low + shift, high=self.high + shift)

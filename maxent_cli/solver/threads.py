@@ -7,20 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BLOCK_CELLS = 2**16
-_LEAST_BLOCK_ROWS = 512
-_WORTH_THREADS = 2_000_000
-# Fixed, so that sums do not depend on the machine's number of cores.
-_SHARES = 8
-
 
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
-    if cells < _WORTH_THREADS:
+    if cells < settings.WORTH_THREADS:
         return [work(item) for item in items]
 
     def quietly(item: Item) -> Result:
@@ -32,11 +27,11 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells:
 
 
 def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int, step: int | None = None) -> Floats:
-    step = step or max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
+    step = step or max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_CELLS // max(width, 1))
     if rows <= step:
         return statistic(slice(None))
     starts = range(0, rows, step)
-    shares = [starts[first::_SHARES] for first in range(min(_SHARES, len(starts)))]
+    shares = [starts[first :: settings.THREAD_SHARES] for first in range(min(settings.THREAD_SHARES, len(starts)))]
 
     def of_share(share: range) -> Any:
         return sum(statistic(slice(start, start + step)) for start in share)
@@ -54,7 +49,7 @@ def _pool(process: int) -> Any:
     """One for each process, since threads do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(min(_SHARES, os.cpu_count() or 1))
+    return ThreadPoolExecutor(min(settings.THREAD_SHARES, os.cpu_count() or 1))
 
 
 @cache

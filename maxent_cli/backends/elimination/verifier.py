@@ -45,7 +45,7 @@ class Verifier:
         means, deviations = self._moments(self._downward(logs))
         effective = targets.effective(multipliers, means)
         allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance)
-        allowed += targets.leeway(deviations) * within_rounding
+        allowed += targets.rounding_allowance(deviations) * within_rounding
         return bool(
             np.isfinite(targets.ends(multipliers)).all()
             and (np.abs(means - effective) <= allowed).all()

@@ -25,6 +25,7 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
 from maxent_cli.model.support.space import Space
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
@@ -153,7 +154,7 @@ class FiniteAnswer(WeightedAnswer):
 
     def family(self) -> Family | None:
         p, support = self.fit.p, self.model.support
-        if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > 1e-9 * p[0]:
+        if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > settings.UNIFORM_SPREAD * p[0]:
             return None
         values = self.layout.space.points.column(support.variables[0])
         if isinstance(values, Labels) or values.dtype == bool or values[0] % 1 or (np.diff(values) != 1).any():

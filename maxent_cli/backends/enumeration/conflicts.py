@@ -10,7 +10,7 @@ from maxent_cli.backends.answer import Span
 from maxent_cli.backends.conflicts import ClashTest, ConflictSearch
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
-from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
 from maxent_cli.backends.enumeration.fitting import Infeasible, fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes
@@ -22,7 +22,7 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 def unreachable_rows(model: Model, layout: Layout) -> Indices:
     """The constraints that are impossible on their own."""
-    rows = model.constraints.row_of_column[Reach.of(layout.program).beyond(layout.program) != 0]
+    rows = model.constraints.row_of_column[MomentRanges.of(layout.program).beyond(layout.program) != 0]
     return np.unique(rows)
 
 
@@ -106,6 +106,6 @@ def _starving(linear: LinearProgram, chance: Floats, among: Mask, own: Mask) -> 
         face = exposed_face(program, direction)
         return not chance.any() or (face is not None and not program.on(face).region.limits[1][chance > 0].any())
 
-    if starves(direction := Reach.of(program).forcing(program) * own):
+    if starves(direction := MomentRanges.of(program).forcing(program) * own):
         return direction
     return direction if starves(direction := linear.maximise(chance, among).direction) else None

@@ -7,12 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.region import Region
-
-# An outcome with less than this share of its room on either side may be at its limit but for rounding.
-NEGLIGIBLE = 1e-13
-_LONGEST_RISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Entropy(ABC):
         """The largest multiple of a change in scores that is worth trying."""
 
     @abstractmethod
-    def loose(self, state: State) -> Mask:
+    def interior(self, state: State) -> Mask:
         """The outcomes that are clearly off their limits."""
 
     def score_for(self, p: Floats) -> Floats:
@@ -72,15 +69,15 @@ class Boltzmann(Entropy):
 
     def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
         """No outcome's weight may rise far above the whole of its group."""
-        if not change.max() > _LONGEST_RISE:
+        if not change.max() > settings.LONGEST_RISE:
             return np.inf
-        rising = np.flatnonzero(change > _LONGEST_RISE)
+        rising = np.flatnonzero(change > settings.LONGEST_RISE)
         log_p = self._base[rising] + scores[rising] + state.alpha[rising // self.region.width]
-        # Among many contexts, a few may well have to swing hard.
-        ceiling = _LONGEST_RISE - np.log(self.region.shares[rising // self.region.width])
+        # Among many contexts, a few may well have to change a lot.
+        ceiling = settings.LONGEST_RISE - np.log(self.region.shares[rising // self.region.width])
         if is_stiff:  # it would take all the weight, and the next Hessian would know of no other outcome
-            ceiling = np.maximum(log_p + _LONGEST_RISE, -np.log(self.region.size))
+            ceiling = np.maximum(log_p + settings.LONGEST_RISE, -np.log(self.region.size))
         return float(((ceiling - log_p) / change[rising]).min(initial=np.inf))
 
-    def loose(self, state: State) -> Mask:
-        return state.p > NEGLIGIBLE * self.region.each(self.region.shares)
+    def interior(self, state: State) -> Mask:
+        return state.p > settings.NEGLIGIBLE_WEIGHT * self.region.each(self.region.shares)

@@ -111,7 +111,7 @@ class _Search:
             return self._path_from_large_sigma()
         self._trace.phase("no boundary or conflict found: going on")
         # The line search cannot see a light tail, where Newton's steps would go unchecked.
-        point, least = run.point, 1e-6 * run.point.state.p.max()
+        point, least = run.point, settings.LIGHT_TAIL * run.point.state.p.max()
         if (in_tail := underflowing_columns(self._program, point.state.p, least)).any():
             point = self._with_tail_fitted(point, in_tail) or point
         return self._minimise(point, is_interior=True)

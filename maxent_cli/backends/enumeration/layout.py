@@ -15,8 +15,9 @@ from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.judging import fault_at, judged
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.model.support.space import Space
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.region import TOTAL_ROUNDING, Region
+from maxent_cli.solver.region import Region
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ def _entropy_on(model: Model, space: Space) -> Entropy:
     log_states = space.log_prior - np.log(model.total)
     if model.statistics == "bose-einstein":
         return BoseEinstein(space.region, log_states, tilt)
-    capacity = np.exp(np.minimum(log_states, 600))
-    if capacity.sum() < 1 - TOTAL_ROUNDING:
+    capacity = np.exp(np.minimum(log_states, settings.LARGEST_LOG_CAPACITY))
+    if capacity.sum() < 1 - settings.TOTAL_ROUNDING:
         states = write_number(capacity.sum() * model.total, 9)
         message = f"{write_number(model.total)} fermions do not fit into {states} states"
         raise _impossible(
@@ -75,8 +76,8 @@ def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
         np.where(space.region.movable, np.nan_to_num(ratio * unit, nan=np.inf), 0.0) for ratio in (least, greatest)
     )
     for bound, name, is_met in (
-        (lower, "min", lower.sum() <= 1 + TOTAL_ROUNDING),
-        (upper, "max", upper.sum() >= 1 - TOTAL_ROUNDING),
+        (lower, "min", lower.sum() <= 1 + settings.TOTAL_ROUNDING),
+        (upper, "max", upper.sum() >= 1 - settings.TOTAL_ROUNDING),
     ):
         if not is_met:
             message = f"with every ratio at its `{name}`, the weights sum to {bound.sum():.6g} times the total"

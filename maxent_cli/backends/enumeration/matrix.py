@@ -16,6 +16,7 @@ from maxent_cli.model.evaluation.judging import finite_numbers, judged
 from maxent_cli.model.margins.building import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
@@ -23,10 +24,6 @@ from maxent_cli.solver.features.stacked import side_by_side
 from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
-
-_TALL = 2**16
-# A centre up to this many times its distance from the nearer end costs no digits that matter.
-_HARMLESS_OFFSET = 10
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ class _Assembly:
         cells = len(columns) * self._space.size
         if cells > WORTH_SORTING_OUT:
             self._storage.require_room(len(columns), self._constraints.formulas[columns[0]].tree)
-        is_tall = self._space.size >= _TALL and cells > WORTH_SORTING_OUT
+        is_tall = self._space.size >= settings.TALL_ROWS and cells > WORTH_SORTING_OUT
         stored = np.empty((len(columns), 0 if is_tall else self._space.size))
 
         def evaluated(at: int) -> _Column | None:
@@ -128,12 +125,12 @@ class _Assembly:
         if not math.isfinite(least + greatest):
             values = value = judged(values, tree, self._scope, space.present)
             least, greatest = values.min(), values.max()
-        if max(-least, greatest) > 1e150 and not np.ndim(space.log_volume):
+        if max(-least, greatest) > settings.LARGEST_FEATURE and not np.ndim(space.log_volume):
             message = f"`{tree.span.text}` passes 1e150, and its square would overflow"
             raise tree.span.error("range", message, "rescale it")
         centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
         ends = difference(np.array([least, greatest]), centre)
-        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min()
+        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= settings.HARMLESS_OFFSET * np.abs(ends).min()
         if out is None and is_harmless:
             return _Column(np.ascontiguousarray(flat), float(centre), *ends)
         if isinstance(value, Anchored):

@@ -10,14 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.entropy import NEGLIGIBLE, Entropy, State
+from maxent_cli.backends.enumeration.entropy import Entropy, State
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
 from maxent_cli.solver.roots import scalar_root
-
-# Capped outcomes have no curvature. A trace of it keeps the Newton step defined when nearly all are capped.
-_TRACE = 1e-9
-_LONGEST_SWING = 30.0
 
 
 @dataclass(frozen=True)
@@ -54,14 +51,16 @@ class _Searched(Entropy):
         return State(value + free.value, p, curvature, free.alpha)
 
     def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
-        """No outcome may swing far beyond the other side of α."""
-        far = np.flatnonzero(self.region.movable & (np.abs(change) > _LONGEST_SWING))
+        """No outcome may go far beyond the other side of α."""
+        far = np.flatnonzero(self.region.movable & (np.abs(change) > settings.LONGEST_SCORE_CHANGE))
         distance = np.abs((scores + self.tilt)[far] + state.alpha)
-        return float(((_LONGEST_SWING + 2 * distance) / np.abs(change[far])).min(initial=np.inf))
+        return float(((settings.LONGEST_SCORE_CHANGE + 2 * distance) / np.abs(change[far])).min(initial=np.inf))
 
-    def loose(self, state: State) -> Mask:
+    def interior(self, state: State) -> Mask:
         lower, upper = self.region.limits
-        return (state.p > lower * (1 + 1e-8) + NEGLIGIBLE) & (state.p < upper * (1 - 1e-8))
+        return (state.p > lower * (1 + settings.NEAR_A_CAP) + settings.NEGLIGIBLE_WEIGHT) & (
+            state.p < upper * (1 - settings.NEAR_A_CAP)
+        )
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,9 @@ class Capped(_Searched):
             # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
             return over, over / -np.log1p(-over / slope) if 0 < abs(over) < slope else slope
 
-        if np.ptp(scores) > _LONGEST_SWING:  # the sum is then a staircase, and the last α may be far along it
+        if (
+            np.ptp(scores) > settings.LONGEST_SCORE_CHANGE
+        ):  # the sum is then a staircase, and the last α may be far along it
             over, slope = (1.0, 0.0) if alpha is None else excess(alpha)
             alpha = alpha if abs(over) < slope else -self._break_even(scores)
         alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
@@ -91,7 +92,7 @@ class Capped(_Searched):
         held = p > 0
         beyond = np.where(held, exponents + alpha - np.log(p), 0.0)
         value = p @ (1 + beyond) - alpha * self._budget
-        return State(float(value), p, inside + _TRACE * p / (1 + beyond**2), np.array([alpha]))
+        return State(float(value), p, inside + settings.CAPPED_CURVATURE * p / (1 + beyond**2), np.array([alpha]))
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,12 @@ import numpy as np
 from maxent_cli.backends.enumeration.anchoring import anchored_scores, needs_anchor
 from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.oracle import Line, Oracle, Point
 from maxent_cli.solver.targets import Targets
-
-# Floating-point operations that each form of the Hessian may cost before the next takes over.
-_CHEAP_ROOT = 2e7
-_AFFORDABLE_ROOT = 2e10
-_MOST_COLUMNS = 1000
-_MOST_DENSE_COLUMNS = 3000
-_CHUNK_CELLS = 2**21
 
 
 class OutcomeOracle(Oracle["OutcomePoint"]):
@@ -120,13 +114,19 @@ def hessian_of(program: Program, weights: Floats) -> Hessian:
     rows = features.size + int(np.count_nonzero(program.targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(program.region.shares) == 1
-    most_columns = _MOST_DENSE_COLUMNS if features.is_dense else _MOST_COLUMNS
-    if root_cost <= _CHEAP_ROOT or (rows < features.count and root_cost <= _AFFORDABLE_ROOT / 100):
+    most_columns = settings.MOST_DENSE_GRAM_COLUMNS if features.is_dense else settings.MOST_GRAM_COLUMNS
+    if root_cost <= settings.CHEAP_ROOT_WORK or (rows < features.count and root_cost <= settings.WIDE_ROOT_WORK):
         return covariance.as_root()
-    if features.count > most_columns or not (is_joint or root_cost <= _AFFORDABLE_ROOT / 10 or features.is_dense):
+    if features.count > most_columns or not (
+        is_joint or root_cost <= settings.CONDITIONAL_GRAM_WORK or features.is_dense
+    ):
         return covariance.as_products()
     gram = covariance.as_gram()
-    return covariance.as_root() if root_cost <= _AFFORDABLE_ROOT and covariance.is_blurred_in(gram) else gram
+    return (
+        covariance.as_root()
+        if root_cost <= settings.AFFORDABLE_ROOT_WORK and covariance.is_unresolved_in(gram)
+        else gram
+    )
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class _Covariance:
             change *= weights
             return features.moments(change)
 
-        squares = features.squares(weights * np.maximum(1 - shares, 1e-6))
+        squares = features.squares(weights * np.maximum(1 - shares, settings.LEAST_VARIANCE_SHARE))
         return ProductHessian(
             times,
             squares,
@@ -179,19 +179,19 @@ class _Covariance:
             rough_times=lambda: features.rough_covariance(weights, shares),
         )
 
-    def is_blurred_in(self, gram: GramHessian) -> bool:
+    def is_unresolved_in(self, gram: GramHessian) -> bool:
         """Whether a direction that looks flat there is only very gently curved."""
         probe = np.random.default_rng(0).standard_normal(len(gram.scale)) / gram.scale
         flat = gram.flat_part(np.ones(len(probe), bool), probe)
         if not flat.any():
             return False
         change = self.program.region.centred(self.program.features.scores(flat), self.weights)
-        return bool(self.weights @ change**2 > 1e-20)
+        return bool(self.weights @ change**2 > settings.GENTLE_CURVATURE)
 
     def _centred_blocks(self) -> Iterator[tuple[Floats, Floats]]:
         """Blocks of √w (f − the group's mean of f), each with its Σ w f²."""
         features, region, weights = self.program.features, self.program.region, self.weights
-        step = max(_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
+        step = max(settings.HESSIAN_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
         is_joint = len(region.shares) == 1
         mean = features.moments(weights) / (weights.sum() or 1) if is_joint else None
         step = step if is_joint else max(1, step // region.width) * region.width

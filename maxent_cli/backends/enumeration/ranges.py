@@ -19,10 +19,6 @@ from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 
-_MOST_ROUNDS = 60
-_MOST_TO_MOVE = 10_000
-_TILTS, _TILT_GROWTH = 3, 6.0
-
 
 @dataclass
 class Extremes:
@@ -50,11 +46,11 @@ class Extremes:
             return lambda values: program.region.best(values)[0]
 
         def maximiser(values: Floats) -> Floats | None:
-            if program.region.lower is not None and program.region.size > _MOST_TO_MOVE:
+            if program.region.lower is not None and program.region.size > settings.MOST_TO_PIVOT:
                 self.linear = LinearProgram(program, _nearly_best_scores(program, values, among))
             self.linear = self.linear or LinearProgram(program)
             optimum = self.linear.maximise(values, among)
-            if program.region.size <= _MOST_TO_MOVE and 0 < optimum.p @ (values != 0) < settings.LP_FAINT:
+            if program.region.size <= settings.MOST_TO_PIVOT and 0 < optimum.p @ (values != 0) < settings.LP_FAINT:
                 with suppress(LinearFailure):
                     optimum = LinearProgram(program, magnified_about=optimum.p).maximise(values, among)
             return optimum.p if optimum.value < math.inf else None
@@ -69,12 +65,12 @@ class Extremes:
         """Of the mean, or the mean given a condition. None if the condition cannot have any probability."""
         maximise = self.maximiser(among)
         if chance is None:
-            centre = float(np.median(values[:: 1 + len(values) // 1000]))
+            centre = float(np.median(values[:: 1 + len(values) // settings.CENTRE_SAMPLE]))
             lowest, highest = (maximise(sign * (values - centre)) for sign in (-1, 1))
             low, high = sorted((_mean(lowest, values, -math.inf), _mean(highest, values, math.inf)))
             return low, high
         start = maximise(chance)
-        if start is None or not start @ chance > 1e-11:
+        if start is None or not start @ chance > settings.LEAST_RESOLVED_CHANCE:
             return None
         low, high = (sign * _highest_ratio(sign * values, chance, start, maximise) for sign in (-1, 1))
         return low, high
@@ -88,15 +84,15 @@ class Extremes:
 def _nearly_best_scores(program: Program, values: Floats, among: Mask | None) -> Floats:
     """Under caps, most outcomes change sides between two vertices, which is slow work for the simplex method.
 
-    Tilting the entropy ever harder towards the values leaves only a few in doubt.
+    Tilting the entropy ever harder towards the values leaves only a few to decide.
     """
     targets = program.targets.only(program.targets.hard if among is None else program.targets.hard & among)
     tilt, multipliers = values / (values.std() or 1), np.zeros(program.features.count)
-    for _ in range(_TILTS):
-        tilt, multipliers = _TILT_GROWTH * tilt, _TILT_GROWTH * multipliers
+    for _ in range(settings.TILTS):
+        tilt, multipliers = settings.TILT_GROWTH * tilt, settings.TILT_GROWTH * multipliers
         tilted = replace(program, entropy=replace(program.entropy, tilt=tilt), targets=targets)
         oracle = OutcomeOracle(tilted)
-        point = minimise(oracle, targets, oracle.at(multipliers), 1e-4).point
+        point = minimise(oracle, targets, oracle.at(multipliers), settings.TILT_TOLERANCE).point
         multipliers = point.multipliers
     return point.scores + tilt + program.entropy.log_prior
 
@@ -107,16 +103,19 @@ def _mean(p: Floats | None, values: Floats, unbounded: float) -> float:
     rough = float(p @ values) / p.sum()
     mean = rough + float(p @ (values - rough))
     # The program's own noise should not show as a bound of 1e-17.
-    return 0.0 if abs(mean) < 1e-13 * (p @ np.abs(values)) else float(mean)
+    return 0.0 if abs(mean) < settings.BOUND_NOISE * (p @ np.abs(values)) else float(mean)
 
 
 def _highest_ratio(values: Floats, chance: Floats, p: Floats, maximise: Callable[[Floats], Floats | None]) -> float:
     """Dinkelbach's method: r is the highest ratio when no distribution has values − r × chance above 0."""
     ratio = float(p @ values / (p @ chance))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(settings.MOST_RATIO_ROUNDS):
         if (better := maximise(values - ratio * chance)) is None:
             return math.inf
-        if not better @ chance > 1e-11 or not (higher := float(better @ values / (better @ chance))) > ratio:
+        if (
+            not better @ chance > settings.LEAST_RESOLVED_CHANCE
+            or not (higher := float(better @ values / (better @ chance))) > ratio
+        ):
             break
         ratio = higher
     return ratio + 0.0

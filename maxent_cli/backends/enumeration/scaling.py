@@ -20,10 +20,6 @@ from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.roots import increasing_root
 
-_STEPS_BETWEEN_CHECKS = 10
-_MOST_LEVELS = 8
-_LONGEST_RISE = 30.0
-
 
 def scale(program: Program, point: OutcomePoint, tolerance: float) -> OutcomeRun:
     step = np.zeros(program.features.count)
@@ -31,9 +27,9 @@ def scale(program: Program, point: OutcomePoint, tolerance: float) -> OutcomeRun
         return Run(Ending.CONVERGED, point, step, None, 0)
     bound = _Bound(program)
     for iteration in count():
-        if iteration % _STEPS_BETWEEN_CHECKS == 0:
+        if iteration % settings.SCALING_STEPS_A_CHECK == 0:
             worst = violations(program, point.multipliers, point.state.p, tolerance).max()
-            if worst <= 0.5:
+            if worst <= settings.TOLERANCE_SHARE:
                 return Run(Ending.CONVERGED, point, step, hessian_of(program, point.state.curvature), iteration)
             if np.isnan(worst) or iteration * bound.work > settings.SCALING_WORK:
                 break
@@ -50,9 +46,11 @@ class _Bound:
         self._least, greatest = self._features.extremes(program.region.movable)
         self._per_range = 1 / np.where(greatest > self._least, greatest - self._least, np.inf)
         sums = self._features.scores(self._per_range) - self._least @ self._per_range
-        levels = np.unique(sums[program.region.movable & (sums > 1e-9)].round(12))
-        if len(levels) > _MOST_LEVELS:
-            levels = np.linspace(levels[0], levels[-1], _MOST_LEVELS)
+        levels = np.unique(
+            sums[program.region.movable & (sums > settings.LEAST_SCALING_LEVEL)].round(settings.SCALING_LEVEL_DECIMALS)
+        )
+        if len(levels) > settings.MOST_SCALING_LEVELS:
+            levels = np.linspace(levels[0], levels[-1], settings.MOST_SCALING_LEVELS)
         self._levels = levels if len(levels) else np.ones(1)
         # An outcome between two levels of g# is shared between them. As exp is convex, the bound still holds.
         self._memberships = [np.interp(sums, self._levels, unit) for unit in np.eye(len(self._levels))]
@@ -66,12 +64,14 @@ class _Bound:
         live = means > 0
         shortfall = ((self._targets - moments.sum(axis=0)) * self._per_range)[live] / means[live]
         step = np.zeros(len(means))
-        step[live] = self._root(masses[:, live] / means[live], np.log1p(np.maximum(shortfall, 1e-12 - 1)))
+        step[live] = self._root(
+            masses[:, live] / means[live], np.log1p(np.maximum(shortfall, settings.LEAST_SCALING_RATIO - 1))
+        )
         return step * self._per_range
 
     def _root(self, shares: Floats, wanted: Floats) -> Floats:
         """δ with log Σ share × exp(δ × level) = wanted."""
-        levels, longest = self._levels, _LONGEST_RISE / self._levels[-1]
+        levels, longest = self._levels, settings.LONGEST_SCALING_RISE / self._levels[-1]
 
         def excess(root: Floats, _: Mask) -> tuple[Floats, Floats]:
             growth = shares * np.expm1(np.outer(levels, root))
@@ -79,7 +79,7 @@ class _Bound:
             return np.log1p(total) - wanted, levels @ (shares + growth) / (1 + total)
 
         guess = np.clip(wanted / (levels @ shares), -longest, longest)
-        return increasing_root(excess, guess, -longest, longest, unit=0.0, accuracy=1e-3)
+        return increasing_root(excess, guess, -longest, longest, unit=0.0, accuracy=settings.SCALING_ROOT_ACCURACY)
 
 
 def refuse_unless_scalable(model: Model) -> None:

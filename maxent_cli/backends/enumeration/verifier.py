@@ -8,17 +8,10 @@ import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.targets import Targets, allowance
-
-# Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one rounding.
-_FORM_TOLERANCE = 1e-9
-_ROUNDINGS_IN_A_SCORE = 16
-# Near this, a probability has lost its digits.
-_UNDERFLOW = 1e-300
-# How closely p must sum to 1. Its terms may be millions, each rounded.
-_SUM_TOLERANCE = 1e-11
 
 
 def is_optimal(
@@ -67,16 +60,16 @@ def _excess(
 ) -> Floats:
     """Each residual over what is allowed. A multiplier of the wrong sign picks the wrong end, and fails."""
     effective = targets.effective(multipliers, means)
-    leeway = targets.leeway(deviations) if within_rounding else 0.0
+    rounding_allowance = targets.rounding_allowance(deviations) if within_rounding else 0.0
     return np.abs(means - effective) / (
-        allowance(targets.sizes(multipliers, effective), deviations, tolerance) + leeway
+        allowance(targets.sizes(multipliers, effective), deviations, tolerance) + rounding_allowance
     )
 
 
 def _is_distribution(program: Program, p: Floats) -> bool:
     region = program.region
     lower, upper = region.limits
-    sums_hold = np.abs(region.sums(p) - region.shares) <= _SUM_TOLERANCE * region.shares
+    sums_hold = np.abs(region.sums(p) - region.shares) <= settings.SUM_TOLERANCE * region.shares
     return bool(sums_hold.all() and (p >= lower).all() and (p <= upper).all())
 
 
@@ -84,12 +77,15 @@ def _has_the_form(program: Program, multipliers: Floats, scores: Floats, p: Floa
     """Stationarity: each outcome's p allows a range for its group's α, and one α must lie in them all."""
     region, entropy = program.region, program.entropy
     lower, upper = region.limits
-    less, more = p * (1 - _FORM_TOLERANCE) - _UNDERFLOW, p * (1 + _FORM_TOLERANCE) + _UNDERFLOW
+    less, more = (
+        p * (1 - settings.FORM_TOLERANCE) - settings.LEAST_VERIFIED_P,
+        p * (1 + settings.FORM_TOLERANCE) + settings.LEAST_VERIFIED_P,
+    )
     least = np.where(region.movable & (less > lower), entropy.score_for(less) - scores, -np.inf)
     greatest = np.where(region.movable & (more < upper), entropy.score_for(more) - scores, np.inf)
     if (region.peaks(least) <= -region.peaks(-greatest)).all():
         return True
     # Large terms that cancel leave rounding in the formula itself.
     base = np.where(region.movable, np.abs(entropy.log_prior) + np.abs(entropy.tilt), 0)
-    rounding = ROUNDING * (_ROUNDINGS_IN_A_SCORE * program.witness.magnitudes(multipliers) + base)
+    rounding = ROUNDING * (settings.ROUNDINGS_IN_A_SCORE * program.witness.magnitudes(multipliers) + base)
     return bool((region.peaks(least - rounding) <= -region.peaks(-greatest - rounding)).all())

@@ -13,6 +13,7 @@ from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.tails import log_probabilities
 from maxent_cli.backends.figures import Entropy, EntropyKind, Information
 from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 
 
@@ -99,7 +100,7 @@ class WeightedAnswer(Answer):
         # Per particle, and arranged so that nothing cancels when bosons crowd one level.
         if model.statistics == "fermi-dirac":
             filling = np.minimum(np.exp(log_filling), 1)
-            each = np.where(filling < 1 - 1e-15, (1 - filling) * _log1p_over(-filling) - log_filling, 0)
+            each = np.where(filling < 1 - settings.FULL_LEVEL, (1 - filling) * _log1p_over(-filling) - log_filling, 0)
         else:
             each = np.logaddexp(0, -log_filling) + _log1p_over(np.exp(log_filling))
         return Entropy(model.total * _mean(self.fit.p, each), cast(EntropyKind, model.statistics))

@@ -122,9 +122,9 @@ def _built(model: Model) -> FactorGraph:
     allowed = summed(where, scopes, undefined, is_prior=True) == 0
     log_prior = np.where(allowed, summed(prior, scopes, undefined, is_prior=True), -np.inf)
     tilts = summed(tilt, scopes, undefined)
-    rounding, overstated = target_rounding(constraints, centres, np.array([least, greatest]))
+    rounding, is_worst_case = target_rounding(constraints, centres, np.array([least, greatest]))
     rounding += ROUNDING * added_up
-    targets = Targets(difference(low, centres), difference(high, centres), sigma, rounding, overstated)
+    targets = Targets(difference(low, centres), difference(high, centres), sigma, rounding, is_worst_case)
     return FactorGraph(tabulator, scopes, allowed, log_prior, tilts, features, centres, targets, tuple(undefined))
 
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
 from maxent_cli.solver.features.indicators import Indicators
 from maxent_cli.solver.threads import map_in_threads
-
-_RUNS, _LEAST_RUN = 4, 4096
 
 
 class Crossed(Features):
@@ -103,7 +102,7 @@ class Crossed(Features):
     def _runs(self) -> list[tuple[slice, Any]]:
         """The counts in single precision, a run of contexts at a time."""
         contexts = self._counts.shape[0]
-        step = max(_LEAST_RUN, -(-contexts // _RUNS))
+        step = max(settings.LEAST_CONTEXT_RUN, -(-contexts // settings.CONTEXT_RUNS))
         runs = (slice(start, start + step) for start in range(0, contexts, step))
         return [(rows, self._counts[rows].astype(np.float32)) for rows in runs]
 
@@ -113,7 +112,8 @@ class Crossed(Features):
         width, unit = len(self._classes), weights.max()
         # Subnormal numbers would make every product slow.
         scaled, own = (
-            np.maximum(part, 1e-15).astype(np.float32).reshape(-1, width) for part in (weights / unit, shares)
+            np.maximum(part, settings.LEAST_SINGLE_WEIGHT).astype(np.float32).reshape(-1, width)
+            for part in (weights / unit, shares)
         )
         ones = np.ones((width, width), np.float32)
 

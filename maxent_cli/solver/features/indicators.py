@@ -5,13 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
-
-_RUN = 4096
-_WORTH_JOINING = 50_000
-_MOST_JOINED_CELLS = 1700
-_MOST_JOINED_COLUMNS = 100
 
 
 class Indicators(Features):
@@ -30,7 +26,7 @@ class Indicators(Features):
         # `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
         sums = _sums(self._codes, weights, self.count + 1)
         # For a cell that holds nearly everything, even a small error would dwarf what is left.
-        if sums[largest := sums.argmax()] > 0.99 * np.abs(sums).sum():
+        if sums[largest := sums.argmax()] > settings.DOMINANT_CELL * np.abs(sums).sum():
             sums[largest] = 0
             sums[largest] = weights.sum() - sums.sum()
         return sums[:-1]
@@ -68,9 +64,16 @@ class Indicators(Features):
         groups: list[list[tuple[Indicators, Indices]]] = [[]]
         others = []
         for block, columns in blocks:
-            if not isinstance(block, Indicators) or block.size < _WORTH_JOINING or block.count >= _MOST_JOINED_COLUMNS:
+            if (
+                not isinstance(block, Indicators)
+                or block.size < settings.WORTH_JOINING
+                or block.count >= settings.MOST_JOINED_COLUMNS
+            ):
                 others.append((block, columns))
-            elif math.prod(margin.count + 1 for margin, _ in groups[-1]) * (block.count + 1) <= _MOST_JOINED_CELLS:
+            elif (
+                math.prod(margin.count + 1 for margin, _ in groups[-1]) * (block.count + 1)
+                <= settings.MOST_JOINED_CELLS
+            ):
                 groups[-1].append((block, columns))
             else:
                 groups.append([(block, columns)])
@@ -79,7 +82,7 @@ class Indicators(Features):
 
 
 def _sums(codes: Indices, weights: Floats, cells: int) -> Floats:
-    step = max(_RUN, 8 * cells)
+    step = max(settings.COUNTED_RUN, 8 * cells)
     runs = [np.bincount(codes[at : at + step], weights[at : at + step], cells) for at in range(0, len(codes), step)]
     return np.asarray(np.sum(runs, axis=0), np.float64)
 

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.targets import Targets
-
-_FEWEST_ENTERING = 30
 
 
 def newton_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: Hessian, accuracy: float) -> Floats:
@@ -19,7 +18,9 @@ def newton_step(multipliers: Floats, moments: Floats, targets: Targets, hessian:
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
     for _ in range(hessian.rounds):
         descent = targets.effective(point, moments) - moments
-        entering = _most_violated(point, descent / hessian.scale, targets, 1e-15 if at_minimum else 0)
+        entering = _most_violated(
+            point, descent / hessian.scale, targets, settings.VIOLATION_NOISE if at_minimum else 0
+        )
         if at_minimum and not entering.any():
             break
         free = ~targets.is_interval | (point != 0) | entering
@@ -43,7 +44,7 @@ def newton_step(multipliers: Floats, moments: Floats, targets: Targets, hessian:
 def _most_violated(point: Floats, descent: Floats, targets: Targets, noise: float) -> Mask:
     """Thousands of dependent intervals may be violated at once, and a few of them settle the rest."""
     violation = np.abs(descent) * (targets.is_interval & (point == 0))
-    most = max(_FEWEST_ENTERING, 2 * int(np.count_nonzero(point)))
+    most = max(settings.FEWEST_ENTERING, 2 * int(np.count_nonzero(point)))
     entering: Mask = violation > noise
     if entering.sum() > most:
         entering[np.argpartition(violation, -most)[:-most]] = False
@@ -81,7 +82,7 @@ def _stopped_at_corners(
     model = partial(_model, descent, targets, hessian)
     best = shortened(first)
     lowest = model(best)
-    for length in 0.5 ** np.arange(12):
+    for length in 0.5 ** np.arange(settings.CORNER_HALVINGS):
         if length <= first:
             break
         value = model(move := shortened(length))

@@ -10,14 +10,6 @@ from maxent_cli.solver.arrays import EPSILON, Floats, Mask
 from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 from maxent_cli.solver.targets import Targets
 
-# A gradient along a flat direction that is smaller than this is rounding.
-_NOISE = 1e-11
-_FLAT_STRIDE = 1e3
-_MOST_BLUR = 1e-10
-_ROUGH_ACCURACY = 1e-4
-# For one round of the search for active intervals. The next round takes up what is left.
-_ROUND_ACCURACY = 0.1
-
 # Gives Σ w |f| for each feature, which costs a pass.
 Deviations = Callable[[], Floats] | None
 
@@ -60,13 +52,18 @@ class _Explicit(Hessian):
         self._unit = max(1.0, mass) ** -0.5
         size = np.sqrt(squares + targets.variance)
         # A column that is little more than rounding must not be blown up to mingle with the rest.
-        least = targets.leeway(size * self._unit) / (_MOST_BLUR * self._unit)
+        least = targets.rounding_allowance(size * self._unit) / (settings.MOST_SCALED_ROUNDING * self._unit)
         self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
         self._true_sizes = np.where(size < least, np.maximum(size / self.scale, EPSILON), 1.0)
         self._noise = targets.sigma / self.scale
-        self._blur = targets.leeway(self.scale * self._unit) / self.scale * targets.hard
+        self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
-        self.rounds = int(min(max(1e9 / max(cost, 1), 6), 20 + 3 * len(squares)))
+        self.rounds = int(
+            min(
+                max(settings.ACTIVE_SET_WORK / max(cost, 1), settings.LEAST_ACTIVE_SET_ROUNDS),
+                settings.SPARE_ACTIVE_SET_ROUNDS + 3 * len(squares),
+            )
+        )
         self._last: tuple[Mask, Floats, Floats] | None = None
 
     @abstractmethod
@@ -77,7 +74,7 @@ class _Explicit(Hessian):
         if self._last is None or not np.array_equal(self._last[0], free):
             values, vectors = self._decompose(free)
             # Features that differ only by the rounding of their values are dependent.
-            clear = np.sqrt(values) * self._unit > self._blur[free] @ np.abs(vectors)
+            clear = np.sqrt(values) * self._unit > self._rounding[free] @ np.abs(vectors)
             self._last = free.copy(), values[clear], vectors[:, clear]
         return self._last[1:]
 
@@ -90,27 +87,29 @@ class _Explicit(Hessian):
         along = descent @ vectors
         step = vectors @ (along / values)
         if len(values) < len(descent):
-            # The dual is linear along a flat direction: stride on, until a corner or the line search ends the step.
+            # The dual is linear along a flat direction: go far, until a corner or the line search ends the step.
             flat = descent - vectors @ along
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
-                step += flat * max(_FLAT_STRIDE * self._unit / float(np.linalg.norm(flat * self._true_sizes[free])), 1)
+                step += flat * max(
+                    settings.FLAT_STEP * self._unit / float(np.linalg.norm(flat * self._true_sizes[free])), 1
+                )
         # The eigenvectors leak rounding into every column, which the scale of a very rare one would blow up.
-        solution[free] = step * (np.abs(step) > 1e-14 * np.abs(step).max())
+        solution[free] = step * (np.abs(step) > settings.STEP_NOISE * np.abs(step).max())
         return solution / self.scale
 
     def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:
         """Whether this flat part of the scaled gradient is more than rounding."""
         size = float(np.linalg.norm(flat))
-        if not size > _NOISE * np.linalg.norm(descent):
+        if not size > settings.FLAT_NOISE * np.linalg.norm(descent):
             return False
-        if size > _NOISE * self._unit and size**2 > self._blur[free] @ np.abs(flat):
+        if size > settings.FLAT_NOISE * self._unit and size**2 > self._rounding[free] @ np.abs(flat):
             return True
         if self._targets.are_points or not self._deviations:
             return False
         # A rare event's mean is rounded in proportion to its probability, which is far below its root mean square.
         deviations = self._deviations()
-        rounding = (_NOISE * deviations + self._targets.leeway(deviations)) / self.scale
+        rounding = (settings.FLAT_NOISE * deviations + self._targets.rounding_allowance(deviations)) / self.scale
         return bool(size**2 > rounding[free] @ np.abs(flat))
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
@@ -123,7 +122,7 @@ class _Explicit(Hessian):
     def dependent(self, among: Mask) -> Mask:
         found = np.zeros(len(among), bool)
         if among.any():
-            found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - 1e-9
+            found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - settings.DEPENDENT_SHARE
         return found
 
     def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
@@ -141,7 +140,7 @@ def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
     if noise.any():
         root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
     _, singular, vectors = np.linalg.svd(root, full_matrices=False)
-    clear = singular > 1e-13
+    clear = singular > settings.LEAST_SINGULAR_VALUE
     return singular[clear] ** 2, vectors[clear].T
 
 
@@ -151,7 +150,9 @@ class RootHessian(_Explicit):
     def __init__(
         self, root: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
     ) -> None:
-        super().__init__(squares, targets, mass, 10 * len(squares) * min(root.shape) ** 2, deviations)
+        super().__init__(
+            squares, targets, mass, settings.DECOMPOSITION_WORK * len(squares) * min(root.shape) ** 2, deviations
+        )
         self._root = root / self.scale
 
     def times(self, vector: Floats) -> Floats:
@@ -165,7 +166,7 @@ class GramHessian(_Explicit):
     def __init__(
         self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
     ) -> None:
-        super().__init__(squares, targets, mass, 10 * len(squares) ** 3, deviations)
+        super().__init__(squares, targets, mass, settings.DECOMPOSITION_WORK * len(squares) ** 3, deviations)
         self._scaled = covariance / np.outer(self.scale, self.scale)
 
     def times(self, vector: Floats) -> Floats:
@@ -173,11 +174,13 @@ class GramHessian(_Explicit):
 
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
         covariance, noise = self._scaled[np.ix_(free, free)], self._noise[free]
-        if ((noise > 0) & (noise**2 < 1e-10)).any():  # the covariance's rounding would swamp σ²
+        if ((noise > 0) & (noise**2 < settings.SWAMPED_VARIANCE)).any():  # the covariance's rounding would swamp σ²
             values, vectors = np.linalg.eigh(covariance)
-            return _decomposed_root((vectors * np.sqrt(values))[:, values > 1e-13].T, noise)
+            return _decomposed_root(
+                (vectors * np.sqrt(values))[:, values > settings.LEAST_EIGENVALUE_BESIDE_NOISE].T, noise
+            )
         values, vectors = np.linalg.eigh(covariance + np.diag(noise**2))
-        clear = values > 1e-11
+        clear = values > settings.LEAST_EIGENVALUE
         return values[clear], vectors[:, clear]
 
     def bfgs_update(self, step: Floats, response: Floats) -> None:
@@ -221,13 +224,15 @@ class ProductHessian(Hessian):
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
         # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
         has_corners = not self._targets.are_points
-        return self._iterate(free, right, max(accuracy, _ROUND_ACCURACY) if has_corners else accuracy, accuracy**2)
+        return self._iterate(
+            free, right, max(accuracy, settings.ACTIVE_SET_ACCURACY) if has_corners else accuracy, accuracy**2
+        )
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         flat = vector * free
         # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
-        for accuracy in (1e-8, 1e-4, 1e-2):
-            flat = flat - self._iterate(free, self.times(flat), accuracy, 1e-2 * accuracy**2)
+        for accuracy in settings.PROJECTION_ACCURACIES:
+            flat = flat - self._iterate(free, self.times(flat), accuracy, settings.PROJECTION_DAMPING * accuracy**2)
         return flat
 
     def _iterate(self, free: Mask, right: Floats, accuracy: float, interval_damping: float) -> Floats:
@@ -236,7 +241,7 @@ class ProductHessian(Hessian):
         is_whole = free.all() and variance.any()
         precondition = self._preconditioner(diagonal, variance) if self._preconditioner and is_whole else None
         # Where σ² keeps the curvature off 0, single precision is enough to find a step. The residuals stay exact.
-        may_be_rough = accuracy >= _ROUGH_ACCURACY and variance.any()
+        may_be_rough = accuracy >= settings.SINGLE_PRECISION_ACCURACY and variance.any()
         times = (may_be_rough and self._rough_times()) or self._times
         return conjugate_gradients(
             lambda vector: (times(vector) + damping * vector) * free, right * free, diagonal, accuracy, precondition

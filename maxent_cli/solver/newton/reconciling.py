@@ -11,7 +11,9 @@ def reconciled(targets: Targets, point: Point, tolerance: float) -> Targets:
     """Targets near the typed ones that can all be met."""
     moments, effective = point.means, targets.effective(point.multipliers, point.means)
     deviations = point.deviations(effective)
-    room = allowance(targets.sizes(point.multipliers, effective), deviations, tolerance) + targets.leeway(deviations)
+    room = allowance(targets.sizes(point.multipliers, effective), deviations, tolerance) + targets.rounding_allowance(
+        deviations
+    )
     binding = (point.multipliers != 0) | (np.minimum(moments - targets.low, targets.high - moments) <= room)
     disagreement = point.hessian(targets).disagreement(binding & (room > TINY), effective - moments, room)
     return targets.moved(-np.clip(disagreement, -room, room))

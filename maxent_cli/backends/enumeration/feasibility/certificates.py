@@ -8,14 +8,10 @@ from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
-# Relative to the size of the terms in a score: closer than the first is level, and further than the second is apart.
-_LEVEL = 1e-12
-_APART = 1e-7
-
 
 def _is_admissible(program: Program, direction: Floats) -> bool:
-    presses_on = program.targets.ends(direction)
-    return bool(np.isfinite(direction * presses_on).all() and not direction[~program.targets.hard].any())
+    ends = program.targets.ends(direction)
+    return bool(np.isfinite(direction * ends).all() and not direction[~program.targets.hard].any())
 
 
 def refutes(program: Program, direction: Floats) -> bool:
@@ -26,7 +22,7 @@ def refutes(program: Program, direction: Floats) -> bool:
     ends = targets.ends(direction)
     demanded = direction @ ends - np.abs(direction) @ (targets.rounding + 4 * ROUNDING * np.abs(ends))
     scores = features.scores(direction) + 4 * ROUNDING * features.magnitudes(direction)
-    return bool(program.region.highest(scores) + program.region.doubt(scores) < demanded)
+    return bool(program.region.highest(scores) + program.region.rounding_of_highest(scores) < demanded)
 
 
 def lifted(program: Program, face: Face, refutation: Floats) -> Floats | None:
@@ -51,18 +47,18 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     features, targets, region = program.features, program.targets, program.region
     scores, magnitudes, ends = features.scores(direction), features.magnitudes(direction), targets.ends(direction)
     best, level = region.best(scores)
-    noise = _LEVEL * (best @ magnitudes + np.abs(direction) @ np.abs(ends))
+    noise = settings.LEVEL_SCORES * (best @ magnitudes + np.abs(direction) @ np.abs(ends))
     rounding, demanded = np.abs(direction) * targets.rounding, direction @ ends
     if not abs(best @ scores - demanded) <= noise + rounding.sum():
         return None
-    if (local := rounding * targets.overstated).any():
+    if (local := rounding * targets.is_worst_case).any():
         lowered = scores - _rounding_by_outcome(program, local)
-        noise += _LEVEL * (region.best(lowered)[0] @ magnitudes)
+        noise += settings.LEVEL_SCORES * (region.best(lowered)[0] @ magnitudes)
         if region.highest(lowered) - demanded > noise + (rounding - local).sum():
             return None
     # That test was of all groups together, so it says nothing of one in which the direction is only noise.
     typical = np.maximum(region.sums(best * magnitudes) / region.shares, best @ magnitudes)
-    margin = _APART * (magnitudes + region.each(typical))
+    margin = settings.APART_SCORES * (magnitudes + region.each(typical))
     margin += 2 * np.abs(direction) @ targets.rounding  # nor are outcomes apart that only rounding sets apart
     above = scores - region.each(level)
     down, up = region.movable & (above < -margin), region.movable & (above > margin)
@@ -72,7 +68,7 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
 def _rounding_by_outcome(program: Program, rounding: Floats) -> Floats:
     """A conditional target's rounding moves only the scores of the outcomes in its condition. This is a bound."""
     total, order = np.zeros(program.region.size), np.argsort(rounding)[np.count_nonzero(rounding == 0) :]
-    for alike in np.array_split(order, min(len(order), 8)):
+    for alike in np.array_split(order, min(len(order), settings.ROUNDING_CLASSES)):
         chosen = np.bincount(alike, minlength=len(rounding)).astype(np.float64)
         total += rounding[alike].sum() * (program.features.magnitudes(chosen) > 0)
     return total

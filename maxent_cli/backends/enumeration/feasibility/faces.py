@@ -10,13 +10,9 @@ from maxent_cli.backends.enumeration.feasibility.certificates import exposed_fac
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.oracle import OutcomeRun, hessian_of
 from maxent_cli.backends.enumeration.program import Face, Program
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
-
-_ROUNDING_GAIN = 100
-_MOST_LEVELLINGS = 12
-_MOST_TO_THIN = 60
-_THIN_BY_PROGRAM_UP_TO = 500_000
 
 
 def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
@@ -25,19 +21,25 @@ def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
         return False
     region, state = program.region, run.point.state
     # Rounding in the targets can leave this much on outcomes that ought to have nothing.
-    blur = program.targets.leeway(run.hessian.scale) / run.hessian.scale
-    doubt = float(blur.max(where=run.point.multipliers != 0, initial=0))
-    loose = program.entropy.loose(state) & (state.curvature > _ROUNDING_GAIN * doubt * region.each(region.shares))
-    if not (region.movable & ~loose).any():
+    rounding = program.targets.rounding_allowance(run.hessian.scale) / run.hessian.scale
+    most = float(rounding.max(where=run.point.multipliers != 0, initial=0))
+    interior = program.entropy.interior(state) & (
+        state.curvature > settings.ROUNDING_GAIN * most * region.each(region.shares)
+    )
+    if not (region.movable & ~interior).any():
         return False
     probe = np.random.default_rng(0).standard_normal(program.features.count) / run.hessian.scale
-    flat = _hessian_on(program, loose).flat_part(_pressing(program, run), probe)
+    flat = _hessian_on(program, interior).flat_part(_active_set(program, run), probe)
     if not flat.any():
         return False
     change = region.centred(
-        program.features.scores(flat), loose.astype(np.float64) if loose.any() else region.inner_point()
+        program.features.scores(flat), interior.astype(np.float64) if interior.any() else region.inner_point()
     )
-    return bool((np.abs(change) > 1e-6 * program.features.magnitudes(flat)[region.movable].max())[region.movable].any())
+    return bool(
+        (np.abs(change) > settings.VISIBLE_CHANGE * program.features.magnitudes(flat)[region.movable].max())[
+            region.movable
+        ].any()
+    )
 
 
 def face_from_drift(program: Program, run: OutcomeRun, among: Mask) -> Face | None:
@@ -47,25 +49,25 @@ def face_from_drift(program: Program, run: OutcomeRun, among: Mask) -> Face | No
 
 
 def _drifts(program: Program, run: OutcomeRun, among: Mask) -> Iterator[Floats]:
-    region, state, pressing = program.region, run.point.state, _pressing(program, run) & among
-    if run.hessian is None or not pressing.any():
+    region, state, active = program.region, run.point.state, _active_set(program, run) & among
+    if run.hessian is None or not active.any():
         return
     change = region.centred(program.features.scores(run.last_step), state.curvature)
-    staying = program.entropy.loose(state) & (np.abs(change) < 1e-2)
+    staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
     spread = np.sqrt(program.features.squares(region.inner_point()))
     on_staying = _hessian_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
         level = staying
-        for _ in range(_MOST_LEVELLINGS):
+        for _ in range(settings.MOST_LEVELLINGS):
             hessian = on_staying if level is staying else _hessian_on(program, level)
-            direction = hessian.flat_part(pressing, guess)
-            if not (np.abs(direction) * spread).max() > 1e-4:
+            direction = hessian.flat_part(active, guess)
+            if not (np.abs(direction) * spread).max() > settings.LEAST_DRIFT:
                 break
             direction = _without_noise(hessian, direction, spread)
             yield program.targets.admissible(direction)
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
             fall = -region.centred(program.features.scores(direction), state.p * level)
-            rising = region.movable & ~level & (fall < 1e-9 * fall.max())
+            rising = region.movable & ~level & (fall < settings.LEAST_FALL * fall.max())
             if region.lower is not None or not rising.any():
                 break
             level = level | rising
@@ -73,18 +75,18 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask) -> Iterator[Floats]:
 
 def _without_noise(hessian: Hessian, direction: Floats, spread: Floats) -> Floats:
     """Dropping the entries that are only noise leaves the rest a little off level, and levelling may leave more."""
-    for levellings in range(_MOST_LEVELLINGS):
+    for levellings in range(settings.MOST_LEVELLINGS):
         size = np.abs(direction) * spread
-        clear = size > 1e-7 * size.max()
+        clear = size > settings.DIRECTION_NOISE * size.max()
         if levellings and not direction[~clear].any():
             break
         direction = hessian.flat_part(clear, direction)
     return direction
 
 
-def _pressing(program: Program, run: OutcomeRun) -> Mask:
+def _active_set(program: Program, run: OutcomeRun) -> Mask:
     targets, moments = program.targets, program.features.moments(run.point.state.p)
-    at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= 1e-9 * (
+    at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= settings.AT_AN_END * (
         run.hessian.scale if run.hessian else 0
     )
     return np.asarray(targets.hard & (at_an_end | (run.point.multipliers != 0)))
@@ -101,11 +103,11 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
         return faces
     involved = np.any([face.direction for face in faces], axis=0)
     down, up = np.any([face.down for face in faces], axis=0), np.any([face.up for face in faces], axis=0)
-    linear = cache(lambda: LinearProgram(program))
+    linear = cache(lambda: LinearProgram(program.with_targets(program.targets.only(involved))))
 
     def forced_by(among: Mask) -> Face | None:
         """If the outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
-        if program.features.size * involved.sum() <= _THIN_BY_PROGRAM_UP_TO:
+        if program.features.size * involved.sum() <= settings.THIN_BY_PROGRAM_UP_TO:
             with suppress(LinearFailure):
                 return _holding(program, linear().maximise(down.astype(np.float64) - up, among).direction, down, up)
         return None
@@ -113,7 +115,7 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
     face = _as_one(program, faces) or forced_by(involved)
     if face is None:
         return faces
-    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= _MOST_TO_THIN else ():
+    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= settings.MOST_TO_THIN else ():
         without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
         if face.direction[number] and without.any():
             face = _holding(program, without, down, up) or forced_by(without != 0) or face

@@ -15,19 +15,14 @@ import numpy as np
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _SLACK, _RAY = 0, 1
 _EXTRA_COLUMNS = 2
-_TOLERANCE = 1e-10
+# HiGHS takes any bound from here on for none.
 _HIGHS_INFINITY = 1e20
-_ALL_AT_ONCE = 20_000
-_MANY_ROWS = 500
-_MOST_ROWS = 100_000
-# Constraints × contexts.
-_MOST_CROSSED = 20_000_000
-_CHUNK_CELLS = 2**22
 
 
 class LinearFailure(Exception):
@@ -53,7 +48,10 @@ class LinearProgram:
         self.program = program
         features, region, targets = program.features, program.region, program.targets
         lows, highs = (np.flatnonzero(targets.hard & np.isfinite(end)) for end in (targets.low, targets.high))
-        if len(lows) + len(highs) + len(region.shares) > _MOST_ROWS or len(lows) * len(region.shares) > _MOST_CROSSED:
+        if (
+            len(lows) + len(highs) + len(region.shares) > settings.LP_MOST_ROWS
+            or len(lows) * len(region.shares) > settings.LP_MOST_CROSSED
+        ):
             raise LinearFailure
         self._random = np.random.default_rng(0)
         self._constraint = np.concatenate([lows, highs])
@@ -63,7 +61,7 @@ class LinearProgram:
         # Every row reads: row_scale × (moment − end) ≥ 0.
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
         self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
-        self._unit = 1.0 if region.is_simplex else max(1e-4, 1 / np.count_nonzero(self._start))
+        self._unit = 1.0 if region.is_simplex else max(settings.LP_LEAST_UNIT, 1 / np.count_nonzero(self._start))
         if magnified_about is not None:
             self._start, self._unit = magnified_about, self._unit * settings.LP_MAGNIFIED_UNIT
             first = np.union1d(first, np.flatnonzero(self._start > region.limits[0]))
@@ -104,7 +102,7 @@ class LinearProgram:
         features, region = self.program.features, self.program.region
         p = region.inner_point()
         if region.is_simplex:  # an outcome with large entries, as in a rare event, must take little of it
-            p = p / (1 + features.magnitudes(np.bincount(self._constraint, np.abs(self._row_scale), features.count)))
+            p = p / (1 + features.magnitudes(totals(self._constraint, np.abs(self._row_scale), features.count)))
         inner = features.moments(p / p.sum())
         entries = self._row_scale * (inner[self._constraint] - self._ends)
         entries *= True if among is None else among[self._constraint]
@@ -116,7 +114,7 @@ class LinearProgram:
         """Coarse rounding sets apart features that are really dependent, and together they would cut off too much."""
         program = self.program
         rounding = np.abs(self._row_scale) * program.targets.rounding[self._constraint]
-        if not (rounding > _TOLERANCE / 100).any():
+        if not (rounding > settings.LP_UNSEEN).any():
             return np.zeros(len(rounding))
         enforced = np.bincount(self._constraint, minlength=program.features.count) > 0
         is_dependent = hessian_of(program, program.region.inner_point()).dependent(enforced)
@@ -126,7 +124,11 @@ class LinearProgram:
         """`distance` says how far each outcome is from changing sides, where limits make many count."""
         region = self.program.region
         movable = np.flatnonzero(region.movable)
-        wanted = max(_ALL_AT_ONCE // max(len(self._constraint), 1), min(2 * len(self._constraint), 2000), 50)
+        wanted = max(
+            settings.LP_AT_ONCE // max(len(self._constraint), 1),
+            min(2 * len(self._constraint), settings.LP_MOST_FIRST_OUTCOMES),
+            settings.LP_LEAST_FIRST_OUTCOMES,
+        )
         if len(movable) <= wanted:
             return movable
         lower, upper = region.limits
@@ -138,20 +140,25 @@ class LinearProgram:
     def _typical_sizes(self, outcomes: Indices) -> Floats:
         """Medians, so that a few far outcomes do not shrink all other entries below what HiGHS keeps."""
         features = self.program.features
-        sample = np.sort(np.abs(features.rows(outcomes[:: 1 + len(outcomes) * features.count // _CHUNK_CELLS])), axis=0)
+        sample = np.sort(
+            np.abs(features.rows(outcomes[:: 1 + len(outcomes) * features.count // settings.LP_CHUNK_CELLS])), axis=0
+        )
         sizes = np.zeros(features.count)
         if len(sample):
             middle = (np.count_nonzero(sample == 0, axis=0) + len(sample) - 1) // 2
             # Nor may a small median blow the targets' rounding up past the tolerance.
-            coarsest = np.minimum(sample[-1], 10 * self.program.targets.rounding / _TOLERANCE)
+            coarsest = np.minimum(sample[-1], self.program.targets.rounding / settings.LP_SCALED_ROUNDING)
             sizes = np.maximum(sample[middle, np.arange(features.count)], coarsest)
         if not sizes.all():
             sizes = np.where(sizes > 0, sizes, np.abs(features.extremes(self.program.region.limits[1] > 0)).max(axis=0))
         return np.where(sizes > 0, sizes, 1.0)
 
     def _set_up(self) -> None:
-        options = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12, "threads": 1}
-        options |= {"primal_feasibility_tolerance": _TOLERANCE, "dual_feasibility_tolerance": _TOLERANCE}
+        options = {"output_flag": False, "presolve": "off", "small_matrix_value": settings.LP_LEAST_ENTRY, "threads": 1}
+        options |= {
+            "primal_feasibility_tolerance": settings.LP_TOLERANCE,
+            "dual_feasibility_tolerance": settings.LP_TOLERANCE,
+        }
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
         if not (self._floors < _HIGHS_INFINITY).all():
@@ -168,7 +175,9 @@ class LinearProgram:
     def _add(self, outcomes: Indices, costs: Floats) -> None:
         region, rows = self.program.region, len(self._constraint)
         lower, upper = region.limits
-        for chunk in np.array_split(outcomes, 1 + len(outcomes) * self.program.features.count // _CHUNK_CELLS):
+        for chunk in np.array_split(
+            outcomes, 1 + len(outcomes) * self.program.features.count // settings.LP_CHUNK_CELLS
+        ):
             entries = np.ones((len(chunk), rows + 1))
             entries[:, :rows] = self.program.features.rows(chunk)[:, self._constraint] * self._row_scale
             scale = np.abs(entries).max(axis=1)
@@ -213,8 +222,8 @@ class LinearProgram:
     def _optimise_among(self, among: Mask | None, costs: Floats, ray: Floats | None = None) -> bool:
         """First with the slack that rounding needs, in the rows that have rounding; failing that, with some in all."""
         self._enforce(among)
-        blur = np.abs(self._row_scale) * self.program.targets.rounding[self._constraint] * self._enforced
-        blur = np.maximum(blur, _TOLERANCE / 100)
+        rounding = np.abs(self._row_scale) * self.program.targets.rounding[self._constraint] * self._enforced
+        rounding = np.maximum(rounding, settings.LP_UNSEEN)
 
         def attempt(widths: Floats, spare: float) -> bool:
             slack = self._least_slack(widths, stop_when_refuted=False)[0]
@@ -224,8 +233,8 @@ class LinearProgram:
             return self._optimise(costs, 0, 0 if ray is None else -1)
 
         with suppress(LinearFailure):
-            return attempt(np.maximum(blur / blur.max(initial=0), 1e-3), 0)
-        return attempt(np.ones(len(blur)), 10 * _TOLERANCE)
+            return attempt(np.maximum(rounding / rounding.max(initial=0), settings.LP_LEAST_SLACK_SHARE), 0)
+        return attempt(np.ones(len(rounding)), settings.LP_CLEAR)
 
     def _optimise(
         self, costs: Floats, slack: float, ray: float, is_settled: Callable[[], bool] = lambda: False
@@ -271,13 +280,15 @@ class LinearProgram:
         group_prices = np.array(self._highs.getSolution().row_dual[len(self._constraint) :])
         gain = self.program.features.scores(self._direction(tidy=False)) + region.each(group_prices) - costs
         gain = np.where(self._start > region.limits[0], -gain, gain)
-        useful = np.flatnonzero(outside & (gain > 10 * _TOLERANCE))
-        batch = max(20, len(self._constraint) // 2, 0 if region.is_simplex else len(self._outcomes) // 2)
+        useful = np.flatnonzero(outside & (gain > settings.LP_CLEAR))
+        batch = max(
+            settings.LP_LEAST_BATCH, len(self._constraint) // 2, 0 if region.is_simplex else len(self._outcomes) // 2
+        )
         if len(useful) > 2 * batch:
             # The very best are often near copies of each other, so a random batch goes with them.
             best = useful[np.argpartition(gain[useful], -batch)[-batch:]]
             useful = np.union1d(best, self._random.choice(useful, batch))
-        if len(useful) and len(self._constraint) > _MANY_ROWS:
+        if len(useful) and len(self._constraint) > settings.LP_MANY_ROWS:
             # Prices single out a few of a margin's cells at a time, though each of thousands needs an outcome.
             useful = np.union1d(useful, self._random.choice(np.flatnonzero(outside), len(self._outcomes) // 2))
         return useful
@@ -285,9 +296,8 @@ class LinearProgram:
     def _direction(self, tidy: bool = True) -> Floats:
         prices = np.array(self._highs.getSolution().row_dual[: len(self._constraint)])
         if tidy:
-            prices *= prices > 1e-11 * prices.max(initial=0)
-        direction = np.bincount(self._constraint, prices * self._row_scale, self.program.features.count)
-        return direction.astype(np.float64, copy=False)
+            prices *= prices > settings.LP_PRICE_NOISE * prices.max(initial=0)
+        return totals(self._constraint, prices * self._row_scale, self.program.features.count)
 
     def _distribution(self) -> Floats:
         p = self._start.copy()

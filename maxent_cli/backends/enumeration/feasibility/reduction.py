@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, lifted, refutes
 from maxent_cli.backends.enumeration.feasibility.faces import face_from_drift, may_hide_a_face
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
-from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
 from maxent_cli.backends.enumeration.oracle import OutcomeRun
 from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.solver.arrays import Floats, Mask
@@ -35,9 +35,9 @@ class FacialReduction:
 
     def plain_finding(self) -> Finding:
         """What each moment's own range shows."""
-        program, reach = self.program, Reach.of(self.program)
-        forcing, self._rare = reach.forcing(program) * self._eligible, reach.is_near_an_end(program)
-        if (refutation := self._first_to_refute(reach.first_beyond(program), forcing)) is not None:
+        program, ranges = self.program, MomentRanges.of(self.program)
+        forcing, self._rare = ranges.forcing(program) * self._eligible, ranges.is_near_an_end(program)
+        if (refutation := self._first_to_refute(ranges.first_beyond(program), forcing)) is not None:
             return refutation
         face = exposed_face(program, forcing)
         self._exact += bool(face and program.region.is_simplex and self._exact == len(self.faces))
@@ -79,7 +79,7 @@ class FacialReduction:
 
     def overshoot(self) -> Floats | None:
         """Refutes a face that the targets stop just short of. It would pass for met, but may starve a condition."""
-        found = self.faces[self._exact :] if np.any(self.program.targets.overstated) else []
+        found = self.faces[self._exact :] if np.any(self.program.targets.is_worst_case) else []
         return self._first_to_refute(*(-face.direction for face in found))
 
     def proof_from(self, refutation: Floats) -> tuple[Floats, ...] | None:

@@ -12,7 +12,7 @@ from maxent_cli.backends.backend import Request
 from maxent_cli.backends.enumeration.conflicts import starved_rows, unreachable_rows
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
-from maxent_cli.backends.enumeration.feasibility.reach import Reach
+from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
 from maxent_cli.backends.enumeration.fitting import Infeasible, Undecided, fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.program import Program
@@ -79,7 +79,7 @@ class _Search:
         nodes = self._mesh.seed(settings.TELLING_WIDTH)
         if (layout := self._lay_out(nodes)) is None or not len(unreachable_rows(self._model, layout)):
             return None
-        return self._refutation(nodes, layout, (Reach.of(layout.program).first_beyond(layout.program),))
+        return self._refutation(nodes, layout, (MomentRanges.of(layout.program).first_beyond(layout.program),))
 
     def run(self) -> RuleFit | Failure:
         if self._mesh.continuum.is_bounded:

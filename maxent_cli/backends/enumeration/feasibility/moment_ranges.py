@@ -7,53 +7,50 @@ import numpy as np
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
-from maxent_cli.solver.region import TOTAL_ROUNDING
-
-_EXACT_UP_TO = 2_000_000
 
 
 @dataclass(frozen=True)
-class Reach:
+class MomentRanges:
     """Bounds on each moment: exact for a simplex or a small problem, otherwise possibly too wide."""
 
     least: Floats
     greatest: Floats
     # How far rounding may have moved them, beyond their own last digits.
-    doubt: Floats | float = 0.0
+    rounding: Floats | float = 0.0
 
     @staticmethod
-    def of(program: Program) -> "Reach":
+    def of(program: Program) -> "MomentRanges":
         features, region = program.features, program.region
         if region.is_simplex:
-            return Reach(*features.extremes(region.movable))
-        doubt = TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
-        if features.size * features.count <= _EXACT_UP_TO:
+            return MomentRanges(*features.extremes(region.movable))
+        rounding = settings.TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
+        if features.size * features.count <= settings.EXACT_RANGES_UP_TO:
             columns = (features.column(number) for number in range(features.count))
             ends = np.array([(-region.highest(-values), region.highest(values)) for values in columns]).reshape(-1, 2)
-            return Reach(ends[:, 0], ends[:, 1], doubt)
+            return MomentRanges(ends[:, 0], ends[:, 1], rounding)
         movable, lower = region.movable, region.limits[0]
         if region.lower is None:  # a context with one outcome left has no choice
             is_decided = region.each(region.sums(movable.astype(np.float64))) == 1
             movable, lower = movable & ~is_decided, (movable & is_decided) * region.each(region.shares)
         held = features.moments(lower)
         if not movable.any():
-            return Reach(held, held, doubt)
+            return MomentRanges(held, held, rounding)
         least, greatest = features.extremes(movable)
         spare = 1 - lower.sum()
-        return Reach(held + spare * least, held + spare * greatest, doubt)
+        return MomentRanges(held + spare * least, held + spare * greatest, rounding)
 
     def _noise(self, end: Floats) -> Floats:
-        return ROUNDING * np.abs(end) + self.doubt
+        return ROUNDING * np.abs(end) + self.rounding
 
     def beyond(self, program: Program) -> Floats:
-        """+1 where a target is above reach, −1 where it is below, else 0."""
+        """+1 where a target is above its range, −1 where it is below, else 0."""
         targets = program.targets
         above = targets.low > self.greatest + self._noise(self.greatest)
         below = targets.high < self.least - self._noise(self.least)
         return (above.astype(np.float64) - below) * targets.hard
 
     def first_beyond(self, program: Program) -> Floats:
-        """A direction that presses on the first target out of reach, and on no other."""
+        """A direction that has only the first target that is out of range."""
         beyond = self.beyond(program)
         return np.asarray(beyond * (np.cumsum(beyond != 0) == 1))
 
@@ -63,7 +60,7 @@ class Reach:
         return np.asarray(room < settings.RARE_EVENT * (self.greatest - self.least))
 
     def forcing(self, program: Program) -> Floats:
-        """A direction that presses on every target at the very end of its reach."""
+        """A direction that has every target that is at the very end of its range."""
         targets, width = program.targets, self.greatest - self.least
         varies: Mask = width > 2 * self._noise(self.greatest)
         at_top = targets.low >= self.greatest - self._noise(self.greatest)
