@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from maxent_cli.solver.arrays import Floats, Mask
 
 SAMPLE_BATCH = 2**16
 
+T = TypeVar("T")
 Span = tuple[float, float]
 
 
@@ -121,6 +123,15 @@ class Answer(ABC):
 
     def distribution(self) -> Distribution | None:
         return None
+
+    @property
+    def listings(self) -> Callable[[], Iterator[Distribution]] | None:
+        """For a streamed table, in place of `distribution`: its rows in order, a block at a time."""
+        return None
+
+    def settled(self, calculate: Callable[[], T]) -> T:
+        """For many questions at once, which a stream answers in far fewer passes. It may calculate more than once."""
+        return calculate()
 
     def weights(self) -> Weights | None:
         return None

@@ -21,7 +21,7 @@ from maxent_cli.model.model import RatioLimits, Tuning
 from maxent_cli.model.queries import QueryCopy, named_queries
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.sources import Sources, tree_of
-from maxent_cli.model.support.kinds import Endless, Support
+from maxent_cli.model.support.kinds import Endless, Rows, Support
 from maxent_cli.model.support.storage import Storage
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
@@ -175,7 +175,11 @@ class Reading:
             with self._findings.gathering():
                 names.level(tree)
         has_errors = any(found.severity == "error" for found in self._findings)
-        if has_errors or isinstance(support, Endless) or any(claim.moment for claim in claims):
+        if (
+            has_errors
+            or (isinstance(support, Endless | Rows) and not support.is_listed)
+            or any(claim.moment for claim in claims)
+        ):
             self.rehearse(*self.claimed_trees, support.where, support.prior)
         if has_errors and support.is_listed and len(claims) * support.space.size <= _MOST_VALUES_JUDGED:
             for formula in (formula for claim in claims if claim.kind not in SPREADS for formula in claim.formulas()):

@@ -1,19 +1,18 @@
 """How alike the groups of a `balance` were, and how alike the weights have made them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from maxent_cli.backends.answer import Answer
+from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.evaluation.judging import holds
 from maxent_cli.model.evaluation.levels import totals
-from maxent_cli.model.evaluation.measures import Weighted
+from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.margins.balance import Balance
+from maxent_cli.model.support.kinds import Rows
 
 # In standard deviations.
 _ROUNDING = 1e-9
@@ -67,24 +66,18 @@ def balance_tables(answer: Answer) -> tuple[BalanceTable, ...]:
 
 
 def _table(balance: Balance, answer: Answer) -> BalanceTable:
-    names, space, arms = answer.model.names, answer.model.support.space, balance.arms
-    prior, final = Weighted(space.scope, space.normalised_prior.p), answer.measure
-    assert isinstance(final, Weighted)
-    arm_of = space.points.flat(balance.groups.cell_at(space.scope))
-    masses = [totals(arm_of, measure.p, len(arms)) for measure in (prior, final)]
+    names, support, arms = answer.model.names, answer.model.support, balance.arms
+    assert isinstance(support, Rows)
+    prior, final = support.prior_measure, answer.measure
+    means = [_means_by_arm(balance, measure) for measure in (prior, final)]
     rows = []
     for name, covariate in balance.covariates:
         target, spread = names.number(balance.target(covariate)), names.number(balance.spread(covariate))
-        gaps = prior.values(covariate) - target
-        means = (
-            totals(arm_of, measure.p * gaps, len(arms)) / mass
-            for measure, mass in zip((prior, final), masses, strict=True)
-        )
-        for at, (before, after) in enumerate((target + np.column_stack([*means])).tolist()):
+        for at, (before, after) in enumerate(zip(*(own(covariate, target) for own in means), strict=True)):
             smds = ((mean - target) / spread if spread > 0 else None for mean in (before, after))
             rows.append(BalanceRow(name, _group(balance.groups.levels(at)), target, before, after, *smds))
     sizes = (
-        Arm(name, int(holds(tree, space.scope).sum()), prior.effective_size(tree), final.effective_size(tree))
+        Arm(name, support.count(tree, with_prior=False), prior.effective_size(tree), final.effective_size(tree))
         for name, tree in arms
     )
     return BalanceTable(
@@ -92,6 +85,18 @@ def _table(balance: Balance, answer: Answer) -> BalanceTable:
         tuple(sizes),
         balance.to.span.text if balance.to else None,
         tuple(_constraints_of(balance, answer.model.constraints)),
+    )
+
+
+def _means_by_arm(balance: Balance, measure: Measure) -> Callable[[Node, float], list[float]]:
+    """Of a covariate, given a number near them."""
+    arms = balance.arms
+    if not isinstance(measure, Weighted):
+        return lambda covariate, _: [measure.mean_given(covariate, arm.tree) for arm in arms]
+    arm_of = measure.scope.points.flat(balance.groups.cell_at(measure.scope))
+    masses = totals(arm_of, measure.p, len(arms))
+    return lambda covariate, near: list(
+        (near + totals(arm_of, measure.p * (measure.values(covariate) - near), len(arms)) / masses).tolist()
     )
 
 

@@ -34,6 +34,8 @@ class Table(ABC):
     size: int
     # What was passed over in reading it.
     notes: tuple[Diagnostic, ...] = ()
+    # If so, these are only a few of its rows.
+    is_streamed = False
 
     @cached_property
     def variables(self) -> tuple[str, ...]:

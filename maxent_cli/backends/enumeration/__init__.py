@@ -5,6 +5,7 @@ import math
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Rows
 from maxent_cli.model.support.large_grid import LargeGrid, require_room
 
 NAME = "enumeration"
@@ -19,10 +20,14 @@ def cost(model: Model, request: Request) -> float:
     if isinstance(support, LargeGrid):
         require_room(support.size, support.position)
         return support.size * count
-    return support.space.size * count if support.is_listed else math.inf
+    return support.space.size * count if support.is_listed or isinstance(support, Rows) else math.inf
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:
+    if _is_streamed(model):
+        from maxent_cli.backends.enumeration.streamed.solving import solve_streamed
+
+        return solve_streamed(model, request)
     if model.is_total_free:
         from maxent_cli.backends.enumeration.free_total import solve_free
 
@@ -33,6 +38,10 @@ def solve(model: Model, request: Request) -> Answer | Failure:
 
 
 def check(model: Model, request: Request) -> Failure | None:
+    if _is_streamed(model):
+        from maxent_cli.backends.enumeration.streamed.solving import check_streamed
+
+        return check_streamed(model)
     if model.is_total_free:
         from maxent_cli.backends.enumeration.free_total import check_free
 
@@ -40,3 +49,7 @@ def check(model: Model, request: Request) -> Failure | None:
     from maxent_cli.backends.enumeration.solving import check_listed
 
     return check_listed(model.listed())
+
+
+def _is_streamed(model: Model) -> bool:
+    return isinstance(model.support, Rows) and not model.support.is_listed

@@ -20,11 +20,11 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.levels import places_in
 from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points, rearranged
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
-from maxent_cli.model.support.space import Space
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
@@ -92,7 +92,8 @@ class FiniteAnswer(WeightedAnswer):
 
     def add_own_notes(self, findings: Findings) -> None:
         if not self.model.support.is_conditional:
-            _note_emptied_cells(self.model, self.layout.space, findings)
+            space = self.layout.space
+            note_emptied_cells(self.model, lambda _: (space.scope, space.region.movable.astype(np.float64)), findings)
 
     @property
     def _given(self) -> tuple[str, ...]:
@@ -192,13 +193,17 @@ class RowsAnswer(FiniteAnswer):
         )
 
 
-def _note_emptied_cells(model: Model, space: Space, findings: Findings) -> None:
+def note_emptied_cells(
+    model: Model, around: Callable[[list[Node]], tuple[PointScope, Floats]], findings: Findings
+) -> None:
+    """`around` gives points for a margin's keys, and how many possible outcomes each stands for."""
     for margin, _ in model.constraints.margins():
         if margin.within or margin.sigma or margin.amounts.all():
             continue
         if margin.is_observed and (model.constraints.l1 or model.constraints.l2):
             continue
-        members = margin.cells.features(space.scope).moments(space.region.movable.astype(np.float64))
+        scope, counts = around([key.tree for key in margin.cells.keys])
+        members = margin.cells.features(scope).moments(counts)
         emptied = np.flatnonzero((margin.amounts == 0) & (members > 0))
         if len(emptied):
             cells = listed(

@@ -64,17 +64,22 @@ def _entropy_on(model: Model, space: Space) -> Entropy:
     return FermiDirac(Region.boxed(np.zeros(space.size), capacity), log_states, tilt)
 
 
-def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
+def limits_on_p(limits: RatioLimits, space: Space, unit: Floats) -> tuple[Floats, Floats]:
+    """`unit` is the p at which each outcome's ratio is 1."""
     least, greatest = (
         _ratio(tree, default, space) for tree, default in ((limits.least, 0.0), (limits.greatest, np.inf))
     )
     least, greatest = space.tightest(np.fmax, least), space.tightest(np.fmin, greatest)
     if limits.least and (crossed := space.region.movable & (least > greatest)).any():
         raise fault_at(int(crossed.argmax()), "above `max`", limits.least, space.scope, code="range")
-    unit = model.unit_ratio(space)
     lower, upper = (
         np.where(space.region.movable, np.nan_to_num(ratio * unit, nan=np.inf), 0.0) for ratio in (least, greatest)
     )
+    return lower, upper
+
+
+def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
+    lower, upper = limits_on_p(limits, space, unit := model.unit_ratio(space))
     for bound, name, is_met in (
         (lower, "min", lower.sum() <= 1 + settings.TOTAL_ROUNDING),
         (upper, "max", upper.sum() >= 1 - settings.TOTAL_ROUNDING),

@@ -44,18 +44,18 @@ def is_optimal(
     if ((effective != expected) & (effective != means)).any():  # a slack interval that is missed at its other end
         deviations = program.witness.sums(p, multipliers, effective).deviations
     # These sums round differently from the solver's, which shows at the tightest tolerances.
-    excess = _excess(targets, multipliers, means, deviations, tolerance + ROUNDING, within_rounding)
-    return bool(((excess <= 1) | elsewhere).all()) and _has_the_form(program, multipliers, scores, p)
+    misses = excess(targets, multipliers, means, deviations, tolerance + ROUNDING, within_rounding)
+    return bool(((misses <= 1) | elsewhere).all()) and _has_the_form(program, multipliers, scores, p)
 
 
 def violations(program: Program, multipliers: Floats, p: Floats, tolerance: float) -> Floats:
     """By the solver's own sums: a guide to how far off an answer is, never a verdict."""
     means = program.means(p)
     effective = program.targets.effective(multipliers, means)
-    return _excess(program.targets, multipliers, means, program.features.deviations(p, effective), tolerance, False)
+    return excess(program.targets, multipliers, means, program.features.deviations(p, effective), tolerance, False)
 
 
-def _excess(
+def excess(
     targets: Targets, multipliers: Floats, means: Floats, deviations: Floats, tolerance: float, within_rounding: bool
 ) -> Floats:
     """Each residual over what is allowed. A multiplier of the wrong sign picks the wrong end, and fails."""

@@ -3,18 +3,15 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, call, walk
 from maxent_cli.model.constraints.claims import Claim, with_observed
 from maxent_cli.model.constraints.listing import Listing
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.support.kinds import Rows, Support
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.model.support.kinds import Support
 
 
 def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, names: Names) -> None:
@@ -22,7 +19,7 @@ def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, name
     if not listing.groups or not all(isinstance(part, Draft) and part.is_observed for part in parts):
         return
     statements = [with_observed(origin.statement, names) for origin in origins if origin]
-    if not all(_repeats_the_data(each, data, names) for each in statements) or not _is_its_own_data(support, data):
+    if not all(_repeats_the_data(each, data, names) for each in statements) or not data.is_prior_of(support):
         return
     message = "nothing can move: every target is `observed` on the very rows that are to be weighted"
     hint = "to make groups alike, use `balance` with `by`; or take the targets from other rows, with `data`"
@@ -39,17 +36,3 @@ def _repeats_the_data(statement: Statement, data: Data, names: Names) -> bool:
     has_total = any(node.kind == "moment" and node.word == "Total" for node in walk(claim))
     is_repeat = sides[0] == call("observed", sides[1]) or sides[1] == call("observed", sides[0])
     return is_repeat and (not has_total or math.isclose(data.total, names.total() or 0))
-
-
-def _is_its_own_data(support: Support, data: Data) -> bool:
-    """The same rows of the same table, in the same proportions."""
-    if not isinstance(support, Rows) or data.table is not support.table:
-        return False
-
-    def by_row(scope: PointScope, shares: Floats) -> Floats:
-        rows, everywhere = scope.points.parts[0].rows, np.zeros(data.table.size)
-        everywhere[slice(None) if rows is None else rows] = shares
-        return everywhere
-
-    space = support.space
-    return np.allclose(by_row(space.scope, space.normalised_prior.p), by_row(data.scope, data.shares), 1e-12, 0)

@@ -117,7 +117,7 @@ class Reweighting:
             total = model.total * float(prior @ own)
             names.total = lambda: total
         support = self._support_under(factors, names, data)
-        names.observed = observing_too(support.space, names.observed)
+        names.observed = observing_too(support, names.observed)
         return replace(
             model, names=names, support=support, data=data, total=names.total(),
             constraints=self._constraints_under(names, support, data),

@@ -24,6 +24,7 @@ def warn_of_look_alikes(trees: Iterable[Node], table: Table, names: Names, findi
         label_like = {likeness(label): label for label in sorted(labels)}
         for code, level in enumerate(cells.levels):
             if level not in labels and (label := label_like.get(likeness(level))):
-                position = table.position(int((cells.codes == code).argmax()), column)
+                holds = cells.codes == code  # of a stream, it may be at none of these rows
+                position = table.position(int(holds.argmax()), column) if holds.any() else table.header_position()
                 message = f'`{name}` holds "{level}", which does not count as "{label}"'
                 findings.warn("look-alike", message, position, "if they are the same, spell them alike")

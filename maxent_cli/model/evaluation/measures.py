@@ -141,8 +141,7 @@ class Weighted(Measure):
         _, values, cumulative = self._ranked
         if level == 1:
             return float(values[-1])
-        # A solved probability is good to about the solver's tolerance, so a level that it should meet may be missed.
-        reached = np.searchsorted(cumulative, level - 1e-9 * min(level, 1 - level) - 1e-15 * level)
+        reached = np.searchsorted(cumulative, mass_below(level))
         return float(values[min(int(reached), len(values) - 1)])
 
     def entropy(self, trees: Sequence[Node], names: Names) -> float:
@@ -166,6 +165,11 @@ class Weighted(Measure):
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self.scope)
+
+
+def mass_below(level: float) -> float:
+    """A solved probability is good to about the solver's tolerance, so a level that it should meet may be missed."""
+    return level - 1e-9 * min(level, 1 - level) - 1e-15 * level
 
 
 def entropy_of(p: Floats) -> float:

@@ -14,7 +14,7 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, constant, times
-from maxent_cli.model.evaluation.judging import holds, require_event
+from maxent_cli.model.evaluation.judging import require_event
 from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.model.margins.drafts import held_cells, keys_named, refuse_look_alikes, tree_named
@@ -80,19 +80,18 @@ def balance_of(written: schema.Balance, support: Support) -> Balance:
         raise invalid(
             "margin", f"every row has {groups.name(0)}, so there is nothing to balance", written.by[0].position
         )
-    to, chosen = names.parse(written.to) if written.to else None, space.region.movable
-    if to:
+    if to := names.parse(written.to) if written.to else None:
         require_event(to, space.scope)
-        if not (chosen := chosen & holds(to, space.scope)).any():
-            raise to.span.error("no-data", "no row meets `to`")
+    if not (count := support.count(to, with_prior=True)) and to:
+        raise to.span.error("no-data", "no row meets `to`")
     covariates = tuple(dict.fromkeys(each for text in written.balance for each in _covariates(text, support)))
     within = names.amount(written.within, "`within`") if written.within else 0.0
-    return Balance(covariates, groups, to, int(chosen.sum()), within, position)
+    return Balance(covariates, groups, to, count, within, position)
 
 
 def _in_order(keys: tuple[Levels, ...], support: Support, position: Position) -> Cells:
     """The combinations of levels that have some weight, sorted by their values."""
-    space = support.space
+    space = support.around(*(key.tree for key in keys), with_prior=True)
     codes = [key.codes(space.scope, learn=True) for key in keys]
     refuse_look_alikes(keys, support, position)
     cells = cells_numbered(keys, held_cells(keys, codes, space, position))

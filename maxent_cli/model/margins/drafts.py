@@ -134,7 +134,7 @@ class Drafter:
         typed = read(keys, by) if read else None
         rows = None
         if typed is None or typed.observed.any():
-            scope = self._data(position).scope
+            scope, shares = self._data(position).around(*(key.tree for key in keys))
             rows = [key.codes(scope, learn=True, may_be_missing=bool(written.missing)) for key in keys]
         held = held_cells(keys, outcomes, space, position)
         groups = cells_numbered(keys[:by], held_cells(keys[:by], outcomes[:by], space, position)) if by else None
@@ -149,7 +149,7 @@ class Drafter:
             cells = Cells(keys, typed.codes)
             require_each_cell_once(cells, typed, held, target_at)
         require_few_enough(len(cells), keys[0].tree.span)
-        seen = None if rows is None else totals(cells.cell_of(rows), self._data(position).shares, len(cells))
+        seen = None if rows is None else totals(cells.cell_of(rows), shares, len(cells))
         return Draft(cells, typed, position, seen, held, groups, is_by_group, patchy)
 
     def _codes(self, key: Levels, written: schema.MarginOptions, space: Space) -> Indices:

@@ -105,6 +105,23 @@ class Data:
     def _moments(self) -> MomentScope:
         return self.moments(self._names, Weighted(self.scope, self.shares), self.total)
 
+    def around(self, *trees: Node) -> tuple[PointScope, Floats]:
+        """Rows at which these trees take all their joint values, and the share of the data that each stands for."""
+        return self.scope, self.shares
+
+    def is_prior_of(self, support: Support) -> bool:
+        """The same rows of the same table, in the same proportions."""
+        if not isinstance(support, Rows) or self.table is not support.table:
+            return False
+
+        def by_row(scope: PointScope, shares: Floats) -> Floats:
+            rows, everywhere = scope.points.parts[0].rows, np.zeros(self.table.size)
+            everywhere[slice(None) if rows is None else rows] = shares
+            return everywhere
+
+        space = support.space
+        return np.allclose(by_row(space.scope, space.normalised_prior.p), by_row(self.scope, self.shares), 1e-12, 0)
+
     def moments(self, names: Names, measure: Measure, total: float) -> MomentScope:
         """The scope inside `observed`."""
         return _DataScope(self, names, measure, total)

@@ -1,13 +1,9 @@
 """What a problem's statements speak of: its tables, its support, its data and its total."""
 
-import math
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-import numpy as np
-
 from maxent_cli.diagnostics import Findings, ProblemError, invalid
-from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.families import spellings
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
@@ -74,9 +70,9 @@ class Sources:
         support = self._support(variables, data, where_tree, prior_tree, findings)
         support = with_ties(support, problem.same_ratio) if problem.same_ratio else support
         self.iterables.support = lambda: support
-        names.observed = observing_too(support.space, names.observed)
+        names.observed = observing_too(support, names.observed)
         if (table and not problem.total) or problem.is_total_free:
-            names.total = cache(lambda: _prior_sum(support))
+            names.total = cache(support.prior_sum)
         return support, data
 
     def _support(
@@ -87,11 +83,15 @@ class Sources:
         if data and data.table is not variables:
             data.counterpart = lambda name: variables.column(found) if (found := variables.find(name)) else None
         position = self._file.position("support")
+        if variables.is_streamed:
+            from maxent_cli.model.stream.support import streamed_support
+
+            return streamed_support(variables, self._mentioned, self._names, where, prior, position)
         return self._tables.supports.of(variables, self._names, where, prior, position)
 
     def _unfiltered(self, variables: Table | Entries, table: Table | None, findings: Findings) -> Support:
         """Whatever helps to define the support takes its `levels` from before any `where`."""
-        data = Data(table, None, None, self._names, self._file.position("data")) if table else None
+        data = self._data_in(table, None, None) if table else None
         self.iterables.support = None
         support = self._support(variables, data, None, None, findings)
         self.iterables.support = lambda: support
@@ -112,6 +112,9 @@ class Sources:
         return mentioned_names(self._file)
 
     def _main_table(self, spec: TableSpec, replacement: str | None) -> Table:
+        is_support = spec is self._problem.support
+        if self._problem.has_table_support and (head := self._tables.stream(spec, self._file, replacement, is_support)):
+            return head
         table = self._tables.observations(spec, self._file, self._mentioned, replacement, self._names)
         self._findings.add(*table.notes)
         table.preload(self._mentioned)
@@ -144,10 +147,16 @@ class Sources:
 
     def _data(self, own: Table | None, support: Table | None, prior: Node | None) -> Data | None:
         where, weight = self.tree(self._data_section.where), self.tree(self._data_section.weight)
-        position = self._file.position("data")
         if own:
-            return Data(own, where, weight, self._names, position)
-        return Data(support, where, weight or prior, self._names, position) if support else None
+            return self._data_in(own, where, weight)
+        return self._data_in(support, where, weight or prior) if support else None
+
+    def _data_in(self, table: Table, where: Node | None, weight: Node | None) -> Data:
+        if not table.is_streamed:
+            return Data(table, where, weight, self._names, self._file.position("data"))
+        from maxent_cli.model.stream.support import StreamedData
+
+        return StreamedData(table, where, weight, self._names, self._file.position("data"))
 
     def _learn_variables(self, declared: Table | Entries, findings: Findings) -> None:
         given = [text.text for text in self._problem.given or ()]
@@ -175,10 +184,3 @@ class Sources:
             self._names.total = repeat_fault
         else:
             self._names.total = lambda: total
-
-
-def _prior_sum(support: Support) -> float | None:
-    if support.prior is None:
-        return float(support.space.size)
-    total = float(np.sum(support.space.points.flat(numbers(support.prior, support.space.scope))))
-    return total if 0 < total < math.inf else None

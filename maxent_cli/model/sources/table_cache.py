@@ -1,5 +1,6 @@
 """The tables that a problem names, each read once."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.sources.named_labels import NamedLabels
 from maxent_cli.model.sources.zones import PREFIX, Zones
+from maxent_cli.model.stream.resources import Resources, Use
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
 from maxent_cli.problem.nodes import Entries, Frame, Text
@@ -24,13 +26,17 @@ _KEYS_WITH_NAMES = (
     "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
     "total", "design",
 )  # fmt: skip
+# What may reach columns that the problem does not name: a loop, or a table of margins.
+_OPEN_ENDED = re.compile(r"\bfor\b|\bcolumn\(|\.(?:csv|tsv|txt|xlsx|parquet)$")
 _MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 
 
 class TableCache:
     """Kept across the documents of a file and the points of a sweep."""
 
-    def __init__(self) -> None:
+    def __init__(self, resources: Resources | None = None) -> None:
+        """Without `resources`, every table is read whole."""
+        self.resources = resources
         self.paths: dict[Path, None] = {}
         self._tables: dict[tuple[str, str | None, str | None], dict[frozenset[str], Table]] = {}
         # The rest by the identity of what they were made from, which is held so that it stays its own.
@@ -78,6 +84,21 @@ class TableCache:
                 refuse_totals(table)
             self._observations[table] = file, table.with_missing_marks(named.has)
         return self._observations[table][1]
+
+    def stream(self, spec: TableSpec, file: ProblemFile, replacement: str | None, is_support: bool) -> Table | None:
+        """As `observations`, if they are to be streamed: their first rows."""
+        source = spec.table if isinstance(spec, TableFile) else spec
+        named = [file.folder / source.text] if isinstance(source, Text) else []
+        has_options = isinstance(spec, TableFile) and bool(spec.sheet or spec.encoding)
+        if self.resources is None or not (replacement or (named and not has_options)):
+            return None
+        path = Path(replacement) if replacement else named[0]
+        if not (os.path.isdir(path) or (path.suffix.lower() == ".parquet" and os.path.isfile(path))):
+            return None
+        is_open_ended = any(map(_OPEN_ENDED.search, _texts(file)))
+        if head := self.resources.stream_of(path, Use(file, mentioned_names(file), is_open_ended, is_support)):
+            self.paths |= dict.fromkeys([*named, path])
+        return head
 
     def _as_read(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None) -> Table:
         sheet, encoding = (spec.sheet, spec.encoding) if isinstance(spec, TableFile) else (None, None)
@@ -160,13 +181,16 @@ def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
 
 def mentioned_names(file: ProblemFile) -> list[str]:
     """The names that could be columns. They tell a table's header from the title above it."""
-    problem, document = file.problem, file.document
-    texts = [text for key in _KEYS_WITH_NAMES for text in _expressions(document.get(key))]
+    problem, texts = file.problem, _texts(file)
     found = [match[1] or match[2] for text in texts for match in _MENTION.finditer(text) if not match[3] or match[1]]
     found += [text for text in texts if " " in text and text.replace(" ", "").isalnum()]
     found += problem.support if isinstance(problem.support, dict) else ()
     taken = {None, "observed", *KEYWORDS, *problem.params, *problem.features}
     return [normalised(name) for name in dict.fromkeys(found) if name not in taken]
+
+
+def _texts(file: ProblemFile) -> list[str]:
+    return [text for key in _KEYS_WITH_NAMES for text in _expressions(file.document.get(key))]
 
 
 def _expressions(node: Any) -> Iterator[str]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.measures import MomentScope, Weighted
-from maxent_cli.model.support.space import Space
+from maxent_cli.model.evaluation.measures import MomentScope
+from maxent_cli.model.support.kinds import Support
 
 # No problem file can write this.
 _MARK = ("prior",)
@@ -19,7 +19,7 @@ def is_under_prior(call: Node) -> bool:
     return call.operators == _MARK
 
 
-def observing_too(space: Space, in_data: Callable[[Node], float]) -> Callable[[Node], float]:
+def observing_too(support: Support, in_data: Callable[[Node], float]) -> Callable[[Node], float]:
     """What `Names.observed` should be, once there is a support."""
     known: dict[Node, float] = {}
 
@@ -27,7 +27,7 @@ def observing_too(space: Space, in_data: Callable[[Node], float]) -> Callable[[N
         if not is_under_prior(call):
             return in_data(call)
         if call not in known:
-            prior = MomentScope(space.scope.names, Weighted(space.scope, space.normalised_prior.p))
+            prior = MomentScope(support.space.scope.names, support.prior_measure)
             known[call] = float(numbers(call.args[0], prior))
         return known[call]
 

@@ -1,12 +1,18 @@
 """The four kinds of support. Back ends tell them apart; the rest of the package asks only what `Support` answers."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from maxent_cli.diagnostics import Position
+from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.judging import holds
+from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.support.domains import Interval
 from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Indices
@@ -40,6 +46,17 @@ class Support:
         """Points at which these trees take all their joint values, and with `with_prior` their shares of that too."""
         return self.space
 
+    @property
+    def prior_measure(self) -> Measure:
+        """If its outcomes are listed, or are a table's rows."""
+        return Weighted(self.space.scope, self.space.normalised_prior.p)
+
+    def prior_sum(self) -> float | None:
+        if self.prior is None:
+            return float(self.space.size)
+        total = float(np.sum(self.space.points.flat(numbers(self.prior, self.space.scope))))
+        return total if 0 < total < math.inf else None
+
 
 @dataclass(frozen=True, eq=False)
 class Rows(Support):
@@ -48,6 +65,11 @@ class Rows(Support):
     table: Table
 
     noun = "row"
+
+    def count(self, condition: Node | None, *, with_prior: bool) -> int:
+        """The rows that meet it, or only those of them with a prior above 0."""
+        chosen = self.space.region.movable | (not with_prior)
+        return int(np.count_nonzero(chosen & holds(condition, self.space.scope) if condition else chosen))
 
 
 @dataclass(frozen=True, eq=False)

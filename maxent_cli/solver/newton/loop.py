@@ -55,7 +55,7 @@ def minimise(
         if ending := stopping.ending(point, float(np.abs(gradient).max()), decrement, largest_change):
             return Run(ending, point, step, hessian, iteration)
 
-        is_local = _is_local(line.decrement, gradient, gradient_before)
+        is_local = not oracle.has_free_hessian and _is_local(line.decrement, gradient, gradient_before)
         is_fresh = largest_change < settings.STALE_HESSIAN_CHANGE and targets.are_points and oracle.is_smooth
         if is_local and is_large and isinstance(hessian, GramHessian):
             hessian.bfgs_update(point.multipliers - before.multipliers, point.means - before.means)

@@ -86,6 +86,8 @@ class Oracle(ABC, Generic[P]):
     pass_cost: int
     # False where limits on the outcomes can make the Hessian jump between nearby points.
     is_smooth: bool = True
+    # True if each point comes with its Hessian, so that nothing is saved by keeping an old one.
+    has_free_hessian: bool = False
 
     @abstractmethod
     def at(self, multipliers: Floats) -> P: ...

@@ -95,7 +95,7 @@ class LinearProgram:
         if not self._optimise_among(among, -values / size):
             return Optimum(self._start, np.zeros(self.program.features.count), np.inf)
         p = self._distribution()
-        return Optimum(p, self._direction(), float(p @ values))
+        return Optimum(p, size * self._direction(), float(p @ values))
 
     def tightest_direction(self, among: Mask | None = None) -> Floats:
         """Mixes in as much of an inner point as the constraints allow. If that is none, the prices expose a face."""

@@ -1,0 +1,119 @@
+"""What one run has for its large tables, and which of them it streams. Importing this costs nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from maxent_cli.diagnostics import Position, ProblemError, invalid
+from maxent_cli.limits import memory_limit
+from maxent_cli.model.stream import settings
+from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.solver.executors import Executor
+
+if TYPE_CHECKING:
+    from maxent_cli.model.stream.stream import StandIn, Stream
+
+R = TypeVar("R")
+# The pass, the rows that it has read, and the table's.
+Progress = Callable[[int, int, int], None]
+
+_KEYS_FOR_MEMORY = ("same_ratio", "integer", "candidates")
+
+
+def room() -> float:
+    """The memory that tables may take."""
+    return max((limit := memory_limit()) - settings.PROGRAM, settings.LEAST_SHARE * limit)
+
+
+def not_streamed(source: str, what: str, position: Position | None) -> ProblemError:
+    message = f"{what} needs every row in memory, and {source} is too large for that, so it is streamed"
+    return invalid("unsupported", message, position, "raise `--memory`, or use fewer rows")
+
+
+class Use(NamedTuple):
+    """What a problem wants of a table."""
+
+    file: ProblemFile
+    mentioned: Sequence[str]
+    # Whether it may reach columns that it does not name, as through a `for`.
+    is_open_ended: bool
+    is_support: bool
+
+
+@dataclass
+class Resources:
+    executor: Executor = field(default_factory=Executor)
+    progress: Progress | None = None
+    # Whether every column is to be written out, and what is in use that needs all the rows at once.
+    writes_rows: bool = False
+    needing_all_rows: str | None = None
+    # While a calculation is being settled: the questions that it has had to guess at.
+    pending: "dict[Stream, dict[Any, None]] | None" = field(default=None, init=False)
+    _streams: "dict[Path, Stream]" = field(default_factory=dict, init=False)
+
+    def stream_of(self, path: Path, use: Use) -> "StandIn | None":
+        """Its first rows, if the table is to be streamed."""
+        if (stream := self._streams.get(path) or self._opened(path)) is None:
+            return None
+        named, stored = len(stream.stored(use.mentioned)), len(stream.files.schema)
+        certain = stored if self.writes_rows and use.is_support else named
+        features = len(use.file.problem.constraints)
+
+        def fits(columns: int) -> bool:
+            return stream.size * (settings.BYTES_A_VALUE * max(columns, features) + settings.BYTES_A_ROW) <= room()
+
+        if use.is_support and (hindrance := self._hindrance(use.file)):
+            if fits(certain):
+                return None
+            raise not_streamed(str(path), *hindrance)
+        is_shared_out = self.executor.is_remote and use.is_support and use.file.problem.each is None
+        return stream.head if is_shared_out or not fits(stored if use.is_open_ended else certain) else None
+
+    def _opened(self, path: Path) -> "Stream | None":
+        from maxent_cli.model.stream.stream import Stream
+        from maxent_cli.tables.parquet_files import ParquetFiles
+
+        try:
+            self._streams[path] = Stream(ParquetFiles(path, str(path)), self)
+        except (ProblemError, OSError):  # reading it whole says what is wrong
+            return None
+        return self._streams[path]
+
+    def _hindrance(self, file: ProblemFile) -> tuple[str, Position | None] | None:
+        problem = file.problem
+        named = {f"`{key}`": key for key in _KEYS_FOR_MEMORY if getattr(problem, key)}
+        named |= {"`design`": "design"} if problem.design is not None else {}
+        named |= {"`total: free`": "total"} if problem.is_total_free else {}
+        named |= {f"`statistics: {problem.statistics}`": "statistics"} if problem.statistics != "boltzmann" else {}
+        for what, key in named.items():
+            return what, file.position(key)
+        return (self.needing_all_rows, file.position("support")) if self.needing_all_rows else None
+
+    def afresh(self, calculate: Callable[[], R]) -> R:
+        """As `settled`, for a new model. What the last one never asked for is forgotten."""
+        for stream in self._streams.values() if self.pending is None else ():
+            stream.forget_the_unused()
+        return self.settled(calculate)
+
+    def settled(self, calculate: Callable[[], R]) -> R:
+        """Passes are the cost, so questions are gathered.
+
+        The calculation runs with guesses for the answers that it lacks, one pass finds them all, and it runs again,
+        until it has needed no guess.
+        """
+        if self.pending is not None:
+            return calculate()
+        while True:
+            pending = self.pending = dict["Stream", dict[Any, None]]()
+            try:
+                result = calculate()
+                if not pending:
+                    return result
+            except ProblemError:
+                if not pending:  # otherwise a guess may be to blame
+                    raise
+            finally:
+                self.pending = None
+            for stream, questions in pending.items():
+                stream.learn(questions)

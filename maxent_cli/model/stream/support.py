@@ -1,0 +1,160 @@
+"""A streamed table as the support, and as the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.measures import Measure, MomentScope
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.sources.data import Data
+from maxent_cli.model.stream import settings
+from maxent_cli.model.stream.blocks import Weighting, closed
+from maxent_cli.model.stream.measure import StreamedMeasure, scope_of, too_many_cells
+from maxent_cli.model.stream.resources import not_streamed, room
+from maxent_cli.model.stream.stream import Pending, StandIn, Stream
+from maxent_cli.model.stream.tally import SUM, Cells, Census, Drawn, Spellings, TooMany
+from maxent_cli.model.support.kinds import Rows, Support
+from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.tables.parquet_files import is_text
+from maxent_cli.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedRows(Rows):
+    """`space` holds a sample, each row weighted for the rows that it stands for."""
+
+    stream: Stream
+    weighting: Weighting
+    # None while it is pending.
+    census: Drawn | None
+
+    is_listed = False
+
+    def around(self, *trees: Node, with_prior: bool = False) -> Space:
+        return self.space if (cells := self.cells(trees)) is None else self.space_of(cells)
+
+    def cells(self, trees: Sequence[Node]) -> Cells | None:
+        return _cells(self.stream, self.weighting, trees, self.space.scope.names)
+
+    def space_of(self, cells: Cells) -> Space:
+        scope = scope_of(self.stream.stand_in(cells.firsts), self.space.scope.names)
+        return Space(scope, cells.log_weights, np.ones(1))
+
+    @cached_property
+    def prior_measure(self) -> Measure:
+        return StreamedMeasure(self.stream, self.weighting, self.space.scope)
+
+    def prior_sum(self) -> float | None:
+        total = float(self.census.total if self.census else self.stream.size)
+        return total if 0 < total < math.inf else None
+
+    def count(self, condition: Node | None, *, with_prior: bool) -> int:
+        weighting = self.weighting
+        where = _both(weighting.where, condition and closed(condition, self.space.scope.names))
+        found = self.stream.ask(Census(Weighting(where, weighting.prior), (), 0.0))
+        if isinstance(found, Pending):
+            return self.stream.size
+        return 0 if found is None else found.possible if with_prior else found.rows
+
+
+def _both(first: Node | None, second: Node | None) -> Node | None:
+    return Node("and", second.span, (first, second), operators=("and",)) if first and second else first or second
+
+
+def _cells(stream: Stream, weighting: Weighting, trees: Sequence[Node], names: Names) -> Cells | None:
+    """None while they are pending."""
+    found = stream.cells(weighting, (closed(tree, names) for tree in trees))
+    if isinstance(found, TooMany):
+        raise too_many_cells(stream, trees)
+    return found if isinstance(found, Cells) else None
+
+
+def streamed_support(
+    head: Table, mentioned: Sequence[str], names: Names, where: Node | None, prior: Node | None, position: Position
+) -> StreamedRows:
+    assert isinstance(head, StandIn)
+    stream, weighting = head.stream, Weighting(where and closed(where, names), prior and closed(prior, names))
+    census = stream.ask(_census(stream, weighting, columns := stream.stored([*mentioned, *stream.missed])))
+    texts = [column for column in columns if is_text(stream.files.schema.field(column).type)]
+    for column in texts:
+        stream.ask(Spellings(column))
+    if isinstance(census, Pending):
+        space = Space(scope_of(head, names), np.zeros(head.size), np.ones(1))
+        return StreamedRows(head.names, space, where, prior, position, True, head, stream, weighting, None)
+    if census is None or not census.possible:
+        cause = prior if census else where
+        assert cause is not None
+        raise cause.span.error(
+            "empty-support", f"no outcome {'has a prior above 0' if census else 'meets this condition'}"
+        )
+    table = stream.stand_in(census.parts)
+    scope = scope_of(table, names, knows_all_labels=all(stream.spellings(column) is not None for column in texts))
+    factors = np.repeat(census.log_factors, [len(part.rows) for part in census.parts])
+    space = Space(scope, log_prior_at(prior, scope) + factors, np.ones(1))
+    return StreamedRows(head.names, space, where, prior, position, True, table, stream, weighting, census)
+
+
+def _census(stream: Stream, weighting: Weighting, columns: tuple[str, ...]) -> Census:
+    fitting = settings.SAMPLE_SHARE * room() / (settings.BYTES_A_VALUE * len(columns) + settings.BYTES_A_ROW)
+    rows = np.clip(fitting, settings.FEWEST_SAMPLE_ROWS, settings.SAMPLE_ROWS)
+    return Census(weighting, columns, float(rows / stream.size))
+
+
+class StreamedData(Data):
+    """It has no `scope` or `shares` of its own, only those of `around`."""
+
+    table: StandIn
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
+        # Equal weightings share their passes.
+        is_prior = isinstance(self.support, StreamedRows) and self.support.weighting == Weighting(where, weight)
+        return Weighting(where, weight, is_data=not is_prior)
+
+    @property
+    def was_used(self) -> bool:
+        return "weighting" in self.__dict__
+
+    def _counted_rows(self) -> tuple[PointScope, Floats]:
+        raise not_streamed(self.table.source, "this use of `data`", self.position)
+
+    @cached_property
+    def _specimens(self) -> PointScope:
+        if isinstance(self.support, StreamedRows) and self.support.stream is self.table.stream:
+            return self.support.space.scope
+        return scope_of(self.table, self._names, is_data=True)
+
+    def around(self, *trees: Node) -> tuple[PointScope, Floats]:
+        stream = self.table.stream
+        if (cells := _cells(stream, self.weighting, trees, self._names)) is None or not self.total:
+            return self._specimens, np.full(size := self._specimens.points.size, 1 / size)
+        scope, weights = scope_of(stream.stand_in(cells.firsts), self._names, is_data=True), cells.sums[SUM]
+        counted = np.flatnonzero(weights)
+        scope = PointScope(self._names, scope.points.take(counted), knows_all_labels=False, is_data=True)
+        return scope, weights[counted] / weights.sum()
+
+    @cached_property
+    def total(self) -> float:
+        found = self.table.stream.ask(Census(self.weighting, (), 0.0))
+        if isinstance(found, Pending):
+            return self.table.stream.size
+        if found is None or not found.possible:
+            position = self._where.span.position if self._where else self.position
+            raise invalid("no-data", "no row of the data is left to count", position)
+        return float(found.total)
+
+    @cached_property
+    def _moments(self) -> MomentScope:
+        measure = StreamedMeasure(self.table.stream, self.weighting, self._specimens)
+        return self.moments(self._names, measure, self.total)
+
+    def is_prior_of(self, support: Support) -> bool:
+        is_streamed = isinstance(support, StreamedRows) and support.stream is self.table.stream
+        return is_streamed and not self.weighting.is_data

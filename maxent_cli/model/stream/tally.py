@@ -1,0 +1,211 @@
+"""Rows that agree on some expressions, collapsed into cells; and a sample of the rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.levels import values_at
+from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.stream import settings
+from maxent_cli.model.stream.blocks import Block, Excerpt, Weigher, Weighting, rescaling
+from maxent_cli.model.stream.passes import Question
+from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.tables.parquet_files import Piece
+
+# The rows of `Cells.sums`, where w is a row's weight.
+ROWS, POSSIBLE, SUM, SQUARES, SUM_OF_W_LOG_W = range(5)
+
+
+class Cells(NamedTuple):
+    keys: tuple[Node, ...]
+    # The first row of each, in the table's order.
+    firsts: Excerpt
+    # With each w that is a factor divided by the exponential of `log_scale`.
+    sums: Floats
+    log_scale: float
+
+    @property
+    def log_weights(self) -> Floats:
+        return np.asarray(np.log(self.sums[SUM]) + self.log_scale)
+
+
+class TooMany:
+    """In place of cells."""
+
+
+@dataclass(frozen=True)
+class Tally(Question[Cells | TooMany]):
+    weighting: Weigher
+    keys: tuple[Node, ...]
+    # The columns to keep of each cell's first row.
+    kept: tuple[str, ...]
+    most: int
+
+    block_rows = settings.COUNTING_ROWS
+
+    @property
+    def trees(self) -> Sequence[Node | None]:
+        return *self.weighting.trees, *self.keys
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.kept
+
+    def chunk(self, block: Block) -> Cells | TooMany | None:
+        if (counted := self.weighting.on(block)) is None:
+            return None
+        cell, firsts = grouped(self.keys, counted.scope)
+        if len(firsts) > self.most:
+            return TooMany()
+        rows = np.bincount(cell).astype(np.float64)
+        if not counted.logs.any():
+            sums = np.array([rows, rows, rows, rows, 0 * rows])
+        else:
+            w = counted.weights
+            terms = counted.logs > -np.inf, w, w * w, np.where(w > 0, w * counted.logs, 0.0)
+            sums = np.array([rows, *(np.bincount(cell, term) for term in terms)])
+        own = Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows)
+        return Cells(self.keys, own.take(counted.rows[firsts]), sums, counted.log_scale)
+
+    def combine(self, first: Cells | TooMany, second: Cells | TooMany, piece: Piece) -> Cells | TooMany:
+        assert isinstance(first, Cells) and isinstance(second, Cells)
+        both = Excerpt.joined([first.firsts, second.firsts])
+        cell, firsts = grouped(self.keys, Block(both, piece).scope)
+        if len(firsts) > self.most:
+            return TooMany()
+        log_scale, factors = rescaling([first.log_scale, second.log_scale])
+        sums = np.zeros((len(first.sums), len(firsts)))
+        # The first's cells keep their numbers, and no cell is twice in the second.
+        for part, places, factor in zip(
+            (first, second), np.split(cell, [len(first.firsts.rows)]), factors, strict=True
+        ):
+            for total, own, power in zip(sums, part.sums, (0, 0, 1, 2, 1), strict=True):
+                total[places] += own * factor**power
+        rows = first.firsts if len(firsts) == len(first.firsts.rows) else both.take(firsts)
+        return Cells(self.keys, rows, sums, log_scale)
+
+    def is_final(self, so_far: Cells | TooMany) -> bool:
+        return isinstance(so_far, TooMany)
+
+
+def grouped(keys: Sequence[Node], scope: PointScope) -> tuple[Indices, Indices]:
+    """Each row's cell, numbered as they are first met, and each cell's first row. Missing values are one value."""
+    size = scope.points.size
+    cell, span = np.zeros(size, np.intp), 1
+    for key in keys:
+        codes, count = _codes(key, scope)
+        if span * count > settings.MOST_FOR_A_TABLE:
+            cell, span = _without_gaps(cell, span)
+        cell *= count
+        cell += codes
+        span *= count
+    if span > settings.MOST_FOR_A_TABLE:
+        cell, span = _without_gaps(cell, span)
+    first_of = np.full(span, size)
+    np.minimum.at(first_of, cell, np.arange(size))
+    firsts = np.sort(first_of[first_of < size])
+    first_of[cell[firsts]] = np.arange(len(firsts))
+    return first_of[cell], firsts
+
+
+def _codes(key: Node, scope: PointScope) -> tuple[Indices, int]:
+    values = values_at(key, scope)
+    if isinstance(values, Labels):
+        is_whole = values.codes.min() >= 0
+        return values.codes if is_whole else values.codes + 1, len(values.levels) + (not is_whole)
+    least, greatest = float(values.min()), float(values.max())
+    if greatest - least < settings.MOST_LABELS and ((whole := values.astype(np.intp)) == values).all():
+        return whole - int(least), int(greatest - least) + 1
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes, len(distinct)
+
+
+def _without_gaps(codes: Indices, span: int) -> tuple[Indices, int]:
+    if span > settings.MOST_FOR_A_TABLE:
+        distinct, codes = np.unique(codes, return_inverse=True)
+        return codes, len(distinct)
+    is_used = np.zeros(span, bool)
+    is_used[codes] = True
+    return (np.cumsum(is_used) - 1)[codes], int(is_used.sum())
+
+
+class Drawn(NamedTuple):
+    parts: tuple[Excerpt, ...]
+    # For each part: the log of how many rows each of its own stands for.
+    log_factors: tuple[float, ...]
+    # Of all the rows that count: how many, how many with a weight above 0, and the sum of their weights.
+    rows: int
+    possible: int
+    total: float
+    # The same sum, which this form cannot overflow.
+    log_total: float
+
+
+@dataclass(frozen=True)
+class Census(Question[Drawn]):
+    """A sample of the rows that have a weight, stratified by block. Where few have one, it holds them all."""
+
+    weighting: Weighting
+    kept: tuple[str, ...]
+    share: float
+
+    @property
+    def trees(self) -> Sequence[Node | None]:
+        return self.weighting.trees
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.kept
+
+    def chunk(self, block: Block) -> Drawn | None:
+        if (counted := self.weighting.on(block)) is None:
+            return None
+        prior, rows, possible = self.weighting.prior, len(counted.rows), counted.rows[counted.logs > -np.inf]
+        total = float(counted.scope.points.flat(numbers(prior, counted.scope)).sum()) if prior else rows
+        log_total = float(np.log(counted.weights.sum() if prior else rows)) + counted.log_scale
+        if not (count := min(len(possible), math.ceil(self.share * block.size))):
+            return Drawn((), (), rows, len(possible), total, log_total)
+        chosen = np.sort(np.random.default_rng(block.excerpt.rows[0]).choice(possible, count, replace=False))
+        part = Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows).take(chosen)
+        return Drawn((part,), (math.log(len(possible) / count),), rows, len(possible), total, log_total)
+
+    def combine(self, first: Drawn, second: Drawn, piece: Piece) -> Drawn:
+        return Drawn(
+            first.parts + second.parts,
+            first.log_factors + second.log_factors,
+            first.rows + second.rows,
+            first.possible + second.possible,
+            first.total + second.total,
+            float(np.logaddexp(first.log_total, second.log_total)),
+        )
+
+
+@dataclass(frozen=True)
+class Spellings(Question[dict[str, None]]):
+    """A column's distinct texts, in the order in which they are first met, whatever `where` keeps."""
+
+    column: str
+
+    @property
+    def trees(self) -> Sequence[Node | None]:
+        return ()
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return (self.column,)
+
+    def chunk(self, block: Block) -> dict[str, None]:
+        parts = (part.dictionary[: settings.MOST_LABELS + 1] for part in block.excerpt.cells[self.column].chunks)
+        return dict.fromkeys(text for part in parts for text in part.to_pylist())
+
+    def combine(self, first: dict[str, None], second: dict[str, None], piece: Piece) -> dict[str, None]:
+        return first | second
+
+    def is_final(self, so_far: dict[str, None]) -> bool:
+        return len(so_far) > settings.MOST_LABELS

@@ -1,0 +1,61 @@
+"""Where the pieces of a pass over a table are worked on. A cluster's executor is in `workflows/cluster.py`."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Reading and summing are bound by memory well before this many.
+_MOST_THREADS = 16
+
+
+class Executor:
+    """This one has the threads of its own process."""
+
+    is_remote = False
+    # Whether any work has gone to other processes.
+    was_used = False
+
+    def __init__(self) -> None:
+        self.workers = min(os.cpu_count() or 1, _MOST_THREADS)
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int) -> Iterator[Result]:
+        """In order, so that sums do not depend on who did the work. This process has room for `at_once` items."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(at_once)
+        try:
+            yield from in_order((pool.submit(work, item) for item in items), at_once + 1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+    """Their results, with no more than `ahead` of them started and not yet handed on."""
+    running: deque[Any] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) >= ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Each is made in another thread while the one before it is in use. None may be None."""
+    from concurrent.futures import ThreadPoolExecutor
+    from contextvars import copy_context
+
+    context = copy_context()
+
+    def make() -> Item | None:
+        return context.run(lambda: next(items, None))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(make)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(make)
+            yield item
