@@ -133,6 +133,7 @@ def test_samples_have_the_fitted_correlations():
         (SPINS + "where: sum(v for v in s) > 0", "ties 60 variables"),
         (SPINS + "where: s[1] = s[2] and s[2] = s[3] and s[1] != s[3]", "no outcome meets"),
         (SPINS + constraints("E[log(s[2] + 1)] = 0"), "is infinite at s[2] = -1"),
+        (SPINS + "where: s[1] > 0 and sqrt(s[2]) > 0", "is undefined at s[2] = -1"),
         (SPINS + "prior: s[1] * (2 + s[2])", "negative"),
         (SPINS + "weight_ratio: {max: 2}", "`weight_ratio` needs every outcome listed"),
     ],
@@ -143,5 +144,6 @@ def test_refusals(text, says):
 
 
 def test_a_term_need_not_be_defined_where_no_outcome_is():
-    problem = SPINS + "where: s[1] = 1 and s[1] = s[2]\n" + constraints("E[log(s[2] + 1) * s[3]] = log(2) / 2")
+    problem = SPINS + "where: s[1] = 1 and s[1] = s[2] and sqrt(s[2]) > 0\n"
+    problem += constraints("E[log(s[2] + 1) * s[3]] = log(2) / 2")
     assert value_of(problem, "E[s[3]]") == pytest.approx(0.5)

@@ -15,7 +15,7 @@ from maxent_cli.backends.factors.terms import Tabulator, Term
 from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.rounding import difference, is_whole
-from maxent_cli.model.evaluation.judging import fault_at, holds
+from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES
@@ -47,7 +47,8 @@ class FactorGraph:
     centres: Floats
     # With the centres taken off.
     targets: Targets
-    # The terms that are undefined at some cells, where 0 stands in; with each, whether it is part of the prior.
+    # The terms that are undefined at some cells, where 0 stands in; with each, whether it may be −∞,
+    # as a part of the prior or of `where` may.
     undefined: tuple[tuple[Term, bool], ...]
 
     def require_defined(self, possible: Mask) -> None:
@@ -92,9 +93,6 @@ def _built(model: Model) -> FactorGraph:
     tabulator = Tabulator(support)
     scopes, undefined = Scopes(tabulator.sizes), list[tuple[Term, bool]]()
     where = tabulator.log_of_condition(support.where) if support.where else []
-    for term in where:
-        if np.isnan(term.table).any():
-            holds(term.part, tabulator.grid(term.scope, term.part))
     prior = tabulator.log_of(support.prior) if support.prior else []
     tilt, sums = list[Term](), dict[int, tuple[float, list[Term]]]()
     for claim, _, columns in constraints.claims():
