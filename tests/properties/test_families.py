@@ -1,0 +1,20 @@
+"""A few problems from each of the soak's families, and those that once went wrong."""
+
+import pytest
+
+from tests.soak.families import FAMILIES
+
+ONCE_WRONG = {
+    "small": [399, 11104, 9000439, 4003699, 1001832, 9003158, 9009708, 4005686],
+    "rare-events": [1, 16, 83, 123, 155, 160, 369, 1544],
+    "condensates": [33, 76, 122, 173],
+    "planted-tables": [534, 10468],
+    "far-tails": [8, 27, 37, 41, 52, 79],
+    "noisy-margins": [0, 4, 6, 20, 94],
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_no_fault_is_found(family):
+    seeds = ONCE_WRONG.get(family.name, range(3))
+    assert {seed: faults for seed in seeds if (faults := family.generate(seed).faults())} == {}
