@@ -137,6 +137,11 @@ def test_an_error_that_cannot_be_trusted_is_left_out(text, method, says):
     assert says in reasons[0] if says else not reasons
 
 
+def test_a_fixed_variance_about_a_mean_that_moves_has_no_error():
+    text = "constraints: ['E[age] = observed', 'Var[age] = 150']\nqueries: {spread: 'Var[age]'}"
+    assert solved(text, sample(), "independent").queries["spread"].se == 0
+
+
 @METHODS
 def test_a_large_offset_costs_no_error(method):
     table, text = sample(), RAKED + "queries: {mean: 'E[spend]', spread: 'SD[spend]'}"

@@ -11,6 +11,8 @@ LEAST_STEP = 1e-12
 MOST_KINK = 1e-2
 # A jump is tried again with a step this much shorter: it may only have been near.
 SHORTER_STEP = 1e-2
+# If the slopes then differ by less than this share of what they did, it was a bend, and no corner.
+SMOOTH_SHRINKING = 0.1
 
 # The step for derivatives by refitting, which are only as good as the solver's tolerance.
 REFIT_STEP = 3e-3

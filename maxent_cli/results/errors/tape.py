@@ -62,15 +62,18 @@ class Tape:
 
     def deviations(self, calculate: Callable[[], float]) -> Floats:
         centre, readings = self.record(calculate)
+        kinks_before = 0.0
         for shortening in (1.0, settings.SHORTER_STEP):
             total, kinks = np.zeros(1), 0.0
             for reading in readings:
                 if error := float(np.linalg.norm(deviations := reading.deviations())):
                     slope, kink = self._slope(calculate, centre, reading, reading.step(error * shortening))
                     total, kinks = total + slope * deviations, kinks + kink * error
-            if kinks <= settings.MOST_KINK * np.linalg.norm(total) + ROUNDING * abs(centre):
+            is_small = kinks <= settings.MOST_KINK * np.linalg.norm(total) + ROUNDING * abs(centre)
+            if is_small or kinks < settings.SMOOTH_SHRINKING * kinks_before:
                 return total
-        raise NoError("it has no derivative here, or one of 0")
+            kinks_before = kinks
+        raise NoError("it has no derivative here")
 
     def _slope(
         self, calculate: Callable[[], float], centre: float, reading: Reading, step: float
