@@ -31,6 +31,7 @@ class SweepCurves:
         self._names: list[str] = []
         self._constraint_count = 0
         self._queries: dict[str, dict[int, tuple[float | None, float | None, float | None]]] = defaultdict(dict)
+        self._intervals: dict[str, dict[int, tuple[float, float]]] = defaultdict(dict)
 
     def add(self, solution: Solution) -> None:
         point = len(self._points)
@@ -44,9 +45,11 @@ class SweepCurves:
             for index, multiplier in enumerate(constraints.multipliers[:MOST_MULTIPLIERS]):
                 self._multipliers[index][point] = multiplier
                 if index == len(self._names):
-                    self._names.append(constraints.names[index])
+                    self._names.append(constraints.label(index))
         for name, query in list(solution.queries.items())[:MOST_QUERIES]:
             self._queries[name][point] = query.value, query.low, query.high
+            if query.ci:
+                self._intervals[name][point] = query.ci
 
     def draw(self, figure: Figure) -> None:
         remaining = iter(panels(figure, 1 + bool(self._multipliers) + len(self._queries)))
@@ -64,6 +67,10 @@ class SweepCurves:
             if np.isfinite(self._series(high) - self._series(low)).any():
                 axes.fill_between(self._places(), self._series(low), self._series(high), alpha=0.15, linewidth=0)
                 axes.set_title("Shaded: what the constraints allow")
+            if intervals := self._intervals[name]:
+                ends = (self._series({point: each[side] for point, each in intervals.items()}) for side in (0, 1))
+                axes.vlines(self._places(), *ends, label="95% interval")
+                axes.legend(fontsize="small")
 
     def _panel(self, axes: Axes, quantity: str) -> Axes:
         axes.set(xlabel=label(self._swept), ylabel=quantity)
