@@ -322,8 +322,6 @@ DECOMPOSITION_WORK: Final = 10
 ACTIVE_SET_WORK: Final = 1e9
 LEAST_ACTIVE_SET_ROUNDS: Final = 6
 SPARE_ACTIVE_SET_ROUNDS: Final = 20
-# Products in single precision can give a step to this relative residual.
-SINGLE_PRECISION_ACCURACY: Final = 1e-4
 # For one round of the search for the active set. The next round takes up what is left.
 ACTIVE_SET_ACCURACY: Final = 0.1
 # For projecting on the null space in rounds, with a damping of the second times their squares.
@@ -437,11 +435,6 @@ DOMINANT_CELL: Final = 0.99
 WORTH_JOINING: Final = 50_000
 MOST_JOINED_CELLS: Final = 1700
 MOST_JOINED_COLUMNS: Final = 100
-# Contexts are split among threads in this many runs, of at least the second.
-CONTEXT_RUNS: Final = 4
-LEAST_CONTEXT_RUN: Final = 4096
-# The product of two is still a normal number in single precision.
-LEAST_SINGLE_WEIGHT: Final = 1e-15
 # A table of the products of pairs of this many terms is 72 MB.
 MOST_FACTOR_TERMS: Final = 3000
 # Short axes are merged up to this length, since NumPy is slow along each of them.

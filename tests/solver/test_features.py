@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.linalg import block_diag
 
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.dense import Dense
@@ -49,6 +48,18 @@ def crossed(random):
     return Crossed(sparse.csr_array(counts.astype(float)), classes, 2, cells), matrix
 
 
+def measured(random):
+    columns = np.c_[np.ones(SIZE // 3), random.normal([0, 5], size=(SIZE // 3, 2)), random.integers(0, 2, SIZE // 3)]
+    cells = np.array([0, 2, 3, 4, 5, 7, 10])
+    return Crossed.of_columns(columns.T, 3, cells), np.kron(columns, np.eye(3))[:, cells]
+
+
+def crossed_in_another_order(random):
+    counts, classes, cells = random.integers(0, 2, (SIZE // 3, 4)), np.array([2, 0, 1]), np.array([0, 1, 3, 5, 7])
+    matrix = np.kron(counts, np.eye(3)[classes])[:, cells]
+    return Crossed(sparse.csr_array(counts.astype(float)), classes, 3, cells), matrix
+
+
 def tall(random):
     matrix, offsets = random.standard_normal((SIZE, 5)), random.standard_normal(5)
     return Tall(list((matrix + offsets).T), offsets, (matrix.min(axis=0), matrix.max(axis=0))), matrix
@@ -82,7 +93,7 @@ def _together(random, *kinds):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "kind",
-    [dense, tall, mostly_zero, indicators, joined, two_joined, factored, crossed, crossed_with_intercepts, stacked],
+    [dense, tall, mostly_zero, indicators, joined, two_joined, factored, stacked, crossed, crossed_with_intercepts, crossed_in_another_order, measured],
 )
 def test_agrees_with_a_plain_matrix(kind, seed):
     random = np.random.default_rng(seed)
@@ -96,34 +107,22 @@ def test_agrees_with_a_plain_matrix(kind, seed):
         (features.moments(weights), weights @ matrix),
         (features.squares(weights), weights @ matrix**2),
         (features.deviations(weights, aims), weights @ np.abs(matrix - aims)),
-        (features.extremes(among), (matrix[among].min(axis=0), matrix[among].max(axis=0))),
         (features.rows(np.flatnonzero(among)), matrix[among]),
         (features.column(2), matrix[:, 2]),
         (features.gram(weights), matrix.T * weights @ matrix),
     ]:
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-11)
+    ends, true_ends = features.extremes(among), (matrix[among].min(axis=0), matrix[among].max(axis=0))
+    if kind is measured:  # a bound is enough
+        assert (ends[0] <= true_ends[0]).all()
+        assert (ends[1] >= true_ends[1]).all()
+    else:
+        np.testing.assert_allclose(ends, true_ends, rtol=1e-11, atol=1e-11)
 
 
 def test_a_cell_that_holds_nearly_everything_is_summed_to_the_last_digit():
     weights, codes = np.full(10**6, 1e-6), (np.arange(10**6) == 0).astype(np.intp)
     assert Indicators(codes, 2).moments(weights)[0] == pytest.approx(math.fsum(weights[1:]), rel=3e-15, abs=0)
-
-
-def test_the_rough_covariance_and_the_preconditioner_of_a_conditional_model():
-    random = np.random.default_rng(0)
-    counts = np.c_[np.ones(30), random.integers(0, 3, (30, 4))]
-    features, matrix = Crossed(sparse.csr_array(counts), np.arange(3), 3, np.arange(15)), np.kron(counts, np.eye(3))
-    shares = random.dirichlet(np.ones(3), 30)
-    within = block_diag(*(np.diag(row) - np.outer(row, row) for row in shares)) / 30
-    covariance, variance = matrix.T @ within @ matrix, np.full(15, 0.01)
-    times = features.rough_covariance(shares.ravel() / 30, shares.ravel())
-    np.testing.assert_allclose([times(unit) for unit in np.eye(15)], covariance, atol=1e-6)
-
-    hessian = covariance + np.diag(variance)
-    guess = np.array([*map(features.preconditioner(np.diag(hessian), variance), np.eye(15))])
-    np.testing.assert_allclose(guess, guess.T, atol=1e-12)
-    ours, plain = (np.linalg.eigvals(each).real for each in (guess @ hessian, hessian / np.diag(hessian)))
-    assert 0 < ours.max() / ours.min() < plain.max() / plain.min() / 5
 
 
 def test_factors_on_many_axes_are_summed_by_halves():

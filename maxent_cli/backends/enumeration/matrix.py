@@ -19,6 +19,7 @@ from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, St
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.base import Block, Features
+from maxent_cli.solver.features.contexts.settings import WORTH_SEPARATING
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.stacked import side_by_side
 from maxent_cli.solver.features.tall import Tall
@@ -60,9 +61,10 @@ class _Assembly:
         self._findings = Findings()
 
     def matrix(self) -> Matrix:
-        dense, sparse = self._sort_out_formulas()
+        separable = self._separable()
+        dense, sparse = self._sort_out_formulas({at for _, columns in separable for at in columns.tolist()})
         blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
-        blocks += self._dense(dense) + self._sparse(sparse) + self._factored()
+        blocks += separable + self._dense(dense) + self._sparse(sparse) + self._factored()
         self._findings.raise_errors()
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
         is_finite = not np.ndim(self._space.log_volume)
@@ -70,9 +72,17 @@ class _Assembly:
         targets = Targets(low, high, self._sigma, *rounding)
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
 
-    def _sort_out_formulas(self) -> tuple[list[int], list[int]]:
+    def _separable(self) -> list[Block]:
+        space, formulas = self._space, self._constraints.formulas
+        if len(space.shares) == 1 or space.size * len(self._low) < WORTH_SEPARATING:
+            return []
+        from maxent_cli.backends.enumeration.separable import separable_blocks
+
+        return separable_blocks({column: formula.tree for column, formula in formulas.items()}, space)
+
+    def _sort_out_formulas(self, stored: set[int]) -> tuple[list[int], list[int]]:
         """Keeps the factors, and returns the columns to store in full and those that are mostly 0."""
-        formulas = self._constraints.formulas
+        formulas = {column: own for column, own in self._constraints.formulas.items() if column not in stored}
         if not self._storage.is_grid and self._space.size * len(formulas) < WORTH_SORTING_OUT:
             return list(formulas), []
         dense, sparse = list[int](), list[int]()

@@ -11,6 +11,7 @@ from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
+from maxent_cli.solver.newton.conjugate_gradients import Curvature
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.oracle import Line, Oracle, Point
@@ -117,6 +118,10 @@ def hessian_of(program: Program, weights: Floats) -> Hessian:
     most_columns = settings.MOST_DENSE_GRAM_COLUMNS if features.is_dense else settings.MOST_GRAM_COLUMNS
     if root_cost <= settings.CHEAP_ROOT_WORK or (rows < features.count and root_cost <= settings.WIDE_ROOT_WORK):
         return covariance.as_root()
+    if not is_joint and (root := covariance.curvature.root()) is not None:
+        return RootHessian(
+            root, features.squares(weights), program.targets, float(weights.sum()), covariance.deviations
+        )
     if features.count > most_columns or not (
         is_joint or root_cost <= settings.CONDITIONAL_GRAM_WORK or features.is_dense
     ):
@@ -134,7 +139,16 @@ class _Covariance:
     program: Program
     weights: Floats
 
-    def _deviations(self) -> Floats:
+    @cached_property
+    def _shares(self) -> Floats:
+        region = self.program.region
+        return self.weights / region.each(np.maximum(region.sums(self.weights), TINY))
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        return self.program.features.curvature(self.weights, self._shares)
+
+    def deviations(self) -> Floats:
         return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
 
     def as_root(self) -> RootHessian:
@@ -144,7 +158,7 @@ class _Covariance:
             root = np.vstack([root, block]) if len(root) else block
             root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > 4 * count > 0 else root
             squares += block_squares
-        return RootHessian(root, squares, self.program.targets, float(self.weights.sum()), self._deviations)
+        return RootHessian(root, squares, self.program.targets, float(self.weights.sum()), self.deviations)
 
     def as_gram(self) -> GramHessian:
         features, weights = self.program.features, self.weights
@@ -157,12 +171,11 @@ class _Covariance:
                 covariance += block.T @ block
                 squares += block_squares
         return GramHessian(
-            covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()), self._deviations
+            covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()), self.deviations
         )
 
     def as_products(self) -> ProductHessian:
-        features, region, weights = self.program.features, self.program.region, self.weights
-        shares = weights / region.each(np.maximum(region.sums(weights), TINY))
+        features, region, weights, shares = self.program.features, self.program.region, self.weights, self._shares
 
         def times(vector: Floats) -> Floats:
             change = features.scores(vector)
@@ -171,18 +184,12 @@ class _Covariance:
             return features.moments(change)
 
         squares = features.squares(weights * np.maximum(1 - shares, settings.LEAST_VARIANCE_SHARE))
-        return ProductHessian(
-            times,
-            squares,
-            self.program.targets,
-            preconditioner=features.preconditioner,
-            rough_times=lambda: features.rough_covariance(weights, shares),
-        )
+        return ProductHessian(times, squares, self.program.targets, self.curvature)
 
     def is_unresolved_in(self, gram: GramHessian) -> bool:
         """Whether a direction that looks flat there is only very gently curved."""
         probe = np.random.default_rng(0).standard_normal(len(gram.scale)) / gram.scale
-        flat = gram.flat_part(np.ones(len(probe), bool), probe)
+        flat = gram.unresolved_part(probe)
         if not flat.any():
             return False
         change = self.program.region.centred(self.program.features.scores(flat), self.weights)

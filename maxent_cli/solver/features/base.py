@@ -1,11 +1,11 @@
 """What the solver may ask of a feature matrix F."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.newton.conjugate_gradients import Curvature
 
 
 class Features(ABC):
@@ -56,18 +56,14 @@ class Features(ABC):
             return other.cross(self, weights).T
         return np.array([other.moments(weights * self.column(number)) for number in range(self.count)])
 
-    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
-        """A faster product with the covariance, good to single precision. `shares` are the weights within groups."""
-        return None
+    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
+        """`shares` are the weights within their groups."""
+        return Curvature()
 
     @staticmethod
     def merged(blocks: "list[Block]") -> "list[Block]":
         """These blocks, with any that this kind can hold as one put together."""
         return blocks
-
-    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
-        """A cheap, symmetric guess at the inverse of a Hessian with this diagonal, of which `variance` is σ²."""
-        return lambda residual: residual / diagonal
 
 
 def deviation_of_zeros(weights: Floats, elsewhere: Floats, centres: Floats) -> Floats:

@@ -1,79 +1,100 @@
 """A conditional model's features: every context feature crossed with every class of outcome."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
+from maxent_cli.solver.features.contexts.curvature import CrossedCurvature
+from maxent_cli.solver.features.contexts.values import ContextValues
 from maxent_cli.solver.features.indicators import Indicators
-from maxent_cli.solver.threads import map_in_threads
+from maxent_cli.solver.newton.conjugate_gradients import Curvature
 
 
 class Crossed(Features):
-    def __init__(self, counts: Any, classes: Indices, class_count: int, cells: Indices) -> None:
-        """`counts` is a CSR array, contexts × values, of whole numbers; `classes` gives each outcome's class.
+    def __init__(self, values: Any, classes: Indices, class_count: int, cells: Indices) -> None:
+        """`values` are `ContextValues`, or one margin's counts as a CSR array; `classes` gives each outcome's class.
 
         Rows are context × outcome. The columns are `cells`, numbered value × `class_count` + class.
         """
-        self._counts, self._classes, self._cells = counts, classes, cells
-        self._table_shape = counts.shape[1], class_count
+        if not isinstance(values, ContextValues):
+            values = ContextValues(values, [range(values.shape[1])], np.zeros(0, np.intp))
+        if np.array_equal(np.sort(classes), np.arange(class_count)):  # in the outcomes' order, so that blocks agree
+            classes, cells = (
+                np.arange(class_count),
+                cells - cells % class_count + classes.argsort()[cells % class_count],
+            )
+        self._values: ContextValues = values
+        self._matrix, self._classes, self._cells = values.matrix, classes, cells
+        self._table_shape = self._matrix.shape[1], class_count
         self._own_classes = np.array_equal(classes, np.arange(class_count))
-        self.size, self.count = counts.shape[0] * len(classes), len(cells)
+        self.size, self.count = self._matrix.shape[0] * len(classes), len(cells)
+
+    @staticmethod
+    def of_columns(columns: Iterable[Floats], width: int, cells: Indices) -> "Crossed":
+        """From any numbers, one a context, with each outcome a class of its own."""
+        rows = [sparse.csr_array(column[None]) for column in columns]
+        numeric = np.flatnonzero([(row.data != 1).any() for row in rows])
+        return Crossed(ContextValues(sparse.vstack(rows).T.tocsr(), [], numeric), np.arange(width), width, cells)
 
     def _table(self, multipliers: Floats) -> Floats:
         table = np.zeros(self._table_shape)
         table.ravel()[self._cells] = multipliers
         return table
 
-    def _sums(self, counts: Any, weights: Floats) -> Floats:
-        sums = counts.T @ weights.reshape(-1, len(self._classes))
-        if not self._own_classes:
-            sums = sums @ (self._classes[:, None] == np.arange(self._table_shape[1]))
-        return np.asarray(sums.ravel()[self._cells], np.float64)
+    def _by_class(self, weights: Floats) -> Floats:
+        table = weights.reshape(-1, len(self._classes))
+        return table if self._own_classes else table @ (self._classes[:, None] == np.arange(self._table_shape[1]))
 
-    @cached_property
-    def _occurs(self) -> Any:
-        return self._counts.sign()
+    def _sums(self, matrix: Any, weights: Floats) -> Floats:
+        return np.asarray((matrix.T @ self._by_class(weights)).ravel()[self._cells], np.float64)
 
-    @cached_property
-    def _squared(self) -> Any:
-        return self._counts.power(2)
+    def _scores(self, matrix: Any, multipliers: Floats) -> Floats:
+        table = self._table(multipliers)
+        return np.asarray(matrix @ (table if self._own_classes else table[:, self._classes])).ravel()
 
     def scores(self, multipliers: Floats) -> Floats:
-        table = self._table(multipliers)
-        return np.asarray(self._counts @ (table if self._own_classes else table[:, self._classes])).ravel()
+        return self._scores(self._matrix, multipliers)
 
     def magnitudes(self, multipliers: Floats) -> Floats:
-        return self.scores(np.abs(multipliers))
+        return self._scores(abs(self._matrix) if len(self._values.numeric) else self._matrix, np.abs(multipliers))
 
     def moments(self, weights: Floats) -> Floats:
-        return self._sums(self._counts, weights)
+        return self._sums(self._matrix, weights)
 
     def squares(self, weights: Floats) -> Floats:
-        return self._sums(self._squared, weights)
+        return self._sums(self._values.squared, weights)
 
     def deviations(self, weights: Floats, centres: Floats) -> Floats:
-        """Exact for centres up to 1. Above, it may be less, which only makes a test against it stricter."""
-        inside = self._sums(self._occurs, weights)
-        return np.abs(self.moments(weights) - centres * inside) + deviation_of_zeros(weights, inside, centres)
+        """For a count whose centre is above 1 it may be less, which only makes a test against it stricter."""
+        inside = self._sums(self._values.occurs, weights)
+        stored = self._table(np.abs(self.moments(weights) - centres * inside))
+        if len(numeric := self._values.numeric):
+            by_class, about = self._by_class(weights).T.copy(), self._table(centres)
+            for value, column in zip(numeric, self._values.measurements, strict=True):
+                stored[value] = np.einsum("cn,cn->c", np.abs(column - about[value, :, None]) * (column != 0), by_class)
+        return np.asarray(stored.ravel()[self._cells] + deviation_of_zeros(weights, inside, centres))
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
-        """Where counts pass 1, the range may be wider than the true one."""
-        members = self._sums(self._occurs, among.astype(np.float64))
-        most = np.zeros(self._table_shape[0])
-        np.maximum.at(most, self._counts.indices, self._counts.data)
-        greatest = np.where(members > 0, most[self._cells // self._table_shape[1]], 0.0)
-        return (members == among.sum()).astype(np.float64), greatest
+        """Where values pass 1, the range may be wider than the true one."""
+        members, value = self._sums(self._values.occurs, among.astype(np.float64)), self._cells // self._table_shape[1]
+        most, least, has_zero = np.zeros(self._table_shape[0]), np.ones(self._table_shape[0]), members < among.sum()
+        np.maximum.at(most, self._matrix.indices, self._matrix.data)
+        if len(self._values.numeric):
+            least[self._values.numeric] = self._values.measurements.min(axis=1)
+        lowest = np.where(has_zero, np.minimum(least[value], 0), least[value])
+        return np.where(members > 0, lowest, 0.0), np.where(members > 0, most[value], 0.0)
 
     def rows(self, index: Indices) -> Floats:
         contexts, outcomes = np.divmod(index, len(self._classes))
         values, classes = np.divmod(self._cells, self._table_shape[1])
-        return np.asarray(self._counts[contexts][:, values].toarray() * (self._classes[outcomes, None] == classes))
+        return np.asarray(self._matrix[contexts][:, values].toarray() * (self._classes[outcomes, None] == classes))
+
+    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
+        return CrossedCurvature(self._values, self._cells, self._by_class(weights), self._by_class(shares))
 
     @staticmethod
     def merged(blocks: list[Block]) -> list[Block]:
@@ -82,9 +103,9 @@ class Crossed(Features):
         classes, class_count = first._classes, first._table_shape[1]
         alike, others = [], []
         for block, columns in blocks:
-            if isinstance(block, Indicators) and block.count == class_count and block.repeats(classes):
-                ones = sparse.csr_array(np.ones((first._counts.shape[0], 1)))
-                block = Crossed(ones, classes, class_count, np.arange(class_count))
+            if isinstance(block, Indicators) and (codes := block.repeated(len(classes))) is not None:
+                ones = sparse.csr_array(np.ones((first._matrix.shape[0], 1)))
+                block = Crossed(ones, codes, max(block.count, codes.max() + 1), np.arange(block.count))
             if (
                 isinstance(block, Crossed)
                 and block._table_shape[1] == class_count
@@ -95,69 +116,6 @@ class Crossed(Features):
                 others.append((block, columns))
         starts = class_count * np.cumsum([0, *(block._table_shape[0] for block, _ in alike)])
         cells = np.concatenate([block._cells + start for (block, _), start in zip(alike, starts, strict=False)])
-        counts = sparse.hstack([block._counts for block, _ in alike], format="csr")
-        return [(Crossed(counts, classes, class_count, cells), np.concatenate([own for _, own in alike])), *others]
-
-    @cached_property
-    def _runs(self) -> list[tuple[slice, Any]]:
-        """The counts in single precision, a run of contexts at a time."""
-        contexts = self._counts.shape[0]
-        step = max(settings.LEAST_CONTEXT_RUN, -(-contexts // settings.CONTEXT_RUNS))
-        runs = (slice(start, start + step) for start in range(0, contexts, step))
-        return [(rows, self._counts[rows].astype(np.float32)) for rows in runs]
-
-    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
-        if not self._own_classes:
-            return None
-        width, unit = len(self._classes), weights.max()
-        # Subnormal numbers would make every product slow.
-        scaled, own = (
-            np.maximum(part, settings.LEAST_SINGLE_WEIGHT).astype(np.float32).reshape(-1, width)
-            for part in (weights / unit, shares)
-        )
-        ones = np.ones((width, width), np.float32)
-
-        def times(vector: Floats) -> Floats:
-            size = np.abs(vector).max() or 1.0
-            table = self._table(vector / size).astype(np.float32)
-
-            def of_run(run: tuple[slice, Any]) -> Any:
-                rows, counts = run
-                change = counts @ table
-                change -= (change * own[rows]) @ ones
-                change *= scaled[rows]
-                return counts.T @ change
-
-            sums = sum(map_in_threads(of_run, self._runs, self._counts.nnz * width))
-            return np.asarray(np.ravel(sums)[self._cells] * np.float64(size * unit))
-
-        return times
-
-    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
-        """The diagonal, mended for the two directions that it misjudges most.
-
-        One number added to a value's multipliers in every class changes no p(y | x), so there σ² is all the curvature.
-        And common values stand in for the intercepts, unless they are centred.
-        """
-        contexts, classes = self._counts.shape[0], self._table_shape[1]
-        present, inverse = self._table(np.ones(self.count)), self._table(1 / diagonal)
-        averaging = present.all(axis=1, keepdims=True) / classes
-        idle_inverse = self._table(1 / np.where(variance > 0, variance, diagonal))
-        means, ones = np.asarray(self._counts.sum(axis=0)) / contexts, np.ones((classes, 1))
-        intercept = np.flatnonzero((self._occurs.sum(axis=0) == contexts) & (means == 1) & present.all(axis=1))[:1]
-        means[intercept] = 0
-        centring = means[:, None] * present
-
-        def apply(residual: Floats) -> Floats:
-            table = self._table(residual)
-            idle = table @ ones * averaging
-            table -= idle
-            for value in intercept:
-                table -= centring * table[value]
-            table *= inverse
-            for value in intercept:
-                table[value] -= means @ table
-            table += idle * idle_inverse - table @ ones * averaging
-            return table.ravel()[self._cells]
-
-        return apply
+        values = ContextValues.side_by_side([block._values for block, _ in alike])
+        order = np.argsort(columns := np.concatenate([own for _, own in alike]), kind="stable")
+        return [(Crossed(values, classes, class_count, cells[order]), columns[order]), *others]

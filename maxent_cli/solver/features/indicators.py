@@ -56,8 +56,9 @@ class Indicators(Features):
         shape = self.count + 1, other.count + 1
         return _sums(self._codes * shape[1] + other._codes, weights, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
 
-    def repeats(self, codes: Indices) -> bool:
-        return bool((self._codes.reshape(-1, len(codes)) == codes).all())
+    def repeated(self, width: int) -> Indices | None:
+        """The codes of the first so many rows, if all the others repeat them."""
+        return self._codes[:width] if (self._codes.reshape(-1, width) == self._codes[:width]).all() else None
 
     @staticmethod
     def merged(blocks: list[Block]) -> list[Block]:

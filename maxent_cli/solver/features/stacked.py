@@ -11,6 +11,7 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.indicators import Indicators
+from maxent_cli.solver.newton.conjugate_gradients import Curvature, Operator
 
 
 def side_by_side(blocks: list[Block], size: int) -> Features:
@@ -21,13 +22,15 @@ def side_by_side(blocks: list[Block], size: int) -> Features:
     # Indicators come last, since another kind may take some of them in.
     for kind in sorted({type(block) for block, _ in blocks}, key=lambda kind: kind is Indicators):
         blocks = kind.merged(blocks)
-    return _Stacked(blocks)
+    [(first, columns), *others] = blocks
+    return _Stacked(blocks) if others or (np.diff(columns) < 0).any() else first
 
 
 class _Stacked(Features):
     def __init__(self, blocks: list[Block]) -> None:
         self._blocks = blocks
         self.size, self.count = blocks[0][0].size, sum(block.count for block, _ in blocks)
+        self.is_dense = 2 * sum(block.count for block, _ in blocks if block.is_dense) > self.count
 
     def _gather(self, ask: Callable[[Features, Indices], Floats], leading: tuple[int, ...] = ()) -> Floats:
         answers = np.empty((*leading, self.count))
@@ -62,15 +65,8 @@ class _Stacked(Features):
     def rows(self, index: Indices) -> Floats:
         return self._gather(lambda block, _: block.rows(index), (len(index),))
 
-    def rough_covariance(self, weights: Floats, shares: Floats) -> Callable[[Floats], Floats] | None:
-        [(block, columns), *others] = self._blocks
-        if others or (times := block.rough_covariance(weights, shares)) is None:
-            return None
-        return lambda vector: self._gather(lambda *_: times(vector[columns]))
-
-    def preconditioner(self, diagonal: Floats, variance: Floats) -> Callable[[Floats], Floats]:
-        own = {block: block.preconditioner(diagonal[columns], variance[columns]) for block, columns in self._blocks}
-        return lambda residual: self._gather(lambda block, columns: own[block](residual[columns]))
+    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
+        return _BlockCurvature([(block.curvature(weights, shares), columns) for block, columns in self._blocks])
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.empty((self.count, self.count))
@@ -80,3 +76,19 @@ class _Stacked(Features):
             gram[np.ix_(rows, columns)] = part = first.cross(second, weights)
             gram[np.ix_(columns, rows)] = part.T
         return gram
+
+
+class _BlockCurvature(Curvature):
+    def __init__(self, blocks: list[tuple[Curvature, Indices]]) -> None:
+        self._blocks = blocks
+
+    def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
+        parts = [(block.preconditioner(free[own], diagonal[own], ridge[own]), own) for block, own in self._blocks]
+
+        def apply(residual: Floats) -> Floats:
+            step = np.empty(len(residual))
+            for precondition, columns in parts:
+                step[columns] = precondition(residual[columns])
+            return step
+
+        return apply

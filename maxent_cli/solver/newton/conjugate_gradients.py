@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
 
 Operator = Callable[[Floats], Floats]
 
@@ -15,7 +15,7 @@ def conjugate_gradients(
 ) -> Floats:
     """x with times(x) = right, to this relative residual. The default preconditioner is the diagonal."""
     precondition = precondition or (lambda residual: residual / diagonal)
-    solution, residual = np.zeros(len(right)), right.copy()
+    solution, residual = np.zeros_like(right), right.copy()
     direction = precondition(residual)
     first = energy = residual @ direction
     for _ in range(min(settings.MOST_CG_STEPS, settings.CG_STEPS_A_COLUMN * (len(right) + 3))):
@@ -29,5 +29,28 @@ def conjugate_gradients(
         residual -= energy / curvature * response
         scaled = precondition(residual)
         energy, before = residual @ scaled, energy
-        direction = scaled + energy / before * direction
+        direction *= energy / before
+        direction += scaled
     return solution
+
+
+class Curvature:
+    """What the structure of the features offers for solving with their covariance. By default, only its diagonal.
+
+    The system is (covariance + diag(ridge)) x = right on the free columns, and `diagonal` is about that matrix's.
+    """
+
+    def root(self) -> Floats | None:
+        """R with covariance RᵀR, if there is a cheap way to it."""
+        return None
+
+    def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
+        return lambda residual: residual / diagonal
+
+    def solve(
+        self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
+    ) -> Floats:
+        precondition = self.preconditioner(free, diagonal, ridge)
+        return conjugate_gradients(
+            lambda vector: (times(vector) + ridge * vector) * free, right * free, diagonal, accuracy, precondition
+        )

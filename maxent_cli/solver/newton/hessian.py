@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
-from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import Curvature, Operator
 from maxent_cli.solver.targets import Targets
 
 # Gives Σ w |f| for each feature, which costs a pass.
@@ -172,9 +172,22 @@ class GramHessian(_Explicit):
     def times(self, vector: Floats) -> Floats:
         return self._scaled @ (vector * self.scale) * self.scale
 
+    def unresolved_part(self, vector: Floats) -> Floats:
+        """The part of a vector along which neither this matrix nor σ² stands clear of the matrix's rounding."""
+        if not self._is_swamped(self._noise):
+            return self.flat_part(np.ones(len(vector), bool), vector)
+        values, vectors = np.linalg.eigh(self._scaled + np.diag(self._noise**2))
+        faint = vectors[:, values <= settings.LEAST_EIGENVALUE]
+        return np.asarray(faint @ (vector * self.scale @ faint) / self.scale)
+
+    @staticmethod
+    def _is_swamped(noise: Floats) -> bool:
+        """Whether the covariance's rounding would swamp σ²."""
+        return bool(((noise > 0) & (noise**2 < settings.SWAMPED_VARIANCE)).any())
+
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
         covariance, noise = self._scaled[np.ix_(free, free)], self._noise[free]
-        if ((noise > 0) & (noise**2 < settings.SWAMPED_VARIANCE)).any():  # the covariance's rounding would swamp σ²
+        if self._is_swamped(noise):
             values, vectors = np.linalg.eigh(covariance)
             return _decomposed_root(
                 (vectors * np.sqrt(values))[:, values > settings.LEAST_EIGENVALUE_BESIDE_NOISE].T, noise
@@ -199,21 +212,9 @@ class ProductHessian(Hessian):
 
     rounds = corrections = 3
 
-    def __init__(
-        self,
-        times: Operator,
-        squares: Floats,
-        targets: Targets,
-        preconditioner: Callable[[Floats, Floats], Operator] | None = None,
-        rough_times: Callable[[], Operator | None] = lambda: None,
-    ) -> None:
-        """`squares` is about the covariance's diagonal, and `preconditioner` takes the Hessian's diagonal and σ²."""
-        self._times, self._targets, self._preconditioner, self._rough_times = (
-            times,
-            targets,
-            preconditioner,
-            rough_times,
-        )
+    def __init__(self, times: Operator, squares: Floats, targets: Targets, curvature: Curvature | None = None) -> None:
+        """`squares` is about the covariance's diagonal."""
+        self._times, self._targets, self._curvature = times, targets, curvature or Curvature()
         diagonal = squares + targets.variance
         self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
         self.scale = np.sqrt(self._diagonal)
@@ -236,13 +237,5 @@ class ProductHessian(Hessian):
         return flat
 
     def _iterate(self, free: Mask, right: Floats, accuracy: float, interval_damping: float) -> Floats:
-        variance, diagonal = self._targets.variance, self._diagonal
-        damping = variance + diagonal * interval_damping * self._targets.is_interval
-        is_whole = free.all() and variance.any()
-        precondition = self._preconditioner(diagonal, variance) if self._preconditioner and is_whole else None
-        # Where σ² keeps the curvature off 0, single precision is enough to find a step. The residuals stay exact.
-        may_be_rough = accuracy >= settings.SINGLE_PRECISION_ACCURACY and variance.any()
-        times = (may_be_rough and self._rough_times()) or self._times
-        return conjugate_gradients(
-            lambda vector: (times(vector) + damping * vector) * free, right * free, diagonal, accuracy, precondition
-        )
+        ridge = self._targets.variance + self._diagonal * interval_damping * self._targets.is_interval
+        return self._curvature.solve(self._times, free, right, self._diagonal, ridge, accuracy)

@@ -1,0 +1,1 @@
+"""A conditional model's Hessian, through the structure of context × class."""

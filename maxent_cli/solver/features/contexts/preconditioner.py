@@ -1,0 +1,92 @@
+"""A cheap, symmetric guess at the inverse of a conditional model's Hessian, on tables of values × classes.
+
+It is the diagonal, mended along the directions that the diagonal misjudges most:
+
+- One number added to a value's multipliers in every class changes no p(y | x). That direction is solved exactly and
+  projected out, as in balancing preconditioners (Mandel 1993).
+- Common values stand in for the intercept, so they are centred.
+- A value and those nested in it cancel. Each such contrast adds a term of its own.
+- Measurements may be nearly collinear, so each class inverts their whole block.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.features.contexts import settings
+from maxent_cli.solver.features.contexts.values import ContextValues
+
+
+def row_sums(table: Any) -> Any:
+    """In a shape that combines with the table."""
+    classes = table.shape[1]
+    return table @ np.ones((classes, classes if classes <= settings.FEW_CLASSES else 1), table.dtype)
+
+
+def _inverse(values: Floats, least: Floats | float = 0.0) -> Floats:
+    return np.divide(1, values, out=np.zeros(values.shape), where=values > least)
+
+
+class Preconditioner:
+    def __init__(self, values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats, kind: type) -> None:
+        """`variances` is contexts × classes. The Hessian's diagonal and ridge are 0 at cells that may not move."""
+        is_free = diagonal > 0
+        self._free: Any = is_free.astype(kind)
+        self._inverse: Any = _inverse(diagonal).astype(kind)
+
+        has_shift = row_sums((ridge > 0).astype(np.float64)) == ridge.shape[1]
+        self._shift_inverse: Any = (_inverse(row_sums(ridge)) * has_shift).astype(kind) if has_shift.any() else None
+        self._ridge: Any = ridge.astype(kind)
+
+        self._intercept = values.intercept
+        if len(self._intercept):
+            means = values.matrix.T @ variances * _inverse(variances.sum(axis=0)) * is_free * is_free[self._intercept]
+            means[self._intercept] = means[values.numeric] = 0
+            self._means: Any = means.astype(kind)
+
+        directions, scored = values.contrasts
+        self._contrasts = directions.astype(kind) if directions.shape[1] else None
+        if self._contrasts is not None:
+            terms, self._transposed = abs(directions).T, self._contrasts.T.tocsr()
+            held = 0 if is_free.all() else (values.squared.T @ variances) * ~is_free
+            curvatures = scored.T @ variances + terms @ (ridge + held)
+            least = settings.FLAT_CONTRAST * (terms @ diagonal)
+            self._contrast_inverse: Any = _inverse(curvatures, least).astype(kind)
+
+        self._measured = np.r_[values.intercept, values.numeric] if len(values.numeric) else None
+        if self._measured is not None:
+            self._block_roots = _inverse_roots(values, variances, diagonal[self._measured].T, ridge[self._measured].T)
+
+    def __call__(self, residual: Any) -> Any:
+        if self._shift_inverse is None:
+            return self._within_classes(residual)
+        shift = row_sums(residual) * self._shift_inverse
+        step = self._within_classes(residual - self._ridge * shift)
+        step += shift
+        step -= row_sums(self._ridge * (step - shift)) * self._shift_inverse
+        return step
+
+    def _within_classes(self, residual: Any) -> Any:
+        centred = residual - self._means * residual[self._intercept] if len(self._intercept) else residual
+        step = centred * self._inverse
+        if self._measured is not None:
+            along = np.einsum("cij,jc->ci", self._block_roots, centred[self._measured])
+            step[self._measured] = np.einsum("cij,ci->jc", self._block_roots, along)
+        if len(self._intercept):
+            step[self._intercept] -= np.einsum("vc,vc->c", self._means, step)
+        if self._contrasts is not None:
+            step += self._contrasts @ (self._transposed @ residual * self._contrast_inverse) * self._free
+        return step
+
+
+def _inverse_roots(values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats) -> Floats:
+    """For each class, S with SᵀS the inverse of the measurements' block. The last two are classes × values."""
+    basis, triangle = values.whitened
+    eigenvalues, vectors = np.linalg.eigh(np.array([basis.T * own @ basis for own in variances.T]))
+    roots = (vectors * np.sqrt(np.maximum(eigenvalues, 0))[:, None]).transpose(0, 2, 1) @ triangle
+    scale = np.sqrt(_inverse(diagonal))[:, None]
+    stacked = np.concatenate([roots, np.sqrt(ridge)[:, None] * np.eye(ridge.shape[1])], axis=1)
+    _, singular, directions = np.linalg.svd(stacked * scale, full_matrices=False)
+    # A flat direction is left as the diagonal would have it.
+    return np.asarray(directions / np.where(singular > settings.LEAST_SINGULAR_VALUE, singular, 1)[:, :, None] * scale)

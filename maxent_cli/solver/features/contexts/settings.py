@@ -1,0 +1,29 @@
+"""The thresholds of a conditional model's linear algebra. They change the cost of a step, never the answer."""
+
+from typing import Final
+
+# Outcomes × columns from which a statement's factors are stored apart. Below, a plain matrix is as fast.
+WORTH_SEPARATING: Final = 250_000
+# Contexts × columns² of an exact Hessian: about 50 ms, or as much as the products of one inexact step.
+ROOT_WORK: Final = 2e9
+# A direction of the whitened Gram matrix with less than this is rounding.
+LEAST_EIGENVALUE: Final = 1e-13
+# The same for a class's square root, whose rounding is not squared.
+LEAST_SINGULAR_VALUE: Final = 1e-12
+# Products are shared among threads in at most this many runs of contexts, each worth the table that it adds up.
+CONTEXT_RUNS: Final = 4
+LEAST_CONTEXT_RUN: Final = 4096
+LEAST_ENTRIES_A_VALUE: Final = 8
+# Single precision can give a step to this relative residual, if the ridge is at least this share of the diagonal.
+SINGLE_PRECISION_ACCURACY: Final = 1e-4
+SINGLE_PRECISION_RIDGE: Final = 1e-7
+# The product of two is still a normal number in single precision. Subnormal ones would make every product slow.
+LEAST_SINGLE_WEIGHT: Final = 1e-15
+# Up to this many classes, a product with a matrix of ones sums and spreads faster than NumPy broadcasts.
+FEW_CLASSES: Final = 48
+# A value is nested in another if that has this share of its contexts.
+NESTED_SHARE: Final = 0.9
+# A contrast is worth a place in the preconditioner if it cancels all but this share of its value's contexts.
+MOST_UNCANCELLED: Final = 0.25
+# A contrast with less than this share of its terms' curvature is flat, and amplifying it would amplify rounding.
+FLAT_CONTRAST: Final = 1e-9

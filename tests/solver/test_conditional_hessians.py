@@ -1,0 +1,115 @@
+"""Conditional models whose columns overlap, or lie far from 0: the right step, from few products."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.linalg import block_diag
+from scipy.special import softmax
+
+import maxent_cli
+from maxent_cli.solver.features.contexts import curvature
+from maxent_cli.solver.features.crossed import Crossed
+from maxent_cli.solver.features.stacked import side_by_side
+
+CONTEXTS, CLASSES = 60, 3
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def products(monkeypatch):
+    counted, solve = [], curvature.conjugate_gradients
+
+    def counting(times, *others):
+        return solve(lambda vector: counted.append(1) or times(vector), *others)
+
+    monkeypatch.setattr(curvature, "conjugate_gradients", counting)
+    return counted
+
+
+def small_model(random, is_measured):
+    """The features, their curvature and their covariance."""
+    word = random.integers(0, 8, CONTEXTS)
+    parts = [np.ones((CONTEXTS, 1)), np.eye(8)[word], np.eye(2)[word % 2]]
+    blocks = [
+        Crossed(sparse.csr_array(own), np.arange(CLASSES), CLASSES, np.arange(own[0].size * CLASSES)) for own in parts
+    ]
+    if is_measured:
+        parts.append(random.normal(3, 1, (CONTEXTS, 2)))
+        blocks.append(Crossed.of_columns(parts[-1].T, CLASSES, np.arange(2 * CLASSES)))
+    ends = np.cumsum([block.count for block in blocks])
+    features = side_by_side(
+        list(zip(blocks, np.split(np.arange(ends[-1]), ends[:-1]), strict=True)), CONTEXTS * CLASSES
+    )
+    shares, matrix = random.dirichlet(np.ones(CLASSES), CONTEXTS), np.kron(np.hstack(parts), np.eye(CLASSES))
+    within = block_diag(*(np.diag(row) - np.outer(row, row) for row in shares)) / CONTEXTS
+    return features.curvature(shares.ravel() / CONTEXTS, shares.ravel()), matrix.T @ within @ matrix
+
+
+@pytest.mark.parametrize("is_measured", [False, True])
+@pytest.mark.parametrize("share_free", [1, 0.8])
+@pytest.mark.parametrize("accuracy", [1e-4, 1e-10], ids=["single", "double"])
+def test_the_step_solves_the_system(random, is_measured, share_free, accuracy):
+    own, covariance = small_model(random, is_measured)
+    right, ridge = random.standard_normal(len(covariance)), random.uniform(1e-3, 2e-3, len(covariance))
+    free, hessian = random.random(len(right)) < share_free, covariance + np.diag(ridge)
+    step = own.solve(None, free, right, np.diag(hessian), ridge, accuracy)
+    exact = np.linalg.solve(hessian[np.ix_(free, free)], right[free])
+    np.testing.assert_allclose(step[free], exact, atol=10 * accuracy * np.abs(exact).max())
+    assert not step[~free].any()
+
+    guess = np.array([*map(own.preconditioner(free, np.diag(hessian), ridge), np.eye(len(right))[free])])[:, free]
+    np.testing.assert_allclose(guess, guess.T, atol=1e-9)
+    assert np.linalg.eigvalsh(guess).min() > 0
+
+
+def test_the_root_squares_to_the_covariance(random):
+    own, covariance = small_model(random, is_measured=True)
+    np.testing.assert_allclose(own.root().T @ own.root(), covariance, atol=1e-12)
+
+
+def fitted(table, constraints, **keys):
+    problem = {"support": {"y": "observed"}, "data": {"table": table}, "given": [key for key in table if key != "y"]}
+    return maxent_cli.solve(problem | {"constraints": constraints, **keys})
+
+
+@pytest.mark.parametrize("intercepts", [{"margin": "y", "target": "observed"}, "P(y = k) = observed for k in 0..4"])
+def test_knowing_how_margins_nest_halves_the_products(random, monkeypatch, products, intercepts):
+    word, other = random.zipf(1.3, (2, 6000)) % 900
+    y = np.where(random.random(6000) < 0.8, word % 5, random.integers(0, 5, 6000))
+    margins = [intercepts, *({"margin": ["y", key], "target": "observed"} for key in ("word", "suffix", "other"))]
+    counts = []
+    for share in (curvature.settings.NESTED_SHARE, 2):
+        monkeypatch.setattr(curvature.settings, "NESTED_SHARE", share)
+        products.clear()
+        table = {"y": y, "word": word, "suffix": word % 40, "other": other}
+        assert fitted(table, margins, regularize={"l2": 0.1}).status == "solved"
+        counts.append(len(products))
+    assert 0 < counts[0] < counts[1] / 2
+
+
+@pytest.mark.parametrize("penalty", [{}, {"regularize": {"l2": 0.01}}], ids=["plain", "l2"])
+@pytest.mark.parametrize("form", ["(y = k) * {}", "{} * (1 - (y != k)) + 0"], ids=["separable", "opaque"])
+@pytest.mark.parametrize("root_work", [0, 1e10], ids=["products", "root"])
+def test_columns_far_from_zero_take_as_few_steps_as_centred_ones(random, monkeypatch, penalty, form, root_work):
+    monkeypatch.setattr(curvature.settings, "ROOT_WORK", root_work)
+    columns = random.standard_normal((8000, 1)) + 0.01 * random.standard_normal((8000, 4))
+    y = (columns @ random.standard_normal((4, 3)) + random.gumbel(size=(8000, 3))).argmax(axis=1)
+    crossed = [f"E[{form.format(f'x{at}')}] = observed for k in 0..2" for at in range(4)]
+    near, far = (
+        fitted(
+            {"y": y} | {f"x{at}": column + offset for at, column in enumerate(columns.T)},
+            [{"margin": "y", "target": "observed"}, *crossed],
+            **penalty,
+        )
+        for offset in (0, 2000)
+    )
+    assert far.solver.iterations <= near.solver.iterations + 2
+    slopes = far.constraints.multipliers[3:].reshape(4, 3)
+    table = np.column_stack([far.distribution.column(f"x{at}", slice(None, None, 3)) for at in range(4)])
+    expected = softmax(table @ slopes + far.constraints.multipliers[:3], axis=1)
+    np.testing.assert_allclose(far.p.reshape(-1, 3) / far.p.reshape(-1, 3).sum(axis=1)[:, None], expected, rtol=1e-7)
+    np.testing.assert_allclose(far.p, near.p, rtol=1e-5)
