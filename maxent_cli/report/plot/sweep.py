@@ -68,9 +68,9 @@ class SweepCurves:
                 axes.fill_between(self._places(), self._series(low), self._series(high), alpha=0.15, linewidth=0)
                 axes.set_title("Shaded: what the constraints allow")
             if intervals := self._intervals[name]:
-                ends = (self._series({point: each[side] for point, each in intervals.items()}) for side in (0, 1))
-                axes.vlines(self._places(), *ends, label="95% interval")
-                axes.legend(fontsize="small")
+                below, above = (self._series({at: ends[side] for at, ends in intervals.items()}) for side in (0, 1))
+                axes.vlines(self._places(), below, above)
+                axes.set_title(". ".join(filter(None, (axes.get_title(), "Bars: 95% intervals"))))
 
     def _panel(self, axes: Axes, quantity: str) -> Axes:
         axes.set(xlabel=label(self._swept), ylabel=quantity)
