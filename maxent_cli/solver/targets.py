@@ -34,6 +34,10 @@ class Targets:
         return np.asarray(self.sigma == 0)
 
     @cached_property
+    def is_noisy(self) -> bool:
+        return bool(self.sigma.any())
+
+    @cached_property
     def variance(self) -> Floats:
         return self.sigma**2
 
@@ -55,7 +59,9 @@ class Targets:
 
     def sizes(self, multipliers: Floats, effective: Floats) -> Floats:
         """Of the terms in `effective`, which cancel where a noisy cell is left empty. σ is a floor at 0."""
-        return np.abs(effective) + self.variance * np.abs(multipliers) + self.sigma
+        return (
+            np.abs(effective) + self.variance * np.abs(multipliers) + self.sigma if self.is_noisy else np.abs(effective)
+        )
 
     def admissible(self, multipliers: Floats) -> Floats:
         """With 0 for any multiplier whose active end is open."""

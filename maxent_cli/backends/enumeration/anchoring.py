@@ -14,8 +14,9 @@ from maxent_cli.solver.arrays import Floats
 def needs_anchor(program: Program, multipliers: Floats) -> bool:
     if len(program.region.shares) > 1 or not program.entropy.is_normalised:
         return False
-    largest = np.abs(multipliers).max(where=~program.targets.hard, initial=0)
-    return bool(program.entropy.can_condense or largest > settings.LARGE_MULTIPLIER)
+    if program.entropy.can_condense or not program.targets.is_noisy:
+        return program.entropy.can_condense
+    return bool(np.abs(multipliers[~program.targets.hard]).max() > settings.LARGE_MULTIPLIER)
 
 
 def anchored_scores(program: Program, multipliers: Floats, anchor: int | None = None) -> tuple[Floats, float]:

@@ -54,7 +54,7 @@ class _Explicit(Hessian):
         # A column that is little more than rounding must not be blown up to mingle with the rest.
         least = targets.rounding_allowance(size * self._unit) / (settings.MOST_SCALED_ROUNDING * self._unit)
         self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
-        self._true_sizes = np.where(size < least, np.maximum(size / self.scale, EPSILON), 1.0)
+        self._sizes = size
         self._noise = targets.sigma / self.scale
         self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
@@ -91,9 +91,8 @@ class _Explicit(Hessian):
             flat = descent - vectors @ along
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
-                step += flat * max(
-                    settings.FLAT_STEP * self._unit / float(np.linalg.norm(flat * self._true_sizes[free])), 1
-                )
+                true_sizes = np.where(self.scale == 1, 1.0, np.maximum(self._sizes / self.scale, EPSILON))[free]
+                step += flat * max(settings.FLAT_STEP * self._unit / float(np.linalg.norm(flat * true_sizes)), 1)
         # The eigenvectors leak rounding into every column, which the scale of a very rare one would blow up.
         solution[free] = step * (np.abs(step) > settings.STEP_NOISE * np.abs(step).max())
         return solution / self.scale

@@ -128,7 +128,7 @@ def _holding(program: Program, direction: Floats, down: Mask, up: Mask) -> Face 
         return None
     # Under caps, holding some outcomes can leave the rest no choice.
     shown, wanted = program.region.pinned(face.down, face.up), program.region.pinned(down, up)
-    return None if (shown.movable & ~wanted.movable).any() else face
+    return face if np.array_equal(shown.movable, wanted.movable) else None
 
 
 def _as_one(program: Program, faces: list[Face]) -> Face | None:

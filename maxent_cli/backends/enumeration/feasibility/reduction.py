@@ -26,8 +26,8 @@ class FacialReduction:
         # This many faces, from the first, hold exactly: a target is the very end of its feature's range.
         # The others hold only to rounding, so they may have taken a tiny probability for 0.
         self._exact = 0
-        # The columns that may force a face, and those whose targets are a rare event away from doing so alone.
-        self._eligible, self._rare = np.ones(whole.features.count, bool), np.zeros(whole.features.count, bool)
+        # The columns that may force a face.
+        self._eligible = np.ones(whole.features.count, bool)
         self._has_second_chance = True
 
     def stand_on(self, faces: list[Face]) -> None:
@@ -36,7 +36,7 @@ class FacialReduction:
     def plain_finding(self) -> Finding:
         """What each moment's own range shows."""
         program, ranges = self.program, MomentRanges.of(self.program)
-        forcing, self._rare = ranges.forcing(program) * self._eligible, ranges.is_near_an_end(program)
+        forcing = ranges.forcing(program) * self._eligible
         if (refutation := self._first_to_refute(ranges.first_beyond(program), forcing)) is not None:
             return refutation
         face = exposed_face(program, forcing)
@@ -70,8 +70,8 @@ class FacialReduction:
 
     def _suspects(self) -> Iterator[Mask]:
         """A rare event looks like a boundary, and hides a true one. Any face without it is a face with it."""
-        if (self._eligible & self._rare).any():
-            yield self._eligible & ~self._rare
+        if (self._eligible & (rare := MomentRanges.of(self.program).is_near_an_end(self.program))).any():
+            yield self._eligible & ~rare
         yield self._eligible
 
     def _first_to_refute(self, *directions: Floats) -> Floats | None:
@@ -79,7 +79,7 @@ class FacialReduction:
 
     def overshoot(self) -> Floats | None:
         """Refutes a face that the targets stop just short of. It would pass for met, but may starve a condition."""
-        found = self.faces[self._exact :] if np.any(self.program.targets.is_worst_case) else []
+        found = self.faces[self._exact :] if self.faces and np.any(self.program.targets.is_worst_case) else []
         return self._first_to_refute(*(-face.direction for face in found))
 
     def proof_from(self, refutation: Floats) -> tuple[Floats, ...] | None:
