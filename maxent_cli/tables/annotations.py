@@ -19,9 +19,15 @@ _MOST_HEADER_ROWS = 4
 _SIGNS_OF_HEADER = 2
 # As in `Bob,declined,not asked`.
 _WORDS_FOR_NO_ANSWER = 2
-_NO_ANSWERS = ("none", "unknown", "missing", "refused")
+# What stands in for a value, and so says nothing about whether its row is a heading.
+_NO_ANSWER = re.compile(
+    r"[(\[]?(?:none|unknown|missing|refused|declined|suppressed|withheld|blank|n\.?d\.?|<.+"
+    r"|not? .+|(?:prefer|rather) not.*|do(?:n['’]t| not) know)[)\]]?",
+    re.IGNORECASE,
+)
 _DASHES = ("-", "–", "—")
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
+_LETTERS_OF_PARTICLE = 3
 # A line drawn under the header, and the names that databases give to types.
 RULE = re.compile(r"[-=_+: ]{2,}")
 _TYPES = ("bool", "boolean", "date", "double", "float", "int", "integer", "number", "numeric", "str", "string", "text")
@@ -51,16 +57,16 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
         return not set(row) & {cell for each in below for cell in each if cell}
     words: set[str] = set()
     units = headings = 0
-    is_labelled = lacks_label = False
+    strangers: list[str] = []
+    lacks_id = not row[0] and all(each[0] for each in below)
+    is_labelled = lacks_label = headings_repeat = False
     for at, (cell, heading, cells) in enumerate(zip(row, header, zip(*below, strict=True), strict=False)):
         values = [each for each in cells if each.lower() not in MISSING_MARKERS]
-        if not values:
+        if not values or _NO_ANSWER.fullmatch(cell):
             continue
         are_numbers = all(map(looks_like_number, values))
         if are_numbers and (cell or at):
-            if cell in _DASHES or (
-                cell.lower() not in (*MISSING_MARKERS, *_NO_ANSWERS) and not looks_like_number(cell)
-            ):
+            if cell.lower() not in MISSING_MARKERS and not looks_like_number(cell):
                 units += 1
                 # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
                 if len(_LETTER.findall(cell)) > 1:
@@ -68,14 +74,20 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
         elif not cell or cell in _DASHES:
             lacks_label |= len(values) == len(cells)
         elif _is_one_of(cell, values):
-            return False
+            # The boxes to tick share one question, and each column holds only its own heading.
+            if not (lacks_id and len(set(values)) == 1 and not all(header[at : at + 2])):
+                return False
+            is_labelled = headings_repeat = True
         else:
             is_labelled = True
             headings += any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading))
             headings += _is_no_category(cell, values, len(row))
+            headings_repeat |= lacks_id and cell in strangers
+            strangers += [cell]
     if not is_labelled:
         return bool(units) and units + lacks_label >= _SIGNS_OF_HEADER
-    return headings + lacks_label + bool(words) + (len(words) > _WORDS_FOR_NO_ANSWER) >= _SIGNS_OF_HEADER
+    signs = (headings, lacks_label, headings_repeat, bool(words), len(words) > _WORDS_FOR_NO_ANSWER)
+    return sum(signs) >= _SIGNS_OF_HEADER
 
 
 def _traits_of_headings(heading: str) -> Sequence[Callable[[str], object]]:
@@ -163,4 +175,11 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
         return True
     if is_set_apart:
         return words >= _WORDS_SET_APART and words > longest
-    return len(cells) == 1 and words >= max(_WORDS_OF_SENTENCE, 2 * longest)
+    return len(cells) == 1 and words >= max(_WORDS_OF_SENTENCE, 2 * longest) and not _is_proper_name(text)
+
+
+def _is_proper_name(text: str) -> bool:
+    """As `City of London and Isles of Scilly` is."""
+    return not text.endswith(".") and not any(
+        len(word) > _LETTERS_OF_PARTICLE for word in text.split() if word.islower()
+    )

@@ -54,6 +54,14 @@ def from_texts(texts: Sequence[str | None]) -> Arrow:
     return pa.Array.from_buffers(kind, len(texts), buffers)
 
 
+def end_to_end(texts: Arrow) -> Arrow:
+    """The cells of one chunk as a single cell, without a copy."""
+    _, offsets, content = texts.buffers()
+    size = 8 if pa.types.is_large_string(texts.type) else 4
+    bounds = np.frombuffer(offsets, f"i{size}", len(texts) + 1, size * texts.offset)
+    return pa.Array.from_buffers(texts.type, 1, [None, pa.py_buffer(bounds[[0, -1]]), content])
+
+
 def as_text(array: Arrow) -> Arrow:
     try:
         return array if pa.types.is_large_string(array.type) else array.cast(pa.string())

@@ -28,7 +28,7 @@ class Merit(NamedTuple):
 
     names_matched: int
     fits_rows_below: bool
-    mostly_words: bool
+    reads_as_names: bool
     several_columns: bool
     starts_numbers: bool
     earliness: int
@@ -93,17 +93,27 @@ def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozens
         above is None and not row.numbers and row.span > 1 and {len(each.cells) for each in below} == {row.span + 1}
     )
     names = frozenset() if is_data else wanted.intersection((*row.names, row.names[0].lstrip("# ")))
-    # As in `2018,2019,other`, on the first line and straight above the rows.
-    is_close = bool(below) and below[0].record.line == row.record.last_line + 1
-    heads_years = above is None and is_close and 1 < len(row.numbers) < len(row.filled)
-    numbers_follow = bool(below) and all(next_row.numbers for next_row in below[:2])
     return Merit(
         names_matched=len(names),
         fits_rows_below=(heads_names and bool(below[0].numbers))
         or (bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below)),
-        mostly_words=2 * len(row.numbers) < len(row.filled) or heads_years,
+        reads_as_names=2 * len(row.numbers) < len(row.filled) or _tops_the_rows(row, above, below),
         several_columns=row.span > 1,
-        starts_numbers=(opens_block or bool(names)) and not row.numbers and numbers_follow,
+        starts_numbers=(opens_block or bool(names)) and _starts_numbers(row, below),
         earliness=-row.record.line,
         width=row.span,
     )
+
+
+def _starts_numbers(row: _Row, below: Sequence[_Row]) -> bool:
+    return not row.numbers and bool(below) and all(next_row.numbers for next_row in below[:2])
+
+
+def _tops_the_rows(row: _Row, above: _Row | None, below: Sequence[_Row]) -> bool:
+    """Headings may be numbers, as in `region,2020`, if nothing else can be the header.
+
+    Under a lone cell, which may be a title or a heading, `1,5` is a decimal.
+    """
+    is_first = above is None or (above.span == 1 and 0 not in row.numbers)
+    is_close = bool(below) and below[0].record.line == row.record.last_line + 1
+    return is_first and is_close and row.span > 1 and not _starts_numbers(below[0], below[1:])

@@ -27,8 +27,10 @@ _SURELY_TOTAL = re.compile(r"(?:grand |sub[- ]?)total\s*[:.]?", re.IGNORECASE)
 _MAY_BE_TOTAL = re.compile(rf"\b{_TOTAL}\b|^(?:all|overall)\b", re.IGNORECASE)
 _ADDENDS_IF_HINTED, _ADDENDS_IF_UNLABELLED, _ADDENDS_OTHERWISE = 2, 3, 8
 _ROUNDED, _EXACT = 2e-3, 1e-9
-# Subtotals recur, and their labels stand on the left: so much of a large table is searched for them.
-_ROWS_SEARCHED, _COLUMNS_SEARCHED = 10_000, 6
+# Part of every label that hints at a total.
+_STEMS = "(?i)tota|s[uo]m|all|gesamt|итого|[合小]"
+# Subtotals are alike, so the first of them tell.
+_SUBTOTALS_CHECKED = 100
 
 
 def says_total(label: str) -> bool:
@@ -51,7 +53,7 @@ def totals_row(table: Table) -> int | None:
     last = table.size - 1
     if last < 1:
         return None
-    for name in table.names[:_COLUMNS_SEARCHED]:
+    for name in table.names:
         if (row := _first_subtotal(table, name)) is not None:
             return row
     if _is_labelled_total(table, last) or _is_sum(table, last):
@@ -61,21 +63,32 @@ def totals_row(table: Table) -> int | None:
 
 def _first_subtotal(table: Table, name: str) -> int | None:
     """The first row labelled as a total in this column, if most such rows sum the run above them, or the run below."""
-    cells = table.typed(name)[:_ROWS_SEARCHED]
-    distinct = cells.unique().to_pylist()
-    # One search rules out nearly every column.
-    if not re.search("tota|s[uo]m|all|gesamt|итого|[合小]", "\n".join(distinct).lower()):
-        return None
-    labels = {cell for cell in distinct if _HINTS_AT_TOTAL.search(cell.strip())}
-    rows = np.flatnonzero([cell in labels for cell in cells.to_pylist()])
-    if not len(rows):
+    if not len(rows := _hinting_rows(table, name)):
         return None
     first = _cells(table, int(rows[0]))
     figures = [other for other in table.variables if looks_like_number(first[other])]
-    if figures and len(rows) < len(cells) / 2 and _SURELY_TOTAL.fullmatch(first[name]) and len(_words(first)) == 1:
+    if figures and len(rows) < table.size / 2 and _SURELY_TOTAL.fullmatch(first[name]) and len(_words(first)) == 1:
         return int(rows[0])
-    sums = (_sums_of_runs(_numbers(table, other)[: len(cells)], rows) for other in figures)
+    end = rows[_SUBTOTALS_CHECKED] if len(rows) > _SUBTOTALS_CHECKED else table.size
+    sums = (_sums_of_runs(_numbers(table, other)[:end], rows[:_SUBTOTALS_CHECKED]) for other in figures)
     return next((found[0] for found in sums if found), None)
+
+
+def _hinting_rows(table: Table, name: str) -> Indices:
+    from maxent_cli.tables.arrow import chunks, end_to_end
+    from maxent_cli.tables.notation import matches
+
+    # Its greatest byte rules out a column of numbers, and one search nearly every other.
+    worded = (
+        chunk
+        for chunk in chunks(table.typed(name))
+        if np.frombuffer(chunk.buffers()[2] or b" ", "u1").max() >= ord("A")
+    )
+    if not any(matches(end_to_end(chunk), _STEMS)[0] for chunk in worded):
+        return np.empty(0, np.intp)
+    labels = table.labels(name)
+    hinting = [code for code, level in enumerate(labels.levels) if _HINTS_AT_TOTAL.search(level)]
+    return np.flatnonzero(np.isin(labels.codes, hinting))
 
 
 def _sums_of_runs(values: Floats, rows: Indices) -> list[int]:

@@ -18,6 +18,8 @@ HOLDS_1_5_9 = {
     "import ids": 'id,Q1,x\nWho,Car,N\n"{""ImportId"":""_i""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
     + ROWS,
     "kinds of answer": "Respondent ID,Drives,x\n,Response,Open-Ended Response\n101,Yes,1\n102,No,5\n103,No,9\n",
+    "kinds of answer, all labels": "id,Drives,Votes,x\n,Response,Response,\n101,Yes,a,1\n102,No,b,5\n103,No,a,9\n",
+    "boxes to tick": "id,x,Colours,\n,,Red,Blue\n101,1,Red,\n102,5,,Blue\n103,9,Red,Blue\n",
     "descriptions": "GEO,NAME,x\nGeography,Area Name,Total!!18 years\n04US10,Ohio,1\n04US23,Utah,5\n04US44,Iowa,9\n",
     "one description": "NAME,x\nGeographic Area Name,Total population\nOhio,1\nUtah,5\nIowa,9\n",
     "types": "area,x,y\nstring,int,float\nOhio,1,2\nUtah,5,3\nIowa,9,5\n",
@@ -82,6 +84,11 @@ def test_only_the_data_become_rows(read, way):
         "name,x,y\nBob,declined,not asked\nAl,1,2\nJo,5,3\n",
         "x\nWhere is my parcel now?\nhelp\nhelp\n",
         "x,y\nNA,n/a\n1,2\n3,4\n",
+        "x,y,z\n(direct),(none),(not set)\ngoogle,cpc,spring\nbing,cpc,fall\n",
+        "site,x,y\ncontrol,ND,<LOD\nS1,1.2,3\nS2,1.5,4\n",
+        "x,y,z\nPrefer not to say,Prefer not to say,Don't know\n18,1,m\n25,2,f\n35,0,m\n",
+        "age,x\nChildren,suppressed\n15-24,300\n25-34,400\n",
+        NOTED + "City of London and Isles of Scilly,\n",
         NOTED + "West,\n",
         NOTED + "District of Columbia,\n",
         NOTED + "Saint Vincent and the Grenadines,\n",
@@ -125,6 +132,8 @@ def test_what_is_skipped_is_noted_and_lines_still_count(read):
         ("area,sex,x\nN,f,3\nN,m,4\nN,All,7\nS,f,4\nS,m,5\nS,All,9\n", 4),
         ("g,x\na,1\nb,5\nTotal,7\n\nSource: a poll\n", 4),
         ("g,x\na,10\nb,50\nc,7\nd,3\nSubtotal,10\ne,9\n", 6),
+        ("a,b,c,d,e,f,g,x\n" + "".join(f"u,u,u,u,u,u,{row}\n" for row in ("a,1", "b,5", "Total,6", "c,9")), 4),
+        pytest.param("g,x\n" + "a,2\n" * 12_000 + "North total,24000\nb,1\nc,5\n", 12_002, id="far down"),
     ],
 )
 def test_subtotals_are_refused(read, refusal, text, line):
@@ -170,8 +179,22 @@ def test_a_bare_na_among_labels_is_missing(read, text, texts):
     assert read(text, "x").with_missing_marks(lambda column, mark: False).column("x").texts().tolist() == texts
 
 
-def test_numbers_can_head_columns_that_the_problem_does_not_name(read):
-    assert read("2018,2019,other\n0,1,5\n1,0,7\n").names == ("2018", "2019", "other")
+@pytest.mark.parametrize(
+    ("text", "headers"),
+    [
+        ("2018,2019,other\n0,1,5\n1,0,7\n", ("2018", "2019", "other")),
+        ("name,2020\nA,1\nB,2\n", ("name", "2020")),
+        ('"","1","2"\n"f",300,200\n"m",100,400\n', ("", "1", "2")),
+        (",1,2,3\nf,300,200,100\nm,100,400,50\n", ("", "1", "2", "3")),
+        ("# run 4\nid,1,2\n1,300,200\n2,100,400\n", ("id", "1", "2")),
+        ("1,2,3\na,b,c\nb,b,a\n", ("1", "2", "3")),
+        ("Census,2020\nregion,n\nA,1\nB,2\n", ("region", "n")),
+        ("length\n1,5\n2,5\n", ("length",)),
+    ],
+)
+def test_numbers_can_head_columns_that_the_problem_does_not_name(read, text, headers):
+    table = read(text)
+    assert (table.headers, table.size) == (headers, 2)
 
 
 def test_row_names_are_no_variables(read):

@@ -65,12 +65,12 @@ class TargetTable:
         return any(map(key.knows, self.table.variables))
 
     def _column_of(self, key: Levels, across: Levels | None) -> str:
-        """The corner of a crosstab is often empty, or names both variables."""
+        """The corner of a crosstab is often empty, or names both variables. R writes a vector's levels as row names."""
         table, name = self.table, column_name(key)
         corner = table.names[0]
-        if across and not table.find(name) and (corner not in table.variables or loose(name) in loose(corner)):
-            return corner
-        return table.require(name, self.position)
+        is_unnamed = corner not in table.variables
+        may_be_corner = is_unnamed or loose(name) in loose(corner) if across else is_unnamed and len(table.names) == 2
+        return corner if may_be_corner and not table.find(name) else table.require(name, self.position)
 
     def _variable_across(self, headers: list[str]) -> Levels | None:
         """One that the margin does not name, if all the columns of numbers are its levels."""
