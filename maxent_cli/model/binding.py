@@ -20,6 +20,7 @@ class Binding:
     data: str | None = None
     # Which row of `each`.
     row: int | None = None
+    is_row_empty: bool = False
 
     @property
     def zones(self) -> Zones | None:
@@ -27,4 +28,6 @@ class Binding:
 
     @property
     def zone(self) -> Zone | None:
-        return None if self.row is None or (zones := self.zones) is None else Zone(zones, self.row)
+        if self.row is None or (zones := self.zones) is None:
+            return None
+        return Zone(zones, self.row, self.is_row_empty)

@@ -40,7 +40,7 @@ class Reading:
         self._file, self._problem, self._names = file, file.problem, names
         self._support, self._findings = support, findings
         self._iterables = sources.iterables
-        self._assembly = Assembly(file.problem, Drafter(names, support, data, sources.open_table), findings)
+        self._assembly = Assembly(sources.binding, Drafter(names, support, data, sources.open_table), findings)
         self._results = ResultScope(names, Rehearsal(self._sample), {})
         self.listing = self._read(self._problem.constraints, may_set_total=True)
         self.constraints, self.total_position = self.listing.groups, self._assembly.total_position

@@ -38,6 +38,8 @@ BATCHED = {
     "long table": ["{margin: size, target: sizes.csv}", "Total[workers] = each.jobs"],
     "wide table": ["{margin: tenure, target: wide.csv, within: 1}"],
     "joint table": ["{margin: [tenure, workers], target: joint.csv}"],
+    "noisy counts": ["{margin: tenure, target: {own: each.owners, rent: 80}, sigma: 5}"],
+    "shares by group": ["{margin: size, by: tenure, target: {1: 10, 2: 40, 3: 25, 4: 25}}", "E[income] = each.income"],
     "many margins": ["margins: many.csv"],
 }
 ALONE = {
@@ -106,6 +108,22 @@ def test_only_the_zones_that_reach_a_cap_or_fail_an_expectation_leave_the_batch(
     more = "weight_ratio: {max: total / 1100}\nqueries: {misfit: chi2}\nexpect: [total > 160]"
     count, statuses = both_ways(write("Total[workers] ~ normal(each.jobs, 9)", more=more))
     assert 1 < count < 12 and "solved" in statuses
+
+
+@pytest.mark.parametrize("leeway", ["", ", sigma: 2"])
+def test_rounded_counts_are_rescaled_in_the_batch(both_ways, write, region, leeway):
+    region[1].assign(homes=region[1].homes + np.arange(1, 13) % 3 * (np.arange(12) % 5 - 2)).to_csv("zones.csv")
+    count, statuses = both_ways(write(f"{{margin: size, target: sizes.csv{leeway}}}"))
+    assert (count, statuses) == ((0, {"solved"}) if leeway else (2, {"solved", "invalid"}))
+
+
+def test_groups_whose_sizes_move_are_solved_alone(both_ways):
+    margins = (
+        "{margin: tenure, target: {own: s, rent: 1 - s}}",
+        "{margin: size, by: tenure, target: observed, within: 0.01}",
+    )
+    Path("p.yaml").write_text(f"support: homes.csv\nparams: {{s: 0.5}}\nconstraints: [{', '.join(margins)}]")
+    assert both_ways("p.yaml", "--sweep", "s=0.3..0.4 step 0.002") == (51, {"solved"})
 
 
 def test_a_long_sweep_is_a_batch(both_ways):

@@ -141,6 +141,8 @@ class Names:
         value = evaluate(tree, self.constants)
         if isinstance(value, str):
             return value
+        if self.zone and self.zone.is_empty and isinstance(value, np.ndarray | float) and np.isnan(value):
+            return np.nan
         return bool(value) if getattr(value, "dtype", None) == np.bool_ else self.number(tree, may_be_infinite=True)
 
 

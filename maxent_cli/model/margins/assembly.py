@@ -8,6 +8,7 @@ import numpy as np
 from maxent_cli.diagnostics import Findings, Position
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.writing import write_number
+from maxent_cli.model.binding import Binding
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.margins.balance import Balance, balance_of
@@ -16,7 +17,8 @@ from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft, Drafter
 from maxent_cli.model.margins.sizes import cells_of_groups, is_about_sizes, sets_sizes, stating_sizes
 from maxent_cli.model.margins.statements import CellStatements, Share, equal, is_in, moment, span_of
-from maxent_cli.model.margins.units import Amounts, Units, are_counts, sum_of_counts
+from maxent_cli.model.margins.units import Amounts, Units, look_like_counts, may_miss_the_total, sum_of_counts
+from maxent_cli.model.margins.zone_units import has_counts_by_zone
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.problem import schema
 from maxent_cli.solver.arrays import Floats
@@ -34,7 +36,8 @@ class Others:
 
 
 class Assembly:
-    def __init__(self, problem: schema.Problem, drafter: Drafter, findings: Findings) -> None:
+    def __init__(self, binding: Binding, drafter: Drafter, findings: Findings) -> None:
+        self._binding, problem = binding, binding.file.problem
         self._problem, self._drafter, self._findings = problem, drafter, findings
         self._names, self._support = drafter.names, drafter.support
         # Where the total is written, or the margin that it was taken from.
@@ -45,7 +48,24 @@ class Assembly:
     def parts(self, item: Item) -> list[Part]:
         if isinstance(item, schema.Balance):
             return [balance_of(item, self._drafter.support)]
-        return list(self._drafter.drafts(item))
+        return [self._with_unit_of_zones(item, draft) for draft in self._drafter.drafts(item)]
+
+    def _with_unit_of_zones(self, item: schema.Margin | schema.Margins, draft: Draft) -> Draft:
+        if self._binding.zone is None or not self._may_miss_the_total(draft):
+            return draft
+        return replace(draft, are_counts=has_counts_by_zone(self._binding, item, draft))
+
+    def _with_own_unit(self, draft: Draft) -> Draft:
+        """Only now is a total known that another margin sets."""
+        if self._binding.zone is not None or not self._may_miss_the_total(draft):
+            return draft
+        return replace(draft, are_counts=look_like_counts(draft, self._stated_total()))
+
+    def _may_miss_the_total(self, draft: Draft) -> bool:
+        return self.total_position is not None and may_miss_the_total(draft, self._stated_total())
+
+    def _stated_total(self) -> float | None:
+        return None if self._problem.is_total_free else self._names.total()
 
     def learn_total(self, parts: Iterable[Part]) -> None:
         """From the first margin of counts, unless the problem has its own. The exact ones come first."""
@@ -80,8 +100,8 @@ class Assembly:
         if part.cells.context_keys:
             assert part.seen is not None
             return [margin_of(part, Amounts(part.seen, np.ones(len(part.seen))), np.ones(1), are_the_priors=False)]
-        statements = CellStatements(part)
-        if self._problem.is_total_free and are_counts(part.typed) and not (part.by or part.patchy):
+        statements = CellStatements(part := self._with_own_unit(part))
+        if self._problem.is_total_free and part.are_counts:
             return [*statements.as_totals()]
         sizes, are_kept, are_known = self._sizes(part, others)
         found = self._units(part).amounts(part, sizes)

@@ -7,7 +7,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
-from maxent_cli.model.margins.units import Amounts
+from maxent_cli.model.margins.units import SHARES, Amounts
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
@@ -30,6 +30,9 @@ class Margin:
     by: int = 0
     # The cells whose amounts come from the data. The others of their group share what those leave.
     observed: Mask | None = None
+    # What it was made from, and whether that was read as probabilities or percents.
+    draft: Draft | None = None
+    is_in_shares: bool = True
 
     def kept(self, chosen: Mask | Indices) -> "Margin":
         return replace(
@@ -63,6 +66,8 @@ def margin_of(draft: Draft, found: Amounts, sizes: Floats, *, are_the_priors: bo
         grouping=draft.by,
         by=draft.by if are_the_priors else 0,
         observed=observed if observed.any() else None,
+        draft=draft,
+        is_in_shares=not draft.are_counts and bool(np.isin(found.wholes, SHARES).all()),
     )
     binding = (size > 0) & draft.is_binding(found.amounts)
     return margin if binding.all() else margin.kept(binding)

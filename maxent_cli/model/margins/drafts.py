@@ -44,6 +44,8 @@ class Draft:
     within: float = 0.0
     sigma: float = 0.0
     least_share: float | None = None
+    # Whether the amounts are counts whatever they sum to, as noisy ones may be, and those of a free total.
+    are_counts: bool = False
 
     @property
     def by(self) -> int:

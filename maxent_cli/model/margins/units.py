@@ -1,5 +1,6 @@
 """A margin's typed amounts as shares of the population: which unit they are in, and how they are made to sum."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,33 @@ from maxent_cli.solver.arrays import Floats, Indices
 
 # A smaller sum may well be percents with a typo.
 _SURELY_COUNTS = 200
+# What probabilities and percents sum to.
+SHARES = (1.0, 100.0)
+# A sum that is off by a smaller share is off only by the arithmetic.
+_SUM_WITHIN = 1e-9
+# Noise explains a sum that is off by up to this many of its standard deviations.
+_NOISE_WITHIN = 3
+# The codes of the notes that `Units.scaled` may add.
+NOTES_OF_SUMS = ("rescaled", "loose-sum")
+
+
+class Sum(NamedTuple):
+    """Of some typed amounts, and of the place values of their last digits."""
+
+    amount: float
+    last_digits: float
+
+    @staticmethod
+    def of(typed: Typed) -> "Sum":
+        return Sum(float(typed.amounts.sum()), float(typed.last_digits.sum()))
+
+    def rounds_to(self, expected: float) -> bool:
+        gap = abs(self.amount - expected)
+        return gap <= _SUM_WITHIN * expected or gap <= min(rounding_of(self.last_digits), MOST_RESCALING * expected)
+
+    @property
+    def may_be_shares(self) -> bool:
+        return any(map(self.rounds_to, SHARES))
 
 
 class Amounts(NamedTuple):
@@ -35,18 +63,27 @@ def sum_of_counts(draft: Draft) -> float | None:
     return float(sums.sum() if draft.is_by_group else sums[0])
 
 
-def are_counts(typed: Typed) -> bool:
-    """Where there is no total to compare them with."""
-    if typed.are_percents or typed.observed.any():
+def may_miss_the_total(draft: Draft, total: float | None) -> bool:
+    """Whether its amounts could be counts with a sum of their own. A total of None is free."""
+    typed = draft.typed
+    if typed.are_percents or typed.observed.any() or draft.by or draft.patchy:
         return False
-    amount = float(typed.amounts.sum())
-    is_percents = not typed.suppressed.any() and _rounds_to(typed, 100)
-    return amount > _SURELY_COUNTS or (amount > 1 and not (typed.amounts % 1).any() and not is_percents)
+    return total is None or (bool(draft.within or draft.sigma) and not typed.suppressed.any())
 
 
-def _rounds_to(typed: Typed, expected: float) -> bool:
-    gap = abs(float(typed.amounts.sum()) - expected)
-    return gap <= 1e-9 * expected or gap <= min(rounding_of(typed.last_digits.sum()), MOST_RESCALING * expected)
+def look_like_counts(draft: Draft, total: float | None) -> bool:
+    """By their own sum. A total of None is free."""
+    typed, summed = draft.typed, Sum.of(draft.typed)
+    if total is None:
+        is_percents = summed.rounds_to(100) and not typed.suppressed.any()
+        are_whole = not (typed.amounts % 1).any() and summed.amount != 1
+        return summed.amount > _SURELY_COUNTS or (are_whole and not is_percents)
+    if summed.may_be_shares:
+        return False
+    leeway = draft.within * len(typed.amounts) + _NOISE_WITHIN * draft.sigma * math.sqrt(len(typed.amounts))
+    if abs(summed.amount - total) <= leeway or not summed.amount:
+        return True
+    return min((total, *SHARES), key=lambda whole: abs(math.log(summed.amount / whole))) == total
 
 
 @dataclass(frozen=True)
@@ -64,7 +101,7 @@ class Units:
             raise invalid("unsupported", "a margin cannot have both `observed` and suppressed cells", draft.position)
         amounts, wholes = np.zeros(len(group_of)), np.ones(len(group_of))
         is_census = draft.is_by_group and bool(self.total) and sum_of_counts(draft) is not None
-        is_census = is_census and _rounds_to(typed, self.total or 0)
+        is_census = is_census and Sum.of(typed).rounds_to(self.total or 0)
         is_observed, order = typed.observed, np.argsort(group_of, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(group_of[order])) + 1):
             if not (size := sizes[group_of[members[0]]]):
@@ -79,31 +116,37 @@ class Units:
                 else:
                     counts = [] if self.total is None else [self.total, self.total * size][: 1 + bool(draft.by)]
                     counts += [float(part.amounts.sum())] if is_census else []
-                    whole = self._whole(part, float(fractions.sum()), counts, what, draft.position)
-                    rescaling = (1 - fractions.sum()) * whole / part.amounts.sum()
-                    amounts[own] = part.amounts * (1 if abs(rescaling - 1) < 1e-15 else rescaling)
+                    whole, rescaling = self.scaled(Sum.of(part), draft, counts, float(fractions.sum()), what)
+                    amounts[own] = part.amounts * rescaling
             amounts[kept], wholes[members] = fractions * whole, whole
         return Amounts(amounts, wholes)
 
-    def _whole(self, typed: Typed, kept: float, counts: list[float], what: str, at: Position) -> float:
-        """What the whole is in the target's units: 1, 100 or one of `counts`, of which the first is the total.
+    def scaled(
+        self, summed: Sum, draft: Draft, counts: list[float], kept: float = 0.0, what: str = "this margin"
+    ) -> tuple[float, float]:
+        """The whole in the target's units, which is 1, 100 or one of `counts`; and the factor for the amounts.
 
-        `kept` is the share of the levels marked `observed`. The typed ones may sum to the whole, or to the rest.
+        The first of `counts` is the total. `kept` is the share of the levels marked `observed`: the typed ones may
+        sum to the whole, or to the rest.
         """
-        amount = float(typed.amounts.sum())
+        amount, at = summed.amount, draft.position
         gap, whole, expected = min(
             (abs(amount / (whole * part) - 1), whole, whole * part)
-            for whole in (1.0, 100.0, *counts)
+            for whole in (counts if draft.are_counts else (*SHARES, *counts))
             for part in {1, 1 - kept}
             if whole * part > 0
         )
-        if gap > 1e-9:
-            sums = f"the targets of {what} sum to {write_number(amount, 10)}"
-            if not _rounds_to(typed, expected):
+        if gap > _SUM_WITHIN:
+            sums, proper = f"the targets of {what} sum to {write_number(amount, 10)}", write_number(expected, 10)
+            if summed.rounds_to(expected):
+                self.findings.note("rescaled", f"{sums}, within their rounding, and were rescaled to {proper}", at)
+            elif draft.are_counts:
+                self.findings.note("loose-sum", f"{sums}, and are kept so, though the weights sum to {proper}", at)
+                return whole, 1.0
+            else:
                 raise invalid("margin", sums, at, self._allowed_sums(kept, counts))
-            rescaled = f"{sums}, within their rounding, and were rescaled to {write_number(expected, 10)}"
-            self.findings.note("rescaled", rescaled, at)
-        return whole
+        rescaling = (1 - kept) * whole / amount
+        return whole, 1.0 if abs(rescaling - 1) < 1e-15 else rescaling
 
     def _allowed_sums(self, kept: float, counts: list[float]) -> str:
         total = write_number(counts[0], 10) if counts else "not set"

@@ -32,7 +32,7 @@ def tree_of(text: Text | None) -> Node | None:
 class Sources:
     def __init__(self, binding: Binding, names: Names) -> None:
         self._file, self._problem, self._tables, self._names = binding.file, binding.file.problem, binding.tables, names
-        self._support_path, self._data_path = binding.support, binding.data
+        self.binding, self._support_path, self._data_path = binding, binding.support, binding.data
         self._findings = Findings()
         frames = {name: text.frame for name, text in self._problem.params.items() if isinstance(text, NamedFrame)}
         self.iterables = Iterables(names, self.open_table, frames)

@@ -1,6 +1,6 @@
 """The table under `each`. A *zone* is one of its rows, whatever that stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +29,8 @@ class Zones:
         self._refuse_repeats(labels.codes)
         # With the tables that have been narrowed to a zone, and so differ from zone to zone.
         self.rows_by_zone: dict[Table, tuple[Indices, Indices]] = {}
+        # What `has_counts_by_zone` has decided.
+        self.counted_margins: dict[Hashable, set[str]] = {}
 
     def __len__(self) -> int:
         return self.table.size
@@ -82,6 +84,8 @@ def _bare(text: str) -> str:
 class Zone:
     zones: Zones
     row: int
+    # Whether nobody is in it, so that its cells may be blank and its params undefined.
+    is_empty: bool = False
 
     @property
     def id(self) -> Id:
@@ -99,6 +103,8 @@ class Zone:
             is_number = values.readings is not None and not np.isnan(values.readings[code])
             return values.with_codes(np.array(code)) if is_number else str(values.levels[code])
         if isinstance(values, Labels) or np.isnan(values[self.row]):
+            if self.is_empty:
+                return np.array(np.nan)
             message, cell = f"the value of `{column}` is missing", table.position(self.row, column)
             raise ProblemError(Diagnostic("error", "bad-cell", message, cell, None, (name.span.position,)))
         return np.array(values[self.row])

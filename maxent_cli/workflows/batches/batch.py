@@ -197,10 +197,10 @@ class Batch:
         """They depend only on which multipliers are infinite, and which constraints bind."""
         if (key := pattern.tobytes()) not in self._notes:
             add_notes(answer.for_notes(pattern > 1), findings := Findings())
-            self._notes[key] = in_reading_order((*self.model.notes, *map(self._of_any_zone, findings)))
+            self._notes[key] = in_reading_order((*self.model.notes, *map(self.of_any_zone, findings)))
         return self._notes[key]
 
-    def _of_any_zone(self, note: Diagnostic) -> Diagnostic:
+    def of_any_zone(self, note: Diagnostic) -> Diagnostic:
         """A line of a table of targets belongs to the one zone that the model was made for."""
         at = note.position
         is_in_table = at and at.file != self.model.binding.file.document.position.file

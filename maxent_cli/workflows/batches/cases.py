@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.diagnostics import ProblemError
+from maxent_cli.diagnostics import ProblemError, in_reading_order
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
@@ -130,9 +130,9 @@ class _Compiled:
     def __init__(self, cases: Cases, variation: Variation, model: Model, case: int) -> None:
         self._cases, self._variation, self._model = cases, variation, model
         self._targets, own = Targets(model, variation), np.array([case])
-        if not agrees_with(model, self._targets.of(own, self._scope(own))):
+        if not agrees_with(model, self._targets.of(own, self._scope(own))[0]):
             raise Unbatchable
-        self.batch = Batch(model, cases.attempts.options)
+        self.batch = Batch(replace(model, notes=self._targets.common_notes), cases.attempts.options)
         self._blank = replace(cases.attempts.known_of(model), inputs=cases.attempts.inputs)
         self._rounding = cases.attempts.rounding_for(model)
         # A fault in any of these is found now, rather than in the middle of a window.
@@ -161,12 +161,16 @@ class _Compiled:
     def solutions(self, members: Indices) -> Iterator[tuple[int, Ready]]:
         with np.errstate(all="ignore"):
             scope = self._scope(members)
-            stated, params = self._targets.of(members, scope), self._params(scope)
+            (stated, notes), params = self._targets.of(members, scope), self._params(scope)
         stated.units[np.isnan(np.array([[0.0] * scope.count, *params.values()])).any(axis=0)] = np.nan
         blank, cases = self._blank, members.tolist()
 
         def finish(at: int, **fields: Any) -> Solution:
             own = {**blank.params, **{name: values[at] for name, values in params.items()}} if params else blank.params
+            if at in notes:
+                fields["diagnostics"] = in_reading_order(
+                    (*map(self.batch.of_any_zone, notes[at]), *fields["diagnostics"])
+                )
             return changed(
                 blank,
                 params=own,

@@ -9,11 +9,10 @@ from itertools import product
 import numpy as np
 
 from maxent_cli.language.labels import MISSING, Labels
-from maxent_cli.language.values import as_numbers
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.building import Margin
-from maxent_cli.model.margins.target_columns import column_name
+from maxent_cli.model.margins.target_columns import amounts_in, column_name
 from maxent_cli.model.margins.target_specs import is_table, table_spec
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.zones import Zones
@@ -24,7 +23,7 @@ from maxent_cli.workflows.batches.scopes import Unbatchable
 
 
 def amounts_by_zone(model: Model, written: Sequence[Entries]) -> dict[Margin, Floats]:
-    """For each margin whose table has the id: zones × cells."""
+    """For each margin whose table has the id: the amounts and their last digits, each as zones × cells."""
     if (zone := model.names.zone) is None:
         return {}
     zones, binding, found, used = zone.zones, model.binding, dict[Margin, Floats](), set[Table]()
@@ -56,15 +55,15 @@ def _gathered(zones: Zones, table: Table, margin: Margin) -> Floats:
     id_column, count = table.find(zones.id_column), len(margin.cells)
     assert id_column is not None
     zone_of_row = zones.zone_of_rows(table, id_column)
-    amounts, times = np.zeros((len(zones) + 1, count + 1)), np.zeros((len(zones) + 1, count + 1))
+    found, times = np.zeros((2, len(zones) + 1, count + 1)), np.zeros((len(zones) + 1, count + 1))
     for rows, cells, column in _entries(table, [name for name in table.names if name != id_column], margin):
-        values = table.column(column)
-        readable = not isinstance(values, Labels) or values.readings is not None
-        numbers = as_numbers(values, margin.cells.keys[0].tree) if readable else table.amounts(column)
-        np.add.at(amounts, (zone_of_row[rows], cells), numbers[rows])
-        np.add.at(times, (zone_of_row[rows], cells), 1)
+        typed, places = amounts_in(table, column), (zone_of_row[rows], cells)
+        if typed.are_percents and not margin.is_in_shares:
+            raise Unbatchable
+        found[:, *places] = np.where(typed.suppressed, np.nan, typed.amounts)[rows], typed.last_digits[rows]
+        np.add.at(times, places, 1)
     is_complete = (times[:, :-1] == 1).all(axis=1) & (times[:, -1] == 0)
-    return np.where(is_complete[:, None], amounts[:, :-1], np.nan)
+    return np.where(is_complete[:, None], found[:, :, :-1], np.nan)
 
 
 def _entries(table: Table, columns: list[str], margin: Margin) -> Iterator[tuple[Indices, Indices, str]]:

@@ -20,6 +20,9 @@ from maxent_cli.model.builder import bind
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
 from maxent_cli.model.margins.drafts import Drafter
+from maxent_cli.model.margins.targets import MOST_RESCALING
+from maxent_cli.model.margins.units import SHARES
+from maxent_cli.model.margins.zone_units import has_counts_by_zone
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.sources import Sources
 from maxent_cli.problem import schema
@@ -33,8 +36,6 @@ from maxent_cli.workflows.options import Options
 
 # What an empty zone's cells may well cause: a blank mean, 0/0, no rows in a table of targets, or σ = √0.
 _FOR_WANT_OF_DATA = ("bad-cell", "undefined", "no-data", "range", "table-cell")
-# Amounts that sum to within this share of 1 or 100 are shares of the zone, however empty.
-_ROUNDED_SHARES = 0.02
 
 
 class _Row(NamedTuple):
@@ -54,6 +55,21 @@ def is_empty(binding: Binding) -> bool:
     return False
 
 
+def is_emptied(binding: Binding) -> bool:
+    """Under `total: free`: whether counts of 0 leave no outcome any weight."""
+    file, is_held = binding.file, None
+    for item in file.problem.constraints if file.problem.is_total_free else ():
+        with suppress(ProblemError, RecursionError), np.errstate(all="ignore"):
+            model = bind(_changed(binding, constraints=[item]))
+            space = model.support.space
+            is_held = ~space.region.movable if is_held is None else is_held
+            for claim, *_ in model.constraints.claims():
+                if claim.total is not None and claim.high == 0 and not claim.sigma:
+                    values = space.points.flat(numbers(claim.subject, space.scope))
+                    is_held = is_held | (values > 0) & (values >= 0).all()
+    return is_held is not None and bool(is_held.all())
+
+
 def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
     items = binding.file.problem.constraints
     statements = [item for item in items if isinstance(item, Text | dict)]
@@ -62,7 +78,7 @@ def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
         model = bind(_with(binding, [item for item in statements if _readable(binding, [item])]))
     known = attempts.known_of(model)
     known = replace(known, params={name: known.params[name] for name in binding.file.problem.params}, diagnostics=())
-    rows = [row for item in items for row in _rows_of(item, model)]
+    rows = [row for item in items for row in _rows_of(item, model, binding)]
     low, high, sigma = np.array([(row.low, row.high, row.sigma or np.nan) for row in rows]).reshape(-1, 3).T
     achieved, texts = np.where([row.is_count for row in rows], 0.0, np.nan), [row.name for row in rows]
     stated = Constraints(texts, texts, achieved * np.nan, low, high, sigma, achieved * np.nan, achieved * np.nan)
@@ -84,11 +100,14 @@ def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
 
 def _with(binding: Binding, statements: Sequence[Any]) -> Binding:
     """Statements are read in their own units, for which any total serves. The word `total` still stands for 0."""
-    file = binding.file
-    position = file.position("total")
-    params = {"total": Text("0", position), **file.problem.params}
-    changes = {"constraints": list(statements), "total": Text("1", position), "params": params, "weight_ratio": None}
-    return replace(binding, file=replace(file, problem=file.problem.model_copy(update=changes)))
+    position = binding.file.position("total")
+    params = {"total": Text("0", position), **binding.file.problem.params}
+    return _changed(binding, constraints=list(statements), total=Text("1", position), params=params, weight_ratio=None)
+
+
+def _changed(binding: Binding, **keys: Any) -> Binding:
+    file = replace(binding.file, problem=binding.file.problem.model_copy(update=keys))
+    return replace(binding, file=file, is_row_empty=True)
 
 
 def _readable(binding: Binding, statements: Sequence[Any]) -> Model | None:
@@ -100,7 +119,7 @@ def _readable(binding: Binding, statements: Sequence[Any]) -> Model | None:
         return None
 
 
-def _rows_of(item: object, model: Model) -> Iterator[_Row]:
+def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
     if isinstance(item, Text | dict):
         source = (next(iter(item.values())) if isinstance(item, dict) else item).source
         for claim, *_ in model.constraints.claims():
@@ -109,18 +128,21 @@ def _rows_of(item: object, model: Model) -> Iterator[_Row]:
                 yield _Row(claim.name, claim.span.position, claim.low, claim.high, claim.sigma, is_count)
     elif isinstance(item, schema.Margin | schema.Margins):
         try:
-            yield from list(_cells_of(item, model))
+            yield from list(_cells_of(item, model, binding))
         except ProblemError as error:
             if not all(found.code in _FOR_WANT_OF_DATA for found in error.diagnostics):
                 raise
 
 
-def _cells_of(item: schema.Margin | schema.Margins, model: Model) -> Iterator[_Row]:
+def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Binding) -> Iterator[_Row]:
     open_table = Sources(model.binding, model.names).open_table
     for draft in Drafter(model.names, model.support, model.data, open_table).drafts(item):
         typed = draft.typed
         sums = np.bincount(draft.group_of, typed.amounts)[:, None]
-        are_shares = typed.are_percents or (np.abs(sums / [1, 100] - 1) < _ROUNDED_SHARES).any(axis=1).all()
+        may_be_shares = (np.abs(sums / SHARES - 1) < MOST_RESCALING).any(axis=1).all()
+        are_shares = typed.are_percents or (
+            may_be_shares and (draft.by or not has_counts_by_zone(binding, item, draft))
+        )
         for name, amount in zip(draft.cells.names(slice(None)), typed.amounts.tolist(), strict=True):
             is_count = not (are_shares or typed.observed.any())
             yield _Row(name, draft.position, amount - draft.within, amount + draft.within, draft.sigma, is_count)

@@ -11,7 +11,7 @@ from maxent_cli.model.sources.zones import PREFIX, Zone, Zones
 from maxent_cli.results.solution import Solution
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
-from maxent_cli.workflows.each.empty import empty_solution, is_empty
+from maxent_cli.workflows.each.empty import empty_solution, is_emptied, is_empty
 
 # Errors that no cell of a row can cause, so that every other row would only repeat them.
 _OF_THE_FILE = (
@@ -57,9 +57,11 @@ class _Rows(Cases):
 
     def solve(self, case: int) -> Solution:
         attempts, binding = self.attempts, self.binding(case)
-        if is_empty(binding):
-            return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), case)
-        return attempts.solve(self._params, case)
+        if not is_empty(binding):
+            solution = attempts.solve(self._params, case)
+            if solution.status in ("solved", None) or not is_emptied(binding):
+                return solution
+        return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), case)
 
     def fields(self, case: int) -> dict[str, Any]:
         return {"zone": Zone(self._zones, case)}
