@@ -5,6 +5,7 @@ two sides change places, then closes in by Brent's method (Brent 1973). Each sol
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from maxent_cli.backends.answer import Answer, Failure
@@ -28,6 +29,8 @@ _SHORTEST_STEP = 1e-4
 _ACCURACY = 1e-12
 # If the sides still differ by this share of their difference across the bracket, they jump and do not cross.
 _JUMP = 1e-5
+# Sides that only touch, as an entropy does its maximum, meet if they come this much nearer than at the steps beside.
+_TOUCH = 1e-9
 # The sides are answered as two more queries, under names that no expression can hold.
 _SIDES = ("`left`", "`right`")
 
@@ -66,16 +69,14 @@ class _Undefined(Exception):
 
 
 def tuned(model: Model, request: Request) -> Model:
-    """With the param at the value that was found. Where the start has no answer, the model as it is."""
+    """With the param at the value that was found. If no value has an answer, the model as it is."""
     assert model.tuning is not None
     search = _Search(model, model.tuning, request)
-    try:
-        first = search.at(0.0)
-    except _Undefined:
+    if (first := search.first_answered()) is None:
         if isinstance(search.outcome, Failure):
             return model
-        raise search.failure("a side of it has no value at the start") from None
-    return search.closed_in(*search.bracket(first)).model if first.gap else model
+        raise search.failure("a side of it has no value at any that was tried")
+    return (search.root_from(first) if first.gap else first).model
 
 
 class _Search:
@@ -115,7 +116,17 @@ class _Search:
     def _value_at(self, place: float) -> float:
         return self._start * math.exp(place)
 
-    def bracket(self, first: _Trial) -> tuple[_Trial, _Trial]:
+    def first_answered(self) -> _Trial | None:
+        """The start or, if that has no answer, the nearest step from it that has."""
+        distance, step = 0.0, _FIRST_STEP
+        while distance < _REACH:
+            for place in dict.fromkeys((-distance, distance)):
+                with suppress(_Undefined):
+                    return self.at(place)
+            distance, step = distance + step, min(_STEP_GROWTH * step, _LONGEST_STEP)
+        return None
+
+    def root_from(self, first: _Trial) -> _Trial:
         """Always going on from the side where the statement is nearer to holding."""
         fronts = [_Front(first, _FIRST_STEP), _Front(first, -_FIRST_STEP)]
         while fronts := [front for front in fronts if front.is_open]:
@@ -126,12 +137,31 @@ class _Search:
                 front.step, front.is_blocked = front.step / 2, True
                 continue
             if (trial.gap > 0) != (front.last.gap > 0) or not trial.gap:
-                return front.last, trial
+                return self._closed_in(front.last, trial)
             longer = math.copysign(min(_STEP_GROWTH * abs(front.step), _LONGEST_STEP), front.step)
             front.last, front.step = trial, front.step / 2 if front.is_blocked else longer
+        with suppress(_Undefined):
+            if found := self._in_dip(first):
+                return found
         raise self.failure(self._range_seen())
 
-    def closed_in(self, one: _Trial, other: _Trial) -> _Trial:
+    def _in_dip(self, first: _Trial) -> _Trial | None:
+        """The steps may have passed over a pair of crossings, which would lie beside the nearest miss."""
+        from scipy.optimize import minimize_scalar
+
+        trials = [self._trials[place] for place in sorted(self._trials)]
+        at = min(range(len(trials)), key=lambda at: abs(trials[at].gap))
+        if not 0 < at < len(trials) - 1:
+            return None
+        beside, sign = (trials[at - 1], trials[at + 1]), math.copysign(1, first.gap)
+        ends = tuple(trial.place for trial in beside)
+        least = minimize_scalar(lambda place: sign * self.at(place).gap, bounds=ends, options={"xatol": _ACCURACY})
+        if abs(least.fun) <= _TOUCH * min(abs(trial.gap) for trial in beside):
+            return self.at(least.x)
+        nearer = min(beside, key=lambda trial: abs(trial.place))
+        return self._closed_in(nearer, self.at(least.x)) if least.fun < 0 else None
+
+    def _closed_in(self, one: _Trial, other: _Trial) -> _Trial:
         from scipy.optimize import brentq
 
         try:

@@ -21,6 +21,7 @@ A, B = np.repeat(np.arange(1.0, 5), 3), np.tile(np.arange(1.0, 4), 4)
         ("E[a] / (1 + E[b]) = 0.6 +- 0.1", A - 0.7 * (1 + B)),
         ("1.5 <= E[a] / E[b] <= 3", A - 1.5 * B),
         ("1 / E[b] = 0.4", B - 2.5),
+        ("P(a = 1 | b > 1) / P(a = 2 | b > 1) >= 3", ((A == 1) - 3.0 * (A == 2)) * (B > 1)),
         ("P(a = 1) / P(b = 1) = 2", (A == 1) - 2.0 * (B == 1)),
         ("E[a | b > 1] = E[b | b > 1] + 1", (A - B - 1) * (B > 1)),
     ],
@@ -29,8 +30,37 @@ def test_a_ratio_is_multiplied_out(statement, feature):
     np.testing.assert_allclose(solved(PAIR + constraints(statement)).p, tilted(feature)[0], rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("statement", "feature"),
+    [
+        ("Var[a] / Var[b] = 3", (A - 2.2) ** 2 - 3 * (B - 1.8) ** 2),
+        ("SD[a] / SD[b] >= 2", (A - 2.2) ** 2 - 4 * (B - 1.8) ** 2),
+        ("Cov[a, b] / Var[b] = 0.5", (A - 2.2) * (B - 1.8) - 0.5 * (B - 1.8) ** 2),
+        ("SD[a] / E[a] <= 0.4", (A - 2.2) ** 2 - 0.88**2),
+        ("E[a] / SD[a] >= 2.5", (A - 2.2) ** 2 - 0.88**2),
+        ("E[b] - 2 * SD[a] = 0.2", (A - 2.2) ** 2 - 0.8**2),
+    ],
+)
+def test_with_the_means_fixed_spreads_make_ratios_too(statement, feature):
+    answer = solved(PAIR + constraints("E[a] = 2.2", "E[b] = 1.8", statement))
+    np.testing.assert_allclose(answer.p, tilted(A - 2.2, B - 1.8, feature)[0], rtol=1e-7)
+
+
+def test_a_ratio_of_the_means_of_two_groups_of_known_size():
+    answer = solved(PAIR + constraints("P(b = 1) = 0.4", "E[a | b = 1] / E[a | b != 1] = 0.8"))
+    gap = A * np.where(B == 1, 1 / 0.4, -0.8 / 0.6)
+    np.testing.assert_allclose(answer.p, tilted((B == 1) - 0.4, gap)[0], rtol=1e-8)
+
+
+def test_a_coefficient_of_variation_needs_its_mean():
+    [error] = errors(PAIR + constraints("SD[a] / E[a] = 0.4"))
+    assert "needs `E[a]` to be fixed" in error.message
+
+
 def test_a_ratio_is_never_met_by_nought_over_nought():
     [error] = errors(PAIR + constraints("P(a = 1) / P(b = 1) = 2", "P(b = 1) = 0"), "infeasible")
+    assert "denominator" in error.hint
+    [error] = errors(PAIR + constraints("E[a] = 1", "E[b] = 1", "Var[a] / Var[b] = 2"), "infeasible")
     assert "denominator" in error.hint
     [error] = errors("support: {a: [-1, 1], b: [-1, 1]}\n" + constraints("E[a] / E[b] = 2"), "not_converged")
     assert "denominator" in error.message

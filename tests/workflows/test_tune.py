@@ -31,7 +31,19 @@ def test_values_with_no_answer_are_stepped_back_from():
     coin = {"support": {"x": "0..1"}, "constraints": ["E[x] = T"]}
     assert tuned(0.6, "Var[x] = 0.99 * 0.01", coin).params["T"] in (pytest.approx(0.01), pytest.approx(0.99))
     assert tuned(0.6, "E[x] = 0.999", coin).params["T"] == pytest.approx(0.999)
-    assert tuned(2, "E[x] = 0.5", coin).status == "infeasible"
+
+
+def test_the_start_needs_no_answer():
+    coin = {"support": {"x": "0..1"}, "constraints": ["E[x] = T"]}
+    assert tuned(30, "E[x] = 0.4", coin).params["T"] == pytest.approx(0.4)
+    assert tuned(-2, "E[x] = 0.4", coin).status == "infeasible"
+
+
+def test_a_pair_of_crossings_between_two_steps_is_found():
+    coin = {"support": {"x": "0..1"}, "constraints": ["E[x] = T"]}
+    assert tuned(0.35, "Var[x] = 0.49 * 0.51", coin).params["T"] == pytest.approx(0.49)
+    assert tuned(0.35, "entropy = log(2)", coin).params["T"] == pytest.approx(0.5, rel=1e-5)
+    assert tuned(0.35, "Var[x] = 0.2501", coin).status == "not_converged"
 
 
 def test_a_jump_is_not_a_crossing():

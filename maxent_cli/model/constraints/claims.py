@@ -263,9 +263,11 @@ def _claim(name: str, span: Span, form: LinearForm, low: float, high: float, nam
 def _mix(claim: Claim, form: LinearForm) -> Claim:
     weights, moments = zip(*form.terms, strict=True)
     if spreads := [moment for moment in moments if moment.word == "SD"]:
+        if len(spreads) == 1 and all(moment.word in ("SD", "E", "P") for moment in moments) and all(weights):
+            return replace(claim, mix=form)
         has_offset = any(end and math.isfinite(end) for end in (claim.low, claim.high))
         if has_offset or not len(spreads) == len(moments) == 2 or weights[0] * weights[1] >= 0:
-            raise must_stand_alone(spreads[0], "or against a multiple of one other `SD`")
+            raise must_stand_alone(spreads[0], "or against fixed means, or a multiple of one other `SD`")
         squares = ((weight * abs(weight), replace(moment, word="Var")) for weight, moment in form.terms)
         return replace(claim, mix=LinearForm(tuple(squares), 0.0))
     if all(moment.word in ("E", "P") and moment.condition == moments[0].condition for moment in moments):

@@ -1,4 +1,4 @@
-"""Statements that are linear in disguise: a ratio of means, which is rewritten, and a quantile, which gets a hint."""
+"""Statements that are linear in disguise: a ratio of moments, which is rewritten, and a quantile, which gets a hint."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.statements import Statement
-from maxent_cli.language.tree import Node, constant, minus, times
+from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.linear_forms import NotLinear, has_moment, linear_form
 from maxent_cli.model.evaluation.names import PointScope
@@ -23,6 +23,7 @@ class Link(NamedTuple):
     statement: Statement
     text: str
     # A feature whose mean must not be 0, and the sign that it was taken to have: 0 if either will do.
+    # A spread has no such feature until its mean is fixed, and stands here as itself.
     divisor: tuple[Node, float]
 
 
@@ -69,6 +70,10 @@ def _numerator_and_denominator(tree: Node) -> tuple[Node, Node] | None:
 
 def _feature_of(denominator: Node, scope: PointScope) -> Node | None:
     """The feature whose mean it is, up to a positive factor."""
+    if denominator.kind == "moment" and denominator.word in ("Var", "SD"):
+        return denominator
+    if denominator.kind == "moment" and denominator.word in ("E", "P") and denominator.condition:
+        return guarded(denominator.args[0], denominator.condition)
     try:
         form = linear_form(denominator, scope.names.number)
     except NotLinear:
@@ -79,7 +84,7 @@ def _feature_of(denominator: Node, scope: PointScope) -> Node | None:
 
 
 def _sign_of(divisor: Node, written: Node, scope: PointScope) -> float:
-    values = numbers(divisor, scope)
+    values = np.ones(1) if divisor.kind == "moment" else numbers(divisor, scope)
     if np.any(values > 0) and np.any(values < 0):
         message = f"`{written.span.text}` could have either sign, so this is not linear in the probabilities"
         raise written.span.error("not-linear", message, "multiply both sides by it, with the sign that you mean")

@@ -157,13 +157,19 @@ def with_spreads_centred(constraints: ConstraintSet, support: Support, findings:
 
 
 def _linear(claim: Claim, means: FixedMeans) -> Claim:
-    assert claim.moment is not None
-    moment, premises = claim.moment, _Premises(claim, means)
+    premises = _Premises(claim, means)
+    if claim.divisor and claim.divisor[0].kind == "moment":
+        spread, sign = claim.divisor
+        claim = replace(claim, divisor=(premises.as_plain_mean(1, spread)[1].args[0], sign))
+    if claim.mix and any(term.word == "SD" for _, term in claim.mix.terms):
+        claim = premises.with_sd_alone(claim, claim.mix)
+    moment = claim.moment
+    assert moment is not None
     if claim.mix:
         terms = tuple(premises.as_plain_mean(*term) for term in claim.mix.terms)
         claim = replace(claim, subject=LinearForm(terms, 0.0).feature(), moment=None, mix=None)
     elif claim.kind in ("Var", "SD") and claim.high == math.inf and not means.of(claim.operand, claim.condition):
-        return centred_on(claim, means.typical(claim.operand))
+        claim = centred_on(claim, means.typical(claim.operand))
     elif claim.kind == "Corr" and all(end in (0, math.inf, -math.inf) for end in (claim.low, claim.high)):
         claim = replace(claim, subject=premises.product(moment), moment=replace(moment, word="Cov"), reported=moment)
     else:
@@ -190,6 +196,14 @@ class _Premises:
                 raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
             weight, feature = weight / chance, guarded(feature, condition)
         return weight, Node("moment", moment.span, (feature,), "E")
+
+    def with_sd_alone(self, claim: Claim, mix: LinearForm) -> Claim:
+        """The means beside it must be fixed, and so join the target."""
+        [(weight, spread)] = [term for term in mix.terms if term[1].word == "SD"]
+        means = (term for term in mix.terms if term[1] is not spread)
+        rest = math.fsum(own * self._fixed(mean.args[0], mean.condition, write(mean), spread) for own, mean in means)
+        low, high = sorted((end - rest) / weight for end in (claim.low, claim.high))
+        return replace(claim, low=low, high=high, condition=spread.condition, moment=spread, mix=None)
 
     def product(self, moment: Node) -> Node:
         """The feature whose mean is this variance or covariance. The latter needs only one side centred."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxent_cli.language.labels import Labels
+from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.rounding import is_whole
 from maxent_cli.language.tree import Node, Span, walk
 from maxent_cli.language.values import Value
@@ -88,11 +88,16 @@ class BoundScope(PointScope):
             return self.names.constants.lookup(name)
         if values.dtype != object:
             return values
-        level_of = {key: self.names.level(node) for key, node in {id(node): node for node in values}.items()}
+        distinct = {id(node): node for node in values}
+        level_of = {
+            key: node.number if node.kind == "number" else self.names.level(node) for key, node in distinct.items()
+        }
         levels = [level_of[id(node)] for node in values]
         if not any(isinstance(level, str) for level in level_of.values()):
             return np.array(levels, np.float64)
         code_of: dict[Level, int] = {}
-        codes = np.array([code_of.setdefault(level, len(code_of)) for level in levels], np.intp)
+        codes = np.array(
+            [code_of.setdefault(level, len(code_of)) if level == level else MISSING for level in levels], np.intp
+        )
         readings = np.array([np.nan if isinstance(level, str) else level for level in code_of], np.float64)
         return Labels(codes, tuple(map(str, code_of)), None if np.isnan(readings).all() else readings)

@@ -4,13 +4,15 @@ Work comes in two stages. The loops are laid out as arrays at once, and so sizes
 The trees then come one by one, from iterators.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import islice, repeat
 
 import numpy as np
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.families import member_names
+from maxent_cli.language.families import member_names, spellings
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.rounding import is_whole, to_nearby_whole
 from maxent_cli.language.statements import Loop, Range
@@ -53,10 +55,20 @@ class Expansion:
                 )
             rows = np.repeat(np.arange(bindings.size), counts)
             bindings, origins = bindings.take(rows).with_columns(loop.names, items.make()), origins[rows]
+            kept = np.arange(bindings.size)
             if loop.condition:
-                kept = np.flatnonzero(self.constants(loop.condition, bindings))
+                kept = np.flatnonzero(self._filter(loop.condition, bindings, items))
                 bindings, origins = bindings.take(kept), origins[kept]
+            items.require_whole(kept)
         return bindings, origins
+
+    def _filter(self, condition: Node, bindings: Bindings, items: Items) -> Floats:
+        try:
+            return self.constants(condition, bindings)
+        except ProblemError:
+            # A missing cell is the likelier cause, and has a place in its file.
+            items.require_whole(np.arange(bindings.size))
+            raise
 
     def constants(self, tree: Node, bindings: Bindings) -> Floats:
         """A finite number for each row."""
@@ -76,7 +88,10 @@ class Expansion:
             return as_nodes(bindings.columns[tree.word], tree.span) if tree.word in bindings.columns else None
         if tree.is_shorthand:
             if bindings.size > 1 and not bindings.appear_in(tree):
-                return _repeated(self.copies(tree, UNBOUND), bindings.size)
+                before, one = self._terms, self.copies(tree, UNBOUND)
+                # The copies share one tree, but each is evaluated.
+                self._count_terms((self._terms - before) * (bindings.size - 1), tree.span)
+                return _repeated(one, bindings.size)
             rule = {"index": self._members, "aggregate": self._aggregates, "call": self._columns}[tree.kind]
             return rule(tree, bindings)
         parts = [self._changed(arg, bindings) for arg in tree.args]
@@ -96,20 +111,30 @@ class Expansion:
             raise span.error("syntax", f"`{family}` is not a moment", hint)
         indexes = (each(whole_numbers(self.constants(arg, bindings), arg.span)) for arg in tree.args)
         names = member_names(family, len(tree.args), zip(*indexes, strict=True))
+        if family not in self._names.families:
+            names = map(self._as_declared, names)
         return (Node("name", span, (), name) for name in names)
+
+    def _as_declared(self, member: str) -> str:
+        """Under `support: observed` the column `s3` is a variable, which `s[3]` finds as it would in a table."""
+        names = self._names
+        return member if names.varies(member) else next(filter(names.variables, spellings(member)), member)
 
     def _columns(self, tree: Node, bindings: Bindings) -> Iterator[Node]:
         if len(tree.args) != 1:
             raise tree.span.error("syntax", f"`column` takes 1 argument, not {len(tree.args)}")
-        return (self._column(label, tree.span) for label in self.copies(tree.args[0], bindings))
+        headers = cache(self._iterables.headed_by_numbers)
+        return (self._column(label, tree.span, headers) for label in self.copies(tree.args[0], bindings))
 
-    def _column(self, label: Node, span: Span) -> Node:
+    def _column(self, label: Node, span: Span, headers: Callable[[], dict[float, str]]) -> Node:
         names = self._names
         if label.kind == "name" and names.varies(label.word):
             hint = f'write `{label.word}` alone, or put it in quotes: `column("{label.word}")`'
             raise span.error("not-constant", f"`column` takes a label, and `{label.word}` is a variable", hint)
-        # A header such as 2019 has been read as a number.
-        name = write_value(label.word if label.kind == "label" else names.level(label))
+        level = label.word if label.kind == "label" or (label.kind == "number" and label.word) else names.level(label)
+        name = write_value(level)
+        if isinstance(level, float) and not names.varies(name):
+            name = headers().get(level, name)
         if (name in names.params or name in CONSTANTS) and not names.varies(name):
             raise span.error("unknown-name", f"there is no column `{name}`")
         return Node("name", span, (), name)
@@ -117,12 +142,15 @@ class Expansion:
     def _aggregates(self, tree: Node, bindings: Bindings) -> Iterator[Node]:
         body, *clauses = tree.args
         inner, origins = self.bind([Loop.of(clause) for clause in clauses], bindings)
-        self._terms += inner.size
-        if self._terms > MAX_COPIES:
-            raise tree.span.error("limit", f"this makes {self._terms:,} terms in all, past the limit of {MAX_COPIES:,}")
+        self._count_terms(inner.size, tree.span)
         require_memory(self._terms * _BYTES_A_TERM, f"{self._terms:,} terms", tree.span.position)
         terms = self.copies(body, inner)
         return (_joined(tree, tuple(islice(terms, count))) for count in each(np.bincount(origins, None, bindings.size)))
+
+    def _count_terms(self, more: int, span: Span) -> None:
+        self._terms += more
+        if self._terms > MAX_COPIES:
+            raise span.error("limit", f"this makes {self._terms:,} terms in all, past the limit of {MAX_COPIES:,}")
 
     def _items(self, loop: Loop, outer: Bindings) -> tuple[Indices, Items]:
         """How many items each outer row has, and all of them end to end."""
@@ -130,7 +158,11 @@ class Expansion:
             return np.zeros(0, np.intp), Items(0, lambda: [np.zeros(0)] * len(loop.names))
         if not outer.appear_in(loop.over):
             once = self._items_over(loop, self.one(loop.over))
-            tiled = Items(once.size * outer.size, lambda: [np.tile(column, outer.size) for column in once.make()])
+            tiled = Items(
+                once.size * outer.size,
+                lambda: [np.tile(column, outer.size) for column in once.make()],
+                lambda kept: once.require_whole(kept % max(once.size, 1)),
+            )
             return np.full(outer.size, min(once.size, MAX_COPIES)), tiled
         if loop.over.kind == "range" and (whole := self._whole_ranges(loop, outer)):
             return whole
@@ -139,9 +171,15 @@ class Expansion:
         def make() -> list[Bound]:
             return [_end_to_end(parts, loop.span) for parts in zip(*(items.make() for items in every), strict=True)]
 
-        return np.array([min(items.size, MAX_COPIES) for items in every]), Items(
-            sum(items.size for items in every), make
-        )
+        def require_whole(kept: Indices) -> None:
+            starts = np.cumsum([0, *(items.size for items in every)])
+            for items, start, own in zip(
+                every, starts, np.split(kept, np.searchsorted(kept, starts[1:])), strict=False
+            ):
+                items.require_whole(own - start)
+
+        sizes = [items.size for items in every]
+        return np.array([min(size, MAX_COPIES) for size in sizes]), Items(sum(sizes), make, require_whole)
 
     def _items_over(self, loop: Loop, over: Node) -> Items:
         if over.kind != "range":

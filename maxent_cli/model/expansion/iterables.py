@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,14 @@ from maxent_cli.diagnostics import invalid, listed
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.statements import Loop
 from maxent_cli.language.tree import Node, Source, Span
-from maxent_cli.language.writing import write_value
+from maxent_cli.language.writing import write_name
 from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.expansion.bindings import Bound, bound_to, literal
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Frame, Text
+from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
 
 _WILDCARDS = {"*": ".*", "?": "."}
@@ -28,6 +31,8 @@ class Items(NamedTuple):
 
     size: int
     make: Callable[[], list[Bound]]
+    # Raises if one of these items, which a filter has let through, lacks a value.
+    require_whole: Callable[[Indices], None] = lambda kept: None
 
 
 @dataclass
@@ -44,11 +49,24 @@ class Iterables:
     # For a table of results, `levels` leaves out missing values, and sorts labels that came in no order of their own.
     is_for_results: bool = False
 
+    def headed_by_numbers(self) -> dict[float, str]:
+        """A table that lists the headers `0.10` and `007` has read them as numbers."""
+        found = {}
+        for header in (*(self.variables or ()), *self.given):
+            with suppress(ValueError):
+                found[float(header)] = header
+        return found
+
     def items(self, loop: Loop, over: Node) -> Items:
         """`over` is the clause's own, spelt out, and is no range."""
         if source := self._table_in(over):
             table = self.open_table(source, loop.names)
-            return Items(table.size, lambda: [_cells(table, name, loop.span) for name in loop.names])
+            columns = [table.require(name, loop.span.position) for name in loop.names]
+            return Items(
+                table.size,
+                lambda: [_cells(table, column, loop.span) for column in columns],
+                partial(_refuse_missing, table, columns),
+            )
         if over.is_call("pairs") and len(over.args) == 1:
             members = bound_to(self._members(over.args[0]))
             require_width(loop, 2)
@@ -136,15 +154,22 @@ def _named(names: Sequence[str], span: Span) -> list[Node]:
     return [Node("name", Span(Source(name, position), 0, len(name)), (), name) for name in names]
 
 
-def _cells(table: Table, name: str, span: Span) -> Bound:
-    column = table.require(name, span.position)
+def _cells(table: Table, column: str, span: Span) -> Bound:
+    """NaN where one is missing."""
     values = table.column(column)
     if isinstance(values, Labels) and values.readings is not None and np.isfinite(values.readings).mean() >= 0.5:
-        values = table.amounts(column)
-    levels = levels_of(values)
-    for row, value in enumerate(levels):
-        if value is None or value != value:
-            raise invalid("bad-cell", f"the value of `{name}` is {write_value(value)}", table.position(row, column))
+        # A word among numbers is a slip, which `amounts` points to. The spelling tells `column` 7.1 from 7.10.
+        numbers = table.replacing(column, None, "0").amounts(column).tolist()
+        spelt = zip(values.texts(), numbers, strict=True)
+        return bound_to(Node("number", span, (), text or "", number if text else np.nan) for text, number in spelt)
     if isinstance(values, Labels) or values.dtype == bool:
-        return bound_to(literal(value, span) for value in levels if value is not None)
+        return bound_to(literal(np.nan if value is None else value, span) for value in levels_of(values))
     return values
+
+
+def _refuse_missing(table: Table, columns: Sequence[str], rows: Indices) -> None:
+    for column in columns:
+        values = table.column(column)
+        if len(gaps := rows[(values.codes == MISSING if isinstance(values, Labels) else np.isnan(values))[rows]]):
+            hint = f"to leave such rows out, end the `for` with `if not missing({write_name(column)})`"
+            raise invalid("bad-cell", f"the value of `{column}` is missing", table.position(gaps[0], column), hint)
