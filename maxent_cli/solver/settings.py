@@ -265,8 +265,6 @@ EXACT_RANGES_UP_TO: Final = 2_000_000
 # direction that was found by iterating is good to about the first.
 LEVEL_SCORES: Final = 1e-12
 APART_SCORES: Final = 1e-7
-# Conditional targets are put in this many classes by their rounding, since each class costs a pass.
-ROUNDING_CLASSES: Final = 8
 # An outcome with less than this share of its group, or within the second of a cap, may be at its limit but for
 # rounding.
 NEGLIGIBLE_WEIGHT: Final = 1e-13

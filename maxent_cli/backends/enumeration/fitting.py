@@ -74,7 +74,6 @@ class _Search:
         for _ in range(settings.MOST_FACES):
             if (found := reduction.plain_finding()) is None:
                 run, found = self._run_and_finding(None if run else start)
-                found = reduction.overshoot() if found is None else found
             if isinstance(found, Face):
                 reduction.stand_on([*reduction.faces, found])
                 self._trace.phase("a boundary: some outcomes are held at their limits")
@@ -82,11 +81,12 @@ class _Search:
             if found is not None:
                 if proof := reduction.proof_from(found):
                     return Infeasible(proof)
-            elif run and (answer := self._finish(run)):
-                return answer
-            # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
-            elif not reduction.retreat():
-                break
+            elif not reduction.gives_up_a_starving_face():
+                if run and (answer := self._finish(run)):
+                    return answer
+                # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
+                if not reduction.retreat():
+                    break
             self._trace.phase("that boundary was only rounding: going back")
         point = run.point if run else _better_start(self._program, None)
         return Undecided(point.multipliers, point.state.p, self._iterations)

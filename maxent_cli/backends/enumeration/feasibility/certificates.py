@@ -48,14 +48,8 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     scores, magnitudes, ends = features.scores(direction), features.magnitudes(direction), targets.ends(direction)
     best, level = region.best(scores)
     noise = settings.LEVEL_SCORES * (best @ magnitudes + np.abs(direction) @ np.abs(ends))
-    rounding, demanded = np.abs(direction) * targets.rounding, direction @ ends
-    if not abs(best @ scores - demanded) <= noise + rounding.sum():
+    if not abs(best @ scores - direction @ ends) <= noise + np.abs(direction) @ targets.rounding:
         return None
-    if (local := rounding * targets.is_worst_case).any():
-        lowered = scores - _rounding_by_outcome(program, local)
-        noise += settings.LEVEL_SCORES * (region.best(lowered)[0] @ magnitudes)
-        if region.highest(lowered) - demanded > noise + (rounding - local).sum():
-            return None
     # That test was of all groups together, so it says nothing of one in which the direction is only noise.
     typical = np.maximum(region.sums(best * magnitudes) / region.shares, best @ magnitudes)
     margin = settings.APART_SCORES * (magnitudes + region.each(typical))
@@ -63,15 +57,6 @@ def exposed_face(program: Program, direction: Floats) -> Face | None:
     above = scores - region.each(level)
     down, up = region.movable & (above < -margin), region.movable & (above > margin)
     return Face(direction, down, up) if down.any() or up.any() else None
-
-
-def _rounding_by_outcome(program: Program, rounding: Floats) -> Floats:
-    """A conditional target's rounding moves only the scores of the outcomes in its condition. This is a bound."""
-    total, order = np.zeros(program.region.size), np.argsort(rounding)[np.count_nonzero(rounding == 0) :]
-    for alike in np.array_split(order, min(len(order), settings.ROUNDING_CLASSES)):
-        chosen = np.bincount(alike, minlength=len(rounding)).astype(np.float64)
-        total += rounding[alike].sum() * (program.features.magnitudes(chosen) > 0)
-    return total
 
 
 def on_faces(program: Program, *directions: Floats) -> Program:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, reduce
 
 import numpy as np
@@ -77,10 +78,28 @@ class FacialReduction:
     def _first_to_refute(self, *directions: Floats) -> Floats | None:
         return next((each for each in directions if each.any() and refutes(self.program, each)), None)
 
-    def overshoot(self) -> Floats | None:
-        """Refutes a face that the targets stop just short of. It would pass for met, but may starve a condition."""
-        found = self.faces[self._exact :] if self.faces and np.any(self.program.targets.is_worst_case) else []
-        return self._first_to_refute(*(-face.direction for face in found))
+    def gives_up_a_starving_face(self) -> bool:
+        """A face that is only nearly forced passes for met, but must not leave a condition with no outcomes."""
+        program, faces, targets = self.program, self.faces, self.whole.targets
+        if len(faces) == self._exact or not np.any(targets.is_worst_case):
+            return False
+        zeros = np.zeros(program.features.count)
+        is_starved = targets.is_worst_case & (program.features.deviations(program.region.inner_point(), zeros) == 0)
+        for depth in range(self._exact, len(faces)) if is_starved.any() else ():
+            self.stand_on(faces[:depth])
+            # The rounding of a conditional target is worth nothing where its condition has no probability.
+            strict = self.program.with_targets(replace(self.program.targets, rounding=targets.rounding * ~is_starved))
+            face = exposed_face(strict, faces[depth].direction)
+            if face is None or refutes(strict.on(face), -face.direction):
+                self._exclude(faces[depth], is_starved)
+                return True
+        self.stand_on(faces)
+        return False
+
+    def _exclude(self, face: Face, suspects: Mask) -> None:
+        """From forcing a face: these suspects, or all of this face's columns if it has none of them."""
+        columns = face.direction != 0
+        self._eligible &= ~(columns & suspects if (columns & suspects).any() else columns)
 
     def proof_from(self, refutation: Floats) -> tuple[Floats, ...] | None:
         """The exact faces' directions, and a certificate on those. Failing that, gives up the face that is to blame."""
@@ -91,8 +110,7 @@ class FacialReduction:
                 with suppress(LinearFailure):
                     certificate = LinearProgram(self.program).clash()
             if certificate is None:
-                unmet = (face.direction != 0) & (refutation != 0)
-                self._eligible &= ~unmet if unmet.any() else face.direction == 0
+                self._exclude(face, refutation != 0)
                 return None
             refutation = certificate
         return (*(face.direction for face in self.faces), refutation)
