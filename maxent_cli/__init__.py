@@ -22,13 +22,15 @@ def solve(
     tol: float = 1e-10,
     backend: str | None = None,
     seed: int | None = None,
+    memory: str | int | None = None,
+    cluster: str | None = None,
 ) -> Result:
     """Solve one problem, given as the path of its file or as a mapping with the file's keys.
 
     The answer comes back whatever its `status`; unless `has_answer`, `diagnostics` says why not.
     The other arguments are those of `maxent solve`. As with `--set`, text in `params` is an expression.
 
-    Raises ValueError for a bad `method`, `tol` or `backend`, and for a file that holds several problems.
+    Raises ValueError for a bad `method`, `tol`, `backend` or `memory`, and for a file that holds several problems.
 
     >>> die = solve({"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]})
     >>> die.status, round(die.entropy.bits, 4)
@@ -36,7 +38,7 @@ def solve(
     """
     from itertools import islice
 
-    every = solve_all(path_or_mapping, params=params, bounds=bounds, method=method, tol=tol, backend=backend, seed=seed)
+    every = solve_all(path_or_mapping, params=params, bounds=bounds, method=method, tol=tol, backend=backend, seed=seed, memory=memory, cluster=cluster)
     first, *others = islice(every, 2)
     if others:
         name = "this mapping" if isinstance(path_or_mapping, Mapping) else path_or_mapping
@@ -54,6 +56,8 @@ def solve_all(
     tol: float = 1e-10,
     backend: str | None = None,
     seed: int | None = None,
+    memory: str | int | None = None,
+    cluster: str | None = None,
 ) -> Iterator[Result]:
     """As `solve`, with one result for each document, point of the sweep and row of `each`, solved as it is asked for.
 
@@ -65,4 +69,4 @@ def solve_all(
     """
     from maxent_cli.api.solving import checked_options, results, swept
 
-    return results(problem, swept(checked_options(params, method, tol, backend, bounds=bounds, seed=seed), sweep))
+    return results(problem, swept(checked_options(params, method, tol, backend, memory, bounds=bounds, seed=seed, cluster=cluster), sweep))

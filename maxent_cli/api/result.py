@@ -55,7 +55,8 @@ class Result(Solution):
             raise ValueError(f"the table must be one of {_TABLES}, not {table!r}")
         with self._answering():
             if (sheet := chosen_sheet(self, TableChoice(table), has_types=True)) is None:
-                raise ValueError("this support is too large to list: use `query` or `sample`")
+                other = "blocks" if self.listings else "sample"
+                raise ValueError(f"this support is too large to list: use `query` or `{other}`")
             return frame_of(sheet, self._frame)
 
     def query(self, text: str) -> float:

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from maxent_cli.api.frames import pandas_support
 from maxent_cli.api.result import Result
 from maxent_cli.backends.choice import NAMES
+from maxent_cli.limits import parse_size
 from maxent_cli.solver.threads import one_blas_thread
 from maxent_cli.workflows.options import Method, Options, SweepPoints, checked_tolerance
 from maxent_cli.workflows.run import solve_all
@@ -18,13 +19,16 @@ Problem = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def checked_options(
-    params: Mapping[str, Any] | None, method: Method, tol: float, backend: str | None, **others: Any
+    params: Mapping[str, Any] | None, method: Method, tol: float, backend: str | None, memory: str | int | None, **others: Any
 ) -> Options:
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
     if backend not in (None, *NAMES):
         raise ValueError(f"the back end must be one of {NAMES}, not {backend!r}")
     texts = {name: _as_expression(value) for name, value in (params or {}).items()}
+    if isinstance(memory, int) and memory <= 0:
+        raise ValueError(f"the memory must be a number of bytes above 0, or a size such as '700MB', not {memory}")
+    others["memory"] = memory if memory is None or isinstance(memory, int) else parse_size(str(memory))
     return Options(params=texts, method=method, tolerance=checked_tolerance(tol), backend=backend, **others)
 
 

@@ -38,6 +38,8 @@ def check(
     backend: options.BackendOption = None,
     seed: options.SeedOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
+    memory: options.MemoryOption = None,
+    cluster: options.ClusterOption = None,
 ) -> int:
     """Validate and solve problems, and test their `expect`.
 
@@ -57,6 +59,8 @@ def check(
         method=method,
         tolerance=tolerance,
         backend=backend,
+        memory=memory,
+        cluster=cluster,
         seed=seed,
         needs_outcomes=False,
         sweeps=sweeps,

@@ -43,6 +43,14 @@ BackendOption = Annotated[
     str | None,
     typer.Option("--backend", metavar="NAME", help="Use only this back end, such as elimination or sampling."),
 ]
+MemoryOption = Annotated[
+    str | None,
+    typer.Option("--memory", metavar="SIZE", help="Stream a Parquet table that would take more than this: 700MB."),
+]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler; local starts one here."),
+]
 ToleranceOption = Annotated[
     float, typer.Option("--tol", metavar="NUMBER", help="The largest relative residual that counts as solved.")
 ]
@@ -58,6 +66,7 @@ def engine_options(
     tolerance: float,
     sweeps: Sequence[str] | None = None,
     backend: str | None = None,
+    memory: str | None = None,
     **others: Any,
 ) -> Options:
     """`others` are the fields of `Options` that need no checking."""
@@ -79,8 +88,18 @@ def engine_options(
         method=method.value,
         tolerance=tolerance,
         backend=backend,
+        memory=None if memory is None else _size(memory),
         **others,
     )
+
+
+def _size(text: str) -> int:
+    from maxent_cli.limits import parse_size
+
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--memory") from None
 
 
 def _require_known(backend: str) -> None:

@@ -52,6 +52,7 @@ def sample(
         tolerance=tolerance,
         backend=backend,
         needs_outcomes=False,
+        needing_all_rows="`sample`",
         wanting_one_answer="`sample`",
     )
 

@@ -66,6 +66,8 @@ def solve(
     method: options.MethodOption = options.Method.newton,
     backend: options.BackendOption = None,
     tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
+    memory: options.MemoryOption = None,
+    cluster: options.ClusterOption = None,
 ) -> int:
     """Find the distribution of greatest entropy, and report it.
 
@@ -86,6 +88,9 @@ def solve(
     single = {"`--plot`": plot, "`--save`": save, "`--trace` in a text report": trace and format is Format.text}
     single["`--bounds` in a text report"] = bounds and format is Format.text
     writing = ("`-o`" if output else "`--format csv`" if format is Format.csv else None) if writes_outcomes else None
+    whole = {"`--plot`": plot, "`--save`": save}
+    if output and writes_outcomes and output.suffix.lower() in (".sav", ".dta"):
+        whole[f"writing a {output.suffix} file"] = output
     shows_outcomes = not (summary or format is Format.csv or (sweeps and format is Format.text))
     chosen = options.engine_options(
         files,
@@ -95,6 +100,8 @@ def solve(
         method=method,
         tolerance=tolerance,
         backend=backend,
+        memory=memory,
+        cluster=cluster,
         needs_outcomes=bool(writing or plot or bounds or shows_outcomes),
         writing_outcomes=writing,
         sweeps=sweeps,
@@ -103,6 +110,7 @@ def solve(
         seed=seed,
         expand=expand,
         wanting_one_answer=next((name for name, is_used in single.items() if is_used), None),
+        needing_all_rows=next((name for name, is_used in whole.items() if is_used), None),
         for_prediction=save is not None,
     )
     inputs = [Path(name) for name in (*files, support, data) if name and name != options.STDIN]

@@ -32,3 +32,7 @@ class Labels:
 
 # Numbers are float64 with NaN for a missing cell; `true` and `false` are bool.
 Column = Floats | NDArray[np.bool_] | Labels
+
+
+def rows_of(column: Column, rows: Indices | slice) -> Column:
+    return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]

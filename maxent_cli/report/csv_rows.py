@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
 from maxent_cli.report.columns import BATCH_ROWS, batches
-from maxent_cli.report.result_tables import chosen_sheet
+from maxent_cli.report.result_tables import chosen_sheets
 from maxent_cli.report.safe_text import printable
 from maxent_cli.report.sheet import Sheet, require_columns
 from maxent_cli.results.solution import Solution
@@ -33,11 +33,10 @@ class CsvReport(Report):
         self._encoder = CsvEncoder(terminal=stream.isatty())
 
     def add(self, solution: Solution) -> None:
-        if (sheet := chosen_sheet(solution, self._table)) is None:
-            return
-        if self._encoder.header is not None:
-            require_columns(solution, sheet, self._encoder.header)
-        self._stream.writelines(self._encoder.encode(sheet))
+        for sheet in chosen_sheets(solution, self._table):
+            if self._encoder.header is not None:
+                require_columns(solution, sheet, self._encoder.header)
+            self._stream.writelines(self._encoder.encode(sheet))
         self._stream.flush()
 
 

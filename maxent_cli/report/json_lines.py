@@ -1,6 +1,7 @@
 """One JSON object a problem, each on one line, with the same keys whatever the status."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, BinaryIO
 
 from maxent_cli.backends.figures import Distribution, Information
@@ -21,8 +22,10 @@ class JsonLines(Report):
 
     def add(self, solution: Solution) -> None:
         distribution = solution.distribution if self._with_distribution else None
-        pieces = _pieces(solution, distribution)
-        if max(distribution.size if distribution else 0, len(solution.constraints or ())) <= BATCH_ROWS:
+        is_streamed = self._with_distribution and solution.listings is not None
+        pieces = _pieces(solution, solution.blocks() if distribution or is_streamed else None)
+        longest = max(distribution.size if distribution else 0, len(solution.constraints or ()))
+        if longest <= BATCH_ROWS and not is_streamed:
             self._stream.write(b"".join([*pieces, b"\n"]))
         else:
             self._write_long(pieces)
@@ -40,26 +43,26 @@ def outcome_fields(distribution: Distribution, rows: slice) -> Fields:
     return {name: encode_column(distribution.column(name, rows)) for name in distribution.variables}
 
 
-def _pieces(solution: Solution, distribution: Distribution | None) -> Iterator[bytes]:
+def _pieces(solution: Solution, blocks: Iterator[Distribution] | None) -> Iterator[bytes]:
     """The two lists that may be long are streamed between the small values."""
     head, middle, tail = (encode(part(solution))[1:-1] for part in (_head, _answers, _tail))
     yield b"{" + head + b', "constraints": '
     if (constraints := solution.constraints) is None:
         yield b"null"
     else:
-        yield from _list(len(constraints), lambda rows: _constraint_fields(constraints, rows))
+        yield from _list([(len(constraints), partial(_constraint_fields, constraints))])
     yield b", " + middle + b', "distribution": '
-    if distribution is None:
+    if blocks is None:
         yield b"null"
     else:
-        yield from _list(distribution.size, lambda rows: _distribution_fields(distribution, rows))
+        yield from _list((block.size, partial(_distribution_fields, block)) for block in blocks)
     yield b", " + tail + b"}"
 
 
-def _list(size: int, fields: Callable[[slice], Fields]) -> Iterator[bytes]:
+def _list(parts: Iterable[tuple[int, Callable[[slice], Fields]]]) -> Iterator[bytes]:
     yield b"["
-    for rows in batches(size):
-        if rows.start:
+    for at, (fields, rows) in enumerate((fields, rows) for size, fields in parts for rows in batches(size)):
+        if at:
             yield b", "
         yield encode_objects(fields(rows), rows.stop - rows.start, b", ")
     yield b"]"

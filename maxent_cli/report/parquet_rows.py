@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 
 from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
 from maxent_cli.report.columns import batches
-from maxent_cli.report.result_tables import chosen_sheet
-from maxent_cli.report.sheet import columns_differ, require_columns
+from maxent_cli.report.result_tables import chosen_sheets
+from maxent_cli.report.sheet import Sheet, columns_differ, require_columns
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
@@ -24,8 +24,10 @@ class ParquetReport(Report):
         self._pending_rows = 0
 
     def add(self, solution: Solution) -> None:
-        if (sheet := chosen_sheet(solution, self._table, has_types=True)) is None:
-            return
+        for sheet in chosen_sheets(solution, self._table, has_types=True):
+            self._add(solution, sheet)
+
+    def _add(self, solution: Solution, sheet: Sheet) -> None:
         if self._schema is not None:
             require_columns(solution, sheet, self._schema.names)
         for rows in list(batches(sheet.size, GROUP_ROWS)) or [slice(0, 0)]:

@@ -1,6 +1,6 @@
 """The tables that `--table` chooses among, as sheets. Their columns are the fields of the JSON output."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,14 @@ def chosen_sheet(solution: Solution, choice: TableChoice, *, has_types: bool = F
         return None
     more = _replicate_weights(solution) if choice.with_replicates else {}
     return solution_sheet(solution, distribution, more, has_types=has_types)
+
+
+def chosen_sheets(solution: Solution, choice: TableChoice, *, has_types: bool = False) -> Iterator[Sheet]:
+    """The same in parts, which a streamed table has too."""
+    if solution.listings is None or choice.name != "distribution":
+        return filter(None, [chosen_sheet(solution, choice, has_types=has_types)])
+    more = _replicate_weights(solution) if choice.with_replicates else {}
+    return (solution_sheet(solution, block, more, has_types=has_types) for block in solution.listings())
 
 
 def _replicate_weights(solution: Solution) -> dict[str, Any]:

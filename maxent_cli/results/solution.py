@@ -198,6 +198,8 @@ class Solution:
     inputs: tuple[Path, ...] = ()
     # The costly parts, worked out on demand; None without a solution.
     tabulate: Callable[[], Distribution | None] | None = field(default=None, repr=False)
+    # For a streamed table, whose `distribution` is None: its rows in order, a block at a time.
+    listings: Callable[[], Iterator[Distribution]] | None = field(default=None, repr=False)
     # For each continuous variable, level → quantile.
     quantiles: Callable[[], Mapping[str, Mapping[float, float]]] | None = field(default=None, repr=False)
     # Draws n outcomes, a batch at a time, each as a `Distribution` that holds only their columns.
@@ -223,6 +225,10 @@ class Solution:
     @property
     def distribution(self) -> Distribution | None:
         return self.tabulate() if self.tabulate else None
+
+    def blocks(self) -> Iterator[Distribution]:
+        """All the outcomes, whether they are streamed or not. A streamed table is read again each time."""
+        return self.listings() if self.listings else filter(None, [self.distribution])
 
     @property
     def p(self) -> Floats | None:

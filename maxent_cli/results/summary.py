@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 
 def summarised(blank: Solution, answer: Answer) -> Solution:
     """`blank` says which problem this is."""
+    return answer.settled(lambda: _summarised(blank, answer))
+
+
+def _summarised(blank: Solution, answer: Answer) -> Solution:
     model, findings = answer.model, Findings()
     entropy, kl, weights, log_z = answer.entropy(), answer.divergence(), answer.weights(), answer.log_z()
     constraints = fitted_table(answer)
@@ -56,6 +60,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
         family=None if is_quantum or model.ratio_limits else answer.family(),
         diagnostics=(*blank.diagnostics, *findings),
         tabulate=cache(quietly(answer.distribution)),
+        listings=answer.listings,
         quantiles=cache(quietly(answer.quantiles)),
         draws=answer.samples,
         saved=quietly(lambda: _saved(answer, blank.title)),

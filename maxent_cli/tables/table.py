@@ -9,7 +9,7 @@ from typing import Any
 
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.families import spellings
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.labels import Column, Labels, rows_of
 from maxent_cli.solver.arrays import Floats, Indices
 
 # What R and pandas call a column of row names that came without a heading.
@@ -94,8 +94,7 @@ class Table(ABC):
 
     def shown(self, name: str, rows: Indices | slice) -> Column:
         """Some rows of a column, for a report."""
-        column = self.unjudged(name)
-        return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
+        return rows_of(self.unjudged(name), rows)
 
     def padded_numbers(self, name: str) -> Mapping[float, str]:
         """How a column of numbers spells them, if that is with leading zeros."""

@@ -45,6 +45,11 @@ class Options:
     expand: bool = False
     # What is in use that cannot take the many answers of `each`, such as `--plot`.
     wanting_one_answer: str | None = None
+    # What is in use that needs all of a table's rows at once, and so cannot take one that is streamed.
+    needing_all_rows: str | None = None
+    # The most bytes that the process may take; and a Dask scheduler's address, or `local`.
+    memory: int | None = None
+    cluster: str | None = None
     # False stops after validation and the per-feature bounds.
     solve: bool = True
     # True refuses, before solving it, a problem whose answer cannot be saved.

@@ -26,7 +26,7 @@ def observing_too(support: Support, in_data: Callable[[Node], float]) -> Callabl
     def observed(call: Node) -> float:
         if not is_under_prior(call):
             return in_data(call)
-        if call not in known:
+        if call not in known or not support.is_listed:  # a stream keeps its own answers, and may have guessed
             prior = MomentScope(support.space.scope.names, support.prior_measure)
             known[call] = float(numbers(call.args[0], prior))
         return known[call]

@@ -112,6 +112,9 @@ def scope_at(points: Points, *, is_data: bool = False) -> PointScope:
 class _Coded(ArrowCells):
     """Text as Parquet stores it: only its distinct values are read."""
 
+    def typed(self) -> Arrow:
+        return self._array.cast(pa.string())
+
     def column(self) -> Column:
         [array] = self._array.combine_chunks().chunks if self._array.num_chunks > 1 else self._array.chunks
         if not len(array.dictionary):

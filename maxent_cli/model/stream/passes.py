@@ -70,11 +70,12 @@ class Passes:
                     break
         return totals
 
-    def blocks(self, columns: Sequence[str], width: int) -> Iterator[Block]:
-        """One after another, in this process, with their cells in their own types."""
+    def blocks(self, evaluated: Sequence[str], width: int) -> Iterator[Block]:
+        """One after another, in this process, with every column."""
+        columns = self.files.schema.names
         rows, _ = self._plan(settings.WRITING_ROWS, len(columns) + width, len(columns))
         for piece in self._counted(self.files.pieces):
-            yield from _blocks(piece, columns, rows, ())
+            yield from _blocks(piece, columns, rows, evaluated)
 
     def _plan(self, most_rows: int, width: int, columns: int) -> tuple[int, int]:
         """The rows in a block, and how many blocks this process has room for at once."""
@@ -86,8 +87,7 @@ class Passes:
     def _counted(self, pieces: Sequence[Piece]) -> Iterator[Piece]:
         self.count += 1
         for piece in pieces:
-            if self.resources.progress:
-                self.resources.progress(self.count, piece.first, self.files.size)
+            self.resources.progress(f"pass {self.count}: {piece.first:,} of {self.files.size:,} rows")
             yield piece
 
 

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from maxent_cli.model.stream.stream import StandIn, Stream
 
 R = TypeVar("R")
-# The pass, the rows that it has read, and the table's.
-Progress = Callable[[int, int, int], None]
 
 _KEYS_FOR_MEMORY = ("same_ratio", "integer", "candidates")
 
@@ -44,12 +42,13 @@ class Use(NamedTuple):
 @dataclass
 class Resources:
     executor: Executor = field(default_factory=Executor)
-    progress: Progress | None = None
+    progress: Callable[[str], None] = lambda _: None
     # Whether every column is to be written out, and what is in use that needs all the rows at once.
     writes_rows: bool = False
     needing_all_rows: str | None = None
     # While a calculation is being settled: the questions that it has had to guess at.
     pending: "dict[Stream, dict[Any, None]] | None" = field(default=None, init=False)
+    has_streamed: bool = field(default=False, init=False)
     _streams: "dict[Path, Stream]" = field(default_factory=dict, init=False)
 
     def stream_of(self, path: Path, use: Use) -> "StandIn | None":
@@ -68,7 +67,10 @@ class Resources:
                 return None
             raise not_streamed(str(path), *hindrance)
         is_shared_out = self.executor.is_remote and use.is_support and use.file.problem.each is None
-        return stream.head if is_shared_out or not fits(stored if use.is_open_ended else certain) else None
+        if fits(stored if use.is_open_ended else certain) and not is_shared_out:
+            return None
+        self.has_streamed = True
+        return stream.head
 
     def _opened(self, path: Path) -> "Stream | None":
         from maxent_cli.model.stream.stream import Stream

@@ -140,7 +140,7 @@ class StreamedData(Data):
         scope = PointScope(self._names, scope.points.take(counted), knows_all_labels=False, is_data=True)
         return scope, weights[counted] / weights.sum()
 
-    @cached_property
+    @property
     def total(self) -> float:
         found = self.table.stream.ask(Census(self.weighting, (), 0.0))
         if isinstance(found, Pending):
@@ -150,7 +150,7 @@ class StreamedData(Data):
             raise invalid("no-data", "no row of the data is left to count", position)
         return float(found.total)
 
-    @cached_property
+    @property
     def _moments(self) -> MomentScope:
         measure = StreamedMeasure(self.table.stream, self.weighting, self._specimens)
         return self.moments(self._names, measure, self.total)

@@ -136,8 +136,8 @@ class StreamedAnswer(Answer):
         return self._listings
 
     def _listings(self) -> Iterator[Distribution]:
-        passes = self.support.stream.passes
-        blocks = passes.blocks(passes.files.schema.names, len(self.fitted.form.keys))
+        stream = self.support.stream
+        blocks = stream.passes.blocks(stream.columns_of(*self.fitted.trees), len(self.fitted.form.keys))
         return ahead(map(self._listing, blocks))
 
     @np.errstate(all="ignore")
