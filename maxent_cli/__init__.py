@@ -38,7 +38,17 @@ def solve(
     """
     from itertools import islice
 
-    every = solve_all(path_or_mapping, params=params, bounds=bounds, method=method, tol=tol, backend=backend, seed=seed, memory=memory, cluster=cluster)
+    every = solve_all(
+        path_or_mapping,
+        params=params,
+        bounds=bounds,
+        method=method,
+        tol=tol,
+        backend=backend,
+        seed=seed,
+        memory=memory,
+        cluster=cluster,
+    )
     first, *others = islice(every, 2)
     if others:
         name = "this mapping" if isinstance(path_or_mapping, Mapping) else path_or_mapping
@@ -69,4 +79,7 @@ def solve_all(
     """
     from maxent_cli.api.solving import checked_options, results, swept
 
-    return results(problem, swept(checked_options(params, method, tol, backend, memory, bounds=bounds, seed=seed, cluster=cluster), sweep))
+    return results(
+        problem,
+        swept(checked_options(params, method, tol, backend, memory, bounds=bounds, seed=seed, cluster=cluster), sweep),
+    )

@@ -19,7 +19,12 @@ Problem = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def checked_options(
-    params: Mapping[str, Any] | None, method: Method, tol: float, backend: str | None, memory: str | int | None, **others: Any
+    params: Mapping[str, Any] | None,
+    method: Method,
+    tol: float,
+    backend: str | None,
+    memory: str | int | None,
+    **others: Any,
 ) -> Options:
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")

@@ -68,11 +68,11 @@ class WholeFile:
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
         for source in inputs:
             with suppress(OSError):  # a file that is not there cannot be lost
-                if self.path.samefile(source):
-                    raise self._is_input(f"the input {source}")
                 if self.suffix == ".parquet" and source.is_dir() and source.resolve() in self.path.resolve().parents:
                     message = f"{self.path} would become part of the input folder {source}"
                     raise OutputError("overwrites-input", message, "write it outside that folder")
+                if self.path.samefile(source):
+                    raise self._is_input(f"the input {source}")
 
     def _is_input(self, what: str) -> OutputError:
         return OutputError("overwrites-input", f"writing {self.path} would replace {what}", "choose another name")

@@ -10,13 +10,13 @@ import numpy as np
 
 from maxent_cli.diagnostics import Diagnostic, ProblemError, in_reading_order
 from maxent_cli.limits import memory_capped
-from maxent_cli.model.stream.resources import Resources
-from maxent_cli.solver.executors import Executor
 from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.model.stream.resources import Resources
 from maxent_cli.problem.loader import ProblemSource, file_name, load
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver import settings
+from maxent_cli.solver.executors import Executor
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.options import Options
 from maxent_cli.workflows.sweep import sweep_points

@@ -46,7 +46,7 @@ SOLVED = {
     "bins": {"features": {"high": "x > 1"}, "constraints": [{"margin": "high", "target": {"true": 0.5, "false": 0.5}}]},
     "gaps": {"constraints": [{"margin": "gappy", "target": {"a": 0.7, "b": 0.3}, "missing": "ignore"}]},
     "balance": {"constraints": [{"balance": ["x", "y", "sex"], "by": "treated", "to": "treated"}], "prior": "base"},
-    "capped cells": {"constraints": MARGINS[:1] + ["E[kids] = 1.66"], "weight_ratio": {"min": 0.8, "max": 1.22}},
+    "capped cells": {"constraints": [MARGINS[0], "E[kids] = 1.66"], "weight_ratio": {"min": 0.8, "max": 1.22}},
     "capped": {"constraints": MEANS, "weight_ratio": {"min": 0.5, "max": 1.6}, "prior": "base", "total": 50000},
     "cap by row": {"constraints": MEANS, "weight_ratio": {"max": "1.3 + kids / 4"}},
     "rare": {"constraints": [*MEANS, "P(rare) = 0.01"]},

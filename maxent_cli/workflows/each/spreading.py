@@ -97,7 +97,7 @@ def _sent(solution: Solution, with_outcomes: bool) -> _Sent:
     listing, columns = solution.distribution if with_outcomes else None, None
     if listing and listing.table is None:
         columns = {name: listing.column(name, slice(None)) for name in listing.variables}
-    local = dict.fromkeys(field.name for field in fields(solution) if not field.repr)
+    local: dict[str, Any] = dict.fromkeys(field.name for field in fields(solution) if not field.repr)
     design = solution.design and replace(solution.design, replicate_weights=None)
     bare = replace(solution, constraints=solution.constraints and _plain(solution.constraints), design=design, **local)
     listing = listing and replace(listing, table=None, column=partial(_rows_of, {}))
@@ -107,7 +107,9 @@ def _sent(solution: Solution, with_outcomes: bool) -> _Sent:
 def _plain(table: Constraints) -> Constraints:
     before, spread = (own and partial(np.asarray, own()) for own in (table.before, table.spread))
     labels = table.labels and list(table.labels)
-    return replace(table, names=list(table.names), features=list(table.features), labels=labels, before=before, spread=spread)
+    return replace(
+        table, names=list(table.names), features=list(table.features), labels=labels, before=before, spread=spread
+    )
 
 
 def _received(sent: _Sent, like: Distribution | None, alone: Callable[[], Solution]) -> Solution:
