@@ -14,6 +14,8 @@ from maxent_cli.workflows.cluster import cluster_at
 from maxent_cli.workflows.options import Options
 from maxent_cli.workflows.run import solve_all as solutions
 
+# So little that the sample is not the whole table.
+SMALL = 2_000_000
 MEANS = {"constraints": ["E[x] = 0.8", "E[y] = 3"], "queries": {"q": "quantile(y, 0.3)"}}
 RAKING = {"constraints": [{"margin": "sex", "by": "coast", "target": {"f": 0.5, "m": 0.5}}], "prior": "base"}
 ZONES = [{"zone": f"z{at}", "m": 2 + at / 100, "n": 10 * (at % 50)} for at in range(260)]
@@ -36,7 +38,7 @@ def tasks_done(cluster):
 @pytest.mark.parametrize("problem", [MEANS, RAKING])
 def test_workers_give_the_same_answer(people, cluster, problem):
     before, problem = tasks_done(cluster), {"support": str(people), **problem}
-    held, shared = solve(problem), solve(problem, cluster=cluster.scheduler_address)
+    held, shared = solve(problem), solve(problem, memory=SMALL, cluster=cluster.scheduler_address)
     assert (tasks_done(cluster) > before).all()
     assert (shared.status, shared.queries, shared.diagnostics) == ("solved", held.queries, held.diagnostics)
     np.testing.assert_allclose(np.concatenate([block.p for block in shared.blocks()]), held.p, rtol=1e-8)
@@ -76,8 +78,8 @@ def test_a_lost_worker_costs_no_digit(people, cluster):
         if line.startswith("pass 3") and victims:
             psutil.Process(victims.pop()).kill()
 
-    whole = solve(problem, cluster=cluster.scheduler_address)
-    [found] = solutions(problem, Options(cluster=cluster.scheduler_address, progress=progress))
+    whole = solve(problem, memory=SMALL, cluster=cluster.scheduler_address)
+    [found] = solutions(problem, Options(memory=SMALL, cluster=cluster.scheduler_address, progress=progress))
     assert (found.status, victims) == ("solved", [])
     np.testing.assert_array_equal(found.constraints.multipliers, whole.constraints.multipliers)
 

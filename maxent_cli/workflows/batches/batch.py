@@ -36,7 +36,7 @@ _PLAIN_KEYS = {
 }  # fmt: skip
 _PLAIN_OPTIONS = (
     "params", "support", "data", "sweep", "tolerance", "seed", "expand", "wanting_one_answer",
-    "needs_outcomes", "writing_outcomes",
+    "needing_all_rows", "memory", "cluster", "needs_outcomes", "writing_outcomes",
 )  # fmt: skip
 _FIGURES = ("entropy", "kl", "ess", "min_ratio", "max_ratio", "chi2")
 
@@ -210,7 +210,7 @@ class Batch:
 def _require_plain(model: Model) -> None:
     constraints, support = model.constraints, model.support
     is_plain = (
-        (isinstance(support, Rows) or (isinstance(support, Grid) and model.data is None))
+        ((isinstance(support, Rows) and support.is_listed) or (isinstance(support, Grid) and model.data is None))
         and not model.balances
         and 0 < len(constraints) <= settings.BATCH_MOST_COLUMNS
         and support.space.size * len(constraints) <= settings.BATCH_MOST_FEATURE_VALUES

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.labels import Column
+from maxent_cli.language.labels import Column, rows_of
 from maxent_cli.model.binding import Binding
-from maxent_cli.model.sources.zones import PREFIX, Zone, Zones
+from maxent_cli.model.sources.zones import PREFIX, Zone
 from maxent_cli.results.solution import Solution
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
@@ -33,7 +33,12 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
     if (opening := attempts.attempt(params, opened)).status or (zones := binding.zones) is None:
         yield opening
         return
-    solutions = solve_cases(_Rows(attempts, params, zones))
+    solutions = None
+    if attempts.options.cluster:
+        from maxent_cli.workflows.each.spreading import spread
+
+        solutions = spread(attempts, params, _Rows, len(zones))
+    solutions = solutions or solve_cases(_Rows(attempts, params, range(len(zones))))
     first = next(solutions)
     if any(found.severity == "error" and found.code in _OF_THE_FILE for found in first.diagnostics):
         yield replace(first, zone=None)
@@ -43,25 +48,31 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
 
 
 class _Rows(Cases):
-    def __init__(self, attempts: Attempts, params: Mapping[str, str], zones: Zones) -> None:
-        self.attempts, self.count, self._params, self._zones = attempts, len(zones), params, zones
+    def __init__(self, attempts: Attempts, params: Mapping[str, str], rows: range) -> None:
+        zones = attempts.binding(params).zones
+        assert zones is not None
+        self.attempts, self.count, self._params, self._zones, self._rows = attempts, len(rows), params, zones, rows
 
     def column(self, name: str) -> Column | None:
         if not name.startswith(PREFIX) or name in self.attempts.file.problem.params:
             return None
         found = self._zones.table.find(name.removeprefix(PREFIX))
-        return None if found is None else self._zones.table.column(found)
+        return (
+            None
+            if found is None
+            else rows_of(self._zones.table.column(found), slice(self._rows.start, self._rows.stop))
+        )
 
     def binding(self, case: int) -> Binding:
-        return self.attempts.binding(self._params, case)
+        return self.attempts.binding(self._params, self._rows[case])
 
     def solve(self, case: int) -> Solution:
         attempts, binding = self.attempts, self.binding(case)
         if not is_empty(binding):
-            solution = attempts.solve(self._params, case)
+            solution = attempts.solve(self._params, binding.row)
             if solution.status in ("solved", None) or not is_emptied(binding):
                 return solution
-        return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), case)
+        return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), binding.row)
 
     def fields(self, case: int) -> dict[str, Any]:
-        return {"zone": Zone(self._zones, case)}
+        return {"zone": Zone(self._zones, self._rows[case])}
