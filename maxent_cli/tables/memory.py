@@ -1,6 +1,7 @@
 """Tables that are already in memory: rows written in the problem file, data frames, and mappings of arrays."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def table_from_rows(rows: Sequence[Mapping[str, WrittenCell]], position: Positio
 
 
 def table_from_object(frame: object, source: str) -> Table:
-    """A pandas, polars or pyarrow frame, or a mapping from names to arrays or lists."""
+    """A pandas, polars or pyarrow frame, a mapping from names to arrays or lists, or a list of rows."""
     named = _named_columns(frame, source)
     sizes = [_length(name, values, source) for name, values in named]
     for (name, _), size in zip(named, sizes, strict=True):
@@ -55,6 +56,9 @@ def table_from_object(frame: object, source: str) -> Table:
 def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
     if isinstance(frame, Mapping):
         return [(str(name), values) for name, values in frame.items()]
+    if isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame):
+        names = dict.fromkeys(name for row in frame for name in row)
+        return [(str(name), [row.get(name) for row in frame]) for name in names]
     if is_series(frame):
         frame = frame.to_frame()
     if library_of(frame) == "pandas" and frame.ndim == 2:
@@ -100,14 +104,14 @@ def _frame_cells(values: Any) -> Cells:
 
     from maxent_cli.tables.arrow_cells import ArrowCells
 
-    if library_of(values) == "pandas":
-        try:
-            return ArrowCells(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # objects of mixed types
-            return _python_cells(
-                [None if absent else value for value, absent in zip(values, values.isna(), strict=True)]
-            )
-    return ArrowCells(values.to_arrow() if library_of(values) == "polars" else values)
+    if library_of(values) != "pandas":
+        return ArrowCells(values.to_arrow() if library_of(values) == "polars" else values)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(values, from_pandas=True)
+        if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return ArrowCells(array)
+    # Objects of mixed types, and pandas' own, such as the intervals of `cut`, are what they print as.
+    return _python_cells([None if absent else value for value, absent in zip(values, values.isna(), strict=True)])
 
 
 def _python_cells(values: list[Any]) -> Cells:

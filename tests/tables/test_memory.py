@@ -96,3 +96,17 @@ tables.append(read_table(pathlib.Path("t.csv"), ["x"], shown=""))
 assert not {"pandas", "python_calamine"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_intervals_and_periods_are_labels():
+    frame = pd.DataFrame(
+        {"band": pd.cut([20, 50, 99], [18, 30, 65]), "month": pd.period_range("2020-01", periods=3, freq="M")}
+    )
+    table = table_from_object(frame, "the table")
+    assert table.column("band").texts().tolist() == ["(18, 30]", "(30, 65]", None]
+    assert table.column("month").levels == ("2020-01", "2020-02", "2020-03")
+
+
+def test_a_list_of_rows_is_a_table():
+    table = table_from_object([{"x": 1, "g": "a"}, {"x": 2}], "the table")
+    assert (table.column("x").tolist(), table.column("g").texts().tolist()) == ([1, 2], ["a", None])
