@@ -7,6 +7,8 @@ from scipy import stats
 
 import maxent_cli
 from maxent_cli.report.text.report import solution_lines
+from maxent_cli.results.errors.student import critical_value
+from maxent_cli.solver.newton.batch import BatchNewton
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
 
 MEAN = "queries: {mean: 'E[spend]'}\n"
@@ -121,6 +123,8 @@ def test_what_the_constraints_fix_has_no_error(method):
             "linearised",
             "no derivative",
         ),
+        ("queries: {q: 'observed(P(age > E[age]))'}", "linearised", "no derivative"),
+        ("constraints: ['P(age > observed(E[age])) = 0.6']\nqueries: {q: 'E[spend]'}", "linearised", "no derivative"),
         (
             "constraints: ['Total[1] = TOTAL', 'E[age] = 50']\nqueries: {q: 'E[spend]'}",
             "linearised",
@@ -164,10 +168,54 @@ def test_many_penalised_multipliers_have_errors_without_a_hessian_matrix():
     assert fitted.se == pytest.approx(np.sqrt(len(change) * np.var(change, axis=0, ddof=1)), rel=1e-4)
 
 
-@pytest.mark.parametrize(("query", "is_held"), [("P(spend < E[spend] / 2)", True), ("E[spend] * (E[age] > 1)", False)])
-def test_a_threshold_that_linearisation_holds_fixed_is_pointed_out(query, is_held):
-    solution = solved(f"queries: {{q: '{query}'}}", sample(), "independent")
-    assert ("fixed-threshold" in codes_of(solution)) == is_held
+@pytest.mark.parametrize(
+    "queries",
+    [
+        "{q: 'P(x > E[x])'}",
+        "{mean: 'E[x]', q: 'P(x - mean > 0)'}",
+        "{q: 'P(x > observed(E[x]))'}",
+        "{median: 'quantile(x, 0.5)', q: 'P(x > E[x] + median - quantile(x, 0.5))'}",
+    ],
+)
+def test_a_threshold_brings_its_own_error(queries):
+    """The share of a normal sample above its mean has the variance (1/4 − 1/2π) / n, not the binomial's 1/4n."""
+    table = pd.DataFrame({"x": stats.norm.ppf((np.arange(4000) + 0.5) / 4000), "w": 1})
+    error = solved(f"queries: {queries}", table, "independent").queries["q"].se
+    assert error == pytest.approx(np.sqrt((1 / 4 - 1 / (2 * np.pi)) / 4000), rel=0.01)
+
+
+def test_a_poverty_rate_has_the_error_of_its_influence_function():
+    """Deville's, with the true density."""
+    law, count = stats.lognorm(0.7), 20_000
+    table = pd.DataFrame({"y": law.ppf((np.arange(count) + 0.5) / count), "w": 1})
+    influence = (table.y < 0.6) - 0.6 * law.pdf(0.6) / law.pdf(1) * (table.y <= 1)
+    query = solved("queries: {q: 'P(y < 0.6 * quantile(y, 0.5))'}", table, "independent").queries["q"]
+    assert query.se == pytest.approx(stats.sem(influence), rel=0.01)
+
+
+def test_a_threshold_that_a_constraint_fixes_adds_no_error():
+    table = sample().assign(age=lambda rows: rows.age.round())
+    text = RAKED + "queries: {q: 'P(age > E[age])', at: 'P(age >= 50)', above: 'P(age > 50)'}"
+    queries = solved(text, table, {}).queries
+    [same] = (each for name, each in queries.items() if name != "q" and each.value == queries["q"].value)
+    assert queries["q"].se == pytest.approx(same.se)
+
+
+def test_a_replicate_that_the_batch_gets_wrong_is_solved_again(monkeypatch):
+    expected, solve = errors_of(solved(RAKED + MEAN, sample(), DESIGN)), BatchNewton.solve
+
+    def off_target(*args):
+        run = solve(*args)
+        run.multipliers[2] *= 1.01
+        return run
+
+    monkeypatch.setattr(BatchNewton, "solve", off_target)
+    assert errors_of(solved(RAKED + MEAN, sample(), DESIGN)) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 4, 5, 30, 159, 998, 999, 1000, 10**9])
+def test_the_critical_value_is_student_s(df):
+    assert critical_value(df, 0.95) == pytest.approx(stats.t.ppf(0.975, df), rel=1e-12)
 
 
 def test_targets_from_another_table_are_known():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed
 from maxent_cli.solver.newton.batch import BatchNewton
 
 TOLERANCE = 1e-10
@@ -20,7 +21,12 @@ def households(problems, seed=0):
 def solved(features, prior, low, high=None, sigma=0.0, start=None):
     newton, high = BatchNewton(features), low if high is None else high
     run = newton.solve(prior, low, high, np.broadcast_to(sigma, low.shape), TOLERANCE, start)
-    return run, newton.probabilities(run, prior)
+    verifier = BatchVerifier(features, np.ones(len(features)), features[:, :0], ())
+    claimed = Claimed(low, high, np.broadcast_to(sigma, low.shape), run.multipliers, run.forced)
+    with np.errstate(all="ignore"):
+        p, is_optimal = verifier.under_priors(prior, claimed, TOLERANCE)
+    assert is_optimal[run.converged].all()
+    return run, p
 
 
 def tilted(features, prior, multipliers):

@@ -111,6 +111,14 @@ class BatchVerifier:
             1 / mass,
         )
 
+    def under_priors(self, priors: Floats, claimed: Claimed, tolerance: float) -> tuple[Floats, Mask]:
+        """For problems that each have a prior of their own: their p, and whether it is optimal."""
+        p = self._tilts(claimed.multipliers, claimed.forced)[0]
+        p *= priors
+        p /= p.sum(axis=1, keepdims=True)
+        first, second = np.hsplit(p @ self._columns[:, : 2 * self._count], 2)
+        return p, self._are_met(claimed, p, first, second, tolerance) & self._are_forced(claimed)
+
     def _are_met(self, claimed: Claimed, weights: Floats, means: Floats, squares: Floats, tolerance: float) -> Mask:
         """A multiplier of the wrong sign picks the wrong end, and fails."""
         low, high, multipliers = claimed.low - self._centres, claimed.high - self._centres, claimed.multipliers

@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
+from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed
 from maxent_cli.backends.enumeration.conflicts import starved_rows
 from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.fitting import Fit
@@ -52,6 +53,7 @@ class _Refits:
         self._answer, self._tolerance, features = answer, tolerance, answer.layout.program.features
         self._rows = features.rows(np.arange(features.size))
         self._newton = BatchNewton(self._rows)
+        self._verifier = BatchVerifier(self._rows, answer.layout.space.normalised_prior.p, self._rows[:, :0], ())
         self._values: dict[Node, Floats] = {}
 
     def of(self, models: Sequence[Model]) -> Iterator[Answer | Model]:
@@ -60,8 +62,10 @@ class _Refits:
         low, high, sigma = np.array([model.constraints.ends for model in models]).transpose(1, 0, 2)
         low, high = low - layout.centres, high - layout.centres
         run = self._newton.solve(priors, low, high, sigma, self._tolerance, start)
+        claimed = Claimed(low, high, sigma, run.multipliers, run.forced)
+        distributions, are_optimal = self._verifier.under_priors(priors, claimed, self._tolerance)
         kind = _RowsRefit if isinstance(self._answer, RowsAnswer) else _Refit
-        for at, (model, p) in enumerate(zip(models, self._newton.probabilities(run, priors), strict=True)):
+        for at, (model, p) in enumerate(zip(models, distributions, strict=True)):
             space, multipliers, peak = model.support.space, run.multipliers[at], int(p.argmax())
             alpha = np.log(p[[peak]]) - space.log_prior[peak] - self._rows[peak] @ multipliers
             directions = (run.forced[at],) if run.forced[at].any() else ()
@@ -69,7 +73,7 @@ class _Refits:
             targets = replace(layout.program.targets, low=low[at], high=high[at], sigma=sigma[at])
             program = replace(layout.program, entropy=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
             own = replace(layout, space=space, program=program)
-            is_met = run.converged[at] and not len(starved_rows(model, own, fit.movable))
+            is_met = run.converged[at] and are_optimal[at] and not len(starved_rows(model, own, fit.movable))
             yield kind(model, fit, own, self._values) if is_met else model
 
 

@@ -46,10 +46,16 @@ class MovingParts:
             names.number(source)
 
     def has_no_derivative(self, *trees: Node | None) -> bool:
-        """A quantile of the sample moves in jumps."""
+        """A quantile of the sample moves in jumps, and so does its share beyond a threshold that it sets itself."""
         calls = (source for source in self._sources(*trees) if source.is_call("observed"))
-        inside = (node for source in calls for node in walk(self.spelt_out(source, is_inside=True)))
-        return any(node.is_call("quantile") for node in inside)
+        inside = [node for source in calls for node in walk(self.spelt_out(source, is_inside=True))]
+        in_steps = (node for step in filter(is_step, inside) for node in walk(step))
+        return any(node.is_call("quantile") for node in inside) or any(node.is_statistic for node in in_steps)
+
+    def has_moving_step(self, *trees: Node | None) -> bool:
+        """As the feature `x > observed(E[x])` has."""
+        features = (self.spelt_out(tree, is_inside=True) for tree in trees if tree)
+        return any(self.moves(node) for tree in features for node in walk(tree, into_observed=False) if is_step(node))
 
     def moves(self, *trees: Node | None) -> bool:
         return any(self._is_source(node) for tree in trees if tree for node in walk(tree))
@@ -73,12 +79,7 @@ class MovingParts:
         return replace(tree, args=tuple(self.spelt_out(arg, is_inside=is_inside) for arg in tree.args))
 
     def as_numbers(self, tree: Node, names: Names) -> Node:
-        """A feature, with the values that these names give to its moving parts.
-
-        Under a step, such as a comparison, they stay as they were: on finitely many outcomes its derivative is 0.
-        """
-        if is_step(tree):
-            return tree
+        """A feature, with the values that these names give to its moving parts."""
         if (definition := self._definition(tree)) and self._is_source(tree):
             return self.as_numbers(definition, names)
         if self._is_source(tree):

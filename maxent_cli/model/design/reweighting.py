@@ -41,9 +41,9 @@ class Reweighting:
     @cached_property
     def moving_claims(self) -> dict[int, Claim]:
         """By their places among the groups."""
-        return {at: claim for at, claim in self._claims.items() if self.parts.moves(*self.trees_of(claim))}
+        return {at: claim for at, claim in self._claims.items() if self.parts.moves(*self._trees_of(claim))}
 
-    def trees_of(self, claim: Claim) -> tuple[Node, ...]:
+    def _trees_of(self, claim: Claim) -> tuple[Node, ...]:
         assert claim.origin is not None
         return with_observed(claim.origin.statement, self.model.names).trees
 
@@ -151,11 +151,20 @@ class Reweighting:
         return self.penalised(constraints, data.total) if data and self.penalty_moves else constraints
 
     @cached_property
-    def _features_read_weights(self) -> bool:
-        model = self.model
+    def _features(self) -> list[Node | None]:
+        """As they are written."""
         subjects = [tree for claim in self._claims.values() for tree in (claim.subject, claim.condition)]
-        keys = [key.tree for margin, _ in model.constraints.margins() for key in margin.cells.keys]
-        return self.parts.moves(*subjects, *keys)
+        return [*subjects, *(key.tree for margin, _ in self.model.constraints.margins() for key in margin.cells.keys)]
+
+    @cached_property
+    def _features_read_weights(self) -> bool:
+        return self.parts.moves(*self._features)
+
+    @property
+    def has_no_derivative(self) -> bool:
+        trees = (tree for claim in self.moving_claims.values() for tree in self._trees_of(claim))
+        has_step = self._features_read_weights and self.parts.has_moving_step(*self._features)
+        return has_step or self.parts.has_no_derivative(*trees, *self.other_moving_trees)
 
     def keeps_features(self, other: Model) -> bool:
         """Whether only the prior and the targets differ in a model that came from `under`."""

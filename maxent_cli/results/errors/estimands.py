@@ -2,9 +2,11 @@
 
 A quantile of a sample moves in jumps, which neither a derivative nor the jackknife can follow. So it is held where it
 is, and the chance of falling below it becomes a query of its own, from which Woodruff's interval follows.
+An estimated threshold, as in `P(x > E[x])`, becomes a query of its own too: among separate outcomes, a step has the
+derivative 0 however much it matters.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,13 +38,16 @@ class Estimands:
         self.values = self.scope.queries
         self.trees: dict[str, Node] = {}
         self.quantiles: dict[str, Quantile] = {}
-        self._held: dict[Node, str] = {}
+        self.thresholds: set[str] = set()
+        self._has_separate_outcomes = all(map(answer.model.support.has_finite_domain, answer.model.support.variables))
+        self._names_of_parts: dict[Node, str] = {}
         self._uses: dict[str, dict[str, None]] = {}
         self._figures_read: dict[str, set[str]] = {}
         for name, tree in answer.model.queries.items():
-            self._add(name, self._holding_quantiles(parts.spelt_out(tree)), queries[name].value)
+            self._add(name, self._naming_quantiles(parts.spelt_out(tree)), queries[name].value)
 
     def _add(self, name: str, tree: Node, value: float | None = None) -> None:
+        tree = self._naming_thresholds(tree) if self._has_separate_outcomes else tree
         words = dict.fromkeys(node.word for node in walk(tree) if node.kind == "name")
         earlier = [word for word in words if word in self.values]
         self._uses[name] = dict.fromkeys([*(each for word in earlier for each in self._uses[word]), name])
@@ -51,20 +56,43 @@ class Estimands:
         }
         self.trees[name], self.values[name] = tree, value_or_reason(tree, self.scope)[0] if value is None else value
 
-    def _holding_quantiles(self, tree: Node) -> Node:
+    def _naming_quantiles(self, tree: Node) -> Node:
         if tree.is_call("observed") or not tree.args:
             return tree
-        tree = replace(tree, args=tuple(map(self._holding_quantiles, tree.args)))
-        if not tree.is_call("quantile"):
+        tree = replace(tree, args=tuple(map(self._naming_quantiles, tree.args)))
+        return self._named(tree, self._add_quantile) if tree.is_call("quantile") else tree
+
+    def _add_quantile(self, name: str, call: Node) -> None:
+        value = value_or_reason(call, self.scope)[0]
+        self._add(f"{name} chance", Node("moment", call.span, (compared(call.args[0], "<=", value),), "P"))
+        self.quantiles[name], self.values[name] = Quantile(call, f"{name} chance"), value
+        self._uses[name], self._figures_read[name] = {name: None}, set()
+
+    def _naming_thresholds(self, tree: Node, *, is_inside: bool = False, is_in_step: bool = False) -> Node:
+        if is_in_step and self._is_estimate(tree):
+            return self._named(tree, self._add_threshold)
+        if tree.is_call("observed"):
             return tree
-        if tree not in self._held:
+        is_inside, is_in_step = is_inside or tree.is_statistic, is_in_step or (is_inside and is_step(tree))
+        args = (self._naming_thresholds(arg, is_inside=is_inside, is_in_step=is_in_step) for arg in tree.args)
+        return replace(tree, args=tuple(args))
+
+    def _is_estimate(self, node: Node) -> bool:
+        if node.kind == "name":
+            is_own = self.scope.own(node.word) is not None and not self.scope.names.varies(node.word)
+            return is_own and node.word not in self.quantiles
+        return node.is_statistic or (node.is_call("observed") and self._parts.moves(node))
+
+    def _add_threshold(self, name: str, tree: Node) -> None:
+        self._add(name, tree)
+        self.thresholds.add(name)
+
+    def _named(self, part: Node, add: Callable[[str, Node], None]) -> Node:
+        if part not in self._names_of_parts:
             # No query can have such a name.
-            name = self._held[tree] = f"\0{len(self._held)}"
-            value = value_or_reason(tree, self.scope)[0]
-            self._add(f"{name} chance", Node("moment", tree.span, (compared(tree.args[0], "<=", value),), "P"))
-            self.quantiles[name], self.values[name] = Quantile(tree, f"{name} chance"), value
-            self._uses[name], self._figures_read[name] = {name: None}, set()
-        return Node("name", tree.span, word=self._held[tree])
+            name = self._names_of_parts[part] = f"\0{len(self._names_of_parts)}"
+            add(name, part)
+        return Node("name", part.span, word=self._names_of_parts[part])
 
     def uses(self, name: str) -> Iterable[str]:
         """In an order in which they can be worked out, with the query itself last."""
@@ -79,29 +107,18 @@ class Estimands:
         names: Names,
         measure: Measure,
         figures: Figures,
-        moved: Mapping[str, float] | None = None,
+        held: Mapping[str, float] | None = None,
     ) -> dict[str, float]:
-        """NaN for what is undefined. Quantiles are at the full sample's values, unless `moved` has others."""
-        scope = ResultScope(names, measure, figures)
+        """NaN for what is undefined. Quantiles are at the full sample's values, unless `held` has others."""
+        scope, held = ResultScope(names, measure, figures), held or {}
         for name in wanted:
-            held = (moved or {}).get(name, self.values[name])
-            scope.queries[name] = value_or_reason(self.trees[name], scope)[0] if name in self.trees else held
+            is_held = name in held or name in self.quantiles
+            value = held.get(name, self.values[name]) if is_held else value_or_reason(self.trees[name], scope)[0]
+            scope.queries[name] = value
         return scope.queries
 
     def is_constant(self, tree: Node) -> bool:
         return not (self._parts.moves(tree) or any(map(self.scope.is_figure, walk(tree))))
-
-    def has_estimated_threshold(self, name: str) -> bool:
-        """As `P(x > E[x])` has. A quantile there does not count, since its error is carried along."""
-        trees = (self.trees[each] for each in self.uses(name) if each in self.trees)
-        inside = (node for tree in trees for moment in walk(tree) if moment.is_statistic for node in walk(moment))
-        return any(self._is_estimate(node) for step in filter(is_step, inside) for node in walk(step))
-
-    def _is_estimate(self, node: Node) -> bool:
-        if node.kind != "name":
-            return node.is_statistic
-        is_query = node.word in self.trees and not self.scope.names.varies(node.word)
-        return is_query and any(map(self._is_estimate, walk(self.trees[node.word])))
 
     def quantile_at(self, name: str, level: float) -> float:
         call = self.quantiles[name].call

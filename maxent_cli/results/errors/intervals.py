@@ -1,6 +1,7 @@
 """A query's standard error and interval, from the deviations that any estimator gives."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from maxent_cli.model.evaluation.questions import Mean, Question
 from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.estimators import Estimator
+from maxent_cli.results.errors.student import critical_value
 from maxent_cli.results.errors.tape import NoError, Tape, TapedMeasure
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
@@ -19,10 +21,8 @@ _WITHOUT_DERIVATIVE = {"min_ratio", "max_ratio"}
 
 class Intervals:
     def __init__(self, answer: Answer, estimands: Estimands, estimator: Estimator, tolerance: float) -> None:
-        from scipy.special import stdtrit
-
         self._answer, self._estimands, self._estimator, self._tolerance = answer, estimands, estimator, tolerance
-        self._t = float(stdtrit(estimator.df, (1 + settings.CONFIDENCE) / 2))
+        self._t = critical_value(estimator.df, settings.CONFIDENCE)
         self._woodruff = cache(self._by_woodruff)
 
     def of(self, name: str) -> tuple[float, Span]:
@@ -33,29 +33,42 @@ class Intervals:
             raise NoError("its derivative is not finite")
         if tree.kind == "name" and tree.word in estimands.quantiles:
             return error, self._woodruff(tree.word)[1]
-        if 0 < error < settings.SUSPECT_ERROR * max(abs(value), 1) and error <= self._noise(name):
-            error = 0.0
+        error = 0.0 if self._is_noise(name, error) else error
         return error, (value - self._t * error, value + self._t * error)
+
+    def _is_noise(self, name: str, error: float) -> bool:
+        is_suspect = 0 < error < settings.SUSPECT_ERROR * max(abs(self._estimands.values[name]), 1)
+        return is_suspect and error <= self._noise(name)
 
     def _deviations(self, name: str) -> Floats:
         estimands = self._estimands
         if estimands.figures_read(estimands.uses(name)) & _WITHOUT_DERIVATIVE:
             raise NoError
         total = self._estimator.of_query(name)
-        for quantile in filter(estimands.quantiles.__contains__, estimands.uses(name)):
-            deviations = self._woodruff(quantile)[0]
-            if step := float(np.linalg.norm(deviations)):
-                total = total + self._secant(name, quantile, step) * deviations
+        for part, deviations in self._held_parts(name):
+            if error := float(np.linalg.norm(deviations)):
+                total = total + self._secant(name, part, error) * deviations
         return total
 
-    def _secant(self, name: str, quantile: str, step: float) -> float:
+    def _held_parts(self, name: str) -> Iterator[tuple[str, Floats]]:
+        """What the estimator held still in a query, each with the deviations that it has of its own."""
+        estimands, estimator = self._estimands, self._estimator
+        for part in estimands.uses(name):
+            if part in estimands.quantiles:
+                yield part, self._woodruff(part)[0]
+            elif part in estimands.thresholds and estimator.holds_thresholds:
+                deviations = estimator.of_query(part)
+                if not self._is_noise(part, float(np.linalg.norm(deviations))):
+                    yield part, deviations
+
+    def _secant(self, name: str, part: str, step: float) -> float:
         """Over a whole standard error, which smooths the jumps of a query such as the share below half the median."""
         estimands, answer = self._estimands, self._answer
         up, down = (
             estimands.evaluate(
-                estimands.uses(name), answer.model.names, answer.measure, estimands.figures, {quantile: moved}
+                estimands.uses(name), answer.model.names, answer.measure, estimands.figures, {part: moved}
             )[name]
-            for moved in (estimands.values[quantile] + step, estimands.values[quantile] - step)
+            for moved in (estimands.values[part] + step, estimands.values[part] - step)
         )
         return (up - down) / (2 * step)
 

@@ -35,8 +35,7 @@ class Response(ABC):
 def response_of(answer: Answer, sample: Sample, refits: Refits) -> Response:
     """From the Hessian if the back end offers it, and nothing moves that it knows nothing of."""
     reweighting, constraints = sample.reweighting, answer.model.constraints
-    moving_trees = (tree for claim in reweighting.moving_claims.values() for tree in reweighting.trees_of(claim))
-    if reweighting.parts.has_no_derivative(*moving_trees, *reweighting.other_moving_trees):
+    if reweighting.has_no_derivative:
         raise NoError(f"a constraint observes something that has no derivative; {USE_THE_JACKKNIFE}")
     targets = MovingTargets(answer, sample)
     moving_rows = {row for each in reweighting.moving_margins for row in constraints.row_of_column[each.columns]}

@@ -13,7 +13,6 @@ MOST_KINK = 1e-2
 SHORTER_STEP = 1e-2
 # If the slopes then differ by less than this share of what they did, it was a bend, and no corner.
 SMOOTH_SHRINKING = 0.1
-
 # The step for derivatives by refitting, which are only as good as the solver's tolerance.
 REFIT_STEP = 3e-3
 # But among a table's rows, a step that long would often take one across its cap.

@@ -39,8 +39,6 @@ def with_standard_errors(
     for reason, names in missing.items():
         if reason:
             findings.warn("no-standard-error", f"no standard error for {listed(names, 4)}", design.position, reason)
-    if isinstance(estimator, Linearisation) and model.support.is_listed:
-        _warn_of_thresholds([name for name, query in queries.items() if query.se], estimands, design, findings)
     used = _described(design, estimator, refits)
     return replace(
         solution, queries=queries, constraints=constraints, design=used, diagnostics=(*solution.diagnostics, *findings)
@@ -78,13 +76,6 @@ def _queries(
                 raise
             missing[failure.diagnostics[0].message].append(f"`{name}`")
         yield name, query
-
-
-def _warn_of_thresholds(names: list[str], estimands: Estimands, design: Design, findings: Findings) -> None:
-    if found := [f"`{name}`" for name in names if estimands.has_estimated_threshold(name)]:
-        message = f"the error of {listed(found, 4)} takes a threshold to be fixed, though it is an estimate too"
-        hint = "among separate outcomes a step has the derivative 0; the jackknife moves it, and so does a `quantile`"
-        findings.warn("fixed-threshold", message, design.position, hint)
 
 
 def _of_multipliers(answer: Answer, estimator: Estimator, missing: dict[str | None, list[str]]) -> Floats:

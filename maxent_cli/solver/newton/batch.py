@@ -92,15 +92,6 @@ class BatchNewton:
 
         map_in_threads(descend, range(0, len(chosen), at_once), len(chosen) * partition.size * partition.count)
 
-    @np.errstate(all="ignore")
-    def probabilities(self, run: BatchRun, prior: Floats) -> Floats:
-        """For each problem and outcome."""
-        partition = self._partition
-        log_prior = partition.log_prior(prior)
-        point = partition.at(run.multipliers * partition.widths, self._on_faces(log_prior, run.forced))
-        ratios = np.where(point.weights > 0, point.weights / point.mass[:, None] / np.exp(log_prior), 0.0)
-        return np.asarray(ratios.take(partition.class_of_row, axis=1) * prior)
-
     def _on_faces(self, log_prior: Floats, forced: Floats) -> Floats:
         return np.where(self._partition.removed(forced), -np.inf, log_prior) if forced.any() else log_prior
 
