@@ -111,7 +111,8 @@ def _frame_cells(values: Any) -> Cells:
         if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             return ArrowCells(array)
     # Objects of mixed types, and pandas' own, such as the intervals of `cut`, are what they print as.
-    return _python_cells([None if absent else value for value, absent in zip(values, values.isna(), strict=True)])
+    cells = iter(values.dropna())
+    return _python_cells([None if absent else next(cells) for absent in values.isna()])
 
 
 def _python_cells(values: list[Any]) -> Cells:
