@@ -41,6 +41,6 @@ def log_probabilities(program: Program, movable: Mask, multipliers: Floats, alph
 def tail_program(program: Program, columns: Mask, multipliers: Floats, alpha: Floats, p: Floats) -> Program:
     """These columns alone, on the outcomes that they touch, with all the other multipliers in the prior."""
     tail = program.region.movable & (program.witness.magnitudes(columns.astype(np.float64)) > 0)
-    log_prior = log_probabilities(program, tail, multipliers * ~columns, alpha, p)
+    log_prior = log_probabilities(program, tail, multipliers * ~columns, alpha, p * ~tail)
     entropy = Boltzmann(Region(np.ones(1), tail), log_prior, 0.0)
     return replace(program, entropy=entropy, targets=program.targets.only(columns))
