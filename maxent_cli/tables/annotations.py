@@ -19,23 +19,24 @@ _MOST_HEADER_ROWS = 4
 _SIGNS_OF_HEADER = 2
 # As in `Bob,declined,not asked`.
 _WORDS_FOR_NO_ANSWER = 2
-# What stands in for a value, and so says nothing about whether its row is a heading.
-_NO_ANSWER = re.compile(
-    r"[(\[]?(?:none|unknown|missing|refused|declined|suppressed|withheld|blank|n\.?d\.?|<.+"
+# What says nothing about whether its row is a heading: a value in another notation, and a stand-in for one.
+_NO_HEADING = re.compile(
+    r"[\W\d]*\d[\W\d]*|[+-]?inf|true|false|[?*.]+"
+    r"|[(\[]?(?:none|unknown|missing|refused|declined|suppressed|withheld|blank|n\.?d\.?|<.+"
     r"|not? .+|(?:prefer|rather) not.*|do(?:n['’]t| not) know)[)\]]?",
     re.IGNORECASE,
 )
 _DASHES = ("-", "–", "—")
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
-_LETTERS_OF_PARTICLE = 3
 # A line drawn under the header, and the names that databases give to types.
-RULE = re.compile(r"[-=_+: ]{2,}")
+RULE = re.compile(r"(?=.*(?:[-=_]{2}|:-))[-=_+: ]+")
 _TYPES = ("bool", "boolean", "date", "double", "float", "int", "integer", "number", "numeric", "str", "string", "text")
 _LETTER, _DIGIT = re.compile(r"[^\W\d_]"), re.compile(r"\d")
 _BRACKETED = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
 _CAPTION = re.compile(r"(?:data )?(?:(?:foot)?notes?|sources?)(?: ?\(?\w\)?)?\s*(?::|$)|©|copyright\b", re.IGNORECASE)
 _NOTE_MARK = re.compile(
-    r"(?:[*†‡¹²³]+|[(\[]\w{1,2}[)\]]|\d[/).])\s*[^\W\d_].*\s"  # (a) Provisional figures
+    r"[*†‡¹²³]+\s*[^\W\d_]{2}"
+    r"|(?:[(\[](?:[Nn]ote )?\w{1,2}[)\]]|\d[/).])\s*[^\W\d_]"  # (a) Provisional figures
     r"|[^\W\d_][\w .]*: \S"  # Last updated: May
     r"|# |\(\d+ rows?|[-_=]{3}"
 )
@@ -43,8 +44,12 @@ _NOTE_MARK = re.compile(
 
 def header_rows(header: Row, top: Sequence[Row]) -> int:
     """How many of the first rows describe the columns, as question texts or units do. Cells are stripped."""
+    most = min(_MOST_HEADER_ROWS, len(top) - 1)
+    is_metadata = [all(cell.startswith('{"') for cell in row if cell) for row in top[: most + 1]]
+    if any(is_metadata) and not is_metadata[-1]:
+        return is_metadata.index(True) + 1
     wordy = next((at for at, row in enumerate(top) if any(map(looks_like_number, row))), len(top))
-    for count in range(min(wordy, _MOST_HEADER_ROWS, len(top) - 2), 0, -1):
+    for count in range(min(wordy, most, len(top) - 2), 0, -1):
         # Under a header of several rows, pandas gives the name of its index a row of its own.
         names_index = count > 1 and not header[0] and is_blank(top[count - 1][1:])
         if _describes(top[count - 1 - names_index], header, top[count:]):
@@ -55,56 +60,54 @@ def header_rows(header: Row, top: Sequence[Row]) -> int:
 def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
     if all(RULE.fullmatch(cell) or cell.lower() in _TYPES for cell in row if cell) and len(row) > 1:
         return not set(row) & {cell for each in below for cell in each if cell}
-    words: set[str] = set()
-    units = headings = 0
-    strangers: list[str] = []
-    lacks_id = not row[0] and all(each[0] for each in below)
-    is_labelled = lacks_label = headings_repeat = False
+    lacks_id = has_gap = not row[0] and all(each[0] for each in below)
+    # The cells that stand above numbers, and those above other labels.
+    units: list[str] = []
+    labels: list[str] = []
+    signs = 0
     for at, (cell, heading, cells) in enumerate(zip(row, header, zip(*below, strict=True), strict=False)):
         values = [each for each in cells if each.lower() not in MISSING_MARKERS]
-        if not values or _NO_ANSWER.fullmatch(cell):
+        if not values or _NO_HEADING.fullmatch(cell):
             continue
-        are_numbers = all(map(looks_like_number, values))
-        if are_numbers and (cell or at):
-            if cell.lower() not in MISSING_MARKERS and not looks_like_number(cell):
-                units += 1
-                # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
-                if len(_LETTER.findall(cell)) > 1:
-                    words.add(cell.casefold())
+        if all(map(looks_like_number, values)):
+            units += [] if cell.lower() in MISSING_MARKERS else [cell]
         elif not cell or cell in _DASHES:
-            lacks_label |= len(values) == len(cells)
-        elif _is_one_of(cell, values):
-            # The boxes to tick share one question, and each column holds only its own heading.
-            if not (lacks_id and len(set(values)) == 1 and not all(header[at : at + 2])):
-                return False
-            is_labelled = headings_repeat = True
+            has_gap |= len(values) == len(cells)
+        elif not _is_one_of(cell, values):
+            signs += _signs_in(cell, heading, values) + _is_no_category(cell, values, len(row))
+            signs += lacks_id and cell in labels
+            labels.append(cell)
+        elif lacks_id and len(set(values)) == 1 and not all(header[at : at + 2]):
+            # Boxes to tick share one question, and each column holds only its own heading.
+            signs += 1
+            labels.append(cell)
         else:
-            is_labelled = True
-            headings += any(has(cell) and not any(map(has, values)) for has in _traits_of_headings(heading))
-            headings += _is_no_category(cell, values, len(row))
-            headings_repeat |= lacks_id and cell in strangers
-            strangers += [cell]
-    if not is_labelled:
-        return bool(units) and units + lacks_label >= _SIGNS_OF_HEADER
-    signs = (headings, lacks_label, headings_repeat, bool(words), len(words) > _WORDS_FOR_NO_ANSWER)
-    return sum(signs) >= _SIGNS_OF_HEADER
+            return False
+    if not labels:
+        return bool(units) if has_gap else len(units) >= _SIGNS_OF_HEADER and not {*units} <= {*_DASHES}
+    # A lone letter beside a label, as in `Ohio,(D),(S)`, stands for a figure that is withheld.
+    words = {unit.casefold() for unit in units if len(_LETTER.findall(unit)) > 1}
+    return signs + has_gap + bool(words) + (len(words) > _WORDS_FOR_NO_ANSWER) >= _SIGNS_OF_HEADER
 
 
-def _traits_of_headings(heading: str) -> Sequence[Callable[[str], object]]:
+def _signs_in(cell: str, heading: str, values: Sequence[str]) -> int:
+    """Two if it only spells its heading out, and one if it has a trait of headings that the values lack."""
     name = _squeezed(heading)
-    return (
-        lambda cell: len(name) > 1 and name in _squeezed(cell),
-        lambda cell: not _DIGIT.search(cell),
-        lambda cell: cell.endswith("?"),
-        lambda cell: cell.startswith("#"),
+    traits: Sequence[Callable[[str], object]] = (
+        lambda text: len(name) > 1 and name in _squeezed(text),
+        lambda text: not _DIGIT.search(text),
+        lambda text: text.endswith("?"),
+        lambda text: text.startswith("#"),
         _BRACKETED.fullmatch,
     )
+    spells_out = _squeezed(cell) == name and cell.casefold() != heading.casefold()
+    return spells_out + any(has(cell) and not any(map(has, values)) for has in traits)
 
 
 def _is_no_category(cell: str, values: Sequence[str], width: int) -> bool:
-    """Whether it is a sentence, or a JSON object, above a few short answers that recur."""
+    """Whether it is a sentence above a few short answers that recur."""
     is_long = len(cell.split()) >= max(len(value.split()) for value in values) + _WORDS_SET_APART
-    return len(set(values)) < len(values) and ((is_long and width > 1) or cell.startswith('{"'))
+    return len(set(values)) < len(values) and is_long and width > 1
 
 
 def _is_one_of(cell: str, values: Sequence[str]) -> bool:
@@ -180,6 +183,5 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
 
 def _is_proper_name(text: str) -> bool:
     """As `City of London and Isles of Scilly` is."""
-    return not text.endswith(".") and not any(
-        len(word) > _LETTERS_OF_PARTICLE for word in text.split() if word.islower()
-    )
+    words = text.split()
+    return not text.endswith(".") and 2 * sum(word[0].isupper() for word in words) > len(words)
