@@ -166,7 +166,10 @@ class Parser:
             return Node("index", self.span_from(name.start), indexes, name.text)
         if name.text in AGGREGATES:
             return self._aggregate(name)
-        args = self._entropy_arguments() if name.text == "entropy" else self._items(")")
+        if name.text in ("quantile", "cvar"):
+            args = self._quantile_arguments()
+        else:
+            args = self._entropy_arguments() if name.text == "entropy" else self._items(")")
         return Node("call", self.span_from(name.start), args, name.text)
 
     def _aggregate(self, name: Token) -> Node:
@@ -186,6 +189,18 @@ class Parser:
             args.append(Node("given", given[0].span, tuple(given)))
         self.require(")")
         return tuple(args)
+
+    def _quantile_arguments(self) -> tuple[Node, ...]:
+        """The condition may follow the feature, as in `quantile(x | c, 0.5)`, or the level."""
+        args, given = list[Node](), list[Node]()
+        while not self.accept(")"):
+            args.append(self.expression())
+            if not given and self.accept("|"):
+                condition = self.expression()
+                given.append(Node("given", condition.span, (condition,)))
+            if not self.accept(",") and self.next.text != ")":
+                raise self.unexpected("`,` or `)`")
+        return (*args, *given)
 
     def _several(self) -> list[Node]:
         found = [self.expression()]

@@ -7,7 +7,7 @@ _AFTER = {
     "in": "`in` takes a list, as in `x in [1, 2]`; for a range write `1 <= x <= 3`",
 }
 _AT = {
-    "|": "`|` means “given”, once in E, P, Var, SD, Cov or Corr; there are also `or` and `abs(x)`",
+    "|": "`|` means “given”, once in E, P, Var, SD, Cov, Corr, quantile or cvar; there are also `or` and `abs(x)`",
     "for": "`for` goes at the end of a statement, or inside `sum(…)`, `all(…)` or `any(…)`",
     "+-": "`+-` goes once, after a single `=`, as in `E[x] = 4.8 +- 0.1`",
 }

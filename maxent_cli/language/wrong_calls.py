@@ -34,8 +34,8 @@ def _meant_moment(node: Node, scope: Scope) -> str | None:
 
 
 def require_arity(node: Node, fewest: int, most: float) -> None:
-    if not fewest <= len(node.args) <= most:
-        bound, count = ("at least ", fewest) if len(node.args) < fewest else ("at most ", most)
+    if not fewest <= len(node.operands) <= most:
+        bound, count = ("at least ", fewest) if len(node.operands) < fewest else ("at most ", most)
         wanted = f"{bound if fewest < most else ''}{count} argument{'s' * (count > 1)}"
-        hint = "for another base, write `log(x) / log(base)`" if node.word == "log" and node.args else None
-        raise node.span.error("syntax", f"`{node.word}` takes {wanted}, not {len(node.args)}", hint)
+        hint = "for another base, write `log(x) / log(base)`" if node.word == "log" and node.operands else None
+        raise node.span.error("syntax", f"`{node.word}` takes {wanted}, not {len(node.operands)}", hint)

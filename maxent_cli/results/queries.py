@@ -1,8 +1,9 @@
 """Queries, answered from the solved distribution."""
 
 import math
+from collections import defaultdict
 
-from maxent_cli.diagnostics import Findings, ProblemError
+from maxent_cli.diagnostics import Findings, ProblemError, listed
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.tree import Node
@@ -12,11 +13,18 @@ from maxent_cli.model.model import Model
 
 
 def answer_queries(model: Model, scope: ResultScope, findings: Findings) -> dict[str, float | None]:
+    # Each family of queries → why each of its copies that has no value has none.
+    undefined: dict[str, dict[str, str | None]] = defaultdict(dict)
     for name, tree in model.queries.items():
-        value, reason = value_or_reason(tree, scope)
-        if math.isnan(value):
-            findings.warn("undefined-query", f"the query `{name}` has no value", tree.span.position, reason)
-        scope.queries[name] = value
+        scope.queries[name], reason = value_or_reason(tree, scope)
+        if math.isnan(scope.queries[name]):
+            copy = model.query_copies.get(name)
+            undefined[copy.family if copy else name][name] = reason
+    for reasons in undefined.values():
+        (first, reason), names = next(iter(reasons.items())), listed((f"`{name}`" for name in reasons), 3)
+        message = f"the query {names} has no value" if len(reasons) == 1 else f"the queries {names} have no value"
+        hint = reason if len(set(reasons.values())) == 1 else f"in the first, {reason}"
+        findings.warn("undefined-query", message, model.queries[first].span.position, hint)
     return {name: None if math.isnan(value) else value for name, value in scope.queries.items()}
 
 
@@ -28,8 +36,10 @@ def value_or_reason(tree: Node, scope: ResultScope) -> tuple[float, str | None]:
         cause = error.diagnostics[0]
         if cause.code not in UNDEFINED:
             raise
-        at = cause.position
-        return math.nan, cause.message + (f" ({at.file}, line {at.line})" if at and cause.code == "bad-cell" else "")
+        if cause.code == "bad-cell" and (at := cause.position):
+            mend = "a condition leaves such rows out, as in `E[x | not missing(x)]`"
+            return math.nan, f"{cause.message} ({at.file}, line {at.line}); {mend}"
+        return math.nan, cause.message
     if math.isfinite(value):
         return value, None
     if overflow := overflow_in(tree, scope):

@@ -111,6 +111,12 @@ def test_what_the_constraints_fix_has_no_error(method):
     assert queries["tiny"].se == pytest.approx(1e-12 * queries["mean"].se, rel=1e-8, abs=0)
 
 
+@METHODS
+def test_a_free_total_that_counts_fix_has_no_error(method):
+    text = "total: free\nconstraints: [{margin: sex, target: {f: 26000, m: 24000}}, 'E[age] = 47']\nqueries: {n: total}"
+    assert solved(text, sample(), {**DESIGN, "method": method}).queries["n"].se == 0
+
+
 @pytest.mark.parametrize(
     ("text", "method", "says"),
     [

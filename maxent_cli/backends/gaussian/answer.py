@@ -118,12 +118,12 @@ class Normal(Measure):
         density, both = self._reduced(guarded(tree, condition))
         return density.mean_given(*both.args[:2])
 
-    def tail_mean(self, tree: Node, level: float) -> float:
+    def tail_mean(self, tree: Node, level: float, condition: Node | None = None) -> float:
         with suppress(NotQuadratic):
             law, standard = self._law_of(tree), NormalDist()
-            if 0 < level < 1:
+            if 0 < level < 1 and condition is None:
                 return law.mean + law.stdev * standard.pdf(standard.inv_cdf(level)) / (1 - level)
-        return super().tail_mean(tree, level)
+        return super().tail_mean(tree, level, condition)
 
     def quantile(self, tree: Node, level: float) -> float:
         with suppress(NotQuadratic):

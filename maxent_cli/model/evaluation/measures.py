@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, compared, guarded, minus, times
+from maxent_cli.language.tree import Node, compared, constant, guarded, minus, times
 from maxent_cli.language.values import Value
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels
@@ -19,6 +19,8 @@ from maxent_cli.solver.settings import UNDERFLOWING
 
 # Each costs a mean: an integral, or a pass of messages.
 _MOST_CELLS = 4096
+# A group's quantile is one of the whole, at a level as close to 1 as the group is rare. Closer, it has too few digits.
+_RAREST_GROUP = 1e-9
 
 
 class Measure(ABC):
@@ -29,14 +31,25 @@ class Measure(ABC):
     @abstractmethod
     def quantile(self, tree: Node, level: float) -> float: ...
 
-    def tail_mean(self, tree: Node, level: float) -> float:
+    def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
+        """The other outcomes are all put at the mean, so that they count only as a known mass on one side of it."""
+        if condition is None:
+            return self.quantile(tree, level)
+        centre, chance = self.mean_given(tree, condition), self.mean(condition)
+        if chance < _RAREST_GROUP:
+            raise condition.span.error("undefined", f"`{condition.span.text}` is too rare to have quantiles")
+        filled = Node("if", tree.span, (tree, condition, constant(centre, tree.span)))
+        is_below = self.mean_given(compared(tree, "<", centre), condition) >= mass_below(level)
+        return self.quantile(filled, level * chance if is_below else 1 - (1 - level) * chance)
+
+    def tail_mean(self, tree: Node, level: float, condition: Node | None = None) -> float:
         """The mean over the top 1 − level of the mass, in the form of Rockafellar and Uryasev, which splits an atom."""
         if level == 0:
-            return self.mean(tree)
-        edge = self.quantile(tree, level)
+            return self.mean_given(tree, condition)
+        edge = self.quantile_given(tree, level, condition)
         if level == 1 or not math.isfinite(edge):
             return edge
-        return edge + self.mean(guarded(minus(tree, edge), compared(tree, ">", edge))) / (1 - level)
+        return edge + self.mean_given(guarded(minus(tree, edge), compared(tree, ">", edge)), condition) / (1 - level)
 
     def entropy(self, trees: Sequence[Node], names: Names) -> float:
         """Joint, in nats. It takes one mean for each cell, so a measure that has them all at hand does better."""
@@ -200,8 +213,11 @@ class MomentScope(PointScope):
         level = float(numbers(node.args[1], self))
         if not 0 <= level <= 1:
             raise node.args[1].span.error("range", f"the level of `{node.word}` lies between 0 and 1")
-        statistic = self.measure.tail_mean if node.word == "cvar" else self.measure.quantile
-        return statistic(self._with_inner_values(node).args[0], level)
+        statistic = self.measure.tail_mean if node.word == "cvar" else self.measure.quantile_given
+        node = self._with_inner_values(node)
+        if node.condition:
+            self.measure.check_event(node.condition)
+        return statistic(node.args[0], level, node.condition)
 
     def _entropy(self, node: Node) -> float:
         given = node.args[-1].args if node.condition else ()

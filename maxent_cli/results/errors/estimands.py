@@ -64,7 +64,8 @@ class Estimands:
 
     def _add_quantile(self, name: str, call: Node) -> None:
         value = value_or_reason(call, self.scope)[0]
-        self._add(f"{name} chance", Node("moment", call.span, (compared(call.args[0], "<=", value),), "P"))
+        below = compared(call.args[0], "<=", value)
+        self._add(f"{name} chance", Node("moment", call.span, (below, *call.args[2:]), "P"))
         self.quantiles[name], self.values[name] = Quantile(call, f"{name} chance"), value
         self._uses[name], self._figures_read[name] = {name: None}, set()
 
@@ -122,4 +123,5 @@ class Estimands:
 
     def quantile_at(self, name: str, level: float) -> float:
         call = self.quantiles[name].call
-        return value_or_reason(replace(call, args=(call.args[0], constant(level, call.span))), self.scope)[0]
+        args = (call.args[0], constant(level, call.span), *call.args[2:])
+        return value_or_reason(replace(call, args=args), self.scope)[0]

@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer, Span
 from maxent_cli.language.tree import minus, times
+from maxent_cli.model.design.moving_parts import renamed
 from maxent_cli.model.evaluation.questions import Mean, Question
 from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
@@ -98,10 +99,13 @@ class Intervals:
                 spread = math.sqrt(measure.mean_given(times(centred, centred), question.condition))
             return np.array([settings.SOLVER_NOISE * (self._tolerance * spread + ROUNDING * value)])
 
-        taped = TapedMeasure(measure, tape, doubt)
+        taped, names = TapedMeasure(measure, tape, doubt), renamed(self._answer.model.names)
+        if self._answer.model.is_total_free and (total := self._answer.model.total):
+            total_doubt = np.array([settings.SOLVER_NOISE * self._tolerance * total])
+            names.total = lambda: tape.read("total", lambda: total, lambda: total_doubt)
 
         def calculate() -> float:
-            return estimands.evaluate(estimands.uses(name), self._answer.model.names, taped, estimands.figures)[name]
+            return estimands.evaluate(estimands.uses(name), names, taped, estimands.figures)[name]
 
         (centre, readings), noise = tape.record(calculate), 0.0
         for reading in readings:

@@ -111,3 +111,6 @@ class TapedMeasure(Measure):
 
     def quantile(self, tree: Node, level: float) -> float:
         return self._measure.quantile(tree, level)
+
+    def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
+        return self._measure.quantile_given(tree, level, condition)
