@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
@@ -68,6 +69,7 @@ class Passes:
                 totals = [*map(partial(_combined, piece=piece), questions, totals, parts)]
                 if all(map(_is_final, questions, totals)):
                     break
+        pa.default_memory_pool().release_unused()
         return totals
 
     def blocks(self, evaluated: Sequence[str], width: int) -> Iterator[Block]:
@@ -80,7 +82,7 @@ class Passes:
     def _plan(self, most_rows: int, width: int, columns: int) -> tuple[int, int]:
         """The rows in a block, and how many blocks this process has room for at once."""
         budget, a_row = settings.BLOCKS_SHARE * room(), settings.BYTES_A_VALUE * width + settings.BYTES_A_ROW
-        least = settings.READER_A_COLUMN * columns + a_row * settings.SUMMING_ROWS
+        least = settings.READER_A_COLUMN * columns + a_row * settings.WORTH_A_THREAD
         threads = int(np.clip(budget // least, 1, self.resources.executor.workers))
         return int(np.clip(budget / threads // a_row, settings.FEWEST_BLOCK_ROWS, most_rows)), threads
 

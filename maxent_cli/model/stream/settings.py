@@ -16,8 +16,10 @@ SAMPLE_SHARE: Final = 0.1
 CELLS_SHARE: Final = 0.5
 # Fewer rows than this, and Python's overhead outweighs the arithmetic.
 FEWEST_BLOCK_ROWS: Final = 2**12
-# Sums are quickest on a block that stays in the processor's cache. Counting cells wants many rows to each.
-SUMMING_ROWS: Final = 2**15
+# Another thread helps only if there is room for blocks of this many.
+WORTH_A_THREAD: Final = 2**15
+# Past this, sums gain nothing from a larger block. Counting cells wants many rows to each.
+SUMMING_ROWS: Final = 2**17
 COUNTING_ROWS: Final = 2**20
 WRITING_ROWS: Final = 2**17
 # What a thread's reader holds for each column: a page, its decoded form and its dictionary.

@@ -95,7 +95,8 @@ def streamed_support(
         )
     table = stream.stand_in(census.parts)
     scope = scope_of(table, names, knows_all_labels=all(stream.spellings(column) is not None for column in texts))
-    factors = np.repeat(census.log_factors, [len(part.rows) for part in census.parts])
+    counts, log_factors = zip(*census.strata, strict=True)
+    factors = np.repeat(log_factors, counts)
     space = Space(scope, log_prior_at(prior, scope) + factors, np.ones(1))
     return StreamedRows(head.names, space, where, prior, position, True, table, stream, weighting, census)
 

@@ -137,8 +137,8 @@ def _without_gaps(codes: Indices, span: int) -> tuple[Indices, int]:
 
 class Drawn(NamedTuple):
     parts: tuple[Excerpt, ...]
-    # For each part: the log of how many rows each of its own stands for.
-    log_factors: tuple[float, ...]
+    # For each block: how many of its rows were drawn, and the log of how many each stands for.
+    strata: tuple[tuple[int, float], ...]
     # Of all the rows that count: how many, how many with a weight above 0, and the sum of their weights.
     rows: int
     possible: int
@@ -173,17 +173,24 @@ class Census(Question[Drawn]):
             return Drawn((), (), rows, len(possible), total, log_total)
         chosen = np.sort(np.random.default_rng(block.excerpt.rows[0]).choice(possible, count, replace=False))
         part = Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows).take(chosen)
-        return Drawn((part,), (math.log(len(possible) / count),), rows, len(possible), total, log_total)
+        return Drawn((part,), ((count, math.log(len(possible) / count)),), rows, len(possible), total, log_total)
 
     def combine(self, first: Drawn, second: Drawn, piece: Piece) -> Drawn:
         return Drawn(
-            first.parts + second.parts,
-            first.log_factors + second.log_factors,
+            _few(first.parts + second.parts),
+            first.strata + second.strata,
             first.rows + second.rows,
             first.possible + second.possible,
             first.total + second.total,
             float(np.logaddexp(first.log_total, second.log_total)),
         )
+
+
+def _few(parts: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
+    """Many small arrays would pin the freed blocks around them. Joining like sizes copies each only a few times."""
+    while len(parts) > 1 and 2 * len(parts[-1].rows) > len(parts[-2].rows):
+        parts = *parts[:-2], Excerpt.joined(parts[-2:])
+    return parts
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,10 @@ def _raking_side(inputs: Inputs, name: str, rows: int) -> Side:
         return columns
 
     folder = _write(inputs.folder / str(rows), rows, answers)
-    shares = {key: dict(zip(own.to_pylist(), rng.dirichlet([50] * len(own)).tolist(), strict=True)) for key, own in labels.items()}
+    shares = {
+        key: dict(zip(own.to_pylist(), rng.dirichlet([50] * len(own)).tolist(), strict=True))
+        for key, own in labels.items()
+    }
     margins = [{"margin": key, "target": target} for key, target in shares.items()]
     problem = inputs.write_problems({"support": str(folder), "constraints": margins}, name=f"{rows}.yaml")
     memory = f"{min(RAKING_MEMORY, 200 * 10**6 + 200 * rows) // 10**6}MB"
