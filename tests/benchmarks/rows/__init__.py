@@ -14,6 +14,7 @@ from tests.benchmarks.rows import (
     raking,
     samples,
     spins,
+    streamed,
     zones,
 )
 
@@ -37,6 +38,11 @@ ROWS = {
     "zones": partial(zones.weights, is_noisy=False),
     "noisy-zones": partial(zones.weights, is_noisy=True),
     "rounding": zones.rounding,
+    "streamed": streamed.dense,
+    "streamed-raking": streamed.rake,
+    "dask": partial(streamed.on_dask, is_killed=False),
+    "dask-lost-worker": partial(streamed.on_dask, is_killed=True),
+    "dask-zones": streamed.zones_on_dask,
     "classifier": classifier.case,
     "tagger": classifier.tagger,
     "collinear": classifier.collinear,
