@@ -53,6 +53,23 @@ def test_queries(problem, query, expected):
     assert value_of(problem, query) == pytest.approx(expected, rel=1e-7, abs=1e-15)
 
 
+@pytest.mark.parametrize(
+    ("problem", "query", "expected"),
+    [
+        (COINS, "P(heads >= 75)", HEADS.sf(74)),
+        (COINS, "P(c[1] = 1 | heads = 78)", 78 / 80),
+        (COINS, "E[(2 * c[1] - 1) * (2 * c[2] - 1) | heads = 79]", 1 - 4 / 80),
+        (COINS, "E[20^heads]", 6.7**80),
+        (COINS, "quantile(heads, 1)", 80),
+        (CHAIN, "P(sum(v for v in s) >= 58)", 0.8**59 / 2 * (1 + 2 / 4 + 58 / 16)),
+        (CHAIN, "P(sum(s[i] * s[i + 1] for i in 1..59) <= -57)", stats.binom(59, 0.8).cdf(1)),
+        ("support:\n  d[1..500]: 1..6\n", "quantile(sum(v for v in d), 1)", 3000),
+    ],
+)
+def test_far_tails_keep_their_digits(problem, query, expected):
+    assert value_of(problem, query) == pytest.approx(expected, rel=1e-7, abs=0)
+
+
 def test_a_query_that_is_too_wide_has_no_value():
     assert value_of(COINS, "E[max(sum(c[i] for i in 1..40), sum(c[i] for i in 41..80))]") is None
 

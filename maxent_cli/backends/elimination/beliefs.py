@@ -3,10 +3,8 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from maxent_cli.backends.elimination.stages import Stage, Stages
 from maxent_cli.backends.elimination.tree import Batch
@@ -87,12 +85,12 @@ class Beliefs:
             stage.hand_down(own, pool)
         return pool[: self.stages.cell_count]
 
-    def mean_product(self, by_cell: NDArray[Any]) -> NDArray[Any]:
-        """The mean of the product over an outcome's cells, for each column."""
+    def mean_product(self, by_cell: Floats) -> float:
+        """The mean of the product over an outcome's cells."""
         pool = self.stages.pool(by_cell)
         for stage in self.stages.upward:
-            pool[stage.messages] = np.einsum("km,kmc->mc", stage.of(self.conditionals), stage.products(pool))
-        return np.asarray(pool[self.stages.roots].prod(axis=0))
+            pool[stage.messages] = np.einsum("km,km->m", stage.of(self.conditionals), stage.products(pool))
+        return float(pool[self.stages.roots].prod())
 
     def draw(self, count: int, random: np.random.Generator) -> Indices:
         """The number of each variable's value, as variables × outcomes."""

@@ -47,7 +47,7 @@ class Calibrated:
         live, _ = beliefs.stages.live(weights == 0, ~beliefs.live)
         if not live.any():
             return 0.0, None
-        mean = float(beliefs.mean_product(weights[:, None])[0])
+        mean = beliefs.mean_product(weights)
         return mean, Beliefs(beliefs.stages, beliefs.scores + np.log(np.where(weights > 0, weights, 1.0)), live)
 
     def by_cell(self, terms: Iterable[Term], combine: np.ufunc = np.add) -> Floats:

@@ -20,6 +20,18 @@ from maxent_cli.model.evaluation.points import Points
 # Stands for a long sum. No variable can have this name.
 _SUM = "`sum`"
 
+# A constant, and terms.
+_Sum = tuple[float, list[Term]]
+
+
+class _OfSum(Weighted):
+    def quantile(self, tree: Node, level: float) -> float:
+        """Its first and last values can happen, even if they are too rare for a float."""
+        if level not in (0, 1):
+            return super().quantile(tree, level)
+        can_happen = np.concatenate([[1.0], self.p[1:-1], [1.0]])[: len(self.p)]
+        return Weighted(self.scope, can_happen).quantile(tree, level)
+
 
 class TreeMeasure(Measure):
     def __init__(self, tabulator: Tabulator, calibrated: Calibrated, listed: Callable[[], Weighted] | None) -> None:
@@ -104,14 +116,17 @@ class TreeMeasure(Measure):
             yield from (guarded(one, part) for part in self._splitter.conjuncts(node.args[1]))
         elif node.kind in ("and", "not"):
             yield from (guarded(one, part) for part in self._splitter.conjuncts(node))
-        elif node.is_call("exp") and len(parts := self._splitter.factors(node)) > 1:
+        elif self._is_exponential(node) and len(parts := self._splitter.factors(node)) > 1:
             yield from (Node("power", node.span, (base, constant(power, node.span))) for power, base in parts)
         else:
             yield node
 
+    def _is_exponential(self, node: Node) -> bool:
+        return node.is_call("exp") or (node.kind == "power" and not self._splitter.variables(node.args[0]))
+
     def _of_product(self, factors: list[Node]) -> float | None:
         """Of small tables and either two sums at most, or any function of one long sum. Otherwise None."""
-        tables, sums, others = list[Term](), list[tuple[float, list[Term]]](), list[Node]()
+        tables, sums, others = list[Term](), list[_Sum](), list[Node]()
         for factor in factors:
             summands, scope = self._splitter.summands(factor, multiply_out=False), self._tabulator.scope_of(factor)
             if scope in self._calibrated.scopes or (len(summands) == 1 and self._is_small(scope)):
@@ -125,26 +140,35 @@ class TreeMeasure(Measure):
             return None
         if not others:
             weights = calibrated.by_cell(tables, np.multiply)
-            return _if_finite(float(calibrated.beliefs.mean_product(weights[:, None])[0]))
+            return _if_finite(calibrated.beliefs.mean_product(weights))
+        return self._tilted(tables, others, sums if len(sums) == len(others) else None, calibrated)
+
+    def _tilted(self, tables: list[Term], others: list[Node], sums: list[_Sum] | None, on: Calibrated) -> float | None:
+        """Tables that are never negative tilt the distribution. `sums` are the other factors, if all are sums."""
         signed = [table for table in tables if (table.table < 0).any()]
-        weights = calibrated.by_cell([table for table in tables if not (table.table < 0).any()], np.multiply)
-        if not np.isfinite(weights).all():
+        plain = [table for table in tables if not (table.table < 0).any()]
+        sums = sums if sums is not None and len(sums) + len(signed) <= 2 else None
+        if signed and sums is None:
+            if len(signed) > settings.MOST_SIGNED_FACTORS:
+                return None
+            halves = (signed[0]._replace(table=np.maximum(sign * signed[0].table, 0)) for sign in (1, -1))
+            above, below = (self._tilted([*plain, half, *signed[1:]], others, None, on) for half in halves)
+            return None if above is None or below is None else above - below
+        if not np.isfinite(weights := on.by_cell(plain, np.multiply)).all():
             return None
-        mass, beliefs = calibrated.given(weights) if len(tables) > len(signed) else (1.0, calibrated.beliefs)
+        mass, beliefs = on.given(weights) if plain else (1.0, on.beliefs)
         if beliefs is None:
             return 0.0
-        tilted = replace(
-            calibrated, beliefs=beliefs, possible=beliefs.stages.live(~calibrated.possible, ~beliefs.live)[1]
-        )
-        if len(sums) == len(others) and len(sums := sums + [(0.0, [table]) for table in signed]) <= 2:
-            return _if_finite(mass * _of_sums(sums, tilted))
+        tilted = replace(on, beliefs=beliefs, possible=beliefs.stages.live(~on.possible, ~beliefs.live)[1])
+        if sums is not None:
+            return _if_finite(mass * _of_sums(sums + [(0.0, [table]) for table in signed], tilted))
         whole = Node("product", others[0].span, tuple(others), operators=("*",) * (len(others) - 1))
-        found = None if signed else self._through_a_sum([whole], tilted)
+        found = self._through_a_sum([whole], tilted)
         return found and mass * found[0].mean(found[1][0])
 
     def _through_a_sum(self, trees: Sequence[Node], given: Calibrated) -> tuple[Weighted, list[Node]] | None:
         """If these trees depend on the outcome only through one sum of small terms: its law, and the trees on that."""
-        sums: list[tuple[float, list[Term]]] = []
+        sums: list[_Sum] = []
 
         def on_the_sum(tree: Node) -> Node:
             node = self._splitter.spelt_out(tree)
@@ -168,10 +192,10 @@ class TreeMeasure(Measure):
             return None
         if (law := law_of_sum(calibrated.beliefs, calibrated.possible, by_cell)) is None:
             return None
-        return Weighted(PointScope(self._tabulator.names, Points.grid({_SUM: law[0]})), law[1]), rewritten
+        return _OfSum(PointScope(self._tabulator.names, Points.grid({_SUM: law.values})), law.p), rewritten
 
 
-def _of_sums(sums: list[tuple[float, list[Term]]], calibrated: Calibrated) -> float:
+def _of_sums(sums: list[_Sum], calibrated: Calibrated) -> float:
     """The mean of one sum, or of the product of two."""
     beliefs: Beliefs = calibrated.beliefs
     scores = [calibrated.by_cell(terms) for _, terms in sums]

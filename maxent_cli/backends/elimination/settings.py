@@ -72,8 +72,10 @@ AGREEMENT: Final = 1e-9
 SMALL_TERM: Final = 4096
 # Past this many terms across cliques, one new tree that holds them all is cheaper than a pass for each.
 FEW_PASSES: Final = 12
-# The law of a long sum takes a pass for each of its values: the most values × work, and how many cells at a time.
-MOST_LAW_COST: Final = 1e9
+# A product with a function of a long sum takes two laws for each factor that changes sign.
+MOST_SIGNED_FACTORS: Final = 4
+# The law of a long sum: the products that it may take, which is a few seconds' worth, and the cells of one clique's.
+MOST_LAW_COST: Final = 4e9
+MOST_LAW_CELLS: Final = 2**25
+# How many cells to hold at a time, where a question can be answered in blocks.
 BLOCK_CELLS: Final = 2**22
-# A Fourier transform leaves rounding of about 1e-16 in every probability, so those below this count as 0.
-LAW_FLOOR: Final = 1e-14

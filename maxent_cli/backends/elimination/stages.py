@@ -48,9 +48,8 @@ class Stage:
         total: Floats = (self.takes @ pool[self.sources]).reshape(*self.shape, *pool.shape[1:])
         return total
 
-    def products(self, pool: NDArray[Any]) -> NDArray[Any]:
-        taken = pool[self.sources[self.takes.indices]]
-        return np.multiply.reduceat(taken, self.takes.indptr[:-1]).reshape(*self.shape, *pool.shape[1:])
+    def products(self, pool: Floats) -> Floats:
+        return np.multiply.reduceat(pool[self.sources[self.takes.indices]], self.takes.indptr[:-1]).reshape(self.shape)
 
     def hand_down(self, by_state: NDArray[Any], pool: Floats) -> None:
         """Sets each source to the sum over the states that take it."""
@@ -116,7 +115,7 @@ def _stage(batches: list[Batch], first_state: int) -> Stage:
             size = math.prod(batch.shape[axis] for axis in axes)
             sources.append((batch.inputs[:, at, None] + np.arange(size)).ravel())
             firsts = np.arange(used, used := used + cliques * size, size, dtype=np.int32)
-            np.add(_cell_of_state(batch.shape, axes).reshape(height, 1, -1), firsts[:, None], out=own[..., at])
+            np.add(cell_of_state(batch.shape, axes).reshape(height, 1, -1), firsts[:, None], out=own[..., at])
         entries.append(own.reshape(height, -1))
         counts.append(np.full(cliques * states // height, len(batch.axes), np.int32))
     per_state = np.tile(np.concatenate(counts), height)
@@ -130,7 +129,7 @@ def _stage(batches: list[Batch], first_state: int) -> Stage:
     return Stage(batches, np.concatenate(sources), takes, messages, states_at, (height, len(per_state) // height))
 
 
-def _cell_of_state(shape: tuple[int, ...], axes: tuple[int, ...]) -> NDArray[np.int32]:
+def cell_of_state(shape: tuple[int, ...], axes: tuple[int, ...]) -> NDArray[np.int32]:
     """For each state of a clique, the cell that it has in a table along these axes."""
     strides = {axis: math.prod(shape[later] for later in axes[at + 1 :]) for at, axis in enumerate(axes)}
     cells = np.zeros(1, np.int32)
