@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import entr, expit
 
 import maxent_cli
+from maxent_cli.backends.elimination.beliefs import Beliefs
 from tests.model.solving import constraints, errors, solved
 
 SPINS = "support:\n  s[1..60]: [-1, 1]\n"
@@ -83,6 +84,21 @@ def test_a_prior_and_fixed_multipliers_both_tilt():
     problem = SPINS + "prior: exp(0.2 * sum(s[i] * s[i + 1] for i in 1..59))\n"
     problem += constraints("lambda[s[i] * s[i + 1]] = 0.3 for i in 1..59")
     assert value_of(problem, "E[s[5] * s[6]]") == pytest.approx(math.tanh(0.5))
+
+
+def test_an_ordered_lattice_takes_few_passes(monkeypatch):
+    passes, sound = [], Beliefs.covariances
+    monkeypatch.setattr(Beliefs, "covariances", lambda *arguments: passes.append(1) or sound(*arguments))
+    solution = solved(
+        "support:\n  s[1..10, 1..10]: [-1, 1]\n"
+        + constraints(
+            "E[s[i, j] * s[i + 1, j]] = 0.9 for i in 1..9 for j in 1..10",
+            "E[s[i, j] * s[i, j + 1]] = 0.9 for i in 1..10 for j in 1..9",
+            "E[v] = 0.2 for v in s",
+        )
+    )
+    assert solution.status == "solved"
+    assert 0 < len(passes) < 500
 
 
 def test_a_network_meets_its_degrees():

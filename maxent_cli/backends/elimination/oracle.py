@@ -8,8 +8,9 @@ from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.newton.conjugate_gradients import Curvature
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
-from maxent_cli.solver.newton.oracle import Line, Oracle, Point
+from maxent_cli.solver.newton.oracle import Line, Oracle, Point, dual_value
 from maxent_cli.solver.targets import Targets
 
 
@@ -21,7 +22,7 @@ class TreeOracle(Oracle["TreePoint"]):
     def at(self, multipliers: Floats) -> "TreePoint":
         return TreePoint(self, multipliers, self.program.beliefs(multipliers))
 
-    def hessian(self, beliefs: Beliefs, targets: Targets) -> Hessian:
+    def hessian(self, beliefs: Beliefs, targets: Targets, curvature: Curvature | None = None) -> Hessian:
         columns, (most_columns, most_cost) = self.program.columns, self._gram_limits
         squares, is_small = (
             columns.squares(beliefs.marginals),
@@ -31,7 +32,10 @@ class TreeOracle(Oracle["TreePoint"]):
             columns.count > settings.FEW_COLUMNS or self.pass_cost > settings.LAST_RESORT_GRAM_LIMITS[1]
         ):
             return ProductHessian(
-                lambda vector: columns.rough_means(beliefs.covariances(columns.scores(vector))), squares, targets
+                lambda vector: columns.rough_means(beliefs.covariances(columns.scores(vector))),
+                squares,
+                targets,
+                curvature,
             )
         blocks = beliefs.roots(columns.matrix.toarray(order="C"))
         if beliefs.stages.state_count * columns.count**2 <= settings.MOST_ROOT_COST:
@@ -49,7 +53,11 @@ class TreePoint(Point):
         return self.columns.means(self.beliefs.marginals)
 
     def hessian(self, targets: Targets) -> Hessian:
-        return self.oracle.hessian(self.beliefs, targets)
+        """In an ordered phase the other phase has next to no curvature, and an exact step towards it is wasted."""
+        curvature, program = Curvature(), self.oracle.program
+        if targets.hard.all():
+            curvature.most_gain = max(dual_value(self, targets) - program.least_dual, settings.LEAST_GAIN)
+        return self.oracle.hessian(self.beliefs, targets, curvature)
 
     def deviations(self, centres: Floats) -> Floats:
         return np.maximum(self.columns.deviations(self.beliefs.marginals), np.abs(self.means - centres))

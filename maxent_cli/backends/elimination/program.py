@@ -42,6 +42,11 @@ class Program:
         """With 0 for −∞, of which `live` takes care."""
         return np.where(self.graph.log_prior > -np.inf, self.graph.log_prior, 0.0)
 
+    @cached_property
+    def least_dual(self) -> float:
+        """If the targets can be met, the dual is at least an entropy plus a mean of the prior's and tilt's scores."""
+        return -self.stages.highest(-self.log_prior - self.graph.tilt, self.live)[0]
+
     def beliefs(self, multipliers: Floats) -> Beliefs:
         return Beliefs(self.stages, self.log_prior + self.graph.tilt + self.columns.scores(multipliers), self.live)
 

@@ -34,6 +34,8 @@ FLAT: Final = 1e-6
 
 # No value's weight may rise above that of all its alternatives by more than this in one step, on the log scale.
 LONGEST_RISE: Final = 3.0
+# Conjugate gradients may always promise this fall in the dual, in nats. It leaves Newton's last steps exact.
+LEAST_GAIN: Final = 10.0
 
 # Certificates, relative to the size of the terms in a score
 

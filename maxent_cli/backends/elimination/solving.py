@@ -91,6 +91,7 @@ def _dependent(model: Model, run: TreeRun, optimum: Optimum) -> Mask:
     for margin, columns in model.constraints.margins():
         found[columns] = bearing[columns] & (margin.is_complete and (bearing | optimum.infinite)[columns].all())
     if (bearing & ~found).any() and program.stages.tree.work <= settings.MOST_WORK_FOR_DEPENDENCE:
+        hessian = point.oracle.hessian(point.beliefs, targets)  # the run's own would cut a long solution short
         probe = np.random.default_rng(0).standard_normal(len(bearing)) / hessian.scale * bearing
         flat = probe - hessian.solve(bearing, hessian.times(probe), settings.FLAT**1.5)
         if flat @ hessian.times(flat) <= settings.FLAT**2 * np.square(flat * hessian.scale).sum():

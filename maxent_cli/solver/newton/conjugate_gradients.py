@@ -11,9 +11,17 @@ Operator = Callable[[Floats], Floats]
 
 
 def conjugate_gradients(
-    times: Operator, right: Floats, diagonal: Floats, accuracy: float, precondition: Operator | None = None
+    times: Operator,
+    right: Floats,
+    diagonal: Floats,
+    accuracy: float,
+    precondition: Operator | None = None,
+    most_gain: float = np.inf,
 ) -> Floats:
-    """x with times(x) = right, to this relative residual. The default preconditioner is the diagonal."""
+    """x with times(x) = right, to this relative residual. The default preconditioner is the diagonal.
+
+    It stops short of a solution at which the quadratic model would have fallen by more than `most_gain`.
+    """
     precondition = precondition or (lambda residual: residual / diagonal)
     solution, residual = np.zeros_like(right), right.copy()
     direction = precondition(residual)
@@ -25,6 +33,8 @@ def conjugate_gradients(
         curvature = direction @ response
         if not curvature > settings.CG_FLAT * (direction**2 @ diagonal):
             return solution if solution.any() else direction
+        if (most_gain := most_gain - float(energy**2 / curvature) / 2) < 0 and solution.any():
+            break
         solution += energy / curvature * direction
         residual -= energy / curvature * response
         scaled = precondition(residual)
@@ -40,6 +50,9 @@ class Curvature:
     The system is (covariance + diag(ridge)) x = right on the free columns, and `diagonal` is about that matrix's.
     """
 
+    # A Newton step that promises to lower the dual by more than this is far outside the reach of its quadratic model.
+    most_gain = np.inf
+
     def root(self) -> Floats | None:
         """R with covariance RᵀR, if there is a cheap way to it."""
         return None
@@ -52,5 +65,10 @@ class Curvature:
     ) -> Floats:
         precondition = self.preconditioner(free, diagonal, ridge)
         return conjugate_gradients(
-            lambda vector: (times(vector) + ridge * vector) * free, right * free, diagonal, accuracy, precondition
+            lambda vector: (times(vector) + ridge * vector) * free,
+            right * free,
+            diagonal,
+            accuracy,
+            precondition,
+            self.most_gain,
         )
