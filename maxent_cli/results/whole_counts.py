@@ -71,7 +71,9 @@ class WholeCounts:
         if total > _LARGEST_TOTAL:
             raise invalid("limit", "`integer` needs a total of at most 2^52", self._position)
         is_outcome = ~np.isnan(listing.weight)
-        random = np.random.default_rng([self._seed, zlib.crc32(str(solution.each).encode())])
+        # A solution from a batch knows its zone, and one that was solved alone has its own model.
+        zone = solution.zone or self._model.binding.zone
+        random = np.random.default_rng([self._seed, zlib.crc32(str(zone and zone.id).encode())])
         counts = self._rounding.counts(listing.weight[is_outcome], math.floor(total + 0.5), random)
 
         @cache
