@@ -115,6 +115,14 @@ BATCH_PATH_RATIO: Final = 3.0
 BATCH_PATH_TOLERANCE: Final = 1.0
 # Residuals are aimed at this share of the tolerance, since the batch's verifier works with a cautious bound too.
 BATCH_TOLERANCE_SHARE: Final = 0.25
+# Under caps the weights' sum is a target too, and is met this much more closely than a feature of variance 1.
+BATCH_SUM_SHARE: Final = 1e-2
+# An outcome at a cap has no curvature. This share of it keeps a step in proportion when a whole cell is capped.
+BATCH_CAPPED_CURVATURE: Final = 1e-6
+# A ratio within this share of a cap may be on it, but for the solver's tolerance.
+BATCH_NEAR_A_CAP: Final = 1e-7
+# The capped outcomes' weight squared, over the free ones'. Beyond this, only the ridge stands in for the free ones.
+BATCH_LARGEST_LEVERAGE: Final = 1e3
 # A batch keeps its features as one dense matrix, and each problem's Hessian too. Larger ones are solved one at a time.
 BATCH_MOST_COLUMNS: Final = 400
 BATCH_MOST_FEATURE_VALUES: Final = 2**24
