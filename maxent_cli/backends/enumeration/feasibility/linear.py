@@ -17,7 +17,7 @@ from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 
 _SLACK, _RAY = 0, 1
 _EXTRA_COLUMNS = 2
@@ -118,7 +118,8 @@ class LinearProgram:
             return np.zeros(len(rounding))
         enforced = np.bincount(self._constraint, minlength=program.features.count) > 0
         is_dependent = hessian_of(program, program.region.inner_point()).dependent(enforced)
-        return np.where(is_dependent[self._constraint], rounding, 0.0)
+        # One last digit is enough, and all room widens the bounds.
+        return np.where(is_dependent[self._constraint], rounding * (EPSILON / ROUNDING), 0.0)
 
     def _first_outcomes(self, distance: Floats | None) -> Indices:
         """`distance` says how far each outcome is from changing sides, where limits make many count."""
