@@ -102,7 +102,7 @@ class Answer(ABC):
         """From the normalised prior, if that exists."""
 
     @abstractmethod
-    def draw(self, count: int, random: np.random.Generator) -> Distribution: ...
+    def draw(self, count: int, random: "np.random.Generator") -> Distribution: ...
 
     @abstractmethod
     def log_p_of_data(self) -> Floats:
@@ -175,7 +175,7 @@ class Answer(ABC):
         """How many outcomes to draw at a time."""
         return SAMPLE_BATCH
 
-    def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
+    def samples(self, count: int, random: "np.random.Generator") -> Iterator[Distribution]:
         for start in range(0, max(count, 1), self.sample_batch):
             with np.errstate(all="ignore"):
                 batch = self.draw(min(self.sample_batch, count - start), random)

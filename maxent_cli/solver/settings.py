@@ -317,6 +317,10 @@ LEAST_EIGENVALUE: Final = 1e-11
 # kept.
 SWAMPED_VARIANCE: Final = 1e-10
 LEAST_EIGENVALUE_BESIDE_NOISE: Final = 1e-13
+# From this many columns, it pays to show by a Cholesky factor that no eigenvalue is small, and skip finding them.
+WORTH_FACTORING: Final = 100
+# Eigenvectors cost about as much as this many solves by elimination, and then serve any number.
+SOLVES_BY_ELIMINATION: Final = 4
 # An entry below this share of a step's largest is the eigenvectors' rounding.
 STEP_NOISE: Final = 1e-14
 # A column with more than this share of its square in the null space is dependent.

@@ -130,10 +130,10 @@ class FiniteAnswer(WeightedAnswer):
     def _cumulative(self) -> Floats:
         return np.cumsum(self.fit.p)
 
-    def _drawn(self, count: int, random: np.random.Generator) -> Indices:
+    def _drawn(self, count: int, random: "np.random.Generator") -> Indices:
         return np.asarray(np.searchsorted(self._cumulative, random.random(count) * self._cumulative[-1], side="right"))
 
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+    def draw(self, count: int, random: "np.random.Generator") -> Distribution:
         points = self.layout.space.points.take(self._drawn(count, random))
         return Distribution(count, self._variables, point_reader(points))
 
@@ -185,7 +185,7 @@ class RowsAnswer(FiniteAnswer):
         }
         return Distribution(table.size, table.names, table.shown, table=table, **in_rows)
 
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+    def draw(self, count: int, random: "np.random.Generator") -> Distribution:
         table, kept, drawn = self._table, self.layout.space.rows, self._drawn(count, random)
         rows, read = drawn if kept is None else kept[drawn], table.shown
         return Distribution(

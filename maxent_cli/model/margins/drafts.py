@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from maxent_cli.model.evaluation.levels import Levels, joined, occurring, totals
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.loops import require_few_enough
 from maxent_cli.model.margins.cells import Cells, Words, cells_numbered, context_keys_among, key_for, occurrences
-from maxent_cli.model.margins.target_specs import Opener, Targets
 from maxent_cli.model.margins.targets import OBSERVED, Typed, all_observed, in_every_group, require_each_cell_once
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.building import name_node
@@ -22,6 +22,9 @@ from maxent_cli.model.support.space import Space
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+if TYPE_CHECKING:
+    from maxent_cli.model.margins.target_specs import Opener
 
 # Given the keys and how many of them are `by` variables: for all the keys, or for the margin's own.
 TargetReader = Callable[[tuple[Levels, ...], int], Typed]
@@ -79,9 +82,11 @@ class Drafter:
     names: Names
     support: Support
     data: Data | None
-    open_table: Opener
+    open_table: "Opener"
 
     def drafts(self, written: schema.Margin | schema.Margins) -> Iterator[Draft]:
+        from maxent_cli.model.margins.target_specs import Targets
+
         targets = Targets(self.names, self.support, self.open_table)
         if isinstance(written, schema.Margins):
             for variable, read in targets.listed_in(written.margins):

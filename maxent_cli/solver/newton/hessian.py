@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -93,8 +94,7 @@ class _Explicit(Hessian):
             if self._is_a_slope(free, flat, descent):
                 true_sizes = np.where(self.scale == 1, 1.0, np.maximum(self._sizes / self.scale, EPSILON))[free]
                 step += flat * max(settings.FLAT_STEP * self._unit / float(np.linalg.norm(flat * true_sizes)), 1)
-        # The eigenvectors leak rounding into every column, which the scale of a very rare one would blow up.
-        solution[free] = step * (np.abs(step) > settings.STEP_NOISE * np.abs(step).max())
+        solution[free] = _without_noise(step)
         return solution / self.scale
 
     def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:
@@ -134,6 +134,11 @@ class _Explicit(Hessian):
         return left
 
 
+def _without_noise(step: Floats) -> Floats:
+    """A solve leaks rounding into every column, which the scale of a very rare one would blow up."""
+    return np.asarray(step * (np.abs(step) > settings.STEP_NOISE * np.abs(step).max()))
+
+
 def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Of rootᵀ root + diag(noise²)."""
     if noise.any():
@@ -167,6 +172,35 @@ class GramHessian(_Explicit):
     ) -> None:
         super().__init__(squares, targets, mass, settings.DECOMPOSITION_WORK * len(squares) ** 3, deviations)
         self._scaled = covariance / np.outer(self.scale, self.scale)
+        self._definite: tuple[Mask, Floats | None] | None = None
+        self._solves = 0
+
+    def _if_definite(self, free: Mask) -> Floats | None:
+        """The scaled Hessian on these columns, if it is large and a Cholesky factor shows it has no flat direction."""
+        if np.count_nonzero(free) < settings.WORTH_FACTORING or self._is_swamped(self._noise[free]):
+            return None
+        if self._definite is None or not np.array_equal(self._definite[0], free):
+            matrix = self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2)
+            least = max(settings.LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self._unit).sum()))
+            self._definite, self._solves = (free.copy(), None), 0
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(matrix - least * np.eye(len(matrix)))
+                self._definite = free.copy(), matrix
+        return self._definite[1]
+
+    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+        if (matrix := self._if_definite(free)) is None or self._solves >= settings.SOLVES_BY_ELIMINATION:
+            return super().solve(free, right, accuracy)
+        self._solves += 1
+        solution = np.zeros(len(right))
+        solution[free] = _without_noise(np.asarray(np.linalg.solve(matrix, (right / self.scale)[free])))
+        return solution / self.scale
+
+    def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        return super().flat_part(free, vector) if self._if_definite(free) is None else np.zeros(len(vector))
+
+    def dependent(self, among: Mask) -> Mask:
+        return super().dependent(among) if self._if_definite(among) is None else np.zeros(len(among), bool)
 
     def times(self, vector: Floats) -> Floats:
         return self._scaled @ (vector * self.scale) * self.scale
@@ -203,7 +237,7 @@ class GramHessian(_Explicit):
             self._scaled += np.outer(response, response / (step @ response)) - np.outer(
                 expected, expected / (step @ expected)
             )
-            self._last = None
+            self._last = self._definite = None
 
 
 class ProductHessian(Hessian):
