@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.gibbs import Gibbs
+from maxent_cli.backends.sampling.gibbs import Chains, Gibbs
 from maxent_cli.backends.sampling.program import batch_errors
 from maxent_cli.solver.arrays import Floats, Mask
 
@@ -19,25 +19,36 @@ def log_z_by_batch(
     log_p: Floats,
     random: np.random.Generator,
     progress: Callable[[str], None],
+    *,
+    are_marginals: bool = False,
 ) -> Floats | None:
-    """Their mean is the estimate. `log_p` is the independent start. None if the weights stay too uneven to trust."""
+    """Their mean is the estimate. None if the weights stay too uneven to trust.
+
+    `log_p` is the independent start. If those `are_marginals` of the model, the chains must end with them too.
+    """
     steps = settings.FIRST_ANNEALING_STEPS
     while True:
         progress(f"estimating log Z in {steps:,} steps")
-        logs = _log_weights(gibbs, scores, allowed, log_p, steps, random)
+        logs, chains = _annealed(gibbs, scores, allowed, log_p, steps, random)
         log_z = float(logsumexp(logs)) - math.log(len(logs))
         weights = np.exp(logs - log_z)
         by_batch = log_z + weights.reshape(settings.BATCHES, -1).mean(axis=1) - 1
-        is_even = 1 / np.square(weights).mean() >= settings.LEAST_EFFECTIVE_SHARE
+        effective, p = len(logs) / np.square(weights).mean(), np.exp(log_p)
+        gaps = gibbs.weighted_counts(chains, weights / len(logs))[: len(p)] - p
+        errors = np.sqrt(p * (1 - p) / effective) + 1 / effective
+        is_sound = effective >= settings.LEAST_EFFECTIVE_SHARE * len(logs) and not (
+            are_marginals and (np.abs(gaps) > settings.MOST_ANNEALING_MISS * errors).any()
+        )
         steps *= 4
         is_last = steps > settings.MOST_ANNEALING_STEPS or steps * len(logs) * gibbs.work > settings.BUDGET / 2
-        if is_last or (is_even and batch_errors(by_batch) <= settings.LOG_Z_ERROR):
-            return by_batch if is_even else None
+        if is_last or (is_sound and batch_errors(by_batch) <= settings.LOG_Z_ERROR):
+            return by_batch if is_sound else None
 
 
-def _log_weights(
+def _annealed(
     gibbs: Gibbs, scores: Floats, allowed: Mask, log_p: Floats, steps: int, random: np.random.Generator
-) -> Floats:
+) -> tuple[Floats, Chains]:
+    """Each chain's log-weight, and where it ended."""
     chains = gibbs.chains(gibbs.independent(log_p, settings.ANNEALING_CHAINS, random))
     start, starts = np.pad(log_p, (0, len(scores) - len(log_p))), gibbs.scopes.starts
     never = start == -np.inf
@@ -55,4 +66,4 @@ def _log_weights(
         before, here = here, at(step / steps)
         logs += gibbs.totals(here - before, chains)
         gibbs.sweeper(here, random)(chains)
-    return logs
+    return logs, chains

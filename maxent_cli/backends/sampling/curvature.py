@@ -90,7 +90,8 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_ar
 
     # Centring would fill in a long domain's rows, and the ridge and the sample make up for going without.
     sizes = np.array(scopes.sizes)
-    is_short = np.repeat(sizes, sizes) <= math.sqrt(settings.MOST_BLOCK_ENTRIES / len(sizes))
+    longest = math.sqrt(settings.MOST_BLOCK_ENTRIES / len(sizes))
+    is_short = np.repeat(sizes <= longest, sizes)
     own = sparse.csr_array((is_short * 1.0, (levels, np.repeat(np.arange(len(sizes)), sizes))))
     own.eliminate_zeros()
     centring = sparse.diags_array(np.sqrt(p)) @ (sparse.eye_array(len(p)) - own @ (own.T * p))

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
 from maxent_cli.backends.factors.scopes import Scope, Scopes
 from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.sampling.jumps import Mixture
 from maxent_cli.backends.sampling.pairs import Pairs
 from maxent_cli.backends.sampling.tables import Singles, Tables, Values
 from maxent_cli.solver.arrays import Floats, Indices
@@ -120,7 +122,10 @@ class Gibbs:
         singles = scores.astype(np.float32)
         couplings = self._pairs.couplings(scores) if self._pairs else None
 
+        jump = self._jumper(scores, random)
+
         def sweep(chains: Chains) -> None:
+            jump(chains)
             for block, tables in self._joint.items():
                 drawn = _drawn(tables.conditional(singles, chains.values), random)
                 chains.values[list(block)] = tables.combinations[:, drawn]
@@ -131,6 +136,27 @@ class Gibbs:
                 chains.values[variable] = _drawn(tables.conditional(singles, chains.values), random)
 
         return sweep
+
+    def _jumper(self, scores: Floats, random: np.random.Generator) -> Callable[[Chains], None]:
+        """A function that now and then offers each chain a whole new outcome."""
+        pairs, turns, is_useful = self._pairs, cycle(range(settings.JUMP_EVERY)), True
+        if pairs is None or max(self.scopes.sizes) != 2:
+            return lambda _: None
+        mixture = Mixture(pairs.form(scores))
+
+        def jump(chains: Chains) -> None:
+            nonlocal is_useful
+            if next(turns) or not is_useful:
+                return
+            offered = Chains(pairs.decoded(indicators := mixture.draw(len(chains), random)), indicators)
+            new, old = (self.totals(scores, each) - mixture.log_p(each.indicators) for each in (offered, chains))
+            taken = old - new < random.standard_exponential(len(chains))
+            # In arithmetic, since a masked copy is several times slower.
+            chains.values[:] ^= (chains.values ^ offered.values) * taken
+            chains.indicators[:] = pairs.encoded(chains.values)
+            is_useful = taken.sum() >= int(settings.LEAST_JUMPING * len(chains))
+
+        return jump
 
     def _sweep_with_pairs(
         self, chains: Chains, scores: Singles, outer: Singles, inner: list[Singles], random: np.random.Generator

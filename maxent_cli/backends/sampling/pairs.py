@@ -46,6 +46,12 @@ class Pairs:
         indicator = sparse.csr_array(linear.T)
         return sparse.csr_array(sparse.kron(indicator, indicator, "csr") @ picks)
 
+    def decoded(self, indicators: Singles) -> Values:
+        """Where no variable has more than two values."""
+        values = np.zeros((len(self._firsts) - 1, indicators.shape[1]), np.uint8)
+        values[self._variable_of] = indicators[1:]
+        return values
+
     def rows(self, variables: range) -> slice:
         return slice(self._firsts[variables.start], self._firsts[variables.stop])
 
@@ -54,12 +60,12 @@ class Pairs:
         indicators[1:] = values[self._variable_of] == self._value_of.astype(values.dtype)[:, None]
         return indicators
 
-    def _form(self, scores: Floats) -> NDArray[np.float64]:
+    def form(self, scores: Floats) -> NDArray[np.float64]:
         return np.asarray(self._form_of_cells @ scores).reshape(self.size, self.size)
 
     def couplings(self, scores: Floats) -> tuple[Singles, list[Singles]]:
         """Row r times x is the gain from turning indicator r on. What lies within a panel is given apart."""
-        form = self._form(scores)
+        form = self.form(scores)
         outer, inner = (form + form.T).astype(np.float32), []
         for rows in map(self.rows, self.panels):
             inner.append(outer[rows, rows].copy())
@@ -67,7 +73,7 @@ class Pairs:
         return outer, inner
 
     def totals(self, scores: Floats, indicators: Singles) -> Floats:
-        terms = self._form(scores).astype(np.float32) @ indicators
+        terms = self.form(scores).astype(np.float32) @ indicators
         return np.asarray(np.einsum("rc,rc->c", terms, indicators), np.float64)
 
     def grams(self, indicators: Singles) -> Singles:

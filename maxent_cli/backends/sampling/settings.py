@@ -25,6 +25,12 @@ MOST_JOINT_VALUES = 256
 MOST_INDICATORS = 1400
 # Fields are one matrix product for this many indicators, and are then corrected one variable at a time.
 PANEL = 16
+# Binary variables are also offered a jump, all at once, every so many sweeps, while this share of the chains takes it.
+JUMP_EVERY, LEAST_JUMPING = 2, 0.01
+# Jumps come from mean-field iterations from so many starts, as they stand after a few passes and after many more.
+MEAN_FIELD_STARTS, MEAN_FIELD_PASSES = 12, (2, 20)
+# Whole steps would oscillate under negative couplings.
+MEAN_FIELD_STEP = 0.7
 # How many numbers a temporary array may hold.
 BLOCK = 2**21
 
@@ -130,5 +136,7 @@ OUTCOMES_A_CELL = 8
 # Annealing starts with this many steps and chains, and takes four times the steps until log Z is good to the error.
 FIRST_ANNEALING_STEPS, MOST_ANNEALING_STEPS, ANNEALING_CHAINS = 128, 8192, 1024
 LOG_Z_ERROR = 0.02
+# The annealed chains must have the audit's marginals, to this many standard errors, or they have missed a mode.
+MOST_ANNEALING_MISS = 6
 # Below this effective share of the chains, the weights' scatter no longer shows their error.
 LEAST_EFFECTIVE_SHARE = 0.2

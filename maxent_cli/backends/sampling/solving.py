@@ -77,7 +77,7 @@ def _answer(
         program.smoothed_log_p(passed.run),
         partial(log_z_by_batch, random=random, progress=request.progress),
     )
-    log_zs = anneal(program.gibbs, program.scores(multipliers), program.allowed.cells, log_p)
+    log_zs = anneal(program.gibbs, program.scores(multipliers), program.allowed.cells, log_p, are_marginals=True)
     if log_zs is None:
         hint = "the model is near a phase transition, or has a mode that is hard to reach"
         return _failure(steps, "log Z could not be estimated: the annealed chains do not agree", None, hint)
