@@ -99,29 +99,32 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_ar
 
 
 def newton_direction(
-    program: Program, independent: Independent, sample: Chains, multipliers: Floats, gaps: Floats, movable: Mask
-) -> Floats:
-    """An interval's multiplier that would change sign is taken to 0, and the others are solved for again."""
+    program: Program, independent: Independent, sample: Chains, multipliers: Floats, gaps: Floats, movable: Mask, damping: float
+) -> tuple[Floats, Floats]:
+    """With the gaps' rate of change along it.
+
+    An interval's multiplier that would change sign is taken to 0, and the others are solved for again.
+    """
     columns, gibbs, targets = program.columns, program.gibbs, program.targets
     free = movable & (~targets.is_interval | (multipliers != 0) | (gaps != 0))
-    damping = settings.LEAST_DAMPING + settings.DAMPING * min(free.sum() / len(sample), 1.0)
+    damping = max(damping, settings.SAMPLE_DAMPING * min(free.sum() / len(sample), 1.0))
 
     def times(vector: Floats) -> Floats:
         totals = gibbs.totals(columns.scores(vector), sample)
         covariances = columns.rough_means(gibbs.weighted_counts(sample, (totals - totals.mean()) / len(sample)))
-        return (covariances + damping * independent.times(vector)) / (1 + damping) + targets.variance * vector
+        return covariances + damping * independent.times(vector) + targets.variance * vector
 
     signs, direction = np.where(multipliers != 0, np.sign(multipliers), -np.sign(gaps)), np.zeros(len(gaps))
     for _ in range(settings.ACTIVE_SET_PASSES):
         if not free.any():
             break
         direction[free] = 0
-        solve, wanted = independent.solver(free, targets.variance), -gaps - (times(direction) if direction.any() else 0)
+        solve, wanted = independent.solver(free, targets.variance / (1 + damping)), -gaps - (times(direction) if direction.any() else 0)
         direction += _solved(times, solve, (wanted - independent.flat_part(solve, wanted)) * free)
         if not (crossing := free & targets.is_interval & ((multipliers + direction) * signs < 0)).any():
             break
         direction[crossing], free = -multipliers[crossing], free & ~crossing
-    return direction
+    return direction, times(direction) - damping * independent.times(direction)
 
 
 def _solved(times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], wanted: Floats) -> Floats:

@@ -31,7 +31,9 @@ class _Round:
     # Columns × batches.
     means: Floats
     gaps: Floats
-    # Both in standard errors of the data, as a root mean square.
+    # The data's standard errors.
+    errors: Floats
+    # Both in those, as a root mean square.
     miss: float
     noise: float
 
@@ -49,7 +51,7 @@ class Fitting:
         # The last step's share of Newton's, and the last round's noise.
         self.step: float | None = None
         self.noise, self._length, self._spent = math.inf, 0.0, 0.0
-        self._is_cold = start is None
+        self._is_cold, self._damping, self._forecast = start is None, settings.LEAST_DAMPING, math.inf
 
     @property
     def has_budget(self) -> bool:
@@ -67,7 +69,7 @@ class Fitting:
             joint = columns.column_of_piece[columns.table_of_piece >= len(program.scopes.sizes)]
             alone = program.varies & (np.bincount(joint, minlength=columns.count) == 0)
             self._settle(alone, max(math.sqrt(len(program.scopes.sizes)) / 2, settings.RADIUS))
-            self._is_cold = False
+            self._is_cold, self._damping = False, settings.LEAST_DAMPING
         before = math.inf
         while True:
             last, has_settled = self._settle(program.varies, settings.RADIUS)
@@ -76,19 +78,20 @@ class Fitting:
                 not has_settled or last.noise > settings.LEAST_GAIN * before
             )
             if (is_enough and has_settled) or is_futile or self.sweeps >= settings.MOST_SWEEPS or not self.has_budget:
+                self._step_from(last, program.varies, settings.RADIUS, settings.LAST_DAMPING)
                 return last.run
+            self._step_from(last, program.varies, settings.RADIUS)
             self.sweeps, before = 2 * self.sweeps, last.noise
 
     def _settle(self, movable: Mask, radius: float) -> tuple[_Round, bool]:
         """Rounds of one length, until noise is all that is left of the miss."""
         reach, here = radius, self._round(movable)
         for _ in range(max(settings.MOST_ROUNDS * settings.FIRST_SWEEPS // self.sweeps, settings.FEWEST_ROUNDS)):
-            self.path.append(Visit(here.multipliers, here.means.mean(axis=1), self.step))
-            self.multipliers = self._stepped(here, movable, reach)
             if here.miss**2 <= settings.SETTLED * here.noise**2:
                 return here, True
             if not self.has_budget:
                 break
+            self._step_from(here, movable, reach)
             there = self._round(movable)
             if self._has_overshot(here, there):
                 # The chains go back too: once in another phase, they would be slow to return.
@@ -113,15 +116,20 @@ class Fitting:
         # A feature that the round never saw has no scatter, but is in doubt all the same.
         scatter = np.maximum(batch_errors(means), program.finest_steps / run.outcomes) * movable
         miss, noise = (program.root_mean_square(own / errors, multipliers, gaps) for own in (gaps, scatter))
-        self.noise = noise
+        if miss > settings.SURPRISE * self._forecast:
+            self._damping = min(max(self._damping, settings.SAMPLE_DAMPING) * settings.DAMPING_RISE, settings.MOST_DAMPING)
+        else:
+            self._damping = max(self._damping / settings.DAMPING_FALL, settings.LEAST_DAMPING)
+        self.noise, self._forecast = noise, math.inf
         self._progress(f"fitting, step {len(self.path) + 1}: off by {miss:.1f} standard errors")
-        return _Round(multipliers, run, means, gaps, miss, noise)
+        return _Round(multipliers, run, means, gaps, errors, miss, noise)
 
-    def _stepped(self, here: _Round, movable: Mask, reach: float) -> Floats:
+    def _step_from(self, here: _Round, movable: Mask, reach: float, caution: float = 1.0) -> None:
+        self.path.append(Visit(here.multipliers, here.means.mean(axis=1), self.step))
         program, gibbs, kept = self._program, self._program.gibbs, here.run.kept
         independent = Independent(program, program.smoothed_log_p(here.run))
         sample = gibbs.chains(kept[:, :: kept.shape[1] // settings.HESSIAN_SWEEPS])
-        direction = newton_direction(program, independent, sample, here.multipliers, here.gaps, movable)
+        direction, rates = newton_direction(program, independent, sample, here.multipliers, here.gaps, movable, caution * self._damping)
         scores = program.columns.scores(direction)
         totals = gibbs.totals(scores, gibbs.chains(kept))
         totals -= totals.mean()
@@ -136,9 +144,11 @@ class Fitting:
                 break
             step /= 2
         self.step, self._length = step, step * spread
+        left = program.root_mean_square((here.gaps + step * rates) * movable / here.errors, here.multipliers, here.gaps)
+        self._forecast = math.hypot(left, here.noise, here.noise)
         # A multiplier that is on its way to 0 goes all the way, or it would never be slack.
         leaving = program.targets.is_interval & (direction == -here.multipliers) & (step == settings.STEP)
-        return np.where(leaving, 0.0, here.multipliers + step * direction)
+        self.multipliers = np.where(leaving, 0.0, here.multipliers + step * direction)
 
     def _has_overshot(self, here: _Round, there: _Round) -> bool:
         move = there.multipliers - here.multipliers

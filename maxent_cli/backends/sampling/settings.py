@@ -65,7 +65,7 @@ FIT_NOISE = 0.55
 # The share of a round that lets the chains catch up with the last step, and is not counted.
 CATCHING_UP, MOST_CATCHING_UP = 0.25, 32
 # Of the Newton step. A whole one would keep only the last round's noise, and overshoot where the Hessian is too low.
-STEP = 0.7
+STEP = 0.8
 # A step moves the log-probability of a typical outcome by about this at most, so that the sample still speaks for it.
 RADIUS = 1.0
 # Nor does it move any one cell's score by more than this: a cell that was never seen has no curvature.
@@ -78,8 +78,15 @@ GROWTH = 1.3
 MOST_HALVINGS = 10
 # Sweeps of a round that are kept for the line search, and how many of those give the Hessian.
 KEPT_SWEEPS, HESSIAN_SWEEPS = 8, 2
-# The independent model's Hessian is added in this share, and more as the columns near the sample's size in number.
-LEAST_DAMPING, DAMPING = 0.01, 0.4
+# The independent model's Hessian is added so many times over. That slows the weak directions, which are mostly noise,
+# and not the strong ones. Noise in a step raises a rare mode's weight, whatever its sign.
+LEAST_DAMPING, MOST_DAMPING = 0.01, 100.0
+# The least is this once the columns are as many as the sample's outcomes.
+SAMPLE_DAMPING = 0.5
+# It rises by the first factor after a miss this many times its forecast, and otherwise falls by the second.
+SURPRISE, DAMPING_RISE, DAMPING_FALL = 1.5, 2.5, 1.2
+# No round checks the last step before the audit, so it is damped this many times more.
+LAST_DAMPING = 10.0
 # A noisy gradient does not repay an exact solve.
 MOST_CG_STEPS, CG_TOLERANCE = 10, 0.1
 # Times that a step is solved again, with the multipliers that would have changed sign held at 0.
