@@ -1,4 +1,4 @@
-"""Newton's direction from a sample: conjugate gradients on its covariance, damped by the independent model's.
+"""The features' covariance under independent variables, which damps and preconditions Newton's steps.
 
 A sample has fewer outcomes than a large model has columns, so its covariance is right only in the strongest directions.
 Under independence it is known exactly, and splits into main effects and each table's interaction (Hoeffding 1948).
@@ -13,7 +13,6 @@ from scipy.sparse.linalg import splu
 
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.gibbs import Chains
 from maxent_cli.backends.sampling.program import Program
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
@@ -96,47 +95,3 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_ar
     own.eliminate_zeros()
     centring = sparse.diags_array(np.sqrt(p)) @ (sparse.eye_array(len(p)) - own @ (own.T * p))
     return centring @ matrix(means, len(p)), matrix(interactions, scopes.cell_count)
-
-
-def newton_direction(
-    program: Program, independent: Independent, sample: Chains, multipliers: Floats, gaps: Floats, movable: Mask, damping: float
-) -> tuple[Floats, Floats]:
-    """With the gaps' rate of change along it.
-
-    An interval's multiplier that would change sign is taken to 0, and the others are solved for again.
-    """
-    columns, gibbs, targets = program.columns, program.gibbs, program.targets
-    free = movable & (~targets.is_interval | (multipliers != 0) | (gaps != 0))
-    damping = max(damping, settings.SAMPLE_DAMPING * min(free.sum() / len(sample), 1.0))
-
-    def times(vector: Floats) -> Floats:
-        totals = gibbs.totals(columns.scores(vector), sample)
-        covariances = columns.rough_means(gibbs.weighted_counts(sample, (totals - totals.mean()) / len(sample)))
-        return covariances + damping * independent.times(vector) + targets.variance * vector
-
-    signs, direction = np.where(multipliers != 0, np.sign(multipliers), -np.sign(gaps)), np.zeros(len(gaps))
-    for _ in range(settings.ACTIVE_SET_PASSES):
-        if not free.any():
-            break
-        direction[free] = 0
-        solve, wanted = independent.solver(free, targets.variance / (1 + damping)), -gaps - (times(direction) if direction.any() else 0)
-        direction += _solved(times, solve, (wanted - independent.flat_part(solve, wanted)) * free)
-        if not (crossing := free & targets.is_interval & ((multipliers + direction) * signs < 0)).any():
-            break
-        direction[crossing], free = -multipliers[crossing], free & ~crossing
-    return direction, times(direction) - damping * independent.times(direction)
-
-
-def _solved(times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], wanted: Floats) -> Floats:
-    """Roughly. Progress is judged in the preconditioner's norm, which knows nothing of the features' units."""
-    solution, residual = np.zeros(len(wanted)), wanted.copy()
-    search = precondition(residual)
-    size = first = residual @ search
-    for _ in range(settings.MOST_CG_STEPS):
-        if size <= settings.CG_TOLERANCE**2 * first or not (curvature := search @ (product := times(search))) > 0:
-            break
-        solution += size / curvature * search
-        residual -= size / curvature * product
-        before, size = size, residual @ (scaled := precondition(residual))
-        search = scaled + size / before * search
-    return solution

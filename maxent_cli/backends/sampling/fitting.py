@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.curvature import Independent, newton_direction
 from maxent_cli.backends.sampling.gibbs import Run
 from maxent_cli.backends.sampling.program import Program, batch_errors
+from maxent_cli.backends.sampling.steps import Stepper
 from maxent_cli.solver.arrays import Floats, Mask
 
 
@@ -117,7 +117,9 @@ class Fitting:
         scatter = np.maximum(batch_errors(means), program.finest_steps / run.outcomes) * movable
         miss, noise = (program.root_mean_square(own / errors, multipliers, gaps) for own in (gaps, scatter))
         if miss > settings.SURPRISE * self._forecast:
-            self._damping = min(max(self._damping, settings.SAMPLE_DAMPING) * settings.DAMPING_RISE, settings.MOST_DAMPING)
+            self._damping = min(
+                max(self._damping, settings.SAMPLE_DAMPING) * settings.DAMPING_RISE, settings.MOST_DAMPING
+            )
         else:
             self._damping = max(self._damping / settings.DAMPING_FALL, settings.LEAST_DAMPING)
         self.noise, self._forecast = noise, math.inf
@@ -126,37 +128,16 @@ class Fitting:
 
     def _step_from(self, here: _Round, movable: Mask, reach: float, caution: float = 1.0) -> None:
         self.path.append(Visit(here.multipliers, here.means.mean(axis=1), self.step))
-        program, gibbs, kept = self._program, self._program.gibbs, here.run.kept
-        independent = Independent(program, program.smoothed_log_p(here.run))
-        sample = gibbs.chains(kept[:, :: kept.shape[1] // settings.HESSIAN_SWEEPS])
-        direction, rates = newton_direction(program, independent, sample, here.multipliers, here.gaps, movable, caution * self._damping)
-        scores = program.columns.scores(direction)
-        totals = gibbs.totals(scores, gibbs.chains(kept))
-        totals -= totals.mean()
-        slope, bend = here.gaps @ direction, program.targets.variance @ direction**2
-        # The second is for what the sample has not seen.
-        spread = max(totals.std(), math.sqrt(abs(direction @ independent.times(direction))))
-        largest = _widest_range(scores, program) / settings.MOST_CELL_STEP
-        step = 1 / max(1 / settings.STEP, spread / reach, largest)
-        for _ in range(settings.MOST_HALVINGS):
-            weights = np.exp(step * (totals - totals.max()))
-            if slope + step * bend + weights @ totals / weights.sum() <= 0:
-                break
-            step /= 2
-        self.step, self._length = step, step * spread
-        left = program.root_mean_square((here.gaps + step * rates) * movable / here.errors, here.multipliers, here.gaps)
+        stepper = Stepper(self._program, here.multipliers, here.run, movable, self._random)
+        self.step, self._length = stepper.step(caution * self._damping, reach, settings.STEP)
+        if self._damping >= 1:
+            # Along a phase boundary the valley is curved, and a straight step ends up its side.
+            stepper.step(settings.CORRECTION_DAMPING * self._damping, reach, 1.0)
+        self.multipliers = stepper.multipliers
+        left = self._program.root_mean_square(stepper.gaps / here.errors, here.multipliers, here.gaps)
         self._forecast = math.hypot(left, here.noise, here.noise)
-        # A multiplier that is on its way to 0 goes all the way, or it would never be slack.
-        leaving = program.targets.is_interval & (direction == -here.multipliers) & (step == settings.STEP)
-        self.multipliers = np.where(leaving, 0.0, here.multipliers + step * direction)
 
     def _has_overshot(self, here: _Round, there: _Round) -> bool:
         move = there.multipliers - here.multipliers
         doubt = settings.OVERSHOOT * float(batch_errors(move @ there.means))
         return bool(there.gaps @ move > settings.OVERSHOOT * abs(here.gaps @ move) + doubt)
-
-
-def _widest_range(scores: Floats, program: Program) -> float:
-    """Within any one table."""
-    starts = program.scopes.starts[:-1]
-    return float((np.maximum.reduceat(scores, starts) - np.minimum.reduceat(scores, starts)).max())

@@ -74,19 +74,21 @@ MOST_CELL_STEP = 2.0
 OVERSHOOT = 2.0
 # The radius is halved then, and regains this factor with each step that stands.
 GROWTH = 1.3
-# Of a step, while the reweighted sample says that it passes the minimum.
-MOST_HALVINGS = 10
-# Sweeps of a round that are kept for the line search, and how many of those give the Hessian.
-KEPT_SWEEPS, HESSIAN_SWEEPS = 8, 2
+# A step shrinks by this factor while the reweighted sample says that it passes the minimum.
+SHORTENING, MOST_SHORTENINGS = 0.8, 30
+# Sweeps of a round that are kept, and how many sweeps' worth is drawn from those for the Hessian and the line search.
+KEPT_SWEEPS, HESSIAN_SWEEPS = 64, 2
 # The independent model's Hessian is added so many times over. That slows the weak directions, which are mostly noise,
 # and not the strong ones. Noise in a step raises a rare mode's weight, whatever its sign.
-LEAST_DAMPING, MOST_DAMPING = 0.01, 100.0
+LEAST_DAMPING, MOST_DAMPING = 0.01, 12.0
 # The least is this once the columns are as many as the sample's outcomes.
 SAMPLE_DAMPING = 0.5
 # It rises by the first factor after a miss this many times its forecast, and otherwise falls by the second.
 SURPRISE, DAMPING_RISE, DAMPING_FALL = 1.5, 2.5, 1.2
+# A step is followed by a correction on the reweighted sample, damped this many times more.
+CORRECTION_DAMPING = 10.0
 # No round checks the last step before the audit, so it is damped this many times more.
-LAST_DAMPING = 10.0
+LAST_DAMPING = 5.0
 # A noisy gradient does not repay an exact solve.
 MOST_CG_STEPS, CG_TOLERANCE = 10, 0.1
 # Times that a step is solved again, with the multipliers that would have changed sign held at 0.
@@ -142,7 +144,7 @@ OUTCOMES_A_CELL = 8
 
 # Annealing starts with this many steps and chains, and takes four times the steps until log Z is good to the error.
 FIRST_ANNEALING_STEPS, MOST_ANNEALING_STEPS, ANNEALING_CHAINS = 128, 8192, 1024
-LOG_Z_ERROR = 0.02
+LOG_Z_ERROR = 0.05
 # The annealed chains must have the audit's marginals, to this many standard errors, or they have missed a mode.
 MOST_ANNEALING_MISS = 6
 # Below this effective share of the chains, the weights' scatter no longer shows their error.
