@@ -1,0 +1,167 @@
+"""Estimates against enumeration, and against closed forms where nothing can be listed."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.special import comb, softmax
+
+from maxent_cli import solve
+from maxent_cli.backends.sampling import gibbs, settings
+
+PAIRS = ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"]
+QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[2] | n[3] = 1]"}
+
+
+def misses(estimate, exact):
+    """In Monte Carlo errors."""
+    assert (estimate.status, exact.status, estimate.boundary) == ("estimated", "solved", exact.boundary)
+    found = {name: (own.value - exact.queries[name].value) / own.mc_error for name, own in estimate.queries.items()}
+    for name in ("entropy", "kl"):
+        found[name] = (getattr(estimate, name).nats - getattr(exact, name).nats) / getattr(estimate, name).mc_error
+    return found
+
+
+def agrees_with_enumeration(problem):
+    problem = {"queries": QUERIES, **problem}
+    estimate, exact = solve(problem, backend="sampling"), solve(problem)
+    assert max(map(abs, misses(estimate, exact).values())) < 4
+    assert estimate.entropy.mc_error < 0.05 and estimate.queries["few"].mc_error < 0.01
+    return estimate, exact
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {
+            "support": {"n[1..8]": "0..1"},
+            "where": "all(n[i] + n[i + 1] <= 1 for i in 1..5) and n[7] = n[8]",
+            "prior": "exp(0.4 * n[1] * n[3]) * (1 + n[2])",
+            "constraints": ["E[sum(v for v in n)] = 2.5", "P(n[7] = 1) >= 0.6", "P(n[1] = 1) <= 0.9"],
+        },
+        {
+            "support": {"n[1..5]": "0..2"},
+            "constraints": [
+                "E[n[1]] = 1.2",
+                "Var[n[1]] = 0.5",
+                "E[n[2] | n[1] >= 2] = 0.7",
+                "E[n[3] * n[4] * n[5]] ~ normal(2, 0.5)",
+                "lambda[n[2] * n[3]] = 0.2",
+                "0.8 <= E[n[4]] <= 0.9",
+            ],
+        },
+        {"support": {"n[1..8]": "0..1"}, "constraints": ["E[sum(v for v in n)] = 2", "Var[sum(v for v in n)] = 3"]},
+    ],
+    ids=["where-and-prior", "every-kind-of-target", "long-sums"],
+)
+def test_typed_targets(problem):
+    estimate, exact = agrees_with_enumeration(problem)
+    assert estimate.log_z == pytest.approx(exact.log_z, abs=0.1)
+    assert ((estimate.constraints.multipliers == 0) == (exact.constraints.multipliers == 0)).all()
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_overlapping_margins(table, width):
+    random = np.random.default_rng(2)
+    rows = np.clip(np.round(random.normal(size=(5000, 1)) + random.normal(size=(5000, 4)) + 1), 0, 2)
+    margins = [{"margin": [f"n[{at}]" for at in own], "target": "observed"} for own in combinations(range(1, 5), width)]
+    estimate, exact = agrees_with_enumeration({"support": {"n[1..4]": "0..2"}, "data": table(rows), "constraints": margins})
+    assert estimate.fit.log_likelihood == pytest.approx(exact.fit.log_likelihood, abs=0.02)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_regularize(table, spikes, penalty):
+    problem = {"support": {"n[1..6]": "0..1"}, "data": table(spikes), "constraints": PAIRS, "regularize": {penalty: 10}}
+    assert not agrees_with_enumeration(problem)[0].boundary
+
+
+@pytest.mark.parametrize("off", [0, -1])
+def test_a_pair_never_seen_together_is_a_boundary(table, spikes, off):
+    problem = {"support": {"n[1..6]": [off, 1]}, "data": table(np.where(spikes, 1, off)), "constraints": PAIRS}
+    estimate, exact = agrees_with_enumeration(problem)
+    assert estimate.boundary and estimate.query("P(n[1] = 1 and n[2] = 1)") == 0
+    np.testing.assert_array_equal(estimate.constraints.infinite_signs, exact.constraints.infinite_signs)
+
+
+def test_errors_cover_the_truth_and_are_not_idly_wide(table, spikes):
+    problem = {"support": {"n[1..6]": "0..1"}, "data": table(spikes), "constraints": PAIRS, "queries": QUERIES}
+    exact, of_figures, of_achieved = solve(problem), [], []
+    outcomes = np.indices([2] * 6).reshape(6, -1)
+    features = np.array([*outcomes, *(u * v for u, v in combinations(outcomes, 2))], float)
+    for seed in range(12):
+        estimate = solve(problem, backend="sampling", seed=seed)
+        of_figures += misses(estimate, exact).values()
+        own = estimate.constraints
+        means = features @ softmax(np.nan_to_num(own.multipliers, nan=-800) @ features)
+        of_achieved += list((own.achieved - means)[own.mc_error > 0] / own.mc_error[own.mc_error > 0])
+    for found in map(np.array, (of_figures, of_achieved)):
+        assert np.mean(np.abs(found) < 2) >= 0.9
+        assert 0.5 < math.sqrt(np.mean(found**2)) < 1.25
+
+
+def two_modes(count=30):
+    """Spins that all pull on each other, and nearly never pass between mostly down and mostly up."""
+    totals = 2 * np.arange(count + 1) - count
+    p = softmax(np.log(ways := comb(count, np.arange(count + 1))) + 0.08 * totals**2 / 2 + 0.015 * totals)
+    mean, product = p @ totals / count, (p @ totals**2 - count) / (count * (count - 1))
+    problem = {
+        "support": {f"n[1..{count}]": [-1, 1]},
+        "constraints": [f"E[v] = {mean} for v in n", f"E[u * v] = {product} for u, v in pairs(n)"],
+        "queries": {"up": "P(sum(v for v in n) > 0)"},
+    }
+    return problem, p[totals > 0].sum(), -p @ np.log(p / ways)
+
+
+def test_two_modes_get_their_right_weights():
+    problem, up, entropy = two_modes()
+    estimate = solve(problem)
+    assert (estimate.status, estimate.solver.backend) == ("estimated", "sampling")
+    assert abs(estimate.queries["up"].value - up) < 4 * estimate.queries["up"].mc_error < 0.02
+    assert abs(estimate.entropy.nats - entropy) < 4 * estimate.entropy.mc_error < 0.2
+
+
+@pytest.mark.parametrize(
+    ("pull", "reason"),
+    [("n[i] = n[j]", "still disagree"), ("(n[i] = n[j]) = ((i < 4) = (j < 4))", "keeps to its own|still disagree")],
+    ids=["starts-differ", "starts-agree"],
+)
+def test_modes_that_no_chain_leaves_are_declined(monkeypatch, pull, reason):
+    monkeypatch.setattr(gibbs.Gibbs, "_jumper", lambda *_: lambda _: None)
+    monkeypatch.setattr(settings, "MOST_BURN_IN", 64)
+    monkeypatch.setattr(settings, "PATIENT_SWEEPS", 16)
+    problem = {"support": {"n[1..6]": "0..1"}, "prior": f"exp(4 * sum({pull} for i in 1..6 for j in 1..6 if i < j))"}
+    declined = solve(problem | {"constraints": ["E[n[1]] = 0.5"]}, backend="sampling")
+    assert (declined.status, declined.entropy) == ("not_converged", None)
+    assert any(words in declined.diagnostics[0].message for words in reason.split("|"))
+
+
+def test_a_fit_that_misses_is_declined(monkeypatch):
+    monkeypatch.setattr(settings, "STEP", 1e-9)
+    monkeypatch.setattr(settings, "PATIENT_SWEEPS", 4)
+    monkeypatch.setattr(settings, "MOST_ROUNDS", 4)
+    declined = solve({"support": {"n[1..3]": "0..1"}, "constraints": ["E[n[1]] = 0.51"]}, backend="sampling")
+    assert declined.status == "not_converged"
+    assert "standard errors of the data" in declined.diagnostics[0].message
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["E[n[1] + n[2]] = 2.2"],
+        ["E[n[1]] = 0.2", "E[n[2]] = 0.3", "E[n[1] * n[2]] = 0.25"],
+        ["P(n[1] = 1) = 0", "E[n[2] | n[1] = 1] = 0.5"],
+    ],
+)
+def test_what_one_table_refutes_is_infeasible(constraints):
+    refuted = solve({"support": {"n[1..3]": "0..1"}, "constraints": constraints}, backend="sampling")
+    assert (refuted.status, refuted.conflict.constraints) == ("infeasible", tuple(constraints))
+
+
+def test_an_event_that_was_never_drawn_is_not_certain_to_be_impossible():
+    queries = {"all": "P(all(v = 1 for v in n))", "then": "E[n[1] | all(v = 1 for v in n)]", "whole": "entropy(n[1])"}
+    problem = {"support": {"n[1..12]": "0..1"}, "constraints": ["E[sum(v for v in n)] = 1"], "queries": queries}
+    found = solve(problem, backend="sampling").queries
+    assert found["all"].value == 0 and 0 < found["all"].mc_error < 1e-4
+    assert found["then"].value is None
+    assert abs(found["whole"].value - (math.log(12) - 11 / 12 * math.log(11))) < 4 * found["whole"].mc_error
