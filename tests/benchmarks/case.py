@@ -64,6 +64,8 @@ class Case:
     memory_goal_bytes: float | None = None
     # With this, the row needs no peer.
     seconds_goal: float | None = None
+    # For an answer that is not exact: the residual that it may have.
+    most_residual: float | None = None
     must_match_accuracy: bool = False
     # If so, `goal` is for the ratio of the peer's objective to ours.
     compares_objectives: bool = False

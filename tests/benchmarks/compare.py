@@ -50,7 +50,8 @@ class Comparison:
     def wrong(self) -> bool:
         # A peer gains a little objective by missing its targets. Written with `<=` so that NaN is wrong.
         allowed_gap = OUR_RESIDUAL + 100 * ((self.rival and self.rival.quality.residual) or 0)
-        return not ((self.ours.quality.residual or 0) <= OUR_RESIDUAL and (self.objective_gap or 0) <= allowed_gap)
+        allowed = self.case.most_residual or OUR_RESIDUAL
+        return not ((self.ours.quality.residual or 0) <= allowed and (self.objective_gap or 0) <= allowed_gap)
 
     @property
     def shortfalls(self) -> list[str]:

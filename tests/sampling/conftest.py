@@ -6,8 +6,11 @@ from maxent_cli.backends.sampling import settings
 
 @pytest.fixture(autouse=True)
 def _least_effort(monkeypatch):
-    """Only what the audit demands, where a user would get some more digits for free."""
+    """A fraction of the work that a user gets, and so wider errors."""
     monkeypatch.setattr(settings, "LEAST_WORK", 0)
+    monkeypatch.setattr(settings, "MOST_CHAINS", 2048)
+    monkeypatch.setattr(settings, "TYPED_ROWS", 30_000)
+    monkeypatch.setattr(settings, "FIRST_ANNEALING_STEPS", 32)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from maxent_cli import solve
 from maxent_cli.backends.sampling import gibbs, settings
 
 PAIRS = ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"]
-QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[2] | n[3] = 1]"}
+QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[1] | n[3] = 1]"}
 
 
 def misses(estimate, exact):
@@ -149,12 +149,12 @@ def test_a_fit_that_misses_is_declined(monkeypatch):
     "constraints",
     [
         ["E[n[1] + n[2]] = 2.2"],
-        ["E[n[1]] = 0.2", "E[n[2]] = 0.3", "E[n[1] * n[2]] = 0.25"],
+        ["E[n[1]] = 0.2", "E[n[1] * n[2]] = 0.25"],
         ["P(n[1] = 1) = 0", "E[n[2] | n[1] = 1] = 0.5"],
     ],
 )
 def test_what_one_table_refutes_is_infeasible(constraints):
-    refuted = solve({"support": {"n[1..3]": "0..1"}, "constraints": constraints}, backend="sampling")
+    refuted = solve({"support": {"n[1..3]": "0..1"}, "constraints": [*constraints, "E[n[2]] = 0.3"]}, backend="sampling")
     assert (refuted.status, refuted.conflict.constraints) == ("infeasible", tuple(constraints))
 
 

@@ -77,7 +77,7 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_ar
         means.append((given, level, np.broadcast_to(cells, level.shape)))
         rest = np.eye(cells.shape[1]) + (len(shape) - 1) * chance[:, None, :]
         for own, others in zip(values, given, strict=True):
-            rest -= (own.T == own) * others[:, None, :]
+            rest -= (own == own.T) * others[:, None, :]
         rows, columns = np.broadcast_arrays(cells[:, :, None], cells[:, None, :])
         interactions.append((np.sqrt(chance)[:, :, None] * rest, rows, columns))
 

@@ -132,10 +132,23 @@ def network(inputs: Inputs) -> Case:
     return Case(f"A network of {nodes} nodes from its degrees", ours, (), goal=1, seconds_goal=3)
 
 
-def neurons(inputs: Inputs) -> Case:
-    rng, count = inputs.rng, round(math.log2(inputs.size(2**25, least=64)))
+def shared_input_spikes(rng: np.random.Generator, count: int) -> np.ndarray:
     shared = rng.normal(size=(50_000, 1)) * rng.uniform(0.3, 0.8, count)
-    spikes = (shared + rng.normal(size=shared.shape) > rng.uniform(0.8, 1.6, count)).astype(float)
+    return (shared + rng.normal(size=shared.shape) > rng.uniform(0.8, 1.6, count)).astype(float)
+
+
+def pairwise_problem(inputs: Inputs, spikes: np.ndarray) -> dict:
+    count = spikes.shape[1]
+    return {
+        "support": {f"n[1..{count}]": "0..1"},
+        "data": _write_table(inputs, "spikes.csv", [f"n{at + 1}" for at in range(count)], spikes).name,
+        "constraints": ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"],
+    }
+
+
+def neurons(inputs: Inputs) -> Case:
+    count = round(math.log2(inputs.size(2**25, least=64)))
+    spikes = shared_input_spikes(inputs.rng, count)
     upper = np.triu_indices(count, 1)
 
     def in_order(second_moments: np.ndarray) -> np.ndarray:
@@ -155,11 +168,7 @@ def neurons(inputs: Inputs) -> Case:
         return in_order(np.block(blocks))
 
     targets = in_order(spikes.T @ spikes / len(spikes))
-    problem = {
-        "support": {f"n[1..{count}]": "0..1"},
-        "data": _write_table(inputs, "spikes.csv", [f"n{at + 1}" for at in range(count)], spikes).name,
-        "constraints": ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"],
-    }
+    problem = pairwise_problem(inputs, spikes)
     ours = _ours(inputs, problem, lambda found: (fitted(found) - targets) / (2 * targets * (1 - targets)))
     return Case(f"All pairs of {count} neurons, exactly", ours, (), goal=1, seconds_goal=30)
 
