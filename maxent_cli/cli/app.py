@@ -52,7 +52,7 @@ def maxent(
 
     \b
     Exit codes:
-      0  solved
+      0  solved, or estimated by sampling
       1  infeasible, no maximum, or a failed `expect`
       2  a bad file or bad usage
       3  not converged, or an internal error

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import comb, softmax
 
 from maxent_cli import solve
-from maxent_cli.backends.sampling import gibbs, settings
+from maxent_cli.backends.sampling import gibbs, settings, steps
 
 PAIRS = ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"]
 QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[1] | n[3] = 1]"}
@@ -66,7 +66,9 @@ def test_overlapping_margins(table, width):
     random = np.random.default_rng(2)
     rows = np.clip(np.round(random.normal(size=(5000, 1)) + random.normal(size=(5000, 4)) + 1), 0, 2)
     margins = [{"margin": [f"n[{at}]" for at in own], "target": "observed"} for own in combinations(range(1, 5), width)]
-    estimate, exact = agrees_with_enumeration({"support": {"n[1..4]": "0..2"}, "data": table(rows), "constraints": margins})
+    estimate, exact = agrees_with_enumeration(
+        {"support": {"n[1..4]": "0..2"}, "data": table(rows), "constraints": margins}
+    )
     assert estimate.fit.log_likelihood == pytest.approx(exact.fit.log_likelihood, abs=0.02)
 
 
@@ -137,7 +139,7 @@ def test_modes_that_no_chain_leaves_are_declined(monkeypatch, pull, reason):
 
 
 def test_a_fit_that_misses_is_declined(monkeypatch):
-    monkeypatch.setattr(settings, "STEP", 1e-9)
+    monkeypatch.setattr(steps.Stepper, "step", lambda *_: (0.0, 0.0))
     monkeypatch.setattr(settings, "PATIENT_SWEEPS", 4)
     monkeypatch.setattr(settings, "MOST_ROUNDS", 4)
     declined = solve({"support": {"n[1..3]": "0..1"}, "constraints": ["E[n[1]] = 0.51"]}, backend="sampling")
@@ -154,7 +156,9 @@ def test_a_fit_that_misses_is_declined(monkeypatch):
     ],
 )
 def test_what_one_table_refutes_is_infeasible(constraints):
-    refuted = solve({"support": {"n[1..3]": "0..1"}, "constraints": [*constraints, "E[n[2]] = 0.3"]}, backend="sampling")
+    refuted = solve(
+        {"support": {"n[1..3]": "0..1"}, "constraints": [*constraints, "E[n[2]] = 0.3"]}, backend="sampling"
+    )
     assert (refuted.status, refuted.conflict.constraints) == ("infeasible", tuple(constraints))
 
 
