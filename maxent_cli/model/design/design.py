@@ -8,11 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position
 from maxent_cli.solver.arrays import Floats, Indices
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +132,12 @@ class Design:
     replicates: Replicates | None
     # Whether the file asked for these replicates, so that nothing may stand in for them.
     is_method_stated: bool = False
+
+    is_streamed: ClassVar[bool] = False
+
+    def settled(self, calculate: Callable[[], T]) -> T:
+        """For a stream's sake, as with `Answer.settled`."""
+        return calculate()
 
     def on_all_rows(self, values: Floats, rows: Indices | None) -> Floats:
         """From the rows that a `where` kept, with 0 for the others."""

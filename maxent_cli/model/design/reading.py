@@ -45,11 +45,16 @@ def read_design(file: ProblemFile, support: Support, data: Data | None, names: N
     else:
         message = "`design` describes a sample, but the support is not a table and there is no `data`"
         raise invalid("no-data", message, position, "name a table of observations under `data`")
-    is_of_support, is_of_data = isinstance(support, Rows), data is not None and data.table is table
+    is_of_support, is_of_data = isinstance(support, Rows), data is not None and data.is_of(table)
     if data and not is_of_data:
         message = f"the standard errors take what is `observed` in {data.table.source} as known exactly"
         findings.note("known-targets", message, position, f"`design` describes only {table.source}")
-    sample, described = _Sample(table, weight, names, position), (position, table.size, is_of_support, is_of_data)
+    if table.is_streamed:
+        from maxent_cli.model.design.streamed import streamed_design
+
+        plain = schema.Design.model_construct() if isinstance(written, Text) else written
+        return streamed_design(plain, support, position, is_of_data, findings)
+    sample, described = TableSample(table, weight, names, position), (position, table.size, is_of_support, is_of_data)
     if isinstance(written, Text):
         return Design(
             *described,
@@ -68,7 +73,7 @@ def read_design(file: ProblemFile, support: Support, data: Data | None, names: N
 
 
 @dataclass(frozen=True)
-class _Sample:
+class TableSample:
     """Every row of the table is in it, whatever `where` keeps."""
 
     table: Table

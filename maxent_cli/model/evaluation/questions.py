@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from maxent_cli.language.tree import Node, guarded
+from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.solver.arrays import Floats
@@ -27,6 +27,13 @@ class Mean(Question):
 
     def value(self, measure: Measure) -> float:
         return measure.mean_given(self.tree, self.condition)
+
+    def slope_tree(self, measure: Measure) -> Node:
+        """`slopes` as an expression, for a measure that has no list of points."""
+        centred = minus(self.tree, self.value(measure))
+        if self.condition is None:
+            return centred
+        return guarded(times(constant(1 / measure.mean(self.condition), centred.span), centred), self.condition)
 
     def slopes(self, measure: Weighted) -> Floats:
         if self.condition is None:

@@ -109,6 +109,9 @@ class Data:
         """Rows at which these trees take all their joint values, and the share of the data that each stands for."""
         return self.scope, self.shares
 
+    def is_of(self, table: Table) -> bool:
+        return self.table is table
+
     def is_prior_of(self, support: Support) -> bool:
         """The same rows of the same table, in the same proportions."""
         if not isinstance(support, Rows) or self.table is not support.table:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.limits import memory_limit
 from maxent_cli.model.stream import settings
+from maxent_cli.problem import schema
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.solver.executors import Executor
 
@@ -85,7 +86,9 @@ class Resources:
     def _hindrance(self, file: ProblemFile) -> tuple[str, Position | None] | None:
         problem = file.problem
         named = {f"`{key}`": key for key in _KEYS_FOR_MEMORY if getattr(problem, key)}
-        named |= {"`design`": "design"} if problem.design is not None else {}
+        if isinstance(design := problem.design, schema.Design):
+            named |= {"`method: jackknife`": "design"} if design.method == "jackknife" else {}
+            named |= {"a `design` with `replicates`": "design"} if design.replicates is not None or design.scale else {}
         named |= {"`total: free`": "total"} if problem.is_total_free else {}
         named |= {f"`statistics: {problem.statistics}`": "statistics"} if problem.statistics != "boltzmann" else {}
         for what, key in named.items():
@@ -112,7 +115,7 @@ class Resources:
                 result = calculate()
                 if not pending:
                     return result
-            except ProblemError:
+            except Exception:
                 if not pending:  # otherwise a guess may be to blame
                     raise
             finally:

@@ -25,6 +25,9 @@ WRITING_ROWS: Final = 2**17
 # What a thread's reader holds for each column: a page, its decoded form and its dictionary.
 READER_A_COLUMN: Final = 3 * 2**20
 
+# A sum is held in total, for a piece and for a block, in each of a few threads.
+COPIES_OF_A_SUM: Final = 8
+
 # A sample of this size starts Newton's method three steps from the tolerance.
 SAMPLE_ROWS: Final = 2**18
 FEWEST_SAMPLE_ROWS: Final = 2**11

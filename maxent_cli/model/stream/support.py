@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.measures import Measure, MomentScope
+from maxent_cli.model.evaluation.measures import MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.stream import settings
@@ -47,7 +47,7 @@ class StreamedRows(Rows):
         return Space(scope, cells.log_weights, np.ones(1))
 
     @cached_property
-    def prior_measure(self) -> Measure:
+    def prior_measure(self) -> StreamedMeasure:
         return StreamedMeasure(self.stream, self.weighting, self.space.scope)
 
     def prior_sum(self) -> float | None:
@@ -152,10 +152,15 @@ class StreamedData(Data):
         return float(found.total)
 
     @property
+    def measure(self) -> StreamedMeasure:
+        return StreamedMeasure(self.table.stream, self.weighting, self._specimens)
+
+    @property
     def _moments(self) -> MomentScope:
-        measure = StreamedMeasure(self.table.stream, self.weighting, self._specimens)
-        return self.moments(self._names, measure, self.total)
+        return self.moments(self._names, self.measure, self.total)
+
+    def is_of(self, table: Table) -> bool:
+        return isinstance(table, StandIn) and table.stream is self.table.stream
 
     def is_prior_of(self, support: Support) -> bool:
-        is_streamed = isinstance(support, StreamedRows) and support.stream is self.table.stream
-        return is_streamed and not self.weighting.is_data
+        return isinstance(support, Rows) and self.is_of(support.table) and not self.weighting.is_data

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Diagnostic
-from maxent_cli.model.design.design import Clusters, Replicates
+from maxent_cli.model.design.design import Replicates
 from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.refits import Refits, determined_multipliers
@@ -37,9 +37,8 @@ class Estimator(ABC):
 class Linearisation(Estimator):
     holds_thresholds = True
 
-    def __init__(self, estimands: Estimands, refits: Refits, clusters: Clusters) -> None:
-        self._estimands, self._refits, self.df = estimands, refits, clusters.df
-        self._sample = Sample(refits.reweighting, clusters)
+    def __init__(self, estimands: Estimands, refits: Refits, sample: Sample) -> None:
+        self._estimands, self._refits, self._sample, self.df = estimands, refits, sample, sample.clusters.df
 
     @cached_property
     def _response_or_reason(self) -> Response | NoError:

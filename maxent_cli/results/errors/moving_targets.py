@@ -75,7 +75,7 @@ class MovingTargets:
     @cached_property
     def statistics(self) -> Floats:
         """The deviations of each statistic that the constraints read, one to a row."""
-        shape = len(self._readings), len(self._sample.clusters)
+        shape = len(self._readings), self._sample.width
         require_memory(8 * shape[0] * shape[1], "the errors of the targets", self._reweighting.design.position)
         deviations = np.empty(shape)
         for at, reading in enumerate(self._readings):
@@ -141,10 +141,6 @@ class MovingTargets:
     def through_margins(self, slopes: Floats) -> Floats:
         total, multipliers = np.zeros(1), self._answer.fit.multipliers
         for moving in self._reweighting.moving_margins:
-            if not (own := slopes[moving.columns]).any():
-                continue
-            if moving.follows_prior:
-                total = total + self._sample.of_prior(moving.through_prior(own, multipliers[moving.columns]))
-            if moving.data:
-                total = total + self._sample.of_data_shares(moving.through_data(own))
+            if (own := slopes[moving.columns]).any():
+                total = total + self._sample.of_margin(moving, own, multipliers[moving.columns])
         return total

@@ -46,7 +46,7 @@ def response_of(answer: Answer, sample: Sample, refits: Refits) -> Response:
         or constraints.floors
         or (answer.model.is_total_free and any(claim.sigma for claim in reweighting.moving_claims.values()))
     )
-    if is_plain and (sensitivity := answer.sensitivity(lambda: targets.tilts)):
+    if sensitivity := sample.sensitivity(answer, (lambda: targets.tilts) if is_plain else None):
         return _FromHessian(answer, sample, targets, sensitivity)
     return _FromRefits(answer, sample, targets, refits)
 

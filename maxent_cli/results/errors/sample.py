@@ -1,12 +1,16 @@
 """The sample's own statistics, on a tape: what is `observed`, what the prior gives, and the sums of the weights."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, walk
 from maxent_cli.model.design.design import Clusters
+from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.moving_parts import renamed
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.evaluation.measures import MomentScope, Weighted
@@ -26,6 +30,20 @@ class Sample:
         self.reweighting, self.clusters, self.tape = reweighting, clusters, Tape()
         self._model, self._design, self._data = reweighting.model, reweighting.design, reweighting.data
         self._space = self._model.support.space
+
+    @property
+    def width(self) -> int:
+        """Of any deviations."""
+        return len(self.clusters)
+
+    def sensitivity(self, answer: Answer, tilts: Callable[[], Sequence[Node]] | None) -> Sensitivity | None:
+        """None if the derivative must come from refits, as it must without `tilts`."""
+        return tilts and answer.sensitivity(tilts)
+
+    def of_margin(self, moving: MovingMargin, slopes: Floats, multipliers: Floats) -> Floats:
+        """With respect to its cells' targets."""
+        total = self.of_prior(moving.through_prior(slopes, multipliers)) if moving.follows_prior else np.zeros(1)
+        return total + self.of_data_shares(moving.through_data(slopes)) if moving.data else total
 
     def of_log_prior(self, slopes: Floats) -> Floats:
         return self.clusters.deviations(self._design.on_all_rows(slopes, self._space.rows))
@@ -53,25 +71,32 @@ class Sample:
     def data_total(self) -> float:
         data = self._data
         assert data is not None
-        return self.tape.read(self.DATA_TOTAL, lambda: data.total, lambda: self.of_log_counts(data.counts))
+        return self.tape.read(self.DATA_TOTAL, lambda: data.total, lambda: self._of_total(data.total, is_data=True))
 
     def _default_total(self) -> float | None:
         if (total := self._model.names.total()) is None:
             return None
-        return self.tape.read(
-            "the total", lambda: total, lambda: self.of_log_prior(total * self._space.normalised_prior.p)
-        )
+        return self.tape.read("the total", lambda: total, lambda: self._of_total(total, is_data=False))
+
+    def _of_total(self, total: float, is_data: bool) -> Floats:
+        if is_data and self._data:
+            return self.of_log_counts(self._data.counts)
+        return self.of_log_prior(total * self._space.normalised_prior.p)
+
+    def _taped(self, is_data: bool) -> TapedMeasure:
+        if is_data and self._data:
+            measure, deviations = Weighted(self._data.scope, self._data.shares), self.of_data_shares
+        else:
+            measure, deviations = Weighted(self._space.scope, self._space.normalised_prior.p), self.of_prior
+        return TapedMeasure(measure, self.tape, lambda question: deviations(question.slopes(measure)))
 
     @cached_property
     def _in_data(self) -> TapedMeasure:
-        assert self._data is not None
-        measure = Weighted(self._data.scope, self._data.shares)
-        return TapedMeasure(measure, self.tape, lambda question: self.of_data_shares(question.slopes(measure)))
+        return self._taped(is_data=True)
 
     @cached_property
     def _under_prior(self) -> TapedMeasure:
-        measure = Weighted(self._space.scope, self._space.normalised_prior.p)
-        return TapedMeasure(measure, self.tape, lambda question: self.of_prior(question.slopes(measure)))
+        return self._taped(is_data=False)
 
     def names(self) -> Names:
         """That read their statistics from the tape. They remember what they work out, so each use needs new ones."""

@@ -18,6 +18,7 @@ from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.estimators import Estimator, Linearisation, Replication, Unanswered
 from maxent_cli.results.errors.intervals import Intervals
 from maxent_cli.results.errors.refits import Refits
+from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import NoError
 from maxent_cli.results.solution import DesignUsed, Query, Solution
 from maxent_cli.solver.arrays import Floats
@@ -26,6 +27,10 @@ from maxent_cli.solver.arrays import Floats
 def with_standard_errors(
     solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float
 ) -> Solution:
+    return design.settled(lambda: _with_errors(solution, model, answer, design, tolerance))
+
+
+def _with_errors(solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float) -> Solution:
     # A large grid may have been listed for the output alone, which the refits do not need.
     was_listed = answer.model.support.is_listed and not (model.support.is_listed or model.is_total_free)
     findings, reweighting = Findings(), Reweighting(model if was_listed else answer.model, design)
@@ -58,7 +63,11 @@ def _estimator(design: Design, estimands: Estimands, refits: Refits, findings: F
                 raise ProblemError(error) from None
             findings.note("linearised", f"the errors are linearised, since {message}", design.position, cause.message)
     assert design.clusters is not None
-    return Linearisation(estimands, refits, design.clusters)
+    if not design.is_streamed:
+        return Linearisation(estimands, refits, Sample(refits.reweighting, design.clusters))
+    from maxent_cli.results.errors.streamed import StreamedSample
+
+    return Linearisation(estimands, refits, StreamedSample(refits.reweighting))
 
 
 def _queries(
