@@ -204,6 +204,9 @@ SIMPLEX_WORK_A_ROW: Final = 100
 SCALING_WORK: Final = 3e10
 # For one question to a linear program. Every caller has a weaker but true thing to say without its answer.
 LP_WORK: Final = 3e10
+# The search for a face gets less, beside its rounds of pricing: without one, Newton's method may still converge.
+LP_FACE_WORK: Final = 1e9
+LP_FACE_PASSES: Final = 200
 # For making a conflict smaller. One that is cut short is still a conflict, and says that it may not be minimal.
 CONFLICT_WORK: Final = 2e10
 # With its Hessian and line search, a small problem's Newton step is about this much work.

@@ -223,6 +223,8 @@ class LinearProgram:
     def _optimise_among(self, among: Mask | None, costs: Floats, ray: Floats | None = None) -> bool:
         """First with the slack that rounding needs, in the rows that have rounding; failing that, with some in all."""
         self._enforce(among)
+        if ray is not None:
+            self._work_limit = self.work + settings.LP_FACE_WORK + settings.LP_FACE_PASSES * self.program.pass_work
         rounding = np.abs(self._row_scale) * self.program.targets.rounding[self._constraint] * self._enforced
         rounding = np.maximum(rounding, settings.LP_UNSEEN)
 
