@@ -9,11 +9,12 @@ from scipy.special import entr, expit
 
 import maxent_cli
 from maxent_cli.backends.elimination.beliefs import Beliefs
-from tests.model.solving import constraints, errors, solved
+from tests.model.solving import constraints, errors, solutions, solved
 
 SPINS = "support:\n  s[1..60]: [-1, 1]\n"
 CHAIN = SPINS + constraints("E[s[i] * s[i + 1]] = 0.6 for i in 1..59")
 COINS = "support:\n  c[1..80]: 0..1\nfeatures:\n  heads: sum(v for v in c)\n" + constraints("E[heads] = 24")
+STEEP = "support:\n  x[1..3]: 0..2000\nprior: exp(-x[1] - x[2] - x[3])\n"
 HEADS = stats.binom(80, 0.3)
 
 
@@ -65,6 +66,9 @@ def test_queries(problem, query, expected):
         (CHAIN, "P(sum(v for v in s) >= 58)", 0.8**59 / 2 * (1 + 2 / 4 + 58 / 16)),
         (CHAIN, "P(sum(s[i] * s[i + 1] for i in 1..59) <= -57)", stats.binom(59, 0.8).cdf(1)),
         ("support:\n  d[1..500]: 1..6\n", "quantile(sum(v for v in d), 1)", 3000),
+        (STEEP, "quantile(x[1], 1)", 2000),
+        (STEEP, "E[x[1] + x[2] | x[1] >= 1500]", 1500 + 2 / (math.e - 1)),
+        (STEEP, "P(x[3] = 600 | x[1] >= 600 and x[3] >= 600)", 1 - 1 / math.e),
     ],
 )
 def test_far_tails_keep_their_digits(problem, query, expected):
@@ -73,6 +77,18 @@ def test_far_tails_keep_their_digits(problem, query, expected):
 
 def test_a_query_that_is_too_wide_has_no_value():
     assert value_of(COINS, "E[max(sum(c[i] for i in 1..40), sum(c[i] for i in 41..80))]") is None
+
+
+def test_a_condition_too_rare_for_a_float_is_not_called_impossible():
+    [solution] = solutions(STEEP + constraints("E[x[2] | x[1] > 1500] = 3"))
+    assert solution.status == "not_converged"
+
+
+def test_a_chain_of_comparisons_splits():
+    ordered = " <= ".join(f"x[{at}]" for at in range(1, 9))
+    support, count = "support:\n  x[1..8]: 0..20\n", math.comb(28, 8)
+    assert solved(f"{support}where: {ordered}\n").entropy.nats == pytest.approx(math.log(count))
+    assert value_of(support, f"P({ordered})") == pytest.approx(count / 21**8)
 
 
 def test_where_counts_fibonacci_numbers():

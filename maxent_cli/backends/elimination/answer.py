@@ -85,9 +85,6 @@ class TreeAnswer(Answer):
         """How many outcomes to hold at a time."""
         return max(1, settings.BLOCK_CELLS // len(self.whole.graph.scopes.sizes))
 
-    def rules_out(self, condition: Node | None) -> bool:
-        return condition is not None and self.measure.mean(condition) == 0
-
     @property
     def centres(self) -> Floats:
         return self.whole.graph.centres

@@ -41,14 +41,14 @@ class Calibrated:
             live, possible = stages.live(~possible, stages.highest(scores, live)[1] > margin)
         return Calibrated(Beliefs(stages, np.pad(self.beliefs.scores, added), live), possible, cuts)
 
-    def given(self, weights: Floats) -> tuple[float, Beliefs | None]:
+    def given(self, weights: Floats) -> "tuple[float, Calibrated | None]":
         """The mean of a product of weights by cell, none of them negative, and the distribution that they tilt."""
         beliefs = self.beliefs
-        live, _ = beliefs.stages.live(weights == 0, ~beliefs.live)
+        live, possible = beliefs.stages.live(weights == 0, ~beliefs.live)
         if not live.any():
             return 0.0, None
-        mean = beliefs.mean_product(weights)
-        return mean, Beliefs(beliefs.stages, beliefs.scores + np.log(np.where(weights > 0, weights, 1.0)), live)
+        tilted = Beliefs(beliefs.stages, beliefs.scores + np.log(np.where(weights > 0, weights, 1.0)), live)
+        return beliefs.mean_product(weights), Calibrated(tilted, possible, self.cuts)
 
     def by_cell(self, terms: Iterable[Term], combine: np.ufunc = np.add) -> Floats:
         values = np.full(self.scopes.cell_count, float(combine.identity))

@@ -16,6 +16,8 @@ from maxent_cli.language.tree import Node, constant, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Points
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.settings import UNDERFLOWING
 
 # Stands for a long sum. No variable can have this name.
 _SUM = "`sum`"
@@ -24,13 +26,17 @@ _SUM = "`sum`"
 _Sum = tuple[float, list[Term]]
 
 
-class _OfSum(Weighted):
+class _Law(Weighted):
+    """It knows which points can happen, even if they are too rare for a float."""
+
+    def __init__(self, scope: PointScope, p: Floats, can_happen: Mask) -> None:
+        super().__init__(scope, p)
+        self._can_happen = can_happen
+
     def quantile(self, tree: Node, level: float) -> float:
-        """Its first and last values can happen, even if they are too rare for a float."""
-        if level not in (0, 1):
-            return super().quantile(tree, level)
-        can_happen = np.concatenate([[1.0], self.p[1:-1], [1.0]])[: len(self.p)]
-        return Weighted(self.scope, can_happen).quantile(tree, level)
+        if level in (0, 1):
+            return Weighted(self.scope, self._can_happen.astype(np.float64)).quantile(tree, level)
+        return super().quantile(tree, level)
 
 
 class TreeMeasure(Measure):
@@ -51,6 +57,28 @@ class TreeMeasure(Measure):
             for weight, part, scope in parts
         ]
         return math.fsum([*means, *(weight for weight, part in summands if part is None)])
+
+    def mean_given(self, tree: Node, condition: Node | None) -> float:
+        if condition is None:
+            return self.mean(tree)
+        if (chance := self.mean(condition)) > UNDERFLOWING:
+            return self.mean(guarded(tree, condition)) / chance
+        within = self._restricted_to(condition)
+        return within.mean(tree) if within else super().mean_given(tree, condition)
+
+    def _restricted_to(self, condition: Node) -> "TreeMeasure | None":
+        """Worked out in logarithms, for a condition too rare for a float. None unless it splits and can hold."""
+        try:
+            terms = [
+                self._tabulator.term(guarded(constant(1, part.span), part))
+                for part in self._splitter.conjuncts(condition)
+            ]
+        except TooWide:
+            return None
+        if (wider := self._calibrated.holding([term.scope for term in terms])) is None:
+            return None
+        given = wider.given(wider.by_cell(terms, np.multiply))[1]
+        return TreeMeasure(self._tabulator, given, None) if given else None
 
     def quantile(self, tree: Node, level: float) -> float:
         law, [tree] = self.law_of(tree)
@@ -81,8 +109,10 @@ class TreeMeasure(Measure):
         return len(scope) == 1 or self._cells(scope) <= settings.SMALL_TERM
 
     def _marginal(self, scope: Scope, calibrated: Calibrated, *trees: Node) -> Weighted:
-        p = calibrated.beliefs.marginals[calibrated.scopes.cells(scope)]
-        return Weighted(self._tabulator.grid(scope, *trees), p)
+        cells = calibrated.scopes.cells(scope)
+        return _Law(
+            self._tabulator.grid(scope, *trees), calibrated.beliefs.marginals[cells], calibrated.possible[cells]
+        )
 
     def _within(self, part: Node, scope: Scope, calibrated: Calibrated) -> float:
         mean = float(calibrated.beliefs.marginals[calibrated.scopes.cells(scope)] @ self._tabulator.term(part).table)
@@ -114,7 +144,7 @@ class TreeMeasure(Measure):
         elif node.kind == "if" and node.args[2] == constant(0, node.span):
             yield from self._factors(node.args[0])
             yield from (guarded(one, part) for part in self._splitter.conjuncts(node.args[1]))
-        elif node.kind in ("and", "not"):
+        elif node.kind in ("and", "not", "compare"):
             yield from (guarded(one, part) for part in self._splitter.conjuncts(node))
         elif self._is_exponential(node) and len(parts := self._splitter.factors(node)) > 1:
             yield from (Node("power", node.span, (base, constant(power, node.span))) for power, base in parts)
@@ -156,10 +186,9 @@ class TreeMeasure(Measure):
             return None if above is None or below is None else above - below
         if not np.isfinite(weights := on.by_cell(plain, np.multiply)).all():
             return None
-        mass, beliefs = on.given(weights) if plain else (1.0, on.beliefs)
-        if beliefs is None:
+        mass, tilted = on.given(weights) if plain else (1.0, on)
+        if tilted is None:
             return 0.0
-        tilted = replace(on, beliefs=beliefs, possible=beliefs.stages.live(~on.possible, ~beliefs.live)[1])
         if sums is not None:
             return _if_finite(mass * _of_sums(sums + [(0.0, [table]) for table in signed], tilted))
         whole = Node("product", others[0].span, tuple(others), operators=("*",) * (len(others) - 1))
@@ -192,7 +221,8 @@ class TreeMeasure(Measure):
             return None
         if (law := law_of_sum(calibrated.beliefs, calibrated.possible, by_cell)) is None:
             return None
-        return _OfSum(PointScope(self._tabulator.names, Points.grid({_SUM: law.values})), law.p), rewritten
+        can_happen = (law.p > 0) | np.isin(law.values, law.values[[0, -1]])
+        return _Law(PointScope(self._tabulator.names, Points.grid({_SUM: law.values})), law.p, can_happen), rewritten
 
 
 def _of_sums(sums: list[_Sum], calibrated: Calibrated) -> float:

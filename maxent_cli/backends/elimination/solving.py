@@ -17,10 +17,13 @@ from maxent_cli.backends.elimination.verifier import Verifier
 from maxent_cli.backends.factors.columns import Columns
 from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.backends.undecided import not_converged
+from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.oracle import dual_gradient
+from maxent_cli.solver.settings import UNDERFLOWING
 from maxent_cli.solver.targets import allowance
 
 
@@ -49,8 +52,19 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     optimum = Optimum(point.multipliers, directions, np.zeros(len(point.multipliers), bool), outcome.iterations)
     optimum = replace(optimum, dependent=_dependent(model, outcome.run, optimum))
     answer = TreeAnswer(model, optimum, program, point, request)
-    starved = [row for claim, row, _ in model.constraints.claims() if answer.rules_out(claim.condition)]
-    return _infeasible(model, program, directions, np.array(starved)) if starved else answer
+    conditions = {row: claim.condition for claim, row, _ in model.constraints.claims() if claim.condition}
+    rare = {row: condition for row, condition in conditions.items() if answer.measure.mean(condition) <= UNDERFLOWING}
+    if starved := [row for row, condition in rare.items() if not answer.measure.can_hold(condition)]:
+        return _infeasible(model, program, directions, np.array(starved))
+    return _too_rare(next(iter(rare.values())), outcome.iterations) if rare else answer
+
+
+def _too_rare(condition: Node, iterations: int) -> Failure:
+    """Its column's mean underflows, so any λ would pass for one that meets the constraint."""
+    message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
+    hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
+    diagnostic = Diagnostic("error", "not_converged", message, condition.span.position, hint)
+    return Failure("not_converged", (diagnostic,), None, iterations)
 
 
 def _program_of(model: Model) -> Program:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import product
+from itertools import pairwise, product
 
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, call, constant, guarded
@@ -131,9 +131,16 @@ class Splitter:
         node = self.spelt_out(condition)
         if node.kind == "not" and (inner := self.spelt_out(node.args[0])).kind == "or":
             node = Node("and", node.span, tuple(Node("not", arg.span, (arg,)) for arg in inner.args))
+        if node.kind == "compare" and node.operators[1:] and self._is_chain_of_variables(node):
+            links = zip(pairwise(node.args), node.operators, strict=True)
+            return [Node("compare", node.span, pair, operators=(symbol,)) for pair, symbol in links]
         if node.kind == "and" and len(self.variables(node)) > 1:
             return [part for arg in node.args for part in self.conjuncts(arg)]
         return [node]
+
+    def _is_chain_of_variables(self, node: Node) -> bool:
+        """Unlike `1 < a + b < 4`, it has fewer variables in each link than in all."""
+        return all(self.variables(*pair) != self.variables(node) for pair in pairwise(node.args))
 
     def factors(self, tree: Node, exponent: float = 1.0) -> list[Factor]:
         """Of a weight, such as the prior."""
