@@ -46,7 +46,7 @@ class Iterables:
     support: Callable[[], Support] | None = None
     variables: Sequence[str] | None = None
     given: Sequence[str] = field(default_factory=tuple)
-    # For a table of results, `levels` leaves out missing values, and sorts labels that came in no order of their own.
+    # For a table of results, `levels` leaves out missing values, and sorts a table's labels.
     is_for_results: bool = False
 
     def headed_by_numbers(self) -> dict[float, str]:
@@ -128,9 +128,16 @@ class Iterables:
         found = [every[code] for code in held[held != MISSING].tolist()]
         if self.is_for_results and isinstance(support, Rows):
             column = values_at(over.args[0], space.scope)
-            if isinstance(column, Labels) and column.readings is None:
-                found.sort(key=_natural_order)
+            if isinstance(column, Labels):
+                found.sort(key=_order_of(column))
         return [literal(level, over.span) for level in found]
+
+
+def _order_of(column: Labels) -> Callable[[object], tuple[float, list[str | int]]]:
+    """Labels that stand for numbers, as those of SPSS do, go by those and come first."""
+    readings = [] if column.readings is None else np.nan_to_num(column.readings, nan=np.inf).tolist()
+    numbers: dict[object, float] = dict(zip(column.levels, readings, strict=False))
+    return lambda label: (numbers.get(label, np.inf), _natural_order(label))
 
 
 def _natural_order(label: object) -> list[str | int]:

@@ -20,6 +20,7 @@ from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.model.margins.drafts import held_cells, keys_named, refuse_look_alikes, tree_named
 from maxent_cli.model.margins.statements import equal, is_in, moment, span_of
 from maxent_cli.model.sources.under_prior import under_prior
+from maxent_cli.model.support.domains import numeral
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
@@ -113,7 +114,12 @@ def _covariates(text: Text, support: Support) -> Iterator[Named]:
 
 
 def _holds_labels(values: object) -> bool:
-    """A column of numbers with a few bad cells does not: those are errors, and no levels."""
+    """Not if it is mostly numbers: the rest are then bad cells, or values with a label, such as `85 or older`."""
     if not isinstance(values, Labels):
         return False
-    return values.readings is None or not 0.5 < np.isfinite(values.readings[values.codes]).mean() < 1
+    if values.readings is None:
+        return True
+    share_of_numbers = np.isfinite(values.readings[values.codes]).mean()
+    if share_of_numbers == 1:
+        share_of_numbers = np.mean([numeral(level) is not None for level in values.levels])
+    return not 0.5 < share_of_numbers < 1

@@ -9,7 +9,7 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.target_columns import amounts_in, is_numeric, learnt
-from maxent_cli.model.margins.targets import Typed, rounding_of
+from maxent_cli.model.margins.targets import SUM_WITHIN, Typed, rounding_of
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
 from maxent_cli.tables.totals import says_total
@@ -66,7 +66,7 @@ def _rows_under(table: Table, total: int, rows: Indices, other_labels: list[str]
 
 def _check(addends: Typed, totals: Typed, row: int, position: Position) -> None:
     stated, found = totals.amounts[row], addends.amounts.sum()
-    slack = rounding_of(addends.last_digits.sum() + totals.last_digits[row]) + 1e-9 * stated
+    slack = rounding_of(addends.last_digits.sum() + totals.last_digits[row]) + SUM_WITHIN * stated
     if found > stated + totals.leeway[row] + slack or stated > found + addends.leeway.sum() + slack:
         message = f"this total is {write_number(stated, 10)}, but its cells sum to {write_number(found, 10)}"
         raise invalid("table-totals", message, position, "mend the table, or delete its totals")

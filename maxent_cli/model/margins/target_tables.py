@@ -15,7 +15,7 @@ from maxent_cli.model.margins.target_columns import (
     learnt,
     level_texts,
 )
-from maxent_cli.model.margins.targets import Typed, first_repeat, rounding_of
+from maxent_cli.model.margins.targets import SUM_WITHIN, Typed, first_repeat, rounding_of
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table, loose
@@ -173,7 +173,7 @@ def _refuse_subtotals(table: Table, column: str, key: Levels, entry_rows: Indice
             gaps = np.abs(np.cumsum(amounts[run], axis=0) - amounts[at])
             # Among small figures, rounding alone could make any two seem to agree.
             slack = np.minimum(rounding_of(1) * (np.cumsum(digits[run], axis=0) + digits[at]), 0.005 * amounts[at])
-            if amounts[at].any() and (gaps <= slack + 1e-9 * amounts[at]).all(axis=1)[1:].any():
+            if amounts[at].any() and (gaps <= slack + SUM_WITHIN * amounts[at]).all(axis=1)[1:].any():
                 raise subtotal_error(table, texts.index(text), column)
 
 

@@ -19,11 +19,13 @@ OBSERVED, SUPPRESSED = "observed", "suppressed"
 
 # A sum that is further off than this has a typo in it, however few digits were typed.
 MOST_RESCALING = 0.02
+# A sum that is off by a smaller share is off only by the arithmetic.
+SUM_WITHIN = 1e-9
 
 
 def rounding_of(last_digits: float) -> float:
     """How far from their true sum some rounded figures can add up, given the sum of their last digits."""
-    return last_digits / 2 * (1 + 1e-9)
+    return last_digits / 2 * (1 + SUM_WITHIN)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Typed:
     def sums_to_one_whole(self, parts: Indices, wholes: Sequence[float]) -> bool:
         """Whether there are several parts, and each sums to the same one of these, within its rounding."""
         sums, digits = (np.bincount(parts, own)[np.unique(parts)] for own in (self.amounts, self.last_digits))
-        slack = np.minimum(rounding_of(1) * digits, MOST_RESCALING * sums) + 1e-9
+        slack = np.minimum(rounding_of(1) * digits, MOST_RESCALING * sums) + SUM_WITHIN
         return len(sums) > 1 and any((np.abs(sums - whole) <= slack).all() for whole in wholes)
 
     def position(self, cell: int) -> Position:

@@ -10,15 +10,13 @@ from maxent_cli.diagnostics import Findings, Position, counted, invalid
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.margins.drafts import Draft
-from maxent_cli.model.margins.targets import MOST_RESCALING, Typed, rounding_of
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.model.margins.targets import MOST_RESCALING, SUM_WITHIN, Typed, rounding_of
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 # A smaller sum may well be percents with a typo.
 _SURELY_COUNTS = 200
 # What probabilities and percents sum to.
 SHARES = (1.0, 100.0)
-# A sum that is off by a smaller share is off only by the arithmetic.
-_SUM_WITHIN = 1e-9
 # Noise explains a sum that is off by up to this many of its standard deviations.
 _NOISE_WITHIN = 3
 # The codes of the notes that `Units.scaled` may add.
@@ -37,7 +35,7 @@ class Sum(NamedTuple):
 
     def rounds_to(self, expected: float) -> bool:
         gap = abs(self.amount - expected)
-        return gap <= _SUM_WITHIN * expected or gap <= min(rounding_of(self.last_digits), MOST_RESCALING * expected)
+        return gap <= SUM_WITHIN * expected or gap <= min(rounding_of(self.last_digits), MOST_RESCALING * expected)
 
     @property
     def may_be_shares(self) -> bool:
@@ -108,7 +106,7 @@ class Units:
                 continue
             kept, own = members[is_observed[members]], members[~is_observed[members]]
             fractions, whole = _observed_fractions(draft, members, kept) if seen is not None else np.zeros(0), 1.0
-            if len(own) and (typed.amounts[own].any() or fractions.sum() < 1 - 1e-12):
+            if len(own) and (typed.amounts[own].any() or fractions.sum() < 1 - SUM_WITHIN):
                 part = typed.taken(own)
                 what = f"this margin for `{draft.groups.name(group_of[own[0]])}`" if draft.groups else "this margin"
                 if part.suppressed.any():
@@ -136,7 +134,7 @@ class Units:
             for part in {1, 1 - kept}
             if whole * part > 0
         )
-        if gap > _SUM_WITHIN:
+        if gap > SUM_WITHIN:
             sums, proper = f"the targets of {what} sum to {write_number(amount, 10)}", write_number(expected, 10)
             if summed.rounds_to(expected):
                 self.findings.note("rescaled", f"{sums}, within their rounding, and were rescaled to {proper}", at)
@@ -146,7 +144,7 @@ class Units:
             else:
                 raise invalid("margin", sums, at, self._allowed_sums(kept, counts))
         rescaling = (1 - kept) * whole / amount
-        return whole, 1.0 if abs(rescaling - 1) < 1e-15 else rescaling
+        return whole, 1.0 if abs(rescaling - 1) < ROUNDING else rescaling
 
     def _allowed_sums(self, kept: float, counts: list[float]) -> str:
         total = write_number(counts[0], 10) if counts else "not set"
@@ -166,7 +164,7 @@ class Units:
         sums = f"the targets of {what} that are not suppressed sum to {write_number(amount, 10)}"
         if typed.are_percents:
             whole, unit = 100.0, "percents"
-        elif amount <= 1 + 1e-9 and ((typed.amounts % 1).any() or not self.total_position):
+        elif amount <= 1 + SUM_WITHIN and ((typed.amounts % 1).any() or not self.total_position):
             whole, unit = 1.0, "probabilities"
         elif self.total and (self.total_position or 100 < amount <= self.total * size):
             whole, unit = self.total * size, "counts"
@@ -177,7 +175,7 @@ class Units:
                 at,
                 "set `total` for counts, or write `%` after percents",
             )
-        if amount > whole * (1 + 1e-9):
+        if amount > whole * (1 + SUM_WITHIN):
             raise invalid("margin", f"{sums}, which as {unit} is more than the whole, {write_number(whole, 10)}", at)
         cells = counted(int(typed.suppressed.sum()), "suppressed cell")
         rest = write_number(max(whole - amount, 0), 9)

@@ -8,6 +8,8 @@ from maxent_cli.results.balance import Arm, BalanceRow, BalanceTable
 from maxent_cli.results.solution import Solution
 
 _DIGITS, _SMD_DECIMALS = 5, 3
+# This share of a mean's first gap is a trace of the solver's tolerance, which would show beside a target of 0.
+_GAP_CLOSED = 1e-9
 
 
 def balance_lines(solution: Solution, width: int) -> list[Text]:
@@ -28,8 +30,7 @@ def _blocks(table: BalanceTable, width: int) -> list[list[Text]]:
 
 
 def _cells(row: BalanceRow) -> list[Cell]:
-    # A mean that was made 0 keeps a trace of the solver's tolerance.
-    after = row.target if abs(row.after - row.target) <= 1e-9 * abs(row.before - row.target) else row.after
+    after = row.target if abs(row.after - row.target) <= _GAP_CLOSED * abs(row.before - row.target) else row.after
     means = (number(mean, _DIGITS) for mean in (row.target, row.before, after))
     return [INDENT + row.name, *means, _smd(row.smd_before), _smd(row.smd_after)]
 

@@ -26,8 +26,10 @@ def weighting_lines(solution: Solution, width: int) -> list[Text]:
     sample = reweights_a_sample(solution)
     rows = [_fact("total", precise(solution.total), "the sum of the weights")] if solution.is_total_free else []
     if sample:
-        kept = f"{percent(weights.ess / weights.outcomes)} of {counted(weights.outcomes, 'row')}"
-        effect = decimals(weights.outcomes / weights.ess, 3)
+        count = weights.outcomes - _rows_without_prior(solution)
+        kept = f"{percent(weights.ess / count)} of {counted(count, 'row')}"
+        kept += " with a prior above 0" if count < weights.outcomes else ""
+        effect = decimals(count / weights.ess, 3)
         rows.append(_fact("effective sample size", number(weights.ess), kept))
         rows.append(_fact("design effect", effect, "Kish's: rows ÷ effective size"))
         rows += _range_of_weights(solution)
@@ -37,6 +39,12 @@ def weighting_lines(solution: Solution, width: int) -> list[Text]:
             at_bound = f"{counted(held, 'row' if sample else 'outcome')} at the bound" if held else ""
             rows.append(_fact(name, decimals(ratio, 3), at_bound))
     return grid(None, rows, "<><", width)
+
+
+def _rows_without_prior(solution: Solution) -> int:
+    """Such as those who did not respond, which are no cost of the weighting."""
+    listing = solution.distribution
+    return 0 if listing is None or listing.prior is None else int(np.count_nonzero(listing.prior == 0))
 
 
 def _range_of_weights(solution: Solution) -> list[list[Cell]]:
