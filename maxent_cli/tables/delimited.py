@@ -18,7 +18,7 @@ from maxent_cli.tables.aligned import with_tabs
 from maxent_cli.tables.annotations import ROWS_COMPARED, RULE, note_rows
 from maxent_cli.tables.arrow import Arrow, from_texts
 from maxent_cli.tables.columns import HEADER_ROW, no_rows
-from maxent_cli.tables.grid import is_empty, table_from_grid
+from maxent_cli.tables.grid import Grid, is_empty
 from maxent_cli.tables.header import Header, Record, find_header, is_blank, looks_like_number, span
 from maxent_cli.tables.quotes import with_regular_quotes
 from maxent_cli.tables.table import Table, loose
@@ -113,9 +113,9 @@ def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
         return Position(source, record.line + line_ends_before, None if field is None else field + 1)
 
     separator = None if text.separator == _NO_SEPARATOR else text.separator
-    return table_from_grid(
+    return Grid(
         source, header.cells, columns, locate, separator=separator, with_quoted_na_marked=with_quoted_na_marked
-    )
+    ).table()
 
 
 def _offset(data: bytes, line: int) -> int:

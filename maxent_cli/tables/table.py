@@ -104,6 +104,10 @@ class Table(ABC):
         """The same table, in which a mark such as NA among labels is missing unless `is_level(column, mark)`."""
         return self
 
+    def with_named_rows(self, is_named: Callable[[str, str], bool]) -> "Table":
+        """The same table, in which a row that was skipped is data if one of its cells `is_named(column, cell)`."""
+        return self
+
     def totals_row(self) -> int | None:
         """The first row that is the total of others."""
         return None

@@ -13,7 +13,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.tables.arrow import from_texts
 from maxent_cli.tables.cells import text_of
 from maxent_cli.tables.columns import HEADER_ROW, no_rows
-from maxent_cli.tables.grid import table_from_grid
+from maxent_cli.tables.grid import Grid
 from maxent_cli.tables.header import Record, find_header, is_blank
 from maxent_cli.tables.table import Table, loose
 
@@ -41,14 +41,14 @@ def read_workbook(
     def locate(row: int, field: int | None) -> Position:
         return Position(source, (header if row == HEADER_ROW else body[row]).line, None if field is None else field + 1)
 
-    return table_from_grid(
+    return Grid(
         source,
         header.cells,
         [from_texts(texts) for texts in zip(*(map(_text, row) for row in rows[header.line :]), strict=True)],
         locate,
         decimal_fields={at for at, cells in enumerate(native) if any(map(_has_decimals, cells))},
         boolean_fields={at for at, cells in enumerate(native) if all(isinstance(cell, bool) for cell in cells)},
-    )
+    ).table()
 
 
 def _visible_sheets(workbook: CalamineWorkbook) -> list[str]:

@@ -1,10 +1,10 @@
-"""Which labels a problem names. A label such as NA or Total is special only if the problem does not."""
+"""Which labels a problem names. NA, Total or a row that looks like a note is special only if the problem does not."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tokens import NAME
@@ -19,16 +19,22 @@ _LOOP_TABLE = re.compile(r"""\bin\s+["']([^"']+\.\w+)["']""")
 _KEYS_OF_TARGETS = ("target", "margins")
 
 
+class _Word(NamedTuple):
+    text: str
+    may_be_label: bool
+
+
 class NamedLabels:
     def __init__(self, file: ProblemFile, names: Names, open_table: Callable[[Any, Sequence[str]], Table]) -> None:
         self._file, self._names, self._open_table = file, names, open_table
 
     def has(self, column: str, label: str) -> bool:
         """Whether one statement, with its features and its target's table, speaks of both."""
-        return any(label in words and loose(column) in map(loose, words) for words in self._statements)
+        speaking = (words for words in self._statements if _Word(label, True) in words)
+        return any(loose(word.text) == loose(column) for words in speaking for word in words)
 
     @cached_property
-    def _statements(self) -> list[set[str]]:
+    def _statements(self) -> list[set[_Word]]:
         statements: list[Any] = []
         for key, value in self._file.document.items():
             if isinstance(value, Entries):
@@ -37,33 +43,34 @@ class NamedLabels:
                 statements += value if isinstance(value, list) else [value]
         return [self._with_definitions({*self._words(statement)}) for statement in statements]
 
-    def _with_definitions(self, words: set[str]) -> set[str]:
-        definitions = self._names.params | self._names.features
-        trees = [definitions[word] for word in words if word in definitions]
-        words |= {node.word for node in self._names.nodes(*trees)}
-        return words | {self._names.params[word].word for word in words if word in self._names.params}
+    def _with_definitions(self, words: set[_Word]) -> set[_Word]:
+        params = self._names.params
+        definitions = params | self._names.features
+        nodes = [*self._names.nodes(*(definitions[word.text] for word in words if word.text in definitions))]
+        nodes += [params[node.word] for node in nodes if node.word in params]
+        return words | {_Word(node.word, node.kind == "label") for node in nodes}
 
-    def _words(self, node: Any) -> Iterator[str]:
+    def _words(self, node: Any, in_target: bool = False) -> Iterator[_Word]:
         if isinstance(node, Text):
-            yield node.text
-            yield from (match[match.lastindex or 0] for match in _WORD.finditer(node.text))
+            yield _Word(node.text, True)
+            yield from (_Word(match[match.lastindex or 0], match[0][0] in "\"'") for match in _WORD.finditer(node.text))
             for path in _LOOP_TABLE.findall(node.text):
                 yield from self._cells(Text(path, node.position), [match[0] for match in _WORD.finditer(node.text)])
         elif isinstance(node, dict):
             for key, item in node.items():
-                yield key
-                yield from self._words(item)
+                yield _Word(key, in_target)
+                yield from self._words(item, in_target or key in _KEYS_OF_TARGETS)
                 if key in _KEYS_OF_TARGETS and (isinstance(item, Text | Frame) or names_a_table(item)):
                     spec = TableFile.model_construct(**item) if isinstance(item, Entries) else item
-                    yield from self._cells(spec, [*self._words(node.get("margin"))])
+                    yield from self._cells(spec, [word.text for word in self._words(node.get("margin"))])
         elif isinstance(node, list):
             for item in node:
-                yield from self._words(item)
+                yield from self._words(item, in_target)
 
-    def _cells(self, spec: Any, wanted: Sequence[str]) -> Iterator[str]:
+    def _cells(self, spec: Any, wanted: Sequence[str]) -> Iterator[_Word]:
         if isinstance(spec, Text) and spec.text == "observed":
             return
         with suppress(ProblemError):  # the statement itself will report it
             table = self._open_table(spec, wanted)
             for name in table.names:
-                yield from (name, *table.labels(name).levels)
+                yield from (_Word(text, True) for text in (name, *table.labels(name).levels))

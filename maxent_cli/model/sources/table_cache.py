@@ -79,10 +79,11 @@ class TableCache:
         table = self._as_read(spec, file, wanted, replacement)
         if table not in self._observations or self._observations[table][0].document is not file.document:
             named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
-            row = table.totals_row()
-            if row is not None and not any(named.has(*cell) for cell in total_labels(table, row).items()):
-                refuse_totals(table)
-            self._observations[table] = file, table.with_missing_marks(named.has)
+            whole = table.with_named_rows(named.has)
+            row = whole.totals_row()
+            if row is not None and not any(named.has(*cell) for cell in total_labels(whole, row).items()):
+                refuse_totals(whole)
+            self._observations[table] = file, whole.with_missing_marks(named.has)
         return self._observations[table][1]
 
     def stream(self, spec: TableSpec, file: ProblemFile, replacement: str | None, is_support: bool) -> Table | None:
