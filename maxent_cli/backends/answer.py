@@ -52,8 +52,10 @@ class Batches:
     """An estimate again from each of some independent parts of its sample. Their scatter gives every figure's error."""
 
     answers: Sequence["Answer"]
-    # They share one λ. Its own error makes that of a figure so many times what they show.
+    # They share one λ. Its own error makes that of a typical figure so many times what they show.
     widening: float
+    # The whole sample, reweighted to meet the targets. What a figure moves by is its own share of the error in λ.
+    on_target: Callable[[], Measure]
     # The entropy is an upper bound, and above the truth by about this.
     entropy_bias: float
     # The whole sample is worth so many independent outcomes.

@@ -1,7 +1,7 @@
 """Monte Carlo errors: every figure is worked out again from each independent batch of an estimate's outcomes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,8 +20,15 @@ from maxent_cli.solver.arrays import Floats
 
 
 class McErrors:
-    def __init__(self, batches: Batches, table: Constraints) -> None:
-        self._batches, self._table = batches, table
+    def __init__(self, batches: Batches, table: Constraints, scope: ResultScope) -> None:
+        """`scope` is that of the whole sample."""
+        self._batches, self._table, self._scope = batches, table, scope
+
+    @cached_property
+    def _on_target(self) -> ResultScope:
+        scope = self._scope.under(self._batches.on_target())
+        answer_queries(self._batches.answers[0].model, scope, Findings())
+        return scope
 
     @cached_property
     def _achieved(self) -> Floats:
@@ -44,10 +51,16 @@ class McErrors:
             return self._of_information(
                 lambda answer: answer.entropy() if tree.word == "entropy" else answer.divergence()
             )
-        return self._of_values(tree, [value_or_reason(tree, scope)[0] for scope in self._scopes])
+        return self._of_figure(tree, lambda scope: value_or_reason(tree, scope)[0])
 
-    def _of_values(self, tree: Node, values: Sequence[float]) -> float | None:
-        error = float(_scatter(np.array(values))) * self._batches.widening
+    def _of_query(self, name: str, tree: Node) -> float | None:
+        return self._of_figure(tree, lambda scope: scope.queries[name])
+
+    def _of_figure(self, tree: Node, value: Callable[[ResultScope], float]) -> float | None:
+        error = float(_scatter(np.array([*map(value, self._scopes)]))) * self._batches.widening
+        if error > 0:
+            # The fit's error is not spread evenly: near a phase transition, most of it is in the collective figures.
+            error = float(np.fmax(error, abs(value(self._on_target) - value(self._scope))))
         if error == 0 and tree.kind == "moment" and tree.word == "P":
             # An event that was never seen, or always, has no scatter, and could still be off by one outcome.
             given = self._batches.answers[0].measure.mean(tree.condition) if tree.condition else 1.0
@@ -64,7 +77,7 @@ class McErrors:
         """A constraint's error is that of `achieved` alone: how far λ is off shows in its residual."""
         answers, entropy, kl = self._batches.answers, solution.entropy, solution.kl
         queries = {
-            name: replace(query, mc_error=self._of_values(tree, [scope.queries[name] for scope in self._scopes]))
+            name: replace(query, mc_error=self._of_query(name, tree))
             for name, tree in answers[0].model.queries.items()
             if (query := solution.queries[name]).value is not None
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from maxent_cli.backends.answer import Answer, Batches
 from maxent_cli.backends.factors.outcomes import drawn, values_of_data
@@ -14,6 +15,7 @@ from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.audit import Audit
 from maxent_cli.backends.sampling.measure import Sampled
 from maxent_cli.backends.sampling.program import Program, batch_errors
+from maxent_cli.backends.sampling.steps import Stepper
 from maxent_cli.backends.sampling.tables import Values
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.labels import MISSING
@@ -50,7 +52,16 @@ class SampledAnswer(Answer):
         if self.batch is not None:
             return None
         answers = tuple(replace(self, batch=batch) for batch in range(settings.BATCHES))
-        return Batches(answers, math.sqrt(1 + self._fit_variance), self._excess, self._independent_outcomes)
+        return Batches(answers, math.sqrt(1 + self._fit_variance), self._on_target, self._excess, self._independent_outcomes)
+
+    def _on_target(self) -> Measure:
+        """By one more Newton step."""
+        program, multipliers, kept = self.program, self.fit.multipliers, self.audit.run.kept
+        stepper = Stepper(program, multipliers, self.audit.run, program.varies, np.random.default_rng(0))
+        stepper.step(settings.LEAST_DAMPING, settings.RADIUS, 1.0)
+        scores, gibbs = program.columns.scores(stepper.multipliers - multipliers), program.gibbs
+        p = softmax(np.concatenate([gibbs.totals(scores, gibbs.chains(own)) for own in kept.swapaxes(0, 1)]))
+        return Sampled(program.graph.tabulator.columns, self.model.names, kept.reshape(len(kept), -1), p)
 
     @cached_property
     def _fit_variance(self) -> float:

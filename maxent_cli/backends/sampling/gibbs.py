@@ -53,7 +53,7 @@ def work_of(scopes: Scopes) -> tuple[float, bool]:
     draws = sum(settings.BINARY_WORK if size == 2 else settings.VALUE_WORK * size for size in sizes)
     plain = settings.LOOKUP_WORK * lookups[True]
     dense = settings.PRODUCT_WORK * indicators**2 if indicators <= settings.MOST_INDICATORS else math.inf
-    return draws + settings.LOOKUP_WORK * lookups[False] + min(plain, dense), dense < plain
+    return settings.CHAIN_WORK + draws + settings.LOOKUP_WORK * lookups[False] + min(plain, dense), dense < plain
 
 
 class Gibbs:
@@ -106,13 +106,17 @@ class Gibbs:
         pairs, counts = self._pairs, np.zeros((self.scopes.cell_count, settings.BATCHES))
         grams = np.zeros((settings.BATCHES, *[pairs.size if pairs else 0] * 2), np.float32)
         keeping, kept = set(np.linspace(sweeps - 1, 0, min(most_kept, sweeps)).round().tolist()), []
+        gathered, at_once = [], math.ceil(settings.GRAM_OUTCOMES * settings.BATCHES / len(chains))
         for at in range(sweeps):
             sweep(chains)
             self._tables.add_counts(chains.values, counts)
-            if pairs:
-                grams += pairs.grams(chains.indicators)
+            gathered.append(chains.values.copy())
             if at in keeping:
-                kept.append(chains.values.copy())
+                kept.append(gathered[-1])
+            if len(gathered) == at_once or at == sweeps - 1:
+                if pairs:
+                    pairs.add_grams(gathered, grams)
+                gathered.clear()
         counts += pairs.counts(grams) if pairs else 0
         outcomes = sweeps * len(chains)
         return Run(counts * (settings.BATCHES / outcomes), np.stack(kept, axis=1), outcomes)

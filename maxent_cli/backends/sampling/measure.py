@@ -11,15 +11,16 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Measure, Weighted, entropy_of
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.support.large_grid import points_at
+from maxent_cli.solver.arrays import Floats
 
 
 class Sampled(Weighted):
     """It refuses what a sample would get wrong by more than its scatter shows."""
 
-    def __init__(self, variables: Mapping[str, Column], names: Names, outcomes: Values) -> None:
-        """`outcomes` is variables × outcomes."""
+    def __init__(self, variables: Mapping[str, Column], names: Names, outcomes: Values, p: Floats | None = None) -> None:
+        """`outcomes` is variables × outcomes. Without `p` they count alike."""
         count = outcomes.shape[1]
-        super().__init__(PointScope(names, points_at(variables, outcomes)), np.full(count, 1 / count))
+        super().__init__(PointScope(names, points_at(variables, outcomes)), np.full(count, 1 / count) if p is None else p)
 
     def mean_given(self, tree: Node, condition: Node | None) -> float:
         if condition is not None and self.mean(condition) == 0:
@@ -34,10 +35,10 @@ class Sampled(Weighted):
 
     def entropy(self, trees: Sequence[Node], names: Names) -> float:
         """With the correction of Miller (1955) for its bias."""
-        counts = np.bincount(self.cells(trees))
-        if (seen := int(np.count_nonzero(counts))) * settings.OUTCOMES_A_CELL > len(self.p):
+        p = np.bincount(self.cells(trees), self.p).astype(np.float64)
+        if (seen := int(np.count_nonzero(p))) * settings.OUTCOMES_A_CELL > len(self.p):
             raise trees[0].span.error("undefined", "this entropy has too many combinations of values for the sample")
-        return entropy_of(counts / len(self.p)) + (seen - 1) / (2 * len(self.p))
+        return entropy_of(p) + (seen - 1) / (2 * len(self.p))
 
     def effective_size(self, condition: Node) -> float:
         return Measure.effective_size(self, condition)

@@ -76,10 +76,12 @@ class Pairs:
         terms = self.form(scores).astype(np.float32) @ indicators
         return np.asarray(np.einsum("rc,rc->c", terms, indicators), np.float64)
 
-    def grams(self, indicators: Singles) -> Singles:
+    def add_grams(self, sweeps: list[Values], grams: Singles) -> None:
         """Σ xxᵀ for each batch of chains. These are whole numbers, so float32 adds them up exactly."""
-        batches = indicators.reshape(self.size, settings.BATCHES, -1).transpose(1, 0, 2)
-        return np.asarray(batches @ batches.transpose(0, 2, 1))
+        by_batch = np.concatenate([own.reshape(len(own), len(grams), -1) for own in sweeps], axis=2)
+        for batch, gram in enumerate(grams):
+            indicators = self.encoded(by_batch[:, batch])
+            gram += indicators @ indicators.T
 
     def counts(self, grams: Singles) -> Floats:
         """Cells × batches."""

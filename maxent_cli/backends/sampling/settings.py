@@ -23,6 +23,8 @@ WALL = 60.0
 MOST_JOINT_VALUES = 256
 # Pairs go in a dense matrix up to this many indicators. Past it the batches' Gram matrices pass 250 MB.
 MOST_INDICATORS = 1400
+# Outcomes are gathered until each batch has this many for a Gram matrix. With fewer, writing it out is all the cost.
+GRAM_OUTCOMES = 512
 # Fields are one matrix product for this many indicators, and are then corrected one variable at a time.
 PANEL = 16
 # Binary variables are also offered a jump, all at once, every so many sweeps, while this share of the chains takes it.
@@ -41,6 +43,8 @@ BYTES_A_CELL = 1500
 
 # Drawing one of two values; one value of more; one look-up in a table; one entry of the dense matrix.
 BINARY_WORK, VALUE_WORK, LOOKUP_WORK, PRODUCT_WORK = 5.0, 8.0, 4.0, 0.06
+# What a chain costs however small the model: mostly choosing and judging a jump.
+CHAIN_WORK = 150.0
 # A model that takes more than this for one chain's sweep could not draw a useful sample within the budget.
 MOST_SAMPLE_WORK = 5e5
 # Fitting stops here, at about a minute and a half. The audits have as much again.
