@@ -36,7 +36,7 @@ def _summarised(blank: Solution, answer: Answer) -> Solution:
     figures = figures_from(entropy, kl, weights, constraints)
     scope = ResultScope(model.names, answer.measure, figures)
     queries = answer_queries(model, scope, findings)
-    errors = McErrors(answer.batches, constraints) if answer.batches else None
+    errors = McErrors(answer.batches, constraints, scope) if answer.batches else None
     expect = judge_expectations(model, scope, findings, errors.of if errors else None)
     add_notes(answer, findings)
     is_quantum = model.statistics != "boltzmann"

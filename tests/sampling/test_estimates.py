@@ -8,7 +8,7 @@ import pytest
 from scipy.special import comb, softmax
 
 from maxent_cli import solve
-from maxent_cli.backends.sampling import gibbs, settings, steps
+from maxent_cli.backends.sampling import fitting, gibbs, settings, steps
 
 PAIRS = ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"]
 QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[1] | n[3] = 1]"}
@@ -100,6 +100,21 @@ def test_errors_cover_the_truth_and_are_not_idly_wide(table, spikes):
     for found in map(np.array, (of_figures, of_achieved)):
         assert np.mean(np.abs(found) < 2) >= 0.9
         assert 0.5 < math.sqrt(np.mean(found**2)) < 1.25
+
+
+def test_a_query_that_bears_all_the_error_of_the_fit_says_so(monkeypatch):
+    improve = fitting.Fitting.improve
+
+    def with_every_rate_too_high(self, noise):
+        last = improve(self, noise / 4)
+        self.multipliers = self.multipliers + 0.02
+        return last
+
+    monkeypatch.setattr(fitting.Fitting, "improve", with_every_rate_too_high)
+    monkeypatch.setattr(settings, "TYPED_ROWS", 3000)
+    problem = {"support": {"n[1..40]": "0..1"}, "constraints": ["E[v] = 0.5 for v in n"]}
+    found = solve(problem | {"queries": {"all": "E[sum(v for v in n)]"}}, backend="sampling").queries["all"]
+    assert found.value - 20 == pytest.approx(0.2, abs=0.05) == found.mc_error
 
 
 def two_modes(count=30):

@@ -52,7 +52,9 @@ class SampledAnswer(Answer):
         if self.batch is not None:
             return None
         answers = tuple(replace(self, batch=batch) for batch in range(settings.BATCHES))
-        return Batches(answers, math.sqrt(1 + self._fit_variance), self._on_target, self._excess, self._independent_outcomes)
+        return Batches(
+            answers, math.sqrt(1 + self._fit_variance), self._on_target, self._excess, self._independent_outcomes
+        )
 
     def _on_target(self) -> Measure:
         """By one more Newton step."""

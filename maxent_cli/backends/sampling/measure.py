@@ -17,10 +17,14 @@ from maxent_cli.solver.arrays import Floats
 class Sampled(Weighted):
     """It refuses what a sample would get wrong by more than its scatter shows."""
 
-    def __init__(self, variables: Mapping[str, Column], names: Names, outcomes: Values, p: Floats | None = None) -> None:
+    def __init__(
+        self, variables: Mapping[str, Column], names: Names, outcomes: Values, p: Floats | None = None
+    ) -> None:
         """`outcomes` is variables × outcomes. Without `p` they count alike."""
         count = outcomes.shape[1]
-        super().__init__(PointScope(names, points_at(variables, outcomes)), np.full(count, 1 / count) if p is None else p)
+        super().__init__(
+            PointScope(names, points_at(variables, outcomes)), np.full(count, 1 / count) if p is None else p
+        )
 
     def mean_given(self, tree: Node, condition: Node | None) -> float:
         if condition is not None and self.mean(condition) == 0:

@@ -24,6 +24,10 @@ class ResultScope(MomentScope):
         self.queries: dict[str, float] = {}
         self._summaries = summaries
 
+    def under(self, measure: Measure) -> "ResultScope":
+        """With the same summaries, and no queries answered yet."""
+        return ResultScope(self.names, measure, self._summaries)
+
     def own(self, name: str) -> Value | None:
         if name in self.queries:
             return np.array(self.queries[name])
