@@ -20,6 +20,10 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _MOST_REPORTED = 20
 _MOST_TO_REDUCE = 5000
+# A constant feature can be in a conflict too, so its weight must not be 0.
+_LEAST_SPREAD = 1e-300
+# A hint is rounded up, but not for an excess of less than this share of its last digit, which is only rounding.
+_ROUNDING_UP = 1e-6
 Explanation = tuple[Conflict, list[Diagnostic]]
 # Gives some of these rows that cannot hold together, or None if all can.
 ClashTest = Callable[[Mask], Mask | None]
@@ -74,7 +78,7 @@ class ConflictSearch(ABC):
         return self.describe(self.minimal_rows(directions, also))
 
     def minimal_rows(self, directions: tuple[Floats, ...], also: Indices | None = None) -> Mask:
-        weight, spread = np.zeros(len(self._constraints)), self._spreads() + 1e-300
+        weight, spread = np.zeros(len(self._constraints)), self._spreads() + _LEAST_SPREAD
         for direction in directions:
             np.maximum.at(weight, self._constraints.row_of_column, (own := np.abs(direction) * spread) / own.max())
         weight[[] if also is None else also[:1]] = 2
@@ -186,7 +190,7 @@ class ConflictSearch(ABC):
         with suppress(self.failure):
             if (width := self._widening(units > 0, goals, units)) > 0:
                 digit = 10.0 ** (math.floor(math.log10(width)) - 3)
-                return f"{math.ceil(width / digit - 1e-6) * digit:.4g}"
+                return f"{math.ceil(width / digit - _ROUNDING_UP) * digit:.4g}"
         return None
 
 

@@ -1,4 +1,4 @@
-"""Each column's rounding, from the typed numbers's target."""
+"""How much rounding the typed numbers leave in each column's target."""
 
 import numpy as np
 

@@ -51,7 +51,7 @@ def refuse_clashing_names(file: ProblemFile, variables: Iterable[str], names: Na
 
 
 def refuse_doubly_fixed(constraints: ConstraintSet, support: Support) -> None:
-    fixed = [claim for claim, *_ in constraints.claims() if claim.kind == "lambda"]
+    fixed = constraints.fixed
     means = FixedMeans(constraints, support, lambda _: True) if fixed else None
     first = {claim.subject: claim for claim in reversed(fixed)}
     for claim in fixed:

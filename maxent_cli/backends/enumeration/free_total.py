@@ -36,6 +36,9 @@ from maxent_cli.solver.arrays import Floats
 # The variable that is false at the spare outcome. No problem file can name it.
 _IS_REAL = "`real`"
 
+# Two linear programs give the same end of a range to this share of it.
+_SAME_END = 1e-6
+
 
 def check_free(model: Model) -> Failure | None:
     room = _likely_total(model) * settings.FREE_TOTAL_ROOM
@@ -170,7 +173,7 @@ def _at_any_total(first: Failure, second: Failure) -> Failure:
         return first
     pairs = (first.conflict.low, second.conflict.low), (first.conflict.high, second.conflict.high)
     low, high = (
-        end if end is not None and other is not None and math.isclose(end, other, rel_tol=1e-6) else None
+        end if end is not None and other is not None and math.isclose(end, other, rel_tol=_SAME_END) else None
         for end, other in pairs
     )
     hint = None

@@ -40,10 +40,9 @@ def lay_out(model: Model, space: Space) -> Layout:
 
 def _entropy_on(model: Model, space: Space) -> Entropy:
     tilt: Floats | float = 0.0
-    for claim, *_ in model.constraints.claims():
-        if claim.kind == "lambda":
-            values = claim.low * space.finite_feature(claim.subject, space.present).reshape(space.points.shape)
-            tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
+    for claim in model.constraints.fixed:
+        values = claim.low * space.finite_feature(claim.subject, space.present).reshape(space.points.shape)
+        tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
     if model.statistics == "boltzmann" and not model.ratio_limits:
         return Boltzmann(space.region, space.log_prior, tilt)
     from maxent_cli.backends.enumeration.occupations import BoseEinstein, Capped, FermiDirac

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_cli.backends.formula import too_large
 from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
@@ -136,8 +137,7 @@ class _Assembly:
             values = value = judged(values, tree, self._scope, space.present)
             least, greatest = values.min(), values.max()
         if max(-least, greatest) > settings.LARGEST_FEATURE and not np.ndim(space.log_volume):
-            message = f"`{tree.span.text}` passes 1e150, and its square would overflow"
-            raise tree.span.error("range", message, "rescale it")
+            raise too_large(tree)
         centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
         ends = difference(np.array([least, greatest]), centre)
         is_harmless = not np.ndim(space.log_volume) and abs(centre) <= settings.HARMLESS_OFFSET * np.abs(ends).min()

@@ -41,9 +41,7 @@ def _is_plain(answer: FiniteAnswer) -> bool:
     program, constraints = answer.layout.program, answer.model.constraints
     features = program.features
     is_small = 0 < features.count <= _MOST_COLUMNS and features.size * features.count <= _MOST_FEATURE_CELLS
-    has_checks = (
-        any(claim.divisor or claim.kind == "lambda" for claim, *_ in constraints.claims()) or constraints.floors
-    )
+    has_checks = any(claim.divisor for claim, *_ in constraints.claims()) or constraints.fixed or constraints.floors
     has_fixed_features = answer.layout.space.ties is None and not answer.model.support.is_conditional
     return is_small and type(program.entropy) is Boltzmann and has_fixed_features and not has_checks
 

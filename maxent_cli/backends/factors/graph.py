@@ -12,6 +12,7 @@ from scipy import sparse
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.factors.terms import Tabulator, Term
+from maxent_cli.backends.formula import too_large
 from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.rounding import difference, is_whole
@@ -21,6 +22,7 @@ from maxent_cli.model.support.kinds import Variables
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.settings import LARGEST_FEATURE
 from maxent_cli.solver.targets import Targets
 
 # A table larger than this, and mostly 0, keeps its zeros rather than be centred.
@@ -113,9 +115,8 @@ def _built(model: Model) -> FactorGraph:
     cells, columns_of, values = map(np.concatenate, zip((np.zeros(0, int),) * 3, *entries, strict=True))
     features = sparse.csc_array((values, (cells, columns_of)), (scopes.cell_count, len(low)), np.float64)
     features.eliminate_zeros()
-    if np.abs(features.data).max(initial=0) > 1e150:
-        tree = constraints.formulas[int(columns_of[np.abs(values).argmax()])].tree
-        raise tree.span.error("range", f"`{tree.span.text}` passes 1e150, and its square would overflow", "rescale it")
+    if np.abs(features.data).max(initial=0) > LARGEST_FEATURE:
+        raise too_large(constraints.formulas[int(columns_of[np.abs(values).argmax()])].tree)
 
     allowed = summed(where, scopes, undefined, is_prior=True) == 0
     log_prior = np.where(allowed, summed(prior, scopes, undefined, is_prior=True), -np.inf)

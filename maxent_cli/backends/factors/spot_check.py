@@ -3,7 +3,8 @@
 import numpy as np
 
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.language.evaluate import condition, numbers
+from maxent_cli.backends.formula import columns_at, tilt_at
+from maxent_cli.language.evaluate import condition
 from maxent_cli.language.logarithms import signed_log
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
@@ -13,7 +14,7 @@ from maxent_cli.solver.arrays import Floats, Indices
 
 def tables_agree(model: Model, graph: FactorGraph, outcomes: Indices, share: float) -> bool:
     """At outcomes that are possible, given as variables × outcomes, and to this share of the terms' size."""
-    support, constraints = model.support, model.constraints
+    support = model.support
     scope = PointScope(model.names, points_at(graph.tabulator.columns, outcomes))
     flat, cells = scope.points.flat, graph.scopes.cells_at(outcomes)
     held = np.zeros((graph.scopes.cell_count, outcomes.shape[1]))
@@ -25,17 +26,11 @@ def tables_agree(model: Model, graph: FactorGraph, outcomes: Indices, share: flo
     def agree_in_sum(written: Floats, by_cell: Floats) -> bool:
         return agree(written, by_cell[cells].sum(axis=0), 1 + np.abs(by_cell[cells]).sum(axis=0))
 
-    written = np.zeros((len(graph.centres), outcomes.shape[1]))
-    for column, formula in constraints.formulas.items():
-        written[column] = flat(numbers(formula.tree, scope))
-    for margin, columns in constraints.margins():
-        written[columns] = flat(margin.cells.cell_at(scope)) == np.arange(len(columns))[:, None]
-    fixed = [claim for claim, *_ in constraints.claims() if claim.kind == "lambda"]
-    tilt = sum((claim.low * flat(numbers(claim.subject, scope)) for claim in fixed), np.zeros(outcomes.shape[1]))
+    written = columns_at(model, np.zeros(len(graph.centres)), scope)
     sizes = abs(graph.features).T @ held + np.abs(graph.centres)[:, None]
     return (
         agree(written, graph.features.T @ held + graph.centres[:, None], sizes + np.abs(written).max(initial=0) * share)
-        and agree_in_sum(tilt, graph.tilt)
+        and agree_in_sum(tilt_at(model, scope), graph.tilt)
         and (support.prior is None or agree_in_sum(flat(signed_log(support.prior, scope)[1]), graph.log_prior))
         and (support.where is None or bool((condition(support.where, scope) == 1).all()))
     )

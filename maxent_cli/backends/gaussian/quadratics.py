@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from maxent_cli.backends.quadrature.domain.exponent import fixed_multipliers
 from maxent_cli.backends.quadrature.domain.polynomials import (
     Expansion,
     NotQuadratic,
@@ -93,7 +92,7 @@ def _expanded(model: Model, origin: Floats) -> tuple[list[Polynomial], Polynomia
     expansion = Expansion(model.names, dict(zip(model.support.variables, origin.tolist(), strict=True)))
     return (
         [expansion.of(formula.tree) for formula in model.constraints.formulas.values()],
-        mixture((weight, expansion.of(tree)) for weight, tree in fixed_multipliers(model)),
+        mixture((claim.low, expansion.of(claim.subject)) for claim in model.constraints.fixed),
     )
 
 

@@ -11,10 +11,10 @@ from maxent_cli.backends.answer import Span
 from maxent_cli.backends.enumeration.answer import point_reader
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
 from maxent_cli.backends.figures import Distribution, EntropyKind, Family, Weights
+from maxent_cli.backends.formula import columns_at
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.density import Density, total_mass
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.exponent import columns_at
 from maxent_cli.backends.quadrature.families import recognise
 from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes

@@ -81,6 +81,11 @@ class ConstraintSet:
         }
 
     @cached_property
+    def fixed(self) -> list[Claim]:
+        """Those that set a multiplier, at `low`. They have no columns."""
+        return [claim for claim, *_ in self.claims() if claim.kind == "lambda"]
+
+    @cached_property
     def floors(self) -> list[Claim]:
         """Those on a spread whose mean is free. The columns are right only once their centres have been found."""
         return [claim for claim, *_ in self.claims() if claim.free_centre is not None]

@@ -37,8 +37,7 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
     writer, matters = _Writer(model.names), (fit.multipliers != 0) | fit.infinite
     terms = [
         Term(expression=writer.text(claim.subject), centre=0.0, multiplier=claim.low)
-        for claim, *_ in model.constraints.claims()
-        if claim.kind == "lambda"
+        for claim in model.constraints.fixed
     ]
     fixed = len(terms)
     columns = [np.array([column for column in model.constraints.formulas if matters[column]], np.intp)]
@@ -130,9 +129,8 @@ def _log_z(answer: Answer, centred_means: Floats) -> float:
         message = f"with {key}, an answer on a boundary has no formula to save or predict from"
         raise invalid("unsupported", message, model.support.position, "move the targets in from the edge, or use `+-`")
     # On the outcomes that are left, log p = log prior + score − log Z. This is the mean of that.
-    fixed = (claim for claim, *_ in model.constraints.claims() if claim.kind == "lambda")
     mean_score = float(multipliers @ centred_means) + sum(
-        each.low * answer.measure.mean(each.subject) for each in fixed
+        each.low * answer.measure.mean(each.subject) for each in model.constraints.fixed
     )
     mean_log_prior = answer.measure.mean(call("log", model.support.prior)) if model.support.prior else 0.0
     return answer.entropy().nats + mean_log_prior + mean_score

@@ -85,9 +85,8 @@ def _refuse_unless_selectable(model: Model, file: ProblemFile) -> None:
         raise invalid("no-data", message, file.position("candidates"), "name a table of observations under `data`")
     for name in support.variables:
         required_column(model.data.table, name)
-    for claim, *_ in model.candidates.claims():
-        if claim.kind == "lambda":
-            raise claim.span.error("unsupported", "a fixed multiplier cannot be a candidate", "make it a constraint")
+    if fixed := model.candidates.fixed:
+        raise fixed[0].span.error("unsupported", "a fixed multiplier cannot be a candidate", "make it a constraint")
 
 
 class _Induction:

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxent_cli.backends.formula import columns_at, tilt_at
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, minus
+from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
-
-
-def fixed_multipliers(model: Model) -> list[tuple[float, Node]]:
-    return [(claim.low, claim.subject) for claim, *_ in model.constraints.claims() if claim.kind == "lambda"]
 
 
 def model_trees(model: Model) -> list[Node]:
@@ -24,26 +21,9 @@ def model_trees(model: Model) -> list[Node]:
     return [
         *(formula.tree for formula in constraints.formulas.values()),
         *(key.tree for margin, _ in constraints.margins() for key in margin.cells.keys),
-        *(tree for _, tree in fixed_multipliers(model)),
+        *(claim.subject for claim in constraints.fixed),
         *(tree for tree in (limits[:2] if limits else ()) if tree),
     ]
-
-
-def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | None = None) -> Floats:
-    """Columns × points, less their centres, and unjudged. Those that are not wanted are 0."""
-    values = np.zeros((len(centres), scope.points.size))
-    for column, formula in model.constraints.formulas.items():
-        if wanted is None or wanted[column]:
-            values[column] = numbers(minus(formula.tree, centres[column]) if centres[column] else formula.tree, scope)
-    for margin, columns in model.constraints.margins():
-        cells = scope.points.flat(margin.cells.cell_at(scope))
-        values[columns] = (cells == np.arange(len(columns))[:, None]) - centres[columns, None]
-    return values
-
-
-def tilt_at(model: Model, scope: PointScope) -> Floats:
-    terms = (multiplier * numbers(tree, scope) for multiplier, tree in fixed_multipliers(model) if multiplier)
-    return sum(terms, np.zeros(scope.points.size))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.formula import columns_at
 from maxent_cli.backends.quadrature import settings
-from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at
+from maxent_cli.backends.quadrature.domain.exponent import Exponent
 from maxent_cli.backends.quadrature.domain.integrals import plain_rule
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh

@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
+from maxent_cli.backends.formula import columns_at, tilt_at
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.exponent import columns_at, fixed_multipliers, model_trees, tilt_at
+from maxent_cli.backends.quadrature.domain.exponent import model_trees
 from maxent_cli.backends.quadrature.domain.integrals import (
     Integrals,
     LogFunctions,
@@ -84,7 +85,7 @@ class Mesh:
     @cached_property
     def _base_measure(self) -> tuple[Floats, Floats] | None:
         """The middle and spread of the prior, tilted by any fixed multipliers, if it has a finite sum."""
-        if not (self.continuum.prior or fixed_multipliers(self.model)):
+        if not (self.continuum.prior or self.model.constraints.fixed):
             return None
         axes = [replace(window.axis, grading=(window.radius,)) for window in self.windows]
         try:

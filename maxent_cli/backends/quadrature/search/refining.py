@@ -14,10 +14,11 @@ from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.formula import columns_at
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.answer import EndlessAnswer
 from maxent_cli.backends.quadrature.density import Density
-from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at, model_trees
+from maxent_cli.backends.quadrature.domain.exponent import Exponent, model_trees
 from maxent_cli.backends.quadrature.domain.integrals import UndefinedAt, axes_around, middle_and_spread
 from maxent_cli.backends.quadrature.integration.estimates import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes

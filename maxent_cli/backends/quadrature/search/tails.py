@@ -11,8 +11,9 @@ from itertools import combinations, product
 
 import numpy as np
 
+from maxent_cli.backends.formula import columns_at, tilt_at
 from maxent_cli.backends.quadrature import settings
-from maxent_cli.backends.quadrature.domain.exponent import Exponent, columns_at, tilt_at
+from maxent_cli.backends.quadrature.domain.exponent import Exponent
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.windows import Window
 from maxent_cli.solver.arrays import Floats, Mask
