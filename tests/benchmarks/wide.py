@@ -118,6 +118,19 @@ def conflict(inputs: Inputs, rows: int) -> Command:
     return _solve(inputs, dense.save_as_parquet(inputs, features, clashing))
 
 
+def wide_conflict(inputs: Inputs, count: int) -> Command:
+    """The target is outside a Gaussian cloud, but inside its shadow on any few of the axes."""
+    features = inputs.rng.standard_normal((5000, count))
+    return _solve(inputs, dense.save_as_parquet(inputs, features, np.full(count, 4.5 / np.sqrt(count))))
+
+
+def monotone(inputs: Inputs, count: int) -> Command:
+    """The prior has bumps, so that many of the inequalities bind."""
+    constraints = [f"P(x = k) >= P(x = k + 1) for k in 1..{count}", f"E[x] = {0.3 * count}"]
+    prior = f"1 + 3 * sin(50 * x / {count})^2"
+    return _solve(inputs, {"support": {"x": f"1..{count + 1}"}, "prior": prior, "constraints": constraints})
+
+
 def boundary(inputs: Inputs, rows: int) -> Command:
     problem = dense.save_as_parquet(inputs, *dense.make_table(inputs, rows, columns=10))
     # No one of these is at its own limit; together they leave nothing for rows where both conditions hold.
@@ -167,6 +180,8 @@ JOBS = {
     "select": Job(select, 10_000, "rows", least=500),
     "bounds": Job(bounds, 100_000, "rows", least=2000),
     "conflict": Job(conflict, 100_000, "rows", least=2000, exit_code=1),
+    "wide-conflict": Job(wide_conflict, 20, "constraints", least=10, exit_code=1),
+    "monotone": Job(monotone, 100, "inequalities", least=10),
     "boundary": Job(boundary, 100_000, "rows", least=2000),
     "many-zones": Job(zones, 10_000, "zones"),
     "chain": Job(large_grids.chain, 1000, "spins"),

@@ -93,7 +93,20 @@ def _together(random, *kinds):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "kind",
-    [dense, tall, mostly_zero, indicators, joined, two_joined, factored, stacked, crossed, crossed_with_intercepts, crossed_in_another_order, measured],
+    [
+        dense,
+        tall,
+        mostly_zero,
+        indicators,
+        joined,
+        two_joined,
+        factored,
+        stacked,
+        crossed,
+        crossed_with_intercepts,
+        crossed_in_another_order,
+        measured,
+    ],
 )
 def test_agrees_with_a_plain_matrix(kind, seed):
     random = np.random.default_rng(seed)

@@ -155,3 +155,17 @@ def test_conjugate_gradients_solve_a_singular_system_that_has_a_solution():
 def test_conjugate_gradients_go_downhill_where_there_is_no_curvature():
     right = np.array([1.0, -2.0])
     assert conjugate_gradients(lambda vector: 0 * vector, right, np.ones(2), 1e-6) @ right > 0
+
+
+@pytest.mark.parametrize("is_dependent", [False, True])
+def test_a_large_gram_matrix_needs_its_eigenvectors_only_if_it_is_singular(monkeypatch, is_dependent):
+    random, count, eigh, calls = np.random.default_rng(0), 120, np.linalg.eigh, []
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: calls.append(1) or eigh(matrix))
+    rows = random.standard_normal((400, count)) / 20
+    rows[:, 0] = rows[:, 1] - rows[:, 2] + (0 if is_dependent else rows[:, 0])
+    covariance, nothing, free = rows.T @ rows, np.zeros(count), np.ones(count, bool)
+    hessian = GramHessian(covariance, np.diag(covariance), Targets(nothing, nothing, nothing, nothing), 1.0)
+    right = covariance @ random.standard_normal(count)
+    np.testing.assert_allclose(covariance @ hessian.solve(free, right, 0), right, atol=1e-10)
+    assert np.flatnonzero(hessian.dependent(free)).tolist() == ([0, 1, 2] if is_dependent else [])
+    assert len(calls) == is_dependent
