@@ -24,6 +24,7 @@ def people(tmp_path_factory):
             "rare": rare,
             "treated": rng.random(count) < 1 / (1 + np.exp(1 - x / 2)),
             "gappy": pa.array(rng.choice(["a", "b"], count), mask=(rng.random(count) < 0.1) | (at == 0)),
+            "day": np.where(rare, np.datetime64("2021-12-31"), np.datetime64("2020-01-01")),
             "psu": rng.integers(0, 90, count),
         }
         (path := folder / f"year={year}" / f"coast={coast}").mkdir(parents=True)

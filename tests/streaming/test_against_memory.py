@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from maxent_cli import solve
+from maxent_cli import solve, solve_all
 
 SMALL = "2MB"
 SEX, JOB = {"f": 0.52, "m": 0.48}, {"farm": 0.2, "shop": 0.3, "desk": 0.499, "monk": 0.001}
@@ -49,6 +49,13 @@ SOLVED = {
     "capped cells": {"constraints": [MARGINS[0], "E[kids] = 1.66"], "weight_ratio": {"min": 0.8, "max": 1.22}},
     "capped": {"constraints": MEANS, "weight_ratio": {"min": 0.5, "max": 1.6}, "prior": "base", "total": 50000},
     "cap by row": {"constraints": MEANS, "weight_ratio": {"max": "1.3 + kids / 4"}},
+    "tuned": {
+        "params": {"m": 0.5},
+        "constraints": ["E[x] = m"],
+        "tune": {"m": "E[y] = 3"},
+        "expect": ["SD[x] > 1"],
+    },
+    "dates": {"constraints": ["E[x] = 0.6", 'P(day = "2021-12-31") = 0.01']},
     "rare": {"constraints": [*MEANS, "P(rare) = 0.01"]},
     "rare condition": {"constraints": [*MEANS, "E[kids | rare] = 1.5"]},
     "rare rows": {"constraints": ["E[x] = 4"], "where": "x > 3.3"},
@@ -64,6 +71,11 @@ INFEASIBLE = {
     "pair": {"constraints": ["E[kids] = 1", "E[x] = 3", "E[y] = 0.1"]},
     "conditional": {"constraints": ["E[x] = 0.5", 'E[y | job = "monk"] = 90']},
     "starved": {"constraints": ["E[x] = 0.5", "P(kids = 0) = 0", "E[y | kids = 0] = 3"]},
+    "starved under caps": {
+        "constraints": ["E[x] = 0.5", "P(kids = 0) = 0", "E[y | kids = 0] = 3"],
+        "weight_ratio": {"max": 3},
+    },
+    "caps alone": {"constraints": MEANS, "weight_ratio": {"max": "0.5 + kids / 10"}},
     "cells": {"constraints": [*MARGINS, 'P(sex = "f" and job = "farm") = 0.3']},
     "margin": {"constraints": [*MARGINS[1:], 'P(sex = "f") = 0.52', 'E[x * (sex = "f")] = 4']},
     "capped": {"constraints": ["E[y] = 3", "E[x] = 2"], "weight_ratio": {"min": 0.2, "max": 2}},
@@ -123,6 +135,13 @@ def test_bounds_agree(people, constraints):
     held, streamed = both(people, {"constraints": constraints, "queries": queries}, bounds=True)
     for ours, theirs in zip(streamed.queries.values(), held.queries.values(), strict=True):
         assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=1e-8)
+
+
+def test_rows_of_each_agree(people):
+    zones = [{"zone": at, "m": 0.5 + at / 10, "n": 100} for at in range(4)]
+    problem = {"support": str(people), "each": zones, "where": "kids = each.zone", "constraints": ["E[x] = each.m"]}
+    held, streamed = ([own.kl.nats for own in solve_all(problem, memory=size)] for size in (None, SMALL))
+    np.testing.assert_allclose(streamed, held, atol=1e-10)
 
 
 def test_a_small_table_is_weighted_to_streamed_data(people):

@@ -106,6 +106,12 @@ class Stream:
         found = self._known.get(question := Spellings(column))
         return None if found is None or question.is_final(found) else list(found)
 
+    def knows_labels_of(self, column: str) -> bool:
+        """All that it has, if any. Dates are labels too, and are not kept."""
+        kind = self.files.schema.field(column).type
+        is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+        return is_number or self.spellings(column) is not None
+
     def _tally(self, weighting: Weigher, keys: tuple[Node, ...]) -> Tally:
         return Tally(weighting, keys, columns := self.columns_of(*keys), self.most_cells(len(columns)))
 

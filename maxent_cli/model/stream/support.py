@@ -81,9 +81,9 @@ def streamed_support(
     assert isinstance(head, StandIn)
     stream, weighting = head.stream, Weighting(where and closed(where, names), prior and closed(prior, names))
     census = stream.ask(_census(stream, weighting, columns := stream.stored([*mentioned, *stream.missed])))
-    texts = [column for column in columns if is_text(stream.files.schema.field(column).type)]
-    for column in texts:
-        stream.ask(Spellings(column))
+    for column in columns:
+        if is_text(stream.files.schema.field(column).type):
+            stream.ask(Spellings(column))
     if isinstance(census, Pending):
         space = Space(scope_of(head, names), np.zeros(head.size), np.ones(1))
         return StreamedRows(head.names, space, where, prior, position, True, head, stream, weighting, None)
@@ -94,7 +94,7 @@ def streamed_support(
             "empty-support", f"no outcome {'has a prior above 0' if census else 'meets this condition'}"
         )
     table = stream.stand_in(census.parts)
-    scope = scope_of(table, names, knows_all_labels=all(stream.spellings(column) is not None for column in texts))
+    scope = scope_of(table, names, knows_all_labels=all(map(stream.knows_labels_of, columns)))
     counts, log_factors = zip(*census.strata, strict=True)
     factors = np.repeat(log_factors, counts)
     space = Space(scope, log_prior_at(prior, scope) + factors, np.ones(1))

@@ -20,7 +20,7 @@ from maxent_cli.backends.enumeration.streamed.verifier import Audit
 from maxent_cli.backends.enumeration.streamed.working_set import Probe, WorkingSet
 from maxent_cli.backends.enumeration.verifier import excess
 from maxent_cli.backends.undecided import not_converged
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.stopping import Ending
 
@@ -114,8 +114,22 @@ class Search:
     def _refuted_under_caps(self, guess: Floats) -> Failure | None:
         if not (guess[:-1].any() and shortfall(self._working, guess[:-1], -guess[-1]) > 1):
             return None
+        return self._clash(guess[:-1] != 0)
+
+    def _starved_under_caps(self, answer: StreamedAnswer) -> Failure | None:
+        """E[(x − 3) × c] = 0 also holds if c never does, but E[x | c] = 3 does not."""
+        claims = [
+            (claim.condition, columns) for claim, _, columns in self._model.constraints.claims() if claim.condition
+        ]
+        chances = answer.settled(lambda: [answer.measure.mean(condition) for condition, _ in claims])
+        starved = next((columns for (_, columns), chance in zip(claims, chances, strict=True) if not chance), None)
+        if starved is None:
+            return None
+        return self._clash(answer.fit.infinite | np.isin(np.arange(len(self._misses)), starved))
+
+    def _clash(self, columns: Mask) -> Failure:
         constraints = self._model.constraints
-        rows = np.bincount(constraints.row_of_column, guess[:-1] != 0, len(constraints)) > 0
+        rows = np.bincount(constraints.row_of_column, columns, len(constraints)) > 0
         conflict, diagnostics = StreamExplainer(self._working).described(constraints.with_needs(rows))
         return Failure("infeasible", tuple(diagnostics), conflict, self._iterations)
 
@@ -138,7 +152,8 @@ class Search:
         hessian = run.point.hessian(with_the_sum(targets))
         found = replace(found, dependent=hessian.dependent(np.append(bearing, True))[:-1])
         prior_means = sums.prior_moments * np.exp(fitted.form.log_unit - working.log_total)
-        return StreamedAnswer(self._model, found, fitted, totals, sums.squares, prior_means, working=working)
+        answer = StreamedAnswer(self._model, found, fitted, totals, sums.squares, prior_means, working=working)
+        return (self._starved_under_caps(answer) if self._is_capped else None) or answer
 
 
 def _along(directions: Faces) -> list[Probe]:

@@ -4,7 +4,9 @@ Without caps, whatever the working set can meet the table can. What it says cann
 λ, and that proof holds for the table unless some row outside the set scores higher along it than any inside.
 """
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.enumeration.ranges import Extremes
 from maxent_cli.backends.enumeration.streamed import settings
 from maxent_cli.backends.enumeration.streamed.formula import Form
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.model import Model
@@ -24,7 +27,7 @@ from maxent_cli.model.stream import settings as memory
 from maxent_cli.model.stream.blocks import Block, Excerpt, closed
 from maxent_cli.model.stream.measure import scope_of
 from maxent_cli.model.stream.passes import Question
-from maxent_cli.model.stream.resources import room
+from maxent_cli.model.stream.resources import not_streamed, room
 from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.support.space import Space, log_prior_at
@@ -101,7 +104,22 @@ class WorkingSet:
         self.log_total = support.census.log_total
         self._log_prior = logs + self.log_total - np.logaddexp.reduce(logs)
         self._rows = support.table.excerpt.take(chosen) if size > most else support.table.excerpt
-        self.layout = self._laid_out()
+        try:
+            self.layout = self._laid_out()
+        except ProblemError as error:
+            if error.status == "infeasible" and not self._caps_miss_the_total():
+                raise not_streamed(support.table.source, "a `weight_ratio` this tight", support.position) from None
+            raise
+
+    def _caps_miss_the_total(self) -> bool:
+        """On the whole table. Caps that differ from row to row may miss it on the sample alone."""
+        limits, prior = self.form.limits, self._support.prior_measure
+        assert limits is not None
+        growth = math.exp(self.log_total - self.form.log_unit)
+        with suppress(ProblemError):  # some cap is infinite
+            is_over = limits.least is not None and growth * prior.mean(limits.least) > 1
+            return is_over or (limits.greatest is not None and growth * prior.mean(limits.greatest) < 1)
+        return False
 
     def _laid_out(self) -> Layout:
         scope = scope_of(StandIn(self.stream, self._rows), self.model.names)
