@@ -28,6 +28,8 @@ _NO_HEADING = re.compile(
 )
 _DASHES = ("-", "–", "—")
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
+# So many of the first rows show what data looks like, and half of so many show that it fills several cells.
+_SURELY_DATA, _ROWS_OF_PATTERN = 10, 4
 # A line drawn under the header, and the names that databases give to types.
 RULE = re.compile(r"(?=.*(?:[-=_]{2}|:-))[-=_+: ]+")
 _TYPES = ("bool", "boolean", "date", "double", "float", "int", "integer", "number", "numeric", "str", "string", "text")
@@ -152,7 +154,7 @@ def note_rows(bottom: Sequence[Row], width: int) -> int:
 
 def _have_figures(rows: Sequence[Row]) -> bool:
     """Whether most of the first rows have a number after their first cell."""
-    first = rows[: max(min(len(rows) // 2, 10), 1)]
+    first = rows[: max(min(len(rows) // 2, _SURELY_DATA), 1)]
     return 2 * sum(any(map(looks_like_number, row[1:])) for row in first) > len(first)
 
 
@@ -161,7 +163,7 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
     words = len(text.split())
     # Where the rows above are no fuller, a row of one cell is nothing unusual.
     full = [row for row in above if len(row) > 1] if width > 1 else above
-    if 2 * len(full) < min(len(above), 4) or looks_like_number(text):
+    if 2 * len(full) < min(len(above), _ROWS_OF_PATTERN) or looks_like_number(text):
         return False
     firsts = [row[0] for row in full]
     longest = max(len(first.split()) for first in firsts[: max(len(firsts) // 2, 1)])

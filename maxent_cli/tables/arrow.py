@@ -54,12 +54,17 @@ def from_texts(texts: Sequence[str | None]) -> Arrow:
     return pa.Array.from_buffers(kind, len(texts), buffers)
 
 
-def end_to_end(texts: Arrow) -> Arrow:
-    """The cells of one chunk as a single cell, without a copy."""
-    _, offsets, content = texts.buffers()
-    size = 8 if pa.types.is_large_string(texts.type) else 4
-    bounds = np.frombuffer(offsets, f"i{size}", len(texts) + 1, size * texts.offset)
-    return pa.Array.from_buffers(texts.type, 1, [None, pa.py_buffer(bounds[[0, -1]]), content])
+def text_buffers(chunk: Arrow) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Where each cell starts and the last one ends, and the bytes, of which there is always one. Neither is a copy."""
+    _, offsets, content = chunk.buffers()
+    size = 8 if pa.types.is_large_string(chunk.type) else 4
+    return np.frombuffer(offsets, f"i{size}", len(chunk) + 1, size * chunk.offset), np.frombuffer(content or b" ", "u1")
+
+
+def one_cell(content: bytes | NDArray[np.uint8], start: int, stop: int, *, is_text: bool) -> Arrow:
+    """Some bytes as a single cell, for one search of them all."""
+    buffers = [None, pa.py_buffer(np.array([start, stop], np.int64)), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_string() if is_text else pa.large_binary(), 1, buffers)
 
 
 def as_text(array: Arrow) -> Arrow:

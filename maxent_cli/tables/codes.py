@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_cli.language.labels import Labels
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.arrow import Arrow, chunks
+from maxent_cli.tables.arrow import Arrow, chunks, text_buffers
 from maxent_cli.tables.levels import labels_from
 
 _CODE = re.compile(r"([0-9]+)(?:\.0+|(\.[0-9]+))?")
@@ -53,12 +53,7 @@ class Ends:
     """The bytes at either end of each cell, straight from pyarrow's buffers."""
 
     def __init__(self, texts: Arrow) -> None:
-        self._parts = []
-        for chunk in chunks(texts):
-            _, offsets, content = chunk.buffers()
-            size = 8 if str(chunk.type) == "large_string" else 4
-            bounds = np.frombuffer(offsets, f"i{size}", len(chunk) + 1, size * chunk.offset)
-            self._parts.append((bounds, np.frombuffer(content or b" ", np.uint8)))
+        self._parts = [*map(text_buffers, chunks(texts))]
 
     @property
     def lengths(self) -> Indices:

@@ -5,10 +5,8 @@ Left to itself, it lets an unclosed quote swallow the rest of the file, and keep
 
 import re
 
-import numpy as np
-import pyarrow as pa
-
 from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.tables.arrow import one_cell
 from maxent_cli.tables.decoding import line_at
 from maxent_cli.tables.notation import matches
 
@@ -62,6 +60,5 @@ def _spans_whole_rows(data: bytes, cell: re.Match[bytes], width: int) -> bool:
 def _is_regular(data: bytes, start: int, ends: str, padding: str, never_quoted: str) -> bool:
     """One pass of pyarrow's regular expressions, which are many times faster here than Python's."""
     cell = rf'(?:"(?:[^"{never_quoted}]|"")*"|[{padding}]*(?:[^"{padding}{ends}][^{ends}]*)?)'
-    offsets = pa.py_buffer(np.array([start, len(data)], dtype=np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
+    whole = one_cell(data, start, len(data), is_text=False)
     return bool(matches(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0])

@@ -26,6 +26,7 @@ _HINTS_AT_TOTAL = re.compile(rf"(?i:\b{_TOTAL}\b|^(?:all|overall)$)|^(?i:all|ove
 _SURELY_TOTAL = re.compile(r"(?:grand |sub[- ]?)total\s*[:.]?", re.IGNORECASE)
 _MAY_BE_TOTAL = re.compile(rf"\b{_TOTAL}\b|^(?:all|overall)\b", re.IGNORECASE)
 _ADDENDS_IF_HINTED, _ADDENDS_IF_UNLABELLED, _ADDENDS_OTHERWISE = 2, 3, 8
+# How far a total may be from its sum, relatively: figures rounded to three digits, and those that are not rounded.
 _ROUNDED, _EXACT = 2e-3, 1e-9
 # Part of every label that hints at a total.
 _STEMS = "(?i)tota|s[uo]m|all|gesamt|итого|[合小]"
@@ -75,16 +76,14 @@ def _first_subtotal(table: Table, name: str) -> int | None:
 
 
 def _hinting_rows(table: Table, name: str) -> Indices:
-    from maxent_cli.tables.arrow import chunks, end_to_end
+    from maxent_cli.tables.arrow import chunks, one_cell, text_buffers
     from maxent_cli.tables.notation import matches
 
     # Its greatest byte rules out a column of numbers, and one search nearly every other.
-    worded = (
-        chunk
-        for chunk in chunks(table.typed(name))
-        if np.frombuffer(chunk.buffers()[2] or b" ", "u1").max() >= ord("A")
-    )
-    if not any(matches(end_to_end(chunk), _STEMS)[0] for chunk in worded):
+    if not any(
+        content.max() >= ord("A") and matches(one_cell(content, bounds[0], bounds[-1], is_text=True), _STEMS)[0]
+        for bounds, content in map(text_buffers, chunks(table.typed(name)))
+    ):
         return np.empty(0, np.intp)
     labels = table.labels(name)
     hinting = [code for code, level in enumerate(labels.levels) if _HINTS_AT_TOTAL.search(level)]
