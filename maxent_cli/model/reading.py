@@ -8,9 +8,10 @@ from maxent_cli.diagnostics import Findings, ProblemError, invalid, suggestion
 from maxent_cli.language.evaluate import evaluate, numbers
 from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
-from maxent_cli.model.constraints.claims import SPREADS, Claim, with_observed
+from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.constraints.listing import ClaimReader, Counted, Listing, read_list
+from maxent_cli.model.constraints.stating import with_observed
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.statements import Statement
-from maxent_cli.model.constraints.claims import Claim, claims_of
+from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.constraints.plain_copies import plain_claims
+from maxent_cli.model.constraints.stating import claims_of
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.loops import Copies
 from maxent_cli.model.margins.assembly import Assembly, Item, Others, Part

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, call, walk
-from maxent_cli.model.constraints.claims import Claim, with_observed
+from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.listing import Listing
+from maxent_cli.model.constraints.stating import with_observed
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.sources.data import Data

@@ -11,10 +11,11 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.tree import Node
-from maxent_cli.model.constraints.claims import SPREADS, Claim, claims_of, with_observed
+from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.constraints.free_total import with_means_as_ratios
 from maxent_cli.model.constraints.spreads import with_spreads_centred
+from maxent_cli.model.constraints.stating import claims_of, with_observed
 from maxent_cli.model.design.design import Design, at_rows
 from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.moving_parts import MovingParts, renamed
