@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from maxent_cli.diagnostics import Diagnostic, Findings, invalid
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.constraints.spreads import FixedMeans
+from maxent_cli.model.constraints.fixed_means import FixedMeans
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem.validation import ProblemFile
