@@ -104,10 +104,35 @@ def test_a_faulty_zone_leaves_the_batch_with_its_own_error(both_ways, write, reg
     assert (count, statuses) == (5, {"solved", "invalid", "infeasible"})
 
 
-def test_only_the_zones_that_reach_a_cap_or_fail_an_expectation_leave_the_batch(both_ways, write, region):
-    more = "weight_ratio: {max: total / 1100}\nqueries: {misfit: chi2}\nexpect: [total > 160]"
-    count, statuses = both_ways(write("Total[workers] ~ normal(each.jobs, 9)", more=more))
-    assert 1 < count < 12 and "solved" in statuses
+def test_only_the_zones_that_fail_an_expectation_leave_the_batch(both_ways, write):
+    more = "queries: {misfit: chi2}\nexpect: [total > 160]"
+    assert both_ways(write("Total[workers] ~ normal(each.jobs, 9)", more=more)) == (1, {"solved"})
+
+
+@pytest.mark.parametrize("caps", ["{max: total / 500}", "{min: total / 3000, max: total / 600}", "{min: total / 4000}"])
+@pytest.mark.parametrize("kind", ["totals", "noise", "intervals", "long table"])
+def test_only_the_zones_that_their_caps_rule_out_leave_the_batch(both_ways, maxent, write, caps, kind):
+    count, _ = both_ways(write(*BATCHED[kind], more=f"weight_ratio: {caps}\n{QUERIES}"))
+    statuses = [own["status"] for own in maxent("solve", "p.yaml", "--json", "--summary").objects]
+    assert count == statuses.count("infeasible") < 8
+
+
+def test_a_count_that_only_its_caps_can_reach_is_a_boundary(both_ways, write, region):
+    homes, zones = region
+    most = homes[homes["size"] == 2].groupby("district").base.sum() / 4
+    zones.assign(homes=200, pairs=zones.district.map(most) - np.arange(12) // 4).to_csv("zones.csv")
+    assert both_ways(write("Total[size = 2] = each.pairs", more="weight_ratio: {max: 1 / 4}")) == (4, {"solved"})
+
+
+def test_a_batch_names_no_more_infinite_multipliers_than_it_must(both_ways, write, region):
+    counts = [(9, 0, 0), (0, 0, 9), (4, 5, 0), (0, 4, 5), (0, 0, 0), (2, 3, 4)] * 2
+    region[1].assign(homes=9, **dict(zip("abc", np.transpose(counts), strict=True))).to_csv("zones.csv")
+    sizes = (f"Total[size = {size}] = each.{name}" for size, name in enumerate("abc", 1))
+    assert both_ways(write(*sizes, "{margin: tenure, target: {own: 0, rent: 9}}")) == (0, {"solved"})
+
+
+def test_a_zone_has_the_same_counts_alone(both_ways, write):
+    assert both_ways(write(*BATCHED["long table"], more="integer: true")) == (0, {"solved"})
 
 
 @pytest.mark.parametrize("leeway", ["", ", sigma: 2"])
@@ -151,11 +176,12 @@ def test_documents_of_one_shape_are_a_batch(both_ways):
 
 
 @pytest.mark.parametrize("bug", ["multipliers", "forced", "prior", "features"])
-def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch, bug):
+@pytest.mark.parametrize("more", ["", "weight_ratio: {max: total / 800}"])
+def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch, bug, more):
     solve, log_prior, build = BatchNewton.solve, BatchPartition.log_prior, BatchPartition.__init__
 
-    def spoilt(*arguments):
-        run = solve(*arguments)
+    def spoilt(*arguments, **named):
+        run = solve(*arguments, **named)
         wrong = run.multipliers * (1 + 1e-6) if bug == "multipliers" else -np.ones(run.forced.shape)
         return replace(run, **{bug: wrong})
 
@@ -165,4 +191,4 @@ def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch
         monkeypatch.setattr(BatchPartition, "__init__", lambda self, own, runs: build(self, own * (1 + 1e-7), runs))
     else:
         monkeypatch.setattr(BatchNewton, "solve", spoilt)
-    assert both_ways(write("Total[workers] = each.jobs")) == (12, {"solved"})
+    assert both_ways(write("Total[workers] = each.jobs", more=more)) == (12, {"solved"})

@@ -33,31 +33,34 @@ class Shared:
 
 
 class Member:
-    def __init__(self, shared: Shared, claimed: Claimed, number: int, total: float | None, units: Floats) -> None:
-        self._shared, self._claimed, self._number, self._total, self._units = shared, claimed, number, total, units
+    def __init__(
+        self, shared: Shared, claimed: Claimed, number: int, direction: Floats, total: float | None, units: Floats
+    ) -> None:
+        self._shared, self._claimed, self._number, self._direction = shared, claimed, number, direction
+        self._total, self._units = total, units
         self._listing: Distribution | None = None
 
     def _own(self) -> Claimed:
-        return Claimed(*(values[self._number] for values in self._claimed))
+        return self._claimed.taken(slice(self._number, self._number + 1))
 
     def _answer(self) -> FiniteAnswer:
         model, own = self._shared.model, self._own()
         model = model if model.total == self._total else replace(model, total=self._total)
         p = np.zeros(model.support.space.size)
-        p[model.support.space.region.movable] = self._shared.verifier.probabilities(own.multipliers, own.forced)
-        directions = (self._shared.verifier.directions(own.forced),) if own.forced.any() else ()
-        fit = Fit(own.multipliers, directions, np.zeros(len(own.low), bool), 0, p, np.zeros(1), p > 0)
+        p[model.support.space.region.movable] = self._shared.verifier.probabilities(own)[0]
+        directions = (self._direction,) if self._direction.any() else ()
+        fit = Fit(own.multipliers[0], directions, np.zeros(len(self._direction), bool), 0, p, np.zeros(1), p > 0)
         return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, self._shared.layout)
 
     @np.errstate(all="ignore")
     def for_notes(self, binding: Mask) -> FiniteAnswer:
         """With its own margins, and with the dependent ones found among the constraints that are `binding`."""
         answer, own, features = self._answer(), self._own(), self._shared.features
-        constraints, left = answer.model.constraints, ~self._shared.verifier.removed(own.forced[None])[0]
+        constraints, left = answer.model.constraints, ~self._shared.verifier.faces.removed(own.forced)[0]
         centred = features[left] - features[left].mean(axis=0)
-        gram, nothing = centred.T @ centred / len(centred), np.zeros(len(own.low))
+        gram, nothing = centred.T @ centred / len(centred), np.zeros(len(binding))
         hessian = GramHessian(gram, np.diag(gram), Targets(nothing, nothing, nothing, nothing), 1.0)
-        amounts = {id(margin): own.low[columns] * self._units[columns] for margin, columns in constraints.margins()}
+        amounts = {id(margin): own.low[0, columns] * self._units[columns] for margin, columns in constraints.margins()}
         groups = [
             old if isinstance(old, Claim) else replace(old, amounts=amounts[id(old)]) for old in constraints.groups
         ]

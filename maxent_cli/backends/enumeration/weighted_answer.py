@@ -57,7 +57,7 @@ class WeightedAnswer(Answer):
         return float(self.fit.multipliers @ self.centres - self.fit.alpha[0]) + 0.0
 
     def held_at_limits(self) -> str:
-        return f"{self._held()} at {'probability 0' if self.layout.program.region.lower is None else 'a limit'}"
+        return f"{self._held()} at {'a limit' if self.fit.p[~self.fit.movable].any() else 'probability 0'}"
 
     def _held(self) -> str:
         return "part of the support"

@@ -12,7 +12,7 @@ import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.newton.batch_partition import BatchPartition, Moments
+from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
 from maxent_cli.solver.threads import map_in_threads
 
 
@@ -46,61 +46,67 @@ class BatchNewton:
     """
 
     def __init__(self, features: Floats, runs: Sequence[slice] = ()) -> None:
-        self._partition = BatchPartition(features, runs)
+        self._partition = self._partition_of(features, runs)
+
+    _partition_of: type[BatchPartition] = BatchPartition
 
     @np.errstate(all="ignore")
     def solve(
-        self, prior: Floats, low: Floats, high: Floats, sigma: Floats, tolerance: float, start: Floats | None = None
-    ) -> BatchRun:
-        """The targets have a row for each problem. So may `prior`, which weighs the outcomes, and `start`."""
+        self, prior: Floats, low: Floats, high: Floats, sigma: Floats, tolerance: float, start: Floats | None = None,
+        limits: Floats | None = None,
+    ) -> BatchRun:  # fmt: skip
+        """The targets have a row for each problem. So may `prior`, which weighs the outcomes, and `start`.
+
+        `limits` are for a partition with caps.
+        """
         partition, widths = self._partition, self._partition.widths
-        log_prior, forced = partition.log_prior(prior), partition.forced(low, high, sigma)
-        scaled = (low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2
+        measures = Measures(partition.log_prior(prior), None if limits is None else np.log(limits))
+        forced = partition.forced(low, high, sigma)
+        ends = _Ends((low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2)
         multipliers = np.zeros(low.shape) if start is None else start * widths * (forced[:, : partition.count] == 0)
-        multipliers[~np.isfinite(_Ends(*scaled).pressed(multipliers, multipliers))] = 0
+        multipliers[~np.isfinite(ends.pressed(multipliers, multipliers))] = 0
         run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
-        ends = _Ends(*scaled)
-        self._descend(run, np.arange(len(low)), log_prior, ends, tolerance, settings.BATCH_LARGEST_NOISY_SCORE)
-        self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), log_prior, ends, tolerance)
+        self._descend(run, np.arange(len(low)), measures, ends, tolerance, settings.BATCH_LARGEST_NOISY_SCORE)
+        self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), measures, ends, tolerance)
         return replace(run, multipliers=multipliers / widths)
 
-    def _follow_paths(self, run: BatchRun, left: Indices, log_prior: Floats, ends: _Ends, tolerance: float) -> None:
+    def _follow_paths(self, run: BatchRun, left: Indices, measures: Measures, ends: _Ends, tolerance: float) -> None:
         """Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages."""
         run.multipliers[left], floor = 0, settings.BATCH_FIRST_VARIANCE
         while len(left):
             variance = np.where(ends.variance > 0, np.maximum(ends.variance, floor), 0)
             is_last = (variance == ends.variance).all(axis=1)[left]
-            self._descend(run, left[is_last], log_prior, ends, tolerance)
+            self._descend(run, left[is_last], measures, ends, tolerance)
             left = left[~is_last]
-            self._descend(run, left, log_prior, ends._replace(variance=variance), settings.BATCH_PATH_TOLERANCE)
+            self._descend(run, left, measures, ends._replace(variance=variance), settings.BATCH_PATH_TOLERANCE)
             left, floor = left[run.converged[left]], floor / settings.BATCH_PATH_RATIO
 
     def _descend(
-        self, run: BatchRun, chosen: Indices, log_prior: Floats, ends: _Ends, tolerance: float, reach: float = np.inf
+        self, run: BatchRun, chosen: Indices, measures: Measures, ends: _Ends, tolerance: float, reach: float = np.inf
     ) -> None:
         """Takes these problems of the run further. One is given up if a noisy target's score passes `reach`."""
         partition = self._partition
-        at_once = max(1, settings.BATCH_CELLS // max(partition.size, partition.count**2))
 
-        def descend(first: int) -> None:
-            own = chosen[first : first + at_once]
-            priors = self._on_faces(log_prior[own] if len(log_prior) > 1 else log_prior, run.forced[own])
+        def descend(own: Indices) -> None:
+            on_faces = partition.on_faces(measures.taken(own), run.forced[own])
             frozen = run.forced[own, : partition.count] != 0
-            descent = _Descent(partition, priors, _Ends(*(part[own] for part in ends)), frozen, tolerance)
+            descent = _Descent(partition, on_faces, _Ends(*(part[own] for part in ends)), frozen, tolerance)
             run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], reach)
             run.iterations[own] += steps
 
-        map_in_threads(descend, range(0, len(chosen), at_once), len(chosen) * partition.size * partition.count)
+        map_in_threads(descend, self.in_parts(chosen), len(chosen) * partition.size * partition.count)
 
-    def _on_faces(self, log_prior: Floats, forced: Floats) -> Floats:
-        return np.where(self._partition.removed(forced), -np.inf, log_prior) if forced.any() else log_prior
+    def in_parts(self, problems: Indices) -> list[Indices]:
+        """As many at a time as one pass should take."""
+        at_once = max(1, settings.BATCH_CELLS // max(self._partition.size, self._partition.count**2))
+        return [problems[first : first + at_once] for first in range(0, len(problems), at_once)]
 
 
 class _Descent:
     """Each pass tries one point for every problem that is left: a new step, or a shorter one after a rejection."""
 
-    def __init__(self, partition: BatchPartition, log_prior: Floats, ends: _Ends, frozen: Mask, tolerance: float):
-        self._partition, self._log_prior, self._tolerance = partition, log_prior, tolerance
+    def __init__(self, partition: BatchPartition, measures: Measures, ends: _Ends, frozen: Mask, tolerance: float):
+        self._partition, self._measures, self._tolerance = partition, measures, tolerance
         self._ends, self._frozen = ends, frozen
         count = len(frozen)
         self._point, self._step, self._gradient = (np.zeros(frozen.shape) for _ in range(3))
@@ -121,7 +127,7 @@ class _Descent:
         ends, before = _Ends(*(part[live] for part in self._ends)), self._point[live]
         trial = before + self._length[live, None] * self._step[live]
         trial[(ends.low < ends.high) & (trial * np.where(before != 0, before, -self._gradient[live]) < 0)] = 0
-        point = self._partition.at(trial, self._log_prior[live] if len(self._log_prior) > 1 else self._log_prior)
+        point = self._partition.at(trial, self._measures.taken(live))
         pressed, move = ends.pressed(trial, point.means), trial - before
         penalties = trial * (ends.variance * trial / 2 - pressed)
         dual, slope = point.log_z + penalties.sum(axis=1), (self._gradient[live] * move).sum(axis=1)
@@ -143,7 +149,9 @@ class _Descent:
         is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, pressed, trial)).all(axis=1)
         self._converged[live[is_met]] = True
 
-        is_runaway = (np.abs(trial) > self._limits[live]).any(axis=1)
+        # A hard constraint may have to offset the scores of noisy ones that are out of reach.
+        offset = np.abs(trial * (ends.variance > 0)).sum(axis=1, keepdims=True) * (ends.variance == 0)
+        is_runaway = (np.abs(trial) > self._limits[live] + offset).any(axis=1)
         goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < settings.DRIFTING_STEPS)
         if goes_on.any():
             self._take_steps(live[goes_on], point if goes_on.all() else Moments(*(part[goes_on] for part in point)))
@@ -151,7 +159,7 @@ class _Descent:
 
     def _allowance(self, point: Moments, ends: Floats, multipliers: Floats) -> Floats:
         """A feature that spans at most 1 has a mean deviation of at least its variance."""
-        variance = np.maximum(point.squares - point.means**2, 0)
+        variance = np.maximum(point.variances, 0)
         rounding = ROUNDING * np.maximum(np.abs(ends), np.abs(point.means))
         # Noisy targets far out of reach have large multipliers that cancel, which leaves rounding in every score.
         rounding += EPSILON / 4 * np.abs(multipliers).max(axis=1, keepdims=True, initial=0) * np.sqrt(variance)
@@ -163,11 +171,11 @@ class _Descent:
         free = ~self._frozen[chosen] & ~(is_entering & (gradient == 0))
         hessian, diagonal = self._partition.covariances(point), np.arange(free.shape[1])
         hessian[:, diagonal, diagonal] += variance + settings.BATCH_RIDGE * point.squares + ROUNDING**2
-        step = _solved(hessian, -gradient, free)
+        step = solved_on(free, hessian, -gradient)
         # An interval may enter only on the side that is violated.
         while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
             free &= ~backwards
-            step[again] = _solved(hessian[again], -gradient[again], free[again])
+            step[again] = solved_on(free[again], hessian[again], -gradient[again])
         reach = np.maximum(
             settings.BATCH_FIRST_REACH, (settings.BATCH_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
         )
@@ -175,8 +183,8 @@ class _Descent:
         self._steps[chosen] += 1
 
 
-def _solved(hessians: Floats, right: Floats, free: Mask) -> Floats:
-    """On the free columns, with 0 on the others."""
+def solved_on(free: Mask, hessians: Floats, right: Floats) -> Floats:
+    """With 0 on the other columns."""
     if not free.all():
         hessians = np.where(free[:, :, None] & free[:, None, :], hessians, np.eye(free.shape[1]))
     try:

@@ -7,16 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 
 class Moments(NamedTuple):
     log_z: Floats
     means: Floats
+    # Under the weights below.
     squares: Floats
-    # In proportion to p, and their sum.
+    variances: Floats
+    # Each class's part in the curvature, which is in proportion to p unless it is capped; and their scale.
     weights: Floats
     mass: Floats
+
+
+class Measures(NamedTuple):
+    """What each problem tilts. One row of `log_prior` may serve them all."""
+
+    log_prior: Floats
+    # Of the least and greatest p ÷ prior.
+    log_limits: Floats | None = None
+
+    def taken(self, problems: Indices) -> "Measures":
+        log_prior = self.log_prior[problems] if len(self.log_prior) > 1 else self.log_prior
+        return Measures(log_prior, None if self.log_limits is None else self.log_limits[problems])
 
 
 def distinct_rows(matrix: Floats) -> tuple[Floats, Indices]:
@@ -58,8 +72,14 @@ class BatchPartition:
             (self._above & self._below).any(axis=0)[: self.count], self._classes.mean(axis=0), least
         )
         self.widths = np.where(greatest > least, greatest - least, 1.0)
-        self._scaled = (self._classes - self.centres) / self.widths
-        self._powers = np.column_stack([np.ones(len(self._classes)), self._scaled, self._scaled**2])
+
+    @cached_property
+    def scaled(self) -> Floats:
+        return np.asarray((self._classes - self.centres) / self.widths)
+
+    @cached_property
+    def powers(self) -> Floats:
+        return np.column_stack([np.ones(self.size), self.scaled, self.scaled**2])
 
     def _with_sums(self, columns: Floats) -> Floats:
         return np.column_stack([columns, *(columns[:, run].sum(axis=1) for run in self._runs)])
@@ -75,38 +95,42 @@ class BatchPartition:
         up = np.abs(low - self._greatest) <= ROUNDING * np.abs(self._greatest)
         return np.asarray((1.0 * up - down) * (sigma == 0))
 
-    def removed(self, forced: Floats) -> Mask:
-        """The classes that these targets hold at probability 0."""
+    def on_faces(self, measures: Measures, forced: Floats) -> Measures:
+        """Without the classes that these targets hold at probability 0."""
+        if not forced.any():
+            return measures
         sides = np.hstack([forced < 0, forced > 0]).astype(np.float32)
-        return np.asarray(sides @ np.hstack([self._above, self._below]).T.astype(np.float32) > 0)
+        removed = sides @ np.hstack([self._above, self._below]).T.astype(np.float32) > 0
+        return measures._replace(log_prior=np.where(removed, -np.inf, measures.log_prior))
 
-    def at(self, multipliers: Floats, log_prior: Floats) -> Moments:
-        weights = multipliers @ self._scaled.T
-        weights += log_prior
+    def at(self, multipliers: Floats, measures: Measures) -> Moments:
+        weights = multipliers @ self.scaled.T
+        weights += measures.log_prior
         peaks = weights.max(axis=1)
         weights -= peaks[:, None]
-        sums = np.exp(weights, out=weights) @ self._powers
-        mass, moments = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        return Moments(peaks + np.log(mass), moments[:, : self.count], moments[:, self.count :], weights, mass)
+        sums = np.exp(weights, out=weights) @ self.powers
+        mass, (means, squares) = sums[:, 0], np.hsplit(sums[:, 1:] / sums[:, :1], 2)
+        return Moments(peaks + np.log(mass), means, squares, squares - means**2, weights, mass)
 
     def covariances(self, point: Moments) -> Floats:
-        problems = len(point.mass)
-        if problems < settings.BATCH_FEWEST_FOR_PRODUCTS or self.size * self.count**2 > settings.BATCH_PRODUCT_CELLS:
-            second = np.array([(self._scaled.T * own) @ self._scaled for own in point.weights])
-            second /= point.mass[:, None, None]
-        else:
-            products, place = self._products
-            sums = np.hstack([point.weights @ products / point.mass[:, None], point.squares, np.zeros((problems, 1))])
-            second = sums.take(place, axis=1)
+        second = self.second_moments(point)
         second -= point.means[:, :, None] * point.means[:, None, :]
         return second
+
+    def second_moments(self, point: Moments) -> Floats:
+        problems = len(point.mass)
+        if problems < settings.BATCH_FEWEST_FOR_PRODUCTS or self.size * self.count**2 > settings.BATCH_PRODUCT_CELLS:
+            return np.array([(self.scaled.T * own) @ self.scaled for own in point.weights / point.mass[:, None]])
+        products, place = self._products
+        sums = np.hstack([point.weights @ products / point.mass[:, None], point.squares, np.zeros((problems, 1))])
+        return np.asarray(sums.take(place, axis=1))
 
     @cached_property
     def _products(self) -> tuple[Floats, Indices]:
         """Of the pairs of columns that overlap, which make all the Hessians one matrix product; and their places."""
-        sizes = np.abs(self._scaled)
+        sizes = np.abs(self.scaled)
         left, right = np.nonzero(np.triu(sizes.T @ sizes, 1))
         place = np.full((self.count, self.count), -1)
         place[left, right] = place[right, left] = np.arange(len(left))
         np.fill_diagonal(place, len(left) + np.arange(self.count))
-        return self._scaled[:, left] * self._scaled[:, right], place
+        return self.scaled[:, left] * self.scaled[:, right], place

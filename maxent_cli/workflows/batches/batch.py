@@ -1,6 +1,6 @@
 """One model's support and features, solved for many sets of targets."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,10 +24,11 @@ from maxent_cli.results.solution import Expectation, Query, Solution, SolverRun
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.batch import BatchNewton
-from maxent_cli.solver.newton.batch_partition import exclusive_runs
+from maxent_cli.solver.newton.batch_caps import CappedBatchNewton
+from maxent_cli.solver.newton.batch_partition import distinct_rows, exclusive_runs
 from maxent_cli.workflows.batches.copies import changed
 from maxent_cli.workflows.batches.scopes import BatchQueries, BatchScope, Unbatchable
-from maxent_cli.workflows.options import Options
+from maxent_cli.workflows.options import DEFAULT_TOLERANCE, Options
 
 # A file with any other key is solved one problem at a time.
 _PLAIN_KEYS = {
@@ -82,7 +83,7 @@ class Batch:
         self._prior = space.normalised_prior.p[self._possible]
         self._features = dense_features(model.constraints, space)[self._possible]
         runs = exclusive_runs(self._features)
-        self._newton = BatchNewton(self._features, runs)
+        self._newton = (CappedBatchNewton if model.ratio_limits else BatchNewton)(self._features, runs)
         table = stated_table(model.constraints)
         self._table = replace(table, names=list(table.names), labels=list(table.labels or ()) or None)
         # The features whose means the queries ask for.
@@ -95,19 +96,26 @@ class Batch:
             Shared(replace(model, ratio_limits=None), self._features, self._verifier),
             self._features.size,
         )
-        self._notes: dict[bytes, tuple[Diagnostic, ...]] = {}
 
     def rehearse(self, constants: BatchScope) -> None:
         """Raises whatever the queries or the caps would."""
         figures = dict.fromkeys(_FIGURES, np.ones(1))
         self._answered(BatchQueries(constants, self._ask, figures))
-        self._are_within_caps(constants, figures)
+        self._caps(constants)
 
-    def _are_within_caps(self, constants: BatchScope, figures: Mapping[str, Floats]) -> Mask:
-        """An answer that keeps its caps without being made to is optimal under them too."""
-        least, greatest, _ = self.model.ratio_limits or (None, None, None)
-        low, high = constants.numbers(least) if least else 0, constants.numbers(greatest) if greatest else np.inf
-        return np.asarray((low >= 0) & (low <= figures["min_ratio"]) & (figures["max_ratio"] < high))
+    def _caps(self, constants: BatchScope) -> Floats:
+        """The least and greatest ratio that are allowed, as the user counts ratios."""
+        trees, absent = (self.model.ratio_limits or (None, None))[:2], (0.0, np.inf)
+        caps = (
+            constants.numbers(tree) if tree else np.full(constants.count, end)
+            for tree, end in zip(trees, absent, strict=True)
+        )
+        return np.column_stack([*caps])
+
+    def _unit_ratios(self, totals: Floats) -> Floats:
+        """By problem, the ratio of an outcome whose p is its share of the prior."""
+        prior_sum = np.exp(self.model.support.space.normalised_prior.log_sum)
+        return totals / prior_sum if self.model.has_absolute_ratios else np.ones(len(totals))
 
     def _answered(self, scope: BatchQueries) -> tuple[dict[str, Floats], Mask]:
         """The queries, and the problems in which they all have values and nothing that is expected is in doubt."""
@@ -125,19 +133,21 @@ class Batch:
     ) -> Iterator[tuple[int, Solution]]:
         """Those that it could solve and verify, by number. `finish` takes that number and a solution's fields."""
         with np.errstate(all="ignore"):
-            claimed, verdicts, iterations = self._solved(stated)
+            caps = self._caps(constants)
+            claimed, verdicts, iterations = self._solved(stated, caps / self._unit_ratios(constants.totals)[:, None])
             count = stated.low.shape[1]
             achieved = verdicts.means[:, :count] * stated.units
             residuals = achieved - np.clip(achieved, stated.low, stated.high)
-            figures = self._figures(verdicts, constants.totals, np.where(stated.sigma > 0, residuals / stated.sigma, 0))
+            misfits = np.where(stated.sigma > 0, residuals / stated.sigma, 0)
+            figures = self._figures(verdicts, constants.totals, caps, misfits)
             asked = dict(zip(self._asked, verdicts.means.T[count:], strict=False))
             queries, is_answered = self._answered(BatchQueries(constants, asked.__getitem__, figures))
-            is_uncapped = self._are_within_caps(constants, figures)
-        is_done = verdicts.is_optimal & is_answered & is_uncapped
+        is_done = verdicts.is_optimal & is_answered
         if isinstance(self.model.support, Grid):  # a flat answer may be a named family
             is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE
             is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
-        directions = self._verifier.directions(claimed.forced)
+        faces, face_of = distinct_rows(claimed.forced * is_done[:, None])
+        directions = np.array([*map(self._verifier.faces.direction, faces)])[face_of]
         multipliers, sigma = np.where(directions, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
         sigma[sigma == 0] = np.nan
         signs = np.where(directions, np.sign(directions), np.nan)
@@ -147,11 +157,15 @@ class Batch:
         uniform, log_sum = Information(float(np.log(outcomes))), self.model.support.space.normalised_prior.log_sum
         numbers = np.column_stack([*figures.values(), verdicts.log_z + log_sum, constants.totals, *queries.values()])
         is_exact = (stated.low == stated.high) & (stated.sigma == 0)
-        patterns = (directions + 3 * (is_exact | (claimed.multipliers != 0) & (stated.sigma == 0))).astype(np.int8)
+        binding = is_exact | (claimed.multipliers != 0) & (stated.sigma == 0)
+        patterns, at_caps = np.hstack([claimed.forced, binding]).astype(np.int8), verdicts.at_caps.astype(int).tolist()
+        notes: dict[bytes, tuple[Diagnostic, ...]] = {}
         for at in np.flatnonzero(is_done).tolist():
             entropy, kl, ess, least, greatest, _, log_z, total, *values = numbers[at].tolist()
             total = total if has_total else None
-            answer = Member(self._shared, claimed, at, total, stated.units[at])
+            answer = Member(self._shared, claimed, at, directions[at], total, stated.units[at])
+            if (pattern := patterns[at].tobytes()) not in notes:  # they depend on nothing else
+                notes[pattern] = self._notes(answer, binding[at])
             table = changed(
                 self._table, multipliers=multipliers[at], infinite_signs=signs[at],
                 low=stated.low[at], high=stated.high[at], sigma=sigma[at],
@@ -162,43 +176,43 @@ class Batch:
                 at, status="solved", boundary=is_boundary[at], entropy=Entropy(entropy, "shannon", uniform),
                 kl=Information(kl), log_z=None if is_boundary[at] else log_z, total=total, constraints=table,
                 queries=dict(zip(queries, map(Query, values), strict=True)),
-                weights=Weights(ess, least, greatest, outcomes), expect=self._expect,
-                diagnostics=self._notes_for(patterns[at], answer),
+                weights=Weights(ess, least, greatest, outcomes, *at_caps[at]), expect=self._expect,
+                diagnostics=notes[pattern],
                 solver=SolverRun("newton", int(iterations[at]), enumeration.NAME),
                 tabulate=answer.distribution, quantiles=dict, draws=answer.samples,
             )  # fmt: skip
 
-    def _solved(self, stated: Stated) -> tuple[Claimed, Verdicts, Indices]:
+    def _solved(self, stated: Stated, limits: Floats) -> tuple[Claimed, Verdicts, Indices]:
+        """`limits` are of p ÷ the normalised prior."""
         low, high, sigma = (values / stated.units for values in stated[:3])
-        run = self._newton.solve(self._prior, low, high, sigma, self._tolerance)
-        claimed = Claimed(low, high, sigma, run.multipliers, run.forced)
+        newton, is_sound, caps = self._newton, stated.is_sound, None
+        if isinstance(newton, CappedBatchNewton):
+            # The weights' sum is one of the targets here, and may not be loosened with the others.
+            run, alpha = newton.solve_within(
+                self._prior, low, high, sigma, min(self._tolerance, DEFAULT_TOLERANCE), limits
+            )
+            is_sound &= (limits[:, 0] >= 0) & (limits[:, 0] < 1) & (limits[:, 1] > 1)
+            caps = np.column_stack([limits, alpha])
+        else:
+            run = newton.solve(self._prior, low, high, sigma, self._tolerance)
+        claimed = Claimed(low, high, sigma, run.multipliers, run.forced, caps)
         verdicts = self._verifier.verdicts(claimed, self._tolerance)
-        return (
-            claimed,
-            verdicts._replace(is_optimal=verdicts.is_optimal & run.converged & stated.is_sound),
-            run.iterations,
-        )
+        return claimed, verdicts._replace(is_optimal=verdicts.is_optimal & run.converged & is_sound), run.iterations
 
-    def _figures(self, verdicts: Verdicts, totals: Floats, misfits: Floats) -> dict[str, Floats]:
-        model, space = self.model, self.model.support.space
-        # The ratio of an outcome whose p is its share of the prior.
-        is_stated = model.total_position and model.binding.file.problem.prior
-        scale = totals / np.exp(space.normalised_prior.log_sum) if is_stated else 1
+    def _figures(self, verdicts: Verdicts, totals: Floats, caps: Floats, misfits: Floats) -> dict[str, Floats]:
+        scale = self._unit_ratios(totals)
         return {
             "entropy": np.maximum(-verdicts.divergence - verdicts.means[:, -1], 0),
             "kl": verdicts.divergence,
             "ess": 1 / verdicts.sum_of_squares,
-            "min_ratio": verdicts.least_ratio * scale,
-            "max_ratio": verdicts.greatest_ratio * scale,
+            "min_ratio": np.maximum(verdicts.least_ratio * scale, caps[:, 0]),
+            "max_ratio": np.minimum(verdicts.greatest_ratio * scale, caps[:, 1]),
             "chi2": np.square(misfits).sum(axis=1),
         }
 
-    def _notes_for(self, pattern: Indices, answer: Member) -> tuple[Diagnostic, ...]:
-        """They depend only on which multipliers are infinite, and which constraints bind."""
-        if (key := pattern.tobytes()) not in self._notes:
-            add_notes(answer.for_notes(pattern > 1), findings := Findings())
-            self._notes[key] = in_reading_order((*self.model.notes, *map(self.of_any_zone, findings)))
-        return self._notes[key]
+    def _notes(self, answer: Member, binding: Mask) -> tuple[Diagnostic, ...]:
+        add_notes(answer.for_notes(binding), findings := Findings())
+        return in_reading_order((*self.model.notes, *map(self.of_any_zone, findings)))
 
     def of_any_zone(self, note: Diagnostic) -> Diagnostic:
         """A line of a table of targets belongs to the one zone that the model was made for."""
