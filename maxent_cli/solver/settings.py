@@ -93,8 +93,8 @@ ROOT_RADIUS_GROWTH: Final = 4.0
 
 # Problems × classes in one pass: the weights stay in the processor's cache, and NumPy's overhead is shared widely.
 BATCH_CELLS: Final = 2**18
-# Trial points, rejected ones included. A well-behaved problem takes 5 to 10, and one with many intervals more.
-BATCH_PASSES: Final = 60
+# Trial points, rejected ones included. A well-behaved problem takes 5 to 10, and one pressed on its caps many more.
+BATCH_PASSES: Final = 200
 # The products of pairs of columns are kept if they fit in this many cells, and enough problems share them.
 BATCH_PRODUCT_CELLS: Final = 2**25
 BATCH_FEWEST_FOR_PRODUCTS: Final = 4
