@@ -63,7 +63,7 @@ class Reading:
         space = self._support.space
         if space.size <= _REHEARSED_OUTCOMES:
             return space.scope
-        return PointScope(self._names, space.points.some(_REHEARSED_OUTCOMES))
+        return space.scope.at(space.points.some(_REHEARSED_OUTCOMES), self._names)
 
     def rehearse(self, *trees: Node | None) -> None:
         for tree in filter(None, trees):

@@ -88,7 +88,9 @@ class Reweighting:
         """As it was first read, before any spread was centred."""
         claim = self._claims[at]
         assert claim.origin is not None
-        links = list(claims_of(claim.origin.statement, None, "", PointScope(names, self._an_outcome)))
+        links = list(
+            claims_of(claim.origin.statement, None, "", self.model.support.space.scope.at(self._an_outcome, names))
+        )
         return replace(links[claim.origin.link], name=claim.name, origin=claim.origin, is_cell=claim.is_cell)
 
     def groups_under(

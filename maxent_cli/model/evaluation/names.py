@@ -161,6 +161,10 @@ class PointScope(Scope):
         assert self._points is not None
         return self._points
 
+    def at(self, points: Points, names: Names | None = None) -> "PointScope":
+        """For some of its own points."""
+        return PointScope(names or self.names, points, knows_all_labels=self.knows_all_labels)
+
     def definition(self, name: Node) -> Node | None:
         return self.names.definition(name.word)
 

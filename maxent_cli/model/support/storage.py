@@ -33,7 +33,7 @@ class Storage:
 
     @cached_property
     def _sample(self) -> PointScope:
-        return PointScope(self._space.scope.names, self._space.points.some(_SAMPLE))
+        return self._space.scope.at(self._space.points.some(_SAMPLE))
 
     def kind_of(self, tree: Node) -> Literal["factor", "sparse", "dense"]:
         if self.is_grid and self._is_factor(tree):
