@@ -183,11 +183,12 @@ def test_many_penalised_multipliers_have_errors_without_a_hessian_matrix():
         "{median: 'quantile(x, 0.5)', q: 'P(x > E[x] + median - quantile(x, 0.5))'}",
     ],
 )
-def test_a_threshold_brings_its_own_error(queries):
+@METHODS
+def test_a_threshold_brings_its_own_error(queries, method):
     """The share of a normal sample above its mean has the variance (1/4 − 1/2π) / n, not the binomial's 1/4n."""
-    table = pd.DataFrame({"x": stats.norm.ppf((np.arange(4000) + 0.5) / 4000), "w": 1})
-    error = solved(f"queries: {queries}", table, "independent").queries["q"].se
-    assert error == pytest.approx(np.sqrt((1 / 4 - 1 / (2 * np.pi)) / 4000), rel=0.01)
+    table = pd.DataFrame({"x": stats.norm.ppf((np.arange(400) + 0.5) / 400), "w": 1})
+    error = solved(f"queries: {queries}", table, {"method": method}).queries["q"].se
+    assert error == pytest.approx(np.sqrt((1 / 4 - 1 / (2 * np.pi)) / 400), rel=0.02)
 
 
 def test_a_poverty_rate_has_the_error_of_its_influence_function():

@@ -1,9 +1,9 @@
-"""The queries, arranged for their errors: each with the earlier ones that it uses, and with quantiles taken out.
+"""The queries, arranged for their errors: each with the earlier ones that it uses, and with their jumps taken out.
 
 A quantile of a sample moves in jumps, which neither a derivative nor the jackknife can follow. So it is held where it
 is, and the chance of falling below it becomes a query of its own, from which Woodruff's interval follows.
-An estimated threshold, as in `P(x > E[x])`, becomes a query of its own too: among separate outcomes, a step has the
-derivative 0 however much it matters.
+An estimated threshold, as in `P(x > E[x])`, is held too. Among separate outcomes a step has the derivative 0 however
+much it matters, and the few rows that cross it in a jackknife replicate add more noise than signal.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -108,15 +108,15 @@ class Estimands:
         names: Names,
         measure: Measure,
         figures: Figures,
-        held: Mapping[str, float] | None = None,
+        moved: Mapping[str, float] | None = None,
     ) -> dict[str, float]:
-        """NaN for what is undefined. Quantiles are at the full sample's values, unless `held` has others."""
-        scope, held = ResultScope(names, measure, figures), held or {}
+        """NaN for what is undefined. Other queries see quantiles and thresholds as they were, or as in `moved`."""
+        scope, found = ResultScope(names, measure, figures), {}
         for name in wanted:
-            is_held = name in held or name in self.quantiles
-            value = held.get(name, self.values[name]) if is_held else value_or_reason(self.trees[name], scope)[0]
-            scope.queries[name] = value
-        return scope.queries
+            held = (moved or {}).get(name, self.values[name])
+            found[name] = held if name in self.quantiles else value_or_reason(self.trees[name], scope)[0]
+            scope.queries[name] = held if name in self.thresholds else found[name]
+        return found
 
     def is_constant(self, tree: Node) -> bool:
         return not (self._parts.moves(tree) or any(map(self.scope.is_figure, walk(tree))))

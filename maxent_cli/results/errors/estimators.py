@@ -22,12 +22,10 @@ class Estimator(ABC):
     """Its methods raise `NoError` rather than give deviations that might be wrong."""
 
     df: int
-    # Whether it is blind to the moves of a threshold, as a derivative is.
-    holds_thresholds = False
 
     @abstractmethod
     def of_query(self, name: str) -> Floats:
-        """With any quantiles held, and thresholds too if it holds those."""
+        """With any quantiles and thresholds held."""
 
     @abstractmethod
     def errors_of_multipliers(self, rows: Indices) -> Floats:
@@ -35,8 +33,6 @@ class Estimator(ABC):
 
 
 class Linearisation(Estimator):
-    holds_thresholds = True
-
     def __init__(self, estimands: Estimands, refits: Refits, sample: Sample) -> None:
         self._estimands, self._refits, self._sample, self.df = estimands, refits, sample, sample.clusters.df
 
@@ -59,7 +55,6 @@ class Linearisation(Estimator):
     def of_query(self, name: str) -> Floats:
         estimands, tape, response = self._estimands, self._sample.tape, self._response()
         uses = list(estimands.uses(name))
-        held = {each: estimands.values[each] for each in uses[:-1] if each in estimands.thresholds}
         if self._refits.reweighting.parts.has_no_derivative(*(estimands.trees.get(each) for each in uses)):
             raise NoError(f"it reads something from the sample that has no derivative; {USE_THE_JACKKNIFE}")
 
@@ -73,7 +68,7 @@ class Linearisation(Estimator):
             names = self._sample.names()
             if self._refits.answer.model.is_total_free:
                 names.total = lambda: taped("total")
-            return estimands.evaluate(uses, names, self._measure, figures, held)[name]
+            return estimands.evaluate(uses, names, self._measure, figures)[name]
 
         return tape.deviations(calculate)
 

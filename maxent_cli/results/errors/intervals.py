@@ -1,7 +1,6 @@
 """A query's standard error and interval, from the deviations that any estimator gives."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -46,21 +45,19 @@ class Intervals:
         if estimands.figures_read(estimands.uses(name)) & _WITHOUT_DERIVATIVE:
             raise NoError
         total = self._estimator.of_query(name)
-        for part, deviations in self._held_parts(name):
-            if error := float(np.linalg.norm(deviations)):
-                total = total + self._secant(name, part, error) * deviations
+        for part in list(estimands.uses(name))[:-1]:
+            if (deviations := self._of_held(part)) is not None and (step := float(np.linalg.norm(deviations))):
+                total = total + self._secant(name, part, step) * deviations
         return total
 
-    def _held_parts(self, name: str) -> Iterator[tuple[str, Floats]]:
-        """What the estimator held still in a query, each with the deviations that it has of its own."""
-        estimands, estimator = self._estimands, self._estimator
-        for part in estimands.uses(name):
-            if part in estimands.quantiles:
-                yield part, self._woodruff(part)[0]
-            elif part in estimands.thresholds and estimator.holds_thresholds:
-                deviations = estimator.of_query(part)
-                if not self._is_noise(part, float(np.linalg.norm(deviations))):
-                    yield part, deviations
+    def _of_held(self, name: str) -> Floats | None:
+        """The deviations of a quantile, or of a threshold that the constraints do not fix."""
+        if name in self._estimands.quantiles:
+            return self._woodruff(name)[0]
+        if name not in self._estimands.thresholds:
+            return None
+        deviations = self._deviations(name)
+        return None if self._is_noise(name, float(np.linalg.norm(deviations))) else deviations
 
     def _secant(self, name: str, part: str, step: float) -> float:
         """Over a whole standard error, which smooths the jumps of a query such as the share below half the median."""
