@@ -58,12 +58,17 @@ def read_table(
         raise invalid("table-file", f"{shown} cannot be read: {error.strerror or error}", position) from None
 
 
-def read_standard_input(wanted: Collection[str], *, encoding: str | None = None) -> Table:
+def standard_input() -> bytes:
     data = bytearray()
     while block := sys.stdin.buffer.read(2**24):
         data += block
         require_memory(_MEMORY_PER_TEXT_BYTE * len(data), "reading standard input", hint=_STREAM_IT)
-    return _read_text(bytes(data), wanted, _STANDARD_INPUT, encoding, None)
+    return bytes(data)
+
+
+def read_standard_input(wanted: Collection[str], *, encoding: str | None = None, data: bytes | None = None) -> Table:
+    """`data` is what it held, if it has been read already."""
+    return _read_text(standard_input() if data is None else data, wanted, _STANDARD_INPUT, encoding, None)
 
 
 def _read_text(

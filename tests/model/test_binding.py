@@ -1,5 +1,6 @@
 """A model bound again: to other params, or in another process."""
 
+import io
 import pickle
 from pathlib import Path
 
@@ -51,6 +52,14 @@ def test_a_pickled_model_solves_to_the_same_answer(text):
     assert first.fit.multipliers.any()
     assert first.fit.multipliers.tolist() == second.fit.multipliers.tolist()
     assert first.entropy() == second.entropy()
+
+
+def test_a_table_from_standard_input_is_pickled_with_its_model(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"x\n0\n1\n")))
+    Path("p.yaml").write_text("support: absent.csv\nconstraints: ['E[x] = 0.75']")
+    [file] = load(Path("p.yaml"))
+    copy = pickle.loads(pickle.dumps(build_model(file, TableCache(), {}, support="-")))
+    assert answer(copy).distribution().p == pytest.approx([0.25, 0.75])
 
 
 def test_the_support_is_shared_until_a_param_changes_it():

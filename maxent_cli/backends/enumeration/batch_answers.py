@@ -14,6 +14,7 @@ from maxent_cli.backends.figures import Distribution
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets
@@ -32,30 +33,44 @@ class Shared:
         return lay_out(self.model, self.model.support.space)
 
 
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """Some problems that were solved together. `directions` has the signs of their infinite multipliers."""
+
+    shared: Shared
+    claimed: Claimed
+    directions: Floats
+
+    def probabilities(self, number: int) -> Floats:
+        """Where they are few, all the problems' take little longer than one's."""
+        if len(self.directions) * len(self.shared.features) <= settings.BATCH_CELLS:
+            return np.asarray(self._all_probabilities[number])
+        return np.asarray(self.shared.verifier.probabilities(self.claimed.taken(slice(number, number + 1)))[0])
+
+    @cached_property
+    def _all_probabilities(self) -> Floats:
+        return self.shared.verifier.probabilities(self.claimed)
+
+
 class Member:
-    def __init__(
-        self, shared: Shared, claimed: Claimed, number: int, direction: Floats, total: float | None, units: Floats
-    ) -> None:
-        self._shared, self._claimed, self._number, self._direction = shared, claimed, number, direction
-        self._total, self._units = total, units
+    def __init__(self, solved: Solved, number: int, total: float | None, units: Floats) -> None:
+        self._solved, self._shared, self._number, self._total, self._units = solved, solved.shared, number, total, units
         self._listing: Distribution | None = None
 
-    def _own(self) -> Claimed:
-        return self._claimed.taken(slice(self._number, self._number + 1))
-
     def _answer(self) -> FiniteAnswer:
-        model, own = self._shared.model, self._own()
+        model, solved, at = self._shared.model, self._solved, self._number
         model = model if model.total == self._total else replace(model, total=self._total)
-        p = np.zeros(model.support.space.size)
-        p[model.support.space.region.movable] = self._shared.verifier.probabilities(own)[0]
-        directions = (self._direction,) if self._direction.any() else ()
-        fit = Fit(own.multipliers[0], directions, np.zeros(len(self._direction), bool), 0, p, np.zeros(1), p > 0)
+        p, direction = np.zeros(model.support.space.size), solved.directions[at]
+        p[model.support.space.region.movable] = solved.probabilities(at)
+        directions = (direction,) if np.count_nonzero(direction) else ()
+        fit = Fit(solved.claimed.multipliers[at], directions, np.zeros(len(direction), bool), 0, p, np.zeros(1), p > 0)
         return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, self._shared.layout)
 
     @np.errstate(all="ignore")
     def for_notes(self, binding: Mask) -> FiniteAnswer:
         """With its own margins, and with the dependent ones found among the constraints that are `binding`."""
-        answer, own, features = self._answer(), self._own(), self._shared.features
+        answer, features = self._answer(), self._shared.features
+        own = self._solved.claimed.taken(slice(self._number, self._number + 1))
         constraints, left = answer.model.constraints, ~self._shared.verifier.faces.removed(own.forced)[0]
         centred = features[left] - features[left].mean(axis=0)
         gram, nothing = centred.T @ centred / len(centred), np.zeros(len(binding))

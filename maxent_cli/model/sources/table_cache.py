@@ -43,13 +43,12 @@ class TableCache:
         self._written: dict[int, tuple[object, Table]] = {}
         self._observations: dict[Table, tuple[ProblemFile, Table]] = {}
         self._zones: tuple[ProblemFile, Zones] | None = None
+        self._piped: bytes | None = None
         self.supports = SharedSupports()
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        """Whoever unpickles it reads the files for itself."""
-        if any(path == "-" for path, *_ in self._tables):
-            raise TypeError("a table from standard input cannot be read again elsewhere")
-        return TableCache, ()
+    def __reduce__(self) -> tuple[type, tuple[()], dict[str, bytes | None]]:
+        """Whoever unpickles it reads the files for itself. Standard input cannot be read again, so it goes along."""
+        return TableCache, (), {"_piped": self._piped}
 
     def zones(self, file: ProblemFile) -> Zones | None:
         if (written := file.problem.each) is None:
@@ -147,7 +146,7 @@ class TableCache:
     def _read(
         self, path: Path, wanted: Collection[str], sheet: Text | None, encoding: Text | None, at: Position | None
     ) -> Table:
-        from maxent_cli.tables.files import read_standard_input, read_table
+        from maxent_cli.tables.files import read_standard_input, read_table, standard_input
 
         key = str(path), sheet.text if sheet else None, encoding.text if encoding else None
         readings, names = self._tables.setdefault(key, {}), frozenset(wanted)
@@ -156,7 +155,8 @@ class TableCache:
             if earlier == names or is_standard_input or _serves_anyone(table, path, sheet, names):
                 return table
         if is_standard_input:
-            readings[names] = read_standard_input(wanted, encoding=key[2])
+            self._piped = standard_input() if self._piped is None else self._piped
+            readings[names] = read_standard_input(wanted, encoding=key[2], data=self._piped)
         else:
             self.paths[path] = None
             readings[names] = read_table(path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at)

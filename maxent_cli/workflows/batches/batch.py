@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.backends import enumeration
-from maxent_cli.backends.enumeration.batch_answers import Member, Shared
+from maxent_cli.backends.enumeration.batch_answers import Member, Shared, Solved
 from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed, Verdicts
 from maxent_cli.backends.figures import Entropy, Information, Weights
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, in_reading_order
@@ -159,11 +159,11 @@ class Batch:
         is_exact = (stated.low == stated.high) & (stated.sigma == 0)
         binding = is_exact | (claimed.multipliers != 0) & (stated.sigma == 0)
         patterns, at_caps = np.hstack([claimed.forced, binding]).astype(np.int8), verdicts.at_caps.astype(int).tolist()
-        notes: dict[bytes, tuple[Diagnostic, ...]] = {}
+        solved, notes = Solved(self._shared, claimed, directions), dict[bytes, tuple[Diagnostic, ...]]()
         for at in np.flatnonzero(is_done).tolist():
             entropy, kl, ess, least, greatest, _, log_z, total, *values = numbers[at].tolist()
             total = total if has_total else None
-            answer = Member(self._shared, claimed, at, directions[at], total, stated.units[at])
+            answer = Member(solved, at, total, stated.units[at])
             if (pattern := patterns[at].tobytes()) not in notes:  # they depend on nothing else
                 notes[pattern] = self._notes(answer, binding[at])
             table = changed(
