@@ -74,7 +74,7 @@ def _table(balance: Balance, answer: Answer) -> BalanceTable:
         for at, (before, after) in enumerate(zip(*(own(covariate, target) for own in means), strict=True)):
             smds = ((mean - target) / spread if spread > 0 else None for mean in (before, after))
             rows.append(BalanceRow(name, _group(balance.groups.levels(at)), target, before, after, *smds))
-    sizes = (Arm(name, support.count(tree, with_prior=True), final.effective_size(tree)) for name, tree in arms)
+    sizes = (Arm(name, support.count(tree), final.effective_size(tree)) for name, tree in arms)
     return BalanceTable(
         tuple(rows),
         tuple(sizes),

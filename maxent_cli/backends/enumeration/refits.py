@@ -23,7 +23,7 @@ from maxent_cli.solver.newton.batch import BatchNewton
 # Numbers held at once: in the dense features, in the values kept for queries, and in a batch's priors.
 _MOST_FEATURE_CELLS = 2**25
 _MOST_KEPT_CELLS = 2**22
-_BATCH_CELLS = 2**19
+_BATCH_CELLS = 2**20
 # Each problem of a batch has a dense Hessian of its own.
 _MOST_COLUMNS = 300
 

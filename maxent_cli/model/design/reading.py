@@ -30,6 +30,8 @@ MOST_CLUSTERS_BY_DEFAULT = 200
 MOST_REPLICATES = 10_000
 # Replicate weights sum to about what the base weights do. This many times more or less, they are something else.
 _SUSPECT_SUM = 2.0
+# A count that was worked out, as `share * 1000` is, may miss a whole number by this share.
+_WHOLE_WITHIN = 1e-9
 
 
 def read_design(file: ProblemFile, support: Support, data: Data | None, names: Names, findings: Findings) -> Design:
@@ -97,7 +99,7 @@ class TableSample:
         if self.weight is None:
             return None
         weights = self._base_weights
-        if (broken := np.abs(weights - np.rint(weights)) > 1e-9 * weights).any():
+        if (broken := np.abs(weights - np.rint(weights)) > _WHOLE_WITHIN * weights).any():
             row = int(broken.argmax())
             message = (
                 f"with `{INDEPENDENT}`, a weight counts draws and must be whole, not {write_number(weights[row], 7)}"

@@ -83,7 +83,7 @@ def balance_of(written: schema.Balance, support: Support) -> Balance:
         )
     if to := names.parse(written.to) if written.to else None:
         require_event(to, space.scope)
-    if not (count := support.count(to, with_prior=True)) and to:
+    if not (count := support.count(to)) and to:
         raise to.span.error("no-data", "no row meets `to`")
     covariates = tuple(dict.fromkeys(each for text in written.balance for each in _covariates(text, support)))
     within = names.amount(written.within, "`within`") if written.within else 0.0

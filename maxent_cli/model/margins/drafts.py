@@ -14,7 +14,14 @@ from maxent_cli.model.evaluation.levels import Levels, joined, occurring, totals
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.loops import require_few_enough
 from maxent_cli.model.margins.cells import Cells, Words, cells_numbered, context_keys_among, key_for, occurrences
-from maxent_cli.model.margins.targets import OBSERVED, Typed, all_observed, in_every_group, require_each_cell_once
+from maxent_cli.model.margins.targets import (
+    OBSERVED,
+    SUM_WITHIN,
+    Typed,
+    all_observed,
+    in_every_group,
+    require_each_cell_once,
+)
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Contexts, Endless, Support
@@ -102,7 +109,7 @@ class Drafter:
                 message = "`min_count` goes with `target: observed`, without `by`"
                 raise invalid("ignored-key", message, written.min_count.position)
             least = self.names.amount(written.min_count, "`min_count`")
-            draft = replace(draft, least_share=least / self._data(draft.position).total * (1 - 1e-9))
+            draft = replace(draft, least_share=least / self._data(draft.position).total * (1 - SUM_WITHIN))
         yield draft
 
     def _with_leeway(self, draft: Draft, written: schema.MarginOptions) -> Draft:

@@ -54,13 +54,13 @@ class StreamedRows(Rows):
         total = float(self.census.total if self.census else self.stream.size)
         return total if 0 < total < math.inf else None
 
-    def count(self, condition: Node | None, *, with_prior: bool) -> int:
+    def count(self, condition: Node | None) -> int:
         weighting = self.weighting
         where = _both(weighting.where, condition and closed(condition, self.space.scope.names))
         found = self.stream.ask(Census(Weighting(where, weighting.prior), (), 0.0))
         if isinstance(found, Pending):
             return self.stream.size
-        return 0 if found is None else found.possible if with_prior else found.rows
+        return 0 if found is None else found.possible
 
 
 def _both(first: Node | None, second: Node | None) -> Node | None:

@@ -66,9 +66,9 @@ class Rows(Support):
 
     noun = "row"
 
-    def count(self, condition: Node | None, *, with_prior: bool) -> int:
-        """The rows that meet it, or only those of them with a prior above 0."""
-        chosen = self.space.region.movable | (not with_prior)
+    def count(self, condition: Node | None) -> int:
+        """The rows that meet it and have a prior above 0."""
+        chosen = self.space.region.movable
         return int(np.count_nonzero(chosen & holds(condition, self.space.scope) if condition else chosen))
 
 
