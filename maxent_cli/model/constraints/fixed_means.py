@@ -127,7 +127,7 @@ class FixedMeans:
         present = np.arange(space.size) if space.present is None else np.flatnonzero(space.present)
         most = max(_MOST_CELLS // max(len(constraints), 1), _UNSAMPLED_OUTCOMES)
         chosen = present if len(present) <= most else np.random.default_rng(0).choice(present, most, replace=False)
-        scope = PointScope(space.scope.names, space.points.take(chosen))
+        scope = space.scope.at(space.points.take(chosen))
         columns, rows = [np.empty((len(chosen), 0))], []
         for claim, row in (self._exact[at] for at in members if at < claims):
             [formula] = claim.formulas()
