@@ -107,7 +107,7 @@ class WrittenCells(Cells):
         readings = np.array([self._number(level) for level in labels.levels], dtype=np.float64)
         words = (labels.levels[at].lower() for at in np.flatnonzero(np.isnan(readings)))
         if not self._quoted and all(word in MISSING_MARKERS for word in words):
-            return numbers_or_labels(labels.codes, labels.levels, readings)
+            return _codes(labels, readings) or numbers_or_labels(labels.codes, labels.levels, readings)
         return labels_from(labels.codes, labels.levels, readings)
 
     def labels(self) -> Labels:
@@ -129,6 +129,14 @@ class WrittenCells(Cells):
             return float(text)
         fraction = _FRACTION.fullmatch(text) if self._fractions else None
         return float(fraction[1]) / float(fraction[2]) if fraction and float(fraction[2]) else math.nan
+
+
+def _codes(labels: Labels, readings: Floats) -> Labels | None:
+    if len(set(readings.tolist())) == len(readings):
+        return None
+    from maxent_cli.tables.codes import codes_among
+
+    return codes_among(labels.codes, labels.levels, readings)
 
 
 def text_of(value: object) -> str:

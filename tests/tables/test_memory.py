@@ -110,3 +110,8 @@ def test_intervals_and_periods_are_labels():
 def test_a_list_of_rows_is_a_table():
     table = table_from_object([{"x": 1, "g": "a"}, {"x": 2}], "the table")
     assert (table.column("x").tolist(), table.column("g").texts().tolist()) == ([1, 2], ["a", None])
+
+
+def test_codes_in_a_list_stay_apart_as_in_a_file():
+    table = table_from_object({"code": ["042", "42", "7"], "x": ["1", "1.0", "2"]}, "the table")
+    assert (table.column("code").levels, table.column("x").tolist()) == (("042", "42", "7"), [1, 1, 2])
