@@ -25,10 +25,11 @@ class McErrors:
         self._batches, self._table, self._scope = batches, table, scope
 
     @cached_property
-    def _on_target(self) -> ResultScope:
-        scope = self._scope.under(self._batches.on_target())
+    def _nudged(self) -> tuple[ResultScope, float]:
+        measure, share = self._batches.nudged()
+        scope = self._scope.under(measure)
         answer_queries(self._batches.answers[0].model, scope, Findings())
-        return scope
+        return scope, share
 
     @cached_property
     def _achieved(self) -> Floats:
@@ -60,7 +61,8 @@ class McErrors:
         error = float(_scatter(np.array([*map(value, self._scopes)]))) * self._batches.widening
         if error > 0:
             # The fit's error is not spread evenly: near a phase transition, most of it is in the collective figures.
-            error = float(np.fmax(error, abs(value(self._on_target) - value(self._scope))))
+            nudged, share = self._nudged
+            error = float(np.fmax(error, abs(value(nudged) - value(self._scope)) / share))
         if error == 0 and tree.kind == "moment" and tree.word == "P":
             # An event that was never seen, or always, has no scatter, and could still be off by one outcome.
             given = self._batches.answers[0].measure.mean(tree.condition) if tree.condition else 1.0

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from maxent_cli.backends.answer import Answer, Batches
 from maxent_cli.backends.factors.outcomes import drawn, values_of_data
@@ -53,17 +52,19 @@ class SampledAnswer(Answer):
             return None
         answers = tuple(replace(self, batch=batch) for batch in range(settings.BATCHES))
         return Batches(
-            answers, math.sqrt(1 + self._fit_variance), self._on_target, self._excess, self._independent_outcomes
+            answers, math.sqrt(1 + self._fit_variance), self._nudged, self._excess, self._independent_outcomes
         )
 
-    def _on_target(self) -> Measure:
-        """By one more Newton step."""
-        program, multipliers, kept = self.program, self.fit.multipliers, self.audit.run.kept
-        stepper = Stepper(program, multipliers, self.audit.run, program.varies, np.random.default_rng(0))
-        stepper.step(settings.LEAST_DAMPING, settings.RADIUS, 1.0)
-        scores, gibbs = program.columns.scores(stepper.multipliers - multipliers), program.gibbs
-        p = softmax(np.concatenate([gibbs.totals(scores, gibbs.chains(own)) for own in kept.swapaxes(0, 1)]))
-        return Sampled(program.graph.tabulator.columns, self.model.names, kept.reshape(len(kept), -1), p)
+    def _nudged(self) -> tuple[Measure, float]:
+        """Along Newton's direction, to the first order, and no further than leaves every outcome some weight."""
+        program, gibbs, kept = self.program, self.program.gibbs, self.audit.run.kept
+        stepper = Stepper(program, self.fit.multipliers, self.audit.run, program.varies, np.random.default_rng(0))
+        scores = program.columns.scores(stepper.direction(settings.LEAST_DAMPING))
+        totals = np.concatenate([gibbs.totals(scores, gibbs.chains(own)) for own in kept.swapaxes(0, 1)])
+        totals -= totals.mean()
+        share = 1 / max(1.0, -2 * float(totals.min()))
+        p = (1 + share * totals) / len(totals)
+        return Sampled(program.graph.tabulator.columns, self.model.names, kept.reshape(len(kept), -1), p), share
 
     @cached_property
     def _fit_variance(self) -> float:

@@ -29,7 +29,7 @@ class Stepper:
 
     def step(self, damping: float, reach: float, longest: float) -> tuple[float, float]:
         """Gives the share of Newton's step that was taken, and its typical change in log p, at most `reach`."""
-        program, weights, direction = self._program, self._weights, self._direction(damping)
+        program, weights, direction = self._program, self._weights, self.direction(damping)
         scores, starts = program.columns.scores(direction), program.scopes.starts[:-1]
         totals = self._centred_totals(scores)
         slope, bend = self.gaps @ direction, program.targets.variance @ direction**2
@@ -60,7 +60,7 @@ class Stepper:
         """Of each feature over the sample."""
         return self._program.columns.rough_means(self._program.gibbs.weighted_counts(self._sample, weights))
 
-    def _direction(self, damping: float) -> Floats:
+    def direction(self, damping: float) -> Floats:
         """An interval's multiplier that would change sign is taken to 0, and the others are solved for again."""
         targets, independent, multipliers, gaps = self._program.targets, self._independent, self.multipliers, self.gaps
         free = self._movable & (~targets.is_interval | (multipliers != 0) | (gaps != 0))
