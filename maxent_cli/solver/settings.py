@@ -143,6 +143,8 @@ BATCH_FLAT_DIVERGENCE: Final = 1e-12
 
 # A weight this near a whole number is that number, and an entry this small beside the rest of its direction is 0.
 WHOLE_WITHIN: Final = 1e-9
+# Weights are cut to multiples of this before they are rounded: far above the solver's error, and far below a count.
+ROUNDING_GRAIN: Final = 2**-22
 # A cell's total is met to the solver's tolerance, which for a population of 1e7 leaves about this much.
 WHOLE_TOTAL_WITHIN: Final = 1e-3
 # The null spaces of the groups that walk side by side take this many cells at most.

@@ -24,6 +24,9 @@ class BalancedRounding:
     @np.errstate(all="ignore")
     def counts(self, weights: Floats, total: int, random: np.random.Generator) -> Floats:
         """They sum to `total`, which is the weights' sum, rounded."""
+        # The walk is chaotic, so the solver's last digits, which depend on its path, must not reach it.
+        grain = 2 ** np.floor(np.log2(min(settings.ROUNDING_GRAIN, settings.WHOLE_TOTAL_WITHIN / len(weights))))
+        weights = np.rint(weights / grain) * grain
         floors = np.floor(weights + settings.WHOLE_WITHIN)
         fractions = np.maximum(weights - floors, 0)
         walk = fractions.copy()
