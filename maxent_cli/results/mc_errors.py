@@ -15,7 +15,7 @@ from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.results.achieved import achieved_by
 from maxent_cli.results.figures import figures_from
 from maxent_cli.results.queries import answer_queries, value_or_reason
-from maxent_cli.results.solution import Constraints, Solution
+from maxent_cli.results.solution import Constraints, Query, Solution
 from maxent_cli.solver.arrays import Floats
 
 
@@ -65,7 +65,7 @@ class McErrors:
             error = float(np.fmax(error, abs(value(nudged) - value(self._scope)) / share))
         if error == 0 and tree.kind == "moment" and tree.word == "P":
             # An event that was never seen, or always, has no scatter, and could still be off by one outcome.
-            given = self._batches.answers[0].measure.mean(tree.condition) if tree.condition else 1.0
+            given = self._scope.measure.mean(tree.condition) if tree.condition else 1.0
             return 1 / max(given * self._batches.outcomes, 1)
         return None if math.isnan(error) else error
 
@@ -83,10 +83,17 @@ class McErrors:
             for name, tree in answers[0].model.queries.items()
             if (query := solution.queries[name]).value is not None
         }
+        findings = Findings()
+        for name in [name for name, query in queries.items() if query.mc_error is None]:
+            queries[name], at = Query(None), answers[0].model.queries[name].span.position
+            findings.warn(
+                "undefined-query", f"the query `{name}` has no value", at, "too few sampled outcomes bear on it"
+            )
         log_zs = [log_z for answer in answers if (log_z := answer.log_z()) is not None]
         return replace(
             solution,
             status="estimated",
+            diagnostics=(*solution.diagnostics, *findings),
             constraints=replace(self._table, mc_error=_scatter(self._achieved)),
             queries={**solution.queries, **queries},
             entropy=entropy and replace(entropy, mc_error=self._of_information(lambda answer: answer.entropy())),

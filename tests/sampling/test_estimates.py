@@ -178,9 +178,14 @@ def test_what_one_table_refutes_is_infeasible(constraints):
 
 
 def test_an_event_that_was_never_drawn_is_not_certain_to_be_impossible():
-    queries = {"all": "P(all(v = 1 for v in n))", "then": "E[n[1] | all(v = 1 for v in n)]", "whole": "entropy(n[1])"}
+    queries = {
+        "all": "P(all(v = 1 for v in n))",
+        "then": "E[n[1] | all(v = 1 for v in n)]",
+        "whole": "entropy(n[1])",
+        "far": "quantile(n[1] + n[2], 0.99995)",
+    }
     problem = {"support": {"n[1..12]": "0..1"}, "constraints": ["E[sum(v for v in n)] = 1"], "queries": queries}
     found = solve(problem, backend="sampling").queries
     assert found["all"].value == 0 and 0 < found["all"].mc_error < 1e-4
-    assert found["then"].value is None
+    assert found["then"].value is None and found["far"].value is None
     assert abs(found["whole"].value - (math.log(12) - 11 / 12 * math.log(11))) < 4 * found["whole"].mc_error

@@ -34,9 +34,8 @@ def cost_of(model: Model, request: Request) -> float:
         *((f"`{claim.name}`, a floor on a spread whose mean is free,", claim.span.position) for claim in floors),
     ):
         if what:
-            cause = "`--backend sampling` gives an estimate" if request.backend else "these need `sampling`"
-            hint = "leave one out" if request.backend else "the constraints tie the variables too densely for one"
-            raise invalid("unsupported", f"{what} needs an exact answer, and {cause}", at, hint)
+            hint = None if request.backend else "the constraints tie the variables too densely for any other back end"
+            raise invalid("unsupported", f"{what} needs an exact answer, and `sampling` gives an estimate", at, hint)
     if (work := work_of(scopes)[0]) > settings.MOST_SAMPLE_WORK:
         message = (
             f"the model is too large to sample: one sweep of its {len(scopes):,} tables "
@@ -132,7 +131,7 @@ def _trace(path: list[Visit], answer: SampledAnswer, request: Request) -> None:
 
 def _unmixed(model: Model, found: Unmixed, steps: int) -> Failure:
     hint = (
-        "the model has modes that sampling cannot move between, so it cannot weigh them; "
+        "either the model has modes that sampling cannot move between, or the targets are impossible together; "
         "`regularize` or `~ normal` weakens the couplings, and fewer constraints may allow an exact answer"
     )
     return _failure(steps, f"the chains do not mix: {found.reason}", model.support.position, hint)
