@@ -142,6 +142,12 @@ def test_rounded_counts_are_rescaled_in_the_batch(both_ways, write, region, leew
     assert (count, statuses) == ((0, {"solved"}) if leeway else (2, {"solved", "invalid"}))
 
 
+def test_rounded_percents_are_counts_where_the_total_is_nearer(both_ways):
+    margin = "{margin: tenure, target: {own: 60, rent: 41}}"
+    Path("p.yaml").write_text(f"support: homes.csv\nparams: {{n: 1}}\ntotal: n\nconstraints: [{margin}]")
+    assert both_ways("p.yaml", "--sweep", "n=60..110") == (0, {"solved"})
+
+
 def test_groups_whose_sizes_move_are_solved_alone(both_ways):
     margins = (
         "{margin: tenure, target: {own: s, rent: 1 - s}}",

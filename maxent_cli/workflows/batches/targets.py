@@ -51,7 +51,9 @@ class Targets:
 
     def _moves(self, margin: Margin) -> bool:
         """Whether its shares of the whole do."""
-        has_moving_total = not margin.is_in_shares and bool(self._variation.varying_in(["total"]))
+        # Shares that were rescaled may be nearer to another problem's total, and so be its counts.
+        is_rescaled = any(note.code in NOTES_OF_SUMS and note.position == margin.position for note in self._model.notes)
+        has_moving_total = (is_rescaled or not margin.is_in_shares) and bool(self._variation.varying_in(["total"]))
         target = self._written.get(margin, Entries()).get("target")
         return has_moving_total or margin in self._tables or self._variation.moves(target)
 
