@@ -78,15 +78,12 @@ def fitted(table, constraints, **keys):
 
 @pytest.mark.parametrize("intercepts", [{"margin": "y", "target": "observed"}, "P(y = k) = observed for k in 0..4"])
 def test_knowing_how_margins_nest_halves_the_products(random, monkeypatch, products, intercepts):
-    word, other = random.zipf(1.3, (2, 6000)) % 900
-    y = np.where(random.random(6000) < 0.8, word % 5, random.integers(0, 5, 6000))
-    margins = [intercepts, *({"margin": ["y", key], "target": "observed"} for key in ("word", "suffix", "other"))]
+    table, margins = nested_words(random)
     counts = []
     for share in (curvature.settings.NESTED_SHARE, 2):
         monkeypatch.setattr(curvature.settings, "NESTED_SHARE", share)
         products.clear()
-        table = {"y": y, "word": word, "suffix": word % 40, "other": other}
-        assert fitted(table, margins, regularize={"l2": 0.1}).status == "solved"
+        assert fitted(table, [intercepts, *margins], regularize={"l2": 0.1}).status == "solved"
         counts.append(len(products))
     assert 0 < counts[0] < counts[1] / 2
 
@@ -113,3 +110,26 @@ def test_columns_far_from_zero_take_as_few_steps_as_centred_ones(random, monkeyp
     expected = softmax(table @ slopes + far.constraints.multipliers[:3], axis=1)
     np.testing.assert_allclose(far.p.reshape(-1, 3) / far.p.reshape(-1, 3).sum(axis=1)[:, None], expected, rtol=1e-7)
     np.testing.assert_allclose(far.p, near.p, rtol=1e-5)
+
+
+def nested_words(random):
+    word, other = random.zipf(1.3, (2, 6000)) % 900
+    y = np.where(random.random(6000) < 0.8, word % 5, random.integers(0, 5, 6000))
+    margins = [{"margin": ["y", key], "target": "observed"} for key in ("word", "suffix", "other")]
+    return {"y": y, "word": word, "suffix": word % 40, "other": other}, margins
+
+
+@pytest.mark.parametrize("timestamps", [[], ["E[(y = k) * time] = observed for k in 0..4"]], ids=["words", "mixed"])
+def test_a_very_weak_penalty_neither_overshoots_nor_chases_rounding(random, timestamps):
+    table, margins = nested_words(random)
+    table["time"] = 1e9 + 1e4 * random.standard_normal(6000)
+    constraints = [{"margin": "y", "target": "observed"}, *margins, *timestamps]
+    solution = fitted(table, constraints, regularize={"l2": 1e-3})
+    assert solution.status == "solved"
+    assert solution.solver.iterations < 30
+
+
+def test_intercepts_that_do_not_add_up_are_refuted(random):
+    table, margins = nested_words(random)
+    solution = fitted(table, ["P(y = k) = 0.21 for k in 0..4", *margins], regularize={"l2": 1})
+    assert solution.status == "infeasible"

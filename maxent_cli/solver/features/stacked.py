@@ -82,6 +82,12 @@ class _BlockCurvature(Curvature):
     def __init__(self, blocks: list[tuple[Curvature, Indices]]) -> None:
         self._blocks = blocks
 
+    def damping(self, gradient: Floats, diagonal: Floats) -> Floats:
+        damping = np.empty(len(diagonal))
+        for block, columns in self._blocks:
+            damping[columns] = block.damping(gradient[columns], diagonal[columns])
+        return damping
+
     def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
         parts = [(block.preconditioner(free[own], diagonal[own], ridge[own]), own) for block, own in self._blocks]
 

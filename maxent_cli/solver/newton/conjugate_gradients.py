@@ -57,6 +57,10 @@ class Curvature:
         """R with covariance RᵀR, if there is a cheap way to it."""
         return None
 
+    def damping(self, gradient: Floats, diagonal: Floats) -> Floats:
+        """What to add to the diagonal for a Newton step from here. It vanishes near the answer."""
+        return np.zeros(len(diagonal))
+
     def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
         return lambda residual: residual / diagonal
 

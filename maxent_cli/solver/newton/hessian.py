@@ -245,12 +245,20 @@ class ProductHessian(Hessian):
 
     rounds = corrections = 3
 
-    def __init__(self, times: Operator, squares: Floats, targets: Targets, curvature: Curvature | None = None) -> None:
-        """`squares` is about the covariance's diagonal."""
+    def __init__(
+        self,
+        times: Operator,
+        squares: Floats,
+        targets: Targets,
+        curvature: Curvature | None = None,
+        gradient: Floats | None = None,
+    ) -> None:
+        """`squares` is about the covariance's diagonal. Given the dual's gradient, `solve` may damp its steps."""
         self._times, self._targets, self._curvature = times, targets, curvature or Curvature()
         diagonal = squares + targets.variance
         self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
         self.scale = np.sqrt(self._diagonal)
+        self._damping = 0.0 if gradient is None else self._curvature.damping(gradient, self._diagonal)
 
     def times(self, vector: Floats) -> Floats:
         return self._times(vector)
@@ -258,9 +266,8 @@ class ProductHessian(Hessian):
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
         # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
         has_corners = not self._targets.are_points
-        return self._iterate(
-            free, right, max(accuracy, settings.ACTIVE_SET_ACCURACY) if has_corners else accuracy, accuracy**2
-        )
+        rough = max(accuracy, settings.ACTIVE_SET_ACCURACY) if has_corners else accuracy
+        return self._iterate(free, right, rough, accuracy**2, self._damping)
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         flat = vector * free
@@ -269,6 +276,8 @@ class ProductHessian(Hessian):
             flat = flat - self._iterate(free, self.times(flat), accuracy, settings.PROJECTION_DAMPING * accuracy**2)
         return flat
 
-    def _iterate(self, free: Mask, right: Floats, accuracy: float, interval_damping: float) -> Floats:
-        ridge = self._targets.variance + self._diagonal * interval_damping * self._targets.is_interval
-        return self._curvature.solve(self._times, free, right, self._diagonal, ridge, accuracy)
+    def _iterate(
+        self, free: Mask, right: Floats, accuracy: float, interval_damping: float, damping: Floats | float = 0.0
+    ) -> Floats:
+        ridge = self._targets.variance + damping + self._diagonal * interval_damping * self._targets.is_interval
+        return self._curvature.solve(self._times, free, right, self._diagonal + damping, ridge, accuracy)

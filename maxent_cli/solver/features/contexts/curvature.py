@@ -21,6 +21,7 @@ class CrossedCurvature(Curvature):
         """`weights` and `shares` are contexts × classes, and the shares of a context sum to 1."""
         self._values, self._cells, self._weights, self._shares = values, cells, weights, shares
         self._shape = values.matrix.shape[1], weights.shape[1]
+        self._everywhere = np.r_[values.intercept, values.numeric]
         # The covariance is divided by this, to keep it in the middle of single precision's range.
         self._unit = float(weights.max()) or 1.0
 
@@ -40,7 +41,7 @@ class CrossedCurvature(Curvature):
         if not len(values.numeric) or count * classes > MOST_GRAM_COLUMNS or work > settings.ROOT_WORK:
             return None
         basis, triangle = values.whitened
-        whitened = np.r_[values.intercept, values.numeric]
+        whitened = self._everywhere
         counted = np.setdiff1d(np.arange(count), whitened)
         loadings = np.zeros((len(triangle) + len(counted), count))
         loadings[: len(triangle), whitened], loadings[len(triangle) :, counted] = triangle, np.eye(len(counted))
@@ -72,20 +73,33 @@ class CrossedCurvature(Curvature):
         step = HESSIAN_CHUNK_CELLS // (settings.CONTEXT_RUNS * classes * width)
         return sum_over_blocks(of_block, len(basis), classes * width, step)
 
+    def damping(self, gradient: Floats, diagonal: Floats) -> Floats:
+        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step."""
+        excess = self._table(np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0))
+        excess[self._values.numeric] = 0
+        return np.asarray(excess.ravel()[self._cells])
+
     def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
-        apply = self._preconditioner(free, diagonal, ridge, np.float64)
+        apply = self._preconditioner(free, diagonal, ridge, self._everywhere, np.float64)
         return lambda residual: apply(self._table(residual / self._unit)).ravel()[self._cells]
 
-    def _preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats, kind: type) -> Preconditioner:
+    def _preconditioner(
+        self, free: Mask, diagonal: Floats, ridge: Floats, level: Indices, kind: type
+    ) -> Preconditioner:
         diagonals, ridges = (self._table(own * free / self._unit) for own in (diagonal, ridge))
-        return Preconditioner(self._values, self._variances, diagonals, ridges, kind)
+        # Between the corners of an l1 penalty, a long step along a contrast only runs into the next one.
+        return Preconditioner(
+            self._values, self._variances, diagonals, ridges, level, kind, with_contrasts=bool(free.all())
+        )
 
     def solve(
         self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
     ) -> Floats:
         kind = np.float32 if self._allows_single(free, diagonal, ridge, accuracy) else np.float64
         size = float(np.abs(right * free).max()) or 1.0
-        precondition, covariance = self._preconditioner(free, diagonal, ridge, kind), self._product(kind)
+        slopes, sizes = (self._table(own)[self._everywhere].sum(axis=1) for own in (right, diagonal))
+        level = self._everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
+        precondition, covariance = self._preconditioner(free, diagonal, ridge, level, kind), self._product(kind)
         kept, ridges = self._table(free, kind), self._table(ridge / self._unit, kind)
         is_whole = kept.all()
 

@@ -2,8 +2,8 @@
 
 It is the diagonal, mended along the directions that the diagonal misjudges most:
 
-- One number added to a value's multipliers in every class changes no p(y | x). That direction is solved exactly and
-  projected out, as in balancing preconditioners (Mandel 1993).
+- One number added to a value's multipliers in every class changes no p(y | x). That *shift* is solved exactly and
+  projected out.
 - Common values stand in for the intercept, so they are centred.
 - A value and those nested in it cancel. Each such contrast adds a term of its own.
 - Measurements may be nearly collinear, so each class inverts their whole block.
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.values import ContextValues
 
@@ -29,15 +29,26 @@ def _inverse(values: Floats, least: Floats | float = 0.0) -> Floats:
 
 
 class Preconditioner:
-    def __init__(self, values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats, kind: type) -> None:
-        """`variances` is contexts × classes. The Hessian's diagonal and ridge are 0 at cells that may not move."""
+    def __init__(
+        self,
+        values: ContextValues,
+        variances: Floats,
+        diagonal: Floats,
+        ridge: Floats,
+        level: Indices,
+        kind: type,
+        with_contrasts: bool,
+    ) -> None:
+        """`variances` is contexts × classes. The Hessian's diagonal and ridge are 0 at cells that may not move.
+
+        The shifts of the `level` values have no slope but rounding, and are projected out even without a ridge.
+        """
         is_free = diagonal > 0
         self._free: Any = is_free.astype(kind)
         self._inverse: Any = _inverse(diagonal).astype(kind)
 
-        has_shift = row_sums((ridge > 0).astype(np.float64)) == ridge.shape[1]
-        self._shift_inverse: Any = (_inverse(row_sums(ridge)) * has_shift).astype(kind) if has_shift.any() else None
-        self._ridge: Any = ridge.astype(kind)
+        self._measured = np.r_[values.intercept, values.numeric] if len(values.numeric) else None
+        self._shift: Any = _shifts(diagonal, ridge, level, kind)
 
         self._intercept = values.intercept
         if len(self._intercept):
@@ -46,7 +57,7 @@ class Preconditioner:
             self._means: Any = means.astype(kind)
 
         directions, scored = values.contrasts
-        self._contrasts = directions.astype(kind) if directions.shape[1] else None
+        self._contrasts = directions.astype(kind) if directions.shape[1] and with_contrasts else None
         if self._contrasts is not None:
             terms, self._transposed = abs(directions).T, self._contrasts.T.tocsr()
             held = 0 if is_free.all() else (values.squared.T @ variances) * ~is_free
@@ -54,17 +65,16 @@ class Preconditioner:
             least = settings.FLAT_CONTRAST * (terms @ diagonal)
             self._contrast_inverse: Any = _inverse(curvatures, least).astype(kind)
 
-        self._measured = np.r_[values.intercept, values.numeric] if len(values.numeric) else None
         if self._measured is not None:
             self._block_roots = _inverse_roots(values, variances, diagonal[self._measured].T, ridge[self._measured].T)
 
     def __call__(self, residual: Any) -> Any:
-        if self._shift_inverse is None:
+        if self._shift is None:
             return self._within_classes(residual)
-        shift = row_sums(residual) * self._shift_inverse
-        step = self._within_classes(residual - self._ridge * shift)
-        step += shift
-        step -= row_sums(self._ridge * (step - shift)) * self._shift_inverse
+        shares, inverse = self._shift
+        sums = row_sums(residual)
+        step = self._within_classes(residual - shares * sums)
+        step += sums * inverse - row_sums(shares * step)
         return step
 
     def _within_classes(self, residual: Any) -> Any:
@@ -78,6 +88,22 @@ class Preconditioner:
         if self._contrasts is not None:
             step += self._contrasts @ (self._transposed @ residual * self._contrast_inverse) * self._free
         return step
+
+
+def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tuple[Any, Any] | None:
+    """Each class's share of its value's shift, and the inverse of the shift's curvature.
+
+    Where that is lost in rounding, no step is taken along it: conjugate gradients would chase the noise.
+    """
+    width = ridge.shape[1]
+    weights = ridge * (row_sums(np.sign(ridge)) == width)
+    bare = level[(diagonal[level] > 0).all(axis=1) & ~weights[level].any(axis=1)]
+    weights[bare] = diagonal[bare]
+    if not weights.any():
+        return None
+    curvature = row_sums(ridge * (weights == ridge))
+    inverse = _inverse(curvature, settings.FLAT_SHIFT * row_sums(diagonal))
+    return (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)
 
 
 def _inverse_roots(values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats) -> Floats:

@@ -27,3 +27,9 @@ NESTED_SHARE: Final = 0.9
 MOST_UNCANCELLED: Final = 0.25
 # A contrast with less than this share of its terms' curvature is flat, and amplifying it would amplify rounding.
 FLAT_CONTRAST: Final = 1e-9
+# The same for adding one number to a value's multipliers in every class.
+FLAT_SHIFT: Final = 1e-12
+# The most that a count's own gradient and curvature may ask of its multiplier in one step: a factor of e³ in the odds.
+LONGEST_OWN_STEP: Final = 3.0
+# A smaller scaled gradient along such a shift is noise. A larger one says that the targets do not add up.
+LEVEL_SLOPE: Final = 1e-9
