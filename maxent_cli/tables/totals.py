@@ -4,6 +4,7 @@ A sum alone proves little, since 1 + 2 = 3: the less a row's label says, the mor
 """
 
 import re
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.threads import map_in_threads
 from maxent_cli.tables.header import looks_like_number
 from maxent_cli.tables.levels import MISSING_MARKERS, per_row
 from maxent_cli.tables.table import Table
@@ -54,18 +56,17 @@ def totals_row(table: Table) -> int | None:
     last = table.size - 1
     if last < 1:
         return None
-    for name in table.names:
-        if (row := _first_subtotal(table, name)) is not None:
+    hints = map_in_threads(partial(_hinting_rows, table), table.names, table.size * len(table.names))
+    for name, rows in zip(table.names, hints, strict=True):
+        if len(rows) and (row := _first_subtotal(table, name, rows)) is not None:
             return row
     if _is_labelled_total(table, last) or _is_sum(table, last):
         return last
     return 0 if total_labels(table, 0) and _is_sum(table, 0) else None
 
 
-def _first_subtotal(table: Table, name: str) -> int | None:
-    """The first row labelled as a total in this column, if most such rows sum the run above them, or the run below."""
-    if not len(rows := _hinting_rows(table, name)):
-        return None
+def _first_subtotal(table: Table, name: str, rows: Indices) -> int | None:
+    """The first of these rows, labelled as totals, if most of them sum the run above them, or the run below."""
     first = _cells(table, int(rows[0]))
     figures = [other for other in table.variables if looks_like_number(first[other])]
     if figures and len(rows) < table.size / 2 and _SURELY_TOTAL.fullmatch(first[name]) and len(_words(first)) == 1:
