@@ -60,4 +60,5 @@ def test_replicate_factors_are_not_taken_for_weights_in_silence():
     solution = maxent_cli.solve(
         problem_of("queries: {sum: 'Total[spend]'}", TABLE, {"replicates": "factor*", "scale": 1})
     )
-    assert [found.code for found in solution.diagnostics] == ["replicate-sums"]
+    assert solution.status == "invalid"
+    assert "replicate weights sum to" in solution.diagnostics[0].message

@@ -64,7 +64,7 @@ def read_design(file: ProblemFile, support: Support, data: Data | None, names: N
             None,
         )
     if written.replicates is not None or written.scale:
-        return Design(*described, None, sample.replicate_columns(written, findings), is_method_stated=True)
+        return Design(*described, None, sample.replicate_columns(written), is_method_stated=True)
     clusters = sample.clusters(written)
     is_few = written.cluster is not None and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT
     is_jackknife = written.method == "jackknife" if written.method else is_few
@@ -162,7 +162,7 @@ class TableSample:
             raise self._fault(message, int(rows[at]), column, meaning + ", not a fraction" * bool(populations[at] <= 1))
         return populations
 
-    def replicate_columns(self, written: schema.Design, findings: Findings) -> ReplicateColumns:
+    def replicate_columns(self, written: schema.Design) -> ReplicateColumns:
         columns = self._replicate_names(written)
         assert written.scale is not None
         self.table.preload(columns)
@@ -177,8 +177,8 @@ class TableSample:
         ratio = float(np.median([own.sum() for own in weights.values()]) / base.sum())
         if not 1 / _SUSPECT_SUM < ratio < _SUSPECT_SUM:
             message = f"the replicate weights sum to about {ratio:.3g} times what the base weights do"
-            hint = "each stands in place of the base weight: name that too, and multiply any that are only factors"
-            findings.warn("replicate-sums", message, self.position, hint)
+            hint = "each stands in for the base weight: name that too, as `prior`, and multiply any that are factors"
+            raise invalid("design", message, self.position, hint)
         return ReplicateColumns(weights, base, self.names.amount(written.scale, "`scale`", may_be_zero=False))
 
     def _replicate_names(self, written: schema.Design) -> list[str]:

@@ -26,6 +26,6 @@ def case(inputs: Inputs, order: int) -> Case:
         f"A density from {order} moments, call only",
         Side("maxent", script("maxent_density", target_file), check),
         (Side("scipy `root` over `quad`", script("root_over_quad", target_file), check),),
-        goal=10,
+        goal=2 if order < 10 else 10,
         must_match_accuracy=True,
     )

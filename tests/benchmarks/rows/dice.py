@@ -12,7 +12,7 @@ DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]}
 
 
 def one(inputs: Inputs) -> Case:
-    return _case(inputs, "The die, `--json`", [{"faces": 6, "moments": [4.8]}], "CVXPY script", goal=1.5)
+    return _case(inputs, "The die, `--json`", [{"faces": 6, "moments": [4.8]}], "CVXPY script", goal=1.8)
 
 
 def many(inputs: Inputs) -> Case:

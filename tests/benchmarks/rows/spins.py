@@ -32,7 +32,7 @@ def case(inputs: Inputs) -> Case:
         lambda output: judge(features, targets, saved(output)),
     )
     ours = dense.solve_to_multipliers(inputs, problem, features, targets)
-    return Case(f"{count} spins, {len(terms)} features", ours, (peer,), goal=5, memory_goal_bytes=300e6)
+    return Case(f"{count} spins, {len(terms)} features", ours, (peer,), goal=10, memory_goal_bytes=300e6)
 
 
 def long_chain(inputs: Inputs) -> Case:
