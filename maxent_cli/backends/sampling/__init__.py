@@ -21,8 +21,11 @@ def cost(model: Model, request: Request) -> float:
 
 def solve(model: Model, request: Request) -> Answer | Failure:
     from maxent_cli.backends.sampling.solving import estimate
+    from maxent_cli.solver.threads import one_blas_thread
 
-    return estimate(model, request)
+    # The products are small and many, and threads would spend more on waiting for each other.
+    with one_blas_thread():
+        return estimate(model, request)
 
 
 def check(model: Model, request: Request) -> Failure | None:
