@@ -42,17 +42,25 @@ def cluster_at(address: str, memory: int | None) -> Iterator[Executor]:
         yield executor
 
 
-def _local_cluster(distributed: Any) -> Any:
+@contextmanager
+def _local_cluster(distributed: Any) -> Iterator[Any]:
     """Whoever can connect to a scheduler can run code as its owner, so nothing listens beyond this machine."""
-    return distributed.LocalCluster(
-        n_workers=os.cpu_count() or 1,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-    )
+    import dask.config
+
+    with (
+        # Dask has malloc hand every freed block back to the system, which doubles the time of a pass.
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
+        distributed.LocalCluster(
+            n_workers=os.cpu_count() or 1,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager
