@@ -19,7 +19,7 @@ from maxent_cli.tables.levels import labels_from
 from maxent_cli.tables.readstat_process import Unreadable, reading
 
 PROGRAMS = {".sav": "SPSS", ".dta": "Stata"}
-INSTALL_HINT = "install it with: pip install 'maxent-cli[stats]'"
+INSTALL_HINT = "add the extra `stats`: run `pip install pyreadstat pandas` in the environment that holds maxent"
 # pyreadstat hands over each cell as a Python object.
 _BYTES_PER_CELL = 40
 

@@ -26,7 +26,7 @@ def cluster_at(address: str, memory: int | None) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
-        hint = "install it with `pip install 'maxent-cli[cluster]'`"
+        hint = "add the extra `cluster`: run `pip install 'dask[distributed]'` in the environment that holds maxent"
         raise invalid("cluster", "`--cluster` needs Dask, which is not installed", hint=hint) from None
     with ExitStack() as stack:
         stack.enter_context(_quiet_logs())

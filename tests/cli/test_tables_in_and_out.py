@@ -177,8 +177,8 @@ def test_names_that_the_program_forbids_become_labels(solve, suffix):
 
 def test_without_pyreadstat_the_hint_names_the_extra(solve, poll, monkeypatch, new_files):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    assert "maxent-cli[stats]" in solve(POLL.format(poll)).out
-    assert "maxent-cli[stats]" in solve("support: {x: 1..2}", "-o", "out.sav").err
+    assert "pip install pyreadstat" in solve(POLL.format(poll)).out
+    assert "pip install pyreadstat" in solve("support: {x: 1..2}", "-o", "out.sav").err
     assert new_files() == ["poll" + poll]
 
 

@@ -103,4 +103,4 @@ def test_an_unreachable_scheduler(monkeypatch):
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     [found] = solve({"support": {"x": "1..6"}}, cluster="local").diagnostics
-    assert "maxent-cli[cluster]" in found.hint
+    assert "dask[distributed]" in found.hint
