@@ -87,10 +87,9 @@ class CrossedCurvature(Curvature):
         self, free: Mask, diagonal: Floats, ridge: Floats, level: Indices, kind: type
     ) -> Preconditioner:
         diagonals, ridges = (self._table(own * free / self._unit) for own in (diagonal, ridge))
-        # Between the corners of an l1 penalty, a long step along a contrast only runs into the next one.
-        return Preconditioner(
-            self._values, self._variances, diagonals, ridges, level, kind, with_contrasts=bool(free.all())
-        )
+        # Without a ridge contrasts are flat. Between an l1 penalty's corners, a step along one only runs into the next.
+        is_ridged = bool(free.all() and 2 * np.count_nonzero(ridge) > len(ridge))
+        return Preconditioner(self._values, self._variances, diagonals, ridges, level, kind, with_contrasts=is_ridged)
 
     def solve(
         self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
@@ -101,12 +100,13 @@ class CrossedCurvature(Curvature):
         level = self._everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
         precondition, covariance = self._preconditioner(free, diagonal, ridge, level, kind), self._product(kind)
         kept, ridges = self._table(free, kind), self._table(ridge / self._unit, kind)
-        is_whole = kept.all()
+        is_whole, has_ridge = kept.all(), ridge.any()
 
         def hessian(vector: Floats) -> Any:
             table = vector.reshape(self._shape)
             product = covariance(table)
-            product += ridges * table
+            if has_ridge:
+                product += ridges * table
             return (product if is_whole else np.multiply(product, kept, out=product)).ravel()
 
         solution = conjugate_gradients(

@@ -56,9 +56,10 @@ class Preconditioner:
             means[self._intercept] = means[values.numeric] = 0
             self._means: Any = means.astype(kind)
 
-        directions, scored = values.contrasts
-        self._contrasts = directions.astype(kind) if directions.shape[1] and with_contrasts else None
-        if self._contrasts is not None:
+        self._contrasts = None
+        if with_contrasts and values.contrasts[0].shape[1]:
+            directions, scored = values.contrasts
+            self._contrasts = directions.astype(kind)
             terms, self._transposed = abs(directions).T, self._contrasts.T.tocsr()
             held = 0 if is_free.all() else (values.squared.T @ variances) * ~is_free
             curvatures = scored.T @ variances + terms @ (ridge + held)
@@ -71,10 +72,11 @@ class Preconditioner:
     def __call__(self, residual: Any) -> Any:
         if self._shift is None:
             return self._within_classes(residual)
-        shares, inverse = self._shift
-        sums = row_sums(residual)
-        step = self._within_classes(residual - shares * sums)
-        step += sums * inverse - row_sums(shares * step)
+        rows, shares, inverse = self._shift
+        sums, balanced = row_sums(residual[rows]), residual.copy()
+        balanced[rows] -= shares * sums
+        step = self._within_classes(balanced)
+        step[rows] += sums * inverse - row_sums(shares * step[rows])
         return step
 
     def _within_classes(self, residual: Any) -> Any:
@@ -90,8 +92,8 @@ class Preconditioner:
         return step
 
 
-def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tuple[Any, Any] | None:
-    """Each class's share of its value's shift, and the inverse of the shift's curvature.
+def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tuple[Any, ...] | None:
+    """The values whose shift is projected out, each class's share of it, and the inverse of its curvature.
 
     Where that is lost in rounding, no step is taken along it: conjugate gradients would chase the noise.
     """
@@ -99,11 +101,13 @@ def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tupl
     weights = ridge * (row_sums(np.sign(ridge)) == width)
     bare = level[(diagonal[level] > 0).all(axis=1) & ~weights[level].any(axis=1)]
     weights[bare] = diagonal[bare]
-    if not weights.any():
+    chosen = np.flatnonzero(weights[:, 0])
+    if not len(chosen):
         return None
-    curvature = row_sums(ridge * (weights == ridge))
-    inverse = _inverse(curvature, settings.FLAT_SHIFT * row_sums(diagonal))
-    return (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)
+    rows = chosen if 2 * len(chosen) < len(weights) else slice(None)
+    weights, ridge = weights[rows], ridge[rows]
+    inverse = _inverse(row_sums(ridge * (weights == ridge)), settings.FLAT_SHIFT * row_sums(diagonal[rows]))
+    return rows, (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)
 
 
 def _inverse_roots(values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats) -> Floats:
