@@ -48,7 +48,7 @@ class ConflictSearch(ABC):
         """The constraints that are impossible on their own."""
 
     @abstractmethod
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         """Of one member, given the others, in its own units."""
 
     @abstractmethod
@@ -131,18 +131,20 @@ class ConflictSearch(ABC):
             for row in members[::-1].tolist()
             if not constraints.with_needs(rows & (np.arange(len(rows)) != row))[row]
         )
-        reach = self.reach(rows, last)
+        attainable = self.range_of(rows, last)
         low, high = (
-            (end if math.isfinite(end) else None for end in reach) if reach and last == members[-1] else (None, None)
+            (end if math.isfinite(end) else None for end in attainable)
+            if attainable and last == members[-1]
+            else (None, None)
         )
         conflict = Conflict(tuple(constraints.names[row] for row in members.tolist()), low, high)
-        return conflict, [self._diagnostic(members, last, reach)]
+        return conflict, [self._diagnostic(members, last, attainable)]
 
-    def _diagnostic(self, members: Indices, last: int, reach: Span | None) -> Diagnostic:
+    def _diagnostic(self, members: Indices, last: int, attainable: Span | None) -> Diagnostic:
         constraints, (group, cell) = self._constraints, self._constraints.locate(last)
         name, position = constraints.names[last], constraints.position(last)
         quantity = group.quantity if isinstance(group, Claim) else f"`{name}`"
-        if isinstance(group, Margin) and len(members) == 1 and reach == (0, 0):
+        if isinstance(group, Margin) and len(members) == 1 and attainable == (0, 0):
             return Diagnostic(
                 "error",
                 "infeasible",
@@ -157,17 +159,18 @@ class ConflictSearch(ABC):
             if self._model.statistics == "fermi-dirac"
             else ""
         )
-        if len(members) == 1 and reach and not limits:
+        if len(members) == 1 and attainable and not limits:
             low, high, _ = (ends[last] for ends in constraints.stated())
             if found := out_of_range(
-                name, position, quantity=quantity, low=low, high=high, least=reach[0], greatest=reach[1]
+                name, position, quantity=quantity, low=low, high=high, least=attainable[0], greatest=attainable[1]
             ):
                 return found
         hints = []
         others = members[members != last]
         premise = f"with {self._model.constraints.named(others)}, " if len(others) else ""
-        if reach:
-            hints.append(premise + describe_range(quantity, *reach))
+        if attainable:
+            hints.append(premise + describe_range(quantity, *attainable))
+            hints += self._open_end(members, last, attainable)
         elif isinstance(group, Claim) and group.condition:
             hints.append(f"{premise}the condition `{group.condition.span.text}` has probability 0")
         if within := self._least_within(members):
@@ -179,6 +182,15 @@ class ConflictSearch(ABC):
             dict.fromkeys(at for row in others[:1000].tolist() if (at := constraints.position(row)) != position)
         )
         return Diagnostic("error", "infeasible", message + limits, position, "; ".join(hints) or None, related)
+
+    def _open_end(self, members: Indices, last: int, attainable: Span) -> list[str]:
+        """A target at the very end of its range clashes only because that end leaves a condition no probability."""
+        low, high, _ = (ends[last] for ends in self._constraints.stated())
+        claims = (claim for claim, row, _ in self._constraints.claims() if row in members)
+        conditions = dict.fromkeys(f"`{claim.condition.span.text}`" for claim in claims if claim.condition)
+        if not conditions or (high != attainable[0] and low != attainable[1]):
+            return []
+        return [f"at that end, the condition {' or '.join(conditions)} has probability 0"]
 
     def _least_within(self, members: Indices) -> str | None:
         groups = {id(group): group for row in members.tolist() for group in [self._constraints.locate(row)[0]]}

@@ -101,7 +101,7 @@ BATCH_FEWEST_FOR_PRODUCTS: Final = 4
 # This share of the diagonal makes dependent columns solvable, and moves λ along their null space by only about 1e-5.
 BATCH_RIDGE: Final = 1e-11
 # No column's score changes by more in a first step: Newton overshoots a cell that has to grow many times over.
-BATCH_FIRST_REACH: Final = 4.0
+BATCH_FIRST_RADIUS: Final = 4.0
 # A rejected step is cut to this share. Fewer, deeper cuts suit passes that serve only a few problems.
 BATCH_BACKTRACKING: Final = 0.3
 # A hard constraint whose score spans more than this is on its way to infinity, or too delicate for a batch.
@@ -288,6 +288,8 @@ ROUNDING_GAIN: Final = 100
 VISIBLE_CHANGE: Final = 1e-6
 # A leaving outcome's log p falls by about 1 a step, and a staying one's by less than this.
 STAYING_CHANGE: Final = 1e-2
+# Once a run has settled, an outcome with this share of a column's sum is needed there. Leaving ones have far less.
+CARRYING_SHARE: Final = 1e-2
 # A direction that moves no score by more than this is what was left of convergence, not a drift.
 LEAST_DRIFT: Final = 1e-4
 # An outcome that falls by less than this share of the steepest may be staying.

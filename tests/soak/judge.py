@@ -1,8 +1,6 @@
 """The product's answer to one problem, against the truth."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from tests.soak.case import Fault
 from tests.soak.optimality import why_not_optimal
 from tests.soak.oracle import Oracle
 from tests.soak.problem import Constraint, Problem
+from tests.soak.rounding import hides, may_mean_no, met_exactly_by, widened
 
 
 def solved(problem: Problem) -> Solution:
@@ -21,12 +20,39 @@ def solved(problem: Problem) -> Solution:
 def faults_of(problem: Problem, solution: Solution) -> list[Fault]:
     oracle = Oracle(problem)
     if solution.status == "solved":
-        return list(_of_answer(problem, solution, oracle)) if oracle.is_feasible else [Fault("wrong solved", "status")]
+        if not oracle.is_feasible:
+            return [Fault("wrong solved", "status")]
+        faults = list(_of_answer(problem, solution, oracle))
+        faults = faults or list(_of_blame(problem, solution, oracle.held))
+        if faults and problem.entangled and _is_lost_in_rounding(problem, solution, oracle):
+            problem = met_exactly_by(problem, _without_underflow(problem, solution))
+            return list(_of_answer(problem, solution, Oracle(problem)))
+        return faults
     if solution.status == "infeasible":
-        return [Fault("wrong infeasible")] if oracle.is_feasible else list(_of_conflict(problem, solution))
+        if not oracle.is_feasible:
+            return list(_of_conflict(problem, solution))
+        # A condition that only rounding leaves any room for must be refused: E[x] = 0.1, its least, and E[y | x > 0.1].
+        is_excused = any(may_mean_no(problem, event, _members(solution)) for event, _ in problem.entangled)
+        return [] if is_excused else [Fault("wrong infeasible")]
     if solution.status == "not_converged":
         return [Fault("not_converged", "feasible" if oracle.is_feasible else "infeasible")]
     return [Fault("internal error", solution.diagnostics[0].message)]
+
+
+def _is_lost_in_rounding(problem: Problem, solution: Solution, oracle: Oracle) -> bool:
+    """Whether the file does not settle the boundary, so that the answer may be for other targets that round alike."""
+    is_held, is_empty = oracle.held != 0, (solution.p == 0) & (problem.upper > 0) & solution.boundary
+    missed = is_held & ~is_empty
+    return hides(problem, missed) if missed.any() else bool((is_empty & ~is_held).any())
+
+
+def _without_underflow(problem: Problem, solution: Solution) -> np.ndarray:
+    """An answer that claims no boundary claims no zeros."""
+    return solution.p if solution.boundary else np.maximum(solution.p, 5e-324 * (problem.upper > 0))
+
+
+def _members(solution: Solution) -> list[int]:
+    return [list(solution.constraints.names).index(name) for name in solution.conflict.constraints]
 
 
 def _of_answer(problem: Problem, solution: Solution, oracle: Oracle) -> Iterator[Fault]:
@@ -38,20 +64,22 @@ def _of_answer(problem: Problem, solution: Solution, oracle: Oracle) -> Iterator
         yield Fault("wrong boundary", "outcomes are not exactly at their limits")
     elif reason := why_not_optimal(problem, p, multipliers, held):
         yield Fault("wrong solved", reason)
-    elif held.any():
-        null = set(np.flatnonzero(np.isnan(multipliers)).tolist())
-        if (Oracle(problem, null).held != held).any():
-            yield Fault("wrong boundary", "the null multipliers' constraints do not force it")
-        elif any((Oracle(problem, null - {spared}).held == held).all() for spared in null):
-            yield Fault("null multipliers not minimal")
     for moment, (name, query) in zip(problem.queries, solution.queries.items(), strict=True):
         if not _is_range(moment, problem, None, query.low, query.high):
             yield Fault("wrong range", f"of the {name} query")
 
 
+def _of_blame(problem: Problem, solution: Solution, held: np.ndarray) -> Iterator[Fault]:
+    if held.any():
+        null = set(np.flatnonzero(np.isnan(solution.constraints.multipliers)).tolist())
+        if (Oracle(problem, null).held != held).any():
+            yield Fault("wrong boundary", "the null multipliers' constraints do not force it")
+        elif any((Oracle(problem, null - {spared}).held == held).all() for spared in null):
+            yield Fault("null multipliers not minimal")
+
+
 def _of_conflict(problem: Problem, solution: Solution) -> Iterator[Fault]:
-    names, conflict = list(solution.constraints.names), solution.conflict
-    members = [names.index(name) for name in conflict.constraints]
+    members, conflict = _members(solution), solution.conflict
     needed = {need for member in members for need in problem.constraints[member].needs}
     without = {spared: Oracle(problem, set(members) - {spared}) for spared in members if spared not in needed}
     if Oracle(problem, members).is_feasible:
@@ -80,10 +108,7 @@ def _is_range(
     slack = 1e-6 * max(float(np.ptp(moment.values)), 1) + moment.blur
     if is_within([slack, slack]):
         return True
-    # The file's targets are rounded, and a rare condition magnifies that. Half a last digit of each is allowed.
-    rounded = [
-        replace(each, low=each.low - Fraction(each.blur / 16), high=each.high + Fraction(each.blur / 16))
-        for each in problem.constraints
-    ]
-    wider = Oracle(replace(problem, constraints=rounded), members).reach(moment)
+    # The file's targets are rounded, and a rare condition magnifies that. An end may move as far as that can move it,
+    # but past a hundred slacks the product must have found the face instead.
+    wider = Oracle(widened(problem), members).reach(moment)
     return is_within(slack + min(float(abs(far - end)), 100 * slack) for far, end in zip(wider, truth, strict=True))

@@ -57,6 +57,9 @@ class Problem:
     constraints: list[Constraint] = field(default_factory=list)
     # Those that `--bounds` is asked about, in order.
     queries: list[Constraint] = field(default_factory=list)
+    # The rare events, with their chances, that show in other targets' last digits. Then also the p that gave those.
+    entangled: list[tuple[np.ndarray, Fraction]] = field(default_factory=list)
+    planted: np.ndarray | None = None
 
     @property
     def size(self) -> int:

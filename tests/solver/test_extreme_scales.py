@@ -42,6 +42,42 @@ def test_a_rare_event_that_the_boundary_rules_out_is_a_conflict():
     assert (solution.status, len(solution.conflict.constraints)) == ("infeasible", 3)
 
 
+@pytest.mark.parametrize("chance", [1e-17, 1e-30])
+@pytest.mark.parametrize("as_margin", [False, True])
+def test_a_rare_event_beside_its_complement_that_rounds_to_one(chance, as_margin):
+    margin = [{"margin": "r", "target": {0: 1 - chance, 1: chance}}]
+    both = margin if as_margin else [f"P(r = 1) = {chance}", f"P(r = 0) = 1 - {chance}"]
+    problem = {"support": BITS, "constraints": [*both, "P(a = 1) = 1", "P(b = 1 | r = 1) = 0.2"]}
+    _, found = values(problem, rare="P(r = 1)", within="P(r = 1 and b = 1)", none="P(a = 0)")
+    assert found == pytest.approx([chance, 0.2 * chance, 0], rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["P(r = 1) = 1e-14", "P(r = 0) = 1"],
+        ["P(r = 1 and a = 1) = 1e-30", "P(r = 1) = 0"],
+        ["P(a = 1) = 1e-15", "P(a = 1 and b = 1) = 1.001e-15"],
+        ["P(a = 1) = 1e-30", "P(a = 1 and b = 1) = 1.001e-30"],
+    ],
+)
+def test_a_tiny_clash_that_is_more_than_rounding_is_a_conflict(constraints):
+    solution = maxent_cli.solve({"support": BITS, "constraints": [*constraints, "E[b] <= 0.4"]})
+    assert (solution.status, solution.conflict.constraints) == ("infeasible", tuple(constraints))
+
+
+def test_a_conflict_at_the_end_of_a_range_names_the_condition_that_it_rules_out():
+    solution = maxent_cli.solve({"support": BITS, "constraints": ["P(a = 1 | r = 1) = 0.9", "P(a = 1) = 0"]})
+    assert solution.diagnostics[0].hint.endswith("at that end, the condition `r = 1` has probability 0")
+
+
+@pytest.mark.parametrize("cut", [40, 2500])
+def test_quantiles_given_a_far_tail(cut):
+    problem = {"support": {"x": "0..3000"}, "constraints": ["E[x] = 1"]}
+    _, found = values(problem, high=f"quantile(x | x >= {cut}, 0.9)", beyond=f"cvar(x | x >= {cut}, 0.75)")
+    assert found == pytest.approx([cut + 3, cut + 3], rel=1e-9)
+
+
 @pytest.mark.parametrize("cut", [500, 1010, 1070, 2500])
 def test_a_geometric_tail_forgets_how_far_out_it_is(cut):
     problem = {"support": {"x": "0..3000"}, "constraints": ["E[x] = 1"]}

@@ -58,7 +58,7 @@ class Explainer(ConflictSearch):
             return None
         return self._with_needs(self._constraints.row_of_column[found[1] != 0])
 
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         constraints, group = self._constraints, self._constraints.locate(row)[0]
         own = constraints.row_of_column == row
         program, columns = self._program, self._columns(rows)

@@ -82,7 +82,7 @@ class Explainer(ConflictSearch):
             linear.work += outcome.iterations * settings.PASSES_A_STEP * linear.program.pass_work
         return None
 
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         others = rows.copy()
         others[row] = False
         extremes, among = Extremes(self._narrowed(others)), self._columns(others)

@@ -104,7 +104,7 @@ class _Search:
         if (found := self._reduction.diagnosis(run)) is not None or run.ending == Ending.CONVERGED or self._descent:
             return run, found
         run = self._carried_on(run)
-        return run, self._reduction.face_once_settled(run)
+        return run, self._reduction.finding_once_settled(run)
 
     def _carried_on(self, run: OutcomeRun) -> OutcomeRun:
         if run.ending == Ending.STALLED and not self._program.targets.hard.all():

@@ -4,7 +4,8 @@ from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.conflicts import Explainer, starved_rows, unreachable_rows
-from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided, fit
+from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided
+from maxent_cli.backends.enumeration.last_digits import fit_as_typed
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.enumeration.scaling import scale
 from maxent_cli.backends.enumeration.verifier import violations
@@ -22,7 +23,7 @@ def check_listed(model: Model) -> Failure | None:
 
 def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
     layout, descent = lay_out(model, model.support.space), scale if request.method == "scaling" else None
-    outcome = fit(layout.program, request.tolerance, request.start, descent, request.trace)
+    outcome = fit_as_typed(layout, request.tolerance, request.start, descent, request.trace)
     if isinstance(outcome, Infeasible):
         return infeasible(Explainer(model, layout), outcome.directions)
     if isinstance(outcome, Undecided):

@@ -26,7 +26,7 @@ class LocalConflicts(ConflictSearch):
         beyond = self._features.beyond_reach(self._reach, self._graph.targets)
         return np.unique(self._constraints.row_of_column[beyond != 0])
 
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         """Only of a constraint by itself. For a feature in several tables, the range may be too wide."""
         constraints, group = self._constraints, self._constraints.locate(row)[0]
         if rows.sum() > 1 or (isinstance(group, Claim) and group.condition):

@@ -136,13 +136,22 @@ class Weighted(Measure):
             return self.mean(tree)
         if (chance := self.mean(condition)) > UNDERFLOWING:
             return self.mean(guarded(tree, condition)) / chance
-        if self._log_p:
-            log_p = self._log_p()
-            holds = self.scope.points.flat(finite_numbers(condition, self.scope, log_p > -np.inf)) != 0
-            if (log_p := np.where(holds, log_p, -np.inf)).max() > -np.inf:
-                p = np.exp(log_p - log_p.max())
-                return Weighted(self.scope, p / p.sum()).mean(tree)
-        return super().mean_given(tree, condition)
+        given = self._given(condition) if self._log_p else None
+        return given.mean(tree) if given else super().mean_given(tree, condition)
+
+    def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
+        if condition and self.mean(condition) < _RAREST_GROUP and (given := self._given(condition)):
+            return given.quantile(tree, level)
+        return super().quantile_given(tree, level, condition)
+
+    def _given(self, condition: Node) -> "Weighted | None":
+        """The points that meet it, scaled up in logarithms. None if it cannot hold."""
+        log_p = self._log_p() if self._log_p else np.log(self.p)
+        holds = self.scope.points.flat(finite_numbers(condition, self.scope, log_p > -np.inf)) != 0
+        if (log_p := np.where(holds, log_p, -np.inf)).max() == -np.inf:
+            return None
+        p = np.exp(log_p - log_p.max())
+        return Weighted(self.scope, p / p.sum(), lambda: log_p)
 
     def quantile(self, tree: Node, level: float) -> float:
         if level in (0, 1) and self._log_p and not self._possible.all():

@@ -33,8 +33,8 @@ class _Ends(NamedTuple):
     high: Floats
     variance: Floats
 
-    def pressed(self, multipliers: Floats, means: Floats) -> Floats:
-        """The end that each multiplier presses on or, at 0, the allowed value nearest to the mean."""
+    def active(self, multipliers: Floats, means: Floats) -> Floats:
+        """The end that each multiplier makes active or, at 0, the allowed value nearest to the mean."""
         nearest = np.minimum(np.maximum(means, self.low), self.high)
         return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, nearest))
 
@@ -64,7 +64,7 @@ class BatchNewton:
         forced = partition.forced(low, high, sigma)
         ends = _Ends((low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2)
         multipliers = np.zeros(low.shape) if start is None else start * widths * (forced[:, : partition.count] == 0)
-        multipliers[~np.isfinite(ends.pressed(multipliers, multipliers))] = 0
+        multipliers[~np.isfinite(ends.active(multipliers, multipliers))] = 0
         run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
         self._descend(run, np.arange(len(low)), measures, ends, tolerance, settings.BATCH_LARGEST_NOISY_SCORE)
         self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), measures, ends, tolerance)
@@ -82,16 +82,22 @@ class BatchNewton:
             left, floor = left[run.converged[left]], floor / settings.BATCH_PATH_RATIO
 
     def _descend(
-        self, run: BatchRun, chosen: Indices, measures: Measures, ends: _Ends, tolerance: float, reach: float = np.inf
+        self,
+        run: BatchRun,
+        chosen: Indices,
+        measures: Measures,
+        ends: _Ends,
+        tolerance: float,
+        most_rise: float = np.inf,
     ) -> None:
-        """Takes these problems of the run further. One is given up if a noisy target's score passes `reach`."""
+        """Takes these problems of the run further. One is given up if a noisy score rises by over `most_rise`."""
         partition = self._partition
 
         def descend(own: Indices) -> None:
             on_faces = partition.on_faces(measures.taken(own), run.forced[own])
             frozen = run.forced[own, : partition.count] != 0
             descent = _Descent(partition, on_faces, _Ends(*(part[own] for part in ends)), frozen, tolerance)
-            run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], reach)
+            run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], most_rise)
             run.iterations[own] += steps
 
         map_in_threads(descend, self.in_parts(chosen), len(chosen) * partition.size * partition.count)
@@ -114,9 +120,9 @@ class _Descent:
         self._steps, self._drifting_steps = np.zeros(count, np.intp), np.zeros(count, np.intp)
         self._converged = np.zeros(count, bool)
 
-    def run(self, start: Floats, reach: float) -> tuple[Floats, Mask, Indices]:
+    def run(self, start: Floats, most_rise: float) -> tuple[Floats, Mask, Indices]:
         self._point[:], live = start, np.arange(len(start))
-        self._limits = np.where(self._ends.variance > 0, np.abs(start) + reach, settings.BATCH_LARGEST_SCORE)
+        self._limits = np.where(self._ends.variance > 0, np.abs(start) + most_rise, settings.BATCH_LARGEST_SCORE)
         for _ in range(settings.BATCH_PASSES):
             if not len(live := self._advanced(live)):
                 break
@@ -128,15 +134,15 @@ class _Descent:
         trial = before + self._length[live, None] * self._step[live]
         trial[(ends.low < ends.high) & (trial * np.where(before != 0, before, -self._gradient[live]) < 0)] = 0
         point = self._partition.at(trial, self._measures.taken(live))
-        pressed, move = ends.pressed(trial, point.means), trial - before
-        penalties = trial * (ends.variance * trial / 2 - pressed)
+        active, move = ends.active(trial, point.means), trial - before
+        penalties = trial * (ends.variance * trial / 2 - active)
         dual, slope = point.log_z + penalties.sum(axis=1), (self._gradient[live] * move).sum(axis=1)
         rounding = settings.VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
         accepted = np.isfinite(dual) & (dual <= self._dual[live] + settings.SUFFICIENT_DECREASE * slope + rounding)
         rejected = live[~accepted & np.isfinite(self._dual[live])]
         self._length[rejected] *= settings.BATCH_BACKTRACKING
 
-        gradient = np.where(self._frozen[live], 0.0, point.means - pressed + ends.variance * trial)
+        gradient = np.where(self._frozen[live], 0.0, point.means - active + ends.variance * trial)
         moved = live[accepted]
         self._point[moved], self._dual[moved], self._gradient[moved] = (
             trial[accepted],
@@ -146,7 +152,7 @@ class _Descent:
         is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= settings.DRIFTING_CHANGE
         is_drifting = is_moving & (-slope < settings.DRIFTING_DECREMENT**2)
         self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
-        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, pressed, trial)).all(axis=1)
+        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, active, trial)).all(axis=1)
         self._converged[live[is_met]] = True
 
         # A hard constraint may have to offset the scores of noisy ones that are out of reach.
@@ -176,10 +182,10 @@ class _Descent:
         while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
             free &= ~backwards
             step[again] = solved_on(free[again], hessian[again], -gradient[again])
-        reach = np.maximum(
-            settings.BATCH_FIRST_REACH, (settings.BATCH_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
+        radius = np.maximum(
+            settings.BATCH_FIRST_RADIUS, (settings.BATCH_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
         )
-        self._step[chosen], self._length[chosen] = step, np.minimum(1, reach / np.abs(step).max(axis=1))
+        self._step[chosen], self._length[chosen] = step, np.minimum(1, radius / np.abs(step).max(axis=1))
         self._steps[chosen] += 1
 
 

@@ -49,13 +49,14 @@ def rare_event(seed: int) -> Case:
     prior, lower, upper = (np.tile(each, copies) for each in (base.prior, base.lower, base.upper))
     mapping = base.mapping | {"support": {"table": {"q": prior.astype(float)}}}
     problem = Problem(f"{place}, {float(chances[0]):g}", prior, lower, upper, mapping)
-    writer = Writer(random, problem, np.kron([1 - sum(chances), *chances], p), 1e3)
+    problem.planted = np.kron([1 - sum(chances), *chances], p)
+    writer = Writer(random, problem, problem.planted, 1e3)
     events = [np.kron(exact(unit), exact(np.ones(base.size, int))) for unit in np.eye(copies, dtype=int)[1:]]
     for event in events:
         writer.rare(event)
-    # Features may differ within the rare event only if the targets' last digits do not decide the verdict.
-    is_clear = min(chances) > 1e-9 or (place == "inside" and base.size >= 8)
-    scores, repeats = np.tile(scores, copies), 1 if is_clear else copies
+    # The other features either differ within the events, or are independent of them.
+    scores, repeats = np.tile(scores, copies), 1 if min(chances) > 1e-9 or seed % 3 else copies
+    problem.entangled = list(zip(events, chances, strict=True)) if repeats == 1 else []
     for _ in range(random.integers(1, 3)):
         values = random.integers(0, random.choice([2, 10, 3000]), problem.size // repeats)
         values, weight = exact(np.tile(values, repeats)), int(random.choice([-1, 2]))

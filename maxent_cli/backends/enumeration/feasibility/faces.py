@@ -42,18 +42,29 @@ def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
     )
 
 
-def face_from_drift(program: Program, run: OutcomeRun, among: Mask) -> Face | None:
-    """Newton's own steps point off to infinity. This needs no linear program, so it works at any size."""
-    faces = (exposed_face(program, direction) for direction in _drifts(program, run, among))
+def face_from_drift(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None = None) -> Face | None:
+    """Newton's own steps point off to infinity. This needs no linear program, so it works at any size.
+
+    `staying` is a first guess at the face's outcomes. By default it is those that the last step left alone.
+    """
+    faces = (exposed_face(program, direction) for direction in _drifts(program, run, among, staying))
     return next((face for face in faces if face), None)
 
 
-def _drifts(program: Program, run: OutcomeRun, among: Mask) -> Iterator[Floats]:
+def carrying_outcomes(program: Program, p: Floats) -> Mask:
+    """The common ones, and those that a column's sum rests on, as a rare event's does."""
+    deviations = program.features.deviations(p, np.zeros(program.features.count))
+    shares = np.divide(1, deviations, out=np.zeros(len(deviations)), where=deviations > settings.UNDERFLOWING)
+    return (p > settings.RARE_EVENT) | (p * program.features.magnitudes(shares) > settings.CARRYING_SHARE)
+
+
+def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None) -> Iterator[Floats]:
     region, state, active = program.region, run.point.state, _active_set(program, run) & among
     if run.hessian is None or not active.any():
         return
-    change = region.centred(program.features.scores(run.last_step), state.curvature)
-    staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
+    if staying is None:
+        change = region.centred(program.features.scores(run.last_step), state.curvature)
+        staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
     spread = np.sqrt(program.features.squares(region.inner_point()))
     on_staying = _hessian_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
@@ -104,6 +115,7 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
     involved = np.any([face.direction for face in faces], axis=0)
     down, up = np.any([face.down for face in faces], axis=0), np.any([face.up for face in faces], axis=0)
     linear = cache(lambda: LinearProgram(program.with_targets(program.targets.only(involved))))
+    on_face = cache(lambda: _hessian_on(program, program.region.movable & ~down & ~up))
 
     def forced_by(among: Mask) -> Face | None:
         """If the outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
@@ -112,13 +124,19 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
                 return _holding(program, linear().maximise(down.astype(np.float64) - up, among).direction, down, up)
         return None
 
+    def levelled(direction: Floats) -> Face | None:
+        """The linear program's prices are too coarse where a face turns on a rare event."""
+        if program.features.size * involved.sum() > settings.THIN_BY_PROGRAM_UP_TO:
+            return None
+        return _holding(program, on_face().flat_part(direction != 0, direction), down, up)
+
     face = _as_one(program, faces) or forced_by(involved)
     if face is None:
         return faces
     for number in np.flatnonzero(involved)[::-1] if involved.sum() <= settings.MOST_TO_THIN else ():
         without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
         if face.direction[number] and without.any():
-            face = _holding(program, without, down, up) or forced_by(without != 0) or face
+            face = _holding(program, without, down, up) or forced_by(without != 0) or levelled(without) or face
     return [face]
 
 

@@ -59,6 +59,18 @@ class MomentRanges:
         room = np.minimum(program.targets.high - self.least, self.greatest - program.targets.low)
         return np.asarray(room < settings.RARE_EVENT * (self.greatest - self.least))
 
+    def against_rare_events(self, program: Program, direction: Floats) -> Floats:
+        """The direction, tilted to lower the scores within rare events by more than their rounding.
+
+        That costs next to nothing, and lets it show a clash as small as those events: P(a and b) above P(a) = 1e-20.
+        """
+        targets = program.targets
+        towards_end = np.where(targets.high - self.least < self.greatest - targets.low, -1, 1)
+        return direction + settings.LEVEL_SCORES * np.abs(direction) * towards_end * self.is_near_an_end(program)
+
+    def is_exactly_at_an_end(self, program: Program) -> Mask:
+        return np.asarray((program.targets.low >= self.greatest) | (program.targets.high <= self.least))
+
     def forcing(self, program: Program) -> Floats:
         """A direction that has every target that is at the very end of its range."""
         targets, width = program.targets, self.greatest - self.least

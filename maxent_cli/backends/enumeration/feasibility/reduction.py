@@ -8,7 +8,7 @@ from functools import cache, reduce
 import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, lifted, refutes
-from maxent_cli.backends.enumeration.feasibility.faces import face_from_drift, may_hide_a_face
+from maxent_cli.backends.enumeration.feasibility.faces import carrying_outcomes, face_from_drift, may_hide_a_face
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
 from maxent_cli.backends.enumeration.oracle import OutcomeRun
@@ -40,9 +40,12 @@ class FacialReduction:
         forcing = ranges.forcing(program) * self._eligible
         if (refutation := self._first_to_refute(ranges.first_beyond(program), forcing)) is not None:
             return refutation
-        face = exposed_face(program, forcing)
-        self._exact += bool(face and program.region.is_simplex and self._exact == len(self.faces))
-        return face
+        if program.region.is_simplex and (
+            face := exposed_face(program, forcing * ranges.is_exactly_at_an_end(program))
+        ):
+            self._exact += self._exact == len(self.faces)
+            return face
+        return exposed_face(program, forcing)
 
     def diagnosis(self, run: OutcomeRun) -> Finding:
         """What explains why Newton's method faltered."""
@@ -54,26 +57,36 @@ class FacialReduction:
         elif not may_hide_a_face(program, run):
             return None
         linear = cache(lambda: LinearProgram(program, run.point.scores))
-        for among in self._suspects():
+        for among in self._suspects(self._eligible):
             if face := face_from_drift(program, run, among):
-                return face
+                return self._unless_overshot(face)
             with suppress(LinearFailure):
                 if (found := _finding_of(linear(), among)) is not None:
-                    return found
+                    return self._unless_overshot(found) if isinstance(found, Face) else found
         return None
 
-    def face_once_settled(self, run: OutcomeRun) -> Face | None:
-        """After rare events have met their targets, only a true boundary drifts. So all columns get one more chance."""
-        suspects = list(self._suspects())
-        if self._has_second_chance and not self._eligible.all():
-            suspects, self._has_second_chance = [*suspects, np.ones(len(self._eligible), bool)], False
-        return next(filter(None, (face_from_drift(self.program, run, among) for among in suspects)), None)
+    def _unless_overshot(self, face: Face) -> Finding:
+        """Targets may lie beyond a face by as little as a rare event."""
+        tilted = MomentRanges.of(self.program).against_rare_events(self.program, face.direction)
+        return tilted if (tilted != face.direction).any() and refutes(self.program, tilted) else face
 
-    def _suspects(self) -> Iterator[Mask]:
+    def finding_once_settled(self, run: OutcomeRun) -> Finding:
+        """After rare events have met their targets, only a true boundary drifts. So all columns get one more chance."""
+        suspects = list(self._suspects(self._eligible))
+        if self._has_second_chance and not self._eligible.all():
+            suspects += self._suspects(np.ones(len(self._eligible), bool))
+            self._has_second_chance = False
+        program = self.program
+        has_rare_events = program.region.is_simplex and MomentRanges.of(program).is_near_an_end(program).any()
+        guesses = (carrying_outcomes(program, run.point.state.p), None) if has_rare_events else (None,)
+        faces = (face_from_drift(program, run, among, staying) for staying in guesses for among in suspects)
+        return next(map(self._unless_overshot, filter(None, faces)), None)
+
+    def _suspects(self, among: Mask) -> Iterator[Mask]:
         """A rare event looks like a boundary, and hides a true one. Any face without it is a face with it."""
-        if (self._eligible & (rare := MomentRanges.of(self.program).is_near_an_end(self.program))).any():
-            yield self._eligible & ~rare
-        yield self._eligible
+        if (among & (rare := MomentRanges.of(self.program).is_near_an_end(self.program))).any():
+            yield among & ~rare
+        yield among
 
     def _first_to_refute(self, *directions: Floats) -> Floats | None:
         return next((each for each in directions if each.any() and refutes(self.program, each)), None)

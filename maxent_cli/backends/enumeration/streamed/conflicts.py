@@ -100,7 +100,7 @@ class StreamExplainer(Explainer):
         if not holds:
             raise OnlyInTheSample
 
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         group, cell = self._constraints.locate(row)
         among = self._columns(rows & (np.arange(len(rows)) != row))
         if isinstance(group, Claim):

@@ -56,10 +56,10 @@ class EndlessExplainer(Explainer):
         super().__init__(model, layout)
         self._nodes = nodes
 
-    def reach(self, rows: Mask, row: int) -> Span | None:
+    def range_of(self, rows: Mask, row: int) -> Span | None:
         group, others = self._model.constraints.locate(row)[0], rows & (np.arange(len(rows)) != row)
         if not isinstance(group, Claim):
-            return super().reach(rows, row)
+            return super().range_of(rows, row)
         among = others[self._model.constraints.row_of_column]
         with suppress(LinearFailure):
             found = _limit(self._model, [], self._nodes, lambda on: on.of_moment(group.subject, group.condition, among))
