@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.threads import sum_over_blocks
@@ -57,4 +58,7 @@ class Dense(Features):
             scaled = self._columns[:, rows] * np.sqrt(weights[rows])
             return scaled @ scaled.T
 
-        return sum_over_blocks(of_block, self.size, self.count)
+        # Many columns are worth threads on fewer rows, since each value meets all the others of its row.
+        work_a_row = self.count * max(1, self.count // settings.PRODUCTS_A_READ)
+        step = max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_CELLS // max(self.count, 1))
+        return sum_over_blocks(of_block, self.size, work_a_row, step)
