@@ -241,3 +241,9 @@ def test_too_many_cells_are_counted_without_being_listed(monkeypatch):
 @pytest.mark.parametrize("name", ["balance", "margins", "margin"])
 def test_a_statement_may_still_have_the_name_of_an_item(problem, name):
     assert solved(problem(f"{name}: E[base] >= 2.6")).constraints.names[0] == name
+
+
+def test_a_margin_that_no_row_answers_is_refused():
+    margin = "{margin: a, target: observed, missing: ignore}"
+    [error] = errors("support: [{a: , b: 1}, {a: , b: 2}]\n" + constraints(margin, "E[b] = 1.2"))
+    assert "no row has a value" in error.message

@@ -157,6 +157,8 @@ class Drafter:
             assert rows is not None
             refuse_look_alikes(keys, support, position)
             cells = cells_numbered(keys, np.union1d(held, joined(rows, [*map(len, keys)], position)))
+            if not len(cells):
+                raise invalid("no-data", "no row has a value for this margin", position)
             typed = all_observed(cells, position)
         else:
             typed = in_every_group(typed, groups) if groups and not is_by_group else typed

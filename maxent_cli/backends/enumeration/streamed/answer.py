@@ -89,7 +89,7 @@ class StreamedAnswer(Answer):
         return bool(self.fit.directions) or not math.isfinite(self.fitted.alpha)
 
     def held_at_limits(self) -> str:
-        return f"{counted(int(self.totals.held), 'row')} at {'a limit' if self.model.ratio_limits else 'probability 0'}"
+        return f"{counted(int(self.totals.held), 'row')} at {'a limit' if self.totals.held_mass else 'probability 0'}"
 
     def log_z(self) -> float | None:
         return None if self.is_boundary else float(self.fit.multipliers @ self.centres - self.fitted.alpha) + 0.0

@@ -29,6 +29,8 @@ class Totals(NamedTuple):
     p_log_prior: float
     # How many rows a boundary holds, and how many are at each end of `weight_ratio`.
     held: int
+    # The probability of those that are held.
+    held_mass: float
     at_min: int
     at_max: int
     # Of log p less the log prior.
@@ -74,6 +76,7 @@ class Audit(Question[Totals]):
             _mean(p, log_p),
             _mean(p, room.log_prior),
             int(is_held.sum()),
+            float(p @ is_held),
             at_min,
             at_max,
             float(ratios.min(initial=np.inf)),
@@ -102,6 +105,7 @@ def totals_of_cells(cells: Cells, layout: Layout, fit: Fit) -> Totals:
         _mean(p, ratios) + p_log_prior,
         p_log_prior,
         int(counts @ (region.movable & ~fit.movable)),
+        float(p @ ~fit.movable),
         at_min,
         at_max,
         float(ratios[possible].min()),
