@@ -108,8 +108,8 @@ class ParquetFiles:
             raise invalid("table-file", f"{source} is a folder with no Parquet file in it", position, hint)
         shown = [str(Path(source) / member) if is_folder else source for member in members]
         paths = [os.path.abspath(path / member) for member in members]
-        stamps, schemas, groups = zip(*map(_footer, paths, shown), strict=True)
-        stored = _common_schema(schemas, shown)
+        stamps, schemas, groups, gappy = zip(*map(_footer, paths, shown), strict=True)
+        stored = _common_schema(schemas, shown, set().union(*gappy))
         partitions = _partitions(members, shown, stored.names)
         self.schema = pa.schema([*stored, *(_partition_field(key, partitions) for key in partitions[0])])
         self.size = sum(map(sum, groups))
@@ -149,6 +149,11 @@ def is_text(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def is_gappy_truth(field: Any) -> bool:
+    """For a field of a `ParquetFiles`: whether it holds true and false, and some cell in any file may be missing."""
+    return bool(field.type == pa.bool_() and field.nullable)
+
+
 @contextmanager
 def reading(source: str) -> Iterator[None]:
     try:
@@ -183,8 +188,8 @@ def _members(folder: Path) -> list[Path]:
     return sorted(found, key=Path.as_posix)
 
 
-def _footer(path: str, shown: str) -> tuple[tuple[int, int], Any, list[int]]:
-    """A file's stamp, its schema, and the size of each row group."""
+def _footer(path: str, shown: str) -> tuple[tuple[int, int], Any, list[int], set[str]]:
+    """A file's stamp, its schema, the size of each row group, and its columns of truth values that may have gaps."""
     with reading(shown):
         if not os.path.isfile(path):
             raise ValueError("it is not a regular file")
@@ -194,7 +199,18 @@ def _footer(path: str, shown: str) -> tuple[tuple[int, int], Any, list[int]]:
             sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
             if len(set(file.schema_arrow.names)) < len(file.schema_arrow):
                 raise ValueError("two of its columns have one name")
-            return stamp, file.schema_arrow, sizes
+            return stamp, file.schema_arrow, sizes, _gappy_truths(file)
+
+
+def _gappy_truths(file: Any) -> set[str]:
+    """A column with no type has no value either."""
+    found = {field.name for field in file.schema_arrow if pa.types.is_null(field.type) and file.metadata.num_rows}
+    for at, column in enumerate(file.schema):
+        if column.physical_type == "BOOLEAN" and column.max_definition_level:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            counts = (group.column(at).statistics for group in groups if group.num_rows)
+            found |= {column.path} if any(own is None or own.null_count != 0 for own in counts) else set()
+    return found
 
 
 def _plain(kind: Any) -> Any:
@@ -203,7 +219,7 @@ def _plain(kind: Any) -> Any:
     return pa.string() if is_text(kind) else kind
 
 
-def _common_schema(schemas: Sequence[Any], shown: Sequence[str]) -> Any:
+def _common_schema(schemas: Sequence[Any], shown: Sequence[str], gappy: Collection[str]) -> Any:
     """A column with no value in some file has no type there, and takes the others'."""
     kinds = {field.name: (_plain(field.type), shown[0]) for field in schemas[0]}
     for schema, file in zip(schemas, shown, strict=True):
@@ -215,7 +231,7 @@ def _common_schema(schemas: Sequence[Any], shown: Sequence[str]) -> Any:
                 kinds[field.name] = own, file
             elif own != known and not pa.types.is_null(own):
                 raise _differs(file, other, f"its column `{field.name}` holds {own}, not {known}")
-    return pa.schema([(name, kind) for name, (kind, _) in kinds.items()])
+    return pa.schema([(name, kind, kind != pa.bool_() or name in gappy) for name, (kind, _) in kinds.items()])
 
 
 def _differs(file: str, other: str, how: str) -> ProblemError:

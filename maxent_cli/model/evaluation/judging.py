@@ -45,7 +45,8 @@ def fault_at(
 ) -> ProblemError:
     points = scope.points
     variables = scope.names.variables_in(points, tree)
-    others = f" (and {count - 1:,} more like it)" if count > 1 else ""
+    is_excerpt = any(isinstance(part.columns, Table) and part.columns.is_streamed for part in points.parts)
+    others = f" (and {'at least ' * is_excerpt}{count - 1:,} more like it)" if count > 1 else ""
     for name in variables if fault == "undefined" else ():
         if (complaint := _complaint(scope, point, name)) and (cell := points.cell(point, name)):
             message, hint = complaint

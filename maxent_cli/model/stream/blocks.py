@@ -23,7 +23,7 @@ from maxent_cli.tables.arrow import Arrow, from_numpy, nulls, to_numpy
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.cells import Cells
 from maxent_cli.tables.columns import HEADER_ROW, CellTable
-from maxent_cli.tables.parquet_files import CODED, Piece
+from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth
 from maxent_cli.tables.table import Table
 
 T = TypeVar("T")
@@ -74,6 +74,10 @@ def _without_unused_labels(column: Arrow) -> Arrow:
     return column.cast(pa.string()).cast(CODED) if is_heavy else column
 
 
+class PartOfStream(CellTable):
+    is_streamed = True
+
+
 class Block:
     def __init__(self, excerpt: Excerpt, piece: Piece) -> None:
         """`piece` is where its rows come from, as far as any error need say."""
@@ -86,13 +90,14 @@ class Block:
         headers = cells.column_names or [""]
 
         def fetch(at: int) -> Cells:
-            return (_Coded if cells.column(at).type == CODED else ArrowCells)(cells.column(at))
+            array = cells.column(at)
+            return _Coded(array) if array.type == CODED else plain_cells(piece.schema.field(headers[at]), array)
 
         def locate(row: int, at: int | None) -> Position:
             column = None if at is None else piece.schema.get_field_index(headers[at])
             return Position(piece.shown) if row == HEADER_ROW else piece.position(int(rows[row]), column)
 
-        return CellTable(piece.shown, headers, self.size, fetch, locate)
+        return PartOfStream(piece.shown, headers, self.size, fetch, locate)
 
     @property
     def scope(self) -> PointScope:
@@ -107,6 +112,17 @@ class Block:
 
 def scope_at(points: Points, *, is_data: bool = False) -> PointScope:
     return PointScope(_NO_NAMES, points, knows_all_labels=False, is_data=is_data)
+
+
+def plain_cells(field: Any, array: Arrow) -> ArrowCells:
+    return (_GappyTruths if is_gappy_truth(field) else ArrowCells)(array)
+
+
+class _GappyTruths(ArrowCells):
+    """True and false are labels in a column with gaps, and so in all its parts, whether they have any or not."""
+
+    def column(self) -> Column:
+        return self.labels()
 
 
 class _Coded(ArrowCells):

@@ -10,15 +10,15 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Excerpt, Weigher, names_in
+from maxent_cli.model.stream.blocks import Excerpt, PartOfStream, Weigher, names_in, plain_cells
 from maxent_cli.model.stream.passes import Passes, Question
 from maxent_cli.model.stream.resources import Resources, room
 from maxent_cli.model.stream.tally import Cells, Spellings, Tally, TooMany
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
 from maxent_cli.tables.arrow_cells import ArrowCells
-from maxent_cli.tables.columns import HEADER_ROW, CellTable
-from maxent_cli.tables.parquet_files import ParquetFiles, is_text
+from maxent_cli.tables.columns import HEADER_ROW
+from maxent_cli.tables.parquet_files import ParquetFiles, is_gappy_truth, is_text
 
 R = TypeVar("R")
 
@@ -108,9 +108,9 @@ class Stream:
 
     def knows_labels_of(self, column: str) -> bool:
         """All that it has, if any. Dates are labels too, and are not kept."""
-        kind = self.files.schema.field(column).type
+        kind = (field := self.files.schema.field(column)).type
         is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
-        return is_number or self.spellings(column) is not None
+        return (is_number and not is_gappy_truth(field)) or self.spellings(column) is not None
 
     def _tally(self, weighting: Weigher, keys: tuple[Node, ...]) -> Tally:
         return Tally(weighting, keys, columns := self.columns_of(*keys), self.most_cells(len(columns)))
@@ -136,10 +136,8 @@ def _unless_error(answer: Any) -> Any:
     return answer
 
 
-class StandIn(CellTable):
+class StandIn(PartOfStream):
     """Some rows of a stream, as a table with all of its columns. One that the excerpt lacks is read when asked for."""
-
-    is_streamed = True
 
     def __init__(self, stream: Stream, excerpt: Excerpt) -> None:
         self.stream, self.excerpt, files = stream, excerpt, stream.files
@@ -154,7 +152,9 @@ class StandIn(CellTable):
     def _cells_at(self, at: int) -> ArrowCells:
         field, cells = self.stream.files.schema.field(at), self.excerpt.cells
         array = cells[field.name].cast(field.type) if field.name in cells.column_names else self._read_now(field.name)
-        return _Text(array, self.stream.spellings(field.name) or ()) if is_text(field.type) else ArrowCells(array)
+        if is_text(field.type):
+            return _Text(array, self.stream.spellings(field.name) or ())
+        return plain_cells(field, array)
 
     def _read_now(self, name: str) -> Arrow:
         self.stream.missed[name] = None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.answer import Failure
+from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
 from maxent_cli.backends.figures import Conflict, Distribution
@@ -25,6 +25,7 @@ from maxent_cli.model.margins.units import SHARES
 from maxent_cli.model.margins.zone_units import has_counts_by_zone
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.sources import Sources
+from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.results.expectations import judge_expectations
@@ -94,8 +95,8 @@ def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
     is_rounded = wants_counts(model, attempts.options.expand)
     whole = achieved if is_rounded else None
     table = replace(stated, achieved=achieved, residual=achieved - achieved.clip(low, high), achieved_integer=whole)
-    listing = cache(lambda: _zeros(binding, attempts.options))
-    return _answered(replace(known, status="solved", total=0.0, constraints=table, tabulate=listing), model)
+    solution = replace(known, status="solved", total=0.0, constraints=table)
+    return _answered(_with_rows(solution, model, binding, attempts.options), model)
 
 
 def _with(binding: Binding, statements: Sequence[Any]) -> Binding:
@@ -164,12 +165,29 @@ def _answered(solution: Solution, model: Model) -> Solution:
     return replace(solution, queries=queries, expect=expect, diagnostics=tuple(findings))
 
 
-@np.errstate(all="ignore")
-def _zeros(binding: Binding, options: Options) -> Distribution | None:
+def _with_rows(solution: Solution, model: Model, binding: Binding, options: Options) -> Solution:
     """The outcomes, as the prior alone lists them."""
-    answer = solve_model(bind(_with(binding, [])), Request(options.tolerance))[1]
-    if isinstance(answer, Failure) or (listing := answer.distribution()) is None or listing.p is None:
-        return None
-    zeros, nothing = listing.p * 0, listing.p * np.nan
-    count = zeros if binding.file.problem.integer else None
-    return replace(listing, p=nothing, weight=zeros, ratio=None, count=count, expand=options.expand)
+
+    @np.errstate(all="ignore")
+    def prior() -> Answer | None:
+        answer = solve_model(bind(_with(binding, [])), Request(options.tolerance))[1]
+        return None if isinstance(answer, Failure) else answer
+
+    def zeroed(listing: Distribution | None) -> Distribution | None:
+        if listing is None or listing.p is None:
+            return None
+        zeros, nothing = listing.p * 0, listing.p * np.nan
+        count = zeros if binding.file.problem.integer else None
+        return replace(listing, p=nothing, weight=zeros, ratio=None, count=count, expand=options.expand)
+
+    @np.errstate(all="ignore")
+    def whole() -> Distribution | None:
+        return zeroed(answer.distribution()) if (answer := prior()) else None
+
+    def blocks() -> Iterator[Distribution]:
+        listings = answer.listings if (answer := prior()) else None
+        return filter(None, map(zeroed, listings() if listings else ()))
+
+    if isinstance(model.support, Rows) and not model.support.is_listed:
+        return replace(solution, tabulate=lambda: None, listings=blocks)
+    return replace(solution, tabulate=cache(whole))

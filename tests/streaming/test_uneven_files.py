@@ -1,0 +1,46 @@
+"""What one block holds must not decide how the whole table is read or reported."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from maxent_cli import solve, solve_all
+
+ROWS, SMALL = 3000, "500KB"
+AT = np.arange(ROWS)
+
+
+def folder(path, *owns):
+    for at, own in enumerate(owns):
+        pq.write_table(pa.table({"x": AT / ROWS, "owns": own}), path / f"{at}.parquet", row_group_size=1000)
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    "gappy", [pa.array(AT % 2 == 0, mask=AT == ROWS - 1), pa.nulls(ROWS, pa.bool_()), pa.nulls(ROWS)], ids=range(3)
+)
+def test_truth_values_with_gaps_in_one_file(tmp_path, gappy):
+    problem = {
+        "support": folder(tmp_path, AT % 3 == 0, gappy),
+        "where": "not missing(owns)",
+        "constraints": ['P(owns = "true") = 0.25', "E[x] = 0.6"],
+        "queries": {"share": "P(owns = v) for v in levels(owns)", "mean": "E[owns]", "bare": "P(not owns)"},
+    }
+    found = solve(problem, memory=SMALL)
+    assert (found.status, found.distribution) == ("solved", None), found.diagnostics
+    values = {name: query.value for name, query in found.queries.items()}
+    assert values == pytest.approx({"share[true]": 0.25, "share[false]": 0.75, "mean": 0.25, "bare": 0.75})
+
+
+def test_a_count_of_faults_does_not_claim_to_be_complete(tmp_path):
+    problem = {"support": folder(tmp_path, AT / 2, AT / 2), "constraints": ["E[log(x - 0.5)] = -1"]}
+    assert "(and 3,001 more like it)" in solve(problem).diagnostics[0].message
+    assert "(and at least " in solve(problem, memory=SMALL).diagnostics[0].message
+
+
+def test_an_empty_zone_lists_its_rows(tmp_path):
+    problem = {"support": folder(tmp_path, AT, AT), "each": [{"zone": "docks", "n": 0}], "total": "each.n"}
+    [found] = solve_all(problem, memory=SMALL)
+    assert found.distribution is None
+    np.testing.assert_array_equal(np.concatenate([block.weight for block in found.blocks()]), np.zeros(2 * ROWS))
