@@ -39,6 +39,23 @@ def test_a_count_of_faults_does_not_claim_to_be_complete(tmp_path):
     assert "(and at least " in solve(problem, memory=SMALL).diagnostics[0].message
 
 
+@pytest.mark.parametrize(
+    ("values", "rare", "absent"),
+    [
+        (np.where(AT == ROWS - 1, "boat", "car"), "boat", "baot"),
+        (np.datetime64("2024-01-01") + (AT == ROWS - 1), "2024-01-02", "2024-02-01"),
+    ],
+)
+def test_a_misspelt_label_is_told_from_a_rare_one(tmp_path, values, rare, absent):
+    support = folder(tmp_path, values[:1].repeat(ROWS), values)
+    for label, status in ((rare, "solved"), (absent, "invalid")):
+        in_data = {"data": {"where": f'x > 0.5 and owns != "{label}"'}, "constraints": ["E[x] = observed"]}
+        for problem in (in_data, {"where": f'owns != "{label}"'}):
+            found = solve({"support": support, **problem}, memory=SMALL)
+            assert found.status == status
+            assert ("unknown-label" in [own.code for own in found.diagnostics]) == (label == absent)
+
+
 def test_an_empty_zone_lists_its_rows(tmp_path):
     problem = {"support": folder(tmp_path, AT, AT), "each": [{"zone": "docks", "n": 0}], "total": "each.n"}
     [found] = solve_all(problem, memory=SMALL)

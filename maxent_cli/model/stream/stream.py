@@ -15,7 +15,7 @@ from maxent_cli.model.stream.passes import Passes, Question
 from maxent_cli.model.stream.resources import Resources, room
 from maxent_cli.model.stream.tally import Cells, Spellings, Tally, TooMany
 from maxent_cli.solver.arrays import Indices
-from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
+from maxent_cli.tables.arrow import Arrow, as_text, from_numpy, from_texts
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.columns import HEADER_ROW
 from maxent_cli.tables.parquet_files import ParquetFiles, is_gappy_truth, is_text
@@ -106,8 +106,14 @@ class Stream:
         found = self._known.get(question := Spellings(column))
         return None if found is None or question.is_final(found) else list(found)
 
-    def knows_labels_of(self, column: str) -> bool:
-        """All that it has, if any. Dates are labels too, and are not kept."""
+    def knows_labels(self, columns: Sequence[str]) -> bool:
+        """All that these columns have, if any. Those that are not known yet are asked for."""
+        for column in columns:
+            if _is_spelt(self.files.schema.field(column).type):
+                self.ask(Spellings(column))
+        return all(map(self._knows_labels_of, columns))
+
+    def _knows_labels_of(self, column: str) -> bool:
         kind = (field := self.files.schema.field(column)).type
         is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
         return (is_number and not is_gappy_truth(field)) or self.spellings(column) is not None
@@ -128,6 +134,11 @@ class Stream:
     def _answers(self, questions: Sequence[Question[Any]]) -> list[Any]:
         wanted = {name for each in questions for name in (*self.columns_of(*each.trees), *each.columns)}
         return self.passes.answers(questions, [name for name in self.files.schema.names if name in wanted])
+
+
+def _is_spelt(kind: Any) -> bool:
+    """Dates and times are labels, as text is."""
+    return is_text(kind) or bool(pa.types.is_temporal(kind))
 
 
 def _unless_error(answer: Any) -> Any:
@@ -152,7 +163,7 @@ class StandIn(PartOfStream):
     def _cells_at(self, at: int) -> ArrowCells:
         field, cells = self.stream.files.schema.field(at), self.excerpt.cells
         array = cells[field.name].cast(field.type) if field.name in cells.column_names else self._read_now(field.name)
-        if is_text(field.type):
+        if _is_spelt(field.type):
             return _Text(array, self.stream.spellings(field.name) or ())
         return plain_cells(field, array)
 
@@ -170,6 +181,6 @@ class _Text(ArrowCells):
         self._spellings = [*spellings, ""]
 
     def column(self) -> Column:
-        whole = ArrowCells(pa.chunked_array([from_texts(self._spellings), *self._array.chunks])).column()
+        whole = ArrowCells(pa.chunked_array([from_texts(self._spellings), *as_text(self._array).chunks])).column()
         assert isinstance(whole, Labels)
         return whole.with_codes(whole.codes[len(self._spellings) :])

@@ -8,20 +8,21 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.stream import settings
 from maxent_cli.model.stream.blocks import Weighting, closed
 from maxent_cli.model.stream.measure import StreamedMeasure, scope_of, too_many_cells
 from maxent_cli.model.stream.resources import not_streamed, room
 from maxent_cli.model.stream.stream import Pending, StandIn, Stream
-from maxent_cli.model.stream.tally import SUM, Cells, Census, Drawn, Spellings, TooMany
+from maxent_cli.model.stream.tally import SUM, Cells, Census, Drawn, TooMany
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.model.support.space import Space, log_prior_at
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.tables.parquet_files import is_text
 from maxent_cli.tables.table import Table
 
 
@@ -81,9 +82,7 @@ def streamed_support(
     assert isinstance(head, StandIn)
     stream, weighting = head.stream, Weighting(where and closed(where, names), prior and closed(prior, names))
     census = stream.ask(_census(stream, weighting, columns := stream.stored([*mentioned, *stream.missed])))
-    for column in columns:
-        if is_text(stream.files.schema.field(column).type):
-            stream.ask(Spellings(column))
+    knows_labels = stream.knows_labels(columns)
     if isinstance(census, Pending):
         space = Space(scope_of(head, names), np.zeros(head.size), np.ones(1))
         return StreamedRows(head.names, space, where, prior, position, True, head, stream, weighting, None)
@@ -94,7 +93,7 @@ def streamed_support(
             "empty-support", f"no outcome {'has a prior above 0' if census else 'meets this condition'}"
         )
     table = stream.stand_in(census.parts)
-    scope = scope_of(table, names, knows_all_labels=all(map(stream.knows_labels_of, columns)))
+    scope = scope_of(table, names, knows_all_labels=knows_labels)
     counts, log_factors = zip(*census.strata, strict=True)
     factors = np.repeat(log_factors, counts)
     space = Space(scope, log_prior_at(prior, scope) + factors, np.ones(1))
@@ -115,9 +114,19 @@ class StreamedData(Data):
     @cached_property
     def weighting(self) -> Weighting:
         where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
+        self._require_known_labels()
         # Equal weightings share their passes.
         is_prior = isinstance(self.support, StreamedRows) and self.support.weighting == Weighting(where, weight)
         return Weighting(where, weight, is_data=not is_prior)
+
+    def _require_known_labels(self) -> None:
+        """A block cannot tell a misspelt label from one that it lacks, so some rows are read with all the labels."""
+        stream, trees = self.table.stream, [tree for tree in (self._where, self.weight) if tree]
+        if trees and stream.knows_labels(stream.columns_of(*(closed(tree, self._names) for tree in trees))):
+            table = StandIn(stream, stream.head.excerpt)
+            scope = self._scope_at(Points((table.size,), (Part(table, read=self._read),)))
+            for tree in trees:
+                evaluate(tree, scope)
 
     @property
     def was_used(self) -> bool:

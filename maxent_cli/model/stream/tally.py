@@ -16,7 +16,8 @@ from maxent_cli.model.stream import settings
 from maxent_cli.model.stream.blocks import Block, Excerpt, Weigher, Weighting, rescaling
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.parquet_files import Piece
+from maxent_cli.tables.arrow import as_text
+from maxent_cli.tables.parquet_files import CODED, Piece
 
 # The rows of `Cells.sums`, where w is a row's weight.
 ROWS, POSSIBLE, SUM, SQUARES, SUM_OF_W_LOG_W = range(5)
@@ -208,8 +209,9 @@ class Spellings(Question[dict[str, None]]):
         return (self.column,)
 
     def chunk(self, block: Block) -> dict[str, None]:
-        parts = (part.dictionary[: settings.MOST_LABELS + 1] for part in block.excerpt.cells[self.column].chunks)
-        return dict.fromkeys(text for part in parts for text in part.to_pylist())
+        chunks = block.excerpt.cells[self.column].chunks
+        parts = (part.dictionary if part.type == CODED else part.unique().drop_null() for part in chunks)
+        return dict.fromkeys(text for part in parts for text in as_text(part[: settings.MOST_LABELS + 1]).to_pylist())
 
     def combine(self, first: dict[str, None], second: dict[str, None], piece: Piece) -> dict[str, None]:
         return first | second

@@ -31,7 +31,8 @@ def draw_solution(figure: Figure, solution: Solution) -> None:
         _draw_fit(figure, solution, solution.constraints)
         return
     if (distribution := _with_prior(solution)) is None:
-        raise OutputError("cannot-plot", "this answer has no table of values to draw")
+        source = f"from `{solution.solver.backend}` " if solution.solver else ""
+        raise OutputError("cannot-plot", f"`--plot` has no table of values to draw: this answer {source}lists none")
     if distribution.given:
         draw_contexts(figure, distribution)
     elif reweights_a_sample(solution):

@@ -168,6 +168,7 @@ def _answered(solution: Solution, model: Model) -> Solution:
 def _with_rows(solution: Solution, model: Model, binding: Binding, options: Options) -> Solution:
     """The outcomes, as the prior alone lists them."""
 
+    @cache
     @np.errstate(all="ignore")
     def prior() -> Answer | None:
         answer = solve_model(bind(_with(binding, [])), Request(options.tolerance))[1]
@@ -180,14 +181,13 @@ def _with_rows(solution: Solution, model: Model, binding: Binding, options: Opti
         count = zeros if binding.file.problem.integer else None
         return replace(listing, p=nothing, weight=zeros, ratio=None, count=count, expand=options.expand)
 
+    @cache
     @np.errstate(all="ignore")
     def whole() -> Distribution | None:
         return zeroed(answer.distribution()) if (answer := prior()) else None
 
-    def blocks() -> Iterator[Distribution]:
-        listings = answer.listings if (answer := prior()) else None
-        return filter(None, map(zeroed, listings() if listings else ()))
-
-    if isinstance(model.support, Rows) and not model.support.is_listed:
-        return replace(solution, tabulate=lambda: None, listings=blocks)
-    return replace(solution, tabulate=cache(whole))
+    # A large table is opened now, while the run's limit on memory holds.
+    is_large = isinstance(model.support, Rows) and not model.support.is_listed
+    if is_large and (answer := prior()) and (listings := answer.listings):
+        return replace(solution, tabulate=whole, listings=lambda: filter(None, map(zeroed, listings())))
+    return replace(solution, tabulate=whole)
