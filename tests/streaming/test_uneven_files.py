@@ -50,7 +50,9 @@ def test_a_misspelt_label_is_told_from_a_rare_one(tmp_path, values, rare, absent
     support = folder(tmp_path, values[:1].repeat(ROWS), values)
     for label, status in ((rare, "solved"), (absent, "invalid")):
         in_data = {"data": {"where": f'x > 0.5 and owns != "{label}"'}, "constraints": ["E[x] = observed"]}
-        for problem in (in_data, {"where": f'owns != "{label}"'}):
+        small, share = pa.table({"x": [0.0, 1.0], "owns": values[:2]}), f'E[x] = 0.5 + observed(P(owns = "{label}"))'
+        beside = [{"support": small, "data": support, "constraints": [share]}, {"data": small, "constraints": [share]}]
+        for problem in (in_data, {"where": f'owns != "{label}"'}, *beside):
             found = solve({"support": support, **problem}, memory=SMALL)
             assert found.status == status
             assert ("unknown-label" in [own.code for own in found.diagnostics]) == (label == absent)

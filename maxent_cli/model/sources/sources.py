@@ -1,10 +1,11 @@
 """What a problem's statements speak of: its tables, its support, its data and its total."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 from maxent_cli.diagnostics import Findings, ProblemError, invalid
 from maxent_cli.language.families import spellings
+from maxent_cli.language.labels import Column
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
@@ -80,13 +81,17 @@ class Sources:
     ) -> Support:
         if isinstance(variables, Entries):
             return variable_support(variables, self._problem.given or [], data, self._names, where, prior, findings)
-        if data and data.table is not variables:
-            data.counterpart = lambda name: variables.column(found) if (found := variables.find(name)) else None
+        separate = data if data and data.table is not variables else None
+        if separate:
+            separate.counterpart = _column_in(variables)
         position = self._file.position("support")
         if variables.is_streamed:
             from maxent_cli.model.stream.support import streamed_support
 
-            return streamed_support(variables, self._mentioned, self._names, where, prior, position)
+            support = streamed_support(variables, self._mentioned, self._names, where, prior, position)
+            if separate:  # its sample has labels that its first rows lack
+                separate.counterpart = _column_in(support.table)
+            return support
         return self._tables.supports.of(variables, self._names, where, prior, position)
 
     def _unfiltered(self, variables: Table | Entries, table: Table | None, findings: Findings) -> Support:
@@ -156,7 +161,9 @@ class Sources:
             return Data(table, where, weight, self._names, self._file.position("data"))
         from maxent_cli.model.stream.support import StreamedData
 
-        return StreamedData(table, where, weight, self._names, self._file.position("data"))
+        data = StreamedData(table, where, weight, self._names, self._file.position("data"))
+        data.mentioned = self._mentioned
+        return data
 
     def _learn_variables(self, declared: Table | Entries, findings: Findings) -> None:
         given = [text.text for text in self._problem.given or ()]
@@ -184,3 +191,7 @@ class Sources:
             self._names.total = repeat_fault
         else:
             self._names.total = lambda: total
+
+
+def _column_in(table: Table) -> Callable[[str], Column | None]:
+    return lambda name: table.column(found) if (found := table.find(name)) else None

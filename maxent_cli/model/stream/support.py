@@ -106,27 +106,29 @@ def _census(stream: Stream, weighting: Weighting, columns: tuple[str, ...]) -> C
     return Census(weighting, columns, float(rows / stream.size))
 
 
+class _ObservedMeasure(StreamedMeasure):
+    """The support has checked the labels in all other moments."""
+
+    def mean(self, tree: Node) -> float:
+        evaluate(tree, self._specimens)
+        return super().mean(tree)
+
+
 class StreamedData(Data):
     """It has no `scope` or `shares` of its own, only those of `around`."""
 
     table: StandIn
+    # The names that the problem uses.
+    mentioned: Sequence[str] = ()
 
     @cached_property
     def weighting(self) -> Weighting:
         where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
-        self._require_known_labels()
+        for tree in filter(None, (self._where, self.weight)):
+            evaluate(tree, self._specimens)  # a block cannot tell a misspelt label from one that it lacks
         # Equal weightings share their passes.
         is_prior = isinstance(self.support, StreamedRows) and self.support.weighting == Weighting(where, weight)
         return Weighting(where, weight, is_data=not is_prior)
-
-    def _require_known_labels(self) -> None:
-        """A block cannot tell a misspelt label from one that it lacks, so some rows are read with all the labels."""
-        stream, trees = self.table.stream, [tree for tree in (self._where, self.weight) if tree]
-        if trees and stream.knows_labels(stream.columns_of(*(closed(tree, self._names) for tree in trees))):
-            table = StandIn(stream, stream.head.excerpt)
-            scope = self._scope_at(Points((table.size,), (Part(table, read=self._read),)))
-            for tree in trees:
-                evaluate(tree, scope)
 
     @property
     def was_used(self) -> bool:
@@ -139,7 +141,11 @@ class StreamedData(Data):
     def _specimens(self) -> PointScope:
         if isinstance(self.support, StreamedRows) and self.support.stream is self.table.stream:
             return self.support.space.scope
-        return scope_of(self.table, self._names, is_data=True)
+        stream = self.table.stream
+        knows_labels = stream.knows_labels(stream.stored(self.mentioned))
+        # Read anew, since the head may have been read before its labels were known.
+        rows = Part(StandIn(stream, stream.head.excerpt), read=self._read)
+        return PointScope(self._names, Points((self.table.size,), (rows,)), knows_all_labels=knows_labels, is_data=True)
 
     def around(self, *trees: Node) -> tuple[PointScope, Floats]:
         stream = self.table.stream
@@ -162,7 +168,7 @@ class StreamedData(Data):
 
     @property
     def measure(self) -> StreamedMeasure:
-        return StreamedMeasure(self.table.stream, self.weighting, self._specimens)
+        return _ObservedMeasure(self.table.stream, self.weighting, self._specimens)
 
     @property
     def _moments(self) -> MomentScope:
