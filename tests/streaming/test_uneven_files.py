@@ -54,7 +54,7 @@ def test_a_misspelt_label_is_told_from_a_rare_one(tmp_path, values, rare, absent
         beside = [{"support": small, "data": support, "constraints": [share]}, {"data": small, "constraints": [share]}]
         for problem in (in_data, {"where": f'owns != "{label}"'}, *beside):
             found = solve({"support": support, **problem}, memory=SMALL)
-            assert found.status == status
+            assert found.status == status, [own.message for own in found.diagnostics]
             assert ("unknown-label" in [own.code for own in found.diagnostics]) == (label == absent)
 
 

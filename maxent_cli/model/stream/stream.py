@@ -181,6 +181,14 @@ class _Text(ArrowCells):
         self._spellings = [*spellings, ""]
 
     def column(self) -> Column:
-        whole = ArrowCells(pa.chunked_array([from_texts(self._spellings), *as_text(self._array).chunks])).column()
+        return self._own_rows(self._with_spellings().column())
+
+    def labels(self) -> Labels:
+        return self._own_rows(self._with_spellings().labels())
+
+    def _with_spellings(self) -> ArrowCells:
+        return ArrowCells(pa.chunked_array([from_texts(self._spellings), *as_text(self._array).chunks]))
+
+    def _own_rows(self, whole: Column) -> Labels:
         assert isinstance(whole, Labels)
         return whole.with_codes(whole.codes[len(self._spellings) :])

@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import evaluate
+from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
@@ -144,8 +145,12 @@ class StreamedData(Data):
         stream = self.table.stream
         knows_labels = stream.knows_labels(stream.stored(self.mentioned))
         # Read anew, since the head may have been read before its labels were known.
-        rows = Part(StandIn(stream, stream.head.excerpt), read=self._read)
+        rows = Part(StandIn(stream, stream.head.excerpt), read=self._read_labels_like)
         return PointScope(self._names, Points((self.table.size,), (rows,)), knows_all_labels=knows_labels, is_data=True)
+
+    def _read_labels_like(self, table: Table, name: str) -> Column:
+        """Numbers stay numbers, as they do in a block."""
+        return self._read(table, name) if isinstance(column := table.column(name), Labels) else column
 
     def around(self, *trees: Node) -> tuple[PointScope, Floats]:
         stream = self.table.stream
