@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import Column, Labels
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, walk
 from maxent_cli.model.evaluation.measures import MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
@@ -107,14 +107,6 @@ def _census(stream: Stream, weighting: Weighting, columns: tuple[str, ...]) -> C
     return Census(weighting, columns, float(rows / stream.size))
 
 
-class _ObservedMeasure(StreamedMeasure):
-    """The support has checked the labels in all other moments."""
-
-    def mean(self, tree: Node) -> float:
-        evaluate(tree, self._specimens)
-        return super().mean(tree)
-
-
 class StreamedData(Data):
     """It has no `scope` or `shares` of its own, only those of `around`."""
 
@@ -125,11 +117,22 @@ class StreamedData(Data):
     @cached_property
     def weighting(self) -> Weighting:
         where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
-        for tree in filter(None, (self._where, self.weight)):
-            evaluate(tree, self._specimens)  # a block cannot tell a misspelt label from one that it lacks
+        self._require_known_labels(self._where, self.weight)
         # Equal weightings share their passes.
         is_prior = isinstance(self.support, StreamedRows) and self.support.weighting == Weighting(where, weight)
         return Weighting(where, weight, is_data=not is_prior)
+
+    def observed(self, call: Node) -> float:
+        value = super().observed(call)
+        moments = (node for node in walk(call) if node.kind == "moment")
+        self._require_known_labels(*(tree for node in moments for tree in (*node.operands, node.condition)))
+        return value
+
+    def _require_known_labels(self, *trees: Node | None) -> None:
+        """A block cannot tell a misspelt label from one that it lacks."""
+        for tree in filter(None, trees):
+            if not any(node.is_statistic for node in walk(tree)):
+                evaluate(tree, self._specimens)
 
     @property
     def was_used(self) -> bool:
@@ -173,7 +176,7 @@ class StreamedData(Data):
 
     @property
     def measure(self) -> StreamedMeasure:
-        return _ObservedMeasure(self.table.stream, self.weighting, self._specimens)
+        return StreamedMeasure(self.table.stream, self.weighting, self._specimens)
 
     @property
     def _moments(self) -> MomentScope:
