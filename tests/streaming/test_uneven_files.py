@@ -58,6 +58,31 @@ def test_a_misspelt_label_is_told_from_a_rare_one(tmp_path, values, rare, absent
             assert ("unknown-label" in [own.code for own in found.diagnostics]) == (label == absent)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "query", "value"),
+    [
+        (pa.nulls(ROWS, pa.string()), np.where(AT % 2, "15", "3"), "E[owns | not missing(owns)]", 9),
+        (["refused"] * ROWS, np.where(AT % 2, "15", "3"), 'E[owns | owns != "refused"]', 9),
+        (
+            pa.nulls(ROWS, pa.date32()),
+            np.datetime64("2024-01-01") + AT % 2,
+            'P(not missing(owns) and owns = "2024-01-02")',
+            0.25,
+        ),
+    ],
+)
+def test_a_file_with_no_value_of_the_usual_kind(tmp_path, first, second, query, value):
+    found = solve({"support": folder(tmp_path, first, second), "queries": {"q": query}}, memory=SMALL)
+    assert (found.distribution, found.queries["q"].value) == (None, pytest.approx(value))
+
+
+def test_blocks_do_not_guess_at_decimal_commas(tmp_path):
+    problem = {"support": folder(tmp_path, ["1.500"] * ROWS, ["2,5"] * ROWS), "queries": {"q": "E[owns]"}}
+    assert solve(problem).queries["q"].value == pytest.approx(751.25)
+    found = solve(problem, memory=SMALL)
+    assert (found.status, found.diagnostics[0].code) == ("invalid", "type")
+
+
 def test_an_empty_zone_lists_its_rows(tmp_path):
     problem = {"support": folder(tmp_path, AT, AT), "each": [{"zone": "docks", "n": 0}], "total": "each.n"}
     [found] = solve_all(problem, memory=SMALL)

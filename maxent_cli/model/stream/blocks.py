@@ -115,14 +115,19 @@ def scope_at(points: Points, *, is_data: bool = False) -> PointScope:
 
 
 def plain_cells(field: Any, array: Arrow) -> ArrowCells:
-    return (_GappyTruths if is_gappy_truth(field) else ArrowCells)(array)
+    return (_AlwaysLabels if is_gappy_truth(field) or pa.types.is_temporal(field.type) else ArrowCells)(array)
 
 
-class _GappyTruths(ArrowCells):
-    """True and false are labels in a column with gaps, and so in all its parts, whether they have any or not."""
+class _AlwaysLabels(ArrowCells):
+    """Dates, or true and false with gaps. They are labels in every part, though it may have no gap, or no value."""
 
     def column(self) -> Column:
-        return self.labels()
+        return _open_to_arithmetic(self.labels())
+
+
+def _open_to_arithmetic(labels: Labels) -> Labels:
+    """Other blocks may hold the column's numbers, so only a row that needs one can be at fault."""
+    return labels if labels.readings is not None else replace(labels, readings=np.full(len(labels.levels), np.nan))
 
 
 class _Coded(ArrowCells):
@@ -134,13 +139,13 @@ class _Coded(ArrowCells):
     def column(self) -> Column:
         [array] = self._array.combine_chunks().chunks if self._array.num_chunks > 1 else self._array.chunks
         if not len(array.dictionary):
-            return Labels(np.full(len(array), MISSING), ())
+            return _open_to_arithmetic(Labels(np.full(len(array), MISSING), ()))
         known, codes = ArrowCells(array.dictionary).column(), to_numpy(array.indices).astype(np.intp)
         assert isinstance(known, Labels)
         if (absent := nulls(array.indices)) is not None:
             codes[absent] = MISSING
         is_same = np.array_equal(known.codes, np.arange(len(known.codes)))
-        return known.with_codes(codes if is_same else np.append(known.codes, MISSING)[codes])
+        return _open_to_arithmetic(known.with_codes(codes if is_same else np.append(known.codes, MISSING)[codes]))
 
 
 @dataclass(frozen=True, eq=False)

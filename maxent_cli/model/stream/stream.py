@@ -1,6 +1,8 @@
 """A streamed table, and the answers that passes over it have given so far."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +23,7 @@ from maxent_cli.tables.columns import HEADER_ROW
 from maxent_cli.tables.parquet_files import ParquetFiles, is_gappy_truth, is_text
 
 R = TypeVar("R")
+_NUMBER_WITH_A_COMMA = re.compile(r"[-+−\d\s.,'’]*,\d[-+\d.,eE]*")
 
 
 class Pending:
@@ -181,7 +184,10 @@ class _Text(ArrowCells):
         self._spellings = [*spellings, ""]
 
     def column(self) -> Column:
-        return self._own_rows(self._with_spellings().column())
+        labels = self._own_rows(self._with_spellings().column())
+        # Each block would guess for itself whether a comma is decimal, so such text is not read as numbers.
+        has_commas = labels.readings is not None and any(map(_NUMBER_WITH_A_COMMA.fullmatch, labels.levels))
+        return replace(labels, readings=None) if has_commas else labels
 
     def labels(self) -> Labels:
         return self._own_rows(self._with_spellings().labels())
