@@ -12,6 +12,8 @@ from tests.soak.problem import Constraint, Problem
 
 # A boundary is out of sight once the targets' last digits can put this share of a rare event on the wrong side of it.
 _HIDDEN_SHARE = Fraction(1, 1000)
+# A certificate leaves 16 ε of its terms for its own arithmetic, so it cannot show a target to be off a face by less.
+_CERTIFIED_BLURS = 2
 
 
 def widened(problem: Problem) -> Problem:
@@ -52,7 +54,7 @@ def may_mean_no(problem: Problem, event: np.ndarray, members: list[int]) -> bool
     change = p * (1 - event) / (p @ (1 - event)) - p
     for member in members:
         if (each := constraints[member]).condition is None:
-            if abs(shift := change @ each.values) > each.blur:
+            if abs(shift := change @ each.values) > _CERTIFIED_BLURS * each.blur:
                 return False
             constraints[member] = replace(each, low=each.low + shift, high=each.high + shift)
     return not Oracle(replace(problem, constraints=constraints), members).is_feasible

@@ -139,9 +139,13 @@ class _Search:
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         run = self._minimise(OutcomeOracle(program).at(run.point.multipliers), is_interior=True)
         yield run, run.ending != Ending.CONVERGED
-        for _ in range(settings.MOST_RECONCILIATIONS):
+        # Rounding that is only a worst case may be far more than a rare condition has, so it is drawn on last.
+        targets = program.targets
+        sure = [replace(targets, rounding=targets.rounding * ~np.asarray(targets.is_worst_case))]
+        for each in sure * bool(np.any(targets.is_worst_case)) + [targets] * settings.MOST_RECONCILIATIONS:
             self._trace.phase("dependent targets reconciled in their last digits")
-            run = self._minimise(run.point, reconciled(program.targets, run.point, self._tolerance), is_interior=True)
+            moved = replace(reconciled(each, run.point, self._tolerance), rounding=targets.rounding)
+            run = self._minimise(run.point, moved, is_interior=True)
             yield run, True
 
     def _path_from_large_sigma(self) -> OutcomeRun:

@@ -65,7 +65,7 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
     if staying is None:
         change = region.centred(program.features.scores(run.last_step), state.curvature)
         staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
-    spread = np.sqrt(program.features.squares(region.inner_point()))
+    spread = _spread(program)
     on_staying = _hessian_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
         level = staying
@@ -82,6 +82,10 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
             if region.lower is not None or not rising.any():
                 break
             level = level | rising
+
+
+def _spread(program: Program) -> Floats:
+    return np.sqrt(program.features.squares(program.region.inner_point()))
 
 
 def _without_noise(hessian: Hessian, direction: Floats, spread: Floats) -> Floats:
@@ -128,7 +132,8 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
         """The linear program's prices are too coarse where a face turns on a rare event."""
         if program.features.size * involved.sum() > settings.THIN_BY_PROGRAM_UP_TO:
             return None
-        return _holding(program, on_face().flat_part(direction != 0, direction), down, up)
+        flat = on_face().flat_part(direction != 0, direction)
+        return _holding(program, _without_noise(on_face(), flat, _spread(program)), down, up)
 
     face = _as_one(program, faces) or forced_by(involved)
     if face is None:
