@@ -206,6 +206,8 @@ SIMPLEX_WORK_A_ROW: Final = 100
 SCALING_WORK: Final = 3e10
 # For one question to a linear program. Every caller has a weaker but true thing to say without its answer.
 LP_WORK: Final = 3e10
+# The simplex method takes a few pivots for each row and column. With this many, rounding has made it cycle.
+LP_PIVOTS_A_VARIABLE: Final = 30
 # The search for a face gets less, beside its rounds of pricing: without one, Newton's method may still converge.
 LP_FACE_WORK: Final = 1e9
 LP_FACE_PASSES: Final = 200

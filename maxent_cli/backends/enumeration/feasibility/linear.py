@@ -270,7 +270,9 @@ class LinearProgram:
         if self.work >= self._work_limit:
             raise LinearFailure
         per_iteration = self._highs.getNumNz() + settings.SIMPLEX_WORK_A_ROW * self._highs.getNumRow()
-        self._highs.setOptionValue("simplex_iteration_limit", int((self._work_limit - self.work) / (per_iteration + 1)))
+        affordable = int((self._work_limit - self.work) / (per_iteration + 1))
+        plausible = settings.LP_PIVOTS_A_VARIABLE * (self._highs.getNumRow() + self._highs.getNumCol())
+        self._highs.setOptionValue("simplex_iteration_limit", min(affordable, plausible))
         self._highs.run()
         self.work += max(self._highs.getInfo().simplex_iteration_count, 1) * per_iteration + self.program.pass_work
 
