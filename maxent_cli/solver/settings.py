@@ -306,6 +306,8 @@ MOST_LEVELLINGS: Final = 12
 # entries.
 MOST_TO_THIN: Final = 60
 THIN_BY_PROGRAM_UP_TO: Final = 500_000
+# The answer does not wait long on those programs, since they only shorten the list of infinite multipliers.
+THINNING_WORK: Final = 2e9
 # A first run stops with about 1e-8 on what still moves. Outcomes below this share of the heaviest are fitted apart
 # first.
 LIGHT_TAIL: Final = 1e-6

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, reduce
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, Li
 from maxent_cli.backends.enumeration.oracle import OutcomeRun, hessian_of
 from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
 
 
@@ -65,7 +66,7 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
     if staying is None:
         change = region.centred(program.features.scores(run.last_step), state.curvature)
         staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
-    spread = _spread(program)
+    spread = np.sqrt(program.features.squares(region.inner_point()))
     on_staying = _hessian_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
         level = staying
@@ -82,10 +83,6 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
             if region.lower is not None or not rising.any():
                 break
             level = level | rising
-
-
-def _spread(program: Program) -> Floats:
-    return np.sqrt(program.features.squares(program.region.inner_point()))
 
 
 def _without_noise(hessian: Hessian, direction: Floats, spread: Floats) -> Floats:
@@ -118,22 +115,20 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
         return faces
     involved = np.any([face.direction for face in faces], axis=0)
     down, up = np.any([face.down for face in faces], axis=0), np.any([face.up for face in faces], axis=0)
-    linear = cache(lambda: LinearProgram(program.with_targets(program.targets.only(involved))))
-    on_face = cache(lambda: _hessian_on(program, program.region.movable & ~down & ~up))
+    own = program.with_targets(program.targets.only(involved))
+    linears = [cache(lambda: LinearProgram(own))]
+    if program.region.is_simplex and program.features.size * involved.sum() <= settings.LP_AT_ONCE:
+        linears.append(cache(lambda: LinearProgram(_amid_face(own, faces))))
 
     def forced_by(among: Mask) -> Face | None:
         """If the outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
-        if program.features.size * involved.sum() <= settings.THIN_BY_PROGRAM_UP_TO:
+        for linear in linears if program.features.size * involved.sum() <= settings.THIN_BY_PROGRAM_UP_TO else ():
             with suppress(LinearFailure):
-                return _holding(program, linear().maximise(down.astype(np.float64) - up, among).direction, down, up)
+                if linear().work <= settings.THINNING_WORK:
+                    direction = linear().maximise(down.astype(np.float64) - up, among).direction
+                    if found := _holding(program, direction, down, up):
+                        return found
         return None
-
-    def levelled(direction: Floats) -> Face | None:
-        """The linear program's prices are too coarse where a face turns on a rare event."""
-        if program.features.size * involved.sum() > settings.THIN_BY_PROGRAM_UP_TO:
-            return None
-        flat = on_face().flat_part(direction != 0, direction)
-        return _holding(program, _without_noise(on_face(), flat, _spread(program)), down, up)
 
     face = _as_one(program, faces) or forced_by(involved)
     if face is None:
@@ -141,8 +136,18 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
     for number in np.flatnonzero(involved)[::-1] if involved.sum() <= settings.MOST_TO_THIN else ():
         without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
         if face.direction[number] and without.any():
-            face = _holding(program, without, down, up) or forced_by(without != 0) or levelled(without) or face
+            face = _holding(program, without, down, up) or forced_by(without != 0) or face
     return [face]
+
+
+def _amid_face(program: Program, faces: list[Face]) -> Program:
+    """With the active ends moved to the face's middle, where a rare event no longer hides a side of it."""
+    on_face, targets = reduce(Program.on, faces, program), program.targets
+    middle = program.features.moments(on_face.region.inner_point())
+    low = np.where(targets.low == on_face.targets.high, middle, -np.inf)
+    high = np.where(targets.high == on_face.targets.low, middle, np.inf)
+    rounding = ROUNDING * program.features.deviations(on_face.region.inner_point(), np.zeros(len(middle)))
+    return program.with_targets(replace(targets, low=low, high=high, rounding=rounding))
 
 
 def _holding(program: Program, direction: Floats, down: Mask, up: Mask) -> Face | None:

@@ -77,7 +77,10 @@ class FacialReduction:
             suspects += self._suspects(np.ones(len(self._eligible), bool))
             self._has_second_chance = False
         program = self.program
-        has_rare_events = program.region.is_simplex and MomentRanges.of(program).is_near_an_end(program).any()
+        # A face that had to be given up is a sign of a rare event too.
+        has_rare_events = (
+            program.region.is_simplex and (MomentRanges.of(program).is_near_an_end(program) | ~self._eligible).any()
+        )
         guesses = (carrying_outcomes(program, run.point.state.p), None) if has_rare_events else (None,)
         faces = (face_from_drift(program, run, among, staying) for staying in guesses for among in suspects)
         return next(map(self._unless_overshot, filter(None, faces)), None)
