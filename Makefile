@@ -26,7 +26,8 @@ soak: .venv/installed-test
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-# One stamp for each extra of pyproject.toml.
+# One stamp for each extra of pyproject.toml. pip compiles no bytecode for an editable install, so that is done here.
 .venv/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@$(BIN)/python -m compileall -q maxent_cli
 	@touch $@

@@ -345,6 +345,11 @@ LEAST_ACTIVE_SET_ROUNDS: Final = 6
 SPARE_ACTIVE_SET_ROUNDS: Final = 20
 # For one round of the search for the active set. The next round takes up what is left.
 ACTIVE_SET_ACCURACY: Final = 0.1
+# As a share of the diagonal. Text under a weak l1 has real curvature down to about 1e-9, and less amplifies rounding.
+LEAST_INTERVAL_DAMPING: Final = 1e-10
+# Below this scaled gradient, intervals get the diagonal preconditioner. Its iterates keep out of the flat directions,
+# where a block preconditioner's stray, and each corner that they then meet undoes the last digits.
+PLAIN_STEPS_BELOW: Final = 1e-5
 # For projecting on the null space in rounds, with a damping of the second times their squares.
 PROJECTION_ACCURACIES: Final = (1e-8, 1e-4, 1e-2)
 PROJECTION_DAMPING: Final = 1e-2

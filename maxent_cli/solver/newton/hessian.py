@@ -22,6 +22,8 @@ class Hessian(ABC):
     rounds: int
     # And how many more a round may spend, where rounds are too few to meet the corners one at a time.
     corrections = 0
+    # Whether a gradient with its rounding taken out of some entries would send the step far along flat directions.
+    needs_raw_gradient = False
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats:
@@ -259,6 +261,10 @@ class ProductHessian(Hessian):
         self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
         self.scale = np.sqrt(self._diagonal)
         self._damping = 0.0 if gradient is None else self._curvature.damping(gradient, self._diagonal)
+        self._gradient_norm = np.inf if gradient is None else float(np.linalg.norm(gradient / self.scale))
+        self.needs_raw_gradient = not targets.are_points
+        if not targets.are_points and self._gradient_norm < settings.PLAIN_STEPS_BELOW:
+            self._curvature = Curvature()
 
     def times(self, vector: Floats) -> Floats:
         return self._times(vector)
@@ -267,7 +273,9 @@ class ProductHessian(Hessian):
         # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
         has_corners = not self._targets.are_points
         rough = max(accuracy, settings.ACTIVE_SET_ACCURACY) if has_corners else accuracy
-        return self._iterate(free, right, rough, accuracy**2, self._damping)
+        # It shrinks with the gradient, or nearly flat directions would converge only linearly (Levenberg–Marquardt).
+        interval_damping = min(accuracy**2, max(self._gradient_norm, settings.LEAST_INTERVAL_DAMPING))
+        return self._iterate(free, right, rough, interval_damping, self._damping)
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
         flat = vector * free

@@ -39,7 +39,8 @@ def minimise(
     gradient = dual_gradient(point, targets) / hessian.scale
     for iteration in range(1, 1 + (settings.INTERIOR_RUN_STEPS if is_interior else settings.FIRST_RUN_STEPS)):
         forcing = _forcing_term(gradient, stopping.shortfall)
-        step = newton_step(point.multipliers, stopping.means_without_noise(point), targets, hessian, forcing)
+        means = point.means if hessian.needs_raw_gradient else stopping.means_without_noise(point)
+        step = newton_step(point.multipliers, means, targets, hessian, forcing)
 
         line = point.along(step)
         found = wolfe_search(line, point, step, targets) if np.isfinite(line.decrement) else None
