@@ -21,9 +21,7 @@ def underflowing_columns(program: Program, p: Floats, least: float = settings.UN
     columns = np.asarray(targets.hard & ((targets.low == 0) | (targets.high == 0)))
     if columns.any() and (in_tail := program.region.movable & (p < least)).any():
         zeros = np.zeros(features.count)
-        on_body, on_tail = (
-            features.deviations(own.astype(np.float64), zeros) for own in (p >= least, in_tail)
-        )
+        on_body, on_tail = (features.deviations(own.astype(np.float64), zeros) for own in (p >= least, in_tail))
         return np.asarray(columns & (on_body == 0) & (on_tail > 0))
     return np.zeros(features.count, bool)
 
