@@ -449,6 +449,8 @@ BLOCK_CELLS: Final = 2**16
 LEAST_BLOCK_ROWS: Final = 512
 # On fewer values, handing out the work takes as long as doing it.
 WORTH_THREADS: Final = 2_000_000
+# A task on fewer values holds the interpreter's lock nearly throughout, so threads would only wait for each other.
+LEAST_CELLS_A_TASK: Final = 4096
 # A matrix product makes about this many multiplications in the time that a pass takes to read one value.
 PRODUCTS_A_READ: Final = 32
 # Fixed, so that sums do not depend on the machine's number of cores.

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
-    if cells < settings.WORTH_THREADS:
+    if cells < max(settings.WORTH_THREADS, settings.LEAST_CELLS_A_TASK * len(items)):
         return [work(item) for item in items]
 
     def quietly(item: Item) -> Result:
