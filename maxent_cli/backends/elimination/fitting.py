@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.oracle import TreeOracle, TreePoint
 from maxent_cli.backends.elimination.program import Program
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.newton.reconciling import reconciled
 from maxent_cli.solver.newton.stopping import Ending
-from maxent_cli.solver.settings import MOST_RECONCILIATIONS
+from maxent_cli.solver.settings import MIXING_WEIGHTS, MOST_RECONCILIATIONS
 from maxent_cli.solver.targets import Targets
 
 TreeRun = Run[TreePoint]
@@ -40,7 +41,7 @@ class Refuted:
 
 
 def fit(program: Program, request: Request, is_optimal: Judge) -> Ended | Refuted:
-    return _Search(request, is_optimal).outcome(program)
+    return _Search(request, is_optimal).outcome(program, np.zeros(len(program.targets.low), bool))
 
 
 class _Search:
@@ -48,18 +49,25 @@ class _Search:
         self._request, self._trace, self._is_optimal = request, request.trace, is_optimal
         self._iterations = 0
 
-    def outcome(self, program: Program) -> Ended | Refuted:
+    def outcome(self, whole: Program, spared: Mask) -> Ended | Refuted:
+        """No face is sought along the `spared` columns."""
         runs: list[TreeRun] = []
+        programs = [whole]
         while True:
-            found = _plain_finding(program)
+            found = _plain_finding(program := programs[-1])
             if found is None:
                 runs.append(self._minimise(_better_start(TreeOracle(program), None if runs else self._request.start)))
-                found = None if runs[-1].ending == Ending.CONVERGED else _diagnosis(runs[-1])
+                found = None if runs[-1].ending == Ending.CONVERGED else _diagnosis(runs[-1], spared)
             if isinstance(found, np.ndarray):
-                return Refuted((*(face.direction for face in program.faces), found))
+                if not runs or _lifts(programs, found):
+                    return Refuted((*(face.direction for face in program.faces), found))
+                if not (found[~spared] != 0).any():
+                    break
+                self._trace.phase("that boundary may have been a rare event: starting again")
+                return self.outcome(whole, spared | (found != 0))
             if found is None or (runs and len(found.faces) > settings.MOST_FACES):
                 break
-            program = found
+            programs.append(found)
             self._trace.phase("a boundary: some outcomes are held at probability 0")
         # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
         for run, within_rounding in (
@@ -107,10 +115,26 @@ def _plain_finding(program: Program) -> Program | Floats | None:
     return program.finding(beyond * (np.cumsum(beyond != 0) == 1) if beyond.any() else program.forcing())
 
 
-def _diagnosis(run: TreeRun) -> Program | Floats | None:
+def _lifts(programs: list[Program], certificate: Floats) -> bool:
+    """Whether a refutation on the last of these nested faces holds on the first, once mixed with their directions.
+
+    A face found by iterating holds only to rounding, and can take an event of probability 1e-13 for none.
+    """
+    for above, below in reversed(list(pairwise(programs))):
+        outer = below.faces[-1].direction
+        unit = above.columns.largest_score(certificate) / above.columns.largest_score(outer)
+        mixes = (weight * unit * outer + certificate for weight in MIXING_WEIGHTS)
+        if (lifted := next((mix for mix in mixes if isinstance(above.finding(mix), np.ndarray)), None)) is None:
+            return False
+        certificate = lifted
+    return True
+
+
+def _diagnosis(run: TreeRun, spared: Mask) -> Program | Floats | None:
     """A refutation or a face that explains why Newton's method faltered."""
     program = run.point.oracle.program
-    findings = (program.finding(program.targets.admissible(guess * program.targets.hard)) for guess in _guesses(run))
+    among = program.targets.hard & ~spared
+    findings = (program.finding(program.targets.admissible(guess * among)) for guess in _guesses(run))
     return next((found for found in findings if found is not None), None)
 
 

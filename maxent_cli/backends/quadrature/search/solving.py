@@ -14,6 +14,7 @@ from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
 from maxent_cli.backends.enumeration.fitting import Infeasible, Undecided, fit
+from maxent_cli.backends.enumeration.last_digits import fit_as_typed
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.verifier import violations
@@ -130,7 +131,7 @@ class _Search:
             self._trace.phase(
                 f"{'missed on a finer rule: refitting on' if round_ else 'a rule of'} {len(nodes):,} nodes"
             )
-            outcome = fit(layout.program, aim, start, trace=self._trace)
+            outcome = fit_as_typed(layout, aim, start, None, self._trace)
             if isinstance(outcome, Infeasible):
                 return None if is_first_look else self._refutation(nodes, layout, outcome.directions)
             self._iterations += outcome.iterations

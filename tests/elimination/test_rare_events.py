@@ -1,0 +1,32 @@
+"""A rare event beside a boundary is not a conflict."""
+
+import pytest
+
+import maxent_cli
+
+BOUNDARY = ["P(s[2] = 1) = 0.3", "P(s[2] = 1 and s[3] = 1) = 0.3"]
+
+
+def chain(*constraints):
+    queries = {"rare": "P(s[1] = 1)", "third": "P(s[3] = 1)"}
+    return maxent_cli.solve({"support": {"s[1..40]": "0..1"}, "constraints": list(constraints), "queries": queries})
+
+
+@pytest.mark.parametrize("chance", [1e-9, 1e-13, 1e-20])
+def test_a_rare_event_beside_a_boundary(chance):
+    answer = chain(f"P(s[1] = 1) = {chance}", *BOUNDARY)
+    assert answer.status == "solved"
+    assert answer.queries["rare"].value == pytest.approx(chance, rel=1e-8, abs=0)
+    assert answer.queries["third"].value == pytest.approx(0.65)
+
+
+UNSEEN = pytest.mark.xfail(strict=True, reason="the fit reaches the boundary to rounding, but does not flag it")
+
+
+@pytest.mark.parametrize("chance", [1e-9, 1e-13, pytest.param(1e-20, marks=UNSEEN)])
+def test_the_boundary_beside_a_rare_event_is_flagged(chance):
+    assert chain(f"P(s[1] = 1) = {chance}", *BOUNDARY).boundary
+
+
+def test_an_event_that_the_boundary_rules_out_is_a_conflict():
+    assert chain(*BOUNDARY, "P(s[2] = 1 and s[3] = 0 and s[1] = 1) = 0.001").status == "infeasible"
