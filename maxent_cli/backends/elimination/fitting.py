@@ -12,12 +12,13 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.oracle import TreeOracle, TreePoint
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.directions import mixes
 from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.newton.reconciling import reconciled
 from maxent_cli.solver.newton.stopping import Ending
-from maxent_cli.solver.settings import MIXING_WEIGHTS, MOST_RECONCILIATIONS
+from maxent_cli.solver.settings import MOST_RECONCILIATIONS
 from maxent_cli.solver.targets import Targets
 
 TreeRun = Run[TreePoint]
@@ -121,10 +122,8 @@ def _lifts(programs: list[Program], certificate: Floats) -> bool:
     A face found by iterating holds only to rounding, and can take an event of probability 1e-13 for none.
     """
     for above, below in reversed(list(pairwise(programs))):
-        outer = below.faces[-1].direction
-        unit = above.columns.largest_score(certificate) / above.columns.largest_score(outer)
-        mixes = (weight * unit * outer + certificate for weight in MIXING_WEIGHTS)
-        if (lifted := next((mix for mix in mixes if isinstance(above.finding(mix), np.ndarray)), None)) is None:
+        trials = mixes(below.faces[-1].direction, certificate, above.columns.largest_score)
+        if (lifted := next((mix for mix in trials if isinstance(above.finding(mix), np.ndarray)), None)) is None:
             return False
         certificate = lifted
     return True

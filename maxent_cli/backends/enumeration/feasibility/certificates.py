@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cli.backends.enumeration.program import Face, Program
-from maxent_cli.solver import settings
+from maxent_cli.solver import directions, settings
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 
@@ -35,9 +35,7 @@ def lifted(program: Program, face: Face, refutation: Floats) -> Floats | None:
 
 
 def mixes(program: Program, outer: Floats, inner: Floats) -> Iterator[Floats]:
-    """The inner direction with ever more of the outer."""
-    outer_size, inner_size = (np.abs(program.features.scores(each)).max() for each in (outer, inner))
-    return (weight * (inner_size or 1) / outer_size * outer + inner for weight in settings.MIXING_WEIGHTS)
+    return directions.mixes(outer, inner, lambda direction: np.abs(program.features.scores(direction)).max())
 
 
 def exposed_face(program: Program, direction: Floats) -> Face | None:
