@@ -14,8 +14,8 @@ from maxent_cli.model.constraints.dense import dense_features
 from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.model import Model
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.rounding import settings
 
 _BYTES_A_FEATURE_VALUE = 48
 # Past this, float64 has no room for a weight's fraction.

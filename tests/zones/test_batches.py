@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.newton.batch import BatchNewton
 from maxent_cli.solver.newton.batch_partition import BatchPartition
 from maxent_cli.workflows.attempts import Attempts
@@ -62,7 +62,7 @@ def both_ways(maxent, monkeypatch):
         alone, solve = [], Attempts.solve
         monkeypatch.setattr(Attempts, "solve", lambda *own: alone.append(own) or solve(*own))
         batched, count = maxent("solve", *arguments, "--json"), len(alone)
-        monkeypatch.setattr(settings, "BATCH_FEWEST_CASES", 10**9)
+        monkeypatch.setattr(batch_settings, "FEWEST_CASES", 10**9)
         single = maxent("solve", *arguments, "--json")
         assert batched.code == single.code and len(batched.objects) == len(single.objects) > 2
         for ours, theirs in zip(batched.objects, single.objects, strict=True):

@@ -14,7 +14,7 @@ from maxent_cli.backends.figures import Distribution
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets
@@ -43,7 +43,7 @@ class Solved:
 
     def probabilities(self, number: int) -> Floats:
         """Where they are few, all the problems' take little longer than one's."""
-        if len(self.directions) * len(self.shared.features) <= settings.BATCH_CELLS:
+        if len(self.directions) * len(self.shared.features) <= batch_settings.CELLS:
             return np.asarray(self._all_probabilities[number])
         return np.asarray(self.shared.verifier.probabilities(self.claimed.taken(slice(number, number + 1)))[0])
 

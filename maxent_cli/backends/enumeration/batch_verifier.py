@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.backends.enumeration.batch_faces import Faces
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings, settings
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Mask
 from maxent_cli.solver.threads import map_in_threads
 
@@ -73,7 +73,7 @@ class BatchVerifier:
         return (tilts if caps is None else np.clip(tilts, caps[:, :1], caps[:, 1:2], out=tilts)), shifts
 
     def verdicts(self, claimed: Claimed, tolerance: float) -> Verdicts:
-        at_once = max(1, settings.BATCH_CELLS // len(self._prior))
+        at_once = max(1, batch_settings.CELLS // len(self._prior))
         parts = map_in_threads(
             lambda first: self._verdicts(claimed.taken(slice(first, first + at_once)), tolerance),
             range(0, len(claimed.low), at_once),

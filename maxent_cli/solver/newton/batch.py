@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings, settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
 from maxent_cli.solver.threads import map_in_threads
@@ -66,20 +66,20 @@ class BatchNewton:
         multipliers = np.zeros(low.shape) if start is None else start * widths * (forced[:, : partition.count] == 0)
         multipliers[~np.isfinite(ends.active(multipliers, multipliers))] = 0
         run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
-        self._descend(run, np.arange(len(low)), measures, ends, tolerance, settings.BATCH_LARGEST_NOISY_SCORE)
+        self._descend(run, np.arange(len(low)), measures, ends, tolerance, batch_settings.LARGEST_NOISY_SCORE)
         self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), measures, ends, tolerance)
         return replace(run, multipliers=multipliers / widths)
 
     def _follow_paths(self, run: BatchRun, left: Indices, measures: Measures, ends: _Ends, tolerance: float) -> None:
         """Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages."""
-        run.multipliers[left], floor = 0, settings.BATCH_FIRST_VARIANCE
+        run.multipliers[left], floor = 0, batch_settings.FIRST_VARIANCE
         while len(left):
             variance = np.where(ends.variance > 0, np.maximum(ends.variance, floor), 0)
             is_last = (variance == ends.variance).all(axis=1)[left]
             self._descend(run, left[is_last], measures, ends, tolerance)
             left = left[~is_last]
-            self._descend(run, left, measures, ends._replace(variance=variance), settings.BATCH_PATH_TOLERANCE)
-            left, floor = left[run.converged[left]], floor / settings.BATCH_PATH_RATIO
+            self._descend(run, left, measures, ends._replace(variance=variance), batch_settings.PATH_TOLERANCE)
+            left, floor = left[run.converged[left]], floor / batch_settings.PATH_RATIO
 
     def _descend(
         self,
@@ -104,7 +104,7 @@ class BatchNewton:
 
     def in_parts(self, problems: Indices) -> list[Indices]:
         """As many at a time as one pass should take."""
-        at_once = max(1, settings.BATCH_CELLS // max(self._partition.size, self._partition.count**2))
+        at_once = max(1, batch_settings.CELLS // max(self._partition.size, self._partition.count**2))
         return [problems[first : first + at_once] for first in range(0, len(problems), at_once)]
 
 
@@ -122,8 +122,8 @@ class _Descent:
 
     def run(self, start: Floats, most_rise: float) -> tuple[Floats, Mask, Indices]:
         self._point[:], live = start, np.arange(len(start))
-        self._limits = np.where(self._ends.variance > 0, np.abs(start) + most_rise, settings.BATCH_LARGEST_SCORE)
-        for _ in range(settings.BATCH_PASSES):
+        self._limits = np.where(self._ends.variance > 0, np.abs(start) + most_rise, batch_settings.LARGEST_SCORE)
+        for _ in range(batch_settings.PASSES):
             if not len(live := self._advanced(live)):
                 break
         return self._point, self._converged, self._steps
@@ -140,7 +140,7 @@ class _Descent:
         rounding = settings.VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
         accepted = np.isfinite(dual) & (dual <= self._dual[live] + settings.SUFFICIENT_DECREASE * slope + rounding)
         rejected = live[~accepted & np.isfinite(self._dual[live])]
-        self._length[rejected] *= settings.BATCH_BACKTRACKING
+        self._length[rejected] *= batch_settings.BACKTRACKING
 
         gradient = np.where(self._frozen[live], 0.0, point.means - active + ends.variance * trial)
         moved = live[accepted]
@@ -169,21 +169,21 @@ class _Descent:
         rounding = ROUNDING * np.maximum(np.abs(ends), np.abs(point.means))
         # Noisy targets far out of reach have large multipliers that cancel, which leaves rounding in every score.
         rounding += EPSILON / 4 * np.abs(multipliers).max(axis=1, keepdims=True, initial=0) * np.sqrt(variance)
-        return np.asarray(settings.BATCH_TOLERANCE_SHARE * self._tolerance * variance + rounding)
+        return np.asarray(batch_settings.TOLERANCE_SHARE * self._tolerance * variance + rounding)
 
     def _take_steps(self, chosen: Indices, point: Moments) -> None:
         multipliers, gradient, variance = self._point[chosen], self._gradient[chosen], self._ends.variance[chosen]
         is_entering = (self._ends.low[chosen] < self._ends.high[chosen]) & (multipliers == 0)
         free = ~self._frozen[chosen] & ~(is_entering & (gradient == 0))
         hessian, diagonal = self._partition.covariances(point), np.arange(free.shape[1])
-        hessian[:, diagonal, diagonal] += variance + settings.BATCH_RIDGE * point.squares + ROUNDING**2
+        hessian[:, diagonal, diagonal] += variance + batch_settings.RIDGE * point.squares + ROUNDING**2
         step = solved_on(free, hessian, -gradient)
         # An interval may enter only on the side that is violated.
         while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
             free &= ~backwards
             step[again] = solved_on(free[again], hessian[again], -gradient[again])
         radius = np.maximum(
-            settings.BATCH_FIRST_RADIUS, (settings.BATCH_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
+            batch_settings.FIRST_RADIUS, (batch_settings.PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
         )
         self._step[chosen], self._length[chosen] = step, np.minimum(1, radius / np.abs(step).max(axis=1))
         self._steps[chosen] += 1

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.batch import BatchNewton, BatchRun, solved_on
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
@@ -33,8 +33,8 @@ class _CappedPartition(BatchPartition):
         mass, means, squares = np.hsplit(weights @ self.powers, [1, 1 + self.count])
         value = mass[:, 0] + np.einsum("ij,ij->i", weights, beyond)
         variances = squares - means**2 / mass
-        variances[:, -1] = settings.BATCH_SUM_SHARE
-        weights *= np.where(beyond == 0, 1, settings.BATCH_CAPPED_CURVATURE)
+        variances[:, -1] = batch_settings.SUM_SHARE
+        weights *= np.where(beyond == 0, 1, batch_settings.CAPPED_CURVATURE)
         return Moments(
             value, means, weights @ self.powers[:, 1 + self.count :], variances, weights, np.ones(len(value))
         )
@@ -48,14 +48,14 @@ class _CappedPartition(BatchPartition):
         A random mix of those outcomes' features then lies outside the span of the other outcomes'.
         """
         assert measures.log_limits is not None
-        margin = settings.BATCH_NEAR_A_CAP * np.array([1, -1])
+        margin = batch_settings.NEAR_A_CAP * np.array([1, -1])
         weights, beyond = self._weights(multipliers, measures._replace(log_limits=measures.log_limits + margin))
         loose = np.where(beyond == 0, weights, 0)
         mix = (weights - loose) * np.random.default_rng(0).uniform(-1, 1, self.size) @ self.scaled
         squares, diagonal = self.powers[:, 1 + self.count :], np.arange(self.count)
         gram = self.second_moments(Moments(mix, mix, loose @ squares, mix, loose, np.ones(len(loose))))
-        gram[:, diagonal, diagonal] += settings.BATCH_RIDGE * (weights @ squares) + ROUNDING**2
-        return np.asarray(~((mix * solved_on(among, gram, mix)).sum(axis=1) < settings.BATCH_LARGEST_LEVERAGE))
+        gram[:, diagonal, diagonal] += batch_settings.RIDGE * (weights @ squares) + ROUNDING**2
+        return np.asarray(~((mix * solved_on(among, gram, mix)).sum(axis=1) < batch_settings.LARGEST_LEVERAGE))
 
 
 class CappedBatchNewton(BatchNewton):

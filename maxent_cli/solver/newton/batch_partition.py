@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 
@@ -119,7 +119,7 @@ class BatchPartition:
 
     def second_moments(self, point: Moments) -> Floats:
         problems = len(point.mass)
-        if problems < settings.BATCH_FEWEST_FOR_PRODUCTS or self.size * self.count**2 > settings.BATCH_PRODUCT_CELLS:
+        if problems < batch_settings.FEWEST_FOR_PRODUCTS or self.size * self.count**2 > batch_settings.PRODUCT_CELLS:
             return np.array([(self.scaled.T * own) @ self.scaled for own in point.weights / point.mass[:, None]])
         products, place = self._products
         sums = np.hstack([point.weights @ products / point.mass[:, None], point.squares, np.zeros((problems, 1))])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.batch_partition import distinct_rows
+from maxent_cli.solver.rounding import settings
 from maxent_cli.solver.rounding.flight import fly, settle_within_classes, undecided
 from maxent_cli.solver.rounding.swaps import swap_pairs
 

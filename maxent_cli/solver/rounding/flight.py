@@ -5,8 +5,8 @@ Every step keeps the features' totals, and has mean 0, so each fraction is its o
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.rounding import settings
 
 
 def undecided(fractions: Floats) -> Indices:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.rounding import settings
 from maxent_cli.solver.rounding.flight import undecided
 
 

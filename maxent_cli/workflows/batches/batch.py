@@ -21,7 +21,7 @@ from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.achieved import stated_table
 from maxent_cli.results.notes import add_notes
 from maxent_cli.results.solution import Expectation, Query, Solution, SolverRun
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.batch import BatchNewton
 from maxent_cli.solver.newton.batch_caps import CappedBatchNewton
@@ -144,8 +144,8 @@ class Batch:
             queries, is_answered = self._answered(BatchQueries(constants, asked.__getitem__, figures))
         is_done = verdicts.is_optimal & is_answered
         if isinstance(self.model.support, Grid):  # a flat answer may be a named family
-            is_done &= verdicts.divergence > settings.BATCH_FLAT_DIVERGENCE
-            is_done &= figures["ess"] < len(self._prior) * (1 - settings.BATCH_FLAT_DIVERGENCE)
+            is_done &= verdicts.divergence > batch_settings.FLAT_DIVERGENCE
+            is_done &= figures["ess"] < len(self._prior) * (1 - batch_settings.FLAT_DIVERGENCE)
         faces, face_of = distinct_rows(claimed.forced * is_done[:, None])
         directions = np.array([*map(self._verifier.faces.direction, faces)])[face_of]
         multipliers, sigma = np.where(directions, np.nan, claimed.multipliers + 0.0), stated.sigma.copy()
@@ -226,8 +226,8 @@ def _require_plain(model: Model) -> None:
     is_plain = (
         ((isinstance(support, Rows) and support.is_listed) or (isinstance(support, Grid) and model.data is None))
         and not model.balances
-        and 0 < len(constraints) <= settings.BATCH_MOST_COLUMNS
-        and support.space.size * len(constraints) <= settings.BATCH_MOST_FEATURE_VALUES
+        and 0 < len(constraints) <= batch_settings.MOST_COLUMNS
+        and support.space.size * len(constraints) <= batch_settings.MOST_FEATURE_VALUES
         and all(claim.moment is None and claim.divisor is None for claim, *_ in constraints.claims())
     )
     if not is_plain:

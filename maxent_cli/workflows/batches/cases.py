@@ -21,7 +21,7 @@ from maxent_cli.model.builder import bind
 from maxent_cli.model.evaluation.points import rearranged
 from maxent_cli.model.model import Model
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.newton.batch_partition import distinct_rows
 from maxent_cli.workflows.attempts import Attempts
@@ -61,7 +61,7 @@ class Cases(ABC):
 def solve_cases(cases: Cases) -> Iterator[Solution]:
     """In order. Only one window of them is held at a time."""
     attempts = cases.attempts
-    if cases.count < settings.BATCH_FEWEST_CASES or not may_be_batched(attempts.file, attempts.options):
+    if cases.count < batch_settings.FEWEST_CASES or not may_be_batched(attempts.file, attempts.options):
         yield from map(cases.solve, range(cases.count))
         return
     try:
@@ -69,8 +69,8 @@ def solve_cases(cases: Cases) -> Iterator[Solution]:
     except (ProblemError, RecursionError):
         yield from map(cases.solve, range(cases.count))
         return
-    for first in range(0, cases.count, settings.BATCH_WINDOW):
-        window = np.arange(first, min(first + settings.BATCH_WINDOW, cases.count))
+    for first in range(0, cases.count, batch_settings.WINDOW):
+        window = np.arange(first, min(first + batch_settings.WINDOW, cases.count))
         shape_of = shapes.shape_of_case[window]
         ready: dict[int, Ready | None] = {}
         for case, shape in zip(window.tolist(), shape_of.tolist(), strict=True):
@@ -98,12 +98,12 @@ class _Shapes:
 
     def solved(self, shape: int, members: Indices) -> dict[int, Ready | None]:
         """The first of these cases, and as many more as go with it. None for one that is to be solved alone."""
-        if self._counts[shape] < settings.BATCH_FEWEST_CASES or self._tries[shape] >= settings.BATCH_TRIES:
+        if self._counts[shape] < batch_settings.FEWEST_CASES or self._tries[shape] >= batch_settings.TRIES:
             return dict.fromkeys(members.tolist())
         if shape not in self._compiled and not self._compile(shape, int(members[0])):
             return {int(members[0]): None}
         compiled = self._compiled[shape]
-        members = members[: max(settings.BATCH_FEWEST_FOR_PRODUCTS, settings.BATCH_WORK // compiled.batch.size)]
+        members = members[: max(batch_settings.FEWEST_FOR_PRODUCTS, batch_settings.WORK // compiled.batch.size)]
         return {**dict.fromkeys(members.tolist()), **dict(compiled.solutions(members))}
 
     def _compile(self, shape: int, case: int) -> bool:
@@ -119,7 +119,7 @@ class _Shapes:
         except (ProblemError, Unbatchable):
             self._tries[shape] += 1
             return False
-        while sum(own.batch.size for own in self._compiled.values()) > settings.BATCH_MOST_FEATURE_VALUES:
+        while sum(own.batch.size for own in self._compiled.values()) > batch_settings.MOST_FEATURE_VALUES:
             del self._compiled[next(iter(self._compiled))]
         return True
 

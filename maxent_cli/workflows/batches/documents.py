@@ -17,7 +17,7 @@ from maxent_cli.model.binding import Binding
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.problem.validation import ProblemFile, validate
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
 from maxent_cli.workflows.batches.copies import changed
@@ -37,7 +37,7 @@ def in_batches(
         if file.problem.constraints and file.problem.each is None and not file.errors:
             alike[(document := _Document(file)).shape].append(document)
     found: dict[int, Iterator[Solution]] = {}
-    for documents in (own for own in alike.values() if len(own) >= settings.BATCH_FEWEST_CASES):
+    for documents in (own for own in alike.values() if len(own) >= batch_settings.FEWEST_CASES):
         solutions = solve_cases(_Documents(documents, attempts_for))
         found |= {id(document.file): solutions for document in documents}
     return found
