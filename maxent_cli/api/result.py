@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import entity
 from maxent_cli.report.base import OutputError, TableChoice
 from maxent_cli.results.queries import value_or_reason
 from maxent_cli.results.solution import Solution
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _TABLES = ("distribution", "constraints", "queries", "balance")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@entity
 class Result(Solution):
     """Its attributes follow the JSON keys. Its methods raise ValueError if there is no answer, or no such figure."""
 

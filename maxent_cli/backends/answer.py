@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Mask
 
 SAMPLE_BATCH = 2**16
@@ -22,7 +22,7 @@ T = TypeVar("T")
 Span = tuple[float, float]
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     status: Status
     diagnostics: tuple[Diagnostic, ...]
@@ -32,7 +32,7 @@ class Failure:
     is_explained: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Optimum:
     """By column. On a boundary, λ is `multipliers` plus the limit along each of `directions` in turn."""
 
@@ -47,7 +47,7 @@ class Optimum:
         return np.asarray(np.any([np.zeros(len(self.multipliers)), *self.directions], axis=0))
 
 
-@dataclass(frozen=True)
+@frozen
 class Batches:
     """An estimate again from each of some independent parts of its sample. Their scatter gives every figure's error."""
 
@@ -62,7 +62,7 @@ class Batches:
     outcomes: float
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Answer(ABC):
     """A verified distribution. The methods with a body are those that a back end may have nothing to say to."""
 

@@ -1,16 +1,16 @@
 """What a back end is asked, and what it must provide."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.model.model import Model
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.trace import NO_TRACE, Trace
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     tolerance: float
     method: Literal["newton", "scaling"] = "newton"

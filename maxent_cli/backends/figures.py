@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from maxent_cli.language.labels import Column
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
 EntropyKind = Literal["shannon", "differential", "conditional", "fermi-dirac", "bose-einstein"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Information:
     nats: float
     # In nats, for an estimate.
@@ -23,14 +24,14 @@ class Information:
         return self.nats / math.log(2)
 
 
-@dataclass(frozen=True)
+@frozen
 class Entropy(Information):
     kind: EntropyKind
     # The entropy of the uniform distribution on the same support, where there is one.
     uniform: Information | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Distribution:
     """One row an outcome, in support order. Of `p` and `density`, exactly one is set.
 
@@ -63,7 +64,7 @@ class Distribution:
     context_share: Floats | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Weights:
     ess: float
     min_ratio: float | None
@@ -74,14 +75,14 @@ class Weights:
     at_max: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Family:
     name: str
     parameters: Mapping[str, float | list[float] | list[list[float]]]
     scipy_call: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Conflict:
     """`low` and `high` are None where they are infinite or do not apply."""
 

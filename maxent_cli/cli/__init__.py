@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _collect_garbage_less() -> None:
     """Sweeping the objects that imports make, as they load and again on exit, is a sixth of a small run."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 
@@ -39,3 +39,5 @@ def _tune_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # So that NumPy can reuse the memory that pyarrow frees.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # To find its plugins, pydantic would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

@@ -4,14 +4,13 @@ float64 cannot tell 1 - 1e-20 from 1, yet a density with a pole at 1 has real ma
 through sums, products, powers and logarithms lets `log(1 - x)` see it, and `(x - 1e6)^2` keep its digits.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from maxent_cli.language.rounding import Numbers, snapped
+from maxent_cli.records import entity
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Anchored:
     base: Numbers
     offset: Numbers

@@ -1,16 +1,15 @@
 """Columns of text, held as integer codes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 
 MISSING = -1
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Labels:
     """`codes` index `levels`, which are distinct and NFC-normalised; `MISSING` marks an empty cell.
 

@@ -6,9 +6,10 @@ from typing import Final
 
 from maxent_cli.language.parser import SUM, Parser
 from maxent_cli.language.tree import Node, Source, Span, substitute
+from maxent_cli.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Range:
     first: Node
     last: Node
@@ -21,7 +22,7 @@ class Range:
         return Range(first, last, step[0] if step else None, node.span)
 
 
-@dataclass(frozen=True)
+@frozen
 class Loop:
     names: tuple[str, ...]
     over: Node

@@ -1,15 +1,15 @@
 """A problem with the values that it is bound to: all that it takes to build its model, again or elsewhere."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.sources.zones import Zone, Zones
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.records import entity
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Binding:
     file: ProblemFile
     tables: TableCache

@@ -1,7 +1,6 @@
 """The `for` clauses of statements, spelt out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from maxent_cli.language.statements import Statement
@@ -10,6 +9,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.model.expansion.bindings import Bindings
 from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 MAX_CONSTRAINTS = 5_000_000
@@ -21,7 +21,7 @@ def require_few_enough(count: float, span: Span) -> None:
         raise span.error("limit", f"this makes {count:,.0f} constraints, past the limit of {MAX_CONSTRAINTS:,}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Copies:
     """Counted, but not made until they are asked for. They can be run through once."""
 

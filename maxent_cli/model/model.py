@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from maxent_cli.model.queries import QueryCopy
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
 
@@ -33,7 +34,7 @@ class Tuning(NamedTuple):
     claim: Node
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Model:
     """It is pickled as its binding, and built again from that where it is unpickled."""
 

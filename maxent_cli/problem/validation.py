@@ -1,6 +1,5 @@
 """A document checked against the schema, with pydantic's errors put in the user's terms."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,6 +19,7 @@ from maxent_cli.problem.schema import (
     TableFile,
     WeightRatio,
 )
+from maxent_cli.records import frozen
 
 _SECTIONS: dict[str, type[Section]] = {
     "support": TableFile,
@@ -47,7 +47,7 @@ _INSTEAD = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class ProblemFile:
     """A problem of the right shape, the document it came from, and the folder that its paths start in."""
 

@@ -1,7 +1,7 @@
 """A distribution as named columns: what CSV and Parquet have in common."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from maxent_cli.backends.figures import Distribution
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.limits import require_memory
+from maxent_cli.records import frozen
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import used_levels
 from maxent_cli.report.wording import problem_name, swept_value
@@ -21,7 +22,7 @@ NAME_PREFIX = "maxent_"
 Cells = Callable[[slice], Arrow]
 
 
-@dataclass(frozen=True)
+@frozen
 class Sheet:
     size: int
     # Each column makes its cells a batch of rows at a time.

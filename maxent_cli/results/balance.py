@@ -1,7 +1,6 @@
 """How alike the groups of a `balance` were, and how alike the weights have made them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from maxent_cli.backends.answer import Answer
@@ -13,6 +12,7 @@ from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.support.kinds import Rows
+from maxent_cli.records import frozen
 
 # In standard deviations.
 _ROUNDING = 1e-9
@@ -38,7 +38,7 @@ class Arm(NamedTuple):
     ess: float
 
 
-@dataclass(frozen=True)
+@frozen
 class BalanceTable:
     # For each covariate, a row for each arm.
     rows: tuple[BalanceRow, ...]

@@ -1,14 +1,14 @@
 """What feature induction found."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.records import frozen
 
 Stop = Literal["max", "holdout", "no-gain", "exhausted"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Likelihoods:
     """Means per observation."""
 
@@ -16,7 +16,7 @@ class Likelihoods:
     holdout: float | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     name: str
     # With the other multipliers held. The likelihoods are those after the refit.
@@ -26,7 +26,7 @@ class Step:
     needs: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     title: str | None
     candidates: int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ import numpy as np
 
 from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
 from maxent_cli.diagnostics import Diagnostic, Position, Status
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.trace import TraceLine
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from maxent_cli.results.prediction.saved_model import SavedModel
 
 
-@dataclass(frozen=True)
+@frozen
 class Constraints:
     """One entry a constraint, in file order and in the statement's own units.
 
@@ -94,7 +95,7 @@ class Constraints:
         return (self.labels or self.names)[index]
 
 
-@dataclass(frozen=True)
+@frozen
 class Couplings:
     variables: tuple[str, ...]
     # For each coupled pair, its two places in `variables`, and its value.
@@ -104,7 +105,7 @@ class Couplings:
     are_multipliers: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     """`low` and `high` come from `--bounds`; they are infinite where nothing limits the value."""
 
@@ -118,7 +119,7 @@ class Query:
     mc_error: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class DesignUsed:
     """Where the standard errors came from."""
 
@@ -134,20 +135,20 @@ class DesignUsed:
     replicate_weights: Callable[[], list[Floats]] | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Expectation:
     statement: str
     holds: bool
     position: Position | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Likelihood:
     n: float
     log_likelihood: float | None
 
 
-@dataclass(frozen=True)
+@frozen
 class SolverRun:
     method: str
     iterations: int
@@ -156,7 +157,7 @@ class SolverRun:
     trace: tuple[TraceLine, ...] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Solution:
     # None when only validation was asked for and it found nothing wrong.
     status: Status | None

@@ -1,15 +1,16 @@
 """The distributions that are allowed before any constraint: limits on each outcome, and a fixed sum for each group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Region:
     """Groups are runs of equal length: the contexts of a conditional model, or else one group of all outcomes.
 

@@ -1,17 +1,18 @@
 """What the moments must be. As a term of the dual, this is ψ(λ) = −λ · (the end that λ's sign picks) + σ²λ²/2."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 _LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 
 
-@dataclass(frozen=True)
+@frozen
 class Targets:
     low: Floats
     high: Floats

@@ -1,9 +1,8 @@
 """The path that a solve takes, for `--trace`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.newton.oracle import Evaluation, dual_gradient, dual_value
 from maxent_cli.solver.targets import Targets
@@ -12,7 +11,7 @@ from maxent_cli.solver.targets import Targets
 MOST_MULTIPLIERS = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class TraceLine:
     dual: float
     residual: float

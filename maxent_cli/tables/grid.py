@@ -1,13 +1,13 @@
 """A table from columns of text under a header, as both CSV files and worksheets give them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 import pyarrow.compute as pc
 
 from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.tables.annotations import ROWS_COMPARED, Row, header_rows, note_rows
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
@@ -28,7 +28,7 @@ _QUOTED_LENGTH = 40
 _WRAPPING = ' \t\xa0\ufeff"'
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     """Columns of text under a header, as read. `locate` counts only the rows that are not blank."""
 

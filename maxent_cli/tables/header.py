@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from maxent_cli.records import frozen
 from maxent_cli.tables.levels import MISSING_MARKERS
 from maxent_cli.tables.table import loose
 
@@ -35,7 +35,7 @@ class Merit(NamedTuple):
     width: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     record: Record
     merit: Merit

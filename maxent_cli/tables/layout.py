@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
+from maxent_cli.records import frozen
 from maxent_cli.tables.aligned import with_tabs
 from maxent_cli.tables.annotations import ROWS_COMPARED, RULE
 from maxent_cli.tables.columns import no_rows
@@ -23,7 +24,7 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _HEAD_LINES = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Delimited:
     """UTF-8 `data`, to be read from `first_line` on."""
 

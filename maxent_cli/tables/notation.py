@@ -1,12 +1,12 @@
 """Numbers as spreadsheets write them: with a decimal point or a decimal comma, and marks between thousands."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
 from maxent_cli.tables.cells import EXPONENT, INFINITY
@@ -28,7 +28,7 @@ _THOUSANDS = {POINT: COMMA, COMMA: POINT}
 _PATTERNS = {decimal: _pattern(decimal, thousands) for decimal, thousands in _THOUSANDS.items()}
 
 
-@dataclass(frozen=True)
+@frozen
 class Habits:
     """What a source says about its numbers beyond the column in hand."""
 
@@ -43,7 +43,7 @@ class Habits:
         return self.separator == ";" or (self.separator not in (None, ",") and COMMA in self.marks_shown())
 
 
-@dataclass(frozen=True)
+@frozen
 class Doubt:
     """The text `at` has no single reading; `rival` is one written in the other notation, if that is why."""
 
@@ -51,7 +51,7 @@ class Doubt:
     rival: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """`values` is NaN where a text is missing, is no number, or is in doubt."""
 

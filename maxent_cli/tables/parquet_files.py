@@ -5,7 +5,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -15,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
 from maxent_cli.tables.columns import HEADER_ROW, no_rows
@@ -30,7 +30,7 @@ _BUFFER_BYTES = 2**18
 _BATCH_ROWS = 2**16
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """Some row groups of one file. It holds all that another process needs to read them."""
 

@@ -3,7 +3,7 @@
 import importlib.util
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.limits import require_memory
+from maxent_cli.records import frozen
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
 from maxent_cli.tables.cells import Cells, NumberCells, as_printed, text_of
 from maxent_cli.tables.columns import CellTable, by_row_number
@@ -24,7 +25,7 @@ INSTALL_HINT = "add the extra `stats`: run `pip install pyreadstat pandas` in th
 _BYTES_PER_CELL = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class Variable:
     """A column as its file stores it, so that it can be written back with nothing lost."""
 

@@ -5,11 +5,11 @@ import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.limits import memory_capped
+from maxent_cli.records import frozen
 from maxent_cli.solver.executors import Executor, Item, Result, in_order
 
 LOCAL = "local"
@@ -107,7 +107,7 @@ class _Cluster(Executor):
             raise invalid("cluster", f"the cluster at {self._address} failed: {error}", hint=hint) from None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Patient:
     """A future that waits for as long as there is anyone to do its work."""
 
@@ -123,7 +123,7 @@ class _Patient:
                     raise OSError("it has no workers") from None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Raised:
     error: ProblemError
 

@@ -1,8 +1,10 @@
 """What the caller may choose, beyond the problem itself."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
+
+from maxent_cli.records import frozen
 
 Method = Literal["newton", "scaling"]
 DEFAULT_TOLERANCE = 1e-10
@@ -22,7 +24,7 @@ class SweepPoints(NamedTuple):
     values: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     # Param name → its new value, as text in the expression language.
     params: Mapping[str, str] = field(default_factory=dict)

@@ -16,6 +16,7 @@ from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.builder import rebind
 from maxent_cli.model.model import Model, Tuning
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import frozen
 from maxent_cli.results.solution import Solution
 from maxent_cli.results.summary import summarised
 
@@ -35,7 +36,7 @@ _TOUCH = 1e-9
 _SIDES = ("`left`", "`right`")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Trial:
     """The param at exp(`place`) times its start."""
 

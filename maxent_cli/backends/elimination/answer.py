@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -24,13 +23,14 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
 # Up to this logarithm, a count that was summed in float64 still rounds to the right whole number.
 _LOG_OF_EXACT_COUNT = 28.0
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class TreeAnswer(Answer):
     # Before any boundary was found.
     whole: Program

@@ -1,7 +1,6 @@
 """A fitted distribution that can be moved to another junction tree, for questions that its own cannot answer."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from maxent_cli.backends.elimination.stages import Stages
 from maxent_cli.backends.elimination.tree import junction_tree
 from maxent_cli.backends.factors.scopes import Scope, Scopes
 from maxent_cli.backends.factors.terms import Term
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Calibrated:
     beliefs: Beliefs
     # The cells that some outcome has.

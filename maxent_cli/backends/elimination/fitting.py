@@ -1,7 +1,6 @@
 """From a program to a verified optimum or a refutation: Newton first, and a linear program only if it falters."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.oracle import TreeOracle, TreePoint
 from maxent_cli.backends.elimination.program import Program
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.directions import mixes
 from maxent_cli.solver.newton.hessian import ProductHessian
@@ -26,7 +26,7 @@ TreeRun = Run[TreePoint]
 Judge = Callable[[TreePoint, bool], bool]
 
 
-@dataclass(frozen=True)
+@frozen
 class Ended:
     """The last run, and the steps of all."""
 
@@ -35,7 +35,7 @@ class Ended:
     is_verified: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Refuted:
     # The faces that were taken, and then the direction that refutes the targets there.
     directions: tuple[Floats, ...]

@@ -1,6 +1,6 @@
 """The problem on a junction tree, perhaps narrowed to a face, and what a direction in λ proves about it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.stages import Stages
 from maxent_cli.backends.factors.columns import Columns
 from maxent_cli.backends.factors.graph import FactorGraph
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
@@ -22,7 +23,7 @@ class Face(NamedTuple):
     margin: float
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Program:
     graph: FactorGraph
     columns: Columns

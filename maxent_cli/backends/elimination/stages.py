@@ -5,7 +5,6 @@ A *state* is a cell of a clique. Vectors over all states hold one stage after an
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -15,10 +14,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from maxent_cli.backends.elimination.tree import Batch, JunctionTree
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Stage:
     """The cliques of one level whose first variables have the same number of values."""
 

@@ -7,7 +7,6 @@ The *pool* is one long vector of the model's own cells, followed by those of eve
 import math
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ import numpy as np
 from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.ordering import elimination_order
 from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 
 # In place of the first variable, for a clique that only adds tables up. It has one value.
 NO_VARIABLE = -1
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Batch:
     """Cliques of one level and one form, which are worked on together."""
 
@@ -44,7 +44,7 @@ class Batch:
         return slice(self.first_message, self.first_message + len(self.variables) * self.message_size)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class JunctionTree:
     scopes: Scopes
     # Children before parents; within a level, by the size of the first axis.

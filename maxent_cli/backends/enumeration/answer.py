@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -25,6 +25,7 @@ from maxent_cli.model.evaluation.points import Points, rearranged
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
+from maxent_cli.records import entity
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
@@ -36,7 +37,7 @@ _FEW_POINTS = 1000
 ColumnReader = Callable[[str, Indices | slice], Column]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class FiniteAnswer(WeightedAnswer):
     """On variables. A table's rows are a `RowsAnswer`."""
 

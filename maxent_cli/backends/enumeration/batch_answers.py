@@ -1,7 +1,7 @@
 """One problem of a batch as an ordinary answer, which is made only if its outcomes or its notes are asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +14,14 @@ from maxent_cli.backends.figures import Distribution
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
+from maxent_cli.records import entity
 from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Shared:
     """`model` is that of any one of the problems. `features` are at the outcomes with a prior above 0."""
 
@@ -33,7 +34,7 @@ class Shared:
         return lay_out(self.model, self.model.support.space)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Solved:
     """Some problems that were solved together. `directions` has the signs of their infinite multipliers."""
 

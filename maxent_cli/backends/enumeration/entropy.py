@@ -1,18 +1,19 @@
 """How scores become a distribution. In the dual, this is A(scores) = max over p of p · scores − divergence."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.region import Region
 
 
-@dataclass(frozen=True)
+@frozen
 class State:
     value: float  # A
     p: Floats
@@ -20,7 +21,7 @@ class State:
     alpha: Floats  # what each group adds to its scores to get its sum right
 
 
-@dataclass(frozen=True)
+@frozen
 class Entropy(ABC):
     region: Region
     log_prior: Floats
@@ -53,7 +54,7 @@ class Entropy(ABC):
         return replace(self, region=region)
 
 
-@dataclass(frozen=True)
+@frozen
 class Boltzmann(Entropy):
     """p ∝ prior × exp(score) in each group."""
 

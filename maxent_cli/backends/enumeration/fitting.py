@@ -1,7 +1,7 @@
 """From a program to a verified optimum or refutation: Newton first, and a linear program only if it falters."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from maxent_cli.backends.enumeration.oracle import OutcomeOracle, OutcomePoint, 
 from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
@@ -24,7 +25,7 @@ from maxent_cli.solver.trace import NO_TRACE, Trace
 Descent = Callable[[Program, OutcomePoint, float], OutcomeRun]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fit(Optimum):
     p: Floats
     alpha: Floats
@@ -32,13 +33,13 @@ class Fit(Optimum):
     movable: Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Infeasible:
     # The last is the certificate. Any before it expose faces that hold exactly: a target at the end of its range.
     directions: tuple[Floats, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Undecided:
     multipliers: Floats
     p: Floats

@@ -1,7 +1,5 @@
 """A model on one set of points, as the program to solve."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from maxent_cli.backends.enumeration.entropy import Boltzmann, Entropy
@@ -15,12 +13,13 @@ from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.judging import fault_at, judged
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.region import Region
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """The program's features have had their `centres` taken off."""
 

@@ -1,7 +1,6 @@
 """Constraints at a set of outcomes, as the solver's feature matrix and targets."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from maxent_cli.model.evaluation.judging import finite_numbers, judged
 from maxent_cli.model.margins.building import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.base import Block, Features
@@ -28,7 +28,7 @@ from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     """Each column, and its target, has had its `centre` taken off."""
 

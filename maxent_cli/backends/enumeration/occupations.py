@@ -5,19 +5,19 @@ None can be normalised by a division, so each finds its α by a search, which le
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.backends.enumeration.entropy import Entropy, State
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
 from maxent_cli.solver.roots import scalar_root
 
 
-@dataclass(frozen=True)
+@frozen
 class _Searched(Entropy):
     @cached_property
     def _free(self) -> Indices | slice:
@@ -63,7 +63,7 @@ class _Searched(Entropy):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Capped(_Searched):
     """p = prior × exp(score + α), clipped to the region's limits."""
 
@@ -95,7 +95,7 @@ class Capped(_Searched):
         return State(float(value), p, inside + settings.CAPPED_CURVATURE * p / (1 + beyond**2), np.array([alpha]))
 
 
-@dataclass(frozen=True)
+@frozen
 class FermiDirac(_Searched):
     """p = capacity / (exp(−score − α) + 1), where the prior is the capacity."""
 
@@ -126,7 +126,7 @@ class FermiDirac(_Searched):
         return np.asarray(np.log(p) - np.log(self.region.limits[1] - p) - self.tilt)
 
 
-@dataclass(frozen=True)
+@frozen
 class BoseEinstein(_Searched):
     """p = prior / (exp(−score − α) − 1)."""
 

@@ -1,7 +1,6 @@
 """The log-partition as a sum over listed outcomes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from maxent_cli.backends.enumeration.anchoring import anchored_scores, needs_anchor
 from maxent_cli.backends.enumeration.entropy import State
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
 from maxent_cli.solver.newton.conjugate_gradients import Curvature
@@ -134,7 +134,7 @@ def hessian_of(program: Program, weights: Floats, point: Point | None = None) ->
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Covariance:
     program: Program
     weights: Floats

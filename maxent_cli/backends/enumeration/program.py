@@ -1,9 +1,10 @@
 """The one convex problem behind every kind of file: minimise A(Fλ) + ψ(λ)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from maxent_cli.backends.enumeration.entropy import Entropy
 from maxent_cli.backends.enumeration.witness import Witness
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.features.base import Features
@@ -11,7 +12,7 @@ from maxent_cli.solver.region import Region
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True)
+@frozen
 class Face:
     """λ runs off to infinity along `direction`, and that holds some outcomes at their limits."""
 
@@ -20,7 +21,7 @@ class Face:
     up: Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     features: Features
     entropy: Entropy

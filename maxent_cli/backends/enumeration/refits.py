@@ -1,7 +1,7 @@
 """One answer solved again for many priors and targets, by one Newton loop over them all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -17,6 +17,7 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.model import Model
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.batch import BatchNewton
 
@@ -75,7 +76,7 @@ class _Refits:
             yield kind(model, fit, own, self._values) if is_met else model
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Refit(FiniteAnswer):
     # Expressions at the outcomes, which all the refits share.
     values: dict[Node, Floats]

@@ -1,7 +1,6 @@
 """An answer that is a probability for each of some points: the outcomes, or nodes that stand in for them."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
@@ -13,11 +12,12 @@ from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.tails import log_probabilities
 from maxent_cli.backends.figures import Entropy, EntropyKind, Information
 from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.records import entity
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class WeightedAnswer(Answer):
     fit: Fit
     layout: Layout

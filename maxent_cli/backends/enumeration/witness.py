@@ -5,7 +5,6 @@ stored matrices or kernels then shows as a residual, and cannot pass as `solved`
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from maxent_cli.language.values import as_numbers
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.margins.cells import Crossing
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.threads import sum_over_blocks
@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     scores: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Witness:
     """Each callable evaluates its tree on the tree's own axes of `shape`."""
 

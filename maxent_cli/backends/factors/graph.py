@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,6 +20,7 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES
 from maxent_cli.model.support.space import log_prior_at
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.settings import LARGEST_FEATURE
 from maxent_cli.solver.targets import Targets
@@ -32,7 +32,7 @@ _WORTH_KEEPING_SPARSE = 256
 _Entries = tuple[Indices, Indices, Floats]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class FactorGraph:
     """Every vector here has an entry for each cell of `scopes`, or for each column."""
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
@@ -25,10 +24,11 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Normal(Measure):
     continuum: Continuum
     centre: Floats
@@ -133,7 +133,7 @@ class Normal(Measure):
         return density.quantile(reduced, level)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class NormalAnswer(EndlessAnswer):
     law: Normal
 

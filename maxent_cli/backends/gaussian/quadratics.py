@@ -1,7 +1,6 @@
 """Problems on the whole of ℝⁿ whose features are all quadratic. If one has an answer, that is a normal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -16,11 +15,12 @@ from maxent_cli.backends.quadrature.domain.polynomials import (
 )
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Endless
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Quadratics:
     """Each column, and the tilt of the fixed multipliers, as a polynomial in the distance from the origin."""
 

@@ -7,16 +7,16 @@ entropy by about tr D / 2 − |D|² / 4 − |m|² / 2, and every constraint line
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cli.backends.gaussian import settings
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidate:
     mean: Floats
     covariance: Floats

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -31,12 +31,13 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.support.building import grid_points_of, name_node
 from maxent_cli.model.support.kinds import Endless
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
 REPORTED_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class EndlessAnswer(WeightedAnswer):
     density: Density
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,11 +31,12 @@ from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at, holds
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Density(Measure):
     continuum: Continuum
     # Normalised.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.language.functions import log_factorial
 from maxent_cli.model.support.domains import Interval
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 
@@ -25,7 +25,7 @@ def normal(mean: float, sd: float) -> Family:
     return named("normal", "norm", {"mean": mean, "sd": sd}, loc=mean, scale=sd)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Shape:
     """The log density at the nodes that have any mass."""
 

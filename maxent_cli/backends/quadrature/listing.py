@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from maxent_cli.language.labels import Column
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.support.kinds import Endless
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Extent:
     """From the first to the last coordinate shown on each axis."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,10 +19,11 @@ from maxent_cli.backends.sampling.tables import Values
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.labels import MISSING
 from maxent_cli.model.evaluation.measures import Measure
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class SampledAnswer(Answer):
     program: Program
     audit: Audit

@@ -6,7 +6,6 @@ left alone. Starts are compared by an analysis of variance, in the spirit of Gel
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtri
@@ -16,12 +15,13 @@ from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.gibbs import Chains, Run
 from maxent_cli.backends.sampling.program import Program
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 _STARTS = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Audit:
     run: Run
     chains: Chains
@@ -33,7 +33,7 @@ class Audit:
     miss: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Unmixed:
     reason: str
     chains: Chains

@@ -4,7 +4,6 @@ No finite λ reaches such a target, and a sample cannot tell a cell that is rare
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -17,11 +16,12 @@ from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.conflicts import LocalConflicts
 from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True)
+@frozen
 class Allowed:
     cells: Mask
     # Those that `where` and the prior allow, before any boundary.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.gibbs import Run
 from maxent_cli.backends.sampling.program import Program, batch_errors
 from maxent_cli.backends.sampling.steps import Stepper
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 
 
@@ -24,7 +24,7 @@ class Visit(NamedTuple):
     value: float = math.nan
 
 
-@dataclass(frozen=True)
+@frozen
 class _Round:
     multipliers: Floats
     run: Run

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 
@@ -14,12 +13,13 @@ from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.jumps import Mixture
 from maxent_cli.backends.sampling.pairs import Pairs
 from maxent_cli.backends.sampling.tables import Singles, Tables, Values
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 
 _LEAST_ODDS = 2.0**-24
 
 
-@dataclass(frozen=True)
+@frozen
 class Chains:
     """One outcome for each chain. Sweeps change it in place."""
 
@@ -31,7 +31,7 @@ class Chains:
         return int(self.values.shape[1])
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     # Cells × batches: the share of a batch's outcomes that had the cell.
     shares: Floats

@@ -4,7 +4,6 @@ They differ because a conditional interval takes two columns, and a fixed multip
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
 from typing import Any, overload
@@ -15,12 +14,13 @@ from maxent_cli.diagnostics import Position, listed
 from maxent_cli.model.constraints.claims import Claim, Formula
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.margins.building import Margin
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 Group = Claim | Margin
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class ConstraintSet:
     groups: tuple[Group, ...]
     # From `regularize`, per observation, and whether each group is covered by it.

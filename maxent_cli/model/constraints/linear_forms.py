@@ -1,9 +1,10 @@
 """An expression of moments as Σ coefficient × moment + constant."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from maxent_cli.language.tree import Node, constant, times, walk
+from maxent_cli.records import frozen
 
 
 class NotLinear(Exception):
@@ -11,7 +12,7 @@ class NotLinear(Exception):
         self.node = node
 
 
-@dataclass(frozen=True)
+@frozen
 class LinearForm:
     terms: tuple[tuple[float, Node], ...]
     offset: float

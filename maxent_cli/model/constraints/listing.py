@@ -1,7 +1,7 @@
 """A list of constraints, read in three rounds: margins can set the total, and `by` depends on all the rest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.statements import Statement
@@ -15,6 +15,7 @@ from maxent_cli.model.margins.assembly import Assembly, Item, Others, Part
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.support.storage import Storage
+from maxent_cli.records import frozen
 
 # A statement's name, and its copies.
 Counted = tuple[str | None, Copies]
@@ -43,7 +44,7 @@ class ClaimReader:
         return claim
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     groups: tuple[Group, ...] = ()
     # What the groups came from: the claims that were written as statements, and the other items.

@@ -6,19 +6,19 @@ The formulas are those of Wolter, Introduction to Variance Estimation, chapters 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Clusters:
     """The units that were drawn, with replacement but for a finite-population correction."""
 
@@ -118,7 +118,7 @@ class ReplicateColumns(Replicates):
         return f"the replicate `{self._names[replicate]}`"
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Design:
     """Errors come from `replicates` if there are any. Failing those, and if there are `clusters`, by linearisation."""
 

@@ -1,6 +1,6 @@
 """Margins whose targets come from the base weights: `observed` cells, and groups that keep the prior's shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,11 @@ from maxent_cli.model.margins.building import Margin
 from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Contexts, Support
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class MovingMargin:
     """A cell's target is its group's share of the prior, times its own part of that group."""
 

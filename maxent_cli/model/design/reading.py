@@ -1,7 +1,6 @@
 """The key `design`, read against the table that it describes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +20,7 @@ from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table
 
@@ -74,7 +74,7 @@ def read_design(file: ProblemFile, support: Support, data: Data | None, names: N
     return Design(*described, clusters, Jackknife(clusters) if is_jackknife else None, written.method is not None)
 
 
-@dataclass(frozen=True)
+@frozen
 class TableSample:
     """Every row of the table is in it, whatever `where` keeps."""
 

@@ -1,7 +1,7 @@
 """The design of a streamed table. It is read from one row of each cluster, and its errors are linearised."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import field
 
 import numpy as np
 
@@ -20,11 +20,12 @@ from maxent_cli.model.stream.tally import Cells as Counted
 from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
+from maxent_cli.records import entity
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@entity
 class StreamedDesign(Design):
-    influences: Influences
+    influences: Influences = field(kw_only=True)
 
     is_streamed = True
 

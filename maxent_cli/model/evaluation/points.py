@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.writing import write_value
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
 
@@ -30,7 +31,7 @@ def levels_of(values: Column) -> list[Level | None]:
     return list((values.texts() if isinstance(values, Labels) else values).ravel().tolist())
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Part:
     """Columns that run along one axis: all their rows, or `rows`."""
 
@@ -56,7 +57,7 @@ class Part:
         return whole if self.rows is None else rearranged(whole, lambda array: array[self.rows])
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Points:
     """The product of its axes, the last varying fastest. Values keep their own axis, and so combine by broadcasting."""
 

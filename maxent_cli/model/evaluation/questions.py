@@ -1,13 +1,14 @@
 """The numbers that a measure is asked for. Every statistic is arithmetic on these, so only they need derivatives."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import Names
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 
@@ -20,7 +21,7 @@ class Question(ABC):
         """The derivative with respect to each point's p, but for a constant."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Mean(Question):
     tree: Node
     condition: Node | None = None
@@ -44,7 +45,7 @@ class Mean(Question):
         return np.asarray((values - measure.p @ values / chance * holds) / chance)
 
 
-@dataclass(frozen=True)
+@frozen
 class JointEntropy(Question):
     trees: tuple[Node, ...]
     names: Names = field(compare=False)
@@ -58,7 +59,7 @@ class JointEntropy(Question):
         return np.asarray(-np.log(np.where(masses > 0, masses, 1.0))[cells])
 
 
-@dataclass(frozen=True)
+@frozen
 class EffectiveSize(Question):
     condition: Node
 

@@ -1,7 +1,6 @@
 """The values of loop variables, as a table with a row for each copy of what the loops repeat."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -15,6 +14,7 @@ from maxent_cli.language.values import Value
 from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Level
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 
 # Numbers, or nodes in an array of objects.
@@ -40,7 +40,7 @@ def each(values: NDArray[Any], batch: int = 4096) -> Iterator[Any]:
     return chain.from_iterable(values[start : start + batch].tolist() for start in range(0, len(values), batch))
 
 
-@dataclass(frozen=True)
+@frozen
 class Bindings:
     size: int
     columns: Mapping[str, Bound]

@@ -1,7 +1,7 @@
 """Margins and `balance` in the light of the whole problem: its total, and what else it says of the `by` groups."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,13 +21,14 @@ from maxent_cli.model.margins.units import Amounts, Units, look_like_counts, may
 from maxent_cli.model.margins.zone_units import has_counts_by_zone
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.problem import schema
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 Item = schema.Margin | schema.Margins | schema.Balance
 Part = Draft | Balance
 
 
-@dataclass(frozen=True)
+@frozen
 class Others:
     """The constraints beside one."""
 

@@ -5,7 +5,6 @@ Hainmueller (2012), Entropy balancing for causal effects, Political Analysis 20(
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from maxent_cli.model.support.domains import numeral
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import entity
 
 
 class Named(NamedTuple):
@@ -31,7 +31,7 @@ class Named(NamedTuple):
     tree: Node
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Balance:
     # A column of labels gives one for each level.
     covariates: tuple[Named, ...]

@@ -1,6 +1,6 @@
 """Margins: one constraint a cell, kept as arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.units import SHARES, Amounts
 from maxent_cli.model.support.kinds import Support
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Margin:
     cells: Cells
     # In the target's units, of which a cell of probability 1 would have `units`.

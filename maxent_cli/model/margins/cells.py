@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import chain, count
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.levels import Levels, joined, places_in, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.indicators import Indicators
@@ -38,7 +39,7 @@ class Crossing(NamedTuple):
     cells: Indices
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Cells:
     keys: tuple[Levels, ...]
     # For each key, the code of its level in each cell.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ from maxent_cli.model.support.kinds import Contexts, Endless, Support
 from maxent_cli.model.support.space import Space
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 TargetReader = Callable[[tuple[Levels, ...], int], Typed]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Draft:
     cells: Cells
     typed: Typed
@@ -84,7 +85,7 @@ class Draft:
         return np.isin(joined(self.cells.codes, [*map(len, self.cells.keys)]), self.held)
 
 
-@dataclass(frozen=True)
+@frozen
 class Drafter:
     names: Names
     support: Support

@@ -4,7 +4,6 @@ That is so inside a group whose size is free, among the rows that have a value, 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.units import Amounts
+from maxent_cli.records import frozen
 
 
 class Share(NamedTuple):
@@ -52,7 +52,7 @@ def span_of(text: str, position: Position) -> Span:
     return Span(Source(text, position), 0, len(text))
 
 
-@dataclass(frozen=True)
+@frozen
 class CellStatements:
     draft: Draft
 

@@ -1,7 +1,7 @@
 """From what a problem file writes after `target` or `margins`, to typed amounts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.problem.schema import TableFile, names_a_table
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table
@@ -27,7 +28,7 @@ class Opener(Protocol):
     def __call__(self, spec: TableSpec, wanted: Sequence[str], *, keep_totals: bool = False) -> Table: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Targets:
     names: Names
     support: Support

@@ -1,7 +1,7 @@
 """A table of targets: which column is which, and the sum over those that the margin does not name."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from maxent_cli.model.margins.target_columns import (
     level_texts,
 )
 from maxent_cli.model.margins.targets import SUM_WITHIN, Typed, first_repeat, rounding_of
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table, loose
@@ -25,7 +26,7 @@ _YEARS = range(1800, 2200)
 _MOST_LEVELS_COMPARED = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class TargetTable:
     table: Table
     position: Position

@@ -1,7 +1,7 @@
 """A margin's target as typed, in probabilities, percents or counts; and its form as a nested mapping."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -13,6 +13,7 @@ from maxent_cli.model.evaluation.levels import Levels, joined
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.problem.nodes import Entries, Text
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 OBSERVED, SUPPRESSED = "observed", "suppressed"
@@ -28,7 +29,7 @@ def rounding_of(last_digits: float) -> float:
     return last_digits / 2 * (1 + SUM_WITHIN)
 
 
-@dataclass(frozen=True)
+@frozen
 class Typed:
     """One entry a cell. An amount of NaN stands for `observed`."""
 

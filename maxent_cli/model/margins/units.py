@@ -1,7 +1,6 @@
 """A margin's typed amounts as shares of the population: which unit they are in, and how they are made to sum."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.targets import MOST_RESCALING, SUM_WITHIN, Typed, rounding_of
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 # A smaller sum may well be percents with a typo.
@@ -84,7 +84,7 @@ def look_like_counts(draft: Draft, total: float | None) -> bool:
     return min((total, *SHARES), key=lambda whole: abs(math.log(summed.amount / whole))) == total
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     total: float | None
     # Where the total is written, or the margin that it was taken from. None for a default one.

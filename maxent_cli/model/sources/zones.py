@@ -1,7 +1,6 @@
 """The table under `each`. A *zone* is one of its rows, whatever that stands for."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table
@@ -80,7 +80,7 @@ def _bare(text: str) -> str:
     return digits.lstrip("0") or "0" if digits.isdigit() else text
 
 
-@dataclass(frozen=True)
+@frozen
 class Zone:
     zones: Zones
     row: int

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -18,6 +18,7 @@ from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.stream import settings
 from maxent_cli.model.support.space import log_prior_at
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, nulls, to_numpy
 from maxent_cli.tables.arrow_cells import ArrowCells
@@ -148,7 +149,7 @@ class _Coded(ArrowCells):
         return _open_to_arithmetic(known.with_codes(codes if is_same else np.append(known.codes, MISSING)[codes]))
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Weighed:
     """The rows of a block that count, and their weights."""
 
@@ -184,7 +185,7 @@ class Weigher(ABC):
     def _weigh(self, block: Block) -> Weighed | None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Weighting(Weigher):
     """The prior's, or the data's."""
 

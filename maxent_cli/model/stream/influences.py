@@ -5,7 +5,6 @@ R of their QR factorisation stands in: it gives any mix of the sums the same len
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from maxent_cli.model.stream.blocks import Block, Weigher
 from maxent_cli.model.stream.measure import values_of
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.model.stream.stream import Stream
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.parquet_files import Piece
 
@@ -36,7 +36,7 @@ class Terms(Hashable, Protocol):
         """`out` is sums × rows, and holds zeros."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Weighted:
     """A row's weight, over the exponential of `log_total`, times a closed tree."""
 
@@ -55,7 +55,7 @@ class Weighted:
             out[0, counted.rows] = shares * values_of(self.tree, counted)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _UnitTotals(Question[Floats]):
     terms: Sequence[Terms]
     # The clusters or, without any, the strata. None for a single one.
@@ -85,7 +85,7 @@ class _UnitTotals(Question[Floats]):
         return first + second
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Root(_UnitTotals):
     # By stratum.
     means: Floats

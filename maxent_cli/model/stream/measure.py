@@ -1,7 +1,6 @@
 """Means, quantiles and entropies of a stream's rows, under any weighting."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from maxent_cli.model.stream.blocks import Block, Weighed, Weigher, closed, resc
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.model.stream.stream import Pending, StandIn, Stream
 from maxent_cli.model.stream.tally import SUM, Cells, TooMany
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.parquet_files import Piece
 
@@ -37,7 +37,7 @@ def values_of(tree: Node, counted: Weighed) -> Floats:
     return counted.scope.points.flat(finite_numbers(tree, counted.scope, counted.logs > -np.inf))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Mean(Question[_Sums]):
     weighting: Weigher
     tree: Node
@@ -74,7 +74,7 @@ class _Bins(NamedTuple):
     log_scale: float
 
 
-@dataclass(frozen=True)
+@frozen
 class _Histogram(Question[_Bins]):
     """Equal bins from `low` to `high`, and one more on each side."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,11 +22,12 @@ from maxent_cli.model.stream.stream import Pending, StandIn, Stream
 from maxent_cli.model.stream.tally import SUM, Cells, Census, Drawn, TooMany
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class StreamedRows(Rows):
     """`space` holds a sample, each row weighted for the rows that it stands for."""
 

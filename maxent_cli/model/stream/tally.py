@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.stream import settings
 from maxent_cli.model.stream.blocks import Block, Excerpt, Weigher, Weighting, rescaling
 from maxent_cli.model.stream.passes import Question
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import as_text
 from maxent_cli.tables.parquet_files import CODED, Piece
@@ -40,7 +40,7 @@ class TooMany:
     """In place of cells."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally(Question[Cells | TooMany]):
     weighting: Weigher
     keys: tuple[Node, ...]
@@ -148,7 +148,7 @@ class Drawn(NamedTuple):
     log_total: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Census(Question[Drawn]):
     """A sample of the rows that have a weight, stratified by block. Where few have one, it holds them all."""
 
@@ -194,7 +194,7 @@ def _few(parts: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
     return parts
 
 
-@dataclass(frozen=True)
+@frozen
 class Spellings(Question[dict[str, None]]):
     """A column's distinct texts, in the order in which they are first met, whatever `where` keeps."""
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -13,6 +12,7 @@ from maxent_cli.language.statements import Range, parse_range
 from maxent_cli.language.tokens import NUMBER, normalised
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.problem.nodes import Text
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 _NUMERAL = re.compile(rf"([-+−]?{NUMBER})(?:\s*/\s*({NUMBER}))?")
@@ -23,7 +23,7 @@ _REAL = re.compile(r"\s*real\b(?!\s*\.\.)")
 TRUTHS = {"true": True, "false": False}
 
 
-@dataclass(frozen=True)
+@frozen
 class Steps:
     """A finite range, not yet spelt out."""
 
@@ -44,7 +44,7 @@ class Steps:
         return np.linspace(self.first, self.last, self.count)
 
 
-@dataclass(frozen=True)
+@frozen
 class Interval:
     """A continuous domain or, with a `step`, an endless range."""
 

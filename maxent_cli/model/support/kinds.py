@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -15,11 +14,12 @@ from maxent_cli.model.evaluation.judging import holds
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.support.domains import Interval
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Support:
     variables: tuple[str, ...]
     space: Space
@@ -58,7 +58,7 @@ class Support:
         return total if 0 < total < math.inf else None
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Rows(Support):
     """Each row of a table is an outcome."""
 
@@ -72,19 +72,19 @@ class Rows(Support):
         return int(np.count_nonzero(chosen & holds(condition, self.space.scope) if condition else chosen))
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Variables(Support):
     """What the kinds that are made of variables share."""
 
     finite: Mapping[str, Column]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Grid(Variables):
     """Every combination of some finite variables. Past a few thousand, it is a `LargeGrid`."""
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Contexts(Variables):
     """Every combination, in each of the data's contexts."""
 
@@ -99,7 +99,7 @@ class Contexts(Variables):
         return self.locate_rows()
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Endless(Variables):
     """Some variables are continuous, or ranges without end."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +18,7 @@ from maxent_cli.model.evaluation.splitting import Splitter
 from maxent_cli.model.support.domains import count_of
 from maxent_cli.model.support.kinds import Grid
 from maxent_cli.model.support.space import Space, space_of
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 
 MAX_OUTCOMES = 2**26
@@ -42,7 +42,7 @@ def product_of(counts: list[int]) -> int:
     return math.prod([count**times for count, times in Counter(counts).items()])
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class LargeGrid(Grid):
     is_listed = False
 

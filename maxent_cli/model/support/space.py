@@ -1,6 +1,5 @@
 """A finite set of outcomes with their prior: the support itself, or quadrature nodes that stand in for it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from maxent_cli.language.values import Value, as_numbers
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds, judged
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Points
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.region import Region
 
@@ -28,7 +28,7 @@ class NormalisedPrior(NamedTuple):
     log_sum: float
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Space:
     scope: PointScope
     # Of the prior times the volume.

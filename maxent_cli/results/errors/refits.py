@@ -1,7 +1,6 @@
 """The problem solved again under other base weights, each time from the full sample's answer."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -12,10 +11,11 @@ from maxent_cli.backends.choice import solve_model
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.model import Model
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Refits:
     answer: Answer
     reweighting: Reweighting

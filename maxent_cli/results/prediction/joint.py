@@ -1,7 +1,6 @@
 """A saved model without `given`, and the probability that it gives each row of a table."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +14,14 @@ from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.support.space import log_prior_at
+from maxent_cli.records import entity
 from maxent_cli.results.prediction.predictor import LEVEL, Predictor
 from maxent_cli.results.prediction.saved_model import Joint
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class RowProbabilities:
     title: str | None
     table: Table

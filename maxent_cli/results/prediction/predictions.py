@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -16,6 +16,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.building import grid_points_at
+from maxent_cli.records import entity
 from maxent_cli.results.prediction.joint import JointScores, RowProbabilities
 from maxent_cli.results.prediction.predictor import Predictor
 from maxent_cli.results.prediction.saved_model import ColumnKind, Joint, SavedModel
@@ -28,7 +29,7 @@ _TIE = 1e-9
 _BYTES_A_PROBABILITY = 64
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Predictions:
     title: str | None
     table: Table

@@ -5,18 +5,19 @@ for the loop that handles one problem with care. Intervals are met by projecting
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import batch_settings, settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
 from maxent_cli.solver.threads import map_in_threads
 
 
-@dataclass(frozen=True)
+@frozen
 class BatchRun:
     """One row a problem."""
 

@@ -1,10 +1,10 @@
 """Damped, inexact Newton's method on the dual A(λ) + ψ(λ)."""
 
-from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.active_set import newton_step
@@ -16,7 +16,7 @@ from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import NO_TRACE, Trace
 
 
-@dataclass(frozen=True)
+@frozen
 class Run(Generic[P]):
     ending: Ending
     point: P

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from maxent_cli.language.labels import Column, rows_of
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.stream.resources import Resources
 from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.records import frozen
 from maxent_cli.results.solution import Constraints, Solution
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.executors import Executor
@@ -42,7 +43,7 @@ class _Sent(NamedTuple):
     columns: dict[str, Column] | None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Job:
     name: bytes
     cases_of: CasesOf

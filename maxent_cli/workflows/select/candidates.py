@@ -1,7 +1,7 @@
 """Constraints as `select` needs them: any subset of a set, and each column's values where they are not 0."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.margins.cells import Cells, occurrences
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _BYTES_AN_ENTRY = 50
 _POINTS_AT_A_TIME = 2**21
 
 
-@dataclass(frozen=True)
+@frozen
 class Entries:
     """A CSR array of columns × points, in order. `centres` have been taken off."""
 

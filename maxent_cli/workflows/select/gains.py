@@ -4,7 +4,7 @@ Alone, a feature f with multiplier α gains α Ẽ[f] − Σₓ p̃(x) log Σᵧ
 a candidate, and each Newton step is taken for all of them at once.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from maxent_cli.language.rounding import difference
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.roots import increasing_root
 from maxent_cli.workflows.select.candidates import entries_of
@@ -33,7 +34,7 @@ class Gains(NamedTuple):
     multipliers: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class _Pairs:
     """Candidates, each with the contexts in which it is not always 0. A pair's entries stand together."""
 

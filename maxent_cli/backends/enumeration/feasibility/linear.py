@@ -7,7 +7,6 @@ Each end of a constraint is one row.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.model.evaluation.levels import totals
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 
@@ -29,7 +29,7 @@ class LinearFailure(Exception):
     """The linear program gave no usable answer."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Optimum:
     p: Floats
     # The constraints' prices, as a direction in λ.

@@ -1,15 +1,14 @@
 """How far each moment can go on its own, and the boundaries and impossibilities that follow without any solve."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from maxent_cli.backends.enumeration.program import Program
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class MomentRanges:
     """Bounds on each moment: exact for a simplex or a small problem, otherwise possibly too wide."""
 

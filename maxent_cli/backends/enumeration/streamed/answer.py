@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -26,13 +25,14 @@ from maxent_cli.model.stream.measure import StreamedMeasure
 from maxent_cli.model.stream.resources import not_streamed
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.stream.tally import POSSIBLE, Cells, Drawn
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.executors import ahead
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class StreamedAnswer(Answer):
     fitted: Fitted
     totals: Totals

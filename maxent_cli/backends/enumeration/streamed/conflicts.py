@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from maxent_cli.model.margins.statements import is_in, span_of
 from maxent_cli.model.stream.blocks import Block
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.model.stream.support import StreamedRows
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices, Mask
 from maxent_cli.solver.settings import TOTAL_ROUNDING
 from maxent_cli.tables.parquet_files import Piece
@@ -29,7 +29,7 @@ class OnlyInTheSample(Exception):
     """The constraints that clashed on the working set need not clash on the table."""
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Highest(Question[Floats]):
     """Under caps: the highest Σ p × (score − level), and the size of its terms."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.model.stream.blocks import Block, Weighed, Weigher, Weighting, closed
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.support.space import Space
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.dense import Dense
@@ -31,7 +32,7 @@ from maxent_cli.solver.features.indicators import Indicators
 from maxent_cli.solver.features.stacked import side_by_side
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Columns:
     """The solver's, each with its centre taken off. Every tree is `closed`."""
 
@@ -134,7 +135,7 @@ class Room(NamedTuple):
         return float(np.where(scores > 0, np.minimum(self.upper, 1), self.lower) @ scores)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Form:
     """p = prior × exp(tilt + λ·f + α), within the limits and on the faces."""
 
@@ -204,7 +205,7 @@ class Weights(NamedTuple):
     free: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Fitted(Weigher):
     """An answer's p. It is worked out by the verifier's sums, so that what was verified is what is written."""
 

@@ -6,7 +6,6 @@ that row alone, with caps or without, so that one pass gives the value, the grad
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.stream.blocks import Block
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.model.stream.stream import Stream
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
@@ -46,7 +46,7 @@ class Sums(NamedTuple):
     largest_change: float
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _SumsAt(Question[Sums]):
     form: Form
     multipliers: Floats

@@ -1,7 +1,6 @@
 """Gradients on a stream: the same regression on the features as in memory, from sums that passes find."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,13 +13,14 @@ from maxent_cli.model.stream.blocks import Block, closed
 from maxent_cli.model.stream.influences import Influences, Weighted
 from maxent_cli.model.stream.measure import values_of
 from maxent_cli.model.stream.passes import Question
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets
 from maxent_cli.tables.parquet_files import Piece
 
 
-@dataclass(frozen=True)
+@frozen
 class _Products(Question[Floats]):
     """Σ curvature × tree × each feature, the last being 1. Without a tree, a row for each feature in its place."""
 
@@ -47,7 +47,7 @@ class _Products(Question[Floats]):
         return first + second
 
 
-@dataclass(frozen=True)
+@frozen
 class _FeatureTerms:
     """p × each feature, the last being 1."""
 

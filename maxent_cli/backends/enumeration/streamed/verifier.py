@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.stream.blocks import Block
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.model.stream.tally import POSSIBLE, SQUARES, SUM, SUM_OF_W_LOG_W, Cells
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.parquet_files import Piece
 
@@ -38,7 +39,7 @@ class Totals(NamedTuple):
     greatest_log_ratio: float
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Audit(Question[Totals]):
     fitted: Fitted
     # What the deviations are taken about.

@@ -7,7 +7,7 @@ Without caps, whatever the working set can meet the table can. What it says cann
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ from maxent_cli.model.stream.resources import not_streamed, room
 from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.tables.parquet_files import Piece
 
@@ -52,7 +53,7 @@ class _Best(NamedTuple):
         return _Best(self.found.take(best), self.scores[best])
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Above(Question[_Best]):
     form: Form
     probe: Probe

@@ -1,7 +1,7 @@
 """The places where expressions jump, bend, blow up or change quickly. Panels must end there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice, product
 
@@ -24,13 +24,14 @@ from maxent_cli.backends.quadrature.integration.narrow import narrow_features
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 
 # Where an inner axis is first looked at, for each outer node, in units of its scale.
 _NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Line:
     """A tree along the axis that follows `outer`. The later axes are `inner` times 1 and those up to this one."""
 
@@ -72,7 +73,7 @@ class Line:
             return np.zeros(points.shape), np.zeros(points[:, 1:].shape), np.zeros(points[:, 1:].shape)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Source:
     """An expression that makes break points: where its state changes or, if it has none, round its narrow features."""
 

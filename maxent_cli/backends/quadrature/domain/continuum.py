@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,10 +19,11 @@ from maxent_cli.model.evaluation.points import Part, Points, Values
 from maxent_cli.model.support.domains import Interval
 from maxent_cli.model.support.kinds import Endless, Support
 from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Continuum:
     """An endless range's coordinate counts steps from its finite end, or from 0."""
 

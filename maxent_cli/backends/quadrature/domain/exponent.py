@@ -1,7 +1,6 @@
 """A fitted model as a formula that can be evaluated anywhere, not only at the nodes that it was fitted on."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 
 
@@ -26,7 +26,7 @@ def model_trees(model: Model) -> list[Node]:
     ]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Exponent:
     model: Model
     continuum: Continuum

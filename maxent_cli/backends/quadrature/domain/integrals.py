@@ -1,7 +1,7 @@
 """Integrals over a continuum of functions that are given at points."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, cleara
 from maxent_cli.backends.quadrature.integration.panels import first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.logs import log_sum_exp
 
@@ -30,7 +31,7 @@ class UndefinedAt(Exception):
         self.node = node
 
 
-@dataclass(frozen=True)
+@frozen
 class Integrals:
     continuum: Continuum
     break_points: BreakPoints

@@ -1,6 +1,5 @@
 """Each panel's integral and error along one axis: which panels are good enough, and where to cut the rest."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.backends.quadrature.integration.panels import Panels
 from maxent_cli.backends.quadrature.integration.rules import Placed, distance_at
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices
 from maxent_cli.solver.logs import log_sum_exp
 
@@ -21,7 +21,7 @@ class Unresolved(Exception):
     """Refining did not bring the error within the tolerance."""
 
 
-@dataclass(frozen=True)
+@frozen
 class AxisIntegrals:
     """The integrals along one axis, and all later ones, for each outer node."""
 

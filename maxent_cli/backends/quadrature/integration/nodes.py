@@ -1,15 +1,15 @@
 """Axes to integrate along, and points on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """An axis of whole numbers is the real line with its ends, and every cut, halfway between two of them."""
 
@@ -27,7 +27,7 @@ class Axis:
     has_moving_poles: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Nodes:
     """A coordinate is base + offset, which keeps the digits of a point very near an end. Shapes are axes × nodes."""
 

@@ -1,16 +1,17 @@
 """Stretches of an axis, each measured from an anchor at which the integrand may have a kink or a pole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.nodes import Axis
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Panels:
     """Each covers anchor + sign × [near, far], for the outer node numbered `owner`."""
 

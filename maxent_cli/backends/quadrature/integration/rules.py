@@ -1,12 +1,12 @@
 """The nodes within a panel, and how far their sum can be trusted."""
 
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.panels import Panels
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 
 
@@ -47,7 +47,7 @@ def distance_at(panels: Panels, fractions: Floats) -> tuple[Floats, Floats]:
     return distance, stretch
 
 
-@dataclass(frozen=True)
+@frozen
 class Placed:
     """Panels × nodes. The first and last node of each weigh nothing: they guard the gaps at the panel's edges."""
 

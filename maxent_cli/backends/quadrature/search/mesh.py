@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,11 +28,12 @@ from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.model import Model
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.logs import log_sum_exp
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Mesh:
     model: Model
     continuum: Continuum

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,11 +25,12 @@ from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
 from maxent_cli.backends.quadrature.search.windows import within
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.trace import Trace
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class _Part:
     """A program, and what is claimed to be its optimum."""
 
@@ -64,7 +65,7 @@ class _Part:
         return is_optimal(self.program, self.directions, self.multipliers, self.p, tolerance, elsewhere=self.in_tail)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class RuleFit:
     """A fit on one rule."""
 

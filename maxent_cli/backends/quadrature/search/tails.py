@@ -6,7 +6,6 @@ signs, so its multiplier must be 0; on the half line, x² leads alone, so its mu
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
@@ -16,11 +15,12 @@ from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.exponent import Exponent
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.windows import Window
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.targets import Targets
 
 
-@dataclass(frozen=True)
+@frozen
 class _Ray:
     """Each column's rise over the last step and how fast its rises grow, with the base measure as the last column."""
 
@@ -30,7 +30,7 @@ class _Ray:
     growth: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class MultiplierLimits:
     least: Floats
     greatest: Floats

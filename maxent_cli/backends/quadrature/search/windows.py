@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -13,10 +13,11 @@ from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import minus
 from maxent_cli.model.model import Model
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 
 
-@dataclass(frozen=True)
+@frozen
 class Window:
     """On one axis: places that may hold mass, and the least and greatest distances that matter."""
 

@@ -1,7 +1,6 @@
 """The values that contexts have, and what their pattern says about the Hessian whatever λ is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.contexts import settings
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class ContextValues:
     # A CSR array, contexts × values.
     matrix: Any
