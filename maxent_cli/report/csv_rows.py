@@ -1,15 +1,18 @@
 """CSV that quotes only what needs it, and that a spreadsheet opens without running anything."""
 
+import io
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
 from maxent_cli.report.columns import BATCH_ROWS, batches
@@ -72,10 +75,22 @@ def _in_parallel(jobs: Iterator[Callable[[], bytes]]) -> Iterator[bytes]:
 
 def _rows(columns: list[Arrow]) -> bytes:
     fields = [_fields(column) for column in columns]
+    # pyarrow's writer is twice as fast as joining, but can only quote all text or none.
+    if len(fields) > 1:
+        with suppress(pa.ArrowInvalid):
+            return _unquoted_rows(fields)
+    fields = [*map(_quoted, fields)]
     if len(fields) == 1:  # readers skip an empty line
         fields[0] = pc.if_else(pc.equal(fields[0], _text("")), _text('""'), fields[0])
     fields[-1] = _joined(fields[-1], _text("\n"))
     return _content(pc.binary_join_element_wise(*fields, _text(",")))
+
+
+def _unquoted_rows(fields: list[Arrow]) -> bytes:
+    """Raises ArrowInvalid if a field needs quotes."""
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(fields, [""] * len(fields)), text := io.BytesIO(), options)
+    return text.getvalue()
 
 
 def _fields(column: Arrow) -> Arrow:
@@ -85,7 +100,7 @@ def _fields(column: Arrow) -> Arrow:
     cells = as_text(_whole_as_int(column) if pa.types.is_float64(column.type) else column).cast(pa.string())
     if cells.null_count:
         cells = pc.coalesce(cells, _text(""))
-    return cells if numeric else _quoted(_defused(cells))
+    return cells if numeric else _defused(cells)
 
 
 def _whole_as_int(column: Arrow) -> Arrow:

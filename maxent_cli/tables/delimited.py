@@ -2,8 +2,10 @@
 
 import csv
 import re
+import time
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from threading import Lock
@@ -26,6 +28,8 @@ _LARGEST = 2**31 - 1
 # Each cell is then a Python string.
 _MEMORY_PER_UNEVEN_BYTE = 20
 _BLOCK_BYTES = 2**22
+# A thread has at most a block left to parse. The limit is only so that no release of pyarrow can make this hang.
+_WAIT_SECONDS, _MOST_WAITS = 0.001, 5000
 
 
 class _Records:
@@ -90,14 +94,11 @@ def _even_columns(body: Delimited, header: Record, width: int) -> list[Arrow] | 
     """The columns, if every row has `width` cells and the header has room for all that they hold."""
     if width < span(header.cells):
         return None
-    data = memoryview(body.data)[body.start :]
-    # pyarrow's threads may outlive the call, and abort the process if they let go of a Python object as it exits.
-    own = pa.allocate_buffer(len(data))
-    memoryview(own).cast("B")[:] = data
+    lent = memoryview(body.data)[body.start :]
     names = [str(at) for at in range(width)]
     try:
         columns = pyarrow.csv.read_csv(
-            pa.BufferReader(own),
+            pa.BufferReader(lent),
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
             pyarrow.csv.ParseOptions(
                 delimiter=body.separator, newlines_in_values=b'"' in body.data, ignore_empty_lines=False
@@ -106,7 +107,18 @@ def _even_columns(body: Delimited, header: Record, width: int) -> list[Arrow] | 
         ).columns
     except pa.ArrowInvalid:
         return None
+    finally:
+        _take_back(lent)
     return list(columns) if all(is_empty(column).all() for column in columns[len(header.cells) :]) else None
+
+
+def _take_back(lent: memoryview) -> None:
+    """pyarrow's threads may outlive a call, and abort the process if they let go of a Python object as it exits."""
+    for _ in range(_MOST_WAITS):
+        with suppress(BufferError):
+            lent.release()
+            break
+        time.sleep(_WAIT_SECONDS)
 
 
 def _evened_columns(records: list[Record], header: Record, separator: str, source: str) -> list[Arrow]:

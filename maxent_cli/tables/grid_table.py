@@ -59,7 +59,7 @@ class GridTable(CellTable):
 
     @cached_property
     def _totals_row(self) -> int | None:
-        return totals_row(self)
+        return totals_row(self, self._columns)
 
     def shown(self, name: str, rows: Indices | slice) -> Column:
         if not self._is_padded(name):

@@ -12,7 +12,7 @@ from maxent_cli.limits import require_memory
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.cells import Cells, NumberCells
 from maxent_cli.tables.columns import CellTable, by_row_number
-from maxent_cli.tables.parquet_files import ParquetFiles, reading
+from maxent_cli.tables.parquet_files import BUFFER_BYTES, ParquetFiles, reading
 from maxent_cli.tables.table import Table, loose
 
 
@@ -30,7 +30,8 @@ def read_parquet(path: Path, wanted: frozenset[str], source: str) -> Table:
             return NumberCells(np.arange(steps.start, steps.stop, steps.step))
         # A reader of its own for each column lets threads read them side by side.
         with reading(source), pa.OSFile(str(path)) as stream:
-            read = pq.ParquetFile(stream, metadata=metadata, pre_buffer=False).read([headers[at]], use_threads=False)
+            file = pq.ParquetFile(stream, metadata=metadata, pre_buffer=False, buffer_size=BUFFER_BYTES)
+            read = file.read([headers[at]], use_threads=False)
             array = read.column(read.schema.get_all_field_indices(headers[at])[headers[:at].count(headers[at])])
             array.validate(full=True)
             if len(array) != size:

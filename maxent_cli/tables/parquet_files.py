@@ -26,7 +26,7 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 # Small row groups are joined into pieces: enough pieces to keep workers busy, but none so long that it is dear to lose.
 _FEWEST_PIECES, _MOST_PIECE_ROWS = 64, 2**21
 # Without a buffer, pyarrow holds all of a row group's column at once.
-_BUFFER_BYTES = 2**18
+BUFFER_BYTES = 2**18
 _BATCH_ROWS = 2**16
 
 
@@ -53,7 +53,7 @@ class Piece:
         with self._unchanged(), reading(self.shown), pa.OSFile(self.path) as stream:
             texts = [name for name in stored if is_text(self.schema.field(name).type)]
             as_stored = [name for name in texts if name in coded]
-            file = pq.ParquetFile(stream, read_dictionary=as_stored, pre_buffer=False, buffer_size=_BUFFER_BYTES)
+            file = pq.ParquetFile(stream, read_dictionary=as_stored, pre_buffer=False, buffer_size=BUFFER_BYTES)
             count = 0
             for batch in file.iter_batches(rows, list(self.groups), stored, use_threads=False):
                 batch.validate(full=bool(texts))

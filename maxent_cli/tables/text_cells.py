@@ -92,7 +92,7 @@ class TextCells(Cells):
     def _encoded(self) -> tuple[Indices, Arrow]:
         parts = chunks(pc.dictionary_encode(self._texts))
         indices = pa.chunked_array([part.indices for part in parts], pa.int32())
-        codes = to_numpy(indices).astype(np.intp)
+        codes = np.concatenate([np.empty(0, np.intp), *map(to_numpy, indices.chunks)])
         if (missing := nulls(indices)) is not None:
             codes[missing] = MISSING
         return codes, parts[-1].dictionary if parts else from_texts([])

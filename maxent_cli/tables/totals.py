@@ -4,13 +4,14 @@ A sum alone proves little, since 1 + 2 = 3: the less a row's label says, the mor
 """
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.labels import Labels
+from maxent_cli.language.labels import Column, Labels
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.threads import map_in_threads
 from maxent_cli.tables.header import looks_like_number
@@ -52,11 +53,12 @@ def total_labels(table: Table, row: int) -> dict[str, str]:
     return {name: cell for name, cell in _cells(table, row).items() if _MAY_BE_TOTAL.search(cell)}
 
 
-def totals_row(table: Table) -> int | None:
+def totals_row(table: Table, read: Mapping[str, Column]) -> int | None:
+    """`read` holds the columns that have been read already."""
     last = table.size - 1
     if last < 1:
         return None
-    hints = map_in_threads(partial(_hinting_rows, table), table.names, table.size * len(table.names))
+    hints = map_in_threads(partial(_hinting_rows, table, read), table.names, table.size * len(table.names))
     for name, rows in zip(table.names, hints, strict=True):
         if len(rows) and (row := _first_subtotal(table, name, rows)) is not None:
             return row
@@ -76,14 +78,15 @@ def _first_subtotal(table: Table, name: str, rows: Indices) -> int | None:
     return next((found[0] for found in sums if found), None)
 
 
-def _hinting_rows(table: Table, name: str) -> Indices:
-    from maxent_cli.tables.arrow import chunks, one_cell, text_buffers
+def _hinting_rows(table: Table, read: Mapping[str, Column], name: str) -> Indices:
+    from maxent_cli.tables.arrow import chunks, from_texts, one_cell, text_buffers
     from maxent_cli.tables.notation import matches
 
+    cells = from_texts([" ".join(known.levels)]) if isinstance(known := read.get(name), Labels) else table.typed(name)
     # Its greatest byte rules out a column of numbers, and one search nearly every other.
     if not any(
         content.max() >= ord("A") and matches(one_cell(content, bounds[0], bounds[-1], is_text=True), _STEMS)[0]
-        for bounds, content in map(text_buffers, chunks(table.typed(name)))
+        for bounds, content in map(text_buffers, chunks(cells))
     ):
         return np.empty(0, np.intp)
     labels = table.labels(name)

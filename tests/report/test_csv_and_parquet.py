@@ -70,6 +70,18 @@ def test_a_lone_column_reads_back(texts):
     assert list(csv.reader(io.StringIO(text))) == [["cell"], *([each] for each in texts)]
 
 
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.text('ab,"\r\n é', max_size=3).map("x{}".format)] * 2), min_size=1, max_size=4))
+def test_only_the_cells_that_need_quotes_have_them(cells):
+    first, second = map(list, zip(*cells, strict=True))
+    sheet = outcome_sheet(table([1] * len(cells), a=first, b=second).distribution)
+    lines = []
+    for row in [("a", "b"), *cells]:
+        csv.writer(line := io.StringIO()).writerow(row)
+        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
+    assert b"".join(CsvEncoder(terminal=False).encode(sheet)).decode() == "".join(lines)
+
+
 def test_a_removed_row_stays_and_taken_names_step_aside():
     solution = table([1, np.nan], p=["1.50", None], Weight=["a", "b"])
     assert as_csv(solution) == "p,Weight,maxent_p,maxent_weight\n1.50,a,1,10\n,b,,\n"

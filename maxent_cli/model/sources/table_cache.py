@@ -79,6 +79,7 @@ class TableCache:
         if table not in self._observations or self._observations[table][0].document is not file.document:
             named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
             whole = table.with_named_rows(named.has)
+            whole.preload(wanted)
             row = whole.totals_row()
             if row is not None and not any(named.has(*cell) for cell in total_labels(whole, row).items()):
                 refuse_totals(whole)
