@@ -180,8 +180,8 @@ def held_at(values: Floats, axis: int) -> Floats:
     return np.column_stack([values, np.zeros((len(values), axis + 1))])
 
 
-def roots_along(line: Line, state: State, axis: Axis) -> Floats:
-    roots = crossings(line, state, wide_scan(axis.low, axis.high), 1)[1]
+def roots_along(line: Line, state: State, axis: Axis, *, needs_all: bool = True) -> Floats:
+    roots = crossings(line, state, wide_scan(axis.low, axis.high), 1, needs_all=needs_all)[1]
     return roots[(roots > axis.low) & (roots < axis.high)]
 
 

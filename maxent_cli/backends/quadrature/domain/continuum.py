@@ -73,8 +73,10 @@ class Continuum:
 
     def scope(self, nodes: Nodes) -> PointScope:
         columns: dict[str, Values] = {}
+        # A guard adds nothing to a sum, so it is enough that it stays clear of its anchor.
+        nearest = settings.ANCHORED_OFFSET * np.where(nodes.log_weight > -np.inf, 1, settings.GUARD_SHARE)
         for (name, interval), base, offset in zip(self.intervals.items(), nodes.base, nodes.offset, strict=False):
-            needs_digits = not interval.step and (np.abs(offset) < settings.ANCHORED_OFFSET * np.abs(base)).any()
+            needs_digits = not interval.step and (np.abs(offset) < nearest * np.abs(base)).any()
             columns[name] = Anchored(base, offset) if needs_digits else self.value_of(name, base + offset)
         finite = self.grid.take(nodes.row).parts if self.grid.parts else ()
         return PointScope(self.names, Points((len(nodes),), (*finite, Part(columns))))

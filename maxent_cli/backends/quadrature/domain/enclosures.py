@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from maxent_cli.backends.quadrature import settings
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.functions import FUNCTIONS
 from maxent_cli.language.tree import Node
@@ -44,6 +45,11 @@ def is_whole_power(node: Node) -> bool:
     return exponent is not node and exponent.kind == "number" and exponent.number >= 0 and exponent.number.is_integer()
 
 
+def is_low_power(node: Node) -> bool:
+    """One that a panel's rule integrates exactly."""
+    return is_whole_power(node) and node.args[1].number <= settings.ORDER
+
+
 class Segments:
     """Rows of straight segments, end to end. The scope holds each row's ends and midpoints, in order."""
 
@@ -60,6 +66,8 @@ class Segments:
             if node.word not in self._features:
                 self._features[node.word] = self.enclosure(definition)
             return self._features[node.word]
+        if node.kind == "number":
+            return np.array(node.number), np.array(node.number)
         values, degree = self.values(node), self._degrees.of(node)
         left, middle, right = values[:, :-1:2], values[:, 1::2], values[:, 2::2]
         if degree <= 1:
@@ -82,6 +90,8 @@ class Segments:
             return total
         if node.kind == "power":
             bases, exponents = _ends_and_zero(self.enclosure(args[0])), self.enclosure(args[1])
+            if is_low_power(node):  # pow() is slow on negative numbers, and where it overflows
+                return _hull(*(reduce(np.multiply, [base] * int(args[1].number), np.ones(())) for base in bases))
             return _hull(*(base**exponent for base in bases for exponent in exponents))
         if node.kind == "if":
             holds, chosen, other = self.values(args[1])[:, 1::2] == 1, self.enclosure(args[0]), self.enclosure(args[2])
@@ -121,7 +131,7 @@ def _combined(left: Enclosure, symbol: str, right: Enclosure) -> Enclosure:
 
 def _ends_and_zero(operand: Enclosure) -> tuple[Floats, ...]:
     """Where a function that is monotone on either side of 0 has its extremes."""
-    return *operand, np.clip(0.0, *operand)
+    return *operand, np.minimum(np.maximum(operand[0], 0.0), operand[1])
 
 
 def _of_cosine(low: Floats, high: Floats) -> Enclosure:

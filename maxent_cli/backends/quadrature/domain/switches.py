@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees, is_whole_power
+from maxent_cli.backends.quadrature.domain.enclosures import Degrees, is_low_power, is_whole_power
 from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, as_matrix, degree
 from maxent_cli.backends.quadrature.integration.crossings import State
 from maxent_cli.diagnostics import ProblemError
@@ -72,7 +72,7 @@ def shapes_in(names: Names, degrees: Degrees, features: Sequence[Node], prior: N
             for divisor in singular_at_zero(node):
                 if degrees.of(divisor) > 1 and not divisor.is_call(*_NEVER_NARROW):
                     yield Node("product", node.span, (constant(1, node.span), divisor), operators=("/",))
-        elif node.kind == "power" and not (is_whole_power(node) and node.args[1].number <= settings.ORDER):
+        elif node.kind == "power" and not is_low_power(node):
             if degrees.of(node.args[0]) > 1 or degrees.of(node.args[1]):
                 yield node
         elif node.is_call(*FUNCTIONS, "log") and not node.is_call(*_NEVER_NARROW):

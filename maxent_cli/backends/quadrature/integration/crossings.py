@@ -38,17 +38,25 @@ def wide_scan(low: float, high: float) -> Floats:
     return np.asarray(points[(points >= low) & (points <= high)])
 
 
-def crossings(profile: Profile, state: State, scan: Floats, rows: int) -> tuple[Indices, Floats]:
-    """The row and the place of each change of state, by cutting up the cells of the scan that may hold one."""
+def crossings(
+    profile: Profile, state: State, scan: Floats, rows: int, *, needs_all: bool = True
+) -> tuple[Indices, Floats]:
+    """The row and the place of each change of state, by cutting up the cells of the scan that may hold one.
+
+    Unless it `needs_all`, it does not look for further roots in a cell whose ends differ in sign.
+    """
     owner, points = np.arange(rows), np.broadcast_to(scan, (rows, len(scan)))
     owners, places = [], []
+    is_line = state is np.sign and profile.is_linear
+    may_hide = state is np.sign and not is_line
     while len(owner):
-        if state is np.sign and not profile.is_linear:
+        if may_hide:
             values, low, high = profile.enclosure(owner, points)
             hides_roots = _may_hide_roots(values, low, high)
         else:
             values, hides_roots = profile.values(owner, points), np.zeros(1, bool)
-        jumps = np.abs(np.diff(state(values), axis=1))
+        states = state(values)
+        jumps = np.abs(states[:, 1:] - states[:, :-1])
         which, at = np.nonzero(hides_roots | ((jumps > 0) & (jumps < settings.MOST_BRACKETS)))
         nearest = np.argsort(np.abs(points[which, at]), kind="stable")[: settings.MOST_BRACKETS + 4 * rows]
         which, at = which[nearest], at[nearest]
@@ -59,9 +67,16 @@ def crossings(profile: Profile, state: State, scan: Floats, rows: int) -> tuple[
         at_zero = np.minimum(np.abs(left), np.abs(right)) <= near_zero
         at_zero &= has_underflowed | (np.minimum(*sizes) == 0) | (right - left <= settings.UNDERFLOW)
         is_pinned = ~has_underflowed & (right - left <= 2 * EPSILON * np.abs(left))
-        owners.append(owner[at_zero | is_pinned])
-        places.append(np.where(at_zero, 0.0, left / 2 + right / 2)[at_zero | is_pinned])
-        goes_on = ~(at_zero | is_pinned | has_underflowed)
+        place = left / 2 + right / 2
+        if is_line:  # a line crosses where its chord does
+            is_chord = ~has_underflowed & np.isfinite(rise := sizes[0] + sizes[1])
+            place = np.where(is_chord, left * (sizes[1] / rise) + right * (sizes[0] / rise), place)
+            is_pinned |= is_chord
+        is_found = at_zero | is_pinned
+        owners.append(owner[is_found])
+        places.append(np.where(at_zero, 0.0, place)[is_found])
+        goes_on = ~(is_found | has_underflowed)
+        may_hide = may_hide and (needs_all or bool(hides_roots[which, at][goes_on].any()))
         owner = owner[goes_on]
         cells = min(max(settings.CELLS_A_ROUND // max(len(owner), 1), 2), settings.MOST_CELLS_A_BRACKET)
         points = divided(left[goes_on], right[goes_on], cells)
@@ -80,6 +95,8 @@ def _may_hide_roots(values: Floats, low: Floats, high: Floats) -> Mask:
     A loose enclosure does so in a long run of cells. Of those, only the ones where the values dip are worth a look.
     """
     reaches = (low <= 0) & (high >= 0) & (np.sign(values[:, :-1]) * np.sign(values[:, 1:]) > 0)
+    if not reaches.any():
+        return np.asarray(reaches)
     around, sizes = np.pad(reaches, ((0, 0), (1, 1))), np.pad(np.abs(values), ((0, 0), (1, 1)), constant_values=np.inf)
     dips = sizes[:, 1:-1] < (1 - settings.LEAST_VARIATION) * np.minimum(sizes[:, :-2], sizes[:, 2:])
     return np.asarray(reaches & (~(around[:, :-2] | around[:, 2:]) | dips[:, :-1] | dips[:, 1:]))

@@ -120,7 +120,7 @@ def windows_from_targets(
             for gap in gaps[: settings.MOST_TARGETS_LOCATED]:
                 if any(node.kind == "name" and node.word == variables[at] for node in names.nodes(gap)):
                     line = Line(continuum, gap, Nodes.at(point[:at, None]), held_at(point[at + 1 :], at))
-                    roots = roots_along(line, np.sign, axis)
+                    roots = roots_along(line, np.sign, axis, needs_all=False)
                     marks += roots[
                         np.argsort(np.abs(roots))[
                             : settings.MOST_MARKS if len(roots) <= settings.MOST_MARKS else settings.ROOTS_OF_A_WAVE
