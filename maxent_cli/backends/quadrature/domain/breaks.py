@@ -47,8 +47,8 @@ class Line:
         return Degrees(self.continuum.names, [variables[axis], *following])
 
     @cached_property
-    def is_linear(self) -> bool:
-        return self._degrees.of(self.tree) <= 1
+    def degree(self) -> float:
+        return self._degrees.of(self.tree)
 
     def _segments(self, owner: Indices, points: Floats) -> Segments:
         axis, outer = len(self.outer.base), self.outer.take(owner).repeated(points.shape[1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.solver.arrays import EPSILON, Floats, Indices, Mask
+from maxent_cli.solver.roots import increasing_root
 
 State = Callable[[Floats], Floats]
 
@@ -20,7 +21,7 @@ class Profile(Protocol):
     """A function along one axis. Each row of `points` is in order, and belongs to the outer node numbered `owner`."""
 
     @property
-    def is_linear(self) -> bool: ...
+    def degree(self) -> float: ...
 
     def values(self, owner: Indices, points: Floats) -> Floats: ...
 
@@ -47,7 +48,7 @@ def crossings(
     """
     owner, points = np.arange(rows), np.broadcast_to(scan, (rows, len(scan)))
     owners, places = [], []
-    is_line = state is np.sign and profile.is_linear
+    is_line = state is np.sign and profile.degree <= 1
     may_hide = state is np.sign and not is_line
     while len(owner):
         if may_hide:
@@ -68,10 +69,13 @@ def crossings(
         at_zero &= has_underflowed | (np.minimum(*sizes) == 0) | (right - left <= settings.UNDERFLOW)
         is_pinned = ~has_underflowed & (right - left <= 2 * EPSILON * np.abs(left))
         place = left / 2 + right / 2
-        if is_line:  # a line crosses where its chord does
-            is_chord = ~has_underflowed & np.isfinite(rise := sizes[0] + sizes[1])
-            place = np.where(is_chord, left * (sizes[1] / rise) + right * (sizes[0] / rise), place)
-            is_pinned |= is_chord
+        if state is np.sign and profile.degree <= 2:
+            # A parabola that is 0 at one end of a cell may cross again within it.
+            has_one_root = is_line | (states[which, at] * states[which, at + 1] < 0)
+            has_one_root &= ~(at_zero | has_underflowed) & np.isfinite(sizes[0] + sizes[1])
+            if len(own := np.flatnonzero(has_one_root)):
+                ends = (left, right, values[which, at], values[which, at + 1])
+                place[own], is_pinned[own] = _only_root(profile, owner[own], *(part[own] for part in ends)), True
         is_found = at_zero | is_pinned
         owners.append(owner[is_found])
         places.append(np.where(at_zero, 0.0, place)[is_found])
@@ -81,6 +85,26 @@ def crossings(
         cells = min(max(settings.CELLS_A_ROUND // max(len(owner), 1), 2), settings.MOST_CELLS_A_BRACKET)
         points = divided(left[goes_on], right[goes_on], cells)
     return np.concatenate(owners), _shortest(np.concatenate(places))
+
+
+def _only_root(profile: Profile, owner: Indices, left: Floats, right: Floats, first: Floats, last: Floats) -> Floats:
+    """Of a line or a parabola, which goes from `first` to `last` across each cell."""
+    rise, width = last - first, right - left
+    if profile.degree <= 1:
+        return np.asarray(left * (last / rise) - right * (first / rise))
+
+    # In units of the rise and the width, the parabola is start + (1 − bend) t + bend t².
+    start = first / rise
+    bend = 2 - 4 * (profile.values(owner, (left + width / 2)[:, None])[:, 0] / rise - start)
+
+    def miss(points: Floats, sought: Mask) -> tuple[Floats, Floats]:
+        values = np.zeros(len(points))
+        values[sought] = profile.values(owner[sought], points[sought, None])[:, 0]
+        return values / rise, (1 - bend + 2 * bend * (points - left) / width) / width
+
+    # The formula loses digits where the cell is much wider than the gap between the roots, so it is only a guess.
+    share = np.nan_to_num(-2 * start / (1 - bend + np.sqrt((1 - bend) ** 2 - 4 * bend * start)))
+    return increasing_root(miss, left + width * np.clip(share, 0, 1), left, right, unit=0.0)
 
 
 def divided(left: Floats, right: Floats, cells: int) -> Floats:
