@@ -69,7 +69,7 @@ class Positive:
         logs = self.log(*nodes.coordinates)[None]
         return logs, np.ones(logs.shape)
 
-    def breaks(self, outer):
+    def breaks(self, outer, is_felt):
         return self.inner_break(outer.coordinates.T) if len(outer.base) else np.empty((len(outer), 0))
 
 
@@ -139,6 +139,22 @@ def test_an_enclosure_holds_every_value(text):
 def test_two_roots_between_neighbouring_points_are_found():
     roots = roots_along(line("(x - 3.3)^4 - 1e-28"), np.sign, Axis(-10.0, 10.0))
     assert np.sort(roots) - 3.3 == pytest.approx([-1e-7, 1e-7], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "roots"),
+    [
+        ("7 * x - 22", [22 / 7]),
+        ("3 * x + 1e-200", [-1e-200 / 3]),
+        ("x^2 - 2", [-math.sqrt(2), math.sqrt(2)]),
+        ("(x - 3.3)^2 - 1e-18", [3.3 - 1e-9, 3.3 + 1e-9]),
+        ("(x - 5) * (5.001 - x)", [5, 5.001]),
+        ("x^2 + 1e9 * x - 1", [1e-9]),
+    ],
+)
+def test_the_roots_of_lines_and_parabolas(text, roots):
+    found = np.unique(roots_along(line(text), np.sign, Axis(-10.0, 10.0)))
+    assert found == pytest.approx(roots, rel=2e-15, abs=0)
 
 
 def test_a_step_is_placed_and_measured_and_a_pole_is_not():

@@ -108,6 +108,29 @@ def test_spikes_and_ridges_in_two_variables(solve, spike, volume):
     assert solve(SQUARE, prior=f"1 + ({spike}) / {volume}").log_z == pytest.approx(math.log(2), rel=1e-7, abs=0)
 
 
+@pytest.mark.parametrize("height", [1e-6, 1e-2, 1e4, 1e30])
+def test_the_faint_skirt_of_a_spike_counts_where_a_condition_leaves_nothing_else(solve, height):
+    """Beyond x = 0.3 + `out` widths, the spike adds π w² erfc(out) / 2 of its height to the area."""
+    width, out = 1e-2, 8 if height > 1e10 else 0.5
+    edge, skirt = 0.3 + out * width, height * math.pi * width**2 * special.erfc(out) / 2
+    prior = f"1 + {height} * exp(-((x - 0.3)^2 + (y - 0.6)^2) / {width}^2)"
+    found = solve(SQUARE, prior=prior, queries={"q": f"E[y | x > {edge}]"})
+    assert value(found) - 0.5 == pytest.approx(0.1 * skirt / (1 - edge + skirt), rel=1e-9, abs=1e-13)
+
+
+@pytest.mark.parametrize(("centre", "radius"), [(0, 0.5), (0, 1e-30), (0.3, 1e-5)])
+def test_a_disc_of_any_size(solve, centre, radius):
+    inside = f"(x - {centre})^2 + (y - {centre})^2 < {radius}^2"
+    found = solve(dict.fromkeys("xy", "real -1..1"), queries={"q": f"P({inside})"})
+    assert value(found) == pytest.approx(math.pi * radius**2 / 4, rel=1e-9, abs=0)
+
+
+def test_an_odd_spike_is_not_taken_for_none(solve):
+    wiggle = "(y - 0.6) * exp(-1e6 * ((x - 0.3)^2 + (y - 0.6)^2))"
+    found = solve(SQUARE, prior=f"1 + 1e3 * {wiggle}", queries={"q": "E[y]"})
+    assert value(found) - 0.5 == pytest.approx(1e3 * math.pi / 2e12, rel=1e-4)
+
+
 @pytest.mark.parametrize("constraints", [[], ["E[x] = 0.2"]])
 @pytest.mark.parametrize(
     ("variables", "where"),

@@ -72,6 +72,8 @@ LEAST_REACH: Final = 3.6
 FURTHEST_WITH_SEVERAL_AXES: Final = 1e25
 # A distribution's middle and spread come from the quantiles at a normal's mean and one SD either side.
 ONE_SD_LEVELS: Final = (0.16, 0.5, 0.84)
+# Of a larger rule, an even sample of the mass gives them as well.
+MOST_NODES_SORTED: Final = 20_000
 # Its first panels end at these many spreads from each anchor. Its middle is an anchor if that is clear of the ends.
 GRADING: Final = {1: (0.25, 1.0, 3.0, 7.0, 30.0, 1e3, 1e8), 2: (7.0,), 3: (7.0,)}
 CLEAR_OF_AN_END: Final = 3.0
@@ -90,6 +92,8 @@ MOST_CELLS_A_BRACKET: Final = 256
 # A value this small may have underflowed. If so it counts as a root only this near to 0, as a power's does.
 UNDERFLOW: Final = 1e-290
 UNDERFLOW_NEAR_ZERO: Final = 1e-8
+# A parabola whose value at one end of a cell is a smaller share of the other's may have a second root close by.
+CLEAR_OF_A_ROOT: Final = 1e-10
 # Comparisons allow for rounding, so a crossing can be this many units in the last place off the typed number.
 CROSSING_ULPS: Final = 12
 # A break that moves with the inner variables is followed along this many edges of their box.
@@ -117,6 +121,9 @@ MOST_WINDOWS: Final = 400
 BROAD_FEATURE: Final = 1 / 40
 # Panels end this many widths either side of a feature: past its core, and where an exponential tail is spent.
 FLANKS: Final = (1.5, 10.0)
+# With several axes one flank does, if no more than this share of the height is left there: as with a normal's bell.
+SHORT_FLANKS: Final = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
+SPENT: Final = 1e-20
 # A Lorentzian's tail goes on, and gets these too while they are near on the scale of the axis.
 FAR_FLANKS: Final = (300.0, 1e4, 1e6)
 # A region thinner than this share of its coordinates is a surface that rounding has thickened.
@@ -262,7 +269,11 @@ SHOWN_AS_ZERO: Final = 1e-9
 QUERY_TOLERANCE: Final = {1: 1e-12, 2: 1e-12, 3: 1e-10}
 # A mean below this share of the mean size is what the rule's rounding leaves of a symmetric integrand.
 SYMMETRY_ROUNDING: Final = 1e-14
-# A quantile's first bracket is this share of its tail either way. At a jump, Brent's method only bisects.
+# A marginal's quantile is corrected if it misses by less than this share of its tail: what is left is about the square.
+QUANTILE_MISS: Final = 1e-7
+# That share of a smaller tail would be lost in the rounding of the cumulative sum.
+LEAST_INVERTED_TAIL: Final = 1e-4
+# Otherwise its first bracket is this share of its tail either way. At a jump, Brent's method only bisects.
 QUANTILE_BRACKET: Final = 0.3
 QUANTILE_ACCURACY: Final = 1e-14
 QUANTILE_STEPS: Final = 300

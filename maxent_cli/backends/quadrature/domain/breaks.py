@@ -20,7 +20,7 @@ from maxent_cli.backends.quadrature.domain.switches import (
     switches_of,
 )
 from maxent_cli.backends.quadrature.integration.crossings import State, crossings, padded, wide_scan
-from maxent_cli.backends.quadrature.integration.narrow import narrow_features
+from maxent_cli.backends.quadrature.integration.narrow import Flanked, IsFelt, narrow_features
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
@@ -108,8 +108,9 @@ class BreakPoints:
             for axis in axes:
                 if not (is_periodic and continuum.axes[axis].is_whole):
                     (self._moving if has_rows or axis != axes[0] else fixed)[axis].append(source)
-        # For each axis: the breaks and the centres of narrow features; and the same with those features' flanks.
-        self.fixed, self._with_flanks = [np.empty(0)] * count, [np.empty(0)] * count
+        # For each axis: the breaks; the same with the centres of narrow features; and those features.
+        self.roots, self.fixed = [np.empty(0)] * count, [np.empty(0)] * count
+        self._features: list[list[Flanked]] = [[] for _ in range(count)]
         for axis in reversed(range(count)):
             if fixed[axis]:
                 self._find_fixed(axis, fixed[axis])
@@ -142,37 +143,46 @@ class BreakPoints:
 
     def _find_fixed(self, at: int, sources: list[_Source]) -> None:
         axis, outer = self._continuum.axes[at], Nodes.at(np.zeros((at, 1)))
-        places, flanks = [np.empty(0)], []
+        roots, centres, searched = [np.empty(0)], [], self._continuum.searched
         for source in sources:
             for line in self._lines(source, outer):
-                if source.state:
-                    places.append(roots_along(line, source.state, axis))
+                if (key := (source.tree, source.state, at, line.inner.tobytes())) not in searched:
+                    searched[key] = (
+                        roots_along(line, source.state, axis)
+                        if source.state
+                        else _narrow(line, axis, 0.0, settings.FURTHEST_FEATURE)
+                    )
+                if isinstance(found := searched[key], Flanked):
+                    self._features[at].append(found)
+                    centres.append(found.centres)
                 else:
-                    _, centres, widths = _narrow(line, axis, 0.0, settings.FURTHEST_FEATURE)
-                    places.append(centres)
-                    flanks.append(_flanks(axis, centres, widths, is_alone=len(self.fixed) == 1).ravel())
-        for table, found in ((self.fixed, np.concatenate(places)), (self._with_flanks, np.hstack([*places, *flanks]))):
-            inside = found[(found > axis.low) & (found < axis.high)]
-            table[at] = padded(np.zeros(len(inside), np.intp), inside, 1)[0]
+                    roots.append(found)
+        self.roots[at], self.fixed[at] = _inside(axis, np.hstack(roots)), _inside(axis, np.hstack(roots + centres))
 
-    def at(self, axes: Sequence[Axis], outer: Nodes) -> Floats:
+    def at(self, axes: Sequence[Axis], outer: Nodes, is_felt: IsFelt | None = None) -> Floats:
         """For each outer node, the break points along the next axis, padded with NaN."""
-        at = len(outer.base)
-        axis, fixed = axes[at], np.broadcast_to(self._with_flanks[at], (len(outer), len(self._with_flanks[at])))
-        if not self._moving[at]:
-            return fixed
-        found, scan = [], _near_scan(axis, self.fixed[at])
+        at, rows = len(outer.base), len(outer)
+        axis, roots = axes[at], np.broadcast_to(self.roots[at], (rows, len(self.roots[at])))
+        found, features = [], [each.for_each_of(rows) for each in self._features[at]]
         for source in self._moving[at]:
             for line in self._lines(source, outer):
                 if source.state:
-                    found.append(crossings(line, source.state, scan, len(outer)))
+                    found.append(crossings(line, source.state, _near_scan(axis, self.fixed[at]), rows))
                 else:
                     middle = np.clip(next(iter(axis.centres), 0.0), axis.low, axis.high)
-                    owner, centres, widths = _narrow(line, axis, middle, settings.FURTHEST_INNER_FEATURE * _scale(axis))
-                    flanks = _flanks(axis, centres, widths, is_alone=len(axes) == 1)
-                    found.append((owner.repeat(flanks.shape[1]), flanks.ravel()))
+                    features.append(_narrow(line, axis, middle, settings.FURTHEST_INNER_FEATURE * _scale(axis)))
+        # A spike in several variables is narrow along every row, and far too faint to matter in most.
+        found += [each.break_points(is_felt if at and not axis.is_whole else None) for each in features]
+        if not found:
+            return roots
+        found.append((np.arange(rows).repeat(roots.shape[1]), roots.ravel()))
         owner, places = (np.concatenate(part) for part in zip(*found, strict=True))
-        return np.hstack([fixed, padded(owner, places, len(outer))])
+        return padded(owner, places, rows)
+
+
+def _inside(axis: Axis, places: Floats) -> Floats:
+    places = places[(places > axis.low) & (places < axis.high)]
+    return padded(np.zeros(len(places), np.intp), places, 1).ravel()
 
 
 def held_at(values: Floats, axis: int) -> Floats:
@@ -185,7 +195,7 @@ def roots_along(line: Line, state: State, axis: Axis, *, needs_all: bool = True)
     return roots[(roots > axis.low) & (roots < axis.high)]
 
 
-def _narrow(line: Line, axis: Axis, middle: float, reach: float) -> tuple[Indices, Floats, Floats]:
+def _narrow(line: Line, axis: Axis, middle: float, reach: float) -> Flanked:
     """An endless axis is searched as far as `reach` from `middle`."""
     low, high = (end if np.isfinite(end) else middle + np.sign(end) * reach for end in (axis.low, axis.high))
     owner, centres, widths = narrow_features(line, low, high, len(line.outer))
@@ -193,15 +203,10 @@ def _narrow(line: Line, axis: Axis, middle: float, reach: float) -> tuple[Indice
     # What only grows is steepest where the search stops.
     for end, searched in ((axis.low, low), (axis.high, high)):
         is_narrow &= (end == searched) | (np.abs(centres - searched) > settings.BROAD_FEATURE * (high - low))
-    return owner[is_narrow], centres[is_narrow], widths[is_narrow]
-
-
-def _flanks(axis: Axis, centres: Floats, widths: Floats, *, is_alone: bool) -> Floats:
-    """A row of break points for each feature. With several axes, the far ones would cost too many panels."""
-    distances = widths[:, None] * (settings.FLANKS + settings.FAR_FLANKS * is_alone)
-    near = np.minimum(np.maximum(np.abs(centres), 1), axis.high - axis.low)[:, None] / 4
-    distances = np.where(distances < near, distances, np.minimum(distances, widths[:, None] * settings.FLANKS[-1]))
-    return np.asarray(centres[:, None] + np.hstack([-distances, distances]))
+    owner, centres, widths = owner[is_narrow], centres[is_narrow], widths[is_narrow]
+    if len(line.continuum.axes) == 1:
+        return Flanked.at_every_scale(owner, centres, widths, axis.high - axis.low)
+    return Flanked.sparingly(owner, centres, widths, line)
 
 
 def _scale(axis: Axis) -> float:

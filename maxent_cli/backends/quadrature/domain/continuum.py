@@ -1,13 +1,14 @@
 """Quadrature nodes as points of the support."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
+from maxent_cli.backends.quadrature.integration.narrow import Flanked
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.evaluate import condition
@@ -32,6 +33,8 @@ class Continuum:
     grid: Points
     where: Node | None = None
     prior: Node | None = None
+    # What `BreakPoints` has found along fixed lines, since every query meets the model's own breaks again.
+    searched: dict[Hashable, Floats | Flanked] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of(support: Support, names: Names) -> "Continuum":

@@ -44,8 +44,9 @@ class Exponent:
             columns = columns_at(self.model, self.centres, scope, used)
         log_prior = self.continuum.log_prior(scope)
         score = self.multipliers @ columns + tilt_at(self.model, scope) + self.alpha
-        sides = self.sides(columns)
-        score = np.where(sides == 0, score, np.copysign(np.inf, sides))
+        if self.faces:
+            sides = self.sides(columns)
+            score = np.where(sides == 0, score, np.copysign(np.inf, sides))
         return np.where(log_prior == -np.inf, -np.inf, log_prior + self._log_occupancy(score, scope))
 
     def stays(self, columns: Floats) -> Mask:

@@ -10,12 +10,13 @@ from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.integration.adaptive import Integration
 from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals
+from maxent_cli.backends.quadrature.integration.narrow import IsFelt
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
 from maxent_cli.backends.quadrature.integration.panels import first_panels
 from maxent_cli.backends.quadrature.integration.rules import place
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
 
 # Functions × points: the log of each value's size, and its sign.
@@ -46,8 +47,8 @@ class Integrals:
             logs, signs = np.where(undefined, -np.inf, logs), np.where(undefined, 0.0, signs)
         return logs, signs
 
-    def breaks(self, outer: Nodes) -> Floats:
-        return self.break_points.at(self.axes, outer)
+    def breaks(self, outer: Nodes, is_felt: IsFelt) -> Floats:
+        return self.break_points.at(self.axes, outer, is_felt)
 
     def run(
         self,
@@ -56,7 +57,7 @@ class Integrals:
         order: int = settings.ORDER,
         keeps: Callable[[Nodes, Floats], Mask] | None = None,
     ) -> AxisIntegrals:
-        if len(self.axes) == MAX_AXES and (self.continuum.where or all(map(len, self.break_points.fixed))):
+        if len(self.axes) == MAX_AXES and (self.continuum.where or all(map(len, self.break_points.roots))):
             order = max(order - settings.ORDER_SAVED_IN_A_SOLID, settings.LOW_ORDER)
         return Integration(self.axes, self, order, tolerance, floor, keeps).run(Nodes.of_rows(self.continuum.grid.size))
 
@@ -85,25 +86,27 @@ class Integrals:
             nearest, least = min(axis.grading, default=1.0) / 100, settings.LEAST_REACH * size
             near = nearest * (least / settings.REACH_SHARE / nearest) ** _STEPS_NEAR
             distances = np.append(near, size * _STEPS_OUT[size * _STEPS_OUT < furthest])
-            reach = [
-                (self._furthest(typical, at, side * distances, is_usable) or least) if np.isinf(end) else 0.0
-                for side, end in ((-1, axis.low), (1, axis.high))
-            ]
-            axes.append(replace(axis, reach=(reach[0], reach[1])))
+            is_open = np.isinf([axis.low, axis.high])
+            reach = np.zeros(2)
+            if is_open.any():
+                reach[is_open] = self._furthest(typical, at, np.outer([-1, 1], distances)[is_open], is_usable)
+            down, up = np.where(is_open & (reach == 0), least, reach).tolist()
+            axes.append(replace(axis, reach=(down, up)))
         return replace(self, axes=self.break_points.marked(axes))
 
     def _furthest(
         self, typical: Nodes, axis: int, offsets: Floats, is_usable: Callable[[PointScope], Mask] | None
-    ) -> float:
-        coordinates = typical.coordinates[:, :1].repeat(len(offsets), axis=1)
-        coordinates[axis] += np.rint(offsets) if self.axes[axis].is_whole else offsets
+    ) -> Floats:
+        """Along each row of offsets."""
+        coordinates = typical.coordinates[:, :1].repeat(offsets.size, axis=1)
+        coordinates[axis] += (np.rint(offsets) if self.axes[axis].is_whole else offsets).ravel()
         # As anchors, since that way of evaluating overflows first.
         probes = Nodes.at(coordinates, typical.row[0])
         scope = self.continuum.scope(replace(probes, base=probes.offset, offset=probes.base))
         usable = is_usable(scope) if is_usable else (self.functions(scope)[0] < settings.NEAR_OVERFLOW).all(axis=0)
         # What is undefined from the start is an error to report, not an overflow to stop short of.
-        last = int(np.argmin(np.append(usable, False))) - 1
-        return float(abs(offsets[last]) * settings.REACH_SHARE) if last > 0 else 0.0
+        last = np.logical_and.accumulate(usable.reshape(offsets.shape), axis=1).sum(axis=1) - 1
+        return np.where(last > 0, np.abs(offsets[0, last]) * settings.REACH_SHARE, 0.0)
 
 
 def plain_rule(continuum: Continuum, break_points: BreakPoints, axes: Sequence[Axis], order: int) -> Nodes:
@@ -132,8 +135,11 @@ def rough_quantiles(values: Floats, p: Floats, levels: Sequence[float] | Floats)
 def middle_and_spread(nodes: Nodes, p: Floats) -> tuple[Floats, Floats]:
     """A middle and a width for each axis, from quantiles, since a heavy tail may leave no moments."""
     middles, spreads = [], []
+    sample: Indices | slice = slice(None)
+    if len(p) > (most := settings.MOST_NODES_SORTED):
+        sample, p = np.searchsorted(np.cumsum(p), (np.arange(most) + 0.5) / most * p.sum()), np.ones(most)
     for values in nodes.coordinates:
-        low, middle, high = rough_quantiles(values, p, settings.ONE_SD_LEVELS)
+        low, middle, high = rough_quantiles(values[sample], p, settings.ONE_SD_LEVELS)
         gaps = np.abs(values - middle)
         middles.append(middle)
         spreads.append((high - low) / 2 or gaps.min(where=gaps > 0, initial=1.0))

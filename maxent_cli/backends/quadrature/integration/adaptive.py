@@ -6,15 +6,17 @@ edge of a panel.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals, Divergent, Estimates, Unresolved
+from maxent_cli.backends.quadrature.integration.narrow import IsFelt
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes, clearance
 from maxent_cli.backends.quadrature.integration.panels import Panels, first_panels
-from maxent_cli.backends.quadrature.integration.rules import place
+from maxent_cli.backends.quadrature.integration.rules import Placed, place
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.logs import log_sum_exp
 
@@ -23,7 +25,7 @@ class Integrand(Protocol):
     def logs(self, nodes: Nodes) -> tuple[Floats, Floats]:
         """Functions × nodes: the log of each value's size, and its sign."""
 
-    def breaks(self, outer: Nodes) -> Floats:
+    def breaks(self, outer: Nodes, is_felt: IsFelt) -> Floats:
         """For each node, the break points along the next axis, padded with NaN."""
 
 
@@ -79,30 +81,12 @@ class Integration:
         It is not the node's weight: errors that grew as outer panels shrank would keep those from ever converging.
         """
         axis = self.axes[len(outer.base)]
-        fresh = first_panels(axis, self.integrand.breaks(outer))
+        fresh = first_panels(axis, self.integrand.breaks(outer, partial(self._is_felt, outer, sensitivities, floor)))
         estimates = Estimates(outer, sensitivities, np.log(self.tolerance))
         for round_ in range(settings.MOST_ROUNDS):
             fresh = fresh.in_runs_of(self.order) if axis.is_whole else fresh
             placed = place(fresh, self.order, axis.is_whole)
-            width = placed.distance.shape[1]
-            offsets = (fresh.sign[:, None] * placed.distance).ravel()
-            nodes = outer.extended(
-                fresh.owner.repeat(width), fresh.anchor.repeat(width), offsets, placed.log_weight.ravel()
-            )
-            stretch = np.maximum(
-                placed.distance.ravel(), min(axis.high - axis.low, *axis.grading[:1], settings.LARGEST)
-            )
-            logs, signs, kept, owners = self._inner(
-                nodes, sensitivities[fresh.owner].repeat(width) + np.log(settings.SENSITIVITY_MARGIN * stretch), floor
-            )
-            estimates.add(
-                fresh,
-                placed,
-                logs.reshape(len(logs), -1, width),
-                signs.reshape(len(logs), -1, width),
-                kept,
-                owners // width,
-            )
+            estimates.add(fresh, placed, *self._on_panels(outer, sensitivities, floor, fresh, placed))
             floor = np.maximum(floor, estimates.log_total - settings.LOG_TOTAL_MARGIN)
             if axis.is_jagged:
                 estimates.distrust_samples(floor)
@@ -113,6 +97,37 @@ class Integration:
         left_over, beyond = estimates.unaccounted(floor)
         self._left_over, self._beyond = np.logaddexp(self._left_over, left_over), np.logaddexp(self._beyond, beyond)
         return estimates.integrals()
+
+    def _on_panels(
+        self, outer: Nodes, sensitivities: Floats, floor: Floats, panels: Panels, placed: Placed
+    ) -> tuple[Floats, Floats, Nodes, Indices]:
+        """The logs and signs, as functions × panels × nodes; the nodes to keep, and the panel of each."""
+        axis, width = self.axes[len(outer.base)], placed.distance.shape[1]
+        offsets = (panels.sign[:, None] * placed.distance).ravel()
+        nodes = outer.extended(
+            panels.owner.repeat(width), panels.anchor.repeat(width), offsets, placed.log_weight.ravel()
+        )
+        stretch = np.maximum(placed.distance.ravel(), min(axis.high - axis.low, *axis.grading[:1], settings.LARGEST))
+        logs, signs, kept, owners = self._inner(
+            nodes, sensitivities[panels.owner].repeat(width) + np.log(settings.SENSITIVITY_MARGIN * stretch), floor
+        )
+        return logs.reshape(len(logs), -1, width), signs.reshape(len(logs), -1, width), kept, owners // width
+
+    def _is_felt(
+        self, outer: Nodes, sensitivities: Floats, floor: Floats, owner: Indices, low: Floats, high: Floats
+    ) -> Mask:
+        """False where every function is, within the tolerance, a polynomial of low degree all across the stretch."""
+        axis, is_felt = self.axes[len(outer.base)], np.ones(len(owner), bool)
+        if len(inside := np.flatnonzero((low > axis.low) & (high < axis.high))):
+            panels = Panels.between(owner[inside], low[inside], high[inside])
+            placed = place(panels, settings.LOW_ORDER, is_whole=False)
+            # By a copy, so that the nodes and errors of this look are no part of the integral.
+            logs, signs, _, _ = replace(self, keeps=None)._on_panels(outer, sensitivities, floor, panels, placed)
+            masses = logs + placed.log_weight
+            scale = np.maximum(log_sum_exp(masses), floor[:, None] - sensitivities[panels.owner])
+            tails = placed.coefficients(np.nan_to_num(signs * np.exp(masses - scale[..., None])), [-2, -1])
+            is_felt[inside] = (np.abs(tails) > self.tolerance).any(axis=(0, 2))
+        return is_felt
 
     def _inner(self, nodes: Nodes, sensitivities: Floats, floor: Floats) -> tuple[Floats, Floats, Nodes, Indices]:
         if len(nodes.base) < len(self.axes):

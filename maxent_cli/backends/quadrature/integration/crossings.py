@@ -70,8 +70,9 @@ def crossings(
         is_pinned = ~has_underflowed & (right - left <= 2 * EPSILON * np.abs(left))
         place = left / 2 + right / 2
         if state is np.sign and profile.degree <= 2:
-            # A parabola that is 0 at one end of a cell may cross again within it.
-            has_one_root = is_line | (states[which, at] * states[which, at + 1] < 0)
+            has_one_root = (jumps[which, at] > 0) & (
+                is_line | (np.minimum(*sizes) > settings.CLEAR_OF_A_ROOT * np.maximum(*sizes))
+            )
             has_one_root &= ~(at_zero | has_underflowed) & np.isfinite(sizes[0] + sizes[1])
             if len(own := np.flatnonzero(has_one_root)):
                 ends = (left, right, values[which, at], values[which, at + 1])
@@ -97,9 +98,13 @@ def _only_root(profile: Profile, owner: Indices, left: Floats, right: Floats, fi
     start = first / rise
     bend = 2 - 4 * (profile.values(owner, (left + width / 2)[:, None])[:, 0] / rise - start)
 
+    latest = np.full(len(owner), np.nan)
+
     def miss(points: Floats, sought: Mask) -> tuple[Floats, Floats]:
         values = np.zeros(len(points))
         values[sought] = profile.values(owner[sought], points[sought, None])[:, 0]
+        # A value that a step leaves as it was is all rounding.
+        values[values == latest], latest[:] = 0, values.copy()
         return values / rise, (1 - bend + 2 * bend * (points - left) / width) / width
 
     # The formula loses digits where the cell is much wider than the gap between the roots, so it is only a guess.

@@ -65,26 +65,27 @@ class Estimates:
     ) -> None:
         masses = logs + placed.log_weight
         peaks = np.maximum(masses.max(axis=2), -np.finfo(np.float64).max)
-        sizes = np.exp(masses - peaks[..., None])
-        weighted, totals = sizes * signs, sizes.sum(axis=2)
+        weighted = masses - peaks[..., None]  # reused, since there may be millions
+        totals = np.einsum("ijk->ij", np.exp(weighted, out=weighted))
+        weighted *= signs
         errors = np.log(placed.errors(weighted)) + peaks
         errors[:2] = np.maximum(errors[:2], _hidden_mass(logs[:2], placed))
         beyond = np.where(panels.is_outermost, logs[..., -1] + np.log(placed.distance[:, -1]), -np.inf)
         is_diverging = beyond >= logs[..., -2] + np.log(placed.distance[:, -2]) - settings.LEVEL_TAIL
         each = _ByPanel(
             size=np.log(totals) + peaks,
-            sign=weighted.sum(axis=2) / np.maximum(totals, settings.SMALLEST),
+            sign=np.einsum("ijk->ij", weighted) / np.maximum(totals, settings.SMALLEST),
             error=errors,
             beyond=beyond,
             diverging=np.where(is_diverging, beyond, -np.inf),
-            mass=masses[0].T,
+            mass=masses[0].T.copy(),
             height=np.maximum(logs[0], logs[-1] - peaks[-1, :, None] + peaks[0, :, None]).T,
             distance=placed.distance.T,
         )
         if self._made:
             panels, each = (
                 Panels.joined([self.panels, panels]),
-                _ByPanel(*map(np.hstack, zip(self._each, each, strict=True))),
+                _ByPanel(*(np.concatenate(pair, axis=1) for pair in zip(self._each, each, strict=True))),
             )
         self.panels: Panels = panels
         self._each: _ByPanel = each
@@ -115,6 +116,8 @@ class Estimates:
         if np.any(self._each.diverging > (allowed := self._allowed(floor))):
             raise Divergent
         failing = np.flatnonzero((self._each.error > allowed).any(axis=0))
+        if not len(failing):
+            return failing, np.empty(0)
         panels = self.panels.take(failing)
         heights, distances = self._each.height.T[failing], self._each.distance.T[failing]
         cuts = _middles(panels) if axis.is_jagged else _cuts(panels, heights, distances)
@@ -138,24 +141,25 @@ class Estimates:
 
     def integrals(self) -> AxisIntegrals:
         owner, count = self.panels.owner, len(self._outer)
-        shares = np.nan_to_num(np.exp(self._each.size - self._totals[:, owner])) * self._each.sign
-        signs = np.array([np.bincount(owner, row, count) for row in shares], np.float64)
+        shares = np.where(self._each.size > -np.inf, np.exp(self._each.size - self._totals[:, owner]), 0)
+        signs = np.array([np.bincount(owner, row, count) for row in shares * self._each.sign], np.float64)
         owner_of_number = np.full(self._made, -1)
         owner_of_number[self._numbers] = owner
-        owners = owner_of_number[np.concatenate([numbers for _, numbers in self._kept])]
-        kept = Nodes.joined([nodes for nodes, _ in self._kept]).take(owners >= 0)
-        return AxisIntegrals(self._totals, signs, kept, owners[owners >= 0], self.panels, self._each.mass.T)
+        owners = [owner_of_number[numbers] for _, numbers in self._kept]
+        kept = Nodes.joined([nodes.take(own >= 0) for (nodes, _), own in zip(self._kept, owners, strict=True)])
+        live = np.concatenate([own[own >= 0] for own in owners])
+        return AxisIntegrals(self._totals, signs, kept, live, self.panels, self._each.mass.T)
 
 
 def _hidden_mass(logs: Floats, placed: Placed) -> Floats:
     """What a peak narrower than the nodes' spacing could hold. The values miss it, but their logs lean towards it."""
-    top = logs.argmax(axis=2)[..., None]
-    last = logs.shape[2] - 1
-    peak, before, after = (np.take_along_axis(logs, np.clip(top + step, 0, last), 2)[..., 0] for step in (0, -1, 1))
-    lower = np.minimum(*(np.where(side > -np.inf, side, peak - settings.DROP_TO_NOTHING) for side in (before, after)))
-    drop = peak - lower
-    inside = (top[..., 0] > 0) & (top[..., 0] < last) & (np.minimum(before, after) > -np.inf)
-    weight = placed.log_weight[np.arange(len(placed.lengths)), np.clip(top[..., 0], 1, last - 1)]
+    top, last, panel = logs.argmax(axis=2), logs.shape[2] - 1, np.arange(logs.shape[1])
+    around = np.array([top, np.maximum(top - 1, 0), np.minimum(top + 1, last)])
+    three = logs[np.arange(len(logs))[:, None], panel, around]
+    peak, is_held = three[0], three[1:] > -np.inf
+    drop = peak - np.where(is_held, three[1:], peak - settings.DROP_TO_NOTHING).min(axis=0)
+    inside = (top > 0) & (top < last) & is_held.all(axis=0)
+    weight = placed.log_weight[panel, np.minimum(np.maximum(top, 1), last - 1)]
     is_steep = drop > np.where(inside, settings.STEEP_DROP, settings.STEEP_DROP / 2)
     return np.where(is_steep & ~placed.is_exact, peak + weight + settings.HIDDEN_RISE * drop * inside, -np.inf)
 

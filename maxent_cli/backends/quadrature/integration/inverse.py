@@ -29,7 +29,7 @@ def inverse(found: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats
     placed, weighted = place(panels, order, is_whole), np.nan_to_num(np.exp(found.masses - sizes[:, None]))
     below = np.cumsum(weighted, axis=1)[chosen]
     node = np.clip((below < within[:, None]).sum(axis=1), 1, order)
-    density = placed.coefficients(weighted).T
+    density = placed.coefficients(weighted, range(order)).T
     fraction = _solve(
         np.asarray(legendre.legint(density, lbnd=-1, scl=0.5), np.float64)[:, chosen],
         density[:, chosen],

@@ -1,10 +1,62 @@
 """Steps and bells that could fall between a rule's nodes, found by branch and bound on their enclosures."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.crossings import Profile, divided
+from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+
+# Given a row and two ends for each stretch: whether an integrand varies too quickly there for a panel to pass it.
+IsFelt = Callable[[Indices, Floats, Floats], Mask]
+
+
+@frozen
+class Flanked:
+    """Narrow features, each with its row, and the distances either side of its centre at which panels end."""
+
+    owner: Indices
+    centres: Floats
+    distances: Floats
+    # Whether it is level beyond the last of them, and fills enough of the stretch within for any rule to see it.
+    is_compact: Mask
+
+    @staticmethod
+    def at_every_scale(owner: Indices, centres: Floats, widths: Floats, length: float) -> "Flanked":
+        distances = widths[:, None] * (0, *settings.FLANKS, *settings.FAR_FLANKS)
+        near = np.minimum(np.maximum(np.abs(centres), 1), length)[:, None] / 4
+        distances = np.where(distances < near, distances, np.minimum(distances, widths[:, None] * settings.FLANKS[-1]))
+        return Flanked(owner, centres, distances, np.zeros(len(owner), bool))
+
+    @staticmethod
+    def sparingly(owner: Indices, centres: Floats, widths: Floats, profile: Profile) -> "Flanked":
+        """For several axes, where each panel is paid for on the others."""
+        steps = np.array([*settings.SHORT_FLANKS, settings.FLANKS[-1]])
+        points = centres[:, None] + widths[:, None] * np.concatenate([-steps[::-1], [0], steps])
+        values = profile.values(owner, points) if len(owner) else points
+        sides = np.array([values[:, : len(steps)], values[:, : len(steps) : -1]])  # from the outside in
+        left_over = np.maximum.accumulate(np.abs(sides - sides[..., :1]).max(axis=0), axis=1)[:, :0:-1]
+        is_spent = left_over <= settings.SPENT * np.ptp(values, axis=1, keepdims=True)
+        is_compact = is_spent[:, -1] & np.isfinite(values).all(axis=1)
+        short = steps[is_spent.argmax(axis=1), None] * (0, 1)
+        return Flanked(
+            owner, centres, widths[:, None] * np.where(is_compact[:, None], short, settings.FLANKS), is_compact
+        )
+
+    def for_each_of(self, rows: int) -> "Flanked":
+        each = np.tile(np.arange(len(self.owner)), rows)
+        return Flanked(
+            np.arange(rows).repeat(len(self.owner)), self.centres[each], self.distances[each], self.is_compact[each]
+        )
+
+    def break_points(self, is_felt: IsFelt | None) -> tuple[Indices, Floats]:
+        places = self.centres[:, None] + np.hstack([-self.distances, self.distances])
+        is_needed = np.ones(len(places), bool)
+        if is_felt and len(doubted := np.flatnonzero(self.is_compact)):
+            is_needed[doubted] = is_felt(self.owner[doubted], places[doubted].min(axis=1), places[doubted].max(axis=1))
+        return self.owner[is_needed].repeat(places.shape[1]), places[is_needed].ravel()
 
 
 def narrow_features(profile: Profile, low: float, high: float, rows: int) -> tuple[Indices, Floats, Floats]:

@@ -61,6 +61,8 @@ class Nodes:
         return self.base + self.offset
 
     def take(self, chosen: Indices | Mask | slice) -> "Nodes":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool and chosen.all():
+            return self
         index = np.arange(len(self))[chosen]  # `take` is several times faster than indexing along a second axis
         return Nodes(self.row[index], self.base.take(index, 1), self.offset.take(index, 1), self.log_weight[index])
 
@@ -71,7 +73,7 @@ class Nodes:
     def extended(self, owner: Indices, base: Floats, offset: Floats, log_weight: Floats | float = 0.0) -> "Nodes":
         """With one more axis: each new node starts from the one numbered `owner`."""
         outer = self.take(owner)
-        stacked = np.vstack([outer.base, base]), np.vstack([outer.offset, offset])
+        stacked = np.concatenate([outer.base, base[None]]), np.concatenate([outer.offset, offset[None]])
         return Nodes(outer.row, *stacked, outer.log_weight + log_weight)
 
 

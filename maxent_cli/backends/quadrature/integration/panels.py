@@ -1,7 +1,7 @@
 """Stretches of an axis, each measured from an anchor at which the integrand may have a kink or a pole."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Panels:
     # Whether its nodes are spaced as squares, which makes a square root at the anchor smooth.
     is_squared: Mask
 
+    @staticmethod
+    def between(owner: Indices, low: Floats, high: Floats) -> "Panels":
+        zeros, nowhere = np.zeros(len(owner)), np.zeros(len(owner), bool)
+        return Panels(owner, low, zeros + 1, zeros, high - low, np.zeros_like(owner), nowhere, nowhere)
+
     def __len__(self) -> int:
         return len(self.owner)
 
@@ -35,11 +40,11 @@ class Panels:
         return np.logical_and(self.near > 0, self.far > settings.LOGARITHMIC_RATIO * self.near)
 
     def take(self, chosen: Indices | Mask) -> "Panels":
-        return Panels(*(getattr(self, field.name)[chosen] for field in fields(self)))
+        return Panels(*(values[chosen] for values in vars(self).values()))
 
     @staticmethod
     def joined(parts: Sequence["Panels"]) -> "Panels":
-        return Panels(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Panels)))
+        return Panels(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def cut_at(self, distance: Floats, is_whole: bool) -> "Panels":
         nowhere, is_squared = np.zeros(len(self), bool), (self.near == 0) & (self.depth > 0) & (not is_whole)
@@ -64,15 +69,16 @@ def first_panels(axis: Axis, breaks: Floats) -> Panels:
     if axis.is_whole:  # a number at which a comparison turns gets a panel of its own
         breaks = np.hstack([np.rint(breaks) - 0.5, np.rint(breaks) + 0.5])
         fixed, grading, reach = np.floor(fixed) + 0.5, np.ceil(grading), np.ceil(reach)
-    anchors = np.hstack(
-        [np.broadcast_to(fixed, (len(breaks), len(fixed))), np.where(np.isnan(breaks), fixed[0], breaks)]
-    )
-    anchors = np.sort(np.clip(anchors, axis.low, axis.high), axis=1)
-    gaps = np.diff(anchors, axis=1)
-    halves = np.floor(gaps / 2) if axis.is_whole else gaps / 2
-    outward = np.broadcast_to(np.where(np.isinf([axis.low, axis.high]), reach, 0), (len(breaks), 2))
-    lengths = np.stack([np.hstack([outward[:, :1], gaps - halves]), np.hstack([halves, outward[:, 1:]])], axis=2)
-    cuts = np.concatenate([[0], np.unique(grading), [np.inf]])
+    anchors = np.empty((len(breaks), len(fixed) + breaks.shape[1]))
+    anchors[:, : len(fixed)], anchors[:, len(fixed) :] = fixed, np.where(np.isnan(breaks), fixed[0], breaks)
+    anchors = np.sort(np.minimum(np.maximum(anchors, axis.low), axis.high), axis=1)
+    gaps = anchors[:, 1:] - anchors[:, :-1]
+    # How far each anchor's panels go, down and up.
+    lengths = np.empty((*anchors.shape, 2))
+    lengths[:, :-1, 1] = halves = np.floor(gaps / 2) if axis.is_whole else gaps / 2
+    lengths[:, 1:, 0] = gaps - halves
+    lengths[:, 0, 0], lengths[:, -1, 1] = np.where(np.isinf([axis.low, axis.high]), reach, 0)
+    cuts = np.array([0, *sorted(set(grading.tolist())), np.inf])
     owner, place, side, rung = np.nonzero(cuts[:-1] < lengths[..., None])
     length = lengths[owner, place, side]
     is_outermost = (place == side * (anchors.shape[1] - 1)) & (cuts[rung + 1] >= length)

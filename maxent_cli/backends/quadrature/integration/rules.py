@@ -1,5 +1,6 @@
 """The nodes within a panel, and how far their sum can be trusted."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -38,12 +39,16 @@ def _whole_rule(order: int, length: float) -> tuple[Floats, Floats, Floats]:
 
 def distance_at(panels: Panels, fractions: Floats) -> tuple[Floats, Floats]:
     """The distance from the anchor at these fractions of each panel, and its derivative."""
-    fractions = np.broadcast_to(fractions, np.broadcast_shapes((len(panels), 1), fractions.shape))
     near, far, is_log = panels.near[:, None], panels.far[:, None], panels.is_logarithmic[:, None]
-    width = np.where(is_log, np.log(far) - np.log(near), far - near)
-    distance = np.where(is_log, np.exp(np.log(near) + width * fractions), near + width * fractions)
-    stretch, squared = np.where(is_log, distance * width, width), panels.is_squared
-    distance[squared], stretch[squared] = far[squared] * fractions[squared] ** 2, 2 * far[squared] * fractions[squared]
+    distance = near + (far - near) * fractions
+    stretch = (far - near).repeat(distance.shape[1], axis=1)
+    if is_log.any():
+        width = np.log(far) - np.log(near)
+        np.exp(np.log(near) + width * fractions, out=distance, where=is_log)
+        np.multiply(distance, width, out=stretch, where=is_log)
+    if (is_squared := panels.is_squared[:, None]).any():
+        np.multiply(far, fractions**2, out=distance, where=is_squared)
+        np.multiply(far, 2 * fractions, out=stretch, where=is_squared)
     return distance, stretch
 
 
@@ -59,22 +64,24 @@ class Placed:
     is_rough: Mask
     lengths: Floats
 
-    def coefficients(self, weighted: Floats) -> Floats:
+    def coefficients(self, weighted: Floats, degrees: Sequence[int]) -> Floats:
         """Of the polynomial through the values, given as … × panels × nodes with their weights in."""
         order = weighted.shape[-1] - 2
-        found: Floats = weighted[..., 1:-1] @ gauss_legendre(order)[2]
-        for length in np.unique(self.lengths[self.is_sampled]).tolist():
+        found: Floats = weighted[..., 1:-1] @ gauss_legendre(order)[2][:, degrees]
+        for length in set(self.lengths[self.is_sampled].tolist()):
             alike = self.is_sampled & (self.lengths == length)
-            found[..., alike, :] = weighted[..., alike, 1:-1] @ _whole_rule(order, length)[2]
+            found[..., alike, :] = weighted[..., alike, 1:-1] @ _whole_rule(order, length)[2][:, degrees]
         return found
 
     def errors(self, weighted: Floats) -> Floats:
         """Gauss's rule is exact to twice the degree, so the coefficients' decay so far is carried on, cautiously."""
-        sizes = np.abs(self.coefficients(weighted))
-        order = sizes.shape[-1]
-        last, middle = sizes[..., -1] + sizes[..., -2], sizes[..., order // 2 - 1] + sizes[..., order // 2]
+        order = weighted.shape[-1] - 2
+        sizes = np.abs(self.coefficients(weighted, [order - 1, order - 2, order // 2, order // 2 - 1]))
+        last, middle = sizes[..., 0] + sizes[..., 1], sizes[..., 2] + sizes[..., 3]
         decay = np.where(self.is_sampled, 1, np.minimum(1, settings.DECAY_MARGIN * last / (middle + settings.SMALLEST)))
-        return np.where(self.is_exact, 0, np.where(self.is_rough, np.abs(weighted).sum(axis=-1), last * decay / order))
+        errors = last * decay / order
+        errors[..., self.is_rough] = np.abs(weighted[..., self.is_rough, :]).sum(axis=-1)
+        return np.where(self.is_exact, 0, errors)
 
 
 def place(panels: Panels, order: int, is_whole: bool) -> Placed:

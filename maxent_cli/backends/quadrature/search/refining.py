@@ -130,10 +130,17 @@ class RuleFit:
         def functions(scope: PointScope) -> tuple[Floats, Floats]:
             columns = columns_at(mesh.model, exponent.centres, scope, needed)
             logs = exponent.log_density(scope, columns)
-            columns = np.where(logs > -np.inf, columns[watched], 0.0)
-            prior, ones = [mesh.continuum.log_prior(scope) for _ in range(has_limits)], np.ones((1, len(logs)))
-            signs = np.vstack([ones, np.sign(columns), ones[:has_limits]])
-            return np.vstack([logs, np.log(np.abs(columns)) + logs, *prior]), signs
+            columns = columns[watched]
+            columns[:, ~(logs > -np.inf)] = 0.0
+            # The density, its product with each column, and the prior under `weight_ratio`.
+            every, signs = np.ones((2, 1 + len(columns) + has_limits, len(logs)))
+            products = every[1 : 1 + len(columns)]
+            np.sign(columns, out=signs[1 : 1 + len(columns)])
+            np.add(np.log(np.abs(columns, out=products), out=products), logs, out=products)
+            every[0] = logs
+            if has_limits:
+                every[-1] = mesh.continuum.log_prior(scope)
+            return every, signs
 
         seed = mesh.seed_axes(width)
         axes = axes_around(mesh.continuum.axes, *middle_and_spread(self.nodes, p))
