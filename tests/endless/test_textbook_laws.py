@@ -141,3 +141,20 @@ def test_the_family_is_named_with_a_call_that_gives_it(solve, name, domain, cons
 def test_a_law_with_no_name_gets_none(solve, constraints):
     found = solve(HALF_LINE, *constraints)
     assert (found.status, found.family) == ("solved", None)
+
+
+@pytest.mark.parametrize(
+    ("support", "keys", "law"),
+    [
+        ("real", {"prior": "exp(-(x - 1e6)^2 / 2)"}, stats.norm(1e6)),
+        ("real", {"prior": "exp(-abs(x))"}, stats.laplace()),
+        ("real 0..inf", {"prior": "x^-0.7 * exp(-x)"}, stats.gamma(0.3)),
+        ({"y": "real 0..1", "x": "real 0..1"}, {"where": "x + y < 1"}, stats.beta(1, 2)),
+    ],
+)
+def test_a_variables_quantiles_keep_their_digits_from_tail_to_tail(solve, support, keys, law):
+    levels = [1e-7, 2e-4, 0.03, 0.3, 0.5, 0.77, 0.999, 1 - 1e-7]
+    found = solve(support, queries={f"q{at}": f"quantile(x, {level})" for at, level in enumerate(levels)}, **keys)
+    values = [query.value for query in found.queries.values()]
+    assert values[1:] == pytest.approx(law.ppf(levels[1:]), rel=1e-12, abs=0)
+    assert values[0] == pytest.approx(law.ppf(levels[0]), rel=1e-12, abs=1e-14)

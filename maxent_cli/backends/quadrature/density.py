@@ -123,22 +123,43 @@ class Density(Measure):
         )
 
     def quantile(self, tree: Node, level: float) -> float:
-        from scipy.optimize import brentq
-
         if level in (0, 1):
             return self._end(tree, level)
+        found = self._inverted(tree, level)
+        return self._searched(tree, level) if found is None else found
+
+    def _excess(self, tree: Node, level: float, value: float, symbol: str = "<=", slack: float = 0.0) -> float:
+        """Of the cumulative probability over the level, taken from the nearer tail."""
+        if level <= 0.5:
+            return self.mean(compared(tree, symbol, value)) - level * (1 - slack)
+        return (1 - level) * (1 + slack) - self.mean(compared(tree, {"<=": ">", "<": ">="}[symbol], value))
+
+    def _inverted(self, tree: Node, level: float) -> float | None:
+        """A continuous variable's quantile from its marginal, if an integral up to there bears that out."""
+        interval = self.continuum.intervals.get(tree.word) if tree.kind == "name" else None
+        tail = min(level, 1 - level)
+        if not interval or interval.step or self.continuum.grid.size > 1 or tail < settings.LEAST_INVERTED_TAIL:
+            return None
+        misses = tail * settings.QUANTILE_MISS * np.array([-1, 0, 1])
+        guesses = self.marginal_quantiles(tree.word, (level + misses).tolist())
+        miss = self._excess(tree, level, guesses[1])
+        if not (abs(miss) < misses[-1] and guesses[0] < guesses[1] < guesses[2]):
+            return None
+        root = float(np.interp(-miss, misses, guesses))
+        spread = self._middle_and_spread[1][list(self.continuum.intervals).index(tree.word)]
+        is_zero = guesses[0] < 0 < guesses[2] and abs(root) < 10 * settings.QUANTILE_ACCURACY * spread
+        return 0.0 if is_zero else root
+
+    def _searched(self, tree: Node, level: float) -> float:
+        from scipy.optimize import brentq
+
         values = self._rough_values(tree)
         low, guess, high = rough_quantiles(
             values, self.p, level + min(level, 1 - level) * settings.QUANTILE_BRACKET * np.array([-1, 0, 1])
         )
 
         def excess(value: float, symbol: str = "<=") -> float:
-            """Of the cumulative probability over the level, taken from the nearer tail."""
-            if level <= 0.5:
-                return self.mean(compared(tree, symbol, value)) - level * (1 - settings.ATOM_SLACK * is_atom)
-            return (1 - level) * (1 + settings.ATOM_SLACK * is_atom) - self.mean(
-                compared(tree, {"<=": ">", "<": ">="}[symbol], value)
-            )
+            return self._excess(tree, level, value, symbol, settings.ATOM_SLACK * is_atom)
 
         is_atom = self._is_discrete(tree) or (
             np.count_nonzero(values == guess) > settings.ORDER and len(self.continuum.axes) == 1
@@ -175,14 +196,9 @@ class Density(Measure):
 
     def marginal_quantiles(self, name: str, levels: Sequence[float]) -> Floats:
         """Of one variable, from a single integration."""
-        order = [name, *(other for other in self.continuum.intervals if other != name)]
-        index = [list(self.continuum.intervals).index(other) for other in order]
-        nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
-        turned = replace(self, continuum=self.continuum.along(*order), nodes=nodes)
-        try:
-            found = turned._whole[1]
-        except (Divergent, Unresolved):  # the domain is harder in this order, so the rule's own nodes have to do
-            return self.continuum.value_of(name, rough_quantiles(nodes.coordinates[0], self.p, levels))
+        turned = self._turned.get(name, self)
+        if (found := turned._marginal) is None:  # the domain is harder in this order, so the rule's nodes have to do
+            return self.continuum.value_of(name, rough_quantiles(turned.nodes.coordinates[0], self.p, levels))
         weights = np.exp(found.logs[0] - log_sum_exp(found.logs[0]))
         rows, is_count = np.flatnonzero(weights > settings.TAIL_LEFT_OUT), turned.continuum.axes[0].is_whole
         if len(rows) == 1:
@@ -191,6 +207,23 @@ class Density(Measure):
         comb = (np.arange(count := max(settings.LEAST_POOLED, settings.POOLED_QUANTILES // len(rows))) + 0.5) / count
         pooled = inverse(found, is_count, rows.repeat(count), np.tile(comb, len(rows)))
         return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
+
+    @cached_property
+    def _turned(self) -> dict[str, "Density"]:
+        """For each later variable: the same density, with that as its first axis."""
+        names, turned = list(self.continuum.intervals), {}
+        for at, name in list(enumerate(names))[1:]:
+            index = [at, *range(at), *range(at + 1, len(names))]
+            nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
+            turned[name] = replace(self, continuum=self.continuum.along(*(names[each] for each in index)), nodes=nodes)
+        return turned
+
+    @cached_property
+    def _marginal(self) -> AxisIntegrals | None:
+        try:
+            return self._whole[1]
+        except (Divergent, Unresolved, UndefinedAt):
+            return None
 
     @cached_property
     def _whole(self) -> tuple[Integrals, AxisIntegrals]:
