@@ -158,3 +158,12 @@ def test_a_variables_quantiles_keep_their_digits_from_tail_to_tail(solve, suppor
     values = [query.value for query in found.queries.values()]
     assert values[1:] == pytest.approx(law.ppf(levels[1:]), rel=1e-12, abs=0)
     assert values[0] == pytest.approx(law.ppf(levels[0]), rel=1e-12, abs=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("support", "constraints", "keys", "median"),
+    [("real 0..1", [], {}, 0.5), ("real 0..10", ["P(x < 3) = 0.5"], {}, 3), ("real -1..1", [], {"prior": "x^2"}, 0)],
+)
+def test_a_median_on_an_edge_at_a_jump_and_where_the_density_is_0(solve, support, constraints, keys, median):
+    found = solve(support, *constraints, queries={"q": "quantile(x, 0.5)"}, **keys)
+    assert found.queries["q"].value == pytest.approx(median, rel=1e-14, abs=0)

@@ -140,15 +140,19 @@ class Density(Measure):
         tail = min(level, 1 - level)
         if not interval or interval.step or self.continuum.grid.size > 1 or tail < settings.LEAST_INVERTED_TAIL:
             return None
-        misses = tail * settings.QUANTILE_MISS * np.array([-1, 0, 1])
-        guesses = self.marginal_quantiles(tree.word, (level + misses).tolist())
-        miss = self._excess(tree, level, guesses[1])
-        if not (abs(miss) < misses[-1] and guesses[0] < guesses[1] < guesses[2]):
+        step = tail * settings.QUANTILE_MISS
+        below, guess, above = self.marginal_quantiles(tree.word, [level - step, level, level + step]).tolist()
+        # How far the tail would reach at the density here. That is too far in a gap, or where the density is 0.
+        length = (above - below) / 2 / settings.QUANTILE_MISS
+        middle, spread = (part[list(self.continuum.intervals).index(tree.word)] for part in self._middle_and_spread)
+        if not 0 < length < settings.LONGEST_INVERTED_TAIL * (spread + abs(guess - middle)):
             return None
-        root = float(np.interp(-miss, misses, guesses))
-        spread = self._middle_and_spread[1][list(self.continuum.intervals).index(tree.word)]
-        is_zero = guesses[0] < 0 < guesses[2] and abs(root) < 10 * settings.QUANTILE_ACCURACY * spread
-        return 0.0 if is_zero else root
+        steps = self._excess(tree, level, guess) / step
+        accuracy = settings.QUANTILE_ACCURACY * max(abs(guess), length)
+        if abs(steps) > 1 or abs(steps * (above - 2 * guess + below)) > accuracy:
+            return None
+        root = float(guess - steps * (above - below) / 2)
+        return 0.0 if abs(root) < 10 * accuracy else root
 
     def _searched(self, tree: Node, level: float) -> float:
         from scipy.optimize import brentq

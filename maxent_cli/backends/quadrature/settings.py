@@ -273,6 +273,8 @@ SYMMETRY_ROUNDING: Final = 1e-14
 QUANTILE_MISS: Final = 1e-7
 # That share of a smaller tail would be lost in the rounding of the cumulative sum.
 LEAST_INVERTED_TAIL: Final = 1e-4
+# At a density so low that the tail would take this many spreads, the correction's own rounding would show.
+LONGEST_INVERTED_TAIL: Final = 100.0
 # Otherwise its first bracket is this share of its tail either way. At a jump, Brent's method only bisects.
 QUANTILE_BRACKET: Final = 0.3
 QUANTILE_ACCURACY: Final = 1e-14

@@ -46,10 +46,12 @@ def inverse(found: AxisIntegrals, is_whole: bool, owner: Indices, levels: Floats
 
 def _solve(integral: Floats, density: Floats, wanted: Floats, node: Indices, order: int) -> Floats:
     """Where each Legendre series gets there, between the neighbours of the node whose running sum did."""
-    nodes = np.concatenate([[-1], 2 * gauss_legendre(order)[0] - 1, [1]])
+    inner = 2 * gauss_legendre(order)[0] - 1
+    # Mirrored in the panel's edges, so that a root on an edge is inside its bracket and Newton's steps can land on it.
+    nodes = np.concatenate([[-2 - inner[0]], inner, [2 - inner[-1]]])
 
     def miss(t: Floats, _: Mask) -> tuple[Floats, Floats]:
         return legendre.legval(t, integral, tensor=False) - wanted, legendre.legval(t, density, tensor=False) / 2
 
     root = increasing_root(miss, nodes[node], nodes[node - 1], nodes[node + 1], accuracy=settings.INVERSE_ACCURACY)
-    return (root + 1) / 2
+    return np.clip((root + 1) / 2, 0, 1)
