@@ -44,6 +44,8 @@ MOST_EVALUATIONS: Final = 150_000_000
 # Outer nodes are taken this many at a time to bound memory, and fewer by the second factor for each further axis.
 ROWS_AT_ONCE: Final = 1500
 NODES_A_ROW: Final = 60
+# Fewer again with many functions, since each has a value at every node.
+ROW_INTEGRALS_AT_ONCE: Final = 10_000
 # Nodes whose share of every integral is below this, in the log, are left out of the rule.
 LOG_NEGLIGIBLE: Final = -50.0
 # Error estimates are pessimistic, so panels that cannot be cut may exceed the tolerance by this factor.

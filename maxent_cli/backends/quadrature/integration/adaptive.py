@@ -55,7 +55,8 @@ class Integration:
         return found
 
     def _chunked(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
-        step = max(1, settings.ROWS_AT_ONCE // settings.NODES_A_ROW ** (len(self.axes) - len(outer.base) - 1))
+        rows_at_once = min(settings.ROWS_AT_ONCE, settings.ROW_INTEGRALS_AT_ONCE // len(floor))
+        step = max(1, rows_at_once // settings.NODES_A_ROW ** (len(self.axes) - len(outer.base) - 1))
         starts = range(0, len(outer), step)
         parts = [
             self._along_next_axis(outer.take(rows), sensitivities[rows], floor)
