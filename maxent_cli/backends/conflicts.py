@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -20,13 +21,15 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _MOST_REPORTED = 20
 _MOST_TO_REDUCE = 5000
+# Rows that are let go still slow every pivot, so a program is made afresh once only this share of them is left.
+_WORTH_RESTATING = 0.8
 # A constant feature can be in a conflict too, so its weight must not be 0.
-_LEAST_SPREAD = 1e-300
+_LEAST_WEIGHT = 1e-300
 # A hint is rounded up, but not for an excess of less than this share of its last digit, which is only rounding.
 _ROUNDING_UP = 1e-6
 Explanation = tuple[Conflict, list[Diagnostic]]
-# Gives some of these rows that cannot hold together, or None if all can.
-ClashTest = Callable[[Mask], Mask | None]
+# Gives each row's weight in a proof that these cannot hold together, or None if they can.
+ClashTest = Callable[[Mask], Floats | None]
 
 
 class Undecidable(Exception):
@@ -78,11 +81,22 @@ class ConflictSearch(ABC):
         return self.describe(self.minimal_rows(directions, also))
 
     def minimal_rows(self, directions: tuple[Floats, ...], also: Indices | None = None) -> Mask:
-        weight, spread = np.zeros(len(self._constraints)), self._spreads() + _LEAST_SPREAD
-        for direction in directions:
-            np.maximum.at(weight, self._constraints.row_of_column, (own := np.abs(direction) * spread) / own.max())
-        weight[[] if also is None else also[:1]] = 2
-        return self._fewest(self._constraints.with_needs(weight > 0), np.argsort(-weight, kind="stable"))
+        weights = self._weights(directions, [] if also is None else also[:1])
+        return self._fewest(self._constraints.with_needs(weights > 0), np.argsort(-weights, kind="stable"))
+
+    def _weights(self, directions: Sequence[Floats], also: Indices | Sequence[int] = ()) -> Floats:
+        """Each row's part in a proof, which is 0 only if it has none."""
+        weights = np.zeros(len(self._constraints))
+        for direction in filter(np.any, directions):
+            own = np.abs(direction) * self._column_sizes
+            own = np.maximum(own / (own.max() or 1), _LEAST_WEIGHT) * (direction != 0)
+            np.maximum.at(weights, self._constraints.row_of_column, own)
+        weights[[*also]] = 2
+        return weights
+
+    @cached_property
+    def _column_sizes(self) -> Floats:
+        return self._spreads()
 
     def _fewest(self, suspects: Mask, by_weight: Indices) -> Mask:
         with suppress(self.failure, Undecidable):
@@ -107,20 +121,35 @@ class ConflictSearch(ABC):
         """The heaviest few usually clash already. Then each member goes that the rest can do without."""
         count, most = 2, min(int(suspects.sum()), _MOST_TO_REDUCE)
         while True:
-            rows = self._with_needs(by_weight[: min(count, most)])
-            clash_among = self._clash_test(rows)
-            if (clashing := clash_among(rows)) is not None:
+            stated = self._with_needs(by_weight[: min(count, most)])
+            clash_among = self._clash_test(stated)
+            if (weights := clash_among(stated)) is not None:
                 break
             if count >= most:
                 raise Undecidable
-            count *= 4
-        yield clashing
+            count *= 2
+        yield (clashing := self._constraints.with_needs(weights > 0))
+
+        def clashes(rows: Mask) -> bool:
+            nonlocal stated, clash_among, weights, clashing
+            if clashing.sum() < _WORTH_RESTATING * stated.sum():
+                stated, clash_among = clashing, self._clash_test(clashing)
+            if (found := clash_among(rows)) is not None:
+                weights, clashing = found, self._constraints.with_needs(found > 0)
+            return found is not None
+
+        # The lightest in the latest proof go many at a time.
+        batch = int(clashing.sum()) // 4
+        while batch > 1:
+            heaviest = np.argsort(-weights, kind="stable")[: max(np.count_nonzero(weights) - batch, 1)]
+            if np.array_equal(rows := self._with_needs(heaviest), clashing) or not clashes(rows):
+                batch //= 2
+            yield clashing
         for row in np.flatnonzero(clashing)[::-1].tolist():
             without = clashing.copy()
             without[row] = False
             if clashing[row] and not self._constraints.with_needs(without)[row]:
-                fewer = clash_among(without)
-                clashing = clashing if fewer is None else fewer
+                clashes(without)
                 yield clashing
 
     def describe(self, rows: Mask) -> Explanation:

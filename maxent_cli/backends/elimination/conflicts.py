@@ -50,13 +50,13 @@ class Explainer(ConflictSearch):
     def _clash_test(self, rows: Mask) -> ClashTest:
         return partial(self._clashing, *self._narrowed(self._columns(rows)))
 
-    def _clashing(self, program: Program, polytope: Polytope, rows: Mask) -> Mask | None:
+    def _clashing(self, program: Program, polytope: Polytope, rows: Mask) -> Floats | None:
         self._spent += max(polytope.size, settings.LEAST_LINEAR_CELLS)
         if (found := polytope.widening(program.targets.only(self._columns(rows)))) is None:
             raise Undecidable
         if not isinstance(program.finding(found[1]), np.ndarray):
             return None
-        return self._with_needs(self._constraints.row_of_column[found[1] != 0])
+        return self._weights([found[1]])
 
     def range_of(self, rows: Mask, row: int) -> Span | None:
         constraints, group = self._constraints, self._constraints.locate(row)[0]

@@ -41,6 +41,7 @@ class Explainer(ConflictSearch):
     def __init__(self, model: Model, layout: Layout) -> None:
         super().__init__(model)
         self._layout = layout
+        self._linear: LinearProgram | None = None
 
     def unreachable_rows(self) -> Indices:
         return unreachable_rows(self._model, self._layout)
@@ -50,11 +51,13 @@ class Explainer(ConflictSearch):
         return np.sqrt(program.features.squares(program.region.inner_point()))
 
     def _clash_test(self, rows: Mask) -> ClashTest:
+        spent = self._linear.work if self._linear else 0.0
         self._linear = LinearProgram(self._narrowed(rows).program)
+        self._linear.work = spent
         return partial(self._clashing, self._linear)
 
     def _has_budget(self) -> bool:
-        return self._linear.work <= settings.CONFLICT_WORK
+        return not self._linear or self._linear.work <= settings.CONFLICT_WORK
 
     def _widening(self, columns: Mask, goals: Floats, units: Floats) -> float:
         program = self._layout.program
@@ -65,20 +68,20 @@ class Explainer(ConflictSearch):
         program = self._layout.program
         return replace(self._layout, program=program.with_targets(program.targets.only(self._columns(rows))))
 
-    def _clashing(self, linear: LinearProgram, rows: Mask) -> Mask | None:
+    def _clashing(self, linear: LinearProgram, rows: Mask) -> Floats | None:
         row_of, among = self._constraints.row_of_column, self._columns(rows)
         if (certificate := linear.clash(among)) is not None:
-            return self._with_needs(row_of[certificate != 0])
+            return self._weights([certificate])
         for claim, row, _ in self._constraints.claims():
             if claim.condition and rows[row]:
                 chance = Extremes(self._layout).values(claim.condition) * (self._layout.program.region.limits[1] > 0)
                 if (direction := _starving(linear, chance, among, row_of == row)) is not None:
-                    return self._with_needs(np.append(row_of[direction != 0], row))
+                    return self._weights([direction], [row])
         if linear.program.region.size * among.sum() <= settings.LP_AT_ONCE:
             # Newton's method sees clashes that are within the linear program's tolerance.
             outcome = fit(self._narrowed(rows).program, settings.CLASH_TOLERANCE)
             if isinstance(outcome, Infeasible):
-                return self._with_needs(row_of[np.any(outcome.directions, axis=0)])
+                return self._weights(outcome.directions)
             linear.work += outcome.iterations * settings.PASSES_A_STEP * linear.program.pass_work
         return None
 
