@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Span
 from maxent_cli.backends.conflicts import ClashTest, ConflictSearch
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
@@ -16,7 +17,6 @@ from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.ranges import Extremes
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 

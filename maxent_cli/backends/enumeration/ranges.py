@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxent_cli.backends.answer import Span
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, on_faces
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.layout import Layout
@@ -15,7 +16,6 @@ from maxent_cli.backends.enumeration.oracle import OutcomeOracle
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.language.tree import Node, guarded
 from maxent_cli.model.constraints.linear_forms import LinearForm
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import minimise
 

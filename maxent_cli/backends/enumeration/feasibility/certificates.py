@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.program import Face, Program
-from maxent_cli.solver import directions, settings
+from maxent_cli.solver import directions
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 

@@ -7,13 +7,14 @@ from functools import cache, reduce
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, mixes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure, LinearProgram
 from maxent_cli.backends.enumeration.oracle import OutcomeRun, hessian_of
 from maxent_cli.backends.enumeration.program import Face, Program
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
+from maxent_cli.solver.settings import MOST_TO_THIN, UNDERFLOWING
 
 
 def may_hide_a_face(program: Program, run: OutcomeRun) -> bool:
@@ -55,7 +56,7 @@ def face_from_drift(program: Program, run: OutcomeRun, among: Mask, staying: Mas
 def carrying_outcomes(program: Program, p: Floats) -> Mask:
     """The common ones, and those that a column's sum rests on, as a rare event's does."""
     deviations = program.features.deviations(p, np.zeros(program.features.count))
-    shares = np.divide(1, deviations, out=np.zeros(len(deviations)), where=deviations > settings.UNDERFLOWING)
+    shares = np.divide(1, deviations, out=np.zeros(len(deviations)), where=deviations > UNDERFLOWING)
     return (p > settings.RARE_EVENT) | (p * program.features.magnitudes(shares) > settings.CARRYING_SHARE)
 
 
@@ -133,7 +134,7 @@ def fewest(program: Program, faces: list[Face]) -> list[Face]:
     face = _as_one(program, faces) or forced_by(involved)
     if face is None:
         return faces
-    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= settings.MOST_TO_THIN else ():
+    for number in np.flatnonzero(involved)[::-1] if involved.sum() <= MOST_TO_THIN else ():
         without = np.where(np.arange(len(involved)) == number, 0.0, face.direction)
         if face.direction[number] and without.any():
             face = _holding(program, without, down, up) or forced_by(without != 0) or face

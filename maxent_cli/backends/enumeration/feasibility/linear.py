@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 
 _SLACK, _RAY = 0, 1

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.settings import TOTAL_ROUNDING
 
 
 @frozen
@@ -22,7 +23,7 @@ class MomentRanges:
         features, region = program.features, program.region
         if region.is_simplex:
             return MomentRanges(*features.extremes(region.movable))
-        rounding = settings.TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
+        rounding = TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
         if features.size * features.count <= settings.EXACT_RANGES_UP_TO:
             columns = (features.column(number) for number in range(features.count))
             ends = np.array([(-region.highest(-values), region.highest(values)) for values in columns]).reshape(-1, 2)
