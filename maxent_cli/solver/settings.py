@@ -49,6 +49,8 @@ STALE_DEVIATIONS_CHANGE: Final = 0.01
 # The forcing term is √‖gradient‖, which gives superlinear convergence, kept between these.
 LEAST_FORCING: Final = 1e-4
 MOST_FORCING: Final = 0.3
+# It is at least this times the square of the factor by which the last step shrank the gradient.
+LINEAR_FORCING: Final = 0.3
 # The last step need only bring the error to this share of the allowance.
 FINAL_FORCING: Final = 0.03
 # The iteration is in its local phase when the decrement is below the first and the gradient shrinks by the second.
@@ -271,16 +273,28 @@ DECOMPOSITION_WORK: Final = 10
 ACTIVE_SET_WORK: Final = 1e9
 LEAST_ACTIVE_SET_ROUNDS: Final = 6
 SPARE_ACTIVE_SET_ROUNDS: Final = 20
-# For one round of the search for the active set. The next round takes up what is left.
+# For a step with intervals by conjugate gradients. More would be lost when the next corner is met.
 ACTIVE_SET_ACCURACY: Final = 0.1
-# As a share of the diagonal. Text under a weak l1 has real curvature down to about 1e-9, and less amplifies rounding.
-LEAST_INTERVAL_DAMPING: Final = 1e-10
-# Below this scaled gradient, intervals get the diagonal preconditioner. Its iterates keep out of the flat directions,
-# where a block preconditioner's stray, and each corner that they then meet undoes the last digits.
-PLAIN_STEPS_BELOW: Final = 1e-5
+# Such a step ends after this many rounds, or once holding multipliers at 0 leaves it within this factor of that.
+PRIMAL_DUAL_ROUNDS: Final = 8
+PRIMAL_DUAL_SLACK: Final = 2.0
+# Held multipliers are let go only in a round in which no more than this many cross, since sooner they would cycle.
+FEW_CROSSING: Final = 3
+# This share of the intervals may enter at once. More would fill the flat directions, and have to leave one by one.
+ENTERING_SHARE: Final = 0.05
+# Damping, as a share of the diagonal, is a factor times the scaled gradient. A flat slope is then followed for about
+# the factor's inverse. The factor rises when a step finds no active set, and falls when one is found quickly.
+FIRST_DAMPING: Final = 0.3
+LEAST_DAMPING: Final = 0.1
+DAMPING_RISE: Final = 3.0
+DAMPING_FALL: Final = 1.5
+# The share's limits. Text under a weak l1 has real curvature down to about 1e-9, and less amplifies rounding.
+DAMPING_LIMITS: Final = (1e-10, 0.05)
 # For projecting on the null space in rounds, with a damping of the second times their squares.
 PROJECTION_ACCURACIES: Final = (1e-8, 1e-4, 1e-2)
 PROJECTION_DAMPING: Final = 1e-2
+# The rounding of a product with the scaled Hessian, relative to the vector: about 20 ε.
+PRODUCT_ROUNDING: Final = 4e-15
 # The square root is the safest form. It is always taken below the first; below the second if there are fewer outcomes
 # than columns; and below the last if the Gram matrix loses a direction. The third is for a conditional model's Gram
 # matrix.

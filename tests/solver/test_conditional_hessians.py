@@ -8,8 +8,10 @@ from scipy.special import softmax
 
 import maxent_cli
 from maxent_cli.solver.features.contexts import curvature
+from maxent_cli.solver.features.contexts.clusters import Clusters
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.stacked import side_by_side
+from maxent_cli.solver.newton import curvature as subsystems
 
 CONTEXTS, CLASSES = 60, 3
 
@@ -27,6 +29,7 @@ def products(monkeypatch):
         return solve(lambda vector: counted.append(1) or times(vector), *others)
 
     monkeypatch.setattr(curvature, "conjugate_gradients", counting)
+    monkeypatch.setattr(subsystems, "conjugate_gradients", counting)
     return counted
 
 
@@ -46,7 +49,9 @@ def small_model(random, is_measured):
     )
     shares, matrix = random.dirichlet(np.ones(CLASSES), CONTEXTS), np.kron(np.hstack(parts), np.eye(CLASSES))
     within = block_diag(*(np.diag(row) - np.outer(row, row) for row in shares)) / CONTEXTS
-    return features.curvature(shares.ravel() / CONTEXTS, shares.ravel()), matrix.T @ within @ matrix
+    return features.curvature(
+        shares.ravel() / CONTEXTS, shares.ravel(), np.ones(ends[-1], bool)
+    ), matrix.T @ within @ matrix
 
 
 @pytest.mark.parametrize("is_measured", [False, True])
@@ -61,7 +66,8 @@ def test_the_step_solves_the_system(random, is_measured, share_free, accuracy):
     np.testing.assert_allclose(step[free], exact, atol=10 * accuracy * np.abs(exact).max())
     assert not step[~free].any()
 
-    guess = np.array([*map(own.preconditioner(free, np.diag(hessian), ridge), np.eye(len(right))[free])])[:, free]
+    precondition = own.subsystem(None, free, np.diag(hessian), ridge).preconditioner(free[free])
+    guess = np.array([*map(precondition, np.eye(free.sum()))])
     np.testing.assert_allclose(guess, guess.T, atol=1e-9)
     assert np.linalg.eigvalsh(guess).min() > 0
 
@@ -133,3 +139,57 @@ def test_intercepts_that_do_not_add_up_are_refuted(random):
     table, margins = nested_words(random)
     solution = fitted(table, ["P(y = k) = 0.21 for k in 0..4", *margins], regularize={"l2": 1})
     assert solution.status == "infeasible"
+
+
+def test_a_cluster_is_inverted_exactly_and_other_cells_by_the_diagonal(random):
+    twin = random.random(400) < 0.1
+    counts = np.column_stack([twin, twin | (np.arange(400) == 0), np.arange(400) % 50 == 1]).astype(float)
+    shares = random.dirichlet(np.ones(CLASSES), 400)
+    hessian = counts.T * (shares[:, 1] * (1 - shares[:, 1])) @ counts + 1e-3 * np.eye(3)
+    clusters = Clusters(sparse.csc_array(counts), np.ones(3, int), shares, shares)
+    inverse = clusters.inverse(np.ones(3, bool), np.diag(hessian), np.full(3, 1e-3), np.zeros(3))
+    np.testing.assert_allclose(inverse.toarray(), block_diag(np.linalg.inv(hessian[:2, :2]), 1 / hessian[2, 2]))
+
+
+def rare_words(random, classes):
+    """Most words are seen once or twice, so many of them cancel."""
+    words = random.zipf(1.15, (3, 3000)) % 4000
+    y = (random.normal(0, 2, (4000, classes))[words].sum(axis=0) + random.gumbel(size=(3000, classes))).argmax(axis=1)
+    table = {"y": y} | {f"w{at}": own for at, own in enumerate(words)}
+    return table, [
+        {"margin": "y", "target": "observed"},
+        *({"margin": ["y", f"w{at}"], "target": "observed"} for at in range(3)),
+    ]
+
+
+def residual_counts(table, solution):
+    """For each word and class, the model's count less the data's."""
+    keys = [key for key in table if key != "y"]
+    classes = len(set(table["y"]))
+    contexts = zip(*(solution.distribution.column(key, slice(None, None, classes)) for key in keys), strict=True)
+    p = solution.p.reshape(-1, classes)
+    given = dict(zip(contexts, p / p.sum(axis=1, keepdims=True), strict=True))
+    gaps = (
+        np.array([given[row] for row in zip(*(table[key] for key in keys), strict=True)]) - np.eye(classes)[table["y"]]
+    )
+    return np.concatenate([np.bincount(table[key], gap) for key in keys for gap in gaps.T])
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_weak_l1_on_rare_words_is_settled_in_few_products(random, products, classes):
+    table, constraints = rare_words(random, classes)
+    solution = fitted(table, constraints, regularize={"l1": 0.1})
+    assert solution.status == "solved"
+    misses, multipliers = np.abs(residual_counts(table, solution)), solution.constraints.multipliers[classes:]
+    assert misses.max() < 0.1 + 1e-7
+    assert np.count_nonzero(misses > 0.1 - 1e-7) >= np.count_nonzero(multipliers) > 500
+    assert len(products) < 4000
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_rare_words_with_no_penalty_end_on_a_boundary(random, products, classes):
+    table, constraints = rare_words(random, classes)
+    solution = fitted(table, constraints)
+    assert (solution.status, solution.boundary) == ("solved", True)
+    assert np.abs(residual_counts(table, solution)).max() < 1e-7
+    assert len(products) < 4000

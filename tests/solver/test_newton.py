@@ -7,10 +7,11 @@ import pytest
 from scipy.special import expit, logit
 
 from maxent_cli.solver.newton.conjugate_gradients import conjugate_gradients
-from maxent_cli.solver.newton.hessian import GramHessian, ProductHessian, RootHessian
+from maxent_cli.solver.newton.hessian import GramHessian, RootHessian
 from maxent_cli.solver.newton.line_search import wolfe_search
 from maxent_cli.solver.newton.loop import minimise
 from maxent_cli.solver.newton.oracle import Line, Oracle, Point, dual_gradient, dual_value
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import KeptTrace

@@ -13,9 +13,9 @@ from maxent_cli.backends.elimination.program import Program
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.directions import mixes
-from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.oracle import dual_value
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.newton.reconciling import reconciled
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.settings import MOST_RECONCILIATIONS

@@ -8,9 +8,10 @@ from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.newton.conjugate_gradients import Curvature
-from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
+from maxent_cli.solver.newton.curvature import Curvature
+from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.oracle import Line, Oracle, Point, dual_value
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.targets import Targets
 
 

@@ -16,7 +16,7 @@ from maxent_cli.language.tree import Node, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.questions import JointEntropy, Mean, Question
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.newton.hessian import ProductHessian
+from maxent_cli.solver.newton.products import ProductHessian
 
 
 class TreeSensitivity(HessianSensitivity):

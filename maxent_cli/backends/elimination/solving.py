@@ -21,8 +21,8 @@ from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.newton.hessian import ProductHessian
 from maxent_cli.solver.newton.oracle import dual_gradient
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.settings import UNDERFLOWING
 from maxent_cli.solver.targets import allowance
 

@@ -11,10 +11,11 @@ from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import TINY, Floats
-from maxent_cli.solver.newton.conjugate_gradients import Curvature
-from maxent_cli.solver.newton.hessian import GramHessian, Hessian, ProductHessian, RootHessian
+from maxent_cli.solver.newton.curvature import Curvature
+from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.loop import Run
-from maxent_cli.solver.newton.oracle import Line, Oracle, Point, dual_gradient
+from maxent_cli.solver.newton.oracle import Line, Oracle, Point
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.targets import Targets
 
 
@@ -50,7 +51,7 @@ class OutcomePoint(Point):
         return self.program.means(self.state.p)
 
     def hessian(self, targets: Targets) -> Hessian:
-        return hessian_of(self.program.with_targets(targets), self.state.curvature, self)
+        return hessian_of(self.program.with_targets(targets), self.state.curvature)
 
     def deviations(self, centres: Floats) -> Floats:
         return self.program.features.deviations(self.state.p, centres)
@@ -109,7 +110,7 @@ class _ScoreLine(Line[OutcomePoint]):
         return float(point.state.p @ np.abs(self._change)) + abs(self._offset_change)
 
 
-def hessian_of(program: Program, weights: Floats, point: Point | None = None) -> Hessian:
+def hessian_of(program: Program, weights: Floats) -> Hessian:
     """With the features' covariance under these weights, in the form that its size and conditioning call for."""
     features, covariance = program.features, _Covariance(program, weights)
     rows = features.size + int(np.count_nonzero(program.targets.sigma))
@@ -125,7 +126,7 @@ def hessian_of(program: Program, weights: Floats, point: Point | None = None) ->
     if features.count > most_columns or not (
         is_joint or root_cost <= settings.CONDITIONAL_GRAM_WORK or features.is_dense
     ):
-        return covariance.as_products(None if point is None else dual_gradient(point, program.targets))
+        return covariance.as_products()
     gram = covariance.as_gram()
     return (
         covariance.as_root()
@@ -146,7 +147,7 @@ class _Covariance:
 
     @cached_property
     def curvature(self) -> Curvature:
-        return self.program.features.curvature(self.weights, self._shares)
+        return self.program.features.curvature(self.weights, self._shares, ~self.program.targets.hard)
 
     def deviations(self) -> Floats:
         return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
@@ -174,7 +175,7 @@ class _Covariance:
             covariance, np.maximum(squares, 0), self.program.targets, float(weights.sum()), self.deviations
         )
 
-    def as_products(self, gradient: Floats | None) -> ProductHessian:
+    def as_products(self) -> ProductHessian:
         features, region, weights, shares = self.program.features, self.program.region, self.weights, self._shares
 
         def times(vector: Floats) -> Floats:
@@ -184,7 +185,7 @@ class _Covariance:
             return features.moments(change)
 
         squares = features.squares(weights * np.maximum(1 - shares, settings.LEAST_VARIANCE_SHARE))
-        return ProductHessian(times, squares, self.program.targets, self.curvature, gradient)
+        return ProductHessian(times, squares, self.program.targets, self.curvature)
 
     def is_unresolved_in(self, gram: GramHessian) -> bool:
         """Whether a direction that looks flat there is only very gently curved."""

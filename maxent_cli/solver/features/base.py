@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.newton.conjugate_gradients import Curvature
+from maxent_cli.solver.newton.curvature import Curvature
 
 
 class Features(ABC):
@@ -56,8 +56,8 @@ class Features(ABC):
             return other.cross(self, weights).T
         return np.array([other.moments(weights * self.column(number)) for number in range(self.count)])
 
-    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
-        """`shares` are the weights within their groups."""
+    def curvature(self, weights: Floats, shares: Floats, is_noisy: Mask) -> Curvature:
+        """`shares` are the weights within their groups, and `is_noisy` marks the columns that have a σ."""
         return Curvature()
 
     @staticmethod

@@ -11,7 +11,7 @@ from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
 from maxent_cli.solver.features.contexts.curvature import CrossedCurvature
 from maxent_cli.solver.features.contexts.values import ContextValues
 from maxent_cli.solver.features.indicators import Indicators
-from maxent_cli.solver.newton.conjugate_gradients import Curvature
+from maxent_cli.solver.newton.curvature import Curvature
 
 
 class Crossed(Features):
@@ -93,8 +93,8 @@ class Crossed(Features):
         values, classes = np.divmod(self._cells, self._table_shape[1])
         return np.asarray(self._matrix[contexts][:, values].toarray() * (self._classes[outcomes, None] == classes))
 
-    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
-        return CrossedCurvature(self._values, self._cells, self._by_class(weights), self._by_class(shares))
+    def curvature(self, weights: Floats, shares: Floats, is_noisy: Mask) -> Curvature:
+        return CrossedCurvature(self._values, self._cells, self._by_class(weights), self._by_class(shares), is_noisy)
 
     @staticmethod
     def merged(blocks: list[Block]) -> list[Block]:

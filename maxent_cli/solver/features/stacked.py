@@ -11,7 +11,8 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.indicators import Indicators
-from maxent_cli.solver.newton.conjugate_gradients import Curvature, Operator
+from maxent_cli.solver.newton.conjugate_gradients import Operator
+from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 
 
 def side_by_side(blocks: list[Block], size: int) -> Features:
@@ -65,8 +66,8 @@ class _Stacked(Features):
     def rows(self, index: Indices) -> Floats:
         return self._gather(lambda block, _: block.rows(index), (len(index),))
 
-    def curvature(self, weights: Floats, shares: Floats) -> Curvature:
-        return _BlockCurvature([(block.curvature(weights, shares), columns) for block, columns in self._blocks])
+    def curvature(self, weights: Floats, shares: Floats, is_noisy: Mask) -> Curvature:
+        return _BlockCurvature([(block.curvature(weights, shares, is_noisy[own]), own) for block, own in self._blocks])
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.empty((self.count, self.count))
@@ -81,20 +82,46 @@ class _Stacked(Features):
 class _BlockCurvature(Curvature):
     def __init__(self, blocks: list[tuple[Curvature, Indices]]) -> None:
         self._blocks = blocks
+        self.point_damping = max(block.point_damping for block, _ in blocks)
 
-    def damping(self, gradient: Floats, diagonal: Floats) -> Floats:
+    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
         damping = np.empty(len(diagonal))
         for block, columns in self._blocks:
-            damping[columns] = block.damping(gradient[columns], diagonal[columns])
+            damping[columns] = block.damping(gradient[columns], diagonal[columns], share)
         return damping
 
-    def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
-        parts = [(block.preconditioner(free[own], diagonal[own], ridge[own]), own) for block, own in self._blocks]
+    def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
+        return _BlockSubsystem(self._blocks, times, columns, diagonal, ridge)
+
+
+class _BlockSubsystem(Subsystem):
+    """Each block is preconditioned by itself."""
+
+    def __init__(
+        self, blocks: list[tuple[Curvature, Indices]], times: Operator, columns: Mask, diagonal: Floats, ridge: Floats
+    ) -> None:
+        super().__init__(times, columns, diagonal, ridge)
+        place = np.cumsum(columns) - 1
+        self._parts = [
+            (block.subsystem(times, columns[own], diagonal[own], ridge[own]), place[own[columns[own]]])
+            for block, own in blocks
+        ]
+        for part, own in self._parts:
+            self.ridge[own] = part.ridge
+
+    def flat_groups(self, free: Mask) -> Indices:
+        groups = np.zeros(len(free), np.intp)
+        for part, own in self._parts:
+            groups[own] = part.flat_groups(free[own]) + groups.max() + 1
+        return groups
+
+    def preconditioner(self, free: Mask) -> Operator:
+        parts = [(part.preconditioner(free[own]), own) for part, own in self._parts]
 
         def apply(residual: Floats) -> Floats:
             step = np.empty(len(residual))
-            for precondition, columns in parts:
-                step[columns] = precondition(residual[columns])
+            for precondition, own in parts:
+                step[own] = precondition(residual[own])
             return step
 
         return apply

@@ -1,76 +1,66 @@
-"""The Newton step: the minimum of the dual's quadratic model, with an active set for the corners of intervals."""
+"""The Newton step by exact solves, with a primal active set for the corners of intervals."""
 
-from collections.abc import Iterator
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.targets import Targets
 
 
-def newton_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: Hessian, accuracy: float) -> Floats:
+class _Matrix(Protocol):
+    scale: Floats
+    rounds: int
+
+    def times(self, vector: Floats) -> Floats: ...
+    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats: ...
+
+
+def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: _Matrix) -> Floats:
     if targets.are_points:
-        return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments, accuracy)
+        return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments, 0)
     # The step is summed apart from the point, which would round away its last digits.
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
     for _ in range(hessian.rounds):
         descent = targets.effective(point, moments) - moments
-        entering = _most_violated(
-            point, descent / hessian.scale, targets, settings.VIOLATION_NOISE if at_minimum else 0
-        )
+        noise = settings.VIOLATION_NOISE if at_minimum else 0
+        entering = most_violated(point, descent / hessian.scale, targets, settings.FEWEST_ENTERING, noise)
         if at_minimum and not entering.any():
             break
         free = ~targets.is_interval | (point != 0) | entering
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
-        step = hessian.solve(free, descent, accuracy)
+        step = hessian.solve(free, descent, 0)
         for _ in range(hessian.rounds):
             if not (backwards := entering & (step * side < 0)).any():
                 break
             free &= ~backwards
-            step = hessian.solve(free, descent, accuracy)
+            step = hessian.solve(free, descent, 0)
         crossing = (point + step) * side < 0
         at_minimum = not crossing.any()
         if not at_minimum:
-            moves = [_stopped_at_corners(point, step, side, descent, targets, hessian)]
-            moves += _held_at_corners(point, step, side, descent, targets, hessian, accuracy)
-            step = min(moves, key=partial(_model, descent, targets, hessian)) if moves[1:] else moves[0]
+            step = _stopped_at_corners(point, step, side, descent, targets, hessian)
         point, total, moments = point + step, total + step, moments + hessian.times(step)
     return np.where(point == 0, -multipliers, total)
 
 
-def _most_violated(point: Floats, descent: Floats, targets: Targets, noise: float) -> Mask:
+def most_violated(point: Floats, descent: Floats, targets: Targets, fewest: int, noise: float = 0) -> Mask:
     """Thousands of dependent intervals may be violated at once, and a few of them settle the rest."""
     violation = np.abs(descent) * (targets.is_interval & (point == 0))
-    most = max(settings.FEWEST_ENTERING, 2 * int(np.count_nonzero(point)))
+    most = max(fewest, 2 * int(np.count_nonzero(point)))
     entering: Mask = violation > noise
     if entering.sum() > most:
         entering[np.argpartition(violation, -most)[:-most]] = False
     return entering
 
 
-def _model(descent: Floats, targets: Targets, hessian: Hessian, move: Floats) -> float:
+def _model(descent: Floats, targets: Targets, hessian: _Matrix, move: Floats) -> float:
     return float(move @ ((hessian.times(move) + targets.variance * move) / 2 - descent))
 
 
-def _held_at_corners(
-    point: Floats, step: Floats, side: Floats, descent: Floats, targets: Targets, hessian: Hessian, accuracy: float
-) -> Iterator[Floats]:
-    """Steps in which all multipliers that would change sign are held at 0, and the others make up for it."""
-    free = step != 0
-    for _ in range(hessian.corrections):
-        if not (crossing := (point + step) * side < 0).any():
-            return
-        free &= ~crossing
-        step = np.where(crossing, -point, step)
-        step = step + hessian.solve(free, descent - hessian.times(step) - targets.variance * step, accuracy)
-        yield np.where((point + step) * side < 0, -point, step)
-
-
 def _stopped_at_corners(
-    point: Floats, step: Floats, side: Floats, descent: Floats, targets: Targets, hessian: Hessian
+    point: Floats, step: Floats, side: Floats, descent: Floats, targets: Targets, hessian: _Matrix
 ) -> Floats:
     """The best of a few multiples of the step, in each of which a multiplier that would change sign stops at 0."""
     reaches_zero = np.where(step * side < 0, -point / step, np.inf)

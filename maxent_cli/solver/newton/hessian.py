@@ -1,4 +1,4 @@
-"""The dual's Hessian: the features' covariance, plus σ² on the diagonal. Three forms, by size and conditioning."""
+"""The dual's Hessian: the features' covariance, plus σ² on the diagonal. These forms hold it as a matrix."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,7 +8,8 @@ import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
-from maxent_cli.solver.newton.conjugate_gradients import Curvature, Operator
+from maxent_cli.solver.newton.active_set import active_set_step
+from maxent_cli.solver.newton.damping import Damping
 from maxent_cli.solver.targets import Targets
 
 # Gives Σ w |f| for each feature, which costs a pass.
@@ -18,12 +19,14 @@ Deviations = Callable[[], Floats] | None
 class Hessian(ABC):
     # Each column's root mean square. Dividing by it makes every test here free of units.
     scale: Floats
-    # How many linear solves one Newton step may spend on finding the active intervals.
-    rounds: int
-    # And how many more a round may spend, where rounds are too few to meet the corners one at a time.
-    corrections = 0
     # Whether a gradient with its rounding taken out of some entries would send the step far along flat directions.
     needs_raw_gradient = False
+
+    @abstractmethod
+    def newton_step(
+        self, multipliers: Floats, moments: Floats, targets: Targets, accuracy: float, damping: Damping
+    ) -> Floats:
+        """The minimum of the dual's quadratic model, which has a corner where an interval's multiplier is 0."""
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats:
@@ -61,6 +64,7 @@ class _Explicit(Hessian):
         self._noise = targets.sigma / self.scale
         self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
+        # How many linear solves one Newton step may spend on finding the active intervals.
         self.rounds = int(
             min(
                 max(settings.ACTIVE_SET_WORK / max(cost, 1), settings.LEAST_ACTIVE_SET_ROUNDS),
@@ -68,6 +72,11 @@ class _Explicit(Hessian):
             )
         )
         self._last: tuple[Mask, Floats, Floats] | None = None
+
+    def newton_step(
+        self, multipliers: Floats, moments: Floats, targets: Targets, accuracy: float, damping: Damping
+    ) -> Floats:
+        return active_set_step(multipliers, moments, targets, self)
 
     @abstractmethod
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
@@ -240,52 +249,3 @@ class GramHessian(_Explicit):
                 expected, expected / (step @ expected)
             )
             self._last = self._definite = None
-
-
-class ProductHessian(Hessian):
-    """Known only by its products with vectors, for more columns than a matrix could hold."""
-
-    rounds = corrections = 3
-
-    def __init__(
-        self,
-        times: Operator,
-        squares: Floats,
-        targets: Targets,
-        curvature: Curvature | None = None,
-        gradient: Floats | None = None,
-    ) -> None:
-        """`squares` is about the covariance's diagonal. Given the dual's gradient, `solve` may damp its steps."""
-        self._times, self._targets, self._curvature = times, targets, curvature or Curvature()
-        diagonal = squares + targets.variance
-        self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
-        self.scale = np.sqrt(self._diagonal)
-        self._damping = 0.0 if gradient is None else self._curvature.damping(gradient, self._diagonal)
-        self._gradient_norm = np.inf if gradient is None else float(np.linalg.norm(gradient / self.scale))
-        self.needs_raw_gradient = not targets.are_points
-        if not targets.are_points and self._gradient_norm < settings.PLAIN_STEPS_BELOW:
-            self._curvature = Curvature()
-
-    def times(self, vector: Floats) -> Floats:
-        return self._times(vector)
-
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
-        # Dependent intervals leave flat slopes, on which an exact, undamped step would only run into corners.
-        has_corners = not self._targets.are_points
-        rough = max(accuracy, settings.ACTIVE_SET_ACCURACY) if has_corners else accuracy
-        # It shrinks with the gradient, or nearly flat directions would converge only linearly (Levenberg–Marquardt).
-        interval_damping = min(accuracy**2, max(self._gradient_norm, settings.LEAST_INTERVAL_DAMPING))
-        return self._iterate(free, right, rough, interval_damping, self._damping)
-
-    def flat_part(self, free: Mask, vector: Floats) -> Floats:
-        flat = vector * free
-        # What is left comes ever closer to rounding, which conjugate gradients would amplify if asked for too much.
-        for accuracy in settings.PROJECTION_ACCURACIES:
-            flat = flat - self._iterate(free, self.times(flat), accuracy, settings.PROJECTION_DAMPING * accuracy**2)
-        return flat
-
-    def _iterate(
-        self, free: Mask, right: Floats, accuracy: float, interval_damping: float, damping: Floats | float = 0.0
-    ) -> Floats:
-        ridge = self._targets.variance + damping + self._diagonal * interval_damping * self._targets.is_interval
-        return self._curvature.solve(self._times, free, right, self._diagonal + damping, ridge, accuracy)

@@ -7,7 +7,7 @@ import numpy as np
 from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.newton.active_set import newton_step
+from maxent_cli.solver.newton.damping import Damping
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
 from maxent_cli.solver.newton.line_search import wolfe_search
 from maxent_cli.solver.newton.oracle import Oracle, P, dual_gradient
@@ -37,10 +37,11 @@ def minimise(
     stopping = StoppingRule(targets, tolerance, is_interior=is_interior, is_large=is_large)
     hessian = point.hessian(targets)
     gradient = dual_gradient(point, targets) / hessian.scale
+    contraction, damping = 0.0, Damping()
     for iteration in range(1, 1 + (settings.INTERIOR_RUN_STEPS if is_interior else settings.FIRST_RUN_STEPS)):
-        forcing = _forcing_term(gradient, stopping.shortfall)
+        forcing = _forcing_term(gradient, contraction, stopping.shortfall)
         means = point.means if hessian.needs_raw_gradient else stopping.means_without_noise(point)
-        step = newton_step(point.multipliers, means, targets, hessian, forcing)
+        step = hessian.newton_step(point.multipliers, means, targets, forcing, damping)
 
         line = point.along(step)
         found = wolfe_search(line, point, step, targets) if np.isfinite(line.decrement) else None
@@ -50,13 +51,15 @@ def minimise(
         trace.record(point, targets, length)
 
         gradient = dual_gradient(point, targets) / hessian.scale
+        contraction = float(np.abs(gradient).max() / (np.abs(gradient_before).max() or 1))
         largest_change = line.largest_change(0 if is_interior else settings.FAR_TAIL)
         # A first run judges the whole step, which shows a boundary. After that, what counts is progress.
         decrement = line.decrement * (length if is_interior else 1)
         if ending := stopping.ending(point, float(np.abs(gradient).max()), decrement, largest_change):
             return Run(ending, point, step, hessian, iteration)
 
-        is_local = not oracle.has_free_hessian and _is_local(line.decrement, gradient, gradient_before)
+        is_local = line.decrement < settings.LOCAL_DECREMENT and contraction < settings.LOCAL_CONTRACTION
+        is_local &= not oracle.has_free_hessian
         is_fresh = largest_change < settings.STALE_HESSIAN_CHANGE and targets.are_points and oracle.is_smooth
         if is_local and is_large and isinstance(hessian, GramHessian):
             hessian.bfgs_update(point.multipliers - before.multipliers, point.means - before.means)
@@ -65,12 +68,10 @@ def minimise(
     return Run(Ending.STALLED, point, step, hessian, iteration)
 
 
-def _forcing_term(gradient: Floats, shortfall: float) -> float:
-    """The relative residual to which an iterative solver need find the step."""
-    wanted = max(float(gradient @ gradient) ** 0.25, settings.FINAL_FORCING / shortfall, settings.LEAST_FORCING)
-    return min(wanted, settings.MOST_FORCING)
+def _forcing_term(gradient: Floats, contraction: float, shortfall: float) -> float:
+    """The relative residual to which an iterative solver need find the step.
 
-
-def _is_local(decrement: float, gradient: Floats, before: Floats) -> bool:
-    has_contracted = np.abs(gradient).max() < settings.LOCAL_CONTRACTION * np.abs(before).max()
-    return bool(decrement < settings.LOCAL_DECREMENT and has_contracted)
+    While the gradient shrinks only linearly, as towards a boundary, more is wasted (Eisenstat and Walker 1996).
+    """
+    superlinear = max(float(gradient @ gradient) ** 0.25, settings.LINEAR_FORCING * contraction**2)
+    return min(max(superlinear, settings.FINAL_FORCING / shortfall, settings.LEAST_FORCING), settings.MOST_FORCING)

@@ -1,27 +1,31 @@
-"""Linear algebra on tables of values × classes, in which a product with the covariance is two sparse products."""
+"""A conditional model's linear algebra, on whole tables of values × classes where nearly every cell takes part."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.contexts import settings
-from maxent_cli.solver.features.contexts.preconditioner import Preconditioner, row_sums
+from maxent_cli.solver.features.contexts.active import ActiveSubsystem
+from maxent_cli.solver.features.contexts.preconditioner import Preconditioner
+from maxent_cli.solver.features.contexts.product import covariance_product
 from maxent_cli.solver.features.contexts.values import ContextValues
-from maxent_cli.solver.newton.conjugate_gradients import Curvature, Operator, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 from maxent_cli.solver.settings import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
-from maxent_cli.solver.threads import map_in_threads, sum_over_blocks
+from maxent_cli.solver.threads import sum_over_blocks
 
 
 class CrossedCurvature(Curvature):
-    def __init__(self, values: ContextValues, cells: Indices, weights: Floats, shares: Floats) -> None:
+    point_damping = settings.POINT_DAMPING
+
+    def __init__(self, values: ContextValues, cells: Indices, weights: Floats, shares: Floats, is_noisy: Mask) -> None:
         """`weights` and `shares` are contexts × classes, and the shares of a context sum to 1."""
         self._values, self._cells, self._weights, self._shares = values, cells, weights, shares
         self._shape = values.matrix.shape[1], weights.shape[1]
-        self._everywhere = np.r_[values.intercept, values.numeric]
+        self._is_ridged = 2 * np.count_nonzero(is_noisy) > len(is_noisy)
+        self._everywhere = values.everywhere
         # The covariance is divided by this, to keep it in the middle of single precision's range.
         self._unit = float(weights.max()) or 1.0
 
@@ -73,86 +77,71 @@ class CrossedCurvature(Curvature):
         step = HESSIAN_CHUNK_CELLS // (settings.CONTEXT_RUNS * classes * width)
         return sum_over_blocks(of_block, len(basis), classes * width, step)
 
-    def damping(self, gradient: Floats, diagonal: Floats) -> Floats:
-        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step."""
-        excess = self._table(np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0))
-        excess[self._values.numeric] = 0
-        return np.asarray(excess.ravel()[self._cells])
+    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
+        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step.
 
-    def preconditioner(self, free: Mask, diagonal: Floats, ridge: Floats) -> Operator:
-        apply = self._preconditioner(free, diagonal, ridge, self._everywhere, np.float64)
-        return lambda residual: apply(self._table(residual / self._unit)).ravel()[self._cells]
+        Measurements get none, since far from 0 their curvature is a tiny share of the diagonal.
+        """
+        excess = np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0) + share * diagonal
+        if not len(self._values.numeric):
+            return excess
+        return excess * ~np.isin(self._cells // self._shape[1], self._everywhere)
 
-    def _preconditioner(
-        self, free: Mask, diagonal: Floats, ridge: Floats, level: Indices, kind: type
-    ) -> Preconditioner:
-        diagonals, ridges = (self._table(own * free / self._unit) for own in (diagonal, ridge))
-        # Without a ridge contrasts are flat. Between an l1 penalty's corners, a step along one only runs into the next.
-        is_ridged = bool(free.all() and 2 * np.count_nonzero(ridge) > len(ridge))
-        return Preconditioner(self._values, self._variances, diagonals, ridges, level, kind, with_contrasts=is_ridged)
+    def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
+        if not self._suits_tables(columns):
+            own = self._values, self._cells[columns], self._weights, self._shares
+            return ActiveSubsystem(*own, times, columns, diagonal, ridge)
+        apply = self._preconditioner(diagonal, ridge, self._everywhere, np.float64)
+        return Subsystem(
+            times,
+            columns,
+            diagonal,
+            ridge,
+            lambda residual: apply(self._table(residual / self._unit)).ravel()[self._cells],
+        )
+
+    def _suits_tables(self, free: Mask) -> bool:
+        return bool(self._is_ridged and free.all())
+
+    def _preconditioner(self, diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> Preconditioner:
+        diagonals, ridges = (self._table(own / self._unit) for own in (diagonal, ridge))
+        return Preconditioner(self._values, self._variances, diagonals, ridges, level, kind)
 
     def solve(
         self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
     ) -> Floats:
-        kind = np.float32 if self._allows_single(free, diagonal, ridge, accuracy) else np.float64
-        size = float(np.abs(right * free).max()) or 1.0
+        if not self._suits_tables(free):
+            has_weight = (self._values.occurs.T @ self._weights).ravel()[self._cells] > 0
+            return super().solve(times, free & (has_weight | (right != 0)), right, diagonal, ridge, accuracy)
+        kind = np.float32 if self._allows_single(diagonal, ridge, accuracy) else np.float64
+        size = float(np.abs(right).max()) or 1.0
         slopes, sizes = (self._table(own)[self._everywhere].sum(axis=1) for own in (right, diagonal))
         level = self._everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
-        precondition, covariance = self._preconditioner(free, diagonal, ridge, level, kind), self._product(kind)
-        kept, ridges = self._table(free, kind), self._table(ridge / self._unit, kind)
-        is_whole, has_ridge = kept.all(), ridge.any()
+        precondition = self._preconditioner(diagonal, ridge, level, kind)
+        covariance = covariance_product(self._values, self._weights / self._unit, self._shares, kind)
+        # A table's other cells are no constraints, and stay at 0.
+        kept, ridges = self._table(1, kind), self._table(ridge / self._unit, kind)
+        is_whole = kept.all()
 
         def hessian(vector: Floats) -> Any:
             table = vector.reshape(self._shape)
             product = covariance(table)
-            if has_ridge:
-                product += ridges * table
+            product += ridges * table
             return (product if is_whole else np.multiply(product, kept, out=product)).ravel()
 
         solution = conjugate_gradients(
             hessian,
-            self._table(right * free / size, kind).ravel(),
-            self._table(diagonal * free / self._unit, kind).ravel(),
+            self._table(right / size, kind).ravel(),
+            self._table(diagonal / self._unit, kind).ravel(),
             accuracy,
             lambda residual: precondition(residual.reshape(self._shape)).ravel(),
         )
         return solution[self._cells].astype(np.float64) * (size / self._unit)
 
-    def _allows_single(self, free: Mask, diagonal: Floats, ridge: Floats, accuracy: float) -> bool:
+    def _allows_single(self, diagonal: Floats, ridge: Floats, accuracy: float) -> bool:
         """Where a ridge keeps the curvature off 0, single precision finds a step. The residuals stay exact."""
         if accuracy < settings.SINGLE_PRECISION_ACCURACY or len(self._values.numeric):
             return False
-        is_bare = free & (ridge < settings.SINGLE_PRECISION_RIDGE * diagonal)
-        is_faint = free & (diagonal < settings.LEAST_SINGLE_WEIGHT**0.5 * self._unit)
+        is_bare = ridge < settings.SINGLE_PRECISION_RIDGE * diagonal
+        is_faint = diagonal < settings.LEAST_SINGLE_WEIGHT**0.5 * self._unit
         return bool(np.count_nonzero(is_bare) <= self._shape[1] and not is_faint.any())
-
-    def _product(self, kind: type) -> Callable[[Any], Any]:
-        return self._single_product if kind is np.float32 else self._double_product
-
-    @cached_property
-    def _single_product(self) -> Callable[[Any], Any]:
-        parts = (self._weights / self._unit, self._shares)
-        weights, shares = (np.maximum(part, settings.LEAST_SINGLE_WEIGHT).astype(np.float32) for part in parts)
-        return self._product_of(self._values.single_runs, weights, shares)
-
-    @cached_property
-    def _double_product(self) -> Callable[[Any], Any]:
-        return self._product_of(self._values.double_runs, self._weights / self._unit, self._shares)
-
-    def _product_of(self, matrices: list[sparse.csr_array], weights: Any, shares: Any) -> Callable[[Any], Any]:
-        runs = [
-            (own, own.T, weights[rows], shares[rows]) for rows, own in zip(self._values.runs, matrices, strict=True)
-        ]
-
-        def times(table: Any) -> Any:
-            def of_run(run: tuple[Any, ...]) -> Any:
-                matrix, transposed, own_weights, own_shares = run
-                change = matrix @ table
-                change -= row_sums(change * own_shares)
-                change *= own_weights
-                return transposed @ change
-
-            first, *others = map_in_threads(of_run, runs, self._values.matrix.nnz * self._shape[1] * (len(runs) > 1))
-            return sum(others, first)
-
-        return times

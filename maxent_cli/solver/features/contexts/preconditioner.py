@@ -1,4 +1,4 @@
-"""A cheap, symmetric guess at the inverse of a conditional model's Hessian, on tables of values × classes.
+"""A cheap, symmetric guess at the inverse of a penalised conditional model's Hessian, on tables of values × classes.
 
 It is the diagonal, mended along the directions that the diagonal misjudges most:
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.contexts import settings
+from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
 from maxent_cli.solver.features.contexts.values import ContextValues
 
 
@@ -37,7 +38,6 @@ class Preconditioner:
         ridge: Floats,
         level: Indices,
         kind: type,
-        with_contrasts: bool,
     ) -> None:
         """`variances` is contexts × classes. The Hessian's diagonal and ridge are 0 at cells that may not move.
 
@@ -47,7 +47,6 @@ class Preconditioner:
         self._free: Any = is_free.astype(kind)
         self._inverse: Any = _inverse(diagonal).astype(kind)
 
-        self._measured = np.r_[values.intercept, values.numeric] if len(values.numeric) else None
         self._shift: Any = _shifts(diagonal, ridge, level, kind)
 
         self._intercept = values.intercept
@@ -57,7 +56,7 @@ class Preconditioner:
             self._means: Any = means.astype(kind)
 
         self._contrasts = None
-        if with_contrasts and values.contrasts[0].shape[1]:
+        if values.contrasts[0].shape[1]:
             directions, scored = values.contrasts
             self._contrasts = directions.astype(kind)
             terms, self._transposed = abs(directions).T, self._contrasts.T.tocsr()
@@ -66,8 +65,10 @@ class Preconditioner:
             least = settings.FLAT_CONTRAST * (terms @ diagonal)
             self._contrast_inverse: Any = _inverse(curvatures, least).astype(kind)
 
-        if self._measured is not None:
-            self._block_roots = _inverse_roots(values, variances, diagonal[self._measured].T, ridge[self._measured].T)
+        self._measured = None
+        if len(values.numeric):
+            blocks = MeasuredBlocks(values, variances, np.arange(diagonal.size))
+            self._measured = blocks.inverse(diagonal.ravel(), ridge.ravel())
 
     def __call__(self, residual: Any) -> Any:
         if self._shift is None:
@@ -83,8 +84,7 @@ class Preconditioner:
         centred = residual - self._means * residual[self._intercept] if len(self._intercept) else residual
         step = centred * self._inverse
         if self._measured is not None:
-            along = np.einsum("cij,jc->ci", self._block_roots, centred[self._measured])
-            step[self._measured] = np.einsum("cij,ci->jc", self._block_roots, along)
+            self._measured(centred.ravel(), step.ravel())
         if len(self._intercept):
             step[self._intercept] -= np.einsum("vc,vc->c", self._means, step)
         if self._contrasts is not None:
@@ -108,15 +108,3 @@ def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tupl
     weights, ridge = weights[rows], ridge[rows]
     inverse = _inverse(row_sums(ridge * (weights == ridge)), settings.FLAT_SHIFT * row_sums(diagonal[rows]))
     return rows, (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)
-
-
-def _inverse_roots(values: ContextValues, variances: Floats, diagonal: Floats, ridge: Floats) -> Floats:
-    """For each class, S with SᵀS the inverse of the measurements' block. The last two are classes × values."""
-    basis, triangle = values.whitened
-    eigenvalues, vectors = np.linalg.eigh(np.array([basis.T * own @ basis for own in variances.T]))
-    roots = (vectors * np.sqrt(np.maximum(eigenvalues, 0))[:, None]).transpose(0, 2, 1) @ triangle
-    scale = np.sqrt(_inverse(diagonal))[:, None]
-    stacked = np.concatenate([roots, np.sqrt(ridge)[:, None] * np.eye(ridge.shape[1])], axis=1)
-    _, singular, directions = np.linalg.svd(stacked * scale, full_matrices=False)
-    # A flat direction is left as the diagonal would have it.
-    return np.asarray(directions / np.where(singular > settings.LEAST_SINGULAR_VALUE, singular, 1)[:, :, None] * scale)

@@ -33,3 +33,22 @@ FLAT_SHIFT: Final = 1e-12
 LONGEST_OWN_STEP: Final = 3.0
 # A smaller scaled gradient along such a shift is noise. A larger one says that the targets do not add up.
 LEVEL_SLOPE: Final = 1e-9
+
+# With no ridge to speak of
+
+# Counts get this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
+LEAST_COUNT_RIDGE: Final = 1e-12
+# A direction with little more than that is flat, and amplifying it would amplify rounding.
+FLAT_COUNTS: Final = 5 * LEAST_COUNT_RIDGE
+# A step along a flat slope is the slope over the damping. With more than this, its product survives single precision.
+SINGLE_PRECISION_DAMPING: Final = 1e-6
+# Finding clusters takes about as long as this many steps of conjugate gradients.
+STEPS_BEFORE_CLUSTERS: Final = 40
+# Cells are joined from the first of these correlations. Below it, clusters run together into one.
+STRONG_CORRELATIONS: Final = (0.5, 0.75, 0.9, 0.99)
+# Blocks are inverted anew for each set of free cells.
+LARGEST_CLUSTER: Final = 48
+# About this many contexts of each cell are enough to tell a strong correlation.
+SAMPLED_CONTEXTS: Final = 8
+# With no penalty, outcomes that have left on the way to a boundary leave directions that are flat but for rounding.
+POINT_DAMPING: Final = 0.03

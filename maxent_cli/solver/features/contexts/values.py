@@ -36,6 +36,10 @@ class ContextValues:
         return sparse.csr_array((entries, self.matrix.indices, self.matrix.indptr), shape=self.matrix.shape)
 
     @cached_property
+    def by_value(self) -> Any:
+        return self.matrix.tocsc()
+
+    @cached_property
     def occurs(self) -> Any:
         return self._with_entries(np.sign(self.matrix.data) ** 2)
 
@@ -60,6 +64,11 @@ class ContextValues:
         is_constant = (np.array(self._totals) == self.matrix.shape[0]).all(axis=0)
         is_constant[self.numeric] = False
         return np.flatnonzero(is_constant)[:1]
+
+    @cached_property
+    def everywhere(self) -> Indices:
+        """The intercept, and then the measurements."""
+        return np.concatenate([self.intercept, self.numeric])
 
     @cached_property
     def whitened(self) -> tuple[Floats, Floats]:
@@ -91,10 +100,9 @@ class ContextValues:
         scores next to nothing, so its curvature is far below what the diagonal says.
         """
         counts, squares = self._totals
-        by_value = self.matrix.tocsc()
         exclusive = [
             (own, block)
-            for own, block in ((own, by_value[:, own.start : own.stop]) for own in self.margins)
+            for own, block in ((own, self.by_value[:, own.start : own.stop]) for own in self.margins)
             if np.array_equal(counts[own], squares[own]) and np.bincount(block.indices, minlength=1).max() == 1
         ]
         found = [sparse.csc_array((len(counts), 0))]

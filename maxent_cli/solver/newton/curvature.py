@@ -1,0 +1,80 @@
+"""What the structure of the features offers for solving with their covariance. By default, only its diagonal."""
+
+import numpy as np
+
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.settings import MOST_CG_STEPS
+
+
+class Subsystem:
+    """covariance + diag(ridge) among some of the columns. `diagonal` is about that matrix's.
+
+    The arguments are of all columns. The attributes and methods take only the chosen ones.
+    """
+
+    def __init__(
+        self, covariance: Operator, columns: Mask, diagonal: Floats, ridge: Floats, inverse: Operator | None = None
+    ) -> None:
+        """`inverse` is a better guess at the matrix's inverse than its diagonal gives."""
+        self._covariance, self._columns = covariance, columns
+        self.diagonal, self.ridge = diagonal[columns], ridge[columns]
+        self._inverse = inverse or (lambda residual: residual / self.diagonal)
+
+    def widened(self, vector: Floats) -> Floats:
+        """With 0 for the other columns."""
+        whole = np.zeros(len(self._columns))
+        whole[self._columns] = vector
+        return whole
+
+    def times(self, vector: Floats) -> Floats:
+        return self._covariance(self.widened(vector))[self._columns] + self.ridge * vector
+
+    def size(self, residual: Floats) -> float:
+        return float(np.sqrt(residual / self.diagonal @ residual))
+
+    def flat_groups(self, free: Mask) -> Indices:
+        """Free columns have the same number if adding a constant to all their multipliers is known to change no p."""
+        return np.arange(len(free))
+
+    def preconditioner(self, free: Mask) -> Operator:
+        return lambda residual: self._inverse(residual) * free
+
+    def solve(
+        self, free: Mask, right: Floats, accuracy: float, most_gain: float = np.inf, most_steps: int = MOST_CG_STEPS
+    ) -> Floats:
+        """On the free columns, with 0 on the others."""
+        return conjugate_gradients(
+            lambda vector: self.times(vector) * free,
+            right * free,
+            self.diagonal,
+            accuracy,
+            self.preconditioner(free),
+            most_gain,
+            most_steps,
+            self.size,
+        )
+
+
+class Curvature:
+    # A Newton step that promises to lower the dual by more than this is far outside the reach of its quadratic model.
+    most_gain = np.inf
+    # The part of the intervals' damping that exact targets get too.
+    point_damping = 0.0
+
+    def root(self) -> Floats | None:
+        """R with covariance RᵀR, if there is a cheap way to it."""
+        return None
+
+    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
+        """What to add to the diagonal for a Newton step from here: this share of it, unless the structure says more."""
+        return share * diagonal
+
+    def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
+        return Subsystem(times, columns, diagonal, ridge)
+
+    def solve(
+        self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
+    ) -> Floats:
+        system = self.subsystem(times, free, diagonal, ridge)
+        return system.widened(system.solve(free[free], right[free], accuracy, self.most_gain))
