@@ -20,12 +20,11 @@ def test_a_rare_event_beside_a_boundary(chance):
     assert answer.queries["third"].value == pytest.approx(0.65)
 
 
-UNSEEN = pytest.mark.xfail(strict=True, reason="the fit reaches the boundary to rounding, but does not flag it")
-
-
-@pytest.mark.parametrize("chance", [1e-9, 1e-13, pytest.param(1e-20, marks=UNSEEN)])
-def test_the_boundary_beside_a_rare_event_is_flagged(chance):
-    assert chain(f"P(s[1] = 1) = {chance}", *BOUNDARY).boundary
+@pytest.mark.parametrize("chance", [1e-9, 1e-13, 1e-16, 1e-20, 1e-60])
+@pytest.mark.parametrize("event", ["s[1] = 1", "s[1] = 0 and s[2] = 1"])
+def test_only_a_true_boundary_beside_a_rare_event_is_flagged(event, chance):
+    assert chain(f"P({event}) = {chance}", *BOUNDARY).boundary
+    assert not chain(f"P({event}) = {chance}", BOUNDARY[0]).boundary
 
 
 def test_an_event_that_the_boundary_rules_out_is_a_conflict():

@@ -59,17 +59,19 @@ class _Search:
             if found is None:
                 runs.append(self._minimise(_better_start(TreeOracle(program), None if runs else self._request.start)))
                 found = None if runs[-1].ending == Ending.CONVERGED else _diagnosis(runs[-1], spared)
-            if isinstance(found, np.ndarray):
-                if not runs or _lifts(programs, found):
-                    return Refuted((*(face.direction for face in program.faces), found))
-                if not (found[~spared] != 0).any():
-                    break
-                self._trace.phase("that boundary may have been a rare event: starting again")
-                return self.outcome(whole, spared | (found != 0))
-            if found is None or (runs and len(found.faces) > settings.MOST_FACES):
+            if not isinstance(found, Program) or (runs and len(found.faces) > settings.MOST_FACES):
                 break
             programs.append(found)
             self._trace.phase("a boundary: some outcomes are held at probability 0")
+        if isinstance(found, np.ndarray):
+            if not runs or _lifts(programs, found):
+                return Refuted((*(face.direction for face in program.faces), found))
+            unmet = found != 0
+        else:
+            unmet = _ruled_out(program) & (len(runs) > 1 and runs[-1].ending != Ending.CONVERGED)
+        if (unmet & ~spared).any():
+            self._trace.phase("that boundary may have been a rare event: starting again")
+            return self.outcome(whole, spared | unmet)
         # A target just inside the boundary can pass for one on it, until the residuals show otherwise.
         for run, within_rounding in (
             attempt for start in (runs[-1], *runs[:-1][:1]) for attempt in self._attempts(start)
@@ -114,6 +116,12 @@ def _plain_finding(program: Program) -> Program | Floats | None:
     """A refutation or a face that each feature's own range shows."""
     beyond = program.beyond_reach()
     return program.finding(beyond * (np.cumsum(beyond != 0) == 1) if beyond.any() else program.forcing())
+
+
+def _ruled_out(program: Program) -> Mask:
+    """The targets beyond their reach by however little. One of 1e-20 is too small for a refutation to show."""
+    (least, greatest), targets = program.reach, program.targets
+    return targets.hard & (np.maximum(targets.low - greatest, least - targets.high) > targets.rounding)
 
 
 def _lifts(programs: list[Program], certificate: Floats) -> bool:
