@@ -189,6 +189,13 @@ def test_shares_among_those_who_answered_are_reported_in_the_targets_units(probl
     assert_allclose([table.low[0], table.high[0], table.achieved[0], table.before()[0]], [35, 45, 45, 700 / 11])
 
 
+@pytest.mark.parametrize(("target", "notes"), [("{yes: 400, no: 600}", 1), ("{yes: 40, no: 60}", 0)])
+def test_counts_beside_missing_values_are_said_to_give_only_shares(problem, target, notes):
+    answer = solved(problem(f"{{margin: vote, target: {target}, missing: ignore}}"))
+    assert_allclose(answer.p, from_prior((YES - 0.4) * ANSWERED))
+    assert sum("only the shares" in note.message for note in answer.diagnostics) == notes
+
+
 def test_missing_values_inside_groups(problem):
     p = solved(problem("{margin: vote, by: area, target: {yes: 40, no: 60}, missing: ignore}")).p
     assert_allclose(p, from_prior((YES - 0.4) * ANSWERED * NORTH, (YES - 0.4) * ANSWERED * ~NORTH, NORTH - 7 / 16))

@@ -17,7 +17,7 @@ from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft, Drafter
 from maxent_cli.model.margins.sizes import cells_of_groups, is_about_sizes, sets_sizes, stating_sizes
 from maxent_cli.model.margins.statements import CellStatements, Share, equal, is_in, moment, span_of
-from maxent_cli.model.margins.units import Amounts, Units, look_like_counts, may_miss_the_total, sum_of_counts
+from maxent_cli.model.margins.units import SHARES, Amounts, Units, look_like_counts, may_miss_the_total, sum_of_counts
 from maxent_cli.model.margins.zone_units import has_counts_by_zone
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.problem import schema
@@ -111,6 +111,10 @@ class Assembly:
                 "these counts give only the shares inside each group: with `by`, the groups keep the prior's sizes"
             )
             self._findings.note("rescaled", message, part.position, "to set their sizes too, list them under `margin`")
+        if part.patchy and not np.isin(found.wholes, SHARES).all():
+            message = "these counts give only the shares among the rows that have a value: the others take weight too"
+            hint = "to have the weights sum to these counts, leave those rows out with `where`"
+            self._findings.note("rescaled", message, part.position, hint)
         binding = (sizes[part.group_of] > 0) & part.is_binding(found.amounts)
         bounded = np.flatnonzero((sizes[part.group_of] > 0) & part.typed.suppressed).tolist()
         keeping = self._keeping(part.groups, part.position) if part.groups and are_kept else []
