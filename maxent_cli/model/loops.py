@@ -6,13 +6,15 @@ from functools import partial
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, Span
 from maxent_cli.limits import require_memory
-from maxent_cli.model.expansion.bindings import Bindings
+from maxent_cli.model.expansion.bindings import UNBOUND, Bindings
 from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 MAX_CONSTRAINTS = 5_000_000
+# A margin's cell is an entry in an array, but each copy is a tree of its own: this many take a minute and 3 GB.
+MAX_STATEMENTS = 1_000_000
 _BYTES_A_COPY = 2000
 
 
@@ -49,14 +51,20 @@ class Loops:
         self._count = 0
 
     def copies(self, statement: Statement) -> Copies:
-        bindings, _ = self._expansion.bind(statement.loops)
+        bindings = self._expansion.bind(statement.loops)[0] if statement.loops else UNBOUND
         self._count += bindings.size
         if statement.loops:
             span = statement.loops[0].span
             if not bindings.size:
                 raise span.error("ignored-key", "this `for` has nothing to run over")
-            require_few_enough(self._count, span)
+            if self._count > MAX_STATEMENTS:
+                message = f"this makes {self._count:,} statements in all, past the limit of {MAX_STATEMENTS:,}"
+                raise span.error("limit", message, "narrow the range; for the cells of a table, use a `margin`")
             require_memory(self._count * _BYTES_A_COPY, f"{self._count:,} statements", span.position)
         trees = [self._expansion.copies(tree, bindings) for tree in statement.trees]
         statements = map(statement.with_trees, zip(*trees, strict=True))
-        return Copies(statement, bindings, statements, partial(Expansion(self._iterables).constants, bindings=bindings))
+        return Copies(statement, bindings, statements, partial(self._constants, bindings))
+
+    def _constants(self, bindings: Bindings, tree: Node) -> Floats:
+        """By an expansion of its own, so that terms are not counted twice."""
+        return Expansion(self._iterables).constants(tree, bindings)

@@ -92,6 +92,7 @@ def test_a_loop_that_hides_a_variable():
         ("lambda[x] = 1\n- E[2 * x] = 8", 3, "both be fixed"),
         ("E[x] >= k for k in 2..1", 17, "nothing to run over"),
         ("E[x] >= k for k in 1..6000000", 17, "5,000,000"),
+        ("E[x] >= k for k in 1..4500000", 17, "1,000,000"),
     ],
 )
 def test_refusals(statement, column, says):
