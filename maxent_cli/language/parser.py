@@ -44,19 +44,17 @@ class Parser:
         self._tokens = tokenize(source, tolerance=tolerance)
         self._at = 0
         self._depth = 0
-
-    @property
-    def next(self) -> Token:
-        return self._tokens[self._at]
+        self.next = self._tokens[0]
 
     def take(self) -> Token:
+        taken = self.next
         self._at += 1
-        return self._tokens[self._at - 1]
+        self.next = self._tokens[self._at]
+        return taken
 
     def accept(self, text: str, kind: str = "symbol") -> bool:
-        token = self._tokens[self._at]
-        found = token.text == text and token.kind == kind
-        self._at += found
+        if found := self.next.text == text and self.next.kind == kind:
+            self.take()
         return found
 
     def require(self, text: str, kind: str = "symbol") -> None:
@@ -156,7 +154,7 @@ class Parser:
             if span.text in _TRUTHS:
                 return Node("truth", span, number=_TRUTHS[span.text])
             return Node("name", span, word=name.text)
-        name = name._replace(text="lambda") if name.text == "λ" else name
+        name = Token("name", "lambda", name.start, name.end) if name.text == "λ" else name
         if name.text in MOMENT_ARITY:
             return self._moment(name, closer)
         self.take()

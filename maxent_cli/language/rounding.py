@@ -20,8 +20,10 @@ def is_whole(values: Numbers) -> Numbers:
 
 def snapped(result: Numbers, left: Numbers, right: Numbers) -> Numbers:
     """The result of adding or subtracting, with 0 where it is only what rounding left over."""
-    noise = np.abs(result) < ROUNDING * np.abs(right if np.size(right) < np.size(left) else left)
-    if not noise.any() or not (noise := noise & (result != 0)).any():
+    # On a few values, `np.size` and `any` would take longer than the arithmetic.
+    smaller = right if getattr(right, "size", 1) < getattr(left, "size", 1) else left
+    noise = np.abs(result) < ROUNDING * np.abs(smaller)
+    if not np.count_nonzero(noise) or not np.count_nonzero(noise := noise & (result != 0)):
         return result
     return np.where(noise & ~(is_whole(left) & is_whole(right)), 0.0, result)
 

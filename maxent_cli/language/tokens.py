@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Source, Span
+from maxent_cli.records import frozen
 
 TokenKind = Literal["number", "name", "label", "symbol", "end"]
 
@@ -38,7 +39,8 @@ _HINTS = {
 }
 
 
-class Token(NamedTuple):
+@frozen
+class Token:
     kind: TokenKind
     text: str
     start: int

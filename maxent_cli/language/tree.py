@@ -90,8 +90,8 @@ def walk(tree: Node, *, into_observed: bool = True) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        if into_observed or not node.is_call("observed"):
-            pending.extend(reversed(node.args))
+        if node.args and (into_observed or not node.is_call("observed")):
+            pending += node.args[::-1]
 
 
 def free_names(tree: Node) -> set[str]:

@@ -1,4 +1,4 @@
-"""The copies of a statement such as `E[s[i] * s[j]] = c / i`, with all their targets worked out at once.
+"""A statement such as `E[s[i] * s[j]] = c / i`, with the targets of all its copies worked out at once.
 
 `claims_of` gives the same claims, but reads the statement's form anew for each, which is most of the time that a large
 model takes to load. Anything that is not plain, a mistake included, is left to it.
@@ -23,7 +23,7 @@ from maxent_cli.solver.arrays import Floats
 def plain_claims(copies: Copies, name: str | None, scope: PointScope) -> Iterator[Claim] | None:
     """None unless the statement is one mean, then one comparison or `~`, then constants."""
     written = copies.written
-    if not written.loops or not _is_plain(written):
+    if not _is_plain(written):
         return None
     try:
         low, high, sigma = _targets(written, copies)

@@ -94,8 +94,7 @@ class Expansion:
                 return _repeated(one, bindings.size)
             rule = {"index": self._members, "aggregate": self._aggregates, "call": self._columns}[tree.kind]
             return rule(tree, bindings)
-        parts = [self._changed(arg, bindings) for arg in tree.args]
-        if not any(parts):
+        if not tree.args or not any(parts := [self._changed(arg, bindings) for arg in tree.args]):
             return None
         kind, span, word, operators = tree.kind, tree.span, tree.word, tree.operators
         every = zip(*(part or repeat(arg) for part, arg in zip(parts, tree.args, strict=True)), strict=False)
