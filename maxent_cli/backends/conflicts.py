@@ -21,6 +21,8 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _MOST_REPORTED = 20
 _MOST_TO_REDUCE = 5000
+# Past this many, a program's cost grows so fast that trying too many rows is dearer than trying again.
+_FEW_ROWS = 32
 # Rows that are let go still slow every pivot, so a program is made afresh once only this share of them is left.
 _WORTH_RESTATING = 0.8
 # A constant feature can be in a conflict too, so its weight must not be 0.
@@ -127,7 +129,7 @@ class ConflictSearch(ABC):
                 break
             if count >= most:
                 raise Undecidable
-            count *= 2
+            count *= 4 if count < _FEW_ROWS else 2
         yield (clashing := self._constraints.with_needs(weights > 0))
 
         def clashes(rows: Mask) -> bool:

@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import maxent_cli
 
@@ -43,6 +44,25 @@ def test_a_face_and_a_conflict_among_many_outcomes(random, keys):
     conflict = with_means(columns, targets + 0.01 * np.eye(5)[4], **keys).conflict
     assert [name[:5] for name in conflict.constraints] == ["E[x0]", "E[x3]", "E[x4]"]
     assert conflict.high == pytest.approx(targets[4], abs=1e-8)
+
+
+def test_a_wide_conflict_needs_each_of_its_members(random):
+    columns, targets = random.standard_normal((70, 400)), np.full(70, 0.4)
+    members = [int(name[3 : name.index("]")]) for name in with_means(columns, targets).conflict.constraints]
+
+    def can_hold(rows):
+        return linprog(np.zeros(400), A_eq=[*columns[rows], np.ones(400)], b_eq=[*targets[rows], 1]).success
+
+    assert len(members) > 10
+    assert not can_hold(members)
+    assert all(can_hold([row for row in members if row != member]) for member in members)
+
+
+def test_a_conflict_among_hundreds_of_probabilities():
+    constraints = ["P(x = k) >= 0.002502 for k in 1..400"]
+    conflict = maxent_cli.solve({"support": {"x": "1..800"}, "constraints": constraints}).conflict
+    assert len(conflict.constraints) == 400
+    assert (conflict.low, conflict.high) == (0, pytest.approx(1 - 399 * 0.002502, rel=1e-9))
 
 
 @pytest.mark.parametrize("within", [0, 5e-5])

@@ -57,7 +57,10 @@ class LinearProgram:
         self._constraint = np.concatenate([lows, highs])
         self._start, level = region.best(np.zeros(region.size) if near is None else near)
         first = self._first_outcomes(None if near is None or region.lower is None else np.abs(near - level))
-        sizes = self._typical_sizes(first)
+        sample = features.rows(first[:: 1 + len(first) * features.count // settings.LP_CHUNK_CELLS])
+        sizes = self._typical_sizes(sample)
+        is_large = len(first) * len(self._constraint) > settings.LP_AT_ONCE
+        self._usual = _usual_values(sample) if is_large else np.zeros(features.count)
         # Every row reads: row_scale × (moment − end) ≥ 0.
         self._row_scale = np.concatenate([1 / sizes[lows], -1 / sizes[highs]])
         self._ends = np.concatenate([targets.low[lows], targets.high[highs]])
@@ -67,7 +70,8 @@ class LinearProgram:
             first = np.union1d(first, np.flatnonzero(self._start > region.limits[0]))
         elif region.lower is None:  # changes from an outcome that lies far out would cancel every digit
             self._start = np.zeros(region.size)
-        self._floors = self._row_scale * (self._ends - features.moments(self._start)[self._constraint]) / self._unit
+        reached = features.moments(self._start) + self._usual * (region.shares.sum() - self._start.sum())
+        self._floors = self._row_scale * (self._ends - reached[self._constraint]) / self._unit
         self._floors -= self._room_for_dependence() / self._unit
         self._outcomes, self._column_scale = np.empty(0, np.intp), np.empty(0)
         self.work, self._work_limit = 0.0, 0.0
@@ -138,12 +142,10 @@ class LinearProgram:
             between = np.union1d(between, movable[np.argpartition(distance[movable], wanted)[:wanted]])
         return np.union1d(between, self._random.choice(movable, wanted, replace=False))
 
-    def _typical_sizes(self, outcomes: Indices) -> Floats:
+    def _typical_sizes(self, rows: Floats) -> Floats:
         """Medians, so that a few far outcomes do not shrink all other entries below what HiGHS keeps."""
         features = self.program.features
-        sample = np.sort(
-            np.abs(features.rows(outcomes[:: 1 + len(outcomes) * features.count // settings.LP_CHUNK_CELLS])), axis=0
-        )
+        sample = np.sort(np.abs(rows), axis=0)
         sizes = np.zeros(features.count)
         if len(sample):
             middle = (np.count_nonzero(sample == 0, axis=0) + len(sample) - 1) // 2
@@ -180,7 +182,7 @@ class LinearProgram:
             outcomes, 1 + len(outcomes) * self.program.features.count // settings.LP_CHUNK_CELLS
         ):
             entries = np.ones((len(chunk), rows + 1))
-            entries[:, :rows] = self.program.features.rows(chunk)[:, self._constraint] * self._row_scale
+            entries[:, :rows] = (self.program.features.rows(chunk) - self._usual)[:, self._constraint] * self._row_scale
             scale = np.abs(entries).max(axis=1)
             column, row = np.nonzero(entries)
             values = entries[column, row] / scale[column]
@@ -283,7 +285,8 @@ class LinearProgram:
         if not outside.any():
             return np.empty(0, np.intp)
         group_prices = np.array(self._highs.getSolution().row_dual[len(self._constraint) :])
-        gain = self.program.features.scores(self._direction(tidy=False)) + region.each(group_prices) - costs
+        direction = self._direction(tidy=False)
+        gain = self.program.features.scores(direction) + region.each(group_prices - direction @ self._usual) - costs
         gain = np.where(self._start > region.limits[0], -gain, gain)
         useful = np.flatnonzero(outside & (gain > settings.LP_CLEAR))
         batch = max(
@@ -310,3 +313,9 @@ class LinearProgram:
             np.array(self._highs.getSolution().col_value[_EXTRA_COLUMNS:]) * self._unit / self._column_scale
         )
         return np.clip(p, *self.program.region.limits)
+
+
+def _usual_values(rows: Floats) -> Floats:
+    """Each column's value in most rows, or 0. Taking it off makes an indicator sparse again after its centring."""
+    median = np.median(rows, axis=0)
+    return np.where(2 * np.count_nonzero(rows == median, axis=0) > len(rows), median, 0.0)
