@@ -193,3 +193,15 @@ def test_rare_words_with_no_penalty_end_on_a_boundary(random, products, classes)
     assert (solution.status, solution.boundary) == ("solved", True)
     assert np.abs(residual_counts(table, solution)).max() < 1e-7
     assert len(products) < 4000
+
+
+def test_a_boundary_among_rare_words_leaves_the_other_multipliers_finite(random):
+    """Two words that only together decide some rows, beside many words whose classes are mixed."""
+    first, second = random.integers(0, 300, (2, 12000))
+    y = random.integers(0, 2, 12000)
+    # Word 300 with 300 is mixed. Alone, one always has class 0 and the other class 1.
+    extra = np.array([[300, 300, 0], [300, 300, 1], [300, 1, 0], [2, 300, 1]])
+    table = dict(zip(("first", "second", "y"), np.hstack([[first, second, y], extra.T]), strict=True))
+    solution = fitted(table, [{"margin": ["y", key], "target": "observed"} for key in ("first", "second")])
+    assert (solution.status, solution.boundary) == ("solved", True)
+    assert 2 <= np.count_nonzero(~np.isfinite(solution.constraints.multipliers)) <= 4

@@ -15,6 +15,7 @@ from maxent_cli.backends.enumeration.verifier import is_optimal
 from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.features.low_rank import LowRank
 from maxent_cli.solver.newton.loop import minimise
 from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.newton.reconciling import reconciled
@@ -57,6 +58,8 @@ def fit(
     trace: Trace = NO_TRACE,
 ) -> Outcome:
     """`descent` replaces Newton's method once the boundary is known."""
+    if program.targets.is_noisy and len(program.region.shares) == 1:
+        program = replace(program, low_rank=LowRank.of(program.features, program.targets.sigma))
     return _Search(program, tolerance, descent, trace).outcome(start)
 
 

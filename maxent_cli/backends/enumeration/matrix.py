@@ -18,7 +18,7 @@ from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
 from maxent_cli.records import frozen
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.contexts.settings import WORTH_SEPARATING
 from maxent_cli.solver.features.dense import Dense
@@ -70,8 +70,13 @@ class _Assembly:
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
         is_finite = not np.ndim(self._space.log_volume)
         rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=is_finite)
-        targets = Targets(low, high, self._sigma, *rounding)
+        targets = Targets(low, high, self._sigma, *rounding, self._has_room())
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
+
+    def _has_room(self) -> Mask | bool:
+        """Where a conditional model's targets are all `observed`, the data meets them, in the middle of `l1`."""
+        is_met = len(self._space.shares) > 1 and all(group.is_observed for group in self._constraints.groups)
+        return self._low < self._high if is_met and self._space.region.movable.all() else False
 
     def _separable(self) -> list[Block]:
         space, formulas = self._space, self._constraints.formulas

@@ -51,7 +51,8 @@ class OutcomePoint(Point):
         return self.program.means(self.state.p)
 
     def hessian(self, targets: Targets) -> Hessian:
-        return hessian_of(self.program.with_targets(targets), self.state.curvature)
+        weights = self.state.curvature
+        return hessian_of(self.program.with_targets(targets), weights, self if weights is self.state.p else None)
 
     def deviations(self, centres: Floats) -> Floats:
         return self.program.features.deviations(self.state.p, centres)
@@ -110,9 +111,12 @@ class _ScoreLine(Line[OutcomePoint]):
         return float(point.state.p @ np.abs(self._change)) + abs(self._offset_change)
 
 
-def hessian_of(program: Program, weights: Floats) -> Hessian:
-    """With the features' covariance under these weights, in the form that its size and conditioning call for."""
-    features, covariance = program.features, _Covariance(program, weights)
+def hessian_of(program: Program, weights: Floats, point: Point | None = None) -> Hessian:
+    """With the features' covariance under these weights, in the form that its size and conditioning call for.
+
+    A `point` whose p they are saves a pass for their means.
+    """
+    features, covariance = program.features, _Covariance(program, weights, point)
     rows = features.size + int(np.count_nonzero(program.targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(program.region.shares) == 1
@@ -139,6 +143,7 @@ def hessian_of(program: Program, weights: Floats) -> Hessian:
 class _Covariance:
     program: Program
     weights: Floats
+    point: Point | None
 
     @cached_property
     def _shares(self) -> Floats:
@@ -148,6 +153,11 @@ class _Covariance:
     @cached_property
     def curvature(self) -> Curvature:
         return self.program.features.curvature(self.weights, self._shares, ~self.program.targets.hard)
+
+    @property
+    def _means(self) -> Floats:
+        weights = self.weights
+        return self.point.means if self.point else self.program.features.moments(weights) / (weights.sum() or 1)
 
     def deviations(self) -> Floats:
         return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
@@ -164,8 +174,10 @@ class _Covariance:
     def as_gram(self) -> GramHessian:
         features, weights = self.program.features, self.weights
         if len(self.program.region.shares) == 1:
-            gram, sums = features.gram(weights), features.moments(weights)
-            covariance, squares = gram - np.outer(sums, sums / (weights.sum() or 1)), np.diag(gram)
+            low_rank, mass = self.program.low_rank, weights.sum() or 1
+            gram = (low_rank or features).gram(weights)
+            means = low_rank.moments(weights) / mass if low_rank else self._means
+            covariance, squares = gram - np.outer(means, means * mass), np.diag(gram)
         else:
             covariance, squares = np.zeros((features.count, features.count)), np.zeros(features.count)
             for block, block_squares in self._centred_blocks():
@@ -201,7 +213,7 @@ class _Covariance:
         features, region, weights = self.program.features, self.program.region, self.weights
         step = max(settings.HESSIAN_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
         is_joint = len(region.shares) == 1
-        mean = features.moments(weights) / (weights.sum() or 1) if is_joint else None
+        mean = self._means if is_joint else None
         step = step if is_joint else max(1, step // region.width) * region.width
         for start in range(0, features.size, step):
             own = weights[start : start + step]

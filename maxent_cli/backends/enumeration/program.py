@@ -8,6 +8,7 @@ from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.low_rank import LowRank
 from maxent_cli.solver.region import Region
 from maxent_cli.solver.targets import Targets
 
@@ -27,6 +28,8 @@ class Program:
     entropy: Entropy
     targets: Targets
     witness: Witness
+    # A cheaper stand-in for the features' covariance, while no σ is less than these targets'.
+    low_rank: LowRank | None = None
 
     @property
     def region(self) -> Region:

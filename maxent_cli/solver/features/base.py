@@ -41,6 +41,10 @@ class Features(ABC):
     def rows(self, index: Indices) -> Floats:
         """These rows, dense."""
 
+    def block(self, rows: slice) -> Floats:
+        """Columns × these rows, not to be changed."""
+        return self.rows(np.arange(*rows.indices(self.size))).T
+
     def column(self, number: int) -> Floats:
         unit = np.zeros(self.count)
         unit[number] = 1

@@ -49,6 +49,9 @@ class Dense(Features):
     def rows(self, index: Indices) -> Floats:
         return self._columns.take(index, axis=1).T
 
+    def block(self, rows: slice) -> Floats:
+        return self._columns[:, rows]
+
     def column(self, number: int) -> Floats:
         values: Floats = self._columns[number]
         return values

@@ -71,13 +71,17 @@ class Tall(Features):
     def rows(self, index: Indices) -> Floats:
         return np.array([column[index] for column in self._list]).T - self._offsets
 
+    def block(self, rows: slice) -> Floats:
+        values = np.stack([column[rows] for column in self._list])
+        values -= self._offsets[:, None]
+        return values
+
     def column(self, number: int) -> Floats:
         return np.asarray(self._list[number] - self._offsets[number])
 
     def gram(self, weights: Floats) -> Floats:
         def of_block(rows: slice) -> Floats:
-            scaled = np.stack([column[rows] for column in self._list])
-            scaled -= self._offsets[:, None]
+            scaled = self.block(rows)
             scaled *= np.sqrt(weights[rows])
             return np.asarray(scaled @ scaled.T)
 

@@ -191,11 +191,13 @@ class GramHessian(_Explicit):
         if np.count_nonzero(free) < settings.WORTH_FACTORING or self._is_swamped(self._noise[free]):
             return None
         if self._definite is None or not np.array_equal(self._definite[0], free):
-            matrix = self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2)
+            matrix = self._scaled.copy() if free.all() else self._scaled[np.ix_(free, free)]
+            matrix.flat[:: len(matrix) + 1] += self._noise[free] ** 2
             least = max(settings.LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self._unit).sum()))
             self._definite, self._solves = (free.copy(), None), 0
             with suppress(np.linalg.LinAlgError):
-                np.linalg.cholesky(matrix - least * np.eye(len(matrix)))
+                if self._noise[free].min() ** 2 < 2 * least:  # or σ² alone shows it
+                    np.linalg.cholesky(matrix - least * np.eye(len(matrix)))
                 self._definite = free.copy(), matrix
         return self._definite[1]
 

@@ -69,11 +69,15 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
         staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
     spread = np.sqrt(program.features.squares(region.inner_point()))
     on_staying = _hessian_on(program, staying)
-    for guess in (run.last_step, run.point.multipliers):
+    guesses = [(run.last_step, active), (run.point.multipliers, active)]
+    if active.sum() > MOST_TO_THIN:  # nothing will shorten the list of infinite multipliers, so start from a short one
+        sizes = np.abs(run.last_step) * active
+        guesses.insert(0, (run.last_step, sizes > settings.LEADING_DRIFT * sizes.max()))
+    for guess, columns in guesses:
         level = staying
         for _ in range(settings.MOST_LEVELLINGS):
             hessian = on_staying if level is staying else _hessian_on(program, level)
-            direction = hessian.flat_part(active, guess)
+            direction = hessian.flat_part(columns, guess)
             if not (np.abs(direction) * spread).max() > settings.LEAST_DRIFT:
                 break
             direction = _without_noise(hessian, direction, spread)
@@ -102,7 +106,7 @@ def _active_set(program: Program, run: OutcomeRun) -> Mask:
     at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= settings.AT_AN_END * (
         run.hessian.scale if run.hessian else 0
     )
-    return np.asarray(targets.hard & (at_an_end | (run.point.multipliers != 0)))
+    return np.asarray(targets.hard & ~np.asarray(targets.has_room) & (at_an_end | (run.point.multipliers != 0)))
 
 
 def _hessian_on(program: Program, outcomes: Mask) -> Hessian:
