@@ -13,6 +13,8 @@ from maxent_cli.results.solution import Constraints, Solution, SolverRun
 from maxent_cli.solver.arrays import Floats
 
 FORMAT_VERSION = 1
+# Joining takes 80 bytes a part. So few rows reuse their memory, where more would each ask the system for new pages.
+_JOINED_ROWS = 2048
 
 
 class JsonLines(Report):
@@ -61,7 +63,9 @@ def _pieces(solution: Solution, blocks: Iterator[Distribution] | None) -> Iterat
 
 def _list(parts: Iterable[tuple[int, Callable[[slice], Fields]]]) -> Iterator[bytes]:
     yield b"["
-    for at, (fields, rows) in enumerate((fields, rows) for size, fields in parts for rows in batches(size)):
+    for at, (fields, rows) in enumerate(
+        (fields, rows) for size, fields in parts for rows in batches(size, _JOINED_ROWS)
+    ):
         if at:
             yield b", "
         yield encode_objects(fields(rows), rows.stop - rows.start, b", ")

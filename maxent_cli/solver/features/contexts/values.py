@@ -100,11 +100,9 @@ class ContextValues:
         scores next to nothing, so its curvature is far below what the diagonal says.
         """
         counts, squares = self._totals
-        exclusive = [
-            (own, block)
-            for own, block in ((own, self.by_value[:, own.start : own.stop]) for own in self.margins)
-            if np.array_equal(counts[own], squares[own]) and np.bincount(block.indices, minlength=1).max() == 1
-        ]
+        indicators = [own for own in self.margins if np.array_equal(counts[own], squares[own])]
+        blocks = [(own, self.by_value[:, own.start : own.stop]) for own in indicators if len(indicators) > 1]
+        exclusive = [(own, block) for own, block in blocks if np.bincount(block.indices, minlength=1).max() == 1]
         found = [sparse.csc_array((len(counts), 0))]
         for (coarse, outer), (fine, inner) in permutations(exclusive, 2):
             if (len(coarse), coarse.start) < (len(fine), fine.start):
