@@ -51,8 +51,7 @@ class OutcomePoint(Point):
         return self.program.means(self.state.p)
 
     def hessian(self, targets: Targets) -> Hessian:
-        weights = self.state.curvature
-        return hessian_of(self.program.with_targets(targets), weights, self if weights is self.state.p else None)
+        return hessian_of(self.program.with_targets(targets), self.state.curvature, self)
 
     def deviations(self, centres: Floats) -> Floats:
         return self.program.features.deviations(self.state.p, centres)
@@ -111,10 +110,10 @@ class _ScoreLine(Line[OutcomePoint]):
         return float(point.state.p @ np.abs(self._change)) + abs(self._offset_change)
 
 
-def hessian_of(program: Program, weights: Floats, point: Point | None = None) -> Hessian:
+def hessian_of(program: Program, weights: Floats, point: OutcomePoint | None = None) -> Hessian:
     """With the features' covariance under these weights, in the form that its size and conditioning call for.
 
-    A `point` whose p they are saves a pass for their means.
+    The `point` that they come from, if any, saves some work.
     """
     features, covariance = program.features, _Covariance(program, weights, point)
     rows = features.size + int(np.count_nonzero(program.targets.sigma))
@@ -143,7 +142,7 @@ def hessian_of(program: Program, weights: Floats, point: Point | None = None) ->
 class _Covariance:
     program: Program
     weights: Floats
-    point: Point | None
+    point: OutcomePoint | None
 
     @cached_property
     def _shares(self) -> Floats:
@@ -156,8 +155,9 @@ class _Covariance:
 
     @property
     def _means(self) -> Floats:
-        weights = self.weights
-        return self.point.means if self.point else self.program.features.moments(weights) / (weights.sum() or 1)
+        if self.point and self.weights is self.point.state.p:
+            return self.point.means
+        return self.program.features.moments(self.weights) / (self.weights.sum() or 1)
 
     def deviations(self) -> Floats:
         return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
@@ -200,9 +200,10 @@ class _Covariance:
         return ProductHessian(times, squares, self.program.targets, self.curvature)
 
     def is_unresolved_in(self, gram: GramHessian) -> bool:
-        """Whether a direction that looks flat there is only very gently curved."""
+        """Whether a direction that looks flat there is only very gently curved. Slack intervals have no say."""
+        free = ~self.program.targets.is_interval | (self.point.multipliers != 0 if self.point else True)
         probe = np.random.default_rng(0).standard_normal(len(gram.scale)) / gram.scale
-        flat = gram.unresolved_part(probe)
+        flat = gram.unresolved_part(free, probe)
         if not flat.any():
             return False
         change = self.program.region.centred(self.program.features.scores(flat), self.weights)

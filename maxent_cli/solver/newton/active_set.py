@@ -12,7 +12,6 @@ from maxent_cli.solver.targets import Targets
 
 class _Matrix(Protocol):
     scale: Floats
-    rounds: int
 
     def times(self, vector: Floats) -> Floats: ...
     def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats: ...
@@ -23,7 +22,10 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
         return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments, 0)
     # The step is summed apart from the point, which would round away its last digits.
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
-    for _ in range(hessian.rounds):
+    most_rounds, work = settings.SPARE_ACTIVE_SET_ROUNDS + 3 * len(point), 0
+    for done in range(most_rounds):
+        if done >= settings.LEAST_ACTIVE_SET_ROUNDS and work > settings.ACTIVE_SET_WORK:
+            break
         descent = targets.effective(point, moments) - moments
         noise = settings.VIOLATION_NOISE if at_minimum else 0
         entering = most_violated(point, descent / hessian.scale, targets, settings.FEWEST_ENTERING, noise)
@@ -32,7 +34,8 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
         free = ~targets.is_interval | (point != 0) | entering
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
         step = hessian.solve(free, descent, 0)
-        for _ in range(hessian.rounds):
+        work += settings.DECOMPOSITION_WORK * int(free.sum()) ** 3 + len(point) ** 2
+        for _ in range(most_rounds):
             if not (backwards := entering & (step * side < 0)).any():
                 break
             free &= ~backwards

@@ -52,7 +52,7 @@ class Hessian(ABC):
 class _Explicit(Hessian):
     """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
 
-    def __init__(self, squares: Floats, targets: Targets, mass: float, cost: float, deviations: Deviations) -> None:
+    def __init__(self, squares: Floats, targets: Targets, mass: float, deviations: Deviations) -> None:
         """`squares` holds Σ w f² for each feature, and `mass` is Σ w."""
         # The size of a telling gradient or step. A crowd of bosons has weights far above 1.
         self._unit = max(1.0, mass) ** -0.5
@@ -64,13 +64,6 @@ class _Explicit(Hessian):
         self._noise = targets.sigma / self.scale
         self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
-        # How many linear solves one Newton step may spend on finding the active intervals.
-        self.rounds = int(
-            min(
-                max(settings.ACTIVE_SET_WORK / max(cost, 1), settings.LEAST_ACTIVE_SET_ROUNDS),
-                settings.SPARE_ACTIVE_SET_ROUNDS + 3 * len(squares),
-            )
-        )
         self._last: tuple[Mask, Floats, Floats] | None = None
 
     def newton_step(
@@ -165,9 +158,7 @@ class RootHessian(_Explicit):
     def __init__(
         self, root: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
     ) -> None:
-        super().__init__(
-            squares, targets, mass, settings.DECOMPOSITION_WORK * len(squares) * min(root.shape) ** 2, deviations
-        )
+        super().__init__(squares, targets, mass, deviations)
         self._root = root / self.scale
 
     def times(self, vector: Floats) -> Floats:
@@ -181,7 +172,7 @@ class GramHessian(_Explicit):
     def __init__(
         self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
     ) -> None:
-        super().__init__(squares, targets, mass, settings.DECOMPOSITION_WORK * len(squares) ** 3, deviations)
+        super().__init__(squares, targets, mass, deviations)
         self._scaled = covariance / np.outer(self.scale, self.scale)
         self._definite: tuple[Mask, Floats | None] | None = None
         self._solves = 0
@@ -218,13 +209,14 @@ class GramHessian(_Explicit):
     def times(self, vector: Floats) -> Floats:
         return self._scaled @ (vector * self.scale) * self.scale
 
-    def unresolved_part(self, vector: Floats) -> Floats:
+    def unresolved_part(self, free: Mask, vector: Floats) -> Floats:
         """The part of a vector along which neither this matrix nor σ² stands clear of the matrix's rounding."""
-        if not self._is_swamped(self._noise):
-            return self.flat_part(np.ones(len(vector), bool), vector)
-        values, vectors = np.linalg.eigh(self._scaled + np.diag(self._noise**2))
-        faint = vectors[:, values <= settings.LEAST_EIGENVALUE]
-        return np.asarray(faint @ (vector * self.scale @ faint) / self.scale)
+        if not self._is_swamped(self._noise[free]):
+            return self.flat_part(free, vector)
+        values, vectors = np.linalg.eigh(self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2))
+        faint, part = vectors[:, values <= settings.LEAST_EIGENVALUE], np.zeros(len(vector))
+        part[free] = faint @ ((vector * self.scale)[free] @ faint)
+        return part / self.scale
 
     @staticmethod
     def _is_swamped(noise: Floats) -> bool:
