@@ -167,3 +167,9 @@ def test_a_variables_quantiles_keep_their_digits_from_tail_to_tail(solve, suppor
 def test_a_median_on_an_edge_at_a_jump_and_where_the_density_is_0(solve, support, constraints, keys, median):
     found = solve(support, *constraints, queries={"q": "quantile(x, 0.5)"}, **keys)
     assert found.queries["q"].value == pytest.approx(median, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize(("subject", "start"), [("x", 1), ("2 * x", 2), ("-x", -2)])
+def test_a_level_that_is_met_all_across_a_gap_gives_its_start(solve, subject, start):
+    found = solve("real 0..3", where="x < 1 or x > 2", queries={"q": f"quantile({subject}, 0.5)"})
+    assert found.queries["q"].value == pytest.approx(start, rel=1e-12)

@@ -171,7 +171,7 @@ class Density(Measure):
         if (is_atom or low == high) and excess(guess, "<") < 0 <= excess(guess):
             return float(guess)
         step = float(high - low) or abs(float(guess)) or 1.0
-        while excess(low) >= 0 and math.isfinite(step):
+        while self._excess(tree, level, low, slack=2 * settings.ATOM_SLACK) >= 0 and math.isfinite(step):
             low, step = low - step, 4 * step
         while excess(high) < 0 and math.isfinite(step):
             high, step = high + step, 4 * step
@@ -179,9 +179,19 @@ class Density(Measure):
             return math.nan
         accuracy = settings.QUANTILE_ACCURACY
         smallest = accuracy * min(high - low, abs(guess) or 1)
-        root = float(
-            brentq(excess, low, high, xtol=smallest, rtol=accuracy, maxiter=settings.QUANTILE_STEPS, disp=False)
-        )
+
+        def root_with(slack: float) -> float:
+            missed = partial(self._excess, tree, level, slack=slack)
+            return float(
+                brentq(missed, low, high, xtol=smallest, rtol=accuracy, maxiter=settings.QUANTILE_STEPS, disp=False)
+            )
+
+        root = root_with(settings.ATOM_SLACK * is_atom)
+        last = values.max(where=(values < root) & (self.p > 0), initial=low)
+        if not is_atom and self._excess(tree, level, (last + root) / 2, slack=settings.ATOM_SLACK) >= 0:
+            near, far = root_with(settings.ATOM_SLACK), root_with(2 * settings.ATOM_SLACK)
+            if root - near > settings.GAP_STEPS * (near - far):  # the level is met all across a gap, from its start
+                root = 2 * near - far
         if is_atom and is_whole(values).all():
             return float(round(root))
         if is_atom:

@@ -283,6 +283,8 @@ QUANTILE_ACCURACY: Final = 1e-14
 QUANTILE_STEPS: Final = 300
 # An atom whose cumulative probability should just meet a level may miss it by the integrals' error.
 ATOM_SLACK: Final = 1e-11
+# A gap is this many times longer than the stretch before it that holds so much. Where a density is x^k, it is about k.
+GAP_STEPS: Final = 100
 # The report's quantiles need fewer digits than a query, and no feasible number of draws could detect the second.
 CDF_TOLERANCE_FACTOR: Final = 100.0
 SAMPLING_TOLERANCE: Final = 1e-7
