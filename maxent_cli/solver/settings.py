@@ -39,6 +39,8 @@ FAR_TAIL: Final = 1e-200
 UNBOUNDED_DECREMENT: Final = 1e-3
 # The relative margin by which λ must ask more than any distribution gives. A certificate is checked afterwards.
 UNBOUNDED_MARGIN: Final = 1e-9
+# Within this, it asks for just the highest. The face is checked afterwards too.
+SEPARATED_MARGIN: Final = 1e-13
 # In a large sum, a residual below this share of the tolerance is rounding. Chasing it would keep upsetting rare cells.
 NOISE_SHARE: Final = 0.01
 # The mean deviations that scale the tolerance stay good enough while no log p changes by more than this.

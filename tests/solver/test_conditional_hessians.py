@@ -205,3 +205,12 @@ def test_a_boundary_among_rare_words_leaves_the_other_multipliers_finite(random)
     solution = fitted(table, [{"margin": ["y", key], "target": "observed"} for key in ("first", "second")])
     assert (solution.status, solution.boundary) == ("solved", True)
     assert 2 <= np.count_nonzero(~np.isfinite(solution.constraints.multipliers)) <= 4
+
+
+def test_separable_text_is_recognised_without_waiting_for_the_drift(random):
+    words = random.integers(0, 400, (3, 2500))
+    y = random.standard_normal((400, 3))[words].sum(axis=0).argmax(axis=1)
+    table = {"y": y, "text": [" ".join(f"w{word}" for word in row) for row in words.T]}
+    solution = fitted(table, [{"margin": ["y", "words(text)"], "target": "observed"}])
+    assert (solution.status, solution.boundary, solution.fit.log_likelihood) == ("solved", True, 0)
+    assert solution.solver.iterations < 16

@@ -23,6 +23,7 @@ class OutcomeOracle(Oracle["OutcomePoint"]):
     def __init__(self, program: Program) -> None:
         self._program = program
         self.pass_cost, self.is_smooth = program.features.size * program.features.count, program.region.lower is None
+        self.may_separate = len(program.region.shares) > 1
 
     def at(self, multipliers: Floats) -> "OutcomePoint":
         program, offset = self._program, 0.0

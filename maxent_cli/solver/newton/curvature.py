@@ -19,7 +19,7 @@ class Subsystem:
         """`inverse` is a better guess at the matrix's inverse than its diagonal gives."""
         self._covariance, self._columns = covariance, columns
         self.diagonal, self.ridge = diagonal[columns], ridge[columns]
-        self._inverse = inverse or (lambda residual: residual / self.diagonal)
+        self._inverse = inverse
 
     def widened(self, vector: Floats) -> Floats:
         """With 0 for the other columns."""
@@ -38,7 +38,8 @@ class Subsystem:
         return np.arange(len(free))
 
     def preconditioner(self, free: Mask) -> Operator:
-        return lambda residual: self._inverse(residual) * free
+        inverse, diagonal = self._inverse, self.diagonal
+        return lambda residual: inverse(residual) * free if inverse else residual / diagonal
 
     def solve(
         self, free: Mask, right: Floats, accuracy: float, most_gain: float = np.inf, most_steps: int = MOST_CG_STEPS

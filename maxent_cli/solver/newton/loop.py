@@ -34,7 +34,9 @@ def minimise(
     if not len(step):
         return Run(Ending.CONVERGED, point, step, None, 0)
     is_large = oracle.pass_cost > settings.LARGE_PASS
-    stopping = StoppingRule(targets, tolerance, is_interior=is_interior, is_large=is_large)
+    stopping = StoppingRule(
+        targets, tolerance, is_interior=is_interior, is_large=is_large, may_separate=oracle.may_separate
+    )
     hessian = point.hessian(targets)
     gradient = dual_gradient(point, targets) / hessian.scale
     contraction, damping = 0.0, Damping()

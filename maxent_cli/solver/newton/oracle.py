@@ -88,6 +88,8 @@ class Oracle(ABC, Generic[P]):
     is_smooth: bool = True
     # True if each point comes with its Hessian, so that nothing is saved by keeping an old one.
     has_free_hessian: bool = False
+    # True if a run should end as soon as λ itself points along a boundary.
+    may_separate: bool = False
 
     @abstractmethod
     def at(self, multipliers: Floats) -> P: ...

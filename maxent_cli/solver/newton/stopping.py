@@ -15,13 +15,18 @@ class Ending(Enum):
     CONVERGED = auto()
     # The steps keep driving some outcomes to their limits, as they do on a boundary.
     DRIFTING = auto()
+    # λ itself points along a boundary, so there is no need to wait for the drift.
+    SEPARATED = auto()
     # The dual has fallen below what any distribution could give.
     UNBOUNDED = auto()
     STALLED = auto()
 
 
 class StoppingRule:
-    def __init__(self, targets: Targets, tolerance: float, *, is_interior: bool, is_large: bool) -> None:
+    def __init__(
+        self, targets: Targets, tolerance: float, *, is_interior: bool, is_large: bool, may_separate: bool
+    ) -> None:
+        self._may_separate = may_separate and is_large and not is_interior
         self._targets, self._tolerance, self._is_interior, self._is_large = targets, tolerance, is_interior, is_large
         # By what factor the worst residual still misses its allowance; infinite while that is unknown, or once met.
         self.shortfall = np.inf
@@ -30,8 +35,8 @@ class StoppingRule:
 
     def ending(self, point: Point, scaled_gradient: float, decrement: float, largest_change: float) -> Ending | None:
         """After a step with this decrement and this largest change in log p."""
-        if decrement > settings.UNBOUNDED_DECREMENT and self._is_unbounded(point):
-            return Ending.UNBOUNDED
+        if decrement > settings.UNBOUNDED_DECREMENT and (ending := self._at_the_edge(point)):
+            return ending
         is_short, is_moving = decrement < settings.IDLE_DECREMENT, largest_change >= settings.DRIFTING_CHANGE
         is_near = is_short or scaled_gradient <= settings.NEAR_TOLERANCE * self._tolerance
         error = self._error(point, largest_change) if is_near else np.inf
@@ -67,10 +72,13 @@ class StoppingRule:
         allowed = allowance(self._targets.sizes(point.multipliers, effective), self._deviations, self._tolerance)
         return float((np.abs(dual_gradient(point, self._targets)) / allowed).max()) / settings.TOLERANCE_SHARE
 
-    def _is_unbounded(self, point: Point) -> bool:
-        """Whether λ asks for a higher mean score than any distribution has."""
+    def _at_the_edge(self, point: Point) -> Ending | None:
+        """If λ asks for a higher mean score than any distribution has or, as on separable data, for the highest."""
         multipliers = point.multipliers
         demanded = multipliers @ self._targets.ends(multipliers)
         if multipliers[~self._targets.hard].any() or not demanded > multipliers @ point.means:
-            return False
-        return bool(demanded - point.highest_score() > settings.UNBOUNDED_MARGIN * (1 + abs(demanded)))
+            return None
+        excess = (demanded - point.highest_score()) / (1 + abs(demanded))
+        if excess > settings.UNBOUNDED_MARGIN:
+            return Ending.UNBOUNDED
+        return Ending.SEPARATED if self._may_separate and abs(excess) < settings.SEPARATED_MARGIN else None

@@ -17,6 +17,7 @@ TAGS, SUFFIXES, SHAPES = 17, 300, 6
 # newton-cholesky would form a Hessian of 10¹⁰ entries, and liblinear has no multinomial model.
 SOLVERS = ("newton-cg", "lbfgs", "sag", "saga")
 TOLERANCES = ("1e-3", "1e-4", "1e-5", "1e-6", "1e-7", "1e-8")
+# In nats a row. With no penalty the optimum may be 0, so it cannot be relative.
 COMPARABLE_OBJECTIVE = 1e-6
 
 
@@ -133,7 +134,7 @@ class _Job:
         """Each solver gets the loosest tolerance that nears the optimum, and no longer than the best time so far."""
         best = self.scikit_learn(solvers[0], tolerances[-1])
         best_seconds = measure(best.command, output).seconds
-        good_enough = best.check(output).objective * (1 + COMPARABLE_OBJECTIVE)
+        good_enough = best.check(output).objective + COMPARABLE_OBJECTIVE * self.corpus.rows
         for solver in solvers:
             for tolerance in tolerances:
                 side = self.scikit_learn(solver, tolerance)
@@ -156,9 +157,9 @@ def case(inputs: Inputs) -> Case:
     return _Job(corpus).case(inputs, f"{CLASSES} classes, {WORDS_A_ROW} independent words a row", goal=5)
 
 
-def tagger(inputs: Inputs) -> Case:
+def tagger(inputs: Inputs, solvers: tuple[str, ...], goal: float) -> Case:
     corpus = make_tagged_text(inputs, inputs.size(15_000, least=500))
-    return _Job(corpus).case(inputs, f"{TAGS} tags, five overlapping columns", goal=3)
+    return _Job(corpus).case(inputs, f"{TAGS} tags, five overlapping columns", goal, solvers)
 
 
 def collinear(inputs: Inputs) -> Case:
@@ -169,11 +170,12 @@ def collinear(inputs: Inputs) -> Case:
 
 
 def lasso(inputs: Inputs) -> Case:
-    """Only saga has an l1 penalty for several classes, and it takes minutes to pass a tolerance of 1e-4."""
-    corpus = make_corpus(inputs, inputs.size(10_000, least=500), "training.csv")
-    return _Job(corpus, 0.1, 0).case(inputs, "text, `l1: 0.1`", 2, ("saga",), TOLERANCES[:2])
+    """Only saga has an l1 penalty for several classes. It is let off at a tolerance of 0.01, far from the optimum."""
+    job = _Job(make_corpus(inputs, inputs.size(10_000, least=500), "training.csv"), 0.1, 0)
+    work = f"p(y | x), {job.corpus.rows:,} rows, text, `l1: 0.1`"
+    return Case(work, job.ours(inputs), (job.scikit_learn("saga", "1e-2"),), goal=2)
 
 
 def unpenalised(inputs: Inputs) -> Case:
     corpus = make_corpus(inputs, inputs.size(10_000, least=500), "training.csv")
-    return _Job(corpus, 0, 0).case(inputs, "text, no penalty", goal=2, solvers=SOLVERS[:2])
+    return _Job(corpus, 0, 0).case(inputs, "text, no penalty", goal=2, solvers=("lbfgs", "newton-cg"))

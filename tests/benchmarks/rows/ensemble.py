@@ -26,8 +26,10 @@ def make_curves(inputs: Inputs, frames: int) -> tuple[np.ndarray, np.ndarray, np
     return curves, measured * (1 + NOISE * rng.standard_normal(POINTS)), NOISE * measured
 
 
-def case(inputs: Inputs) -> Case:
+def case(inputs: Inputs, bias: float) -> Case:
+    """`bias` is a smooth error in the measured curve, such as no ensemble can follow."""
     curves, targets, sigma = make_curves(inputs, inputs.size(6000, least=500))
+    targets *= 1 + bias * np.sin(np.linspace(0, 6, POINTS))
 
     def check(output: Path) -> Quality:
         p = saved(output)
@@ -37,7 +39,7 @@ def case(inputs: Inputs) -> Case:
     matrix, problem = save_as_arrays(inputs, curves), inputs.write_json("problem.json", {"constraints": constraints})
     files = matrix, inputs.write_json("targets.json", targets.tolist()), inputs.write_json("sigma.json", sigma.tolist())
     return Case(
-        f"{len(curves):,} frames × {POINTS} nearly dependent features, σ at 0.2%, call only",
+        f"{len(curves):,} frames × {POINTS} nearly dependent features, σ at 0.2%, biased by {bias:.0%}, call only",
         Side("maxent", script("maxent_arrays", matrix, problem), check),
         (Side("Textbook NumPy Newton", script("textbook_newton", *files), check),),
         goal=2,

@@ -54,6 +54,10 @@ class FacialReduction:
             guesses = (targets.admissible(guess * targets.hard) for guess in (run.point.multipliers, run.last_step))
             if (refutation := self._first_to_refute(*guesses)) is not None:
                 return refutation
+            if run.ending == Ending.SEPARATED and (
+                face := exposed_face(program, run.point.multipliers * self._eligible)
+            ):
+                return face
         elif not may_hide_a_face(program, run):
             return None
         linear = cache(lambda: LinearProgram(program, run.point.scores))
