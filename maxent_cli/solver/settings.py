@@ -181,6 +181,8 @@ ACTIVE_SET_ACCURACY: Final = 0.1
 # Such a step ends after this many rounds, or once holding multipliers at 0 leaves it within this factor of that.
 PRIMAL_DUAL_ROUNDS: Final = 8
 PRIMAL_DUAL_SLACK: Final = 2.0
+# Making up for a corner need only cost little of what the step gains: the residual may be this times the gain's root.
+CORRECTION_ACCURACY: Final = 3e-3
 # Held multipliers are let go only in a round in which no more than this many cross, since sooner they would cycle.
 FEW_CROSSING: Final = 3
 # This share of the intervals may enter at once. More would fill the flat directions, and have to leave one by one.

@@ -82,7 +82,8 @@ def _step_within_sides(
     best, best_gain, first_move = step, 0.0, None
     for rounds in range(1, 1 + settings.PRIMAL_DUAL_ROUNDS):
         move = system.solve(free, residual, goal / (system.size(residual * free) or 1), most_gain)
-        first_move = move if first_move is None else first_move
+        if first_move is None:
+            first_move, goal = move, max(goal, settings.CORRECTION_ACCURACY * np.sqrt(abs(move @ descent)))
         reach, groups = np.where(move * side < 0, -(start + step) / move, np.inf), system.flat_groups(free)
         # Along a flat slope a whole group would cross. It stops at its first corner, as in a simplex pivot.
         lengths = np.ones(groups.max() + 1)
