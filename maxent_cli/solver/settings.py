@@ -320,6 +320,6 @@ MERGED_AXIS: Final = 32
 MOST_CROSSING: Final = 200
 # The verifier takes a grid's axes in this many runs, so that hundreds of small features share a few passes.
 RUNS_OF_AXES: Final = 4
-# Its rows at a time, to stay in the cache, and about how many operations each value takes.
-VERIFIED_BLOCK: Final = 2**15
+# Its rows at a time, so many that threads seldom wait for the interpreter, and about how many operations a value takes.
+VERIFIED_BLOCK: Final = 2**17
 VERIFIED_OPERATIONS: Final = 8
