@@ -25,6 +25,8 @@ _MOST_TO_REDUCE = 5000
 _FEW_ROWS = 32
 # Rows that are let go still slow every pivot, so a program is made afresh once only this share of them is left.
 _WORTH_RESTATING = 0.8
+# The share of a conflict that is first let go at once. It is halved whenever the rest no longer clash.
+_FIRST_BATCH = 0.25
 # A constant feature can be in a conflict too, so its weight must not be 0.
 _LEAST_WEIGHT = 1e-300
 # A hint is rounded up, but not for an excess of less than this share of its last digit, which is only rounding.
@@ -141,7 +143,7 @@ class ConflictSearch(ABC):
             return found is not None
 
         # The lightest in the latest proof go many at a time.
-        batch = int(clashing.sum()) // 4
+        batch = int(_FIRST_BATCH * clashing.sum())
         while batch > 1:
             heaviest = np.argsort(-weights, kind="stable")[: max(np.count_nonzero(weights) - batch, 1)]
             if np.array_equal(rows := self._with_needs(heaviest), clashing) or not clashes(rows):

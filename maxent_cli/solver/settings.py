@@ -51,8 +51,6 @@ STALE_DEVIATIONS_CHANGE: Final = 0.01
 # The forcing term is √‖gradient‖, which gives superlinear convergence, kept between these.
 LEAST_FORCING: Final = 1e-4
 MOST_FORCING: Final = 0.3
-# It is at least this times the square of the factor by which the last step shrank the gradient.
-LINEAR_FORCING: Final = 0.3
 # The last step need only bring the error to this share of the allowance.
 FINAL_FORCING: Final = 0.03
 # The iteration is in its local phase when the decrement is below the first and the gradient shrinks by the second.

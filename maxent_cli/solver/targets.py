@@ -21,7 +21,7 @@ class Targets:
     # Where that is only a worst case: a conditional moment, say, shrinks with its condition's probability.
     is_worst_case: Mask | bool = False
     # Intervals that some feasible distribution is known to be strictly inside. They can force no boundary.
-    has_room: Mask | bool = False
+    is_loose: Mask | bool = False
 
     @cached_property
     def is_interval(self) -> Mask:

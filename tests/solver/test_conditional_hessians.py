@@ -214,3 +214,21 @@ def test_separable_text_is_recognised_without_waiting_for_the_drift(random):
     solution = fitted(table, [{"margin": ["y", "words(text)"], "target": "observed"}])
     assert (solution.status, solution.boundary, solution.fit.log_likelihood) == ("solved", True, 0)
     assert solution.solver.iterations < 16
+
+
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_l1_with_a_measurement_in_every_class_keeps_the_intercepts_in_bounds(random, offset):
+    town, age = random.zipf(1.3, 5000) % 400, random.normal(40, 12, 5000)
+    scores = random.standard_normal((400, 3))[town] + np.outer(age - 40, [0.03, 0, -0.03])
+    table = {"y": (scores + random.gumbel(size=(5000, 3))).argmax(axis=1), "town": town, "age": age + offset}
+    margins = [{"margin": keys, "target": "observed"} for keys in ("y", ["y", "town"])]
+    solution = fitted(table, [*margins, "E[(y = k) * age] = observed for k in 0..2"], regularize={"l1": 0.5})
+    assert (solution.status, solution.solver.iterations < 40) == ("solved", True)
+    assert np.abs(solution.constraints.multipliers[:3]).max() < 0.1 * (40 + offset)
+
+
+def test_a_penalty_that_leaves_every_cell_slack_gives_the_prior(random):
+    table, constraints = rare_words(random, 5)
+    solution = fitted(table, constraints[1:], regularize={"l1": 1e5})
+    assert solution.status == "solved"
+    assert not solution.constraints.multipliers.any()

@@ -70,12 +70,13 @@ class _Assembly:
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
         is_finite = not np.ndim(self._space.log_volume)
         rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=is_finite)
-        targets = Targets(low, high, self._sigma, *rounding, self._has_room())
+        targets = Targets(low, high, self._sigma, *rounding, self._loose_intervals())
         return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
 
-    def _has_room(self) -> Mask | bool:
-        """Where a conditional model's targets are all `observed`, the data meets them, in the middle of `l1`."""
-        is_met = len(self._space.shares) > 1 and all(group.is_observed for group in self._constraints.groups)
+    def _loose_intervals(self) -> Mask | bool:
+        """Where a conditional model has only targets that the data meets, it does so in the middle of `l1`."""
+        met = (own.is_observed if isinstance(own, Margin) else own.is_met_by_data for own in self._constraints.groups)
+        is_met = len(self._space.shares) > 1 and all(met)
         return self._low < self._high if is_met and self._space.region.movable.all() else False
 
     def _separable(self) -> list[Block]:

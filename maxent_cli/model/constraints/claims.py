@@ -46,6 +46,8 @@ class Claim:
     moment: Final[Node | None] = None
     unit: Final[float] = 1.0
     is_observed: Final[bool] = False
+    # Whether the target is the data's own value of the subject, and not of something else.
+    is_met_by_data: Final[bool] = False
     # The constraints that fix the means which `subject` is centred on.
     needs: Final[tuple[int, ...]] = ()
     # For a claim about `Total[subject]`: the total, by which `low`, `high` and `sigma` exceed the mean's.

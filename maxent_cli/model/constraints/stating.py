@@ -98,11 +98,8 @@ def _links(statement: Statement, name: str | None, suffix: str, scope: PointScop
         low = -math.inf if symbol[0] == "<" else right.offset - slack
         high = math.inf if symbol[0] == ">" else right.offset + slack
         found = _claim(link_name, span, added(left, LinearForm(right.terms, 0).scaled(-1)), low, high, names)
-        yield (
-            replace(found, is_observed=True)
-            if low == high and any(side.is_call("observed") for side in sides)
-            else found
-        )
+        observed = [side.args[0] for side in sides if side.is_call("observed")] if low == high else []
+        yield replace(found, is_observed=True, is_met_by_data=observed[0] in sides) if observed else found
 
 
 def _form(tree: Node, names: Names) -> LinearForm:

@@ -12,6 +12,7 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.settings import SWAMPED_VARIANCE
 
 # The rows of the sketch. It is trusted for half as many directions, and pays from twice as many columns as that.
 SKETCH_ROWS: Final = 128
@@ -41,7 +42,9 @@ class LowRank:
             return None
         _, singular, directions = np.linalg.svd(sketch, full_matrices=False)
         rank = np.count_nonzero(np.cumsum(singular[::-1] ** 2) > TYPICAL_REMAINDER**2 * features.size)
-        if rank + np.count_nonzero(~is_noisy) > SKETCH_ROWS // 2:
+        # Beside a σ that a Gram matrix's rounding would swamp, Newton's method needs the features themselves.
+        is_swamped = SWAMPED_VARIANCE * singular[0] ** 2 > features.size
+        if is_swamped or rank + np.count_nonzero(~is_noisy) > SKETCH_ROWS // 2:
             return None
         basis, whole = directions[:rank], (np.flatnonzero(~is_noisy)[:, None] == np.arange(len(sigma))) * 1.0
         reading, loadings = np.vstack([basis * per_sigma, whole]), np.vstack([basis * sigma, whole])

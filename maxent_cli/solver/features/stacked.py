@@ -82,12 +82,12 @@ class _Stacked(Features):
 class _BlockCurvature(Curvature):
     def __init__(self, blocks: list[tuple[Curvature, Indices]]) -> None:
         self._blocks = blocks
-        self.point_damping = max(block.point_damping for block, _ in blocks)
+        self.has_flat_directions = any(block.has_flat_directions for block, _ in blocks)
 
-    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
+    def damping(self, gradient: Floats, diagonal: Floats, share: Floats) -> Floats:
         damping = np.empty(len(diagonal))
         for block, columns in self._blocks:
-            damping[columns] = block.damping(gradient[columns], diagonal[columns], share)
+            damping[columns] = block.damping(gradient[columns], diagonal[columns], share[columns])
         return damping
 
     def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
@@ -105,6 +105,7 @@ class _BlockSubsystem(Subsystem):
         self._parts = [
             (block.subsystem(times, columns[own], diagonal[own], ridge[own]), place[own[columns[own]]])
             for block, own in blocks
+            if columns[own].any()
         ]
         for part, own in self._parts:
             self.ridge[own] = part.ridge

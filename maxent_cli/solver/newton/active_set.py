@@ -14,12 +14,12 @@ class _Matrix(Protocol):
     scale: Floats
 
     def times(self, vector: Floats) -> Floats: ...
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats: ...
+    def solve(self, free: Mask, right: Floats) -> Floats: ...
 
 
 def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: _Matrix) -> Floats:
     if targets.are_points:
-        return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments, 0)
+        return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments)
     # The step is summed apart from the point, which would round away its last digits.
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
     most_rounds, work = settings.SPARE_ACTIVE_SET_ROUNDS + 3 * len(point), 0
@@ -33,13 +33,14 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
             break
         free = ~targets.is_interval | (point != 0) | entering
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
-        step = hessian.solve(free, descent, 0)
-        work += settings.DECOMPOSITION_WORK * int(free.sum()) ** 3 + len(point) ** 2
-        for _ in range(most_rounds):
+        step = hessian.solve(free, descent)
+        cost = settings.DECOMPOSITION_WORK * int(free.sum()) ** 3 + len(point) ** 2
+        work += cost
+        for _ in range(int(np.clip(settings.ACTIVE_SET_WORK / cost, settings.LEAST_ACTIVE_SET_ROUNDS, most_rounds))):
             if not (backwards := entering & (step * side < 0)).any():
                 break
             free &= ~backwards
-            step = hessian.solve(free, descent, 0)
+            step = hessian.solve(free, descent)
         crossing = (point + step) * side < 0
         at_minimum = not crossing.any()
         if not at_minimum:

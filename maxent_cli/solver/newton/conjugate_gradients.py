@@ -4,33 +4,35 @@ from collections.abc import Callable
 
 import numpy as np
 
+from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 
 Operator = Callable[[Floats], Floats]
 
 
-def conjugate_gradients(
-    times: Operator,
-    right: Floats,
-    diagonal: Floats,
-    accuracy: float,
-    precondition: Operator | None = None,
-    most_gain: float = np.inf,
-    most_steps: int = settings.MOST_CG_STEPS,
-    norm: Callable[[Floats], float] | None = None,
-) -> Floats:
-    """x with times(x) = right, to this relative residual. The default preconditioner is the diagonal.
+@frozen
+class Stop:
+    # The residual, relative to the right-hand side.
+    accuracy: float
+    # Short of a solution at which the quadratic model would have fallen by more.
+    most_gain: float = np.inf
+    most_steps: int = settings.MOST_CG_STEPS
+    # For the residual. By default it is the preconditioner's, which one flat slope can dominate.
+    norm: Callable[[Floats], float] | None = None
 
-    The default `norm` is the preconditioner's, which one flat direction can dominate.
-    It stops short of a solution at which the quadratic model would have fallen by more than `most_gain`.
-    """
+
+def conjugate_gradients(
+    times: Operator, right: Floats, diagonal: Floats, stop: Stop, precondition: Operator | None = None
+) -> Floats:
+    """x with times(x) = right. The default preconditioner is the diagonal."""
+    norm, most_gain = stop.norm, stop.most_gain
     precondition = precondition or (lambda residual: residual / diagonal)
     solution, residual = np.zeros_like(right), right.copy()
     direction = precondition(residual)
     energy = residual @ direction
-    enough = accuracy * (norm(right) if norm else np.sqrt(energy))
-    for _ in range(min(most_steps, settings.CG_STEPS_A_COLUMN * (len(right) + 3))):
+    enough = stop.accuracy * (norm(right) if norm else np.sqrt(energy))
+    for _ in range(min(stop.most_steps, settings.CG_STEPS_A_COLUMN * (len(right) + 3))):
         if not (energy > 0 and (norm(residual) if norm else np.sqrt(energy)) > enough):
             break
         response = times(direction)

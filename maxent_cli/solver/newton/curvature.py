@@ -3,8 +3,7 @@
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
-from maxent_cli.solver.settings import MOST_CG_STEPS
+from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop, conjugate_gradients
 
 
 class Subsystem:
@@ -41,34 +40,26 @@ class Subsystem:
         inverse, diagonal = self._inverse, self.diagonal
         return lambda residual: inverse(residual) * free if inverse else residual / diagonal
 
-    def solve(
-        self, free: Mask, right: Floats, accuracy: float, most_gain: float = np.inf, most_steps: int = MOST_CG_STEPS
-    ) -> Floats:
+    def solve(self, free: Mask, right: Floats, stop: Stop) -> Floats:
         """On the free columns, with 0 on the others."""
+        precondition = self.preconditioner(free)
         return conjugate_gradients(
-            lambda vector: self.times(vector) * free,
-            right * free,
-            self.diagonal,
-            accuracy,
-            self.preconditioner(free),
-            most_gain,
-            most_steps,
-            self.size,
+            lambda vector: self.times(vector) * free, right * free, self.diagonal, stop, precondition
         )
 
 
 class Curvature:
     # A Newton step that promises to lower the dual by more than this is far outside the reach of its quadratic model.
     most_gain = np.inf
-    # The part of the intervals' damping that exact targets get too.
-    point_damping = 0.0
+    # Whether, without noise, there are as a rule thousands.
+    has_flat_directions = False
 
     def root(self) -> Floats | None:
         """R with covariance RᵀR, if there is a cheap way to it."""
         return None
 
-    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
-        """What to add to the diagonal for a Newton step from here: this share of it, unless the structure says more."""
+    def damping(self, gradient: Floats, diagonal: Floats, share: Floats) -> Floats:
+        """What to add to the diagonal for a Newton step from here: these shares of it, or what the structure says."""
         return share * diagonal
 
     def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
@@ -78,4 +69,4 @@ class Curvature:
         self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
     ) -> Floats:
         system = self.subsystem(times, free, diagonal, ridge)
-        return system.widened(system.solve(free[free], right[free], accuracy, self.most_gain))
+        return system.widened(system.solve(free[free], right[free], Stop(accuracy, self.most_gain)))

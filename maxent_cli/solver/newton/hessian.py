@@ -26,15 +26,18 @@ class Hessian(ABC):
     def newton_step(
         self, multipliers: Floats, moments: Floats, targets: Targets, accuracy: float, damping: Damping
     ) -> Floats:
-        """The minimum of the dual's quadratic model, which has a corner where an interval's multiplier is 0."""
+        """The minimum of the dual's quadratic model, which has a corner where an interval's multiplier is 0.
+
+        Only an iterative form has a use for the last two.
+        """
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats:
         """The covariance alone, without σ²."""
 
     @abstractmethod
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
-        """x with H x = right on the free columns, and 0 on the others."""
+    def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
+        """x with H x = right on the free columns, and 0 on the others. An iterative solve stops at this accuracy."""
 
     @abstractmethod
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
@@ -83,7 +86,7 @@ class _Explicit(Hessian):
             self._last = free.copy(), values[clear], vectors[:, clear]
         return self._last[1:]
 
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+    def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
         solution = np.zeros(len(right))
         if not free.any():
             return solution
@@ -192,7 +195,7 @@ class GramHessian(_Explicit):
                 self._definite = free.copy(), matrix
         return self._definite[1]
 
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+    def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
         if (matrix := self._if_definite(free)) is None or self._solves >= settings.SOLVES_BY_ELIMINATION:
             return super().solve(free, right, accuracy)
         self._solves += 1

@@ -39,9 +39,9 @@ def minimise(
     )
     hessian = point.hessian(targets)
     gradient = dual_gradient(point, targets) / hessian.scale
-    contraction, damping = 0.0, Damping()
+    damping = Damping()
     for iteration in range(1, 1 + (settings.INTERIOR_RUN_STEPS if is_interior else settings.FIRST_RUN_STEPS)):
-        forcing = _forcing_term(gradient, contraction, stopping.shortfall)
+        forcing = _forcing_term(gradient, stopping.shortfall)
         means = point.means if hessian.needs_raw_gradient else stopping.means_without_noise(point)
         step = hessian.newton_step(point.multipliers, means, targets, forcing, damping)
 
@@ -53,15 +53,13 @@ def minimise(
         trace.record(point, targets, length)
 
         gradient = dual_gradient(point, targets) / hessian.scale
-        contraction = float(np.abs(gradient).max() / (np.abs(gradient_before).max() or 1))
         largest_change = line.largest_change(0 if is_interior else settings.FAR_TAIL)
         # A first run judges the whole step, which shows a boundary. After that, what counts is progress.
         decrement = line.decrement * (length if is_interior else 1)
         if ending := stopping.ending(point, float(np.abs(gradient).max()), decrement, largest_change):
             return Run(ending, point, step, hessian, iteration)
 
-        is_local = line.decrement < settings.LOCAL_DECREMENT and contraction < settings.LOCAL_CONTRACTION
-        is_local &= not oracle.has_free_hessian
+        is_local = not oracle.has_free_hessian and _is_local(line.decrement, gradient, gradient_before)
         is_fresh = largest_change < settings.STALE_HESSIAN_CHANGE and targets.are_points and oracle.is_smooth
         if is_local and is_large and isinstance(hessian, GramHessian):
             hessian.bfgs_update(point.multipliers - before.multipliers, point.means - before.means)
@@ -70,10 +68,12 @@ def minimise(
     return Run(Ending.STALLED, point, step, hessian, iteration)
 
 
-def _forcing_term(gradient: Floats, contraction: float, shortfall: float) -> float:
-    """The relative residual to which an iterative solver need find the step.
+def _forcing_term(gradient: Floats, shortfall: float) -> float:
+    """The relative residual to which an iterative solver need find the step."""
+    wanted = max(float(gradient @ gradient) ** 0.25, settings.FINAL_FORCING / shortfall, settings.LEAST_FORCING)
+    return min(wanted, settings.MOST_FORCING)
 
-    While the gradient shrinks only linearly, as towards a boundary, more is wasted (Eisenstat and Walker 1996).
-    """
-    superlinear = max(float(gradient @ gradient) ** 0.25, settings.LINEAR_FORCING * contraction**2)
-    return min(max(superlinear, settings.FINAL_FORCING / shortfall, settings.LEAST_FORCING), settings.MOST_FORCING)
+
+def _is_local(decrement: float, gradient: Floats, before: Floats) -> bool:
+    has_contracted = np.abs(gradient).max() < settings.LOCAL_CONTRACTION * np.abs(before).max()
+    return bool(decrement < settings.LOCAL_DECREMENT and has_contracted)

@@ -5,7 +5,7 @@ import numpy as np
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.active_set import most_violated
-from maxent_cli.solver.newton.conjugate_gradients import Operator
+from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop
 from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 from maxent_cli.solver.newton.damping import Damping
 from maxent_cli.solver.newton.hessian import Hessian
@@ -19,14 +19,13 @@ class ProductHessian(Hessian):
         diagonal = squares + targets.variance
         self._diagonal = np.where(diagonal > settings.LEAST_CURVATURE, diagonal, 1.0)
         self.scale, self._root_squares = np.sqrt(self._diagonal), np.sqrt(np.maximum(diagonal, 0))
-        # The part of the damping that these targets get: all, where intervals leave flat slopes that run into corners.
-        self._damped_part = (0.0 if targets.is_noisy else self._curvature.point_damping) if targets.are_points else 1.0
-        self.needs_raw_gradient = self._damped_part > 0
+        is_flat = self._curvature.has_flat_directions and not targets.is_noisy
+        self.needs_raw_gradient = is_flat or not targets.are_points
 
     def times(self, vector: Floats) -> Floats:
         return self._times(vector)
 
-    def solve(self, free: Mask, right: Floats, accuracy: float) -> Floats:
+    def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
         return self._curvature.solve(self._times, free, right, *self._damped(0.0), accuracy)
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
@@ -34,10 +33,8 @@ class ProductHessian(Hessian):
         for accuracy in settings.PROJECTION_ACCURACIES:
             right = self.times(flat) * free
             # What is left comes ever closer to rounding, which conjugate gradients would chase without end.
-            size, noise = (
-                np.linalg.norm(right / self.scale),
-                np.linalg.norm(flat * self._root_squares) * settings.PRODUCT_ROUNDING,
-            )
+            size = float(np.linalg.norm(right / self.scale))
+            noise = settings.PRODUCT_ROUNDING * float(np.linalg.norm(flat * self._root_squares))
             if not size > noise:
                 break
             damping = settings.PROJECTION_DAMPING * accuracy**2 * self._diagonal * self._targets.is_interval
@@ -54,12 +51,16 @@ class ProductHessian(Hessian):
         descent = targets.effective(multipliers, moments) - moments
         scaled = descent / self.scale
         share = damping.share(float(np.linalg.norm(scaled)))
-        damped = self._damped(self._curvature.damping(descent, self._diagonal, share * self._damped_part))
+        damped = self._damped(
+            self._curvature.damping(descent, self._diagonal, np.where(targets.is_interval, share, 0.0))
+        )
         if targets.are_points:
             return self._curvature.solve(self._times, ~targets.is_interval, descent, *damped, accuracy)
         fewest = max(settings.FEWEST_ENTERING, int(settings.ENTERING_SHARE * len(scaled)))
         entering = most_violated(multipliers, scaled, targets, fewest)
         working = ~targets.is_interval | (multipliers != 0) | entering
+        if not working.any():
+            return np.zeros(len(working))
         system = self._curvature.subsystem(self._times, working, *damped)
         start, descent = multipliers[working], descent[working]
         side = np.sign(np.where(start != 0, start, descent)) * targets.is_interval[working]
@@ -81,9 +82,10 @@ def _step_within_sides(
     step, residual = np.zeros(len(start)), descent
     best, best_gain, first_move = step, 0.0, None
     for rounds in range(1, 1 + settings.PRIMAL_DUAL_ROUNDS):
-        move = system.solve(free, residual, goal / (system.size(residual * free) or 1), most_gain)
+        stop = Stop(goal / (system.size(residual * free) or 1), most_gain, norm=system.size)
+        move = system.solve(free, residual, stop)
         if first_move is None:
-            first_move, goal = move, max(goal, settings.CORRECTION_ACCURACY * np.sqrt(abs(move @ descent)))
+            first_move, goal = move, max(goal, settings.CORRECTION_ACCURACY * abs(float(move @ descent)) ** 0.5)
         reach, groups = np.where(move * side < 0, -(start + step) / move, np.inf), system.flat_groups(free)
         # Along a flat slope a whole group would cross. It stops at its first corner, as in a simplex pivot.
         lengths = np.ones(groups.max() + 1)

@@ -50,7 +50,22 @@ def face_from_drift(program: Program, run: OutcomeRun, among: Mask, staying: Mas
     `staying` is a first guess at the face's outcomes. By default it is those that the last step left alone.
     """
     faces = (exposed_face(program, direction) for direction in _drifts(program, run, among, staying))
-    return next((face for face in faces if face), None)
+    face = next((face for face in faces if face), None)
+    return face and (_by_leading_columns(program, face) or face)
+
+
+def _by_leading_columns(program: Program, face: Face) -> Face | None:
+    """A projection spreads a direction thinly over all dependent columns, which are too many to try one by one."""
+    sizes = np.abs(face.direction)
+    if np.count_nonzero(sizes) <= MOST_TO_THIN or program.region.lower is not None:
+        return None
+    hessian = _hessian_on(program, program.region.movable & ~face.down)
+    spread = np.sqrt(program.features.squares(program.region.inner_point()))
+    for share in settings.LEADING_SHARES:
+        direction = _without_noise(hessian, hessian.flat_part(sizes > share * sizes.max(), face.direction), spread)
+        if found := _holding(program, direction, face.down, face.up):
+            return found
+    return None
 
 
 def carrying_outcomes(program: Program, p: Floats) -> Mask:
@@ -69,15 +84,11 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
         staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
     spread = np.sqrt(program.features.squares(region.inner_point()))
     on_staying = _hessian_on(program, staying)
-    guesses = [(run.last_step, active), (run.point.multipliers, active)]
-    if active.sum() > MOST_TO_THIN:  # nothing will shorten the list of infinite multipliers, so start from a short one
-        sizes = np.abs(run.last_step) * active
-        guesses.insert(0, (run.last_step, sizes > settings.LEADING_DRIFT * sizes.max()))
-    for guess, columns in guesses:
+    for guess in (run.last_step, run.point.multipliers):
         level = staying
         for _ in range(settings.MOST_LEVELLINGS):
             hessian = on_staying if level is staying else _hessian_on(program, level)
-            direction = hessian.flat_part(columns, guess)
+            direction = hessian.flat_part(active, guess)
             if not (np.abs(direction) * spread).max() > settings.LEAST_DRIFT:
                 break
             direction = _without_noise(hessian, direction, spread)
@@ -106,7 +117,7 @@ def _active_set(program: Program, run: OutcomeRun) -> Mask:
     at_an_end = np.minimum(moments - targets.low, targets.high - moments) <= settings.AT_AN_END * (
         run.hessian.scale if run.hessian else 0
     )
-    return np.asarray(targets.hard & ~np.asarray(targets.has_room) & (at_an_end | (run.point.multipliers != 0)))
+    return np.asarray(targets.hard & ~np.asarray(targets.is_loose) & (at_an_end | (run.point.multipliers != 0)))
 
 
 def _hessian_on(program: Program, outcomes: Mask) -> Hessian:

@@ -99,8 +99,8 @@ CARRYING_SHARE: Final = 1e-2
 LEAST_DRIFT: Final = 1e-4
 # An outcome that falls by less than this share of the steepest may be staying.
 LEAST_FALL: Final = 1e-9
-# A multiplier whose last step was below this share of the largest is at first taken to be finite.
-LEADING_DRIFT: Final = 1e-2
+# A wide direction is tried without its entries below each of these shares of its largest.
+LEADING_SHARES: Final = (1e-2, 1e-3)
 # An entry below this share of a direction's largest is left over from the last Newton step.
 DIRECTION_NOISE: Final = 1e-7
 # A mean this many standard deviations from an end of its interval may be active, though its multiplier is 0.

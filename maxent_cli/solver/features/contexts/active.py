@@ -5,6 +5,7 @@ value's *shift*, one number added in all its free classes, within clusters of ce
 measurements.
 """
 
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -15,15 +16,25 @@ from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
 from maxent_cli.solver.features.contexts.product import covariance_product
 from maxent_cli.solver.features.contexts.values import ContextValues
-from maxent_cli.solver.newton.conjugate_gradients import Operator
+from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop
 from maxent_cli.solver.newton.curvature import Subsystem
-from maxent_cli.solver.settings import MOST_CG_STEPS
 
 
 class ActiveSubsystem(Subsystem):
-    def __init__(self, values: ContextValues, cells: Indices, weights: Floats, shares: Floats, *arguments: Any) -> None:
-        """`cells` are the chosen columns', and `weights` and `shares` are contexts × classes."""
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        values: ContextValues,
+        cells: Indices,
+        weights: Floats,
+        shares: Floats,
+        times: Operator,
+        columns: Mask,
+        diagonal: Floats,
+        ridge: Floats,
+    ) -> None:
+        """`weights` and `shares` are contexts × classes."""
+        super().__init__(times, columns, diagonal, ridge)
+        cells = cells[columns]
         classes = weights.shape[1]
         used, self._value = np.unique(cells // classes, return_inverse=True)
         self._class = cells % classes
@@ -33,10 +44,13 @@ class ActiveSubsystem(Subsystem):
         self._measured = MeasuredBlocks(values, weights * (1 - shares), cells) if len(values.numeric) else None
         self._is_count = ~self._measured.among if self._measured else np.ones(len(cells), bool)
         # Rounding goes with these, however little is left of them once a sure class's mean is taken off.
-        self._squares = (matrix.power(2).T @ weights).ravel()[self._places] * self._is_count
+        self._squares = (matrix.power(2).T @ weights).ravel()[self._places] * values.centred_shares[used][self._value]
+        self._flat = settings.FLAT_COUNTS * self._squares * (self.ridge == 0)
         self.ridge = np.maximum(self.ridge, settings.LEAST_COUNT_RIDGE * self._squares)
-        is_damped = (self.ridge >= settings.SINGLE_PRECISION_DAMPING * self._squares).all()
-        self._is_single, self._wants_clusters = bool(is_damped and not self._measured), False
+        # The intercepts need no damping, since their shift is projected out.
+        bare = np.count_nonzero(self.ridge < settings.SINGLE_PRECISION_DAMPING * self._squares)
+        # Each of these changes at most once, when a solve shows the need.
+        self._is_single, self._wants_clusters = bare <= classes and not self._measured, False
 
         if not (has_choice := np.sign(weights) @ np.ones(classes) > 1).all():
             matrix, weights, shares = matrix[has_choice], weights[has_choice], shares[has_choice]
@@ -53,45 +67,55 @@ class ActiveSubsystem(Subsystem):
         product = self._product(kind)(table).ravel()[self._places].astype(np.float64)
         return np.asarray(product * (size * self._unit) + self.ridge * vector)
 
-    def solve(
-        self, free: Mask, right: Floats, accuracy: float, most_gain: float = np.inf, most_steps: int = MOST_CG_STEPS
-    ) -> Floats:
+    def solve(self, free: Mask, right: Floats, stop: Stop) -> Floats:
         """Clusters are found only once a solve has run long without them."""
-        self._is_single &= accuracy >= settings.SINGLE_PRECISION_ACCURACY
+        self._is_single &= stop.accuracy >= settings.SINGLE_PRECISION_ACCURACY
         if self._wants_clusters:
-            return super().solve(free, right, accuracy, most_gain, most_steps)
-        first = super().solve(free, right, accuracy, most_gain, settings.STEPS_BEFORE_CLUSTERS)
-        residual, goal = (right - self.times(first)) * free, accuracy * self.size(right * free)
+            return super().solve(free, right, stop)
+        first = super().solve(free, right, replace(stop, most_steps=settings.STEPS_BEFORE_CLUSTERS))
+        residual, goal = (right - self.times(first)) * free, stop.accuracy * self.size(right * free)
         if not self.size(residual) > goal:
             return first
         self._wants_clusters = True
-        return first + self.solve(free, residual, goal / self.size(residual), most_gain, most_steps)
+        return first + self.solve(free, residual, replace(stop, accuracy=goal / self.size(residual)))
+
+    def _is_whole(self, free: Mask) -> Mask:
+        """The cells of values that are free in every class."""
+        return np.asarray(np.bincount(self._value, free)[self._value] == self._shape[1])
 
     def flat_groups(self, free: Mask) -> Indices:
-        values, classes = self._shape
-        is_whole = np.bincount(self._value, free)[self._value] == classes
-        return np.where(is_whole, self._value, values + np.arange(len(free)))
+        return np.where(self._is_whole(free), self._value, self._shape[0] + np.arange(len(free)))
+
+    def _sums(self, vector: Any) -> Floats:
+        """Over each cell's value."""
+        return np.asarray(np.bincount(self._value, vector)[self._value], np.float64)
 
     def preconditioner(self, free: Mask) -> Operator:
-        flat, value = settings.FLAT_COUNTS * self._squares, self._value
-        along_shift = self._shift_inverse(free & self._is_count, flat)[value] * free
-        clusters = self._clusters.inverse(free, self.diagonal, self.ridge, flat) if self._wants_clusters else None
+        is_whole = self._is_whole(free)
+        along_shift = self._shift_inverse(free & (is_whole | self._is_count), is_whole)
+        # A whole value's shift has only the ridge for its curvature, so it is solved exactly and projected out.
+        ridges = self._sums(self.ridge)
+        shares = np.divide(self.ridge, ridges, out=is_whole / self._shape[1], where=is_whole & (ridges > 0))
+        clusters = self._clusters.inverse(free, self.diagonal, self.ridge, self._flat) if self._wants_clusters else None
         measured = self._measured.inverse(self.diagonal * free, self.ridge * free) if self._measured else None
 
         def apply(residual: Floats) -> Floats:
-            step: Floats = residual / self.diagonal if clusters is None else clusters @ residual
-            step += np.bincount(value, residual)[value] * along_shift
-            return step if measured is None else measured(residual, step)
+            sums = self._sums(residual)
+            balanced = residual - shares * sums
+            step: Floats = balanced / self.diagonal if clusters is None else clusters @ balanced
+            step = step if measured is None else measured(balanced, step)
+            return step + sums * along_shift - self._sums(shares * step)
 
         return apply
 
-    def _shift_inverse(self, free: Mask, flat: Floats) -> Floats:
+    def _shift_inverse(self, free: Mask, is_whole: Mask) -> Floats:
         """Less what the diagonal gives. It takes the classes to trade weight in proportion to their variances."""
-        diagonal, ridge, least = (np.bincount(self._value, own * free) for own in (self.diagonal, self.ridge, flat))
-        held = np.maximum(1 - (diagonal - ridge) / self._variances, 0)
+        diagonal, ridge, least = (self._sums(own * free) for own in (self.diagonal, self.ridge, self._flat))
+        held = np.maximum(1 - (diagonal - ridge) / self._variances[self._value], 0) * ~is_whole
         curvature = (diagonal - ridge) * held + ridge
-        gain = np.maximum(diagonal - curvature, 0)
-        return np.asarray(np.divide(gain, diagonal * curvature, where=curvature > least, out=np.zeros(len(gain))))
+        # A flat direction is left as the diagonal would have it.
+        inverse = 1 / np.where(free, np.where(curvature > least, curvature, diagonal), np.inf)
+        return np.asarray(np.maximum(inverse - 1 / np.where(free & ~is_whole, diagonal, np.inf), 0))
 
     @cached_property
     def _variances(self) -> Floats:

@@ -11,21 +11,20 @@ from maxent_cli.solver.features.contexts.active import ActiveSubsystem
 from maxent_cli.solver.features.contexts.preconditioner import Preconditioner
 from maxent_cli.solver.features.contexts.product import covariance_product
 from maxent_cli.solver.features.contexts.values import ContextValues
-from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop, conjugate_gradients
 from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 from maxent_cli.solver.settings import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.threads import sum_over_blocks
 
 
 class CrossedCurvature(Curvature):
-    point_damping = settings.POINT_DAMPING
+    has_flat_directions = True
 
     def __init__(self, values: ContextValues, cells: Indices, weights: Floats, shares: Floats, is_noisy: Mask) -> None:
         """`weights` and `shares` are contexts × classes, and the shares of a context sum to 1."""
         self._values, self._cells, self._weights, self._shares = values, cells, weights, shares
         self._shape = values.matrix.shape[1], weights.shape[1]
-        self._is_ridged = 2 * np.count_nonzero(is_noisy) > len(is_noisy)
-        self._everywhere = values.everywhere
+        self._is_ridged = is_noisy.mean() > settings.RIDGED_SHARE
         # The covariance is divided by this, to keep it in the middle of single precision's range.
         self._unit = float(weights.max()) or 1.0
 
@@ -45,7 +44,7 @@ class CrossedCurvature(Curvature):
         if not len(values.numeric) or count * classes > MOST_GRAM_COLUMNS or work > settings.ROOT_WORK:
             return None
         basis, triangle = values.whitened
-        whitened = self._everywhere
+        whitened = self._values.everywhere
         counted = np.setdiff1d(np.arange(count), whitened)
         loadings = np.zeros((len(triangle) + len(counted), count))
         loadings[: len(triangle), whitened], loadings[len(triangle) :, counted] = triangle, np.eye(len(counted))
@@ -77,28 +76,21 @@ class CrossedCurvature(Curvature):
         step = HESSIAN_CHUNK_CELLS // (settings.CONTEXT_RUNS * classes * width)
         return sum_over_blocks(of_block, len(basis), classes * width, step)
 
-    def damping(self, gradient: Floats, diagonal: Floats, share: float) -> Floats:
-        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step.
-
-        Measurements get none, since far from 0 their curvature is a tiny share of the diagonal.
-        """
-        excess = np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0) + share * diagonal
-        if not len(self._values.numeric):
-            return excess
-        return excess * ~np.isin(self._cells // self._shape[1], self._everywhere)
+    def damping(self, gradient: Floats, diagonal: Floats, share: Floats) -> Floats:
+        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step."""
+        excess = np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0)
+        return np.asarray((excess + share * diagonal) * self._values.centred_shares[self._cells // self._shape[1]])
 
     def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
         if not self._suits_tables(columns):
-            own = self._values, self._cells[columns], self._weights, self._shares
-            return ActiveSubsystem(*own, times, columns, diagonal, ridge)
-        apply = self._preconditioner(diagonal, ridge, self._everywhere, np.float64)
-        return Subsystem(
-            times,
-            columns,
-            diagonal,
-            ridge,
-            lambda residual: apply(self._table(residual / self._unit)).ravel()[self._cells],
-        )
+            contexts = self._values, self._cells, self._weights, self._shares
+            return ActiveSubsystem(*contexts, times, columns, diagonal, ridge)
+        apply = self._preconditioner(diagonal, ridge, self._values.everywhere, np.float64)
+
+        def inverse(residual: Floats) -> Floats:
+            return np.asarray(apply(self._table(residual / self._unit)).ravel()[self._cells])
+
+        return Subsystem(times, columns, diagonal, ridge, inverse)
 
     def _suits_tables(self, free: Mask) -> bool:
         return bool(self._is_ridged and free.all())
@@ -112,11 +104,12 @@ class CrossedCurvature(Curvature):
     ) -> Floats:
         if not self._suits_tables(free):
             has_weight = (self._values.occurs.T @ self._weights).ravel()[self._cells] > 0
-            return super().solve(times, free & (has_weight | (right != 0)), right, diagonal, ridge, accuracy)
+            free = free & (has_weight | (right != 0))
+            return super().solve(times, free, right, diagonal, ridge, accuracy) if free.any() else np.zeros(len(free))
         kind = np.float32 if self._allows_single(diagonal, ridge, accuracy) else np.float64
         size = float(np.abs(right).max()) or 1.0
-        slopes, sizes = (self._table(own)[self._everywhere].sum(axis=1) for own in (right, diagonal))
-        level = self._everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
+        slopes, sizes = (self._table(own)[self._values.everywhere].sum(axis=1) for own in (right, diagonal))
+        level = self._values.everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
         precondition = self._preconditioner(diagonal, ridge, level, kind)
         covariance = covariance_product(self._values, self._weights / self._unit, self._shares, kind)
         # A table's other cells are no constraints, and stay at 0.
@@ -133,7 +126,7 @@ class CrossedCurvature(Curvature):
             hessian,
             self._table(right / size, kind).ravel(),
             self._table(diagonal / self._unit, kind).ravel(),
-            accuracy,
+            Stop(accuracy),
             lambda residual: precondition(residual.reshape(self._shape)).ravel(),
         )
         return solution[self._cells].astype(np.float64) * (size / self._unit)

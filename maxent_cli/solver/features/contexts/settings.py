@@ -10,6 +10,8 @@ ROOT_WORK: Final = 2e9
 LEAST_EIGENVALUE: Final = 1e-13
 # The same for a class's square root, whose rounding is not squared.
 LEAST_SINGULAR_VALUE: Final = 1e-12
+# The preconditioner on whole tables relies on a ridge, so it takes over once this share of the cells have a σ.
+RIDGED_SHARE: Final = 0.5
 # Products are shared among threads in at most this many runs of contexts, each worth the table that it adds up.
 CONTEXT_RUNS: Final = 4
 LEAST_CONTEXT_RUN: Final = 4096
@@ -38,8 +40,9 @@ LEVEL_SLOPE: Final = 1e-9
 
 # Counts get this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
 LEAST_COUNT_RIDGE: Final = 1e-12
-# A direction with little more than that is flat, and amplifying it would amplify rounding.
-FLAT_COUNTS: Final = 5 * LEAST_COUNT_RIDGE
+# Undamped, a direction with less than this share moves only outcomes that have all but left. Amplifying it would
+# bring them back by surprise, and cut every step short.
+FLAT_COUNTS: Final = 1e-6
 # A step along a flat slope is the slope over the damping. With more than this, its product survives single precision.
 SINGLE_PRECISION_DAMPING: Final = 1e-6
 # Finding clusters takes about as long as this many steps of conjugate gradients.
@@ -50,5 +53,3 @@ STRONG_CORRELATIONS: Final = (0.5, 0.75, 0.9, 0.99)
 LARGEST_CLUSTER: Final = 48
 # About this many contexts of each cell are enough to tell a strong correlation.
 SAMPLED_CONTEXTS: Final = 8
-# With no penalty, outcomes that have left on the way to a boundary leave directions that are flat but for rounding.
-POINT_DAMPING: Final = 0.03

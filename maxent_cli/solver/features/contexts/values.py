@@ -71,6 +71,17 @@ class ContextValues:
         return np.concatenate([self.intercept, self.numeric])
 
     @cached_property
+    def centred_shares(self) -> Floats:
+        """Of each value's mean square. Far from 0, a measurement and the intercept cancel all but this much."""
+        shares = np.ones(self.matrix.shape[1])
+        if len(self.numeric):
+            variances = self.measurements.var(axis=1)
+            squares = variances + self.measurements.mean(axis=1) ** 2
+            shares[self.numeric] = np.divide(variances, squares, out=np.ones(len(squares)), where=variances > 0)
+            shares[self.intercept] = shares.min()
+        return shares
+
+    @cached_property
     def whitened(self) -> tuple[Floats, Floats]:
         """Q and R, where QR is the intercept and then the measurements. Sums over Q keep the digits that R cancels."""
         columns = np.vstack([np.ones((1, self.matrix.shape[0])), self.measurements]).T
