@@ -170,3 +170,16 @@ def test_a_large_gram_matrix_needs_its_eigenvectors_only_if_it_is_singular(monke
     np.testing.assert_allclose(covariance @ hessian.solve(free, right, 0), right, atol=1e-10)
     assert np.flatnonzero(hessian.dependent(free)).tolist() == ([0, 1, 2] if is_dependent else [])
     assert len(calls) == is_dependent
+
+
+def test_a_root_whose_decomposition_fails_is_decomposed_through_its_transpose(monkeypatch):
+    root, svd = np.random.default_rng(0).standard_normal((5, 3)), np.linalg.svd
+
+    def failing_when_tall(matrix, **options):
+        if len(matrix) > matrix.shape[1]:
+            raise np.linalg.LinAlgError
+        return svd(matrix, **options)
+
+    monkeypatch.setattr(np.linalg, "svd", failing_when_tall)
+    hessian = RootHessian(root, np.square(root).sum(axis=0), Targets(*np.zeros((4, 3))), 1.0)
+    np.testing.assert_allclose(root.T @ root @ hessian.solve(np.ones(3, bool), np.ones(3)), 1)

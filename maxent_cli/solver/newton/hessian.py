@@ -150,7 +150,11 @@ def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Of rootᵀ root + diag(noise²)."""
     if noise.any():
         root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
-    _, singular, vectors = np.linalg.svd(root, full_matrices=False)
+    try:
+        _, singular, vectors = np.linalg.svd(root, full_matrices=False)
+    except np.linalg.LinAlgError:  # LAPACK's divide and conquer fails on a rare matrix, but seldom on its transpose too
+        columns, singular, _ = np.linalg.svd(root.T, full_matrices=False)
+        vectors = columns.T
     clear = singular > settings.LEAST_SINGULAR_VALUE
     return singular[clear] ** 2, vectors[clear].T
 
