@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _collect_garbage_less() -> None:
     """Sweeping the objects that imports make, as they load and again on exit, is a sixth of a small run."""
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
 
 

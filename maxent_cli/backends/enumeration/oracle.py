@@ -1,7 +1,7 @@
 """The log-partition as a sum over listed outcomes."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -160,8 +160,10 @@ class _Covariance:
             return self.point.means
         return self.program.features.moments(self.weights) / (self.weights.sum() or 1)
 
-    def deviations(self) -> Floats:
-        return self.program.features.deviations(self.weights, np.zeros(self.program.features.count))
+    @property
+    def deviations(self) -> Callable[[], Floats]:
+        """Apart from this object, or a Hessian would keep its point's scores alive."""
+        return partial(self.program.features.deviations, self.weights, np.zeros(self.program.features.count))
 
     def as_root(self) -> RootHessian:
         count = self.program.features.count
