@@ -48,7 +48,7 @@ class Explainer(ConflictSearch):
 
     def _spreads(self) -> Floats:
         program = self._layout.program
-        return np.sqrt(program.features.squares(program.region.inner_point()))
+        return program.column_sizes()
 
     def _clash_test(self, rows: Mask) -> ClashTest:
         spent = self._linear.work if self._linear else 0.0

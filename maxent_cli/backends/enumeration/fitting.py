@@ -159,7 +159,7 @@ class _Search:
         """
         program, targets = self._program, self._program.targets
         point = _better_start(program, None)
-        sigma = np.sqrt(program.features.squares(program.region.inner_point())) * ~targets.hard
+        sigma = program.column_sizes() * ~targets.hard
         while ((sigma := sigma * settings.SIGMA_SHRINKAGE) > targets.sigma).any():
             self._trace.phase("noisy targets are far off: a larger σ first")
             point = self._minimise(point, replace(targets, sigma=np.maximum(sigma, targets.sigma))).point

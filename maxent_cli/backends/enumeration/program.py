@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from maxent_cli.backends.enumeration.entropy import Entropy
 from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.records import frozen
@@ -44,6 +46,10 @@ class Program:
     def means(self, p: Floats) -> Floats:
         """Dividing by the sum keeps its last digits out of a feature that is nearly constant."""
         return self.features.moments(p) / float(p.sum())
+
+    def column_sizes(self) -> Floats:
+        """Each column's root mean square, under a distribution that is strictly within the region."""
+        return np.sqrt(self.features.squares(self.region.inner_point()))
 
     def on(self, face: Face) -> "Program":
         entropy = self.entropy.within(self.region.pinned(face.down, face.up))

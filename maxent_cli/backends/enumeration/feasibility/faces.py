@@ -60,7 +60,7 @@ def _by_leading_columns(program: Program, face: Face) -> Face | None:
     if np.count_nonzero(sizes) <= MOST_TO_THIN or program.region.lower is not None:
         return None
     hessian = _hessian_on(program, program.region.movable & ~face.down)
-    spread = np.sqrt(program.features.squares(program.region.inner_point()))
+    spread = program.column_sizes()
     for share in settings.LEADING_SHARES:
         direction = _without_noise(hessian, hessian.flat_part(sizes > share * sizes.max(), face.direction), spread)
         if found := _holding(program, direction, face.down, face.up):
@@ -82,7 +82,7 @@ def _drifts(program: Program, run: OutcomeRun, among: Mask, staying: Mask | None
     if staying is None:
         change = region.centred(program.features.scores(run.last_step), state.curvature)
         staying = program.entropy.interior(state) & (np.abs(change) < settings.STAYING_CHANGE)
-    spread = np.sqrt(program.features.squares(region.inner_point()))
+    spread = program.column_sizes()
     on_staying = _hessian_on(program, staying)
     for guess in (run.last_step, run.point.multipliers):
         level = staying

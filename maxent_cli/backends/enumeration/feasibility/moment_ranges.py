@@ -23,7 +23,7 @@ class MomentRanges:
         features, region = program.features, program.region
         if region.is_simplex:
             return MomentRanges(*features.extremes(region.movable))
-        rounding = TOTAL_ROUNDING * np.sqrt(features.squares(region.inner_point())) + program.targets.rounding
+        rounding = TOTAL_ROUNDING * program.column_sizes() + program.targets.rounding
         if features.size * features.count <= settings.EXACT_RANGES_UP_TO:
             columns = (features.column(number) for number in range(features.count))
             ends = np.array([(-region.highest(-values), region.highest(values)) for values in columns]).reshape(-1, 2)

@@ -38,7 +38,7 @@ LEVEL_SLOPE: Final = 1e-9
 
 # With no ridge to speak of
 
-# Counts get this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
+# Each cell gets this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
 LEAST_COUNT_RIDGE: Final = 1e-12
 # Undamped, a direction with less than this share moves only outcomes that have all but left. Amplifying it would
 # bring them back by surprise, and cut every step short.
