@@ -7,12 +7,12 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.records import frozen
+from maxent_cli.solver.grouping import totals
 
 # In standard deviations.
 _ROUNDING = 1e-9

@@ -18,7 +18,6 @@ from maxent_cli.diagnostics import Findings, counted, listed
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
-from maxent_cli.model.evaluation.levels import places_in
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points, rearranged
@@ -28,6 +27,7 @@ from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
 from maxent_cli.records import entity
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import match
 from maxent_cli.tables.table import Table
 
 _MOST_CELLS_NAMED = 10
@@ -146,7 +146,7 @@ class FiniteAnswer(WeightedAnswer):
             return support.point_of_row
         points = grid_points_of(data, support)
         if space.rows is not None:
-            points = places_in(space.rows, points, max(int(points.max()), int(space.rows[-1])) + 1)
+            points = match([space.rows], [points])
         return np.where(points == MISSING, space.size, points)
 
     def log_p_of_data(self) -> Floats:

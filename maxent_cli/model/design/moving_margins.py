@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.model.evaluation.levels import joined, occurring, totals
+from maxent_cli.model.evaluation.levels import joined
 from maxent_cli.model.margins.building import Margin
 from maxent_cli.model.margins.cells import Cells, cells_numbered
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Contexts, Support
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import occurring, totals
 
 
 @entity

@@ -12,7 +12,6 @@ from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.design.columns import design_columns
 from maxent_cli.model.design.design import Clusters, Design, Jackknife, ReplicateColumns
-from maxent_cli.model.evaluation.levels import occurring, places_in
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data
@@ -22,6 +21,7 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.table import Table
 
 INDEPENDENT = "independent"
@@ -116,16 +116,16 @@ class TableSample:
         if labels.codes.min() == MISSING:
             hint = "rows that fail `where` are still part of the design, and need one too"
             raise self._fault(f"the value of `{column}` is missing", int(labels.codes.argmin()), column, hint)
-        return *_renumbered(
-            labels.codes, len(labels.levels)
-        ), lambda row: f"{column} = {labels.levels[labels.codes[row]]}"
+        groups = group_by(labels.codes, sort=True)
+        return groups.of_row, len(groups), lambda row: f"{column} = {labels.levels[labels.codes[row]]}"
 
     def clusters(self, written: schema.Design, repeats: Floats | None = None) -> Clusters:
         stratum_of_row, strata_count, stratum_name = self._groups(written.strata)
-        codes, span, own_name = self._groups(written.cluster)
+        codes, _, own_name = self._groups(written.cluster)
         of_row, count = None, self.table.size
         if written.cluster:
-            of_row, count = _renumbered(stratum_of_row * span + codes, strata_count * span)
+            clusters = group_by(stratum_of_row, codes, sort=True)
+            of_row, count = clusters.of_row, len(clusters)
         a_row = np.arange(count) if of_row is None else _a_row_of_each(of_row, count)
         strata, noun = stratum_of_row[a_row], "cluster" if written.cluster else "row"
         drawn = np.bincount(strata, repeats, strata_count).astype(np.float64)
@@ -195,12 +195,6 @@ class TableSample:
         if len(set(columns)) < max(len(columns), 2):
             raise invalid("design", "`replicates` must name at least two columns, each once", self.position)
         return columns
-
-
-def _renumbered(codes: Indices, span: int) -> tuple[Indices, int]:
-    """Without gaps, and how many there are."""
-    used = occurring(codes, span)
-    return places_in(used, codes, span), len(used)
 
 
 def _a_row_of_each(codes: Indices, count: int) -> Indices:

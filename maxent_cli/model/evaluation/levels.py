@@ -16,10 +16,9 @@ from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.support.domains import TRUTHS, numeral
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import Indices, Mask
+from maxent_cli.solver.grouping import occurring
 from maxent_cli.tables.table import Table
-
-_MOST_FOR_A_TABLE = 2**22
 
 
 def values_at(tree: Node, scope: PointScope) -> Column:
@@ -139,28 +138,3 @@ def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position |
     for own, count in zip(codes, counts, strict=True):
         joint, absent = joint * count + own, absent | (own == MISSING)
     return np.where(absent, MISSING, joint)
-
-
-def places_in(known: Indices, numbers: Indices, span: int) -> Indices:
-    """Where each number, which is below `span`, stands among the known ones; `len(known)` if nowhere."""
-    if len(known) == span and (known == np.arange(span)).all() and numbers.min(initial=0) >= 0:
-        return numbers
-    if span <= _MOST_FOR_A_TABLE:
-        table = np.full(span + 1, len(known))
-        table[known] = np.arange(len(known))
-        return table[numbers]
-    order = np.append(np.argsort(known), len(known))
-    place = order[np.searchsorted(known, numbers, sorter=order[:-1])]
-    return np.where(np.append(known, -2)[place] == numbers, place, len(known))
-
-
-def occurring(numbers: Indices, span: int) -> Indices:
-    if span > max(_MOST_FOR_A_TABLE, numbers.size):
-        return np.unique(numbers[numbers != MISSING])
-    seen = np.zeros(span + 1, bool)  # `MISSING` marks the last
-    seen[numbers] = True
-    return np.flatnonzero(seen[:-1])
-
-
-def totals(places: Indices, weights: Floats, count: int) -> Floats:
-    return np.bincount(places, weights, count + 1)[:count].astype(np.float64, copy=False)

@@ -15,6 +15,7 @@ from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.solver.settings import UNDERFLOWING
 
 # Each costs a mean: an integral, or a pass of messages.
@@ -171,15 +172,8 @@ class Weighted(Measure):
 
     def cells(self, trees: Sequence[Node]) -> Indices:
         """A number for each point's combination of values."""
-        cell, count = np.zeros((), np.intp), 1
-        for tree in trees:
-            levels = Levels(tree)
-            codes = np.maximum(levels.codes(self.scope, learn=True, among=self._possible), 0)
-            cell, count = cell * len(levels) + codes, count * len(levels)
-            if count > len(self.p):  # most cells are empty, and their numbers would soon overflow
-                used, places = np.unique(cell, return_inverse=True)
-                cell, count = places.reshape(cell.shape), len(used)
-        return self.scope.points.flat(cell)
+        codes = (Levels(tree).codes(self.scope, learn=True, among=self._possible) for tree in trees)
+        return self.scope.points.flat(group_by(*codes, sort=True).of_row)
 
     def effective_size(self, condition: Node) -> float:
         own = self.p * self.values(condition)

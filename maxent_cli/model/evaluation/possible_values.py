@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 
 from maxent_cli.language.tree import CONDITIONS, Node
-from maxent_cli.model.evaluation.levels import distinct, occurring, values_at
+from maxent_cli.model.evaluation.levels import distinct, values_at
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Level, Points
 from maxent_cli.model.support.domains import count_of
 from maxent_cli.model.support.kinds import Support, Variables
+from maxent_cli.solver.grouping import occurring
 
 # Combinations of an expression's own variables that are looked through for its values.
 _MOST_COMBINATIONS = 2**24

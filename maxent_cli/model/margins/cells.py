@@ -1,6 +1,5 @@
 """The cells of a margin: which outcomes each one holds."""
 
-import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -15,13 +14,14 @@ import numpy as np
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write
-from maxent_cli.model.evaluation.levels import Levels, joined, places_in, values_at
+from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.indicators import Indicators
+from maxent_cli.solver.grouping import group_by, match
 
 _WORD = re.compile(r"\w")
 _MARK = "\0"
@@ -79,8 +79,7 @@ class Cells:
         return self.cell_of([key.codes(scope) for key in self.keys])
 
     def cell_of(self, codes: list[Indices]) -> Indices:
-        counts = [len(key) for key in self.keys]
-        return places_in(joined(self.codes, counts), joined(codes, counts), math.prod(counts))
+        return match(self.codes, codes)
 
     def members(self, scope: PointScope) -> Indices | Crossing:
         """As `cell_at`, unless a point can be in several cells."""
@@ -97,32 +96,25 @@ class Cells:
         return Crossed(*members)
 
     def _crossing(self, scope: PointScope) -> Crossing:
-        outcome_keys = [at for at in range(len(self.keys)) if at not in self.context_keys]
-        values, value_of_cell = np.unique(self._joined(self.context_keys), return_inverse=True)
-        classes, class_of_cell = np.unique(self._joined(outcome_keys), return_inverse=True)
-        of_outcome = joined([self.keys[at].codes(scope) for at in outcome_keys], self._counts(outcome_keys))
-        class_of_outcome = places_in(
-            classes, np.broadcast_to(of_outcome, (1, scope.points.shape[1]))[0], math.prod(self._counts(outcome_keys))
-        )
-        class_count = max(len(classes), int(class_of_outcome.max()) + 1)
-        counts = self._occurrence_matrix(scope, values)
-        return Crossing(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
-
-    def _counts(self, chosen: Any) -> list[int]:
-        return [len(self.keys[at]) for at in chosen]
-
-    def _joined(self, chosen: Any) -> Indices:
-        return joined([self.codes[at] for at in chosen], self._counts(chosen))
-
-    def _occurrence_matrix(self, scope: PointScope, values: Indices) -> Any:
         from scipy import sparse
 
+        def side(chosen: Sequence[int]) -> tuple[list[Indices], Indices]:
+            """The distinct codes of some of the keys, and which of those each cell has."""
+            groups = group_by(*(self.codes[at] for at in chosen), sort=True)
+            return [groups.values(self.codes[at]) for at in chosen], groups.of_row
+
+        outcome_keys = [at for at in range(len(self.keys)) if at not in self.context_keys]
+        (values, value_of_cell), (classes, class_of_cell) = side(self.context_keys), side(outcome_keys)
+        context_count, outcome_count = scope.points.shape
+        of_outcome = match(classes, [self.keys[at].codes(scope) for at in outcome_keys])
+        class_of_outcome = np.broadcast_to(of_outcome, (1, outcome_count))[0]
+        class_count = max(len(classes[0]), int(class_of_outcome.max()) + 1)
         contexts, codes = occurrences([self.keys[at] for at in self.context_keys], scope, learn=False)
-        counts = self._counts(self.context_keys)
-        columns = places_in(values, joined(codes, counts), math.prod(counts))
-        known = columns < len(values)
+        columns = match(values, codes)
+        known = columns < len(values[0])
         entries = np.ones(np.count_nonzero(known)), (contexts[known].astype(np.int32), columns[known].astype(np.int32))
-        return sparse.csr_array(entries, shape=(scope.points.shape[0], len(values)))
+        counts = sparse.csr_array(entries, shape=(context_count, len(values[0])))
+        return Crossing(counts, class_of_outcome, class_count, value_of_cell * class_count + class_of_cell)
 
 
 def occurrences(keys: list[Levels], scope: PointScope, *, learn: bool) -> tuple[Indices, list[Indices]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.levels import Levels, joined, occurring, totals
+from maxent_cli.model.evaluation.levels import Levels, joined
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.loops import require_few_enough
 from maxent_cli.model.margins.cells import Cells, Words, cells_numbered, context_keys_among, key_for, occurrences
@@ -30,6 +30,7 @@ from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.grouping import occurring, totals
 
 if TYPE_CHECKING:
     from maxent_cli.model.margins.target_specs import Opener

@@ -8,11 +8,12 @@ import numpy as np
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import guarded
 from maxent_cli.model.constraints.claims import Claim
-from maxent_cli.model.evaluation.levels import Levels, joined, occurring
+from maxent_cli.model.evaluation.levels import Levels, joined
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.grouping import occurring
 
 
 def is_about_sizes(claim: Claim, groups: Cells, support: Support) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid, listed
-from maxent_cli.model.evaluation.levels import Levels, joined, totals
+from maxent_cli.model.evaluation.levels import Levels, joined
 from maxent_cli.model.margins.crosstabs import from_crosstab, is_total
 from maxent_cli.model.margins.target_columns import (
     amounts_in,
@@ -18,6 +18,7 @@ from maxent_cli.model.margins.target_columns import (
 from maxent_cli.model.margins.targets import SUM_WITHIN, Typed, first_repeat, rounding_of
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import totals
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table, loose
 from maxent_cli.tables.totals import refuse_totals, says_total

@@ -7,11 +7,11 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, Position, counted, invalid
 from maxent_cli.language.writing import write_number
-from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.margins.drafts import Draft
 from maxent_cli.model.margins.targets import MOST_RESCALING, SUM_WITHIN, Typed, rounding_of
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.grouping import totals
 
 # A smaller sum may well be percents with a typo.
 _SURELY_COUNTS = 200

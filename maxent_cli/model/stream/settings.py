@@ -37,8 +37,6 @@ HEAD_ROWS: Final = 1000
 FEWEST_CELLS: Final = 2**14
 # A column with more labels than this holds identifiers, and a misspelt one cannot be told from a rare one.
 MOST_LABELS: Final = 2**16
-# Codes up to this are counted in a table, which is much quicker than sorting them.
-MOST_FOR_A_TABLE: Final = 2**22
 # Weights are scaled only if their logarithms pass this, so that ordinary ones keep every digit and squares stay finite.
 PLAIN_LOG: Final = 100.0
 # Each pass narrows the search for a quantile by this factor.

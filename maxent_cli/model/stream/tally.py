@@ -16,6 +16,7 @@ from maxent_cli.model.stream.blocks import Block, Excerpt, Weigher, Weighting, r
 from maxent_cli.model.stream.passes import Question
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.arrow import as_text
 from maxent_cli.tables.parquet_files import CODED, Piece
 
@@ -97,43 +98,10 @@ class Tally(Question[Cells | TooMany]):
 
 def grouped(keys: Sequence[Node], scope: PointScope) -> tuple[Indices, Indices]:
     """Each row's cell, numbered as they are first met, and each cell's first row. Missing values are one value."""
-    size = scope.points.size
-    cell, span = np.zeros(size, np.intp), 1
-    for key in keys:
-        codes, count = _codes(key, scope)
-        if span * count > settings.MOST_FOR_A_TABLE:
-            cell, span = _without_gaps(cell, span)
-        cell *= count
-        cell += codes
-        span *= count
-    if span > settings.MOST_FOR_A_TABLE:
-        cell, span = _without_gaps(cell, span)
-    first_of = np.full(span, size)
-    np.minimum.at(first_of, cell, np.arange(size))
-    firsts = np.sort(first_of[first_of < size])
-    first_of[cell[firsts]] = np.arange(len(firsts))
-    return first_of[cell], firsts
-
-
-def _codes(key: Node, scope: PointScope) -> tuple[Indices, int]:
-    values = values_at(key, scope)
-    if isinstance(values, Labels):
-        is_whole = values.codes.min() >= 0
-        return values.codes if is_whole else values.codes + 1, len(values.levels) + (not is_whole)
-    least, greatest = float(values.min()), float(values.max())
-    if greatest - least < settings.MOST_LABELS and ((whole := values.astype(np.intp)) == values).all():
-        return whole - int(least), int(greatest - least) + 1
-    distinct, codes = np.unique(values, return_inverse=True)
-    return codes, len(distinct)
-
-
-def _without_gaps(codes: Indices, span: int) -> tuple[Indices, int]:
-    if span > settings.MOST_FOR_A_TABLE:
-        distinct, codes = np.unique(codes, return_inverse=True)
-        return codes, len(distinct)
-    is_used = np.zeros(span, bool)
-    is_used[codes] = True
-    return (np.cumsum(is_used) - 1)[codes], int(is_used.sum())
+    columns = (values_at(key, scope) for key in keys)
+    codes = [scope.points.flat(column.codes if isinstance(column, Labels) else column) for column in columns]
+    cells = group_by(*codes or [np.zeros(scope.points.size, np.intp)])
+    return cells.of_row, cells.first
 
 
 class Drawn(NamedTuple):

@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node, Span
-from maxent_cli.model.evaluation.levels import Levels, distinct, joined, values_at
+from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data, counterpart_among
@@ -27,6 +28,7 @@ from maxent_cli.model.support.large_grid import (
 from maxent_cli.model.support.space import space_of
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.table import Table
 
 _SPECIMENS = 300
@@ -114,13 +116,12 @@ def grid_points_of(data: Data, support: Variables) -> Indices:
 
 
 def grid_points_at(scope: PointScope, variables: Mapping[str, Column], position: Position) -> Indices:
-    codes, counts = [np.zeros(scope.points.size, np.intp)], [1]
+    place = np.zeros(scope.points.size, np.intp)
     for name, values in variables.items():
         known, own = distinct(values)
-        levels = Levels(name_node(Text(name, position)), [known[code] for code in own.tolist()])
-        codes.append(levels.codes(scope))
-        counts.append(len(own))
-    return joined(codes, counts)
+        codes = Levels(name_node(Text(name, position)), [known[code] for code in own.tolist()]).codes(scope)
+        place = np.where((place == MISSING) | (codes == MISSING), MISSING, place * len(own) + codes)
+    return place
 
 
 def _domains(written: Entries, data: Data | None, names: Names, findings: Findings) -> dict[str, Domain]:
@@ -169,7 +170,7 @@ def _observed_domain(name: Node, data: Data | None) -> Column:
 def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tuple[Points, Indices]:
     """The distinct contexts in order of first appearance, and each row's."""
     columns: list[str] = []
-    context = np.zeros(data.scope.points.size, np.intp)
+    keys: list[Any] = [np.zeros(data.scope.points.size, np.intp)]
     for text in given:
         name = name_node(text)
         column = data.table.require(name.word, name.span.position)
@@ -177,11 +178,10 @@ def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tup
             raise name.span.error("name-clash", f"`{name.word}` is already an outcome or a context")
         columns.append(column)
         values = values_at(name, data.scope)
-        own = values.codes + 1 if isinstance(values, Labels) else np.unique(values, return_inverse=True)[1]
-        _, first, context = np.unique(context * (own.max() + 1) + own, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    [part] = data.scope.points.take(first[order]).parts
-    return Points((len(first),), (replace(part, only=tuple(columns)),)), np.argsort(order)[context]
+        keys.append(values.codes if isinstance(values, Labels) else values)
+    contexts = group_by(*keys)
+    [part] = data.scope.points.take(contexts.first).parts
+    return Points((len(contexts),), (replace(part, only=tuple(columns)),)), contexts.of_row
 
 
 def _specimens(grid: Points, intervals: dict[str, Interval]) -> Points:

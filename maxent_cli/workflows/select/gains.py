@@ -13,10 +13,10 @@ from scipy import sparse
 
 from maxent_cli.language.rounding import difference
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.support.space import Space
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.grouping import totals
 from maxent_cli.solver.roots import increasing_root
 from maxent_cli.workflows.select.candidates import entries_of
 

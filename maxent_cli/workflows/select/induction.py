@@ -12,7 +12,6 @@ from maxent_cli.backends.enumeration.answer import FiniteAnswer
 from maxent_cli.backends.enumeration.solving import solve_listed
 from maxent_cli.diagnostics import Findings, ProblemError, in_reading_order, invalid
 from maxent_cli.model.builder import build_model
-from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.table_cache import TableCache, mentioned_names
 from maxent_cli.model.support.kinds import Rows
@@ -22,6 +21,7 @@ from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.prediction.predictions import required_column
 from maxent_cli.results.selection import Likelihoods, Selection, Step, Stop
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.grouping import totals
 from maxent_cli.tables.table import Table
 from maxent_cli.workflows.attempts import overriding
 from maxent_cli.workflows.options import Options

@@ -15,9 +15,9 @@ from maxent_cli.backends.enumeration.feasibility import settings
 from maxent_cli.backends.enumeration.feasibility.certificates import refutes
 from maxent_cli.backends.enumeration.oracle import hessian_of
 from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.model.evaluation.levels import totals
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.grouping import totals
 
 _SLACK, _RAY = 0, 1
 _EXTRA_COLUMNS = 2
