@@ -4,6 +4,7 @@ import math
 import zlib
 from dataclasses import replace
 from functools import cache
+from typing import Final
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.model import Model
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.rounding import settings
+
+# Distinct rows × constraints²: about a minute of the flight phase.
+MOST_ROUNDING_WORK: Final = 3e10
 
 _BYTES_A_FEATURE_VALUE = 48
 # Past this, float64 has no room for a weight's fraction.
@@ -59,8 +62,8 @@ class WholeCounts:
         # Margins come first, so that they are the last to be let go.
         is_statement = np.isin(np.arange(columns), list(constraints.formulas))
         self._rounding = BalancedRounding(self._features[:, np.argsort(is_statement, kind="stable")])
-        if (work := self._rounding.class_count * columns**2) > settings.MOST_ROUNDING_WORK:
-            message = f"distinct rows × constraints² is {work:.2g}, past the limit of {settings.MOST_ROUNDING_WORK:.0e}"
+        if (work := self._rounding.class_count * columns**2) > MOST_ROUNDING_WORK:
+            message = f"distinct rows × constraints² is {work:.2g}, past the limit of {MOST_ROUNDING_WORK:.0e}"
             raise invalid("limit", message, self._position, "split the problem with `each`, or merge some cells")
 
     @np.errstate(all="ignore")

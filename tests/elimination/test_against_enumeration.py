@@ -13,7 +13,6 @@ from maxent_cli.backends.elimination import stages
 from maxent_cli.backends.factors import columns, terms
 from maxent_cli.cli.app import app
 from maxent_cli.model.evaluation import splitting
-from maxent_cli.solver import settings
 from tests.soak.families.junction_trees import PLACES, grid
 
 CHAIN = {
@@ -104,8 +103,8 @@ def test_what_a_back_end_cannot_give_is_refused(folder, problem, options, says):
     [(stages.Stage, "sums"), (columns.Columns, "means"), (columns.Columns, "scores"), (splitting.Splitter, "number")],
 )
 def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
-    for budget in ("FIRST_RUN_STEPS", "INTERIOR_RUN_STEPS", "LINE_SEARCH_TRIALS"):
-        monkeypatch.setattr(settings, budget, 10)
+    for budget in ("loop.FIRST_RUN_STEPS", "loop.INTERIOR_RUN_STEPS", "line_search.LINE_SEARCH_TRIALS"):
+        monkeypatch.setattr(f"maxent_cli.solver.newton.{budget}", 10)
     sound = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: sound(*arguments) * 1.001 + 1e-5)
     assert maxent_cli.solve(CHAIN, backend="elimination").status == "not_converged"

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.special import softmax
 
 import maxent_cli
-from maxent_cli.solver.features.contexts import curvature
+from maxent_cli.solver.features.contexts import curvature, values
 from maxent_cli.solver.features.contexts.clusters import Clusters
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.stacked import side_by_side
@@ -86,8 +86,8 @@ def fitted(table, constraints, **keys):
 def test_knowing_how_margins_nest_halves_the_products(random, monkeypatch, products, intercepts):
     table, margins = nested_words(random)
     counts = []
-    for share in (curvature.settings.NESTED_SHARE, 2):
-        monkeypatch.setattr(curvature.settings, "NESTED_SHARE", share)
+    for share in (values.NESTED_SHARE, 2):
+        monkeypatch.setattr(values, "NESTED_SHARE", share)
         products.clear()
         assert fitted(table, [intercepts, *margins], regularize={"l2": 0.1}).status == "solved"
         counts.append(len(products))
@@ -98,7 +98,7 @@ def test_knowing_how_margins_nest_halves_the_products(random, monkeypatch, produ
 @pytest.mark.parametrize("form", ["(y = k) * {}", "{} * (1 - (y != k)) + 0"], ids=["separable", "opaque"])
 @pytest.mark.parametrize("root_work", [0, 1e10], ids=["products", "root"])
 def test_columns_far_from_zero_take_as_few_steps_as_centred_ones(random, monkeypatch, penalty, form, root_work):
-    monkeypatch.setattr(curvature.settings, "ROOT_WORK", root_work)
+    monkeypatch.setattr(curvature, "ROOT_WORK", root_work)
     columns = random.standard_normal((8000, 1)) + 0.01 * random.standard_normal((8000, 4))
     y = (columns @ random.standard_normal((4, 3)) + random.gumbel(size=(8000, 3))).argmax(axis=1)
     crossed = [f"E[{form.format(f'x{at}')}] = observed for k in 0..2" for at in range(4)]

@@ -64,7 +64,7 @@ def test_a_bug_in_a_feature_matrix_is_caught(kind, kernel, monkeypatch):
         "moments": lambda self, weights: right(self, weights * (1 + 1e-6 * weights / weights.max())),
         "scores": lambda self, multipliers: right(self, multipliers) * (1 + 1e-4 * np.cos(np.arange(self.size))),
     }
-    monkeypatch.setattr("maxent_cli.solver.settings.INTERIOR_RUN_STEPS", 20)
+    monkeypatch.setattr("maxent_cli.solver.newton.loop.INTERIOR_RUN_STEPS", 20)
     monkeypatch.setattr(kind, kernel, skew[kernel])
     assert maxent_cli.solve(problem).status != "solved"
 

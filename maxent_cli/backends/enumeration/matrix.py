@@ -1,7 +1,7 @@
 """Constraints at a set of outcomes, as the solver's feature matrix and targets."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,14 @@ from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
-from maxent_cli.solver.features.contexts.settings import WORTH_SEPARATING
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.stacked import side_by_side
 from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
+
+# Outcomes × columns from which a statement's factors are stored apart. Below, a plain matrix is as fast.
+WORTH_SEPARATING: Final = 250_000
 
 
 @frozen

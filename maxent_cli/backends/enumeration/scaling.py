@@ -17,7 +17,7 @@ from maxent_cli.model.support.kinds import Endless
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import Run
-from maxent_cli.solver.newton.stopping import Ending
+from maxent_cli.solver.newton.stopping import TOLERANCE_SHARE, Ending
 from maxent_cli.solver.roots import increasing_root
 
 
@@ -29,7 +29,7 @@ def scale(program: Program, point: OutcomePoint, tolerance: float) -> OutcomeRun
     for iteration in count():
         if iteration % settings.SCALING_STEPS_A_CHECK == 0:
             worst = violations(program, point.multipliers, point.state.p, tolerance).max()
-            if worst <= settings.TOLERANCE_SHARE:
+            if worst <= TOLERANCE_SHARE:
                 return Run(Ending.CONVERGED, point, step, hessian_of(program, point.state.curvature), iteration)
             if np.isnan(worst) or iteration * bound.work > settings.SCALING_WORK:
                 break

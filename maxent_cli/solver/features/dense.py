@@ -1,11 +1,16 @@
 """Features stored in full."""
 
+from typing import Final
+
 import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.threads import sum_over_blocks
+
+# A matrix product makes about this many multiplications in the time that a pass takes to read one value.
+PRODUCTS_A_READ: Final = 32
 
 
 class Dense(Features):
@@ -62,6 +67,6 @@ class Dense(Features):
             return scaled @ scaled.T
 
         # Many columns are worth threads on fewer rows, since each value meets all the others of its row.
-        work_a_row = self.count * max(1, self.count // settings.PRODUCTS_A_READ)
+        work_a_row = self.count * max(1, self.count // PRODUCTS_A_READ)
         step = max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_CELLS // max(self.count, 1))
         return sum_over_blocks(of_block, self.size, work_a_row, step)

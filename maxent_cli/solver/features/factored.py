@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from functools import cache, cached_property, reduce
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from scipy import sparse
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.features.halves import Axes, Halves
 from maxent_cli.solver.features.sparse import Sparse, SparseColumn
+
+# A table of the products of pairs of this many terms is 72 MB.
+MOST_FACTOR_TERMS: Final = 3000
+# Short axes are merged up to this length, since NumPy is slow along each of them.
+MERGED_AXIS: Final = 32
 
 # A set of axes, and columns over the cells of their product.
 Factor = tuple[Axes, list[SparseColumn]]
@@ -103,7 +107,7 @@ class Factored(Sparse):
             numbers.append(np.ravel(reduce(np.add.outer, [np.arange(self._shape[a]) * strides[a] for a in axes])))
             changes.append(_differences_along(tuple(self._shape[axis] for axis in axes)))
         terms, term_of_cell = np.unique(np.concatenate(numbers), return_inverse=True)
-        if len(terms) > settings.MOST_FACTOR_TERMS:
+        if len(terms) > MOST_FACTOR_TERMS:
             return None
         merge = sparse.csr_array((np.ones(len(term_of_cell)), (term_of_cell, np.arange(len(term_of_cell)))))
         products = np.zeros((len(terms), len(terms)), np.intp)
@@ -118,10 +122,10 @@ class Factored(Sparse):
         table, lengths = weights, list(self._shape)
         while lengths:
             merged = [lengths.pop(0)]
-            while lengths and math.prod(merged) * lengths[0] <= settings.MERGED_AXIS:
+            while lengths and math.prod(merged) * lengths[0] <= MERGED_AXIS:
                 merged.append(lengths.pop(0))
             leading = table.reshape(math.prod(merged), -1).T
-            if merged[0] > settings.MERGED_AXIS:
+            if merged[0] > MERGED_AXIS:
                 table = leading.copy()
                 table[:, 0] = leading.sum(axis=1)
             else:

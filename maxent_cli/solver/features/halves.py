@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from typing import Final
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
+
+# A product with this many columns takes about as long as summing the axes out one by one.
+MOST_CROSSING: Final = 200
 
 Axes = tuple[int, ...]
 
@@ -59,7 +62,7 @@ class Halves:
         left, rest = _Half(shape, range(middle), reaching_left), range(middle, len(shape))
         crossing, right = _Half(shape, rest, reaching_left).count, _Half(shape, rest, [*reaching_left, *tables])
         largest = max(left.size * left.count, right.size * right.count, left.count * right.count)
-        return Halves(left, right, crossing, tables) if crossing <= settings.MOST_CROSSING and largest <= size else None
+        return Halves(left, right, crossing, tables) if crossing <= MOST_CROSSING and largest <= size else None
 
     def collect(self, weights: Floats) -> Floats:
         grid, crossing = weights.reshape(len(self._left), -1), self._crossing

@@ -2,12 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
+
+# A cell with more than this share is the total less the others, whose digits its own rounding would swamp.
+DOMINANT_CELL: Final = 0.99
+# From this many rows, small margins share a pass through their crosstab, as long as that fits the first-level cache.
+WORTH_JOINING: Final = 50_000
+MOST_JOINED_CELLS: Final = 1700
+MOST_JOINED_COLUMNS: Final = 100
 
 
 class Indicators(Features):
@@ -26,7 +34,7 @@ class Indicators(Features):
         # `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
         sums = _sums(self._codes, weights, self.count + 1)
         # For a cell that holds nearly everything, even a small error would dwarf what is left.
-        if sums[largest := sums.argmax()] > settings.DOMINANT_CELL * np.abs(sums).sum():
+        if sums[largest := sums.argmax()] > DOMINANT_CELL * np.abs(sums).sum():
             sums[largest] = 0
             sums[largest] = weights.sum() - sums.sum()
         return sums[:-1]
@@ -65,16 +73,9 @@ class Indicators(Features):
         groups: list[list[tuple[Indicators, Indices]]] = [[]]
         others = []
         for block, columns in blocks:
-            if (
-                not isinstance(block, Indicators)
-                or block.size < settings.WORTH_JOINING
-                or block.count >= settings.MOST_JOINED_COLUMNS
-            ):
+            if not isinstance(block, Indicators) or block.size < WORTH_JOINING or block.count >= MOST_JOINED_COLUMNS:
                 others.append((block, columns))
-            elif (
-                math.prod(margin.count + 1 for margin, _ in groups[-1]) * (block.count + 1)
-                <= settings.MOST_JOINED_CELLS
-            ):
+            elif math.prod(margin.count + 1 for margin, _ in groups[-1]) * (block.count + 1) <= MOST_JOINED_CELLS:
                 groups[-1].append((block, columns))
             else:
                 groups.append([(block, columns)])

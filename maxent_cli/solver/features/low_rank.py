@@ -12,7 +12,7 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.dense import Dense
-from maxent_cli.solver.settings import SWAMPED_VARIANCE
+from maxent_cli.solver.newton.hessian import SWAMPED_VARIANCE
 
 # The rows of the sketch. It is trusted for half as many directions, and pays from twice as many columns as that.
 SKETCH_ROWS: Final = 128

@@ -1,11 +1,16 @@
 """Long columns used where they lie. A centred copy would double the memory, and take longer than the solve."""
 
+from typing import Final
+
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.threads import map_in_threads, sum_over_blocks
+
+# Rows that fit the cache: for work on one column at a time, and on all at once.
+LONG_BLOCK: Final = 2**17
+SHORT_BLOCK: Final = 2**13
 
 
 class Tall(Features):
@@ -20,15 +25,13 @@ class Tall(Features):
         total, used = np.empty(self.size), np.flatnonzero(multipliers).tolist()
 
         def fill(start: int) -> None:
-            own = total[start : start + settings.LONG_BLOCK]
+            own = total[start : start + LONG_BLOCK]
             own[:] = -multipliers @ self._offsets
             term = np.empty(len(own))
             for number in used:
-                own += np.multiply(
-                    self._list[number][start : start + settings.LONG_BLOCK], multipliers[number], out=term
-                )
+                own += np.multiply(self._list[number][start : start + LONG_BLOCK], multipliers[number], out=term)
 
-        map_in_threads(fill, range(0, self.size, settings.LONG_BLOCK), self.size * len(used))
+        map_in_threads(fill, range(0, self.size, LONG_BLOCK), self.size * len(used))
         return total
 
     def magnitudes(self, multipliers: Floats) -> Floats:
@@ -42,7 +45,7 @@ class Tall(Features):
             own = weights[rows]
             return np.asarray([column[rows].dot(own) for column in self._list] - self._offsets * own.sum())
 
-        return sum_over_blocks(of_block, self.size, self.count, settings.LONG_BLOCK)
+        return sum_over_blocks(of_block, self.size, self.count, LONG_BLOCK)
 
     def _mean_of(self, function: np.ufunc, weights: Floats, centres: Floats) -> Floats:
         def of_block(rows: slice) -> Floats:
@@ -53,7 +56,7 @@ class Tall(Features):
                 [function(np.subtract(column[rows], at, out=gaps), out=gaps).dot(own) for column, at in pairs]
             )
 
-        return sum_over_blocks(of_block, self.size, self.count, settings.LONG_BLOCK)
+        return sum_over_blocks(of_block, self.size, self.count, LONG_BLOCK)
 
     def squares(self, weights: Floats) -> Floats:
         return self._mean_of(np.square, weights, self._offsets)
@@ -85,4 +88,4 @@ class Tall(Features):
             scaled *= np.sqrt(weights[rows])
             return np.asarray(scaled @ scaled.T)
 
-        return sum_over_blocks(of_block, self.size, self.count, settings.SHORT_BLOCK)
+        return sum_over_blocks(of_block, self.size, self.count, SHORT_BLOCK)

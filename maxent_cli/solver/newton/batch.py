@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.records import frozen
-from maxent_cli.solver import batch_settings, settings
+from maxent_cli.solver import batch_settings
 from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
+from maxent_cli.solver.newton.line_search import SUFFICIENT_DECREASE, VALUE_ROUNDING
+from maxent_cli.solver.newton.stopping import DRIFTING_CHANGE, DRIFTING_DECREMENT, DRIFTING_STEPS
 from maxent_cli.solver.threads import map_in_threads
 
 
@@ -138,8 +140,8 @@ class _Descent:
         active, move = ends.active(trial, point.means), trial - before
         penalties = trial * (ends.variance * trial / 2 - active)
         dual, slope = point.log_z + penalties.sum(axis=1), (self._gradient[live] * move).sum(axis=1)
-        rounding = settings.VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
-        accepted = np.isfinite(dual) & (dual <= self._dual[live] + settings.SUFFICIENT_DECREASE * slope + rounding)
+        rounding = VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
+        accepted = np.isfinite(dual) & (dual <= self._dual[live] + SUFFICIENT_DECREASE * slope + rounding)
         rejected = live[~accepted & np.isfinite(self._dual[live])]
         self._length[rejected] *= batch_settings.BACKTRACKING
 
@@ -150,8 +152,8 @@ class _Descent:
             dual[accepted],
             gradient[accepted],
         )
-        is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= settings.DRIFTING_CHANGE
-        is_drifting = is_moving & (-slope < settings.DRIFTING_DECREMENT**2)
+        is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= DRIFTING_CHANGE
+        is_drifting = is_moving & (-slope < DRIFTING_DECREMENT**2)
         self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
         is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, active, trial)).all(axis=1)
         self._converged[live[is_met]] = True
@@ -159,7 +161,7 @@ class _Descent:
         # A hard constraint may have to offset the scores of noisy ones that are out of reach.
         offset = np.abs(trial * (ends.variance > 0)).sum(axis=1, keepdims=True) * (ends.variance == 0)
         is_runaway = (np.abs(trial) > self._limits[live] + offset).any(axis=1)
-        goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < settings.DRIFTING_STEPS)
+        goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < DRIFTING_STEPS)
         if goes_on.any():
             self._take_steps(live[goes_on], point if goes_on.all() else Moments(*(part[goes_on] for part in point)))
         return np.sort(np.concatenate([live[goes_on], rejected]))

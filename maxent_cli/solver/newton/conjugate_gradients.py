@@ -1,12 +1,19 @@
 """Preconditioned conjugate gradients (Hestenes and Stiefel 1952), cut short where the curvature vanishes."""
 
 from collections.abc import Callable
+from typing import Final
 
 import numpy as np
 
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
+
+# Exact arithmetic would need one step a column. Rounding loses conjugacy, and a few times as many make up for it.
+CG_STEPS_A_COLUMN: Final = 4
+# Past this many, a fresh Newton step is a better use of the passes.
+MOST_CG_STEPS: Final = 2000
+# Curvature below this share of the diagonal's is rounding.
+CG_FLAT: Final = 1e-15
 
 Operator = Callable[[Floats], Floats]
 
@@ -17,7 +24,7 @@ class Stop:
     accuracy: float
     # Short of a solution at which the quadratic model would have fallen by more.
     most_gain: float = np.inf
-    most_steps: int = settings.MOST_CG_STEPS
+    most_steps: int = MOST_CG_STEPS
     # For the residual. By default it is the preconditioner's, which one flat slope can dominate.
     norm: Callable[[Floats], float] | None = None
 
@@ -32,12 +39,12 @@ def conjugate_gradients(
     direction = precondition(residual)
     energy = residual @ direction
     enough = stop.accuracy * (norm(right) if norm else np.sqrt(energy))
-    for _ in range(min(stop.most_steps, settings.CG_STEPS_A_COLUMN * (len(right) + 3))):
+    for _ in range(min(stop.most_steps, CG_STEPS_A_COLUMN * (len(right) + 3))):
         if not (energy > 0 and (norm(residual) if norm else np.sqrt(energy)) > enough):
             break
         response = times(direction)
         curvature = direction @ response
-        if not curvature > settings.CG_FLAT * (direction**2 @ diagonal):
+        if not curvature > CG_FLAT * (direction**2 @ diagonal):
             return solution if solution.any() else direction
         if (most_gain := most_gain - float(energy**2 / curvature) / 2) < 0 and solution.any():
             break

@@ -3,14 +3,39 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Final
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
 from maxent_cli.solver.newton.active_set import active_set_step
 from maxent_cli.solver.newton.damping import Damping
 from maxent_cli.solver.targets import Targets
+
+# A column with less variance than this is summed from denormal numbers, and Newton's method leaves it alone.
+LEAST_CURVATURE: Final = 1e-305
+# A smaller gradient along a flat direction is rounding.
+FLAT_NOISE: Final = 1e-11
+# A step along a flat direction changes scores by this much, which revives even an outcome that has underflowed.
+FLAT_STEP: Final = 1e3
+# A column with more rounding than this is scaled down, so that it takes up any disagreement and hides no true
+# direction.
+MOST_SCALED_ROUNDING: Final = 1e-10
+# A few hundred roundings. A Gram matrix has its own at the scale of the eigenvalues, after sums over all outcomes.
+LEAST_SINGULAR_VALUE: Final = 1e-13
+LEAST_EIGENVALUE: Final = 1e-11
+# A σ² this near that rounding is added to the covariance's square root, of which the second is the least eigenvalue
+# kept.
+SWAMPED_VARIANCE: Final = 1e-10
+LEAST_EIGENVALUE_BESIDE_NOISE: Final = 1e-13
+# From this many columns, it pays to show by a Cholesky factor that no eigenvalue is small, and skip finding them.
+WORTH_FACTORING: Final = 100
+# Eigenvectors cost about as much as this many solves by elimination, and then serve any number.
+SOLVES_BY_ELIMINATION: Final = 4
+# An entry below this share of a step's largest is the eigenvectors' rounding.
+STEP_NOISE: Final = 1e-14
+# A column with more than this share of its square in the null space is dependent.
+DEPENDENT_SHARE: Final = 1e-9
 
 # Gives Σ w |f| for each feature, which costs a pass.
 Deviations = Callable[[], Floats] | None
@@ -61,8 +86,8 @@ class _Explicit(Hessian):
         self._unit = max(1.0, mass) ** -0.5
         size = np.sqrt(squares + targets.variance)
         # A column that is little more than rounding must not be blown up to mingle with the rest.
-        least = targets.rounding_allowance(size * self._unit) / (settings.MOST_SCALED_ROUNDING * self._unit)
-        self.scale = np.where(size**2 > settings.LEAST_CURVATURE, np.maximum(size, least), 1.0)
+        least = targets.rounding_allowance(size * self._unit) / (MOST_SCALED_ROUNDING * self._unit)
+        self.scale = np.where(size**2 > LEAST_CURVATURE, np.maximum(size, least), 1.0)
         self._sizes = size
         self._noise = targets.sigma / self.scale
         self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
@@ -100,22 +125,22 @@ class _Explicit(Hessian):
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
                 true_sizes = np.where(self.scale == 1, 1.0, np.maximum(self._sizes / self.scale, EPSILON))[free]
-                step += flat * max(settings.FLAT_STEP * self._unit / float(np.linalg.norm(flat * true_sizes)), 1)
+                step += flat * max(FLAT_STEP * self._unit / float(np.linalg.norm(flat * true_sizes)), 1)
         solution[free] = _without_noise(step)
         return solution / self.scale
 
     def _is_a_slope(self, free: Mask, flat: Floats, descent: Floats) -> bool:
         """Whether this flat part of the scaled gradient is more than rounding."""
         size = float(np.linalg.norm(flat))
-        if not size > settings.FLAT_NOISE * np.linalg.norm(descent):
+        if not size > FLAT_NOISE * np.linalg.norm(descent):
             return False
-        if size > settings.FLAT_NOISE * self._unit and size**2 > self._rounding[free] @ np.abs(flat):
+        if size > FLAT_NOISE * self._unit and size**2 > self._rounding[free] @ np.abs(flat):
             return True
         if self._targets.are_points or not self._deviations:
             return False
         # A rare event's mean is rounded in proportion to its probability, which is far below its root mean square.
         deviations = self._deviations()
-        rounding = (settings.FLAT_NOISE * deviations + self._targets.rounding_allowance(deviations)) / self.scale
+        rounding = (FLAT_NOISE * deviations + self._targets.rounding_allowance(deviations)) / self.scale
         return bool(size**2 > rounding[free] @ np.abs(flat))
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
@@ -128,7 +153,7 @@ class _Explicit(Hessian):
     def dependent(self, among: Mask) -> Mask:
         found = np.zeros(len(among), bool)
         if among.any():
-            found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - settings.DEPENDENT_SHARE
+            found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - DEPENDENT_SHARE
         return found
 
     def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
@@ -143,7 +168,7 @@ class _Explicit(Hessian):
 
 def _without_noise(step: Floats) -> Floats:
     """A solve leaks rounding into every column, which the scale of a very rare one would blow up."""
-    return np.asarray(step * (np.abs(step) > settings.STEP_NOISE * np.abs(step).max()))
+    return np.asarray(step * (np.abs(step) > STEP_NOISE * np.abs(step).max()))
 
 
 def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -155,7 +180,7 @@ def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
     except np.linalg.LinAlgError:  # LAPACK's divide and conquer fails on a rare matrix, but seldom on its transpose too
         columns, singular, _ = np.linalg.svd(root.T, full_matrices=False)
         vectors = columns.T
-    clear = singular > settings.LEAST_SINGULAR_VALUE
+    clear = singular > LEAST_SINGULAR_VALUE
     return singular[clear] ** 2, vectors[clear].T
 
 
@@ -186,12 +211,12 @@ class GramHessian(_Explicit):
 
     def _if_definite(self, free: Mask) -> Floats | None:
         """The scaled Hessian on these columns, if it is large and a Cholesky factor shows it has no flat direction."""
-        if np.count_nonzero(free) < settings.WORTH_FACTORING or self._is_swamped(self._noise[free]):
+        if np.count_nonzero(free) < WORTH_FACTORING or self._is_swamped(self._noise[free]):
             return None
         if self._definite is None or not np.array_equal(self._definite[0], free):
             matrix = self._scaled.copy() if free.all() else self._scaled[np.ix_(free, free)]
             matrix.flat[:: len(matrix) + 1] += self._noise[free] ** 2
-            least = max(settings.LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self._unit).sum()))
+            least = max(LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self._unit).sum()))
             self._definite, self._solves = (free.copy(), None), 0
             with suppress(np.linalg.LinAlgError):
                 if self._noise[free].min() ** 2 < 2 * least:  # or σ² alone shows it
@@ -200,7 +225,7 @@ class GramHessian(_Explicit):
         return self._definite[1]
 
     def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
-        if (matrix := self._if_definite(free)) is None or self._solves >= settings.SOLVES_BY_ELIMINATION:
+        if (matrix := self._if_definite(free)) is None or self._solves >= SOLVES_BY_ELIMINATION:
             return super().solve(free, right, accuracy)
         self._solves += 1
         solution = np.zeros(len(right))
@@ -221,24 +246,22 @@ class GramHessian(_Explicit):
         if not self._is_swamped(self._noise[free]):
             return self.flat_part(free, vector)
         values, vectors = np.linalg.eigh(self._scaled[np.ix_(free, free)] + np.diag(self._noise[free] ** 2))
-        faint, part = vectors[:, values <= settings.LEAST_EIGENVALUE], np.zeros(len(vector))
+        faint, part = vectors[:, values <= LEAST_EIGENVALUE], np.zeros(len(vector))
         part[free] = faint @ ((vector * self.scale)[free] @ faint)
         return part / self.scale
 
     @staticmethod
     def _is_swamped(noise: Floats) -> bool:
         """Whether the covariance's rounding would swamp σ²."""
-        return bool(((noise > 0) & (noise**2 < settings.SWAMPED_VARIANCE)).any())
+        return bool(((noise > 0) & (noise**2 < SWAMPED_VARIANCE)).any())
 
     def _decompose(self, free: Mask) -> tuple[Floats, Floats]:
         covariance, noise = self._scaled[np.ix_(free, free)], self._noise[free]
         if self._is_swamped(noise):
             values, vectors = np.linalg.eigh(covariance)
-            return _decomposed_root(
-                (vectors * np.sqrt(values))[:, values > settings.LEAST_EIGENVALUE_BESIDE_NOISE].T, noise
-            )
+            return _decomposed_root((vectors * np.sqrt(values))[:, values > LEAST_EIGENVALUE_BESIDE_NOISE].T, noise)
         values, vectors = np.linalg.eigh(covariance + np.diag(noise**2))
-        clear = values > settings.LEAST_EIGENVALUE
+        clear = values > LEAST_EIGENVALUE
         return values[clear], vectors[:, clear]
 
     def bfgs_update(self, step: Floats, response: Floats) -> None:

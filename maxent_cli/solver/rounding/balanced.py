@@ -1,12 +1,20 @@
 """Balanced rounding: each weight to its floor or ceiling, with the features' totals kept as nearly as can be."""
 
+from typing import Final
+
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.batch_partition import distinct_rows
-from maxent_cli.solver.rounding import settings
-from maxent_cli.solver.rounding.flight import fly, settle_within_classes, undecided
+from maxent_cli.solver.rounding.flight import WHOLE_WITHIN, fly, settle_within_classes, undecided
 from maxent_cli.solver.rounding.swaps import swap_pairs
+
+# Weights are cut to multiples of this before they are rounded: far above the solver's error, and far below a count.
+ROUNDING_GRAIN: Final = 2**-22
+# A cell's total is met to the solver's tolerance, which for a population of 1e7 leaves about this much.
+WHOLE_TOTAL_WITHIN: Final = 1e-3
+# A miss in a margin that was already exact counts as this many elsewhere, more than any swap gains.
+SWAP_EMPHASIS: Final = 100.0
 
 
 class BalancedRounding:
@@ -25,9 +33,9 @@ class BalancedRounding:
     def counts(self, weights: Floats, total: int, random: np.random.Generator) -> Floats:
         """They sum to `total`, which is the weights' sum, rounded."""
         # The walk is chaotic, so the solver's last digits, which depend on its path, must not reach it.
-        grain = 2 ** np.floor(np.log2(min(settings.ROUNDING_GRAIN, settings.WHOLE_TOTAL_WITHIN / len(weights))))
+        grain = 2 ** np.floor(np.log2(min(ROUNDING_GRAIN, WHOLE_TOTAL_WITHIN / len(weights))))
         weights = np.rint(weights / grain) * grain
-        floors = np.floor(weights + settings.WHOLE_WITHIN)
+        floors = np.floor(weights + WHOLE_WITHIN)
         fractions = np.maximum(weights - floors, 0)
         walk = fractions.copy()
         settle_within_classes(walk, self._class_of_row, random)
@@ -46,10 +54,10 @@ class BalancedRounding:
 
     def _can_be_exact(self, weights: Floats) -> Mask:
         totals = weights @ self._features
-        return np.asarray(self._is_indicator & (np.abs(totals - np.rint(totals)) < settings.WHOLE_TOTAL_WITHIN))
+        return np.asarray(self._is_indicator & (np.abs(totals - np.rint(totals)) < WHOLE_TOTAL_WITHIN))
 
     def _emphasis(self, changes: Floats, can_be_exact: Mask) -> Floats:
         """The leading columns that the landing met exactly are not to be traded for the others."""
         is_missed = can_be_exact & (np.abs(changes @ self._features) > 0.5)
         is_kept = can_be_exact & (np.cumsum(is_missed) == 0)
-        return np.where(is_kept, settings.SWAP_EMPHASIS, 1.0)
+        return np.where(is_kept, SWAP_EMPHASIS, 1.0)

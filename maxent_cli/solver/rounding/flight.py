@@ -3,14 +3,20 @@
 Every step keeps the features' totals, and has mean 0, so each fraction is its own chance of ending at 1.
 """
 
+from typing import Final
+
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.rounding import settings
+
+# A weight this near a whole number is that number, and an entry this small beside the rest of its direction is 0.
+WHOLE_WITHIN: Final = 1e-9
+# The null spaces of the groups that walk side by side take this many cells at most.
+ROUNDING_CELLS: Final = 2**21
 
 
 def undecided(fractions: Floats) -> Indices:
-    return np.flatnonzero((fractions > settings.WHOLE_WITHIN) & (fractions < 1 - settings.WHOLE_WITHIN))
+    return np.flatnonzero((fractions > WHOLE_WITHIN) & (fractions < 1 - WHOLE_WITHIN))
 
 
 def settle_within_classes(fractions: Floats, class_of_row: Indices, random: np.random.Generator) -> None:
@@ -33,7 +39,7 @@ def settle_within_classes(fractions: Floats, class_of_row: Indices, random: np.r
 def fly(fractions: Floats, features: Floats, random: np.random.Generator) -> None:
     """Leaves no more fractions than there are columns. Groups of twice as many rows walk side by side."""
     width = features.shape[1]
-    at_once = max(1, settings.ROUNDING_CELLS // (2 * width) ** 2)
+    at_once = max(1, ROUNDING_CELLS // (2 * width) ** 2)
     while len(rows := undecided(fractions)) > 2 * width:
         groups = random.permutation(rows)[: len(rows) - len(rows) % (2 * width)].reshape(-1, 2 * width)
         for some in (groups[first : first + at_once] for first in range(0, len(groups), at_once)):
@@ -41,7 +47,7 @@ def fly(fractions: Floats, features: Floats, random: np.random.Generator) -> Non
             fractions[some] = _walked(fractions[some], null_spaces.transpose(0, 2, 1).copy(), random)
     while len(rows := undecided(fractions)):
         vectors, sizes, _ = np.linalg.svd(features[rows])
-        rank = np.count_nonzero(sizes > settings.WHOLE_WITHIN * sizes[0])
+        rank = np.count_nonzero(sizes > WHOLE_WITHIN * sizes[0])
         if rank == len(rows):
             return
         fractions[rows] = _walked(fractions[None, rows], vectors.T[None, rank:].copy(), random)[0]
@@ -53,7 +59,7 @@ def _walked(fractions: Floats, directions: Floats, random: np.random.Generator) 
     for turn, chance in enumerate(random.random((directions.shape[1], len(groups)))):
         direction, later = directions[:, turn], directions[:, turn + 1 :]
         sizes = np.abs(direction)
-        moves = sizes > settings.WHOLE_WITHIN * sizes.max(axis=1, keepdims=True)
+        moves = sizes > WHOLE_WITHIN * sizes.max(axis=1, keepdims=True)
         room = np.where(direction > 0, 1 - fractions, fractions)
         ahead, behind = np.where(moves, room / sizes, np.inf), np.where(moves, (1 - room) / sizes, np.inf)
         forth, back = ahead.min(axis=1), behind.min(axis=1)

@@ -7,17 +7,26 @@ measurements.
 
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
-from maxent_cli.solver.features.contexts.product import covariance_product
+from maxent_cli.solver.features.contexts.product import SINGLE_PRECISION_ACCURACY, covariance_product
 from maxent_cli.solver.features.contexts.values import ContextValues
 from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop
 from maxent_cli.solver.newton.curvature import Subsystem
+
+# Each cell gets this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
+LEAST_COUNT_RIDGE: Final = 1e-12
+# Undamped, a direction with less than this share moves only outcomes that have all but left. Amplifying it would
+# bring them back by surprise, and cut every step short.
+FLAT_COUNTS: Final = 1e-6
+# A step along a flat slope is the slope over the damping. With more than this, its product survives single precision.
+SINGLE_PRECISION_DAMPING: Final = 1e-6
+# Finding clusters takes about as long as this many steps of conjugate gradients.
+STEPS_BEFORE_CLUSTERS: Final = 40
 
 
 class ActiveSubsystem(Subsystem):
@@ -45,10 +54,10 @@ class ActiveSubsystem(Subsystem):
         self._is_count = ~self._measured.among if self._measured else np.ones(len(cells), bool)
         # Rounding goes with these, however little is left of them once a sure class's mean is taken off.
         self._squares = (matrix.power(2).T @ weights).ravel()[self._places] * values.centred_shares[used][self._value]
-        self._flat = settings.FLAT_COUNTS * self._squares * (self.ridge == 0)
-        self.ridge = np.maximum(self.ridge, settings.LEAST_COUNT_RIDGE * self._squares)
+        self._flat = FLAT_COUNTS * self._squares * (self.ridge == 0)
+        self.ridge = np.maximum(self.ridge, LEAST_COUNT_RIDGE * self._squares)
         # The intercepts need no damping, since their shift is projected out.
-        bare = np.count_nonzero(self.ridge < settings.SINGLE_PRECISION_DAMPING * self._squares)
+        bare = np.count_nonzero(self.ridge < SINGLE_PRECISION_DAMPING * self._squares)
         # Each of these changes at most once, when a solve shows the need.
         self._is_single, self._wants_clusters = bare <= classes and not self._measured, False
 
@@ -69,10 +78,10 @@ class ActiveSubsystem(Subsystem):
 
     def solve(self, free: Mask, right: Floats, stop: Stop) -> Floats:
         """Clusters are found only once a solve has run long without them."""
-        self._is_single &= stop.accuracy >= settings.SINGLE_PRECISION_ACCURACY
+        self._is_single &= stop.accuracy >= SINGLE_PRECISION_ACCURACY
         if self._wants_clusters:
             return super().solve(free, right, stop)
-        first = super().solve(free, right, replace(stop, most_steps=settings.STEPS_BEFORE_CLUSTERS))
+        first = super().solve(free, right, replace(stop, most_steps=STEPS_BEFORE_CLUSTERS))
         residual, goal = (right - self.times(first)) * free, stop.accuracy * self.size(right * free)
         if not self.size(residual) > goal:
             return first

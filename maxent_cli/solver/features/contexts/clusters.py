@@ -5,14 +5,20 @@ such directions, with curvatures over many decades, and each lies within a few c
 are in algebraic multigrid (Vaněk, Mandel and Brezina 1996): by the strength of each connection.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from maxent_cli.solver.arrays import TINY, Floats, Indices, Mask
-from maxent_cli.solver.features.contexts import settings
+
+# Cells are joined from the first of these correlations. Below it, clusters run together into one.
+STRONG_CORRELATIONS: Final = (0.5, 0.75, 0.9, 0.99)
+# Blocks are inverted anew for each set of free cells.
+LARGEST_CLUSTER: Final = 48
+# About this many contexts of each cell are enough to tell a strong correlation.
+SAMPLED_CONTEXTS: Final = 8
 
 
 class _Entries(NamedTuple):
@@ -60,7 +66,7 @@ class Clusters:
         """From a few of each cell's contexts, drawn by their share of its variance, with one draw for all cells."""
         variances = entries.amount**2 * (self._weights * (1 - self._shares))[entries.context, entries.own_class]
         totals = np.maximum(np.bincount(entries.cell, variances, self._cells), TINY)
-        chances = np.minimum(settings.SAMPLED_CONTEXTS * variances / totals[entries.cell], 1)
+        chances = np.minimum(SAMPLED_CONTEXTS * variances / totals[entries.cell], 1)
         is_drawn = chances > np.random.default_rng(0).random(len(self._weights))[entries.context]
         drawn = entries.only(is_drawn)
         covariance = self._covariance(drawn._replace(amount=drawn.amount / np.sqrt(chances[is_drawn])), drawn.context)
@@ -86,11 +92,11 @@ def _labels(correlations: Any) -> Indices:
     """Each cell's cluster. One that is too large is split by asking for a higher correlation."""
     row, column, cells = correlations.row, correlations.col, correlations.shape[0]
     labels, is_open = np.zeros(cells, np.intp), np.ones(cells, bool)
-    for least in (*settings.STRONG_CORRELATIONS, np.inf):
+    for least in (*STRONG_CORRELATIONS, np.inf):
         is_edge = (correlations.data >= least) & is_open[row] & is_open[column]
         graph = sparse.csr_array((correlations.data[is_edge], (row[is_edge], column[is_edge])), shape=(cells, cells))
         labels = np.where(is_open, labels.max() + 1 + connected_components(graph, directed=False)[1], labels)
-        if not (is_open := np.bincount(labels)[labels] > settings.LARGEST_CLUSTER).any():
+        if not (is_open := np.bincount(labels)[labels] > LARGEST_CLUSTER).any():
             break
     return labels
 

@@ -1,20 +1,36 @@
 """A conditional model's linear algebra, on whole tables of values × classes where nearly every cell takes part."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.active import ActiveSubsystem
 from maxent_cli.solver.features.contexts.preconditioner import Preconditioner
-from maxent_cli.solver.features.contexts.product import covariance_product
-from maxent_cli.solver.features.contexts.values import ContextValues
+from maxent_cli.solver.features.contexts.product import (
+    LEAST_SINGLE_WEIGHT,
+    SINGLE_PRECISION_ACCURACY,
+    covariance_product,
+)
+from maxent_cli.solver.features.contexts.values import CONTEXT_RUNS, ContextValues
 from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop, conjugate_gradients
 from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 from maxent_cli.solver.settings import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.threads import sum_over_blocks
+
+# Contexts × columns² of an exact Hessian: about 50 ms, or as much as the products of one inexact step.
+ROOT_WORK: Final = 2e9
+# A direction of the whitened Gram matrix with less than this is rounding.
+LEAST_EIGENVALUE: Final = 1e-13
+# The preconditioner on whole tables relies on a ridge, so it takes over once this share of the cells have a σ.
+RIDGED_SHARE: Final = 0.5
+# Single precision can give a step to this relative residual, if the ridge is at least this share of the diagonal.
+SINGLE_PRECISION_RIDGE: Final = 1e-7
+# The most that a count's own gradient and curvature may ask of its multiplier in one step: a factor of e³ in the odds.
+LONGEST_OWN_STEP: Final = 3.0
+# A smaller scaled gradient along such a shift is noise. A larger one says that the targets do not add up.
+LEVEL_SLOPE: Final = 1e-9
 
 
 class CrossedCurvature(Curvature):
@@ -24,7 +40,7 @@ class CrossedCurvature(Curvature):
         """`weights` and `shares` are contexts × classes, and the shares of a context sum to 1."""
         self._values, self._cells, self._weights, self._shares = values, cells, weights, shares
         self._shape = values.matrix.shape[1], weights.shape[1]
-        self._is_ridged = is_noisy.mean() > settings.RIDGED_SHARE
+        self._is_ridged = is_noisy.mean() > RIDGED_SHARE
         # The covariance is divided by this, to keep it in the middle of single precision's range.
         self._unit = float(weights.max()) or 1.0
 
@@ -41,7 +57,7 @@ class CrossedCurvature(Curvature):
         """From the Gram matrix of whitened measurements, which is well conditioned however far from 0 they lie."""
         values, (count, classes) = self._values, self._shape
         work = len(self._weights) * (count * classes) ** 2
-        if not len(values.numeric) or count * classes > MOST_GRAM_COLUMNS or work > settings.ROOT_WORK:
+        if not len(values.numeric) or count * classes > MOST_GRAM_COLUMNS or work > ROOT_WORK:
             return None
         basis, triangle = values.whitened
         whitened = self._values.everywhere
@@ -52,7 +68,7 @@ class CrossedCurvature(Curvature):
         scale = np.sqrt(np.diag(gram))
         scale[scale == 0] = 1
         eigenvalues, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
-        clear = eigenvalues > settings.LEAST_EIGENVALUE
+        clear = eigenvalues > LEAST_EIGENVALUE
         root = (vectors[:, clear] * np.sqrt(eigenvalues[clear])).T * scale
         value, own_class = np.divmod(self._cells, classes)
         return np.asarray((root.reshape(len(root), classes, len(loadings)) @ loadings)[:, own_class, value])
@@ -73,12 +89,12 @@ class CrossedCurvature(Curvature):
                 gram[place, place] = scaled @ scaled.T
             return gram
 
-        step = HESSIAN_CHUNK_CELLS // (settings.CONTEXT_RUNS * classes * width)
+        step = HESSIAN_CHUNK_CELLS // (CONTEXT_RUNS * classes * width)
         return sum_over_blocks(of_block, len(basis), classes * width, step)
 
     def damping(self, gradient: Floats, diagonal: Floats, share: Floats) -> Floats:
         """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step."""
-        excess = np.maximum(np.abs(gradient) / settings.LONGEST_OWN_STEP - diagonal, 0)
+        excess = np.maximum(np.abs(gradient) / LONGEST_OWN_STEP - diagonal, 0)
         return np.asarray((excess + share * diagonal) * self._values.centred_shares[self._cells // self._shape[1]])
 
     def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
@@ -109,7 +125,7 @@ class CrossedCurvature(Curvature):
         kind = np.float32 if self._allows_single(diagonal, ridge, accuracy) else np.float64
         size = float(np.abs(right).max()) or 1.0
         slopes, sizes = (self._table(own)[self._values.everywhere].sum(axis=1) for own in (right, diagonal))
-        level = self._values.everywhere[np.abs(slopes) <= settings.LEVEL_SLOPE * np.sqrt(sizes)]
+        level = self._values.everywhere[np.abs(slopes) <= LEVEL_SLOPE * np.sqrt(sizes)]
         precondition = self._preconditioner(diagonal, ridge, level, kind)
         covariance = covariance_product(self._values, self._weights / self._unit, self._shares, kind)
         # A table's other cells are no constraints, and stay at 0.
@@ -133,8 +149,8 @@ class CrossedCurvature(Curvature):
 
     def _allows_single(self, diagonal: Floats, ridge: Floats, accuracy: float) -> bool:
         """Where a ridge keeps the curvature off 0, single precision finds a step. The residuals stay exact."""
-        if accuracy < settings.SINGLE_PRECISION_ACCURACY or len(self._values.numeric):
+        if accuracy < SINGLE_PRECISION_ACCURACY or len(self._values.numeric):
             return False
-        is_bare = ridge < settings.SINGLE_PRECISION_RIDGE * diagonal
-        is_faint = diagonal < settings.LEAST_SINGLE_WEIGHT**0.5 * self._unit
+        is_bare = ridge < SINGLE_PRECISION_RIDGE * diagonal
+        is_faint = diagonal < LEAST_SINGLE_WEIGHT**0.5 * self._unit
         return bool(np.count_nonzero(is_bare) <= self._shape[1] and not is_faint.any())

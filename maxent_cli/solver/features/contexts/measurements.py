@@ -1,12 +1,15 @@
 """Measurements may be nearly collinear, with each other or the intercept, so each class inverts their whole block."""
 
 from collections.abc import Callable
+from typing import Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.values import ContextValues
+
+# The same for a class's square root, whose rounding is not squared.
+LEAST_SINGULAR_VALUE: Final = 1e-12
 
 
 class MeasuredBlocks:
@@ -34,7 +37,7 @@ class MeasuredBlocks:
         stacked = np.concatenate([self._roots, np.sqrt(ridge)[:, None] * np.eye(ridge.shape[1])], axis=1)
         _, singular, directions = np.linalg.svd(stacked * scale, full_matrices=False)
         # A flat direction is left as the diagonal would have it.
-        roots = directions / np.where(singular > settings.LEAST_SINGULAR_VALUE, singular, 1)[:, :, None] * scale
+        roots = directions / np.where(singular > LEAST_SINGULAR_VALUE, singular, 1)[:, :, None] * scale
 
         def fill(residual: Floats, step: Floats) -> Floats:
             along = np.einsum("cij,cj->ci", roots, self._table(residual))

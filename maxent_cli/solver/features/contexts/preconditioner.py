@@ -9,20 +9,26 @@ It is the diagonal, mended along the directions that the diagonal misjudges most
 - Measurements may be nearly collinear, so each class inverts their whole block.
 """
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.features.contexts import settings
 from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
 from maxent_cli.solver.features.contexts.values import ContextValues
+
+# Up to this many classes, a product with a matrix of ones sums and spreads faster than NumPy broadcasts.
+FEW_CLASSES: Final = 48
+# A contrast with less than this share of its terms' curvature is flat, and amplifying it would amplify rounding.
+FLAT_CONTRAST: Final = 1e-9
+# The same for adding one number to a value's multipliers in every class.
+FLAT_SHIFT: Final = 1e-12
 
 
 def row_sums(table: Any) -> Any:
     """In a shape that combines with the table."""
     classes = table.shape[1]
-    return table @ np.ones((classes, classes if classes <= settings.FEW_CLASSES else 1), table.dtype)
+    return table @ np.ones((classes, classes if classes <= FEW_CLASSES else 1), table.dtype)
 
 
 def _inverse(values: Floats, least: Floats | float = 0.0) -> Floats:
@@ -62,7 +68,7 @@ class Preconditioner:
             terms, self._transposed = abs(directions).T, self._contrasts.T.tocsr()
             held = 0 if is_free.all() else (values.squared.T @ variances) * ~is_free
             curvatures = scored.T @ variances + terms @ (ridge + held)
-            least = settings.FLAT_CONTRAST * (terms @ diagonal)
+            least = FLAT_CONTRAST * (terms @ diagonal)
             self._contrast_inverse: Any = _inverse(curvatures, least).astype(kind)
 
         self._measured = None
@@ -106,5 +112,5 @@ def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tupl
         return None
     rows = chosen if 2 * len(chosen) < len(weights) else slice(None)
     weights, ridge = weights[rows], ridge[rows]
-    inverse = _inverse(row_sums(ridge * (weights == ridge)), settings.FLAT_SHIFT * row_sums(diagonal[rows]))
+    inverse = _inverse(row_sums(ridge * (weights == ridge)), FLAT_SHIFT * row_sums(diagonal[rows]))
     return rows, (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)

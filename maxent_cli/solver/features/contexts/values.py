@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import permutations
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from scipy import sparse
 
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.features.contexts import settings
+
+# Products are shared among threads in at most this many runs of contexts, each worth the table that it adds up.
+CONTEXT_RUNS: Final = 4
+LEAST_CONTEXT_RUN: Final = 4096
+LEAST_ENTRIES_A_VALUE: Final = 8
+# A value is nested in another if that has this share of its contexts.
+NESTED_SHARE: Final = 0.9
+# A contrast is worth a place in the preconditioner if it cancels all but this share of its value's contexts.
+MOST_UNCANCELLED: Final = 0.25
 
 
 @entity
@@ -91,8 +99,8 @@ class ContextValues:
     @cached_property
     def runs(self) -> list[slice]:
         contexts, values = self.matrix.shape
-        count = min(max(self.matrix.nnz // (settings.LEAST_ENTRIES_A_VALUE * values), 1), settings.CONTEXT_RUNS)
-        step = max(settings.LEAST_CONTEXT_RUN, -(-contexts // count))
+        count = min(max(self.matrix.nnz // (LEAST_ENTRIES_A_VALUE * values), 1), CONTEXT_RUNS)
+        step = max(LEAST_CONTEXT_RUN, -(-contexts // count))
         return [slice(start, start + step) for start in range(0, contexts, step)]
 
     @cached_property
@@ -124,9 +132,9 @@ class ContextValues:
 
 def _contrasts(shared: Any, fine_start: int, coarse_start: int, counts: Floats) -> Any:
     """`shared` counts the contexts that each fine value has in common with each coarse one."""
-    is_nested = shared.data >= settings.NESTED_SHARE * counts[fine_start + shared.row]
+    is_nested = shared.data >= NESTED_SHARE * counts[fine_start + shared.row]
     children, parents = fine_start + shared.row[is_nested], coarse_start + shared.col[is_nested]
     cancelled = np.bincount(parents, 2 * shared.data[is_nested] - counts[children], len(counts))
-    kept = np.flatnonzero((cancelled > 0) & (cancelled >= (1 - settings.MOST_UNCANCELLED) * counts))
+    kept = np.flatnonzero((cancelled > 0) & (cancelled >= (1 - MOST_UNCANCELLED) * counts))
     terms = np.r_[np.ones(len(kept)), -np.ones(len(children))], (np.r_[kept, children], np.r_[kept, parents])
     return sparse.csc_array(terms, shape=(len(counts), len(counts)))[:, kept]
