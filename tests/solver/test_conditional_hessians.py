@@ -8,7 +8,6 @@ from scipy.special import softmax
 
 import maxent_cli
 from maxent_cli.solver.features.contexts import curvature, values
-from maxent_cli.solver.features.contexts.clusters import Clusters
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.stacked import side_by_side
 from maxent_cli.solver.newton import curvature as subsystems
@@ -25,8 +24,8 @@ def random():
 def products(monkeypatch):
     counted, solve = [], curvature.conjugate_gradients
 
-    def counting(times, *others):
-        return solve(lambda vector: counted.append(1) or times(vector), *others)
+    def counting(times, *others, **options):
+        return solve(lambda vector: counted.append(1) or times(vector), *others, **options)
 
     monkeypatch.setattr(curvature, "conjugate_gradients", counting)
     monkeypatch.setattr(subsystems, "conjugate_gradients", counting)
@@ -139,16 +138,6 @@ def test_intercepts_that_do_not_add_up_are_refuted(random):
     table, margins = nested_words(random)
     solution = fitted(table, ["P(y = k) = 0.21 for k in 0..4", *margins], regularize={"l2": 1})
     assert solution.status == "infeasible"
-
-
-def test_a_cluster_is_inverted_exactly_and_other_cells_by_the_diagonal(random):
-    twin = random.random(400) < 0.1
-    counts = np.column_stack([twin, twin | (np.arange(400) == 0), np.arange(400) % 50 == 1]).astype(float)
-    shares = random.dirichlet(np.ones(CLASSES), 400)
-    hessian = counts.T * (shares[:, 1] * (1 - shares[:, 1])) @ counts + 1e-3 * np.eye(3)
-    clusters = Clusters(sparse.csc_array(counts), np.ones(3, int), shares, shares)
-    inverse = clusters.inverse(np.ones(3, bool), np.diag(hessian), np.full(3, 1e-3), np.zeros(3))
-    np.testing.assert_allclose(inverse.toarray(), block_diag(np.linalg.inv(hessian[:2, :2]), 1 / hessian[2, 2]))
 
 
 def rare_words(random, classes):

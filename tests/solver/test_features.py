@@ -138,10 +138,9 @@ def test_a_cell_that_holds_nearly_everything_is_summed_to_the_last_digit():
     assert Indicators(codes, 2).moments(weights)[0] == pytest.approx(math.fsum(weights[1:]), rel=3e-15, abs=0)
 
 
-def test_factors_on_many_axes_are_summed_by_halves():
+def test_factors_on_many_axes_are_summed_as_their_matrix_is():
     random = np.random.default_rng(0)
     features, matrix = factored(random, (2, 3, 2, 3, 2, 2, 3, 2, 2))
     weights, multipliers = random.random(len(matrix)), random.standard_normal(features.count)
-    assert features._halves
     np.testing.assert_allclose(features.moments(weights), weights @ matrix)
     np.testing.assert_allclose(features.scores(multipliers), matrix @ multipliers, atol=1e-14)

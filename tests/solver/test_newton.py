@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from maxent_cli.solver.newton.conjugate_gradients import Stop, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import conjugate_gradients
 from maxent_cli.solver.newton.hessian import GramHessian, RootHessian
 from maxent_cli.solver.newton.line_search import wolfe_search
 from maxent_cli.solver.newton.loop import minimise
@@ -140,7 +140,7 @@ def test_conjugate_gradients_take_one_step_for_each_distinct_eigenvalue():
     random = np.random.default_rng(0)
     basis = np.linalg.qr(random.standard_normal((60, 60)))[0]
     matrix, right, products = basis * np.repeat([1.0, 10, 100], 20) @ basis.T, random.standard_normal(60), []
-    found = conjugate_gradients(lambda vector: products.append(1) or matrix @ vector, right, np.ones(60), Stop(1e-10))
+    found = conjugate_gradients(lambda vector: products.append(1) or matrix @ vector, right, np.copy, 1e-10)
     np.testing.assert_allclose(found, np.linalg.solve(matrix, right), rtol=1e-8)
     assert len(products) == 3
 
@@ -149,13 +149,15 @@ def test_conjugate_gradients_solve_a_singular_system_that_has_a_solution():
     root = np.random.default_rng(0).standard_normal((5, 12)) * np.logspace(-3, 3, 12)
     matrix = root.T @ root
     right = matrix @ np.ones(12)
-    found = conjugate_gradients(lambda vector: matrix @ vector, right, np.diag(matrix), Stop(1e-12))
+    found = conjugate_gradients(
+        lambda vector: matrix @ vector, right, lambda r: r / np.diag(matrix), 1e-12, diagonal=np.diag(matrix)
+    )
     np.testing.assert_allclose(matrix @ found, right, rtol=1e-8)
 
 
 def test_conjugate_gradients_go_downhill_where_there_is_no_curvature():
     right = np.array([1.0, -2.0])
-    assert conjugate_gradients(lambda vector: 0 * vector, right, np.ones(2), Stop(1e-6)) @ right > 0
+    assert conjugate_gradients(lambda vector: 0 * vector, right, np.copy, 1e-6) @ right > 0
 
 
 @pytest.mark.parametrize("is_dependent", [False, True])

@@ -9,6 +9,8 @@ from maxent_cli.solver.newton.curvature import Curvature
 
 
 class Features(ABC):
+    """A matrix F of n outcomes × k columns. Weights and scores have n entries; multipliers and centres have k."""
+
     size: int  # outcomes
     count: int  # columns
     is_dense = False  # if so, a covariance costs little more than its product with a few vectors
@@ -39,10 +41,10 @@ class Features(ABC):
 
     @abstractmethod
     def rows(self, index: Indices) -> Floats:
-        """These rows, dense."""
+        """F[index], as a dense array of rows × k."""
 
     def block(self, rows: slice) -> Floats:
-        """Columns × these rows, not to be changed."""
+        """F[rows]ᵀ, as an array of k × rows that must not be changed."""
         return self.rows(np.arange(*rows.indices(self.size))).T
 
     def column(self, number: int) -> Floats:
@@ -55,13 +57,16 @@ class Features(ABC):
         return self.cross(self, weights)
 
     def cross(self, other: "Features", weights: Floats) -> Floats:
-        """Fᵀ diag(w) G."""
+        """Fᵀ diag(w) G, for another matrix G on the same outcomes."""
         if other.count < self.count:
             return other.cross(self, weights).T
         return np.array([other.moments(weights * self.column(number)) for number in range(self.count)])
 
     def curvature(self, weights: Floats, shares: Floats, is_noisy: Mask) -> Curvature:
-        """`shares` are the weights within their groups, and `is_noisy` marks the columns that have a σ."""
+        """What this kind's structure offers for solving with its covariance.
+
+        `shares` are the weights within their groups, and `is_noisy` marks the columns that have a σ.
+        """
         return Curvature()
 
     @staticmethod

@@ -15,6 +15,8 @@ from maxent_cli.solver.newton.curvature import Curvature
 
 
 class Crossed(Features):
+    """F[(x, y), (v, c)] is context x's amount of value v if outcome y is in class c, and otherwise 0."""
+
     def __init__(self, values: Any, classes: Indices, class_count: int, cells: Indices) -> None:
         """`values` are `ContextValues`, or one margin's counts as a CSR array; `classes` gives each outcome's class.
 
@@ -35,17 +37,19 @@ class Crossed(Features):
 
     @staticmethod
     def of_columns(columns: Iterable[Floats], width: int, cells: Indices) -> "Crossed":
-        """From any numbers, one a context, with each outcome a class of its own."""
+        """From columns of any numbers, one a context, where each of `width` outcomes is a class of its own."""
         rows = [sparse.csr_array(column[None]) for column in columns]
         numeric = np.flatnonzero([(row.data != 1).any() for row in rows])
         return Crossed(ContextValues(sparse.vstack(rows).T.tocsr(), [], numeric), np.arange(width), width, cells)
 
     def _table(self, multipliers: Floats) -> Floats:
+        """The multipliers as a table of values × classes, with 0 in the cells that are no column."""
         table = np.zeros(self._table_shape)
         table.ravel()[self._cells] = multipliers
         return table
 
     def _by_class(self, weights: Floats) -> Floats:
+        """The weights as a table of contexts × classes."""
         table = weights.reshape(-1, len(self._classes))
         return table if self._own_classes else table @ (self._classes[:, None] == np.arange(self._table_shape[1]))
 
@@ -69,7 +73,7 @@ class Crossed(Features):
         return self._sums(self._values.squared, weights)
 
     def deviations(self, weights: Floats, centres: Floats) -> Floats:
-        """For a count whose centre is above 1 it may be less, which only makes a test against it stricter."""
+        """Σ w |f − centre|. For a count whose centre is above 1 it may be less, which makes a test stricter."""
         inside = self._sums(self._values.occurs, weights)
         stored = self._table(np.abs(self.moments(weights) - centres * inside))
         if len(numeric := self._values.numeric):
@@ -79,7 +83,7 @@ class Crossed(Features):
         return np.asarray(stored.ravel()[self._cells] + deviation_of_zeros(weights, inside, centres))
 
     def extremes(self, among: Mask) -> tuple[Floats, Floats]:
-        """Where values pass 1, the range may be wider than the true one."""
+        """Bounds on each column's values. Where they pass 1, the range may be wider than the true one."""
         members, value = self._sums(self._values.occurs, among.astype(np.float64)), self._cells // self._table_shape[1]
         most, least, has_zero = np.zeros(self._table_shape[0]), np.ones(self._table_shape[0]), members < among.sum()
         np.maximum.at(most, self._matrix.indices, self._matrix.data)
@@ -98,7 +102,7 @@ class Crossed(Features):
 
     @staticmethod
     def merged(blocks: list[Block]) -> list[Block]:
-        """With those that cross the same classes as one block, and the intercepts as a value that every context has."""
+        """These blocks, with those that cross the same classes as one. Intercepts become a value of every context."""
         first = next(block for block, _ in blocks if isinstance(block, Crossed))
         classes, class_count = first._classes, first._table_shape[1]
         alike, others = [], []

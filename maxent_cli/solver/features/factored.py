@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.features.halves import Axes, Halves
 from maxent_cli.solver.features.sparse import Sparse, SparseColumn
 
 # A table of the products of pairs of this many terms is 72 MB.
@@ -17,11 +16,18 @@ MOST_FACTOR_TERMS: Final = 3000
 # Short axes are merged up to this length, since NumPy is slow along each of them.
 MERGED_AXIS: Final = 32
 
+
+Axes = tuple[int, ...]
 # A set of axes, and columns over the cells of their product.
 Factor = tuple[Axes, list[SparseColumn]]
 
 
 class Factored(Sparse):
+    """The outcomes are the points of a grid of this `shape`, in C order. Each factor's columns are a small table.
+
+    Moments come from the weights' margins on the factors' axes, and scores from adding the tables up over the grid.
+    """
+
     def __init__(self, shape: tuple[int, ...], factors: list[Factor]) -> None:
         self._shape = shape
         self._cells: dict[Axes, slice] = {}
@@ -33,11 +39,8 @@ class Factored(Sparse):
             columns += [(where + self._cells[axes].start, values) for where, values in local]
         super().__init__(columns, used)
         self.size = math.prod(shape)
-        self._halves = Halves.of(shape, self._cells) if len(shape) > 1 else None
 
     def _collect(self, weights: Floats) -> Floats:
-        if self._halves:
-            return self._halves.collect(weights)
         by_cell = np.empty(self._matrix.shape[0])
         for axes, margin in self._margins(weights.reshape(1, -1), list(self._cells), 0):
             by_cell[self._cells[axes]] = margin
@@ -57,8 +60,6 @@ class Factored(Sparse):
             yield from self._margins(table.reshape(len(table), self._shape[axis], -1).sum(axis=1), dropping, axis + 1)
 
     def _spread(self, by_cell: Floats) -> Floats:
-        if self._halves:
-            return self._halves.spread(by_cell)
         total = self._sum_of_tables(by_cell, list(self._cells), 0, 1)
         return np.array(np.broadcast_to(total, (1, self.size))).ravel()
 
@@ -88,6 +89,7 @@ class Factored(Sparse):
         return np.asarray((sparse.csr_array(held, shape=(len(index), self._matrix.shape[0])) @ self._matrix).toarray())
 
     def gram(self, weights: Floats) -> Floats:
+        """Bᵀ M B, where B writes the features in terms, and M holds the mean of the product of each two terms."""
         if self._terms is None:
             return self.cross(self, weights)
         coefficients, products, exists = self._terms
@@ -118,7 +120,10 @@ class Factored(Sparse):
         return merge @ sparse.block_diag(changes, format="csr") @ self._matrix, products, exists.astype(np.float64)
 
     def _moments_of_all_terms(self, weights: Floats) -> Floats:
-        """Along each axis in turn, level 0 becomes the sum of all levels. Short axes go together, as one product."""
+        """Σ w × term for every term, in the order of the outcomes.
+
+        Along each axis in turn, level 0 becomes the sum of all levels. Short axes go together, as one matrix product.
+        """
         table, lengths = weights, list(self._shape)
         while lengths:
             merged = [lengths.pop(0)]
@@ -134,7 +139,7 @@ class Factored(Sparse):
 
 
 def _branch(wanted: list[Axes], axis: int) -> tuple[list[Axes], list[Axes], list[Axes]]:
-    """Those that end before this axis, those that hold it, and the rest."""
+    """The sets of axes that end before this axis, those that hold it, and the rest."""
     ended = [axes for axes in wanted if axes[-1] < axis]
     keeping = [axes for axes in wanted if axis in axes]
     return ended, keeping, [axes for axes in wanted if axes[-1] > axis and axis not in axes]
@@ -146,7 +151,7 @@ def _differences_along(lengths: tuple[int, ...]) -> Any:
 
 
 def _differences(length: int) -> Any:
-    """Takes a function of one axis to its value at level 0 and its differences from that."""
+    """The matrix that takes a function of one axis to its value at level 0 and its differences from that."""
     later = np.arange(1, length)
     first_column = sparse.csr_array((np.ones(length - 1), (later, later * 0)), shape=(length, length))
     return sparse.eye_array(length) - first_column

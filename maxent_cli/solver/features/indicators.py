@@ -19,6 +19,8 @@ MOST_JOINED_COLUMNS: Final = 100
 
 
 class Indicators(Features):
+    """F[i, j] is 1 if outcome i is in cell j, and otherwise 0."""
+
     def __init__(self, codes: Indices, count: int) -> None:
         """An outcome in none of the cells has the code `count`."""
         self._codes = codes
@@ -31,7 +33,6 @@ class Indicators(Features):
         return self.scores(np.abs(multipliers))
 
     def moments(self, weights: Floats) -> Floats:
-        # `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
         sums = _sums(self._codes, weights, self.count + 1)
         # For a cell that holds nearly everything, even a small error would dwarf what is left.
         if sums[largest := sums.argmax()] > DOMINANT_CELL * np.abs(sums).sum():
@@ -65,11 +66,12 @@ class Indicators(Features):
         return _sums(self._codes * shape[1] + other._codes, weights, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
 
     def repeated(self, width: int) -> Indices | None:
-        """The codes of the first so many rows, if all the others repeat them."""
+        """The codes of the first `width` outcomes, if all the others repeat them, as an intercept's do."""
         return self._codes[:width] if (self._codes.reshape(-1, width) == self._codes[:width]).all() else None
 
     @staticmethod
     def merged(blocks: list[Block]) -> list[Block]:
+        """These blocks, with small margins on many outcomes `Joined`."""
         groups: list[list[tuple[Indicators, Indices]]] = [[]]
         others = []
         for block, columns in blocks:
@@ -84,6 +86,10 @@ class Indicators(Features):
 
 
 def _sums(codes: Indices, weights: Floats, cells: int) -> Floats:
+    """The sum of the weights in each cell, in runs.
+
+    `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
+    """
     step = max(settings.COUNTED_RUN, 8 * cells)
     runs = [np.bincount(codes[at : at + step], weights[at : at + step], cells) for at in range(0, len(codes), step)]
     return np.asarray(np.sum(runs, axis=0), np.float64)

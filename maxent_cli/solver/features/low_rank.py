@@ -25,13 +25,14 @@ BLOCK_ROWS: Final = 8 * SKETCH_ROWS
 
 
 class LowRank:
+    """F ≈ coordinatesᵀ × loadings, of r × n and r × k, for a small r."""
+
     def __init__(self, coordinates: Floats, loadings: Floats) -> None:
-        """The features are about coordinatesᵀ × loadings."""
         self._coordinates, self._loadings = Dense(coordinates), loadings
 
     @staticmethod
     def of(features: Features, sigma: Floats) -> "LowRank | None":
-        """None if they are not such features. Columns without noise are kept whole."""
+        """The projection of these features, or None if they need too many directions. Those without σ stay whole."""
         is_noisy = sigma > 0
         if not features.is_dense or np.count_nonzero(is_noisy) < SKETCH_ROWS or features.size < BLOCK_ROWS:
             return None
@@ -66,7 +67,7 @@ class LowRank:
 
 
 def _sketch(features: Features, blocks: list[slice]) -> Floats:
-    """Each row is added to one of the sketch's, with a random sign."""
+    """SKETCH_ROWS × k, with about the same Gram matrix as F: each row of F is added to one, with a random sign."""
     random, sketch = np.random.default_rng(0), np.zeros((features.count, SKETCH_ROWS))
     for rows in blocks:
         values = features.block(rows)

@@ -16,6 +16,7 @@ from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 
 
 def side_by_side(blocks: list[Block], size: int) -> Features:
+    """One matrix from blocks on the same `size` outcomes. Each comes with the places of its columns."""
     if not blocks:
         return Dense(np.empty((0, size)))
     if len(blocks) == 1:
@@ -34,12 +35,14 @@ class _Stacked(Features):
         self.is_dense = 2 * sum(block.count for block, _ in blocks if block.is_dense) > self.count
 
     def _gather(self, ask: Callable[[Features, Indices], Floats], leading: tuple[int, ...] = ()) -> Floats:
+        """An array of `leading` × k, in which each block fills in its own columns."""
         answers = np.empty((*leading, self.count))
         for block, columns in self._blocks:
             answers[..., columns] = ask(block, columns)
         return answers
 
     def _add_up(self, ask: Callable[[Features, Floats], Floats], multipliers: Floats) -> Floats:
+        """A sum over the blocks whose multipliers are not all 0, with an entry for each outcome."""
         parts = (ask(block, own) for block, columns in self._blocks if (own := multipliers[columns]).any())
         total = next(parts, None)
         return np.zeros(self.size) if total is None else reduce(operator.iadd, parts, total)
@@ -95,7 +98,7 @@ class _BlockCurvature(Curvature):
 
 
 class _BlockSubsystem(Subsystem):
-    """Each block is preconditioned by itself."""
+    """The whole system, with a block-diagonal preconditioner: each block brings its own."""
 
     def __init__(
         self, blocks: list[tuple[Curvature, Indices]], times: Operator, columns: Mask, diagonal: Floats, ridge: Floats

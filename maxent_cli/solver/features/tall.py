@@ -48,6 +48,8 @@ class Tall(Features):
         return sum_over_blocks(of_block, self.size, self.count, LONG_BLOCK)
 
     def _mean_of(self, function: np.ufunc, weights: Floats, centres: Floats) -> Floats:
+        """Σ w × function(column − centre) for each column."""
+
         def of_block(rows: slice) -> Floats:
             own = weights[rows]
             gaps = np.empty(len(own))

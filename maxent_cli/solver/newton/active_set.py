@@ -1,11 +1,21 @@
-"""The Newton step by exact solves, with a primal active set for the corners of intervals."""
+"""The Newton step where some targets are intervals. It minimises the dual's quadratic model,
 
-from functools import partial
+    m(s) = means·s + sᵀ covariance s / 2 + ψ(λ + s),
+
+which has a corner wherever an interval's multiplier is 0. The *active set* says which multipliers are held there; on
+any other's side of 0 the model is smooth. `descent` is −∇m, and `side` is the sign that a multiplier must keep, or 0 if
+its target is a point. Every vector has an entry for each column.
+
+There are two methods, because there are two kinds of solve. `active_set_step` needs exact ones, and in return gives an
+exact step even among dependent intervals. `primal_dual_step` needs only a few rough ones.
+"""
+
 from typing import Final, Protocol
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.curvature import Subsystem
 from maxent_cli.solver.targets import Targets
 
 # An eigenvalue or singular value decomposition takes about this many times k³.
@@ -21,16 +31,39 @@ FEWEST_ENTERING: Final = 30
 VIOLATION_NOISE: Final = 1e-15
 # A projected step that is still too long after this many halvings gains little on stopping at the first corner.
 CORNER_HALVINGS: Final = 12
+# A primal-dual step is done once its residual is within this factor of the accuracy that was asked for.
+PRIMAL_DUAL_SLACK: Final = 2.0
+# Making up for a corner need only cost little of what the step gains: the residual may be this times the gain's root.
+CORRECTION_ACCURACY: Final = 3e-3
+# Held multipliers are let go only in a round in which no more than this many cross, since sooner they would cycle.
+FEW_CROSSING: Final = 3
+# The primal-dual method takes two to four rounds, unless it cycles.
+PRIMAL_DUAL_ROUNDS: Final = 8
+# Damping, as a share of the diagonal, is a factor times the scaled gradient. A flat slope is then followed for about
+# the factor's inverse. The factor rises when a step finds no active set, and falls when one is found quickly.
+FIRST_DAMPING: Final = 0.3
+LEAST_DAMPING: Final = 0.1
+DAMPING_RISE: Final = 3.0
+DAMPING_FALL: Final = 1.5
+# The share's limits. Text under a weak l1 has real curvature down to about 1e-9, and less amplifies rounding.
+DAMPING_LIMITS: Final = (1e-10, 0.05)
 
 
-class _Matrix(Protocol):
+class ExactHessian(Protocol):
+    """As much of a `Hessian` as the primal method takes."""
+
     scale: Floats
 
     def times(self, vector: Floats) -> Floats: ...
     def solve(self, free: Mask, right: Floats) -> Floats: ...
 
 
-def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: _Matrix) -> Floats:
+def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hessian: ExactHessian) -> Floats:
+    """The step by a primal active set (Nocedal and Wright, Numerical Optimization, ch. 16).
+
+    Each round frees the most violated intervals, solves on the free columns, and stops at the first corners on the way.
+    The model falls in every round, so a step that runs out of budget still leads downhill.
+    """
     if targets.are_points:
         return hessian.solve(~targets.is_interval, targets.effective(multipliers, moments) - moments)
     # The step is summed apart from the point, which would round away its last digits.
@@ -63,7 +96,10 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
 
 
 def most_violated(point: Floats, descent: Floats, targets: Targets, fewest: int, noise: float = 0) -> Mask:
-    """Thousands of dependent intervals may be violated at once, and a few of them settle the rest."""
+    """The slack intervals to set free: those with the largest |descent|, if that is above `noise`.
+
+    Thousands of dependent intervals may be violated at once, and meeting a few of them meets the rest.
+    """
     violation = np.abs(descent) * (targets.is_interval & (point == 0))
     most = max(fewest, 2 * int(np.count_nonzero(point)))
     entering: Mask = violation > noise
@@ -72,12 +108,8 @@ def most_violated(point: Floats, descent: Floats, targets: Targets, fewest: int,
     return entering
 
 
-def _model(descent: Floats, targets: Targets, hessian: _Matrix, move: Floats) -> float:
-    return float(move @ ((hessian.times(move) + targets.variance * move) / 2 - descent))
-
-
 def _stopped_at_corners(
-    point: Floats, step: Floats, side: Floats, descent: Floats, targets: Targets, hessian: _Matrix
+    point: Floats, step: Floats, side: Floats, descent: Floats, targets: Targets, hessian: ExactHessian
 ) -> Floats:
     """The best of a few multiples of the step, in each of which a multiplier that would change sign stops at 0."""
     reaches_zero = np.where(step * side < 0, -point / step, np.inf)
@@ -86,7 +118,9 @@ def _stopped_at_corners(
     def shortened(length: float) -> Floats:
         return np.where(reaches_zero <= length, -point, length * step)
 
-    model = partial(_model, descent, targets, hessian)
+    def model(move: Floats) -> float:
+        return float(move @ ((hessian.times(move) + targets.variance * move) / 2 - descent))
+
     best = shortened(first)
     lowest = model(best)
     for length in 0.5 ** np.arange(CORNER_HALVINGS):
@@ -96,3 +130,62 @@ def _stopped_at_corners(
         if value < lowest:
             return move
     return best
+
+
+def primal_dual_step(
+    system: Subsystem, start: Floats, descent: Floats, side: Floats, accuracy: float, most_gain: float
+) -> tuple[Floats, int | None]:
+    """The step by the primal-dual active set (Hintermüller, Ito and Kunisch 2002), and the rounds that it took.
+
+    Multipliers that would change sign are all held at 0 at once, and the others make up for it. The method may cycle:
+    then the step is the best at hand, and the rounds are None.
+    """
+    goal, free = accuracy * system.size(descent), np.ones(len(start), bool)
+    step, residual = np.zeros(len(start)), descent
+    best, best_gain, first_move = step, 0.0, None
+    for rounds in range(1, 1 + PRIMAL_DUAL_ROUNDS):
+        move = system.solve(free, residual, goal / (system.size(residual * free) or 1), most_gain, system.size)
+        if first_move is None:
+            first_move, goal = move, max(goal, CORRECTION_ACCURACY * abs(float(move @ descent)) ** 0.5)
+        reach, groups = np.where(move * side < 0, -(start + step) / move, np.inf), system.flat_groups(free)
+        # Along a flat slope a whole group would cross. It stops at its first corner, as in a simplex pivot.
+        lengths = np.ones(groups.max() + 1)
+        np.minimum.at(lengths, groups, reach)
+        crossing = reach <= lengths[groups]
+        step = np.where(crossing, -start, step + lengths[groups] * move)
+        residual = descent - system.times(step)
+        if np.count_nonzero(crossing) <= FEW_CROSSING:
+            free |= residual * side > 0
+        free &= ~crossing
+        if (gain := float((descent + residual) @ step) / 2) > best_gain:
+            best, best_gain = step, gain
+            if system.size(residual * free) < PRIMAL_DUAL_SLACK * goal:
+                return step, rounds
+    # A short enough projection of the scaled gradient always descends.
+    for direction in (first_move, descent / system.diagonal):
+        for length in 0.5 ** np.arange(CORNER_HALVINGS):
+            step = np.where((start + length * direction) * side < 0, -start, length * direction)
+            if step @ (descent - system.times(step) / 2) > best_gain:
+                return step, None
+    return best, None
+
+
+class Damping:
+    """What to add to the diagonal for a primal-dual step, adapted over a run (Levenberg 1944, Marquardt 1963).
+
+    Dependent intervals leave flat slopes, on which an undamped step would only run into corners.
+    """
+
+    def __init__(self) -> None:
+        self._factor = FIRST_DAMPING
+
+    def share(self, scaled_gradient: float) -> float:
+        """The damping, as a share of the diagonal. It shrinks with the gradient, which keeps convergence fast."""
+        return float(np.clip(self._factor * scaled_gradient, *DAMPING_LIMITS))
+
+    def adapt(self, rounds: int | None) -> None:
+        """Takes note of the rounds in which a step found its active set, or of None if it did not."""
+        if rounds is None:
+            self._factor *= DAMPING_RISE
+        elif rounds <= PRIMAL_DUAL_ROUNDS // 2:
+            self._factor = max(self._factor / DAMPING_FALL, LEAST_DAMPING)

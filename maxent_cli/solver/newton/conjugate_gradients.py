@@ -5,7 +5,6 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
 # Exact arithmetic would need one step a column. Rounding loses conjugacy, and a few times as many make up for it.
@@ -18,40 +17,44 @@ CG_FLAT: Final = 1e-15
 Operator = Callable[[Floats], Floats]
 
 
-@frozen
-class Stop:
-    # The residual, relative to the right-hand side.
-    accuracy: float
-    # Short of a solution at which the quadratic model would have fallen by more.
-    most_gain: float = np.inf
-    most_steps: int = MOST_CG_STEPS
-    # For the residual. By default it is the preconditioner's, which one flat slope can dominate.
-    norm: Callable[[Floats], float] | None = None
-
-
 def conjugate_gradients(
-    times: Operator, right: Floats, diagonal: Floats, stop: Stop, precondition: Operator | None = None
+    times: Operator,
+    right: Floats,
+    precondition: Operator,
+    accuracy: float,
+    most_steps: int = MOST_CG_STEPS,
+    *,
+    diagonal: Floats | None = None,
+    most_gain: float = np.inf,
+    norm: Callable[[Floats], float] | None = None,
 ) -> Floats:
-    """x with times(x) = right. The default preconditioner is the diagonal."""
-    norm, most_gain = stop.norm, stop.most_gain
-    precondition = precondition or (lambda residual: residual / diagonal)
+    """Solves H x = `right`, where `times(v)` is H v, H is positive semidefinite, and `precondition(r)` is about H⁻¹ r.
+
+    It stops once ‖right − H x‖ ≤ `accuracy` × ‖right‖. The `norm` is by default the preconditioner's, √(rᵀ H⁻¹ r),
+    which one flat slope can dominate. Every iterate lowers the quadratic xᵀHx/2 − right·x, so it may stop sooner:
+
+    - before the quadratic has fallen by more than `most_gain`;
+    - at a direction with no curvature or, given H's `diagonal`, none beyond rounding. If that is the first direction,
+      it is returned itself, since it leads downhill.
+    """
     solution, residual = np.zeros_like(right), right.copy()
     direction = precondition(residual)
     energy = residual @ direction
-    enough = stop.accuracy * (norm(right) if norm else np.sqrt(energy))
-    for _ in range(min(stop.most_steps, CG_STEPS_A_COLUMN * (len(right) + 3))):
+    enough = accuracy * (norm(right) if norm else np.sqrt(energy))
+    for _ in range(min(most_steps, CG_STEPS_A_COLUMN * (len(right) + 3))):
         if not (energy > 0 and (norm(residual) if norm else np.sqrt(energy)) > enough):
             break
         response = times(direction)
         curvature = direction @ response
-        if not curvature > CG_FLAT * (direction**2 @ diagonal):
+        if not curvature > (0 if diagonal is None else CG_FLAT * (direction**2 @ diagonal)):
             return solution if solution.any() else direction
-        if (most_gain := most_gain - float(energy**2 / curvature) / 2) < 0 and solution.any():
+        length = energy / curvature
+        most_gain -= float(length * energy) / 2
+        if most_gain < 0 and solution.any():
             break
-        solution += energy / curvature * direction
-        residual -= energy / curvature * response
+        solution += length * direction
+        residual -= length * response
         scaled = precondition(residual)
         energy, before = residual @ scaled, energy
-        direction *= energy / before
-        direction += scaled
+        direction = direction * (energy / before) + scaled
     return solution

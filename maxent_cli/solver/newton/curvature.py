@@ -1,15 +1,21 @@
-"""What the structure of the features offers for solving with their covariance. By default, only its diagonal."""
+"""A `Curvature` is what the structure of a feature matrix offers for solving with its covariance.
+
+A Hessian that is known only by its products leaves its linear systems to one. The base class knows no structure, and
+preconditions conjugate gradients with the diagonal.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 
 
 class Subsystem:
-    """covariance + diag(ridge) among some of the columns. `diagonal` is about that matrix's.
+    """The matrix H = covariance + diag(ridge), among m chosen `columns` of the k. `diagonal` is about H's.
 
-    The arguments are of all columns. The attributes and methods take only the chosen ones.
+    The constructor's arguments have k entries. The attributes, and the vectors that the methods take and give, have m.
     """
 
     def __init__(
@@ -21,15 +27,17 @@ class Subsystem:
         self._inverse = inverse
 
     def widened(self, vector: Floats) -> Floats:
-        """With 0 for the other columns."""
+        """From m entries to k, with 0 for the columns that are not chosen."""
         whole = np.zeros(len(self._columns))
         whole[self._columns] = vector
         return whole
 
     def times(self, vector: Floats) -> Floats:
+        """H v."""
         return self._covariance(self.widened(vector))[self._columns] + self.ridge * vector
 
     def size(self, residual: Floats) -> float:
+        """√(rᵀ D⁻¹ r) for the diagonal D: a norm of residuals that is free of the columns' units."""
         return float(np.sqrt(residual / self.diagonal @ residual))
 
     def flat_groups(self, free: Mask) -> Indices:
@@ -37,21 +45,36 @@ class Subsystem:
         return np.arange(len(free))
 
     def preconditioner(self, free: Mask) -> Operator:
+        """A cheap, symmetric guess at r ↦ H⁻¹ r among the free columns."""
         inverse, diagonal = self._inverse, self.diagonal
         return lambda residual: inverse(residual) * free if inverse else residual / diagonal
 
-    def solve(self, free: Mask, right: Floats, stop: Stop) -> Floats:
-        """On the free columns, with 0 on the others."""
-        precondition = self.preconditioner(free)
+    def solve(
+        self,
+        free: Mask,
+        right: Floats,
+        accuracy: float,
+        most_gain: float,
+        norm: Callable[[Floats], float] | None = None,
+    ) -> Floats:
+        """x with H x = right on the free columns, and 0 on the others. The rest is as for `conjugate_gradients`."""
         return conjugate_gradients(
-            lambda vector: self.times(vector) * free, right * free, self.diagonal, stop, precondition
+            lambda vector: self.times(vector) * free,
+            right * free,
+            self.preconditioner(free),
+            accuracy,
+            diagonal=self.diagonal,
+            most_gain=most_gain,
+            norm=norm,
         )
 
 
 class Curvature:
+    """Linear solves with a covariance. `times` multiplies by it, and the vectors have an entry for each column."""
+
     # A Newton step that promises to lower the dual by more than this is far outside the reach of its quadratic model.
     most_gain = np.inf
-    # Whether, without noise, there are as a rule thousands.
+    # Whether, without noise, the covariance has as a rule thousands of directions with no curvature.
     has_flat_directions = False
 
     def root(self) -> Floats | None:
@@ -63,10 +86,12 @@ class Curvature:
         return share * diagonal
 
     def subsystem(self, times: Operator, columns: Mask, diagonal: Floats, ridge: Floats) -> Subsystem:
+        """The system among some of the columns, for several solves."""
         return Subsystem(times, columns, diagonal, ridge)
 
     def solve(
         self, times: Operator, free: Mask, right: Floats, diagonal: Floats, ridge: Floats, accuracy: float
     ) -> Floats:
+        """x with (covariance + diag(ridge)) x = right on the free columns, to this relative residual."""
         system = self.subsystem(times, free, diagonal, ridge)
-        return system.widened(system.solve(free[free], right[free], Stop(accuracy, self.most_gain)))
+        return system.widened(system.solve(free[free], right[free], accuracy, self.most_gain))

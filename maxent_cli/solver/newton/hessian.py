@@ -1,4 +1,8 @@
-"""The dual's Hessian: the features' covariance, plus σ² on the diagonal. These forms hold it as a matrix."""
+"""The dual's Hessian, H = covariance + diag(σ²), of k × k, and the two forms that hold it as a matrix.
+
+Both work on the *scaled* Hessian, H / (scale scaleᵀ), whose diagonal is about 1. A *flat* direction is one without
+curvature: a mix of dependent columns. The masks `free` and `among` choose the columns that a method works on.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,8 +12,7 @@ from typing import Final
 import numpy as np
 
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
-from maxent_cli.solver.newton.active_set import active_set_step
-from maxent_cli.solver.newton.damping import Damping
+from maxent_cli.solver.newton.active_set import Damping, active_set_step
 from maxent_cli.solver.targets import Targets
 
 # A column with less variance than this is summed from denormal numbers, and Newton's method leaves it alone.
@@ -21,11 +24,11 @@ FLAT_STEP: Final = 1e3
 # A column with more rounding than this is scaled down, so that it takes up any disagreement and hides no true
 # direction.
 MOST_SCALED_ROUNDING: Final = 1e-10
-# A few hundred roundings. A Gram matrix has its own at the scale of the eigenvalues, after sums over all outcomes.
+# Less curvature is a few hundred roundings: of a root's singular values, or of a Gram matrix's eigenvalues.
 LEAST_SINGULAR_VALUE: Final = 1e-13
 LEAST_EIGENVALUE: Final = 1e-11
-# A σ² this near that rounding is added to the covariance's square root, of which the second is the least eigenvalue
-# kept.
+# A smaller σ² would be lost in a Gram matrix's rounding. It is added to the covariance's square root instead, which
+# keeps the eigenvalues above the second.
 SWAMPED_VARIANCE: Final = 1e-10
 LEAST_EIGENVALUE_BESIDE_NOISE: Final = 1e-13
 # From this many columns, it pays to show by a Cholesky factor that no eigenvalue is small, and skip finding them.
@@ -58,7 +61,7 @@ class Hessian(ABC):
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats:
-        """The covariance alone, without σ²."""
+        """covariance × v, without σ²."""
 
     @abstractmethod
     def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
@@ -66,7 +69,7 @@ class Hessian(ABC):
 
     @abstractmethod
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
-        """The part of a vector along which there is no curvature."""
+        """The projection of a vector on the flat directions among the free columns."""
 
     def dependent(self, among: Mask) -> Mask:
         """The columns that are known to be combinations of others."""
@@ -104,6 +107,7 @@ class _Explicit(Hessian):
         """The eigenvalues that stand clear of the arithmetic's rounding, and their eigenvectors as columns."""
 
     def _spectrum(self, free: Mask) -> tuple[Floats, Floats]:
+        """The eigenvalues (r) and eigenvectors (free columns × r) of the curved directions. The last are kept."""
         if self._last is None or not np.array_equal(self._last[0], free):
             values, vectors = self._decompose(free)
             # Features that differ only by the rounding of their values are dependent.
@@ -112,6 +116,7 @@ class _Explicit(Hessian):
         return self._last[1:]
 
     def solve(self, free: Mask, right: Floats, accuracy: float = 0.0) -> Floats:
+        """x = V diag(1/values) Vᵀ right, plus a long stride along any flat part of `right` that is a true slope."""
         solution = np.zeros(len(right))
         if not free.any():
             return solution
@@ -167,12 +172,12 @@ class _Explicit(Hessian):
 
 
 def _without_noise(step: Floats) -> Floats:
-    """A solve leaks rounding into every column, which the scale of a very rare one would blow up."""
+    """The step with 0 for entries that are only rounding, which the scale of a very rare column would blow up."""
     return np.asarray(step * (np.abs(step) > STEP_NOISE * np.abs(step).max()))
 
 
 def _decomposed_root(root: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """Of rootᵀ root + diag(noise²)."""
+    """The eigenvalues and eigenvectors of rootᵀ root + diag(noise²), from the singular values of the root."""
     if noise.any():
         root = np.vstack([root, noise[noise > 0, None] * (np.flatnonzero(noise)[:, None] == np.arange(len(noise)))])
     try:
@@ -201,6 +206,8 @@ class RootHessian(_Explicit):
 
 
 class GramHessian(_Explicit):
+    """Keeps the covariance itself, which one pass over the outcomes gives. It resolves half the digits of a root."""
+
     def __init__(
         self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
     ) -> None:
@@ -265,7 +272,11 @@ class GramHessian(_Explicit):
         return values[clear], vectors[:, clear]
 
     def bfgs_update(self, step: Floats, response: Floats) -> None:
-        """It spares a pass over the outcomes for a new covariance."""
+        """Makes the covariance C map a `step` s in λ to its `response` y in the means, which spares a pass for a new
+        one.
+
+            C ← C + y yᵀ / (sᵀy) − Cs (Cs)ᵀ / (sᵀCs)
+        """
         step, response = step * self.scale, response / self.scale
         expected = self._scaled @ step
         if step @ response > 0 and step @ expected > 0:

@@ -1,4 +1,11 @@
-"""How far to go along a Newton step: bisection for the Wolfe conditions (Wolfe 1969)."""
+"""How far to go along a Newton step: bisection for the Wolfe conditions (Wolfe 1969).
+
+With φ(t) the dual at λ + t × step, a length t is taken if
+
+    φ(t) ≤ φ(0) + SUFFICIENT_DECREASE × t × φ′(0)   and   φ′(t) ≥ CURVATURE_CONDITION × φ′(0).
+
+Near the minimum the fall in φ is lost in its rounding, and the slope alone decides.
+"""
 
 from typing import Final
 
@@ -23,7 +30,7 @@ SURELY_QUADRATIC_CHANGE: Final = 1e-4
 
 
 def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tuple[float, P] | None:
-    """A length of at most 1 and the point there, or None if no length lowers the dual."""
+    """A length of at most `line.limit()` and the point there, or None if no length lowers the dual."""
 
     def slope(point: P, side: float) -> float:
         """One-sided, since an interval's multiplier may sit on its corner."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.newton.damping import Damping
+from maxent_cli.solver.newton.active_set import Damping
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
 from maxent_cli.solver.newton.line_search import wolfe_search
 from maxent_cli.solver.newton.oracle import Oracle, P, dual_gradient
@@ -36,6 +36,8 @@ STALE_HESSIAN_CHANGE: Final = 1e-3
 
 @frozen
 class Run(Generic[P]):
+    """Where and why a run ended. The Hessian is the one that gave the last step."""
+
     ending: Ending
     point: P
     last_step: Floats
@@ -46,7 +48,10 @@ class Run(Generic[P]):
 def minimise(
     oracle: Oracle[P], targets: Targets, point: P, tolerance: float, trace: Trace = NO_TRACE, is_interior: bool = False
 ) -> Run[P]:
-    """`is_interior` says that a boundary has been ruled out, so the run carries on through what looks like one."""
+    """Runs Newton's method from `point` until the stopping rule ends it.
+
+    `is_interior` says that a boundary has been ruled out, so the run carries on through what looks like one.
+    """
     trace.record(point, targets)
     step = np.zeros(len(point.multipliers))
     if not len(step):
@@ -93,5 +98,6 @@ def _forcing_term(gradient: Floats, shortfall: float) -> float:
 
 
 def _is_local(decrement: float, gradient: Floats, before: Floats) -> bool:
+    """Whether the iteration is near enough to the minimum for an old Hessian to serve."""
     has_contracted = np.abs(gradient).max() < LOCAL_CONTRACTION * np.abs(before).max()
     return bool(decrement < LOCAL_DECREMENT and has_contracted)

@@ -32,7 +32,7 @@ class Point(ABC):
 
     @abstractmethod
     def hessian(self, targets: Targets) -> Hessian:
-        """The dual's: the features' covariance, plus the targets' σ²."""
+        """The dual's Hessian: the features' covariance, plus the targets' σ² on the diagonal."""
 
     @abstractmethod
     def deviations(self, centres: Floats) -> Floats:
@@ -43,7 +43,8 @@ class Point(ABC):
         """The support function at λ: the highest mean of λ·f that any allowed distribution has."""
 
     @abstractmethod
-    def along(self, step: Floats) -> "Line[Self]": ...
+    def along(self, step: Floats) -> "Line[Self]":
+        """The line from this point in the direction of a step."""
 
 
 P = TypeVar("P", bound=Point)
@@ -70,11 +71,12 @@ class Line(ABC, Generic[P]):
         return 1.0
 
     @abstractmethod
-    def at(self, length: float) -> P: ...
+    def at(self, length: float) -> P:
+        """The point at λ + length × step."""
 
     @abstractmethod
     def slope(self, point: P) -> float:
-        """Of A along the step, at the start or at a point from `at`."""
+        """The derivative of A along the step, means · step, at the start or at a point from `at`."""
 
     @abstractmethod
     def slope_size(self, point: P) -> float:
@@ -82,6 +84,8 @@ class Line(ABC, Generic[P]):
 
 
 class Oracle(ABC, Generic[P]):
+    """A log-partition A(λ), such as log Σ prior × exp(λ·f), as a function of the k multipliers."""
+
     # About how many feature values one point touches.
     pass_cost: int
     # False where limits on the outcomes can make the Hessian jump between nearby points.
@@ -96,9 +100,10 @@ class Oracle(ABC, Generic[P]):
 
 
 def dual_value(point: Evaluation, targets: Targets) -> float:
+    """A(λ) + ψ(λ)."""
     return point.value + targets.penalty(point.multipliers)
 
 
 def dual_gradient(point: Evaluation, targets: Targets) -> Floats:
-    """At an interval's corner, the subgradient nearest to 0."""
+    """The means less their targets. At an interval's corner, that is the subgradient nearest to 0."""
     return point.means - targets.effective(point.multipliers, point.means)

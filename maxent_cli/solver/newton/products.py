@@ -5,24 +5,17 @@ from typing import Final
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.newton.active_set import CORNER_HALVINGS, FEWEST_ENTERING, most_violated
-from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop
-from maxent_cli.solver.newton.curvature import Curvature, Subsystem
-from maxent_cli.solver.newton.damping import PRIMAL_DUAL_ROUNDS, Damping
+from maxent_cli.solver.newton.active_set import FEWEST_ENTERING, Damping, most_violated, primal_dual_step
+from maxent_cli.solver.newton.conjugate_gradients import Operator
+from maxent_cli.solver.newton.curvature import Curvature
 from maxent_cli.solver.newton.hessian import LEAST_CURVATURE, Hessian
 from maxent_cli.solver.targets import Targets
 
-# For a step with intervals by conjugate gradients. More would be lost when the next corner is met.
+# The least relative residual asked of a step with intervals. More digits would be lost when the next corner is met.
 ACTIVE_SET_ACCURACY: Final = 0.1
-# Such a step ends after this many rounds, or once holding multipliers at 0 leaves it within this factor of that.
-PRIMAL_DUAL_SLACK: Final = 2.0
-# Making up for a corner need only cost little of what the step gains: the residual may be this times the gain's root.
-CORRECTION_ACCURACY: Final = 3e-3
-# Held multipliers are let go only in a round in which no more than this many cross, since sooner they would cycle.
-FEW_CROSSING: Final = 3
 # This share of the intervals may enter at once. More would fill the flat directions, and have to leave one by one.
 ENTERING_SHARE: Final = 0.05
-# For projecting on the null space in rounds, with a damping of the second times their squares.
+# A projection on the null space takes a round at each accuracy, damped by the factor times that accuracy squared.
 PROJECTION_ACCURACIES: Final = (1e-8, 1e-4, 1e-2)
 PROJECTION_DAMPING: Final = 1e-2
 # The rounding of a product with the scaled Hessian, relative to the vector: about 20 ε.
@@ -30,6 +23,8 @@ PRODUCT_ROUNDING: Final = 4e-15
 
 
 class ProductHessian(Hessian):
+    """H = covariance + diag(σ²), where `times(v)` is covariance × v. Every solve is by conjugate gradients."""
+
     def __init__(self, times: Operator, squares: Floats, targets: Targets, curvature: Curvature | None = None) -> None:
         """`squares` is about the covariance's diagonal."""
         self._times, self._targets, self._curvature = times, targets, curvature or Curvature()
@@ -46,6 +41,7 @@ class ProductHessian(Hessian):
         return self._curvature.solve(self._times, free, right, *self._damped(0.0), accuracy)
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
+        """v − H⁺ H v, refined in rounds, since each solve leaves a little of the curved part behind."""
         flat = vector * free
         for accuracy in PROJECTION_ACCURACIES:
             right = self.times(flat) * free
@@ -59,12 +55,13 @@ class ProductHessian(Hessian):
         return flat
 
     def _damped(self, damping: Floats | float) -> tuple[Floats, Floats]:
-        """The diagonal and the ridge."""
+        """H's diagonal, and the ridge that is added to the covariance, each with this damping."""
         return self._diagonal + damping, self._targets.variance + damping
 
     def newton_step(
         self, multipliers: Floats, moments: Floats, targets: Targets, accuracy: float, damping: Damping
     ) -> Floats:
+        """With intervals, the step moves only the multipliers that are not 0, and the most violated of the rest."""
         descent = targets.effective(multipliers, moments) - moments
         scaled = descent / self.scale
         share = damping.share(float(np.linalg.norm(scaled)))
@@ -82,45 +79,6 @@ class ProductHessian(Hessian):
         start, descent = multipliers[working], descent[working]
         side = np.sign(np.where(start != 0, start, descent)) * targets.is_interval[working]
         accuracy = max(accuracy, ACTIVE_SET_ACCURACY)
-        step, rounds = _step_within_sides(system, start, descent, side, accuracy, self._curvature.most_gain)
+        step, rounds = primal_dual_step(system, start, descent, side, accuracy, self._curvature.most_gain)
         damping.adapt(rounds)
         return system.widened(step)
-
-
-def _step_within_sides(
-    system: Subsystem, start: Floats, descent: Floats, side: Floats, accuracy: float, most_gain: float
-) -> tuple[Floats, int | None]:
-    """The primal-dual active set method (Hintermüller, Ito and Kunisch 2002), which meets many corners at once.
-
-    Multipliers that would change sign are held at 0, and the others make up for it. With the step come the rounds
-    that it took. The method may cycle, and then the step is the best at hand.
-    """
-    goal, free = accuracy * system.size(descent), np.ones(len(start), bool)
-    step, residual = np.zeros(len(start)), descent
-    best, best_gain, first_move = step, 0.0, None
-    for rounds in range(1, 1 + PRIMAL_DUAL_ROUNDS):
-        stop = Stop(goal / (system.size(residual * free) or 1), most_gain, norm=system.size)
-        move = system.solve(free, residual, stop)
-        if first_move is None:
-            first_move, goal = move, max(goal, CORRECTION_ACCURACY * abs(float(move @ descent)) ** 0.5)
-        reach, groups = np.where(move * side < 0, -(start + step) / move, np.inf), system.flat_groups(free)
-        # Along a flat slope a whole group would cross. It stops at its first corner, as in a simplex pivot.
-        lengths = np.ones(groups.max() + 1)
-        np.minimum.at(lengths, groups, reach)
-        crossing = reach <= lengths[groups]
-        step = np.where(crossing, -start, step + lengths[groups] * move)
-        residual = descent - system.times(step)
-        if np.count_nonzero(crossing) <= FEW_CROSSING:
-            free |= residual * side > 0
-        free &= ~crossing
-        if (gain := float((descent + residual) @ step) / 2) > best_gain:
-            best, best_gain = step, gain
-            if system.size(residual * free) < PRIMAL_DUAL_SLACK * goal:
-                return step, rounds
-    # A short enough projection of the scaled gradient always descends.
-    for direction in (first_move, descent / system.diagonal):
-        for length in 0.5 ** np.arange(CORNER_HALVINGS):
-            step = np.where((start + length * direction) * side < 0, -start, length * direction)
-            if step @ (descent - system.times(step) / 2) > best_gain:
-                return step, None
-    return best, None

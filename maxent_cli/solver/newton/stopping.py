@@ -1,4 +1,8 @@
-"""When a run of Newton's method is over, and why."""
+"""When a run of Newton's method is over, and why.
+
+A step is judged by its *decrement*, the root mean square of its change in log p, and by its largest such change. A
+point is judged by its *error*: the largest |mean − target|, as a multiple of what the tolerance allows.
+"""
 
 from enum import Enum, auto
 from typing import Final
@@ -54,6 +58,8 @@ class Ending(Enum):
 
 
 class StoppingRule:
+    """Watches one run. `is_large` says that a pass is dear, so that the run should not polish its last digits."""
+
     def __init__(
         self, targets: Targets, tolerance: float, *, is_interior: bool, is_large: bool, may_separate: bool
     ) -> None:
@@ -65,7 +71,7 @@ class StoppingRule:
         self._deviations: Floats | None = None
 
     def ending(self, point: Point, scaled_gradient: float, decrement: float, largest_change: float) -> Ending | None:
-        """After a step with this decrement and this largest change in log p."""
+        """Why the run ends at this point, after a step with this decrement and largest change. None if it goes on."""
         if decrement > UNBOUNDED_DECREMENT and (ending := self._at_the_edge(point)):
             return ending
         is_short, is_moving = decrement < IDLE_DECREMENT, largest_change >= DRIFTING_CHANGE
@@ -88,7 +94,7 @@ class StoppingRule:
         return Ending.STALLED if self._idle_steps > most_idle else None
 
     def means_without_noise(self, point: Point) -> Floats:
-        """With those that are within rounding of their targets put on them, so that rarer columns get their turn."""
+        """The means, with those within rounding of their targets put on them, so that rarer columns get their turn."""
         if not (self._is_large or self._is_interior) or self._deviations is None:
             return point.means
         effective = self._targets.effective(point.multipliers, point.means)
@@ -104,7 +110,7 @@ class StoppingRule:
         return float((np.abs(dual_gradient(point, self._targets)) / allowed).max()) / TOLERANCE_SHARE
 
     def _at_the_edge(self, point: Point) -> Ending | None:
-        """If λ asks for a higher mean score than any distribution has or, as on separable data, for the highest."""
+        """The ending, if λ asks for a higher mean score than any distribution has, or for just the highest."""
         multipliers = point.multipliers
         demanded = multipliers @ self._targets.ends(multipliers)
         if multipliers[~self._targets.hard].any() or not demanded > multipliers @ point.means:

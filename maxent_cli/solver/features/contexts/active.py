@@ -1,21 +1,24 @@
 """A conditional model's Hessian with no ridge to speak of: under `l1`, with no penalty, or on a boundary.
 
-Few cells are free then, or few contexts still have a choice, so only those are kept. The diagonal is mended along each
-value's *shift*, one number added in all its free classes, within clusters of cells that nearly cancel, and among
-measurements.
+Few cells are free then, or few contexts still have a choice, so only those are kept. With D the diagonal, and uᵥ the
+shift of value v over its free cells, the preconditioner is
+
+    D⁻¹ + Σᵥ uᵥ uᵥᵀ / (the curvature along uᵥ),
+
+but for the measurements, whose block is inverted for each class. A value that is free in every class is *whole*: its
+shift is flat, so that is solved exactly and projected out.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cache, cached_property, partial
 from typing import Any, Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
-from maxent_cli.solver.features.contexts.product import SINGLE_PRECISION_ACCURACY, covariance_product
-from maxent_cli.solver.features.contexts.values import ContextValues
-from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop
+from maxent_cli.solver.features.contexts.preconditioner import MeasuredBlocks
+from maxent_cli.solver.features.contexts.values import SINGLE_PRECISION_ACCURACY, ContextValues, covariance_product
+from maxent_cli.solver.newton.conjugate_gradients import Operator
 from maxent_cli.solver.newton.curvature import Subsystem
 
 # Each cell gets this share of Σ w f², or conjugate gradients would follow rounding along flat directions without end.
@@ -25,11 +28,11 @@ LEAST_COUNT_RIDGE: Final = 1e-12
 FLAT_COUNTS: Final = 1e-6
 # A step along a flat slope is the slope over the damping. With more than this, its product survives single precision.
 SINGLE_PRECISION_DAMPING: Final = 1e-6
-# Finding clusters takes about as long as this many steps of conjugate gradients.
-STEPS_BEFORE_CLUSTERS: Final = 40
 
 
 class ActiveSubsystem(Subsystem):
+    """The system among the chosen cells. Its vectors have an entry for each of them."""
+
     def __init__(
         self,
         values: ContextValues,
@@ -41,7 +44,7 @@ class ActiveSubsystem(Subsystem):
         diagonal: Floats,
         ridge: Floats,
     ) -> None:
-        """`weights` and `shares` are contexts × classes."""
+        """`cells` gives each column's place in the table, as value × classes + class."""
         super().__init__(times, columns, diagonal, ridge)
         cells = cells[columns]
         classes = weights.shape[1]
@@ -58,8 +61,7 @@ class ActiveSubsystem(Subsystem):
         self.ridge = np.maximum(self.ridge, LEAST_COUNT_RIDGE * self._squares)
         # The intercepts need no damping, since their shift is projected out.
         bare = np.count_nonzero(self.ridge < SINGLE_PRECISION_DAMPING * self._squares)
-        # Each of these changes at most once, when a solve shows the need.
-        self._is_single, self._wants_clusters = bare <= classes and not self._measured, False
+        self._is_single = bare <= classes and not self._measured
 
         if not (has_choice := np.sign(weights) @ np.ones(classes) > 1).all():
             matrix, weights, shares = matrix[has_choice], weights[has_choice], shares[has_choice]
@@ -76,17 +78,16 @@ class ActiveSubsystem(Subsystem):
         product = self._product(kind)(table).ravel()[self._places].astype(np.float64)
         return np.asarray(product * (size * self._unit) + self.ridge * vector)
 
-    def solve(self, free: Mask, right: Floats, stop: Stop) -> Floats:
-        """Clusters are found only once a solve has run long without them."""
-        self._is_single &= stop.accuracy >= SINGLE_PRECISION_ACCURACY
-        if self._wants_clusters:
-            return super().solve(free, right, stop)
-        first = super().solve(free, right, replace(stop, most_steps=STEPS_BEFORE_CLUSTERS))
-        residual, goal = (right - self.times(first)) * free, stop.accuracy * self.size(right * free)
-        if not self.size(residual) > goal:
-            return first
-        self._wants_clusters = True
-        return first + self.solve(free, residual, replace(stop, accuracy=goal / self.size(residual)))
+    def solve(
+        self,
+        free: Mask,
+        right: Floats,
+        accuracy: float,
+        most_gain: float,
+        norm: Callable[[Floats], float] | None = None,
+    ) -> Floats:
+        self._is_single &= accuracy >= SINGLE_PRECISION_ACCURACY
+        return super().solve(free, right, accuracy, most_gain, norm)
 
     def _is_whole(self, free: Mask) -> Mask:
         """The cells of values that are free in every class."""
@@ -96,7 +97,7 @@ class ActiveSubsystem(Subsystem):
         return np.where(self._is_whole(free), self._value, self._shape[0] + np.arange(len(free)))
 
     def _sums(self, vector: Any) -> Floats:
-        """Over each cell's value."""
+        """For each cell, the vector's sum over all the cells of its value."""
         return np.asarray(np.bincount(self._value, vector)[self._value], np.float64)
 
     def preconditioner(self, free: Mask) -> Operator:
@@ -105,20 +106,22 @@ class ActiveSubsystem(Subsystem):
         # A whole value's shift has only the ridge for its curvature, so it is solved exactly and projected out.
         ridges = self._sums(self.ridge)
         shares = np.divide(self.ridge, ridges, out=is_whole / self._shape[1], where=is_whole & (ridges > 0))
-        clusters = self._clusters.inverse(free, self.diagonal, self.ridge, self._flat) if self._wants_clusters else None
         measured = self._measured.inverse(self.diagonal * free, self.ridge * free) if self._measured else None
 
         def apply(residual: Floats) -> Floats:
             sums = self._sums(residual)
             balanced = residual - shares * sums
-            step: Floats = balanced / self.diagonal if clusters is None else clusters @ balanced
+            step: Floats = balanced / self.diagonal
             step = step if measured is None else measured(balanced, step)
             return step + sums * along_shift - self._sums(shares * step)
 
         return apply
 
     def _shift_inverse(self, free: Mask, is_whole: Mask) -> Floats:
-        """Less what the diagonal gives. It takes the classes to trade weight in proportion to their variances."""
+        """For each cell, 1 / the curvature along its value's shift, less what the diagonal already gives.
+
+        If the free classes have the variance V, of the value's T in all classes, the curvature is about V (1 − V / T).
+        """
         diagonal, ridge, least = (self._sums(own * free) for own in (self.diagonal, self.ridge, self._flat))
         held = np.maximum(1 - (diagonal - ridge) / self._variances[self._value], 0) * ~is_whole
         curvature = (diagonal - ridge) * held + ridge
@@ -128,14 +131,6 @@ class ActiveSubsystem(Subsystem):
 
     @cached_property
     def _variances(self) -> Floats:
-        """Each value's, summed over all classes. It is infinite for one with none."""
+        """Each value's variance, summed over all classes. It is taken as infinite if there is none."""
         variances = self._values.squared.T @ np.einsum("nc,nc->n", self._weights, 1 - self._shares)
         return np.where(variances > 0, variances, np.inf)
-
-    @cached_property
-    def _clusters(self) -> Any:
-        from maxent_cli.solver.features.contexts.clusters import Clusters
-
-        counts = self._values.by_value[:, self._value]
-        counts.data *= np.repeat(self._is_count, np.diff(counts.indptr))
-        return Clusters(counts, self._class, self._weights, self._shares)

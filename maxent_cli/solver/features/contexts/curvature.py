@@ -8,13 +8,14 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.contexts.active import ActiveSubsystem
 from maxent_cli.solver.features.contexts.preconditioner import Preconditioner
-from maxent_cli.solver.features.contexts.product import (
+from maxent_cli.solver.features.contexts.values import (
+    CONTEXT_RUNS,
     LEAST_SINGLE_WEIGHT,
     SINGLE_PRECISION_ACCURACY,
+    ContextValues,
     covariance_product,
 )
-from maxent_cli.solver.features.contexts.values import CONTEXT_RUNS, ContextValues
-from maxent_cli.solver.newton.conjugate_gradients import Operator, Stop, conjugate_gradients
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 from maxent_cli.solver.newton.curvature import Curvature, Subsystem
 from maxent_cli.solver.settings import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.threads import sum_over_blocks
@@ -25,7 +26,7 @@ ROOT_WORK: Final = 2e9
 LEAST_EIGENVALUE: Final = 1e-13
 # The preconditioner on whole tables relies on a ridge, so it takes over once this share of the cells have a σ.
 RIDGED_SHARE: Final = 0.5
-# Single precision can give a step to this relative residual, if the ridge is at least this share of the diagonal.
+# Single precision serves only if the ridge is at least this share of the diagonal.
 SINGLE_PRECISION_RIDGE: Final = 1e-7
 # The most that a count's own gradient and curvature may ask of its multiplier in one step: a factor of e³ in the odds.
 LONGEST_OWN_STEP: Final = 3.0
@@ -34,6 +35,8 @@ LEVEL_SLOPE: Final = 1e-9
 
 
 class CrossedCurvature(Curvature):
+    """Solves on whole tables if most cells have a σ and all are free, and otherwise by an `ActiveSubsystem`."""
+
     has_flat_directions = True
 
     def __init__(self, values: ContextValues, cells: Indices, weights: Floats, shares: Floats, is_noisy: Mask) -> None:
@@ -54,7 +57,11 @@ class CrossedCurvature(Curvature):
         return self._weights * np.maximum(1 - self._shares, LEAST_VARIANCE_SHARE) / self._unit
 
     def root(self) -> Floats | None:
-        """From the Gram matrix of whitened measurements, which is well conditioned however far from 0 they lie."""
+        """R with covariance RᵀR, if there are measurements and few columns.
+
+        It is a root of the Gram matrix of the whitened measurements, which is well conditioned however far from 0 they
+        lie, times the triangle that whitened them.
+        """
         values, (count, classes) = self._values, self._shape
         work = len(self._weights) * (count * classes) ** 2
         if not len(values.numeric) or count * classes > MOST_GRAM_COLUMNS or work > ROOT_WORK:
@@ -74,7 +81,10 @@ class CrossedCurvature(Curvature):
         return np.asarray((root.reshape(len(root), classes, len(loadings)) @ loadings)[:, own_class, value])
 
     def _gram(self, basis: Floats, counts: Any) -> Floats:
-        """The covariance of these columns crossed with the classes, a class at a time."""
+        """The covariance of Z = [basis, counts] crossed with the classes, a class at a time.
+
+        The block of classes c and d is Zᵀ diag(W[:, c] × ([c = d] − P[:, d])) Z.
+        """
         classes, width = self._shape[1], basis.shape[1] + counts.shape[1]
         mixed = np.sqrt(self._weights * self._shares).T
         # The other classes' shares are added up, since 1 − share has no digits left where a class is almost sure.
@@ -93,7 +103,10 @@ class CrossedCurvature(Curvature):
         return sum_over_blocks(of_block, len(basis), classes * width, step)
 
     def damping(self, gradient: Floats, diagonal: Floats, share: Floats) -> Floats:
-        """A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step."""
+        """share × diagonal, and as much more as keeps each cell's own step, gradient / diagonal, in bounds.
+
+        A rare value that is sure of the wrong class has almost no curvature, and would dwarf the whole step.
+        """
         excess = np.maximum(np.abs(gradient) / LONGEST_OWN_STEP - diagonal, 0)
         return np.asarray((excess + share * diagonal) * self._values.centred_shares[self._cells // self._shape[1]])
 
@@ -141,14 +154,14 @@ class CrossedCurvature(Curvature):
         solution = conjugate_gradients(
             hessian,
             self._table(right / size, kind).ravel(),
-            self._table(diagonal / self._unit, kind).ravel(),
-            Stop(accuracy),
             lambda residual: precondition(residual.reshape(self._shape)).ravel(),
+            accuracy,
+            diagonal=self._table(diagonal / self._unit, kind).ravel(),
         )
         return solution[self._cells].astype(np.float64) * (size / self._unit)
 
     def _allows_single(self, diagonal: Floats, ridge: Floats, accuracy: float) -> bool:
-        """Where a ridge keeps the curvature off 0, single precision finds a step. The residuals stay exact."""
+        """Whether single precision can find the step, as it can where a ridge keeps the curvature off 0."""
         if accuracy < SINGLE_PRECISION_ACCURACY or len(self._values.numeric):
             return False
         is_bare = ridge < SINGLE_PRECISION_RIDGE * diagonal

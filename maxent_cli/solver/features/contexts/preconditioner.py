@@ -9,33 +9,30 @@ It is the diagonal, mended along the directions that the diagonal misjudges most
 - Measurements may be nearly collinear, so each class inverts their whole block.
 """
 
+from collections.abc import Callable
 from typing import Any, Final
 
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.features.contexts.measurements import MeasuredBlocks
-from maxent_cli.solver.features.contexts.values import ContextValues
+from maxent_cli.solver.features.contexts.values import ContextValues, row_sums
 
-# Up to this many classes, a product with a matrix of ones sums and spreads faster than NumPy broadcasts.
-FEW_CLASSES: Final = 48
 # A contrast with less than this share of its terms' curvature is flat, and amplifying it would amplify rounding.
 FLAT_CONTRAST: Final = 1e-9
-# The same for adding one number to a value's multipliers in every class.
+# So is a shift with less than this share.
 FLAT_SHIFT: Final = 1e-12
-
-
-def row_sums(table: Any) -> Any:
-    """In a shape that combines with the table."""
-    classes = table.shape[1]
-    return table @ np.ones((classes, classes if classes <= FEW_CLASSES else 1), table.dtype)
+# A direction of a class's block of measurements with a smaller singular value is rounding.
+LEAST_SINGULAR_VALUE: Final = 1e-12
 
 
 def _inverse(values: Floats, least: Floats | float = 0.0) -> Floats:
+    """1 / values, with 0 where they are not above `least`."""
     return np.divide(1, values, out=np.zeros(values.shape), where=values > least)
 
 
 class Preconditioner:
+    """Takes a residual to a step, both tables of values × classes in the precision `kind`."""
+
     def __init__(
         self,
         values: ContextValues,
@@ -87,6 +84,7 @@ class Preconditioner:
         return step
 
     def _within_classes(self, residual: Any) -> Any:
+        """The step for a residual that has no part along any shift."""
         centred = residual - self._means * residual[self._intercept] if len(self._intercept) else residual
         step = centred * self._inverse
         if self._measured is not None:
@@ -114,3 +112,43 @@ def _shifts(diagonal: Floats, ridge: Floats, level: Indices, kind: type) -> tupl
     weights, ridge = weights[rows], ridge[rows]
     inverse = _inverse(row_sums(ridge * (weights == ridge)), FLAT_SHIFT * row_sums(diagonal[rows]))
     return rows, (weights * _inverse(row_sums(weights))).astype(kind), inverse.astype(kind)
+
+
+class MeasuredBlocks:
+    """For each class, the Hessian among the intercept and the measurements: Xᵀ diag(variances) X + diag(ridge).
+
+    It is held as a square root, from the whitened measurements, since they may be nearly collinear.
+    """
+
+    def __init__(self, values: ContextValues, variances: Floats, cells: Indices) -> None:
+        """`variances` is contexts × classes. Vectors have an entry for each of `cells`."""
+        basis, triangle = values.whitened
+        eigenvalues, vectors = np.linalg.eigh(np.array([basis.T * own @ basis for own in variances.T]))
+        self._roots = (vectors * np.sqrt(np.maximum(eigenvalues, 0))[:, None]).transpose(0, 2, 1) @ triangle
+        place = np.full(values.matrix.shape[1], -1)
+        place[values.everywhere] = np.arange(len(values.everywhere))
+        value, own_class = np.divmod(cells, variances.shape[1])
+        self.among = place[value] >= 0
+        self._index = np.flatnonzero(self.among)
+        self._places = own_class[self._index], place[value[self._index]]
+
+    def _table(self, vector: Floats) -> Floats:
+        table = np.zeros((len(self._roots), self._roots.shape[2]))
+        table[self._places] = vector[self._index]
+        return table
+
+    def inverse(self, diagonal: Floats, ridge: Floats) -> Callable[[Floats, Floats], Floats]:
+        """A function of a residual and a step that fills in the step's measured cells. `diagonal` is 0 at held ones."""
+        diagonal, ridge = self._table(diagonal), self._table(ridge)
+        scale = np.divide(1, np.sqrt(diagonal), out=np.zeros(diagonal.shape), where=diagonal > 0)[:, None]
+        stacked = np.concatenate([self._roots, np.sqrt(ridge)[:, None] * np.eye(ridge.shape[1])], axis=1)
+        _, singular, directions = np.linalg.svd(stacked * scale, full_matrices=False)
+        # A flat direction is left as the diagonal would have it.
+        roots = directions / np.where(singular > LEAST_SINGULAR_VALUE, singular, 1)[:, :, None] * scale
+
+        def fill(residual: Floats, step: Floats) -> Floats:
+            along = np.einsum("cij,cj->ci", roots, self._table(residual))
+            step[self._index] = np.einsum("cij,ci->cj", roots, along)[self._places]
+            return step
+
+        return fill

@@ -1,6 +1,6 @@
 """The values that contexts have, and what their pattern says about the Hessian whatever λ is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import permutations
 from typing import Any, Final
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.threads import map_in_threads
 
 # Products are shared among threads in at most this many runs of contexts, each worth the table that it adds up.
 CONTEXT_RUNS: Final = 4
@@ -19,10 +20,18 @@ LEAST_ENTRIES_A_VALUE: Final = 8
 NESTED_SHARE: Final = 0.9
 # A contrast is worth a place in the preconditioner if it cancels all but this share of its value's contexts.
 MOST_UNCANCELLED: Final = 0.25
+# Single precision can give a step to this relative residual, and no better.
+SINGLE_PRECISION_ACCURACY: Final = 1e-4
+# The product of two is still a normal number in single precision. Subnormal ones would make every product slow.
+LEAST_SINGLE_WEIGHT: Final = 1e-15
+# Up to this many classes, a product with a matrix of ones sums and spreads faster than NumPy broadcasts.
+FEW_CLASSES: Final = 48
 
 
 @entity
 class ContextValues:
+    """The matrix X of contexts × values, with all that is worked out from it once for a whole run."""
+
     # A CSR array, contexts × values.
     matrix: Any
     # The values of each margin.
@@ -80,7 +89,7 @@ class ContextValues:
 
     @cached_property
     def centred_shares(self) -> Floats:
-        """Of each value's mean square. Far from 0, a measurement and the intercept cancel all but this much."""
+        """Each value's variance over its mean square. A measurement and the intercept cancel all but this share."""
         shares = np.ones(self.matrix.shape[1])
         if len(self.numeric):
             variances = self.measurements.var(axis=1)
@@ -98,6 +107,7 @@ class ContextValues:
 
     @cached_property
     def runs(self) -> list[slice]:
+        """The contexts, in runs for threads to share."""
         contexts, values = self.matrix.shape
         count = min(max(self.matrix.nnz // (LEAST_ENTRIES_A_VALUE * values), 1), CONTEXT_RUNS)
         step = max(LEAST_CONTEXT_RUN, -(-contexts // count))
@@ -131,10 +141,41 @@ class ContextValues:
 
 
 def _contrasts(shared: Any, fine_start: int, coarse_start: int, counts: Floats) -> Any:
-    """`shared` counts the contexts that each fine value has in common with each coarse one."""
+    """Values × contrasts. `shared` counts the contexts that each fine value has in common with each coarse one."""
     is_nested = shared.data >= NESTED_SHARE * counts[fine_start + shared.row]
     children, parents = fine_start + shared.row[is_nested], coarse_start + shared.col[is_nested]
     cancelled = np.bincount(parents, 2 * shared.data[is_nested] - counts[children], len(counts))
     kept = np.flatnonzero((cancelled > 0) & (cancelled >= (1 - MOST_UNCANCELLED) * counts))
     terms = np.r_[np.ones(len(kept)), -np.ones(len(children))], (np.r_[kept, children], np.r_[kept, parents])
     return sparse.csc_array(terms, shape=(len(counts), len(counts)))[:, kept]
+
+
+def covariance_product(values: ContextValues, weights: Floats, shares: Floats, kind: type) -> Callable[[Any], Any]:
+    """The function T ↦ covariance × T, on tables of values × classes in the precision `kind`.
+
+    In single precision, the weights should be about 1 at most.
+    """
+    matrices = values.double_runs
+    if kind is np.float32:
+        matrices = values.single_runs
+        weights, shares = (np.maximum(own.astype(kind), LEAST_SINGLE_WEIGHT) for own in (weights, shares))
+    runs = [(own, own.T, weights[rows], shares[rows]) for rows, own in zip(values.runs, matrices, strict=True)]
+
+    def times(table: Any) -> Any:
+        def of_run(run: tuple[Any, ...]) -> Any:
+            matrix, transposed, own_weights, own_shares = run
+            change = matrix @ table
+            change -= row_sums(change * own_shares)
+            change *= own_weights
+            return transposed @ change
+
+        first, *others = map_in_threads(of_run, runs, values.matrix.nnz * weights.shape[1] * (len(runs) > 1))
+        return sum(others, first)
+
+    return times
+
+
+def row_sums(table: Any) -> Any:
+    """Each row's sum, in a shape that combines with the table."""
+    classes = table.shape[1]
+    return table @ np.ones((classes, classes if classes <= FEW_CLASSES else 1), table.dtype)
