@@ -8,6 +8,7 @@ from scipy import stats
 import maxent_cli
 from maxent_cli.report.text.report import solution_lines
 from maxent_cli.results.errors.student import critical_value
+from maxent_cli.results.errors.tape import Tape
 from maxent_cli.solver.newton.batch import BatchNewton
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
 
@@ -246,3 +247,17 @@ def test_the_report_gives_estimates_to_the_places_of_their_errors():
     assert lines[-5] == ["sex", "mean", "se", "95%", "interval"]
     assert lines[-4] == ["f", *f"{query.value:.2f} {query.se:.2f} {query.ci[0]:.2f} to {query.ci[1]:.2f}".split()]
     assert "jackknife, from 7 clusters in 2 strata" in " ".join(lines[-1])
+
+
+@pytest.mark.parametrize("ulps", range(4))
+def test_a_difference_that_cancels_has_a_derivative_whatever_its_last_bits(ulps):
+    tape, first = Tape(), 51.6747321705719
+    second = first + ulps * np.spacing(first)
+
+    def gap():
+        left, right = (
+            tape.read(key, lambda at=at: at, lambda: np.ones(1)) for key, at in (("a", first), ("b", second))
+        )
+        return 3 * left - 3 * right
+
+    assert tape.deviations(gap) == pytest.approx([0], abs=1e-8)

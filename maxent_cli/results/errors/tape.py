@@ -64,26 +64,27 @@ class Tape:
         centre, readings = self.record(calculate)
         kinks_before = 0.0
         for shortening in (1.0, settings.SHORTER_STEP):
-            total, kinks = np.zeros(1), 0.0
+            total, kinks, terms = np.zeros(1), 0.0, abs(centre)
+            # How far a rounding error of 1 in the result would move `kinks`.
+            leverage = 0.0
             for reading in readings:
                 if error := float(np.linalg.norm(deviations := reading.deviations())):
-                    slope, kink = self._slope(calculate, centre, reading, reading.step(error * shortening))
-                    total, kinks = total + slope * deviations, kinks + kink * error
-            is_small = kinks <= settings.MOST_KINK * np.linalg.norm(total) + ROUNDING * abs(centre)
+                    step = reading.step(error * shortening)
+                    up, down = (self._slope(calculate, centre, reading, signed) for signed in (step, -step))
+                    total = total + (up + down) / 2 * deviations
+                    kinks += abs(up - down) * error
+                    terms += abs(up * reading.value)
+                    leverage += error / step
+            # A result is rounded in proportion to its terms, even if they cancel to 0.
+            is_small = kinks <= settings.MOST_KINK * np.linalg.norm(total) + 4 * ROUNDING * terms * leverage
             if is_small or kinks < settings.SMOOTH_SHRINKING * kinks_before:
                 return total
             kinks_before = kinks
         raise NoError("it has no derivative here")
 
-    def _slope(
-        self, calculate: Callable[[], float], centre: float, reading: Reading, step: float
-    ) -> tuple[float, float]:
-        """And how far the slopes on the two sides differ, beyond rounding."""
-        slopes = []
-        for signed in (step, -step):
-            with self.nudging(reading, signed) as taken:
-                slopes.append((calculate() - centre) / taken)
-        return sum(slopes) / 2, float(np.maximum(abs(slopes[0] - slopes[1]) - 4 * ROUNDING * abs(centre) / step, 0))
+    def _slope(self, calculate: Callable[[], float], centre: float, reading: Reading, step: float) -> float:
+        with self.nudging(reading, step) as taken:
+            return (calculate() - centre) / taken
 
 
 class TapedMeasure(Measure):
