@@ -16,7 +16,7 @@ T = TypeVar("T")
 def entity(cls: type[T]) -> type[T]:
     """An immutable dataclass that is equal only to itself."""
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would work out a signature to put there
-    _supply(cls, __repr__=_repr)
+    _supply(cls, __repr__=_repr, __getstate__=_fields_alone)
     return dataclass(cls, eq=False, repr=False)
 
 
@@ -36,6 +36,11 @@ def frozen(cls: type[T]) -> type[T]:
 def _supply(cls: type, **methods: Callable[..., Any]) -> None:
     for name in methods.keys() - vars(cls).keys():
         setattr(cls, name, methods[name])
+
+
+def _fields_alone(self: Any) -> dict[str, Any]:
+    """What is pickled or copied. Cached properties may be large or hold closures, and can be worked out again."""
+    return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 def _repr(self: Any) -> str:

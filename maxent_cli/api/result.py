@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError
+from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity
 from maxent_cli.report.base import OutputError, TableChoice
+from maxent_cli.results.figures import figures_of
 from maxent_cli.results.queries import value_or_reason
 from maxent_cli.results.solution import Solution
 
@@ -56,15 +58,14 @@ class Result(Solution):
             raise ValueError(f"the table must be one of {_TABLES}, not {table!r}")
         with self._answering():
             if (sheet := chosen_sheet(self, TableChoice(table), has_types=True)) is None:
-                other = "blocks" if self.listings else "sample"
+                other = "blocks" if self.is_streamed else "sample"
                 raise ValueError(f"this support is too large to list: use `query` or `{other}`")
             return frame_of(sheet, self._frame)
 
     def query(self, text: str) -> float:
         """The value of anything that may stand under `queries`; NaN if it has none."""
         with self._answering():
-            if (scope := self._whole.scope) is None:
-                raise ValueError("the total is 0, so there is no distribution to ask")
+            scope = self._scope
             return value_or_reason(scope.names.parse(Text(text, Position(None))), scope)[0]
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
@@ -75,8 +76,6 @@ class Result(Solution):
         if operator.index(n) < 0:
             raise ValueError(f"the number of draws must be at least 0, not {n}")
         with self._answering():
-            if self.draws is None:
-                raise ValueError("outcomes cannot be drawn from this kind of problem")
             batches = self.draws(operator.index(n), np.random.default_rng(seed))
             frames = [frame_of(outcome_sheet(drawn, has_types=True), self._frame) for drawn in batches]
         return stacked(frames, keep_index=self._frame is not None)
@@ -100,14 +99,15 @@ class Result(Solution):
         return frame
 
     @cached_property
-    def _whole(self) -> Solution:
-        return self.solve_alone() if self.solve_alone else self
+    def _scope(self) -> ResultScope:
+        answer = self.answer
+        scope = ResultScope(answer.model.names, answer.measure, figures_of(answer))
+        scope.queries |= {name: np.nan if own.value is None else own.value for name, own in self.queries.items()}
+        return scope
 
     @cached_property
     def _saved_model(self) -> SavedModel:
-        if (saved := self._whole.saved) is None:
-            raise ValueError("the total is 0, so there is no distribution to predict from")
-        return saved()
+        return self.saved()
 
     @contextmanager
     def _answering(self) -> Iterator[None]:

@@ -1,14 +1,15 @@
 """What a back end gives back: an answer that can be asked questions, or a failure that explains itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
+from maxent_cli.backends.figures import Conflict, Details, Distribution, Figures
 from maxent_cli.backends.sensitivity import Sensitivity
-from maxent_cli.diagnostics import Diagnostic, Findings, Status
+from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
@@ -64,102 +65,57 @@ class Batches:
 
 @entity
 class Answer(ABC):
-    """A verified distribution. The methods with a body are those that a back end may have nothing to say to."""
+    """A verified distribution, as a back end holds it. Later layers learn about it only through these members.
+
+    Its fields must pickle, since a Python result carries it. What it has cached is worked out again afterwards.
+    """
 
     model: Model
     fit: Optimum
 
     @property
     @abstractmethod
+    def figures(self) -> Figures:
+        """What every solution reports. Subclasses cache it."""
+
+    @property
+    @abstractmethod
     def measure(self) -> Measure:
-        """For the moments of any expression."""
+        """The distribution itself, for the moments of any expression."""
 
     @property
-    def fitted_measure(self) -> Measure:
-        """For the constraints' own expressions, if those have a cheaper one."""
-        return self.measure
-
-    @property
-    def centres(self) -> Floats:
-        """What was taken off each column to keep its digits."""
-        return np.zeros(len(self.fit.multipliers))
+    def prior(self) -> Measure | None:
+        """The normalised prior. None if it has no finite sum, or the back end cannot average over it."""
+        return None
 
     @abstractmethod
-    def means(self) -> Floats:
-        """Of each column, with its centre put back."""
+    def details(self) -> Details:
+        """The costlier figures, which only the text report and the plots ask for."""
+
+    def blocks(self) -> Iterator[Distribution]:
+        """The outcomes in order: in one block, in many for a streamed table, or in none if they are not listed."""
+        return iter(())
 
     @abstractmethod
-    def spreads(self) -> Floats:
-        """Each column's standard deviation."""
-
-    @abstractmethod
-    def log_z(self) -> float | None:
-        """None on a boundary, or where each context has its own. Under quantum statistics, −α."""
-
-    @abstractmethod
-    def entropy(self) -> Entropy: ...
-
-    @abstractmethod
-    def divergence(self) -> Information | None:
-        """From the normalised prior, if that exists."""
-
-    @abstractmethod
-    def draw(self, count: int, random: "np.random.Generator") -> Distribution: ...
+    def samples(self, count: int, random: "np.random.Generator") -> Iterator[Distribution]:
+        """`count` independent draws, a batch at a time. There is always at least one batch."""
 
     @abstractmethod
     def log_p_of_data(self) -> Floats:
-        """For each row; −inf outside the support."""
-
-    @property
-    def is_boundary(self) -> bool:
-        return bool(self.fit.directions)
+        """The log probability of each row of the model's data; −inf outside the support."""
 
     @property
     def batches(self) -> Batches | None:
         """None for an exact answer. With them, the status is `estimated`."""
         return None
 
-    def held_at_limits(self) -> str:
-        """Completes "the boundary holds …"."""
-        return "part of the support at probability 0"
-
-    def distribution(self) -> Distribution | None:
-        return None
-
-    @property
-    def listings(self) -> Callable[[], Iterator[Distribution]] | None:
-        """For a streamed table, in place of `distribution`: its rows in order, a block at a time."""
-        return None
-
     def settled(self, calculate: Callable[[], T]) -> T:
         """For many questions at once, which a stream answers in far fewer passes. It may calculate more than once."""
         return calculate()
 
-    def weights(self) -> Weights | None:
-        return None
-
-    def family(self) -> Family | None:
-        return None
-
-    def quantiles(self) -> Mapping[str, Mapping[float, float]]:
-        """For each continuous variable, level → quantile."""
-        return {}
-
-    def prior_measure(self) -> Measure | None:
-        return None
-
-    @property
-    def before(self) -> Callable[[], Floats] | None:
-        """Each constraint's value under the prior, where the answer is a reweighting that people compare with that."""
-        return None
-
     def range_of(self, form: LinearForm) -> Span | None:
         """Over all distributions that meet the constraints. None if it cannot be established."""
         return None
-
-    def score_size(self, direction: Floats) -> float:
-        """The mean of Σ |directionⱼ fⱼ|: the scale of rounding in scores along it."""
-        return 0.0
 
     def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
         """For standard errors. Without it they come from refits, two for each target that moves."""
@@ -169,16 +125,47 @@ class Answer(ABC):
         """For models that differ from its own only in prior and targets. Any that it has no short cut for come back."""
         return models
 
-    def add_own_notes(self, findings: Findings) -> None:  # noqa: B027 (most have none)
-        """Those that apply only to this back end."""
+    def _as_typed(self, means: Floats, measure: Measure) -> Floats:
+        """Each constraint's value under `measure`, in the user's units, from the columns' means under it."""
+        constraints = self.model.constraints
+        return constraints.as_stated(means, measure) * constraints.reported_units
 
-    @property
-    def sample_batch(self) -> int:
-        """How many outcomes to draw at a time."""
-        return SAMPLE_BATCH
+    def _spreads_as_typed(self, variances: Floats) -> Floats:
+        """Each constraint's standard deviation, in the user's units, from the columns' variances."""
+        constraints = self.model.constraints
+        spreads = np.full(len(constraints), np.nan)
+        spreads[constraints.row_of_column] = np.sqrt(np.maximum(variances, 0))
+        return np.asarray(spreads * constraints.units * constraints.reported_units)
+
+
+class AnswerSource:
+    """Where a solution gets its costly parts, when someone asks for them: by default, from an answer.
+
+    A subclass may make `answer` only on demand, or have a cheaper way to some of the parts.
+    """
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+    def blocks(self) -> Iterator[Distribution]:
+        return self.answer.blocks()
 
     def samples(self, count: int, random: "np.random.Generator") -> Iterator[Distribution]:
-        for start in range(0, max(count, 1), self.sample_batch):
-            with np.errstate(all="ignore"):
-                batch = self.draw(min(self.sample_batch, count - start), random)
-            yield batch
+        return self.answer.samples(count, random)
+
+    @cached_property
+    def details(self) -> Details:
+        return self.answer.details()
+
+    @cached_property
+    def distribution(self) -> Distribution | None:
+        """The only block, of an answer that is not streamed."""
+        return next(self.blocks(), None)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "distribution"}
+
+
+def batch_sizes(count: int, most: int = SAMPLE_BATCH) -> Iterator[int]:
+    """How many of `count` outcomes to draw at a time. Even no draws make one batch, which names the columns."""
+    return (min(most, count - start) for start in range(0, max(count, 1), most))

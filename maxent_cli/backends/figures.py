@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Literal
 
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.labels import Column
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices
@@ -80,6 +81,40 @@ class Family:
     name: str
     parameters: Mapping[str, float | list[float] | list[list[float]]]
     scipy_call: str
+
+
+@frozen
+class Figures:
+    """What every solution reports of its answer."""
+
+    # Each constraint's value, in the units that the user wrote.
+    achieved: Floats
+    # By column: its mean, and what was taken off it to keep its digits.
+    means: Floats
+    centres: Floats
+    entropy: Entropy
+    # The divergence from the normalised prior, if that exists.
+    kl: Information | None
+    # None on a boundary, or where each context has its own. Under quantum statistics, −α.
+    log_z: float | None
+    # On a boundary, what that holds: "3 outcomes at probability 0". None elsewhere.
+    held: str | None = None
+    weights: Weights | None = None
+    family: Family | None = None
+    # The notes that only this back end can give.
+    notes: tuple[Diagnostic, ...] = ()
+
+
+@frozen
+class Details:
+    """The figures that only the text report and the plots show. Arrays are by constraint, in the user's units."""
+
+    # Each feature's standard deviation under the answer, to put constraints in different units side by side.
+    spreads: Floats
+    # For a table's rows, each constraint's value under the prior alone.
+    before: Floats | None = None
+    # For each continuous variable, level → quantile.
+    quantiles: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
 
 
 @frozen

@@ -72,7 +72,7 @@ def predict(
         if (saved := _saved_model(file, chosen)) is None:
             solution = _solution(file, chosen)
             code = solve_exit_code(solution)
-            if solution.saved is None and format is Format.json:
+            if solution.source is None and format is Format.json:
                 from maxent_cli.report.json_lines import JsonLines
 
                 JsonLines(sys.stdout.buffer, with_distribution=False).add(solution)
@@ -81,7 +81,7 @@ def predict(
             if remarks := [found for found in solution.diagnostics if found.code != "redundant"]:
                 with progress.hidden():
                     show_diagnostics(remarks, sys.stderr, solution.file)
-            if solution.saved is None:
+            if solution.source is None:
                 return code
             if written:
                 written.refuse_inputs(solution.inputs)

@@ -12,15 +12,19 @@ FEW_ROWS = 8
 
 
 def reweights_a_sample(solution: Solution) -> bool:
-    is_table = solution.constraints is not None and solution.constraints.before is not None
-    if not is_table or solution.weights is None or solution.entropy is None or solution.entropy.kind != "shannon":
+    if (
+        not solution.is_of_table
+        or solution.weights is None
+        or solution.entropy is None
+        or solution.entropy.kind != "shannon"
+    ):
         return False
     return solution.weights.outcomes > FEW_ROWS
 
 
-def strongest(constraints: Constraints, count: int) -> Indices:
+def strongest(constraints: Constraints, spreads: Floats, count: int) -> Indices:
     """The constraints that tilt p most, strongest first. An infinite multiplier, held as NaN, beats any other."""
-    pull = np.abs(constraints.multipliers) * (constraints.spread() if constraints.spread else 1.0)
+    pull = np.abs(constraints.multipliers) * spreads
     return largest(np.where(np.isnan(constraints.multipliers), np.inf, pull), count)
 
 

@@ -24,7 +24,7 @@ class JsonLines(Report):
 
     def add(self, solution: Solution) -> None:
         distribution = solution.distribution if self._with_distribution else None
-        is_streamed = self._with_distribution and solution.listings is not None
+        is_streamed = self._with_distribution and solution.is_streamed
         pieces = _pieces(solution, solution.blocks() if distribution or is_streamed else None)
         longest = max(distribution.size if distribution else 0, len(solution.constraints or ()))
         if longest <= BATCH_ROWS and not is_streamed:

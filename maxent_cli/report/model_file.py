@@ -22,7 +22,6 @@ class ModelFile(OutputFile):
         if self._content is not None:
             message = f"{solution.file} holds several problems, and `--save` writes one model"
             raise OutputError("several-problems", message, "give each problem a file of its own")
-        assert solution.saved is not None
         self._content = solution.saved().as_json()
 
     def complete(self) -> None:

@@ -18,7 +18,7 @@ def chosen_sheet(solution: Solution, choice: TableChoice, *, has_types: bool = F
     if solution.total == 0 and (choice.with_replicates or not has_rows):  # an empty zone must not stop the others
         return None
     if choice.name != "distribution":
-        is_answered = solution.tabulate is not None
+        is_answered = solution.source is not None
         return with_problem_columns(_TABLES[choice.name](solution), solution) if is_answered else None
     if (distribution := solution.distribution) is None:
         return None
@@ -28,10 +28,10 @@ def chosen_sheet(solution: Solution, choice: TableChoice, *, has_types: bool = F
 
 def chosen_sheets(solution: Solution, choice: TableChoice, *, has_types: bool = False) -> Iterator[Sheet]:
     """The same in parts, which a streamed table has too."""
-    if solution.listings is None or choice.name != "distribution":
+    if not solution.is_streamed or choice.name != "distribution":
         return filter(None, [chosen_sheet(solution, choice, has_types=has_types)])
     more = _replicate_weights(solution) if choice.with_replicates else {}
-    return (solution_sheet(solution, block, more, has_types=has_types) for block in solution.listings())
+    return (solution_sheet(solution, block, more, has_types=has_types) for block in solution.blocks())
 
 
 def _replicate_weights(solution: Solution) -> dict[str, Any]:

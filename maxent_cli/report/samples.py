@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cli.backends.figures import Distribution
-from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import outcome_fields
 from maxent_cli.report.json_values import encode_objects
@@ -13,8 +12,6 @@ from maxent_cli.results.solution import Solution
 
 
 def sample_text(solution: Solution, count: int, seed: int | None, *, as_json: bool, terminal: bool) -> Iterator[bytes]:
-    if solution.draws is None:
-        raise OutputError("cannot-sample", "outcomes cannot be drawn from this kind of problem")
     draws = solution.draws(count, np.random.default_rng(seed))
     return _json(draws) if as_json else _csv(draws, terminal)
 

@@ -1,7 +1,6 @@
 """The solver's columns, read back as the user's constraints."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -32,8 +31,7 @@ def fitted_table(answer: Answer) -> Constraints:
     stated = stated_table(constraints)
     solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
     multipliers = np.where(np.isnan(stated.multipliers), solved, stated.multipliers) + 0.0
-    achieved = achieved_by(answer)
-    before = answer.before
+    achieved = answer.figures.achieved
     return replace(
         stated,
         features=_feature_texts(constraints, multipliers),
@@ -42,14 +40,7 @@ def fitted_table(answer: Answer) -> Constraints:
         penalised=constraints.penalised,
         achieved=achieved,
         residual=achieved - np.clip(achieved, stated.low, stated.high),
-        before=before and cache(np.errstate(all="ignore")(lambda: before() * constraints.reported_units)),
-        spread=cache(lambda: _spreads(answer)),
     )
-
-
-def achieved_by(answer: Answer) -> Floats:
-    constraints = answer.model.constraints
-    return constraints.as_stated(answer.means(), answer.fitted_measure) * constraints.reported_units
 
 
 def _infinite_signs(answer: Answer) -> Floats:
@@ -68,11 +59,3 @@ def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:
         return write(tree, style=READABLE._replace(number=lambda value: write_number(value, 8)))
 
     return RowTexts(constraints, of_active_end)
-
-
-@np.errstate(all="ignore")
-def _spreads(answer: Answer) -> Floats:
-    constraints = answer.model.constraints
-    spreads = np.full(len(constraints), np.nan)
-    spreads[constraints.row_of_column] = answer.spreads()
-    return np.asarray(spreads * constraints.units * constraints.reported_units)

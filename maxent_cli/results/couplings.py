@@ -20,6 +20,7 @@ _FEWEST_VARIABLES = 3
 Placed = tuple[Group, int, Indices]
 
 
+@np.errstate(all="ignore")
 def couplings_of(answer: Answer, table: Constraints) -> Couplings | None:
     """None unless every constraint is on one variable or two, and several pairs have one."""
     support = answer.model.support

@@ -12,7 +12,6 @@ from maxent_cli.backends.figures import Information
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.result_scope import ResultScope
-from maxent_cli.results.achieved import achieved_by
 from maxent_cli.results.figures import figures_from
 from maxent_cli.results.queries import answer_queries, value_or_reason
 from maxent_cli.results.solution import Constraints, Query, Solution
@@ -34,14 +33,14 @@ class McErrors:
     @cached_property
     def _achieved(self) -> Floats:
         """Batches × constraints."""
-        return np.array([achieved_by(answer) for answer in self._batches.answers])
+        return np.array([answer.figures.achieved for answer in self._batches.answers])
 
     @cached_property
     def _scopes(self) -> list[ResultScope]:
         table, scopes = self._table, []
         for answer, achieved in zip(self._batches.answers, self._achieved, strict=True):
             own = replace(table, residual=achieved - np.clip(achieved, table.low, table.high))
-            figures = figures_from(answer.entropy(), answer.divergence(), None, own)
+            figures = figures_from(answer.figures, own)
             scopes.append(ResultScope(answer.model.names, answer.measure, figures))
             answer_queries(answer.model, scopes[-1], Findings())
         return scopes
@@ -50,7 +49,7 @@ class McErrors:
         """Of anything that a query may say. None if too few batches give it a value."""
         if tree.kind == "name" and tree.word in ("entropy", "kl") and tree.word not in self._scopes[0].queries:
             return self._of_information(
-                lambda answer: answer.entropy() if tree.word == "entropy" else answer.divergence()
+                lambda answer: answer.figures.entropy if tree.word == "entropy" else answer.figures.kl
             )
         return self._of_figure(tree, lambda scope: value_or_reason(tree, scope)[0])
 
@@ -89,15 +88,15 @@ class McErrors:
             findings.warn(
                 "undefined-query", f"the query `{name}` has no value", at, "too few sampled outcomes bear on it"
             )
-        log_zs = [log_z for answer in answers if (log_z := answer.log_z()) is not None]
+        log_zs = [log_z for answer in answers if (log_z := answer.figures.log_z) is not None]
         return replace(
             solution,
             status="estimated",
             diagnostics=(*solution.diagnostics, *findings),
             constraints=replace(self._table, mc_error=_scatter(self._achieved)),
             queries={**solution.queries, **queries},
-            entropy=entropy and replace(entropy, mc_error=self._of_information(lambda answer: answer.entropy())),
-            kl=kl and replace(kl, mc_error=self._of_information(lambda answer: answer.divergence())),
+            entropy=entropy and replace(entropy, mc_error=self._of_information(lambda answer: answer.figures.entropy)),
+            kl=kl and replace(kl, mc_error=self._of_information(lambda answer: answer.figures.kl)),
             log_z_error=float(_scatter(np.array(log_zs))) if log_zs else None,
         )
 

@@ -17,7 +17,7 @@ def add_notes(answer: Answer, findings: Findings) -> None:
     if tied := answer.model.binding.file.problem.same_ratio:
         message = f"each λ multiplies its feature's mean, under the prior, among the rows with the same `{tied.text}`"
         findings.note("same-ratio", message, tied.position)
-    answer.add_own_notes(findings)
+    findings.add(*answer.figures.notes)
 
 
 def rows_of(model: Model, columns: Mask) -> Indices:
@@ -29,7 +29,7 @@ def _note_boundary(answer: Answer, findings: Findings) -> None:
     if not len(rows := rows_of(model, fit.infinite)):
         return
     names = model.constraints.named(rows)
-    message = f"the answer is on a boundary: λ is infinite for {names}, which holds {answer.held_at_limits()}"
+    message = f"the answer is on a boundary: λ is infinite for {names}, which holds {answer.figures.held}"
     is_learnt = any(model.constraints.locate(row)[0].is_observed for row in rows[:100].tolist())
     cause = "the data is separable" if model.support.is_conditional else "the data never shows some outcomes"
     hint = f"{cause}; for finite λ, add `regularize: {{l2: 1}}`" if is_learnt and model.support.noun != "row" else None
@@ -58,9 +58,9 @@ def _note_moved_conditions(answer: Answer, findings: Findings) -> None:
         for claim, *_ in answer.model.constraints.claims()
         if claim.condition and not claim.is_cell
     }
-    if not claims or (prior := answer.prior_measure()) is None:
+    if not claims or (prior := answer.prior) is None:
         return
-    final = answer.fitted_measure
+    final = answer.measure
     for condition, claim in list(claims.items())[:_MOST_NOTES]:
         before, after = prior.mean(condition), final.mean(condition)
         if abs(after - before) > 1e-6 * before:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maxent_cli.backends.figures import Conflict, Distribution, Entropy, Family, Information, Weights
+from maxent_cli.backends.figures import Conflict, Details, Distribution, Entropy, Family, Information, Weights
 from maxent_cli.diagnostics import Diagnostic, Position, Status
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.trace import TraceLine
 
 if TYPE_CHECKING:
-    from maxent_cli.model.evaluation.result_scope import ResultScope
+    from maxent_cli.backends.answer import Answer, AnswerSource
     from maxent_cli.model.queries import QueryCopy
     from maxent_cli.model.sources.zones import Zone
     from maxent_cli.results.balance import BalanceTable
@@ -40,11 +40,6 @@ class Constraints:
     sigma: Floats
     achieved: Floats
     residual: Floats
-    # The values under the prior alone, for a table's report; None elsewhere.
-    before: Callable[[], Floats] | None = None
-    # Each feature's standard deviation under the answer, to put constraints in different units side by side.
-    spread: Callable[[], Floats] | None = None
-
     # What reports and plots call them, if not by `names`.
     labels: Sequence[str] | None = None
     # The standard error of each multiplier, with a `design`.
@@ -197,21 +192,14 @@ class Solution:
     prior: str | None = None
     # Every file that was read: no output may replace one.
     inputs: tuple[Path, ...] = ()
-    # The costly parts, worked out on demand; None without a solution.
-    tabulate: Callable[[], Distribution | None] | None = field(default=None, repr=False)
-    # For a streamed table, whose `distribution` is None: its rows in order, a block at a time.
-    listings: Callable[[], Iterator[Distribution]] | None = field(default=None, repr=False)
-    # For each continuous variable, level → quantile.
-    quantiles: Callable[[], Mapping[str, Mapping[float, float]]] | None = field(default=None, repr=False)
-    # Draws n outcomes, a batch at a time, each as a `Distribution` that holds only their columns.
-    draws: Callable[[int, np.random.Generator], Iterator[Distribution]] | None = field(default=None, repr=False)
-    # What `predict` needs, and `--save` writes.
-    saved: Callable[[], SavedModel] | None = field(default=None, repr=False)
-    couplings: Callable[[], Couplings | None] | None = field(default=None, repr=False)
-    # For further queries.
-    scope: ResultScope | None = field(default=None, repr=False)
-    # For one that was solved in a batch, and so lacks the last three: the same problem, solved by itself.
-    solve_alone: Callable[[], Solution] | None = field(default=None, repr=False)
+    # Whether the outcomes are a table's rows, and whether that is too large to hold.
+    is_of_table: bool = False
+    is_streamed: bool = False
+    # With `integer`, each outcome's whole number; and whether a file of the rows is to have each that many times.
+    counts: Floats | None = field(default=None, repr=False)
+    expand: bool = False
+    # Of the costly parts, which are worked out on demand. None without an answer.
+    source: AnswerSource | None = field(default=None, repr=False)
 
     @property
     def has_answer(self) -> bool:
@@ -224,13 +212,50 @@ class Solution:
         return self.zone.id if self.zone else None
 
     @property
-    def distribution(self) -> Distribution | None:
-        return self.tabulate() if self.tabulate else None
+    def answer(self) -> Answer:
+        """The back end's own answer, for further questions. Only if `has_answer`."""
+        return self._source.answer
 
-    def blocks(self) -> Iterator[Distribution]:
-        """All the outcomes, whether they are streamed or not. A streamed table is read again each time."""
-        return self.listings() if self.listings else filter(None, [self.distribution])
+    @property
+    @np.errstate(all="ignore")
+    def details(self) -> Details:
+        """The figures that only the text report and the plots show. Only if `has_answer`."""
+        return self._source.details
+
+    @property
+    @np.errstate(all="ignore")
+    def distribution(self) -> Distribution | None:
+        """Every outcome. None without an answer, and where they are streamed or too many to list."""
+        listing = self.source.distribution if self.source and not self.is_streamed else None
+        if listing is None or (self.counts is None and not self.expand):
+            return listing
+        return replace(listing, count=listing.count if self.counts is None else self.counts, expand=self.expand)
 
     @property
     def p(self) -> Floats | None:
         return self.distribution.p if self.distribution else None
+
+    def blocks(self) -> Iterator[Distribution]:
+        """All the outcomes, whether they are streamed or not. A streamed table is read again each time."""
+        return _quietly(self._source.blocks()) if self.is_streamed else filter(None, [self.distribution])
+
+    def draws(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
+        """`count` outcomes drawn from the answer, a batch at a time. A batch has the variables, and no `p`."""
+        return _quietly(self._source.samples(count, random))
+
+    @np.errstate(all="ignore")
+    def saved(self) -> SavedModel:
+        """The fitted model as `--save` writes it and `predict` uses it."""
+        from maxent_cli.results.prediction.saving import saved_model
+
+        return saved_model(self.answer, self.title)
+
+    @property
+    def _source(self) -> AnswerSource:
+        assert self.source is not None, "this solution has no answer"
+        return self.source
+
+
+def _quietly(blocks: Iterator[Distribution]) -> Iterator[Distribution]:
+    """Without NumPy's warnings while each block is made, but with them for whoever takes it."""
+    return iter(np.errstate(all="ignore")(lambda: next(blocks, None)), None)

@@ -1,27 +1,21 @@
 """An answer's figures: entropy, divergence, weights, likelihood, queries and expectations."""
 
 from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.answer import Answer, AnswerSource
 from maxent_cli.diagnostics import Findings
 from maxent_cli.model.evaluation.result_scope import ResultScope
-from maxent_cli.model.support.kinds import Variables
+from maxent_cli.model.support.kinds import Rows, Variables
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.balance import balance_tables
-from maxent_cli.results.couplings import couplings_of
 from maxent_cli.results.expectations import judge_expectations
 from maxent_cli.results.figures import figures_from
 from maxent_cli.results.mc_errors import McErrors
 from maxent_cli.results.notes import add_notes
 from maxent_cli.results.queries import answer_queries
 from maxent_cli.results.solution import Likelihood, Query, Solution
-
-if TYPE_CHECKING:
-    from maxent_cli.results.prediction.saved_model import SavedModel
 
 
 def summarised(blank: Solution, answer: Answer) -> Solution:
@@ -31,22 +25,22 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
 
 def _summarised(blank: Solution, answer: Answer) -> Solution:
     model, findings = answer.model, Findings()
-    entropy, kl, weights, log_z = answer.entropy(), answer.divergence(), answer.weights(), answer.log_z()
+    figures = answer.figures
+    log_z = figures.log_z
     constraints = fitted_table(answer)
-    figures = figures_from(entropy, kl, weights, constraints)
-    scope = ResultScope(model.names, answer.measure, figures)
+    scope = ResultScope(model.names, answer.measure, figures_from(figures, constraints))
     queries = answer_queries(model, scope, findings)
     errors = McErrors(answer.batches, constraints, scope) if answer.batches else None
     expect = judge_expectations(model, scope, findings, errors.of if errors else None)
     add_notes(answer, findings)
     is_quantum = model.statistics != "boltzmann"
-    quietly = np.errstate(all="ignore")
+    is_of_table = isinstance(model.support, Rows)
     solution = replace(
         blank,
         status="solved",
-        boundary=answer.is_boundary,
-        entropy=entropy,
-        kl=kl,
+        boundary=figures.held is not None,
+        entropy=figures.entropy,
+        kl=figures.kl,
         log_z=None if is_quantum else log_z,
         alpha=0.0 - log_z if is_quantum and log_z is not None else None,
         total=model.total,
@@ -54,26 +48,16 @@ def _summarised(blank: Solution, answer: Answer) -> Solution:
         constraints=constraints,
         queries={name: Query(value) for name, value in queries.items()},
         expect=expect,
-        weights=weights,
+        weights=figures.weights,
         balance=balance_tables(answer),
         fit=_likelihood(answer, findings),
-        family=None if is_quantum or model.ratio_limits else answer.family(),
+        family=None if is_quantum or model.ratio_limits else figures.family,
         diagnostics=(*blank.diagnostics, *findings),
-        tabulate=cache(quietly(answer.distribution)),
-        listings=answer.listings,
-        quantiles=cache(quietly(answer.quantiles)),
-        draws=answer.samples,
-        saved=quietly(lambda: _saved(answer, blank.title)),
-        couplings=quietly(lambda: couplings_of(answer, constraints)),
-        scope=scope,
+        is_of_table=is_of_table,
+        is_streamed=is_of_table and not model.support.is_listed,
+        source=AnswerSource(answer),
     )
     return errors.added_to(solution) if errors else solution
-
-
-def _saved(answer: Answer, title: str | None) -> "SavedModel":
-    from maxent_cli.results.prediction.saving import saved_model
-
-    return saved_model(answer, title)
 
 
 def _likelihood(answer: Answer, findings: Findings) -> Likelihood | None:

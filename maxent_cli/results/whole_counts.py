@@ -3,12 +3,10 @@
 import math
 import zlib
 from dataclasses import replace
-from functools import cache
 from typing import Final
 
 import numpy as np
 
-from maxent_cli.backends.figures import Distribution
 from maxent_cli.diagnostics import invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.model.constraints.dense import dense_features
@@ -78,15 +76,12 @@ class WholeCounts:
         zone = solution.zone or self._model.binding.zone
         random = np.random.default_rng([self._seed, zlib.crc32(str(zone and zone.id).encode())])
         counts = self._rounding.counts(listing.weight[is_outcome], math.floor(total + 0.5), random)
-
-        @cache
-        def tabulate() -> Distribution:
-            everywhere = np.full(listing.size, np.nan)
-            everywhere[is_outcome] = counts
-            return replace(listing, count=everywhere, expand=self._expand)
-
+        everywhere = np.full(listing.size, np.nan)
+        everywhere[is_outcome] = counts
         achieved = self._achieved(counts, units, total) * self._model.constraints.reported_units
-        return replace(solution, tabulate=tabulate, constraints=replace(table, achieved_integer=achieved))
+        return replace(
+            solution, counts=everywhere, expand=self._expand, constraints=replace(table, achieved_integer=achieved)
+        )
 
     def _achieved(self, counts: Floats, units: Floats, total: float) -> Floats:
         constraints, space, size = self._model.constraints, self._model.support.space, counts.sum()

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from maxent_cli.workflows import run as engine
@@ -84,7 +82,8 @@ def test_a_crash_in_one_problem_is_a_line_of_its_own(maxent, monkeypatch, error,
     def crashing(source, options):
         for solution in solve_all(source, options):
             if source.name == "die.yaml":
-                yield replace(solution, tabulate=crash) if late else crash()
+                solution.source.blocks = crash
+                yield solution if late else crash()
             else:
                 yield solution
 

@@ -41,7 +41,7 @@ def test_queries_and_samples_on_a_triangle(solve):
     queries = {"above": "P(x > 2 * y)", "product": "E[x * y]", "sum": "quantile(x + y, 0.25)"}
     found = solve({"x": UNIT, "y": UNIT}, where="x + y <= 1", queries=queries)
     assert [query.value for query in found.queries.values()] == pytest.approx([1 / 3, 1 / 12, 0.5], rel=1e-9)
-    assert found.quantiles()["y"][0.75] == pytest.approx(0.5)
+    assert found.details.quantiles["y"][0.75] == pytest.approx(0.5)
     [drawn] = found.draws(5000, np.random.default_rng(0))
     x, y = (drawn.column(name, slice(None)) for name in "xy")
     assert stats.kstest(x, stats.beta(1, 2).cdf).pvalue > 1e-3
@@ -111,7 +111,7 @@ def test_a_ridge_that_narrows_along_the_diagonal_is_not_called_unbounded(solve):
 
 def test_quantiles_under_an_endless_spike(solve):
     found = solve({"x": "real 1..inf", "y": UNIT}, where="y < 1 / x^2")
-    assert found.quantiles()["y"][0.5] == pytest.approx(1.5 - math.sqrt(2), rel=0.05)
+    assert found.details.quantiles["y"][0.5] == pytest.approx(1.5 - math.sqrt(2), rel=0.05)
 
 
 def test_a_finite_variable_beside_a_density_gets_its_shares(solve):

@@ -94,7 +94,7 @@ def test_samples_pass_kolmogorov_smirnov_and_quantiles_agree(solve, make):
     # scipy's own cdf for a narrow von Mises is a normal approximation.
     cdf = (lambda x: integrate.quad(law.pdf, -math.pi, x)[0]) if make is von_mises else law.cdf
     assert cdf(found.queries["q"].value) == pytest.approx(0.3, abs=1e-7)
-    assert cdf(found.quantiles()["x"][0.975]) == pytest.approx(0.975, abs=1e-7)
+    assert cdf(found.details.quantiles["x"][0.975]) == pytest.approx(0.975, abs=1e-7)
 
 
 @pytest.mark.parametrize("exponent", [1.3, 2, 3.7, 9])

@@ -51,7 +51,7 @@ def test_a_pickled_model_solves_to_the_same_answer(text):
     first, second = answer(model), answer(pickle.loads(pickle.dumps(model)))
     assert first.fit.multipliers.any()
     assert first.fit.multipliers.tolist() == second.fit.multipliers.tolist()
-    assert first.entropy() == second.entropy()
+    assert first.figures.entropy == second.figures.entropy
 
 
 def test_a_table_from_standard_input_is_pickled_with_its_model(monkeypatch):
@@ -59,14 +59,14 @@ def test_a_table_from_standard_input_is_pickled_with_its_model(monkeypatch):
     Path("p.yaml").write_text("support: absent.csv\nconstraints: ['E[x] = 0.75']")
     [file] = load(Path("p.yaml"))
     copy = pickle.loads(pickle.dumps(build_model(file, TableCache(), {}, support="-")))
-    assert answer(copy).distribution().p == pytest.approx([0.25, 0.75])
+    assert next(answer(copy).blocks()).p == pytest.approx([0.25, 0.75])
 
 
 def test_the_support_is_shared_until_a_param_changes_it():
     model = model_of(PEOPLE)
     richer, earlier = rebind(model, overriding({"pay": "3.5"})), rebind(model, overriding({"last": "1"}))
     assert richer.support.space.points is model.support.space.points
-    assert answer(richer).distribution().p @ np.arange(1, 7) == pytest.approx(3.5)
+    assert next(answer(richer).blocks()).p @ np.arange(1, 7) == pytest.approx(3.5)
     assert (model.support.space.size, earlier.support.space.size) == (6, 3)
 
 

@@ -65,7 +65,7 @@ def test_the_weights_have_no_intercept_at_any_scale(target):
     solution = solved(FREE + constraints(f"Total[x] = {target}"))
     assert_allclose(solution.distribution.weight, BASE * np.exp(solution.constraints.multipliers[0] * X), rtol=1e-9)
     assert_allclose([solution.distribution.weight @ X, solution.constraints.achieved[0]], target, rtol=1e-9)
-    assert_allclose(solution.constraints.before(), BASE @ X)
+    assert_allclose(solution.details.before, BASE @ X)
     assert_allclose(solution.log_z, np.log(solution.total))
 
 

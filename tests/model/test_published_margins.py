@@ -185,8 +185,9 @@ def test_missing_values_are_kept_and_left_out_of_the_shares(problem, leeway, sha
 
 
 def test_shares_among_those_who_answered_are_reported_in_the_targets_units(problem):
-    table = solved(problem("{margin: vote, target: {yes: 40, no: 60}, missing: ignore, within: 5}")).constraints
-    assert_allclose([table.low[0], table.high[0], table.achieved[0], table.before()[0]], [35, 45, 45, 700 / 11])
+    found = solved(problem("{margin: vote, target: {yes: 40, no: 60}, missing: ignore, within: 5}"))
+    table = found.constraints
+    assert_allclose([table.low[0], table.high[0], table.achieved[0], found.details.before[0]], [35, 45, 45, 700 / 11])
 
 
 @pytest.mark.parametrize(("target", "notes"), [("{yes: 400, no: 600}", 1), ("{yes: 40, no: 60}", 0)])

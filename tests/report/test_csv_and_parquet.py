@@ -34,38 +34,36 @@ def as_parquet(*problems):
     return pq.read_table(pa.BufferReader(written(ParquetReport, *problems)))
 
 
-def table(probabilities, **cells):
-    p = np.array(probabilities, dtype=float)
-    rows = solutions.distribution(dict.fromkeys(cells, p), p=p, weight=10 * p, table=solutions.TypedTable(**cells))
-    return solutions.solved(rows)
+def table(**cells):
+    return solutions.rows(cells, total=10)
 
 
 def test_only_what_needs_quotes_gets_them():
-    solution = solutions.uniform(word=solutions.labels(["plain", "a,b", 'say "hi"', "two\nlines"]))
+    solution = solutions.uniform(word=["plain", "a,b", 'say "hi"', "two\nlines"])
     assert as_csv(solution) == 'word,p\nplain,0.25\n"a,b",0.25\n"say ""hi""",0.25\n"two\nlines",0.25\n'
 
 
 def test_numbers_and_booleans():
-    solution = solutions.uniform(n=np.array([1.0, 1e10]), x=np.array([-1.5, 2.0]), on=np.array([True, False]))
-    assert as_csv(solution) == "n,x,on,p\n1,-1.5,true,0.5\n10000000000,2,false,0.5\n"
+    solution = solutions.uniform(n=[1, 1e10], x=[-1.5], on=[True])
+    assert as_csv(solution) == "n,x,on,p\n1,-1.5,true,0.5\n10000000000,-1.5,true,0.5\n"
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+1", "@SUM(A1)", "\t=1", " =1", "-cmd|x", "-1\n+1"])
 def test_formulas_are_defused_in_csv_and_kept_in_parquet(text):
-    solution = table([1], **{text: [text]})
-    assert [row[0] for row in csv.reader(io.StringIO(as_csv(solution)))] == ["'" + text] * 2
-    assert as_parquet(solution).column(text).to_pylist() == [text]
+    solution = table(**{"=name": [text]})
+    assert [row[0] for row in csv.reader(io.StringIO(as_csv(solution)))] == ["'=name", "'" + text]
+    assert as_parquet(solution).column("=name").to_pylist() == [text]
 
 
 @pytest.mark.parametrize("text", ["-1.5", "+2", "-1,5", "-1.234,5", "-.5", "-2e-3", "-5%", "-", "007", "a=b", " x"])
 def test_numbers_and_plain_text_stay_as_typed(text):
-    assert list(csv.reader(io.StringIO(as_csv(table([1], cell=[text])))))[1][0] == text
+    assert list(csv.reader(io.StringIO(as_csv(table(cell=[text])))))[1][0] == text
 
 
 @settings(deadline=None, derandomize=True)
 @given(st.lists(st.text('ab,"\n é', max_size=4), min_size=1, max_size=6))
 def test_a_lone_column_reads_back(texts):
-    rows = table([1] * len(texts), cell=texts).distribution
+    rows = table(cell=texts).distribution
     text = b"".join(CsvEncoder(terminal=False).encode(outcome_sheet(rows))).decode()
     assert list(csv.reader(io.StringIO(text))) == [["cell"], *([each] for each in texts)]
 
@@ -74,7 +72,7 @@ def test_a_lone_column_reads_back(texts):
 @given(st.lists(st.tuples(*[st.text('ab,"\r\n é', max_size=3).map("x{}".format)] * 2), min_size=1, max_size=4))
 def test_only_the_cells_that_need_quotes_have_them(cells):
     first, second = map(list, zip(*cells, strict=True))
-    sheet = outcome_sheet(table([1] * len(cells), a=first, b=second).distribution)
+    sheet = outcome_sheet(table(a=first, b=second).distribution)
     lines = []
     for row in [("a", "b"), *cells]:
         csv.writer(line := io.StringIO()).writerow(row)
@@ -83,7 +81,7 @@ def test_only_the_cells_that_need_quotes_have_them(cells):
 
 
 def test_a_removed_row_stays_and_taken_names_step_aside():
-    solution = table([1, np.nan], p=["1.50", None], Weight=["a", "b"])
+    solution = solutions.rows({"p": ["1.50", None], "Weight": ["a", "b"]}, total=10, where="Weight = 'a'")
     assert as_csv(solution) == "p,Weight,maxent_p,maxent_weight\n1.50,a,1,10\n,b,,\n"
 
 
@@ -94,7 +92,7 @@ def test_typed_columns_of_a_parquet_input():
         "tags": pa.array([[1, 2], []]),
         "id": pa.chunked_array([[2**60 + 1], [3]]),
     }
-    assert as_csv(table([0.5, 0.5], **cells)).splitlines()[1:] == [
+    assert as_csv(table(**cells)).splitlines()[1:] == [
         '2024-01-02,\'=x,"[1, 2]",1152921504606846977,0.5,5',
         ",y,[],3,0.5,5",
     ]
@@ -126,7 +124,7 @@ def test_problems_with_other_columns_are_refused(kind):
 
 def test_parquet_never_rounds_a_later_problem():
     with pytest.raises(OutputError, match="not the types"):
-        as_parquet(solutions.die(), solutions.uniform(x=np.array([0.5])))
+        as_parquet(solutions.die(), solutions.uniform(x=[0.5]))
 
 
 def test_a_terminal_gets_no_escapes():

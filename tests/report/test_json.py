@@ -1,16 +1,14 @@
 import io
 import json
-import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from maxent_cli.diagnostics import Diagnostic
-from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.report.columns import BATCH_ROWS
 from maxent_cli.report.json_lines import JsonLines
-from maxent_cli.results.solution import Query, Solution
+from maxent_cli.results.solution import Solution
 from tests.report import solutions
 
 KEYS = [
@@ -49,23 +47,21 @@ def test_every_key_is_always_there(make):
 
 
 def test_what_is_not_finite_is_null():
-    constraints = replace(solutions.exact(["x"], [math.nan], [6]), high=np.array([math.inf]))
-    result = parsed(solutions.die(constraints=constraints, queries={"q": Query(math.nan, -math.inf, np.float64(1))}))
+    result = parsed(solutions.die(constraints=["E[x] >= 6"], queries={"q": "log(P(x = 1))"}))
     assert [result["constraints"][0][key] for key in ("lambda", "low", "high", "sigma")] == [None, 6, None, None]
-    assert result["queries"] == {"q": {"value": None, "low": None, "high": 1, "se": None, "ci": None, "mc_error": None}}
+    assert result["queries"] == {"q": dict.fromkeys(("value", "low", "high", "se", "ci", "mc_error"))}
 
 
 def test_floats_round_trip_across_batches():
     size = 2 * BATCH_ROWS + 1
     random = np.random.default_rng(0)
     x = random.normal(size=size) * 10.0 ** random.integers(-300, 300, size)
-    rows = parsed(solutions.uniform(x=x))["distribution"]
+    rows = parsed(solutions.rows({"x": x}))["distribution"]
     assert [float(row["outcome"]["x"]) for row in rows] == x.tolist()
 
 
 def test_outcomes_keep_their_kind():
-    word = Labels(np.array([1, MISSING, 0]), ("1", "à"))
-    solution = solutions.uniform(x=np.array([-0.0, 10.05, 3e9]), on=np.array([True, False, True]), word=word)
+    solution = solutions.rows({"x": [-0.0, 10.05, 3e9], "on": [True, False, True], "word": ["à", None, "1"]})
     assert [json.dumps(row["outcome"], ensure_ascii=False) for row in parsed(solution)["distribution"]] == [
         '{"x": 0, "on": true, "word": "à"}',
         '{"x": 10.05, "on": false, "word": null}',
@@ -74,7 +70,7 @@ def test_outcomes_keep_their_kind():
 
 
 def test_a_summary_never_computes_the_distribution():
-    solution = solutions.die(tabulate=lambda: pytest.fail("computed"))
+    solution = solutions.never_listed(solutions.die())
     assert parsed(solution, with_distribution=False)["distribution"] is None
 
 

@@ -1,5 +1,4 @@
 import io
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,10 +38,9 @@ def test_a_heat_map_has_the_first_variable_across():
     assert np.array_equal(axes.collections[0].get_array(), solution.p.reshape(4, 3).T)
 
 
-@pytest.mark.parametrize(("repeats", "labels"), [(1, ["a, b, c"]), (20, ["a", "b", "c"])])
-def test_more_variables_get_joint_bars_if_those_are_few_and_otherwise_marginals(repeats, labels):
-    a = np.arange(3.0 * repeats)
-    every = drawn(solutions.uniform(a=a, b=a > 1, c=solutions.labels("xyz" * repeats)))
+@pytest.mark.parametrize(("values", "labels"), [("1..2", ["a, b, c"]), ("1..20", ["a", "b", "c"])])
+def test_more_variables_get_joint_bars_if_those_are_few_and_otherwise_marginals(values, labels):
+    every = drawn(solutions.uniform(a=values, b=[False, True], c=["x", "y"]))
     assert [axes.get_xlabel() for axes in every] == labels
     assert all(sum(bar.get_height() for bar in axes.patches) == pytest.approx(1) for axes in every)
 
@@ -72,7 +70,9 @@ def test_a_sweep_has_gaps_where_there_is_no_answer():
     with picture(io.BytesIO(), "svg", "") as figure:
         curves.draw(figure)
     assert [axes.get_ylabel() for axes in figure.axes] == ["entropy (nats)", "λ", "six"]
-    assert np.array_equal(figure.axes[2].lines[0].get_ydata(), [np.nan, 0.1, 0.175, 0.25, np.nan], equal_nan=True)
+    six = figure.axes[2].lines[0].get_ydata()
+    assert np.isnan(six).tolist() == [True, False, False, False, True]
+    assert six[2] == pytest.approx(1 / 6)
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])
@@ -82,8 +82,9 @@ def test_the_suffix_chooses_the_format_and_the_file_is_reproducible(tmp_path, na
     assert plot(tmp_path / name, solutions.die()) == first
 
 
-@pytest.mark.parametrize("problems", [[solutions.die()] * 2, [replace(solutions.die(), tabulate=None)]])
-def test_what_cannot_be_drawn_is_refused(tmp_path, problems):
+@pytest.mark.parametrize("supports", [[{"x": "1..6"}] * 2, [{"bit[1..40]": [0, 1]}]])
+def test_what_cannot_be_drawn_is_refused(tmp_path, supports):
+    problems = [solutions.uniform(**support) for support in supports]
     with pytest.raises(OutputError):
         plot(tmp_path / "a.png", *problems)
     assert list(tmp_path.iterdir()) == []

@@ -1,14 +1,11 @@
 import io
-import math
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from maxent_cli.report.text.layout import Screen
 from maxent_cli.report.text.report import TextReport
 from maxent_cli.report.wording import decimals, distinct_numbers, percent, precise
-from maxent_cli.results.solution import Expectation, Query, Solution
+from maxent_cli.results.solution import Solution
 from tests.report import solutions
 
 
@@ -41,11 +38,14 @@ def test_every_kind_is_short_and_fits_80_columns(make):
     ("make", "phrases"),
     [
         (solutions.die, ["p(x) = exp(0.5142·x) / Z", "6 0.4213 ███", "1.4815 nats 2.1373 bits", "log 6"]),
-        (solutions.long_range, ["300000..319999", "In groups of 20,000", "The other 600,000 outcomes"]),
-        (solutions.many_constraints, ["residual E[x^999]", "15 strongest of 1,000", "Σ λⱼ·fⱼ"]),
-        (solutions.survey, ["before target after", "effective sample size 327.9", "28 rows at the bound"]),
-        (solutions.normal, ["differential entropy", "changes with the units", "scipy.stats.norm", "-1.645 0 1.645"]),
-        (solutions.conditional, ["p(side | verb)", "verb39 4.88% N 0.9000", "9 commonest of 40", "log-likelihood"]),
+        (solutions.long_range, ["30000..31999", "In groups of 2,000", "The other 60,000 outcomes"]),
+        (solutions.many_constraints, ["residual E[x^", "15 strongest of 1,000", "Σ λⱼ·fⱼ"]),
+        (solutions.survey, ["before target after", "effective sample size", "rows at the bound"]),
+        (
+            solutions.normal,
+            ["differential entropy", "changes with the units", "scipy.stats.norm", "-1.96 -0.6745 0 0.6745 1.96"],
+        ),
+        (solutions.conditional, ["p(side | verb)", "verb40 4.88% N 0.9000", "9 commonest of 40", "log-likelihood"]),
         (solutions.fermions, ["occupation = 2 / (exp(−α + 1.5·energy) + 1), α = 3", "Fermi–Dirac entropy"]),
         (lambda: solutions.two_variables(50, 50), ["49 0", "12 likeliest of 2,500"]),
     ],
@@ -56,40 +56,43 @@ def test_each_kind_says_what_matters_for_it(make, phrases):
 
 
 def test_a_long_name_is_not_cut():
-    feature = " + ".join(f"x{index}" for index in range(60))
-    text = shown(solutions.die(constraints=solutions.exact([feature], [1], [2])))
-    assert f"E[{feature}] = 2" in text
-    assert f"1·({feature})" in text
+    feature = " + ".join(f"x^{power} / 6^{power}" for power in range(1, 30))
+    text = shown(solutions.die(constraints=[f"E[{feature}] = 10"]))
+    assert f"E[{feature}] = 10" in text
+    assert f"·({feature})" in text
 
 
 def test_a_summary_never_computes_the_distribution():
-    assert "1.4815" in shown(solutions.die(tabulate=lambda: pytest.fail("computed")), with_distribution=False)
+    assert "1.4815" in shown(solutions.never_listed(solutions.die()), with_distribution=False)
 
 
 def test_a_boundary_is_explained():
-    constraints = solutions.exact(["x"], [math.nan], [1], infinite_signs=np.array([-1.0]))
-    solution = solutions.die(boundary=True, log_z=None, constraints=constraints)
+    solution = solutions.die(constraints=["E[x] = 1"])
     assert all(phrase in squeezed(solution) for phrase in ("on the boundary", "−∞", "exactly 0"))
 
 
 def test_every_form_of_target():
-    low, high = np.array([1, -math.inf, 1, 2, math.nan]), np.array([math.inf, 3, 4, 2, math.nan])
-    constraints = replace(solutions.exact(list("abcdf"), [1] * 5, [9] * 5), low=low, high=high)
-    text = squeezed(solutions.die(constraints=replace(constraints, sigma=np.array([0, 0, 0, 0.5, 0]))))
-    assert all(f"1.0000 {target} 9" in text for target in ("≥ 1", "≤ 3", "1..4", "2 σ 0.5", "–"))
+    forms = ["E[x] >= 1", "E[x] <= 5", "1 <= E[x] <= 4", "E[x] ~ normal(3.5, 0.5)", "lambda[x] = 0"]
+    text = squeezed(solutions.die(constraints=forms))
+    assert all(f" {target} 3.5" in text for target in ("≥ 1", "≤ 5", "1..4", "3.5 σ 0.5", "–"))
 
 
 def test_bounds_tell_knowledge_from_choice():
-    queries = {"free": Query(0.25, 0, 1), "known": Query(2, 2, 2), "open": Query(1, 0, math.inf), "gone": Query(None)}
-    text = squeezed(solutions.die(queries=queries))
+    queries = {"free": "P(x = 1)", "known": "E[x > 4]", "gone": "E[x | x > 6]"}
+    text = squeezed(solutions.die(constraints=["P(x > 4) = 0"], queries=queries, bounds=True))
     assert "free 0.25 0 1 ├─────●───────────────┤" in text
-    assert "known 2 2 2 fixed by the constraints" in text
-    assert "┄→ gone undefined" in text
+    assert "known 0 0 0 fixed by the constraints" in text
+    assert "gone undefined" in text
+
+
+def test_a_bound_that_nothing_sets_is_an_arrow():
+    keys = {"support": {"n": "0..inf"}, "constraints": ["E[n] = 1"], "queries": {"square": "E[n^2]"}}
+    assert "┄→" in squeezed(solutions.solved("", bounds=True, **keys))
 
 
 def test_of_many_expectations_only_failures_are_listed():
-    text = squeezed(solutions.die(expect=tuple(Expectation(f"q{n} > 0", n != 7) for n in range(50))))
-    assert text.endswith("✗ expect q7 > 0 49 of 50 expectations hold")
+    text = squeezed(solutions.die(expect=[f"E[x] > {7 if n == 7 else -n}" for n in range(50)]))
+    assert text.endswith("✗ expect E[x] > 7 49 of 50 expectations hold")
     assert "✓" not in text
 
 

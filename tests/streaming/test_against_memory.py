@@ -92,7 +92,7 @@ def figures(found):
     return {
         "entropy": [found.entropy.nats, found.entropy.uniform.nats, found.kl.nats, found.total or 0],
         "weights": [*vars(weights).values()],
-        "constraints": [table.low, table.high, table.achieved, table.before(), table.spread()],
+        "constraints": [table.low, table.high, table.achieved, found.details.before, found.details.spreads],
         "queries": [np.nan if query.value is None else query.value for query in found.queries.values()],
         "balance": [row[2:] for own in found.balance for row in own.rows],
         "arms": [arm[1:] for own in found.balance for arm in own.arms],
@@ -104,7 +104,7 @@ def figures(found):
 def test_answers_agree(people, name):
     held, streamed = both(people, SOLVED[name])
     assert (held.status, streamed.status) == ("solved", "solved"), (held.diagnostics, streamed.diagnostics)
-    assert (held.listings, streamed.distribution) == (None, None)
+    assert (held.is_streamed, streamed.distribution) == (False, None)
     assert (streamed.boundary, [*streamed.queries]) == (held.boundary, [*held.queries])
     assert [*streamed.constraints.names] == [*held.constraints.names]
     assert [found.message for found in streamed.diagnostics] == [found.message for found in held.diagnostics]

@@ -1,13 +1,12 @@
 """The answer on a junction tree."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Span
-from maxent_cli.backends.backend import Request
+from maxent_cli.backends.answer import SAMPLE_BATCH, Answer, Span, batch_sizes
 from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.calibrated import Calibrated
@@ -15,9 +14,9 @@ from maxent_cli.backends.elimination.measure import TreeMeasure
 from maxent_cli.backends.elimination.oracle import TreePoint
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.backends.factors.outcomes import drawn, values_of_data
-from maxent_cli.backends.figures import Distribution, Entropy, Information, Weights
+from maxent_cli.backends.figures import Details, Distribution, Entropy, Figures, Information, Weights
 from maxent_cli.backends.sensitivity import Sensitivity
-from maxent_cli.diagnostics import Findings, counted, listed
+from maxent_cli.diagnostics import Diagnostic, counted, listed
 from maxent_cli.language.labels import MISSING
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
@@ -35,7 +34,6 @@ class TreeAnswer(Answer):
     # Before any boundary was found.
     whole: Program
     point: TreePoint
-    request: Request
 
     @property
     def _beliefs(self) -> Beliefs:
@@ -59,7 +57,8 @@ class TreeAnswer(Answer):
             return None
         return TreeSensitivity(self.point.oracle.program, self._calibrated, self.measure, self.fit, tilts())
 
-    def prior_measure(self) -> Measure:
+    @property
+    def prior(self) -> Measure:
         def on_outcomes() -> Weighted:
             space = self.model.support.listed().space
             return Weighted(space.scope, space.normalised_prior.p)
@@ -85,14 +84,24 @@ class TreeAnswer(Answer):
         """How many outcomes to hold at a time."""
         return max(1, settings.BLOCK_CELLS // len(self.whole.graph.scopes.sizes))
 
-    @property
-    def centres(self) -> Floats:
-        return self.whole.graph.centres
+    @cached_property
+    def figures(self) -> Figures:
+        beliefs, centres, is_boundary = self._beliefs, self.whole.graph.centres, bool(self.fit.directions)
+        means, entropy = self.point.means + centres, beliefs.entropy()
+        mean_log_prior = float((beliefs.marginals * self.whole.log_prior).sum())
+        return Figures(
+            self._as_typed(means, self.measure),
+            means,
+            centres,
+            Entropy(entropy, "shannon", Information(self._log_size)),
+            Information(max(self._log_prior_sum - mean_log_prior - entropy, 0.0)),
+            log_z=None if is_boundary else beliefs.log_z + float(self.fit.multipliers @ centres) + 0.0,
+            held=f"{self._held()} at probability 0" if is_boundary else None,
+            weights=self._weights(),
+            notes=tuple(self._emptied_cell_notes()) if is_boundary else (),
+        )
 
-    def means(self) -> Floats:
-        return self.point.means + self.centres
-
-    def spreads(self) -> Floats:
+    def details(self) -> Details:
         columns, beliefs = self.whole.columns, self._beliefs
         variances = columns.squares(beliefs.marginals) - self.point.means**2
         several = np.flatnonzero(columns.table_counts > 1)
@@ -100,13 +109,7 @@ class TreeAnswer(Answer):
             if len(block):
                 roots = beliefs.roots(columns.matrix[:, block].toarray(order="C"))
                 variances[block] = sum(np.square(rows).sum(axis=0) for rows in roots)
-        return np.sqrt(np.maximum(variances, 0))
-
-    def score_size(self, direction: Floats) -> float:
-        return float(self.whole.columns.magnitudes(self._beliefs.marginals) @ np.abs(direction))
-
-    def log_z(self) -> float | None:
-        return None if self.is_boundary else self._beliefs.log_z + float(self.fit.multipliers @ self.centres) + 0.0
+        return Details(self._spreads_as_typed(variances))
 
     @cached_property
     def _prior(self) -> Beliefs:
@@ -123,18 +126,7 @@ class TreeAnswer(Answer):
     def _log_prior_sum(self) -> float:
         return self._prior.log_z if self.model.support.prior else self._log_size
 
-    @cached_property
-    def _entropy(self) -> float:
-        return self._beliefs.entropy()
-
-    def entropy(self) -> Entropy:
-        return Entropy(self._entropy, "shannon", Information(self._log_size))
-
-    def divergence(self) -> Information:
-        mean_log_prior = float((self._beliefs.marginals * self.whole.log_prior).sum())
-        return Information(max(self._log_prior_sum - mean_log_prior - self._entropy, 0.0))
-
-    def weights(self) -> Weights | None:
+    def _weights(self) -> Weights | None:
         """None where the effective number of outcomes is too large for a float."""
         beliefs, stages, model = self._beliefs, self.whole.stages, self.model
         if not np.isfinite(ess := np.exp(2 * beliefs.log_z - Beliefs(stages, 2 * beliefs.scores, beliefs.live).log_z)):
@@ -144,19 +136,15 @@ class TreeAnswer(Answer):
         tilt = beliefs.scores - self.whole.log_prior
         ends = (np.exp(sign * stages.highest(sign * tilt, beliefs.live)[0] + shift) for sign in (-1, 1))
         least, greatest = (float(end) if np.isfinite(end) else None for end in ends)
-        return Weights(float(ess), 0.0 if self.is_boundary else least, greatest, _count(self._log_size) or 0)
+        return Weights(float(ess), 0.0 if self.fit.directions else least, greatest, _count(self._log_size) or 0)
 
-    def held_at_limits(self) -> str:
+    def _held(self) -> str:
         stages, nothing = self.whole.stages, np.zeros(self.whole.stages.cell_count)
         before, after = (_count(Beliefs(stages, nothing, live).log_z) for live in (self.whole.live, self._beliefs.live))
-        return (
-            f"{counted(before - after, 'outcome')} at probability 0" if before and after else super().held_at_limits()
-        )
+        return counted(before - after, "outcome") if before and after else "part of the support"
 
-    def add_own_notes(self, findings: Findings) -> None:
+    def _emptied_cell_notes(self) -> Iterator[Diagnostic]:
         model, whole = self.model, self.whole
-        if not self.is_boundary:
-            return
         uniform = Beliefs(whole.stages, np.zeros(whole.stages.cell_count), whole.live)
         shares, count = whole.columns.means(uniform.marginals), _count(uniform.log_z)
         infinite = self.fit.infinite
@@ -166,19 +154,16 @@ class TreeAnswer(Answer):
                 share = float(shares[columns[emptied]].sum())
                 removed = counted(round(share * count), "outcome") if count else f"{100 * share:.3g}% of the outcomes"
                 cells = listed((f"`{margin.cells.name(cell)}`" for cell in emptied.tolist()), 4)
-                findings.note("zero-target", f"a target of 0 removes {removed}: {cells}", margin.position)
+                yield Diagnostic("note", "zero-target", f"a target of 0 removes {removed}: {cells}", margin.position)
 
     def range_of(self, form: LinearForm) -> Span | None:
         from maxent_cli.backends.elimination.ranges import range_of_form
 
         return range_of_form(form, self.whole)
 
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
-        return drawn(self.whole.graph.tabulator.columns, self._beliefs.draw(count, random))
-
-    @property
-    def sample_batch(self) -> int:
-        return min(self._at_once, super().sample_batch)
+    def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
+        for size in batch_sizes(count, min(self._at_once, SAMPLE_BATCH)):
+            yield drawn(self.whole.graph.tabulator.columns, self._beliefs.draw(size, random))
 
     def log_p_of_data(self) -> Floats:
         values = values_of_data(self.model)

@@ -51,7 +51,7 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     directions = tuple(face.direction for face in on_face.faces)
     optimum = Optimum(point.multipliers, directions, np.zeros(len(point.multipliers), bool), outcome.iterations)
     optimum = replace(optimum, dependent=_dependent(model, outcome.run, optimum))
-    answer = TreeAnswer(model, optimum, program, point, request)
+    answer = TreeAnswer(model, optimum, program, point)
     conditions = {row: claim.condition for claim, row, _ in model.constraints.claims() if claim.condition}
     rare = {row: condition for row, condition in conditions.items() if answer.measure.mean(condition) <= UNDERFLOWING}
     if starved := [row for row, condition in rare.items() if not answer.measure.can_hold(condition)]:

@@ -8,13 +8,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Span
+from maxent_cli.backends.answer import Answer, Span, batch_sizes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
 from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
-from maxent_cli.backends.figures import Distribution, Family, Weights
+from maxent_cli.backends.figures import Details, Distribution, Family, Weights
 from maxent_cli.backends.sensitivity import Sensitivity
-from maxent_cli.diagnostics import Findings, counted, listed
+from maxent_cli.diagnostics import Diagnostic, counted, listed
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
@@ -45,7 +45,8 @@ class FiniteAnswer(WeightedAnswer):
     def measure(self) -> Measure:
         return self.fitted_measure
 
-    def prior_measure(self) -> Measure:
+    @property
+    def prior(self) -> Measure:
         space = self.layout.space
         return Weighted(
             space.scope,
@@ -76,7 +77,7 @@ class FiniteAnswer(WeightedAnswer):
         held = np.count_nonzero(self.layout.program.region.movable & ~self.fit.movable)
         return counted(int(held), self.model.support.noun)
 
-    def weights(self) -> Weights | None:
+    def _weights(self) -> Weights | None:
         model, space, p = self.model, self.layout.space, self.fit.p
         if model.support.is_conditional:
             return None
@@ -91,10 +92,10 @@ class FiniteAnswer(WeightedAnswer):
         least, greatest = (float(end) if np.isfinite(end) else None for end in ends)
         return Weights(float(1 / (p @ p)), least, greatest, outcomes, at_min, at_max)
 
-    def add_own_notes(self, findings: Findings) -> None:
+    def _notes(self) -> Iterator[Diagnostic]:
         if not self.model.support.is_conditional:
             space = self.layout.space
-            note_emptied_cells(self.model, lambda _: (space.scope, space.region.movable.astype(np.float64)), findings)
+            yield from emptied_cell_notes(self.model, lambda _: (space.scope, space.region.movable.astype(np.float64)))
 
     @property
     def _given(self) -> tuple[str, ...]:
@@ -113,6 +114,9 @@ class FiniteAnswer(WeightedAnswer):
             "prior": space.normalised_prior.p / within_context if with_prior else None,
             "ratio": np.where(unit > 0, p / unit, np.nan),
         }
+
+    def blocks(self) -> Iterator[Distribution]:
+        yield self.distribution()
 
     def distribution(self) -> Distribution:
         space, arrays = self.layout.space, self._arrays(self.model.support.prior is not None)
@@ -134,7 +138,10 @@ class FiniteAnswer(WeightedAnswer):
     def _drawn(self, count: int, random: "np.random.Generator") -> Indices:
         return np.asarray(np.searchsorted(self._cumulative, random.random(count) * self._cumulative[-1], side="right"))
 
-    def draw(self, count: int, random: "np.random.Generator") -> Distribution:
+    def samples(self, count: int, random: "np.random.Generator") -> Iterator[Distribution]:
+        return (self._draw(size, random) for size in batch_sizes(count))
+
+    def _draw(self, count: int, random: "np.random.Generator") -> Distribution:
         points = self.layout.space.points.take(self._drawn(count, random))
         return Distribution(count, self._variables, point_reader(points))
 
@@ -154,7 +161,7 @@ class FiniteAnswer(WeightedAnswer):
         log_p = self.log_p - np.log(space.region.each(space.shares))
         return np.append(log_p, -np.inf).take(self.points_of_data())
 
-    def family(self) -> Family | None:
+    def _family(self) -> Family | None:
         p, support = self.fit.p, self.model.support
         if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > settings.UNIFORM_SPREAD * p[0]:
             return None
@@ -173,10 +180,11 @@ class RowsAnswer(FiniteAnswer):
         assert isinstance(self.model.support, Rows)
         return self.model.support.table
 
-    @property
-    def before(self) -> Callable[[], Floats]:
-        p = self.layout.space.normalised_prior.p
-        return lambda: self.model.constraints.as_stated(self.layout.means(p), self.prior_measure())
+    def details(self) -> Details:
+        return replace(super().details(), before=self._before())
+
+    def _before(self) -> Floats:
+        return self._as_typed(self.layout.means(self.layout.space.normalised_prior.p), self.prior)
 
     def distribution(self) -> Distribution:
         table, rows = self._table, self.layout.space.rows
@@ -186,7 +194,7 @@ class RowsAnswer(FiniteAnswer):
         }
         return Distribution(table.size, table.names, table.shown, table=table, **in_rows)
 
-    def draw(self, count: int, random: "np.random.Generator") -> Distribution:
+    def _draw(self, count: int, random: "np.random.Generator") -> Distribution:
         table, kept, drawn = self._table, self.layout.space.rows, self._drawn(count, random)
         rows, read = drawn if kept is None else kept[drawn], table.shown
         return Distribution(
@@ -194,9 +202,7 @@ class RowsAnswer(FiniteAnswer):
         )
 
 
-def note_emptied_cells(
-    model: Model, around: Callable[[list[Node]], tuple[PointScope, Floats]], findings: Findings
-) -> None:
+def emptied_cell_notes(model: Model, around: Callable[[list[Node]], tuple[PointScope, Floats]]) -> Iterator[Diagnostic]:
     """`around` gives points for a margin's keys, and how many possible outcomes each stands for."""
     for margin, _ in model.constraints.margins():
         if margin.within or margin.sigma or margin.amounts.all():
@@ -210,7 +216,8 @@ def note_emptied_cells(
             cells = listed(
                 (f"`{margin.cells.name(cell)}` ({members[cell]:,.0f})" for cell in emptied[:_MOST_CELLS_NAMED]), 4
             )
-            findings.note(
+            yield Diagnostic(
+                "note",
                 "zero-target",
                 f"a target of 0 removes {counted(int(members[emptied].sum()), model.support.noun)}: {cells}",
                 margin.position,

@@ -1,16 +1,17 @@
 """One problem of a batch as an ordinary answer, which is made only if its outcomes or its notes are asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.backends.answer import Answer, AnswerSource
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
-from maxent_cli.backends.figures import Distribution
+from maxent_cli.backends.figures import Details, Distribution
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
@@ -53,10 +54,17 @@ class Solved:
         return self.shared.verifier.probabilities(self.claimed)
 
 
-class Member:
+class Member(AnswerSource):
+    """One problem of a batch. Its outcomes need only the batch's arrays; anything more needs it solved by itself."""
+
+    solve_alone: Callable[[], Answer]
+
     def __init__(self, solved: Solved, number: int, total: float | None, units: Floats) -> None:
         self._solved, self._shared, self._number, self._total, self._units = solved, solved.shared, number, total, units
-        self._listing: Distribution | None = None
+
+    @cached_property
+    def answer(self) -> Answer:  # type: ignore[override]
+        return self.solve_alone()
 
     def _answer(self) -> FiniteAnswer:
         model, solved, at = self._shared.model, self._solved, self._number
@@ -86,18 +94,13 @@ class Member:
         fit = replace(answer.fit, dependent=hessian.dependent(binding & ~answer.fit.infinite), movable=movable)
         return replace(answer, model=model, fit=fit)
 
-    def distribution(self) -> Distribution:
-        with np.errstate(all="ignore"):
-            self._listing = self._listing or self._answer().distribution()
-        return self._listing
+    def blocks(self) -> Iterator[Distribution]:
+        return self._answer().blocks()
 
-    @np.errstate(all="ignore")
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
         return self._answer().samples(count, random)
 
-    def before(self) -> Floats:
-        return self._shared.layout.means(self._shared.model.support.space.normalised_prior.p) * self._units
-
-    @np.errstate(all="ignore")
-    def spread(self) -> Floats:
-        return self._answer().spreads() * self._units
+    @cached_property
+    def details(self) -> Details:
+        shared, scale = self._answer().details(), self._units / self._shared.model.constraints.units
+        return Details(shared.spreads * scale, None if shared.before is None else shared.before * scale)

@@ -159,12 +159,11 @@ class FreeAnswer(FiniteAnswer):
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):
-    @property
-    def before(self) -> Callable[[], Floats]:
+    def _before(self) -> Floats:
         """With the prior's own sum, where a stated total would have scaled it."""
-        model, scaled = self.model, super().before
+        model, scaled = self.model, super()._before()
         growth = math.exp(self.layout.space.normalised_prior.log_sum) / (model.total or 1)
-        return lambda: scaled() * [1.0 if claim.total is None else growth for claim, *_ in model.constraints.claims()]
+        return scaled * [1.0 if claim.total is None else growth for claim, *_ in model.constraints.claims()]
 
 
 def _at_any_total(first: Failure, second: Failure) -> Failure:

@@ -1,6 +1,8 @@
 """An answer that is a probability for each of some points: the outcomes, or nodes that stand in for them."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import cast
 
@@ -10,7 +12,8 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.tails import log_probabilities
-from maxent_cli.backends.figures import Entropy, EntropyKind, Information
+from maxent_cli.backends.figures import Details, Entropy, EntropyKind, Family, Figures, Information, Weights
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.records import entity
 from maxent_cli.solver import settings
@@ -33,31 +36,40 @@ class WeightedAnswer(Answer):
             self.layout.program, self.fit.movable, self.fit.multipliers, self.fit.alpha, self.fit.p
         )
 
-    @property
-    def centres(self) -> Floats:
-        return self.layout.centres
+    @cached_property
+    def figures(self) -> Figures:
+        fit, means, centres = self.fit, self._means(), self.layout.centres
+        is_boundary = bool(fit.directions) or not np.isfinite(fit.alpha).all()
+        has_log_z = not (is_boundary or self.model.support.is_conditional)
+        limit = "a limit" if is_boundary and fit.p[~fit.movable].any() else "probability 0"
+        return Figures(
+            self._as_typed(means, self.fitted_measure),
+            means,
+            centres,
+            self._entropy(),
+            self._divergence(),
+            log_z=float(fit.multipliers @ centres - fit.alpha[0]) + 0.0 if has_log_z else None,
+            held=f"{self._held()} at {limit}" if is_boundary else None,
+            weights=self._weights(),
+            family=self._family(),
+            notes=tuple(self._notes()),
+        )
 
-    def means(self) -> Floats:
+    def details(self) -> Details:
+        features, p = self.layout.program.features, self.fit.p
+        return Details(self._spreads_as_typed(features.squares(p) - features.moments(p) ** 2))
+
+    def _means(self) -> Floats:
         return self.layout.means(self.fit.p)
 
-    def spreads(self) -> Floats:
-        features, p = self.layout.program.features, self.fit.p
-        return np.sqrt(np.maximum(features.squares(p) - features.moments(p) ** 2, 0))
+    @abstractmethod
+    def _weights(self) -> Weights | None: ...
 
-    def score_size(self, direction: Floats) -> float:
-        return float(self.fit.p @ self.layout.program.features.magnitudes(direction))
+    @abstractmethod
+    def _family(self) -> Family | None: ...
 
-    @property
-    def is_boundary(self) -> bool:
-        return bool(self.fit.directions) or not np.isfinite(self.fit.alpha).all()
-
-    def log_z(self) -> float | None:
-        if self.is_boundary or self.model.support.is_conditional:
-            return None
-        return float(self.fit.multipliers @ self.centres - self.fit.alpha[0]) + 0.0
-
-    def held_at_limits(self) -> str:
-        return f"{self._held()} at {'a limit' if self.fit.p[~self.fit.movable].any() else 'probability 0'}"
+    @abstractmethod
+    def _notes(self) -> Iterator[Diagnostic]: ...
 
     def _held(self) -> str:
         return "part of the support"
@@ -86,7 +98,7 @@ class WeightedAnswer(Answer):
         space, log_p = self.layout.space, self._log_p()
         return _mean(self.fit.p, log_p - space.log_volume), _mean(self.fit.p, log_p - space.log_prior)
 
-    def entropy(self) -> Entropy:
+    def _entropy(self) -> Entropy:
         if self.model.statistics != "boltzmann":
             return self._entropy_of_the_gas()
         log_size = self.log_size()
@@ -105,7 +117,7 @@ class WeightedAnswer(Answer):
             each = np.logaddexp(0, -log_filling) + _log1p_over(np.exp(log_filling))
         return Entropy(model.total * _mean(self.fit.p, each), cast(EntropyKind, model.statistics))
 
-    def divergence(self) -> Information | None:
+    def _divergence(self) -> Information | None:
         log_sum = self.log_prior_sum()
         return None if log_sum is None else Information(max(self._mean_log_ratio[1] + log_sum, 0.0))
 

@@ -149,7 +149,7 @@ class NormalAnswer(EndlessAnswer):
     def _drawn(self, count: int, random: np.random.Generator) -> Nodes:
         return self.law.nodes_at(random.standard_normal((count, len(self.law.centre))).T)
 
-    def family(self) -> Family | None:
+    def _family(self) -> Family | None:
         law = self.law
         if len(law.centre) == 1:
             return normal(float(law.centre[0]), float(law.spreads[0]))
@@ -158,6 +158,6 @@ class NormalAnswer(EndlessAnswer):
         call = f"scipy.stats.multivariate_normal(mean={shown[0]}, cov={shown[1:]})"
         return Family("normal", {"mean": mean, "sd": law.spreads.tolist(), "covariance": covariance}, call)
 
-    def quantiles(self) -> Mapping[str, Mapping[float, float]]:
+    def _quantiles(self) -> Mapping[str, Mapping[float, float]]:
         laws = zip(self._continuous, map(NormalDist, self.law.centre.tolist(), self.law.spreads.tolist()), strict=True)
         return {name: {level: law.inv_cdf(level) for level in REPORTED_LEVELS} for name, law in laws}

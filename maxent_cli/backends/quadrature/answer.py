@@ -1,16 +1,16 @@
 """The answer on a support that quadrature stands in for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Span, batch_sizes
 from maxent_cli.backends.enumeration.answer import point_reader
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
-from maxent_cli.backends.figures import Distribution, EntropyKind, Family, Weights
+from maxent_cli.backends.figures import Details, Distribution, EntropyKind, Family, Weights
 from maxent_cli.backends.formula import columns_at
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.density import Density, total_mass
@@ -20,7 +20,7 @@ from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unre
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.listing import Extent, extent_of, listing
 from maxent_cli.backends.quadrature.search.ranges import query_range
-from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError
+from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.labels import MISSING
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.linear_forms import LinearForm
@@ -61,15 +61,15 @@ class EndlessAnswer(WeightedAnswer):
     def _entropy_kind(self) -> EntropyKind:
         return "differential" if self._continuous else "shannon"
 
-    def means(self) -> Floats:
+    def _means(self) -> Floats:
         """A slack column is centred on a bound that may be far from all the mass, so it is summed afresh."""
-        means, is_slack = super().means(), self.layout.program.targets.is_interval & (self.fit.multipliers == 0)
+        means, is_slack = super()._means(), self.layout.program.targets.is_interval & (self.fit.multipliers == 0)
         if is_slack.any():
             columns = columns_at(self.model, np.zeros(len(means)), self.layout.space.scope, is_slack)
             means = np.where(is_slack, np.where(self.fit.p > 0, columns, 0) @ self.fit.p, means)
         return means
 
-    def weights(self) -> Weights | None:
+    def _weights(self) -> Weights | None:
         p = self.fit.p
         return (
             None
@@ -80,14 +80,14 @@ class EndlessAnswer(WeightedAnswer):
     def range_of(self, form: LinearForm) -> Span | None:
         return query_range(self.model, self.density.nodes.take(self.density.p > settings.TAIL_LEFT_OUT), form)
 
-    def add_own_notes(self, findings: Findings) -> None:
+    def _notes(self) -> Iterator[Diagnostic]:
         if not self._continuous and self._extent.is_cut_short:
             message = (
                 f"the distribution is listed for only {settings.MOST_ROWS:,} outcomes; every figure covers them all"
             )
-            findings.note("cut-short", message, self.model.support.position)
+            yield Diagnostic("note", "cut-short", message, self.model.support.position)
 
-    def distribution(self) -> Distribution:
+    def blocks(self) -> Iterator[Distribution]:
         support, total = self.model.support, self.model.total
         assert isinstance(support, Endless)
         points, values = listing(support, self._continuum, self._extent, self.density.log_density)
@@ -98,7 +98,7 @@ class EndlessAnswer(WeightedAnswer):
             if has_prior
             else None
         )
-        return Distribution(
+        yield Distribution(
             points.size,
             support.variables,
             point_reader(points),
@@ -126,9 +126,10 @@ class EndlessAnswer(WeightedAnswer):
             error = Diagnostic("error", "cannot-sample", message, self.model.support.position)
             raise ProblemError(error, status="not_converged") from None
 
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
-        points = self._continuum.scope(self._drawn(count, random)).points
-        return Distribution(count, self.model.support.variables, point_reader(points), continuous=self._continuous)
+    def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
+        for size in batch_sizes(count):
+            points = self._continuum.scope(self._drawn(size, random)).points
+            yield Distribution(size, self.model.support.variables, point_reader(points), continuous=self._continuous)
 
     def log_p_of_data(self) -> Floats:
         data, continuum, support = self.model.data, self._continuum, self.model.support
@@ -146,7 +147,7 @@ class EndlessAnswer(WeightedAnswer):
         scope = continuum.scope(Nodes.at(np.array(coordinates), np.where(inside, rows, 0)))
         return np.where(inside, self.density.log_density(scope), -np.inf)
 
-    def family(self) -> Family | None:
+    def _family(self) -> Family | None:
         support, density = self.model.support, self.density
         claims = self.model.constraints.claims()
         # A condition can bend a tail where no node has any probability left to show it.
@@ -172,12 +173,16 @@ class EndlessAnswer(WeightedAnswer):
     def log_size(self) -> float | None:
         return self._log_sum_of(replace(self._continuum, prior=None)) if self._continuum.prior else self._log_prior_sum
 
-    def prior_measure(self) -> Measure | None:
+    @property
+    def prior(self) -> Measure | None:
         if (log_sum := self._log_prior_sum) is None:
             return None
         return replace(self.density, log_density=lambda scope: self._continuum.log_prior(scope) - log_sum, trees=())
 
-    def quantiles(self) -> Mapping[str, Mapping[float, float]]:
+    def details(self) -> Details:
+        return replace(super().details(), quantiles=self._quantiles())
+
+    def _quantiles(self) -> Mapping[str, Mapping[float, float]]:
         return {
             name: dict(
                 zip(REPORTED_LEVELS, self.density.marginal_quantiles(name, REPORTED_LEVELS).tolist(), strict=True)

@@ -9,14 +9,14 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer, Batches
 from maxent_cli.backends.factors.outcomes import drawn, values_of_data
-from maxent_cli.backends.figures import Distribution, Entropy, Information
+from maxent_cli.backends.figures import Details, Distribution, Entropy, Figures, Information
 from maxent_cli.backends.sampling import settings
 from maxent_cli.backends.sampling.audit import Audit
 from maxent_cli.backends.sampling.measure import Sampled
 from maxent_cli.backends.sampling.program import Program, batch_errors
 from maxent_cli.backends.sampling.steps import Stepper
 from maxent_cli.backends.sampling.tables import Values
-from maxent_cli.diagnostics import Findings
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.labels import MISSING
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.records import entity
@@ -96,21 +96,23 @@ class SampledAnswer(Answer):
     def _independent_outcomes(self) -> float:
         return min(self.audit.run.kept[0].size, self.audit.run.outcomes / self._autocorrelation_time)
 
-    @property
-    def centres(self) -> Floats:
-        return self.program.graph.centres
+    @cached_property
+    def figures(self) -> Figures:
+        centres, is_boundary = self.program.graph.centres, bool(self.fit.directions)
+        means = self._mean(self.audit.means) + centres
+        return Figures(
+            self._as_typed(means, self.measure),
+            means,
+            centres,
+            Entropy(self._entropy(), "shannon", None if self.log_size is None else Information(self.log_size)),
+            self._divergence(),
+            log_z=None if is_boundary else float(self._mean(self.log_zs) + self.fit.multipliers @ centres),
+            held="part of the support at probability 0" if is_boundary else None,
+            notes=(self._note(),),
+        )
 
-    def means(self) -> Floats:
-        return self._mean(self.audit.means) + self.centres
-
-    def spreads(self) -> Floats:
-        return np.sqrt(self.audit.variances)
-
-    def score_size(self, direction: Floats) -> float:
-        return float(self.program.columns.magnitudes(self.audit.run.marginals) @ np.abs(direction))
-
-    def log_z(self) -> float | None:
-        return None if self.is_boundary else float(self._mean(self.log_zs) + self.fit.multipliers @ self.centres)
+    def details(self) -> Details:
+        return Details(self._spreads_as_typed(self.audit.variances))
 
     def _mean_score(self, scores: Floats) -> float:
         return float(scores @ self._mean(self.audit.run.shares))
@@ -122,26 +124,20 @@ class SampledAnswer(Answer):
         fixed = self._mean_score(self.program.log_prior + self.program.graph.tilt)
         return float(self._mean(self.log_zs) - multipliers @ means - fixed)
 
-    def entropy(self) -> Entropy:
-        return Entropy(self._entropy(), "shannon", None if self.log_size is None else Information(self.log_size))
-
-    def divergence(self) -> Information | None:
+    def _divergence(self) -> Information | None:
         if self.log_prior_sums is None:
             return None
         nats = float(self._mean(self.log_prior_sums)) - self._mean_score(self.program.log_prior) - self._entropy()
         return Information(max(nats, 0.0) if self.batch is None else nats)
 
-    def add_own_notes(self, findings: Findings) -> None:
+    def _note(self) -> Diagnostic:
         message = (
             f"this is a Monte Carlo estimate: on {len(self.audit.chains):,} fresh chains from scattered starts, "
             f"it misses the targets by {self.audit.miss:.2f} standard errors of the data, in root mean square"
         )
         is_typed = not all(group.is_observed for group in self.model.constraints.groups)
         hint = f"a typed target counts as the mean of {settings.TYPED_ROWS:,} rows" if is_typed else None
-        findings.note("estimated", message, None, hint)
-
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
-        return drawn(self.program.graph.tabulator.columns, np.hstack(list(self._outcomes(count, random))))
+        return Diagnostic("note", "estimated", message, None, hint)
 
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
         """The chains run on from one batch to the next, or every batch would start from the same outcomes."""

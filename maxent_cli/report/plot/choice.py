@@ -15,6 +15,7 @@ from maxent_cli.report.plot.love import draw_love_plot
 from maxent_cli.report.plot.measurements import FEWEST_MEASUREMENTS, draw_measurements, draw_misfits
 from maxent_cli.report.plot.variables import MOST_NAMED_BARS, draw_heat_map, draw_marginal, draw_marginals, draw_rows
 from maxent_cli.report.plot.weighting import draw_weighting, draw_weights
+from maxent_cli.results.couplings import couplings_of
 from maxent_cli.results.solution import Constraints, Solution
 
 FIT_INCHES = 4.6
@@ -24,7 +25,7 @@ def draw_solution(figure: Figure, solution: Solution) -> None:
     if solution.balance:
         draw_love_plot(figure, solution.balance)
         return
-    if solution.couplings and (couplings := solution.couplings()):
+    if solution.constraints and (couplings := couplings_of(solution.answer, solution.constraints)):
         draw_couplings(figure, couplings)
         return
     if solution.constraints and np.count_nonzero(solution.constraints.noisy) >= FEWEST_MEASUREMENTS:
@@ -53,7 +54,7 @@ def _draw_fit(figure: Figure, solution: Solution, constraints: Constraints) -> N
     is_curve = distribution and distribution.table is None and len(distribution.variables) == 1
     fit, misfits, *others = panels(figure, 3 if is_curve or reweights_a_sample(solution) else 2)
     figure.set_figheight(FIT_INCHES)
-    draw_measurements(fit, constraints)
+    draw_measurements(fit, constraints, solution.details.before)
     draw_misfits(misfits, constraints)
     if distribution and is_curve:
         draw_marginal(others[0], distribution, distribution.variables[0])

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from maxent_cli.report.plot.canvas import ANSWER, PRIOR, TARGET
 from maxent_cli.report.wording import number
 from maxent_cli.results.solution import Constraints
+from maxent_cli.solver.arrays import Floats
 
 # One measurement makes no scatter.
 FEWEST_MEASUREMENTS = 2
@@ -13,13 +14,13 @@ FEWEST_MEASUREMENTS = 2
 FEW_POINTS = 60
 
 
-def draw_measurements(axes: Axes, constraints: Constraints) -> None:
+def draw_measurements(axes: Axes, constraints: Constraints, values_before: Floats | None) -> None:
     noisy = constraints.noisy
     measured, sigma, fitted = constraints.low[noisy], constraints.sigma[noisy], constraints.achieved[noisy]
     size, alpha = (5, 1.0) if len(measured) <= FEW_POINTS else (2.5, 0.6)
     title = f"χ² = {number(constraints.chi2)} on {len(measured):,} measurements"
-    if constraints.before:
-        before = constraints.before()[noisy]
+    if values_before is not None:
+        before = values_before[noisy]
         axes.plot(before, measured, "o", markersize=size, alpha=alpha, color=PRIOR, fillstyle="none", label="prior")
         title += f", from {number(float(np.square((before - measured) / sigma).sum()))}"
     axes.errorbar(
@@ -29,7 +30,7 @@ def draw_measurements(axes: Axes, constraints: Constraints) -> None:
     limits = min(ends), max(ends)
     axes.plot(limits, limits, color=TARGET, linewidth=0.8, zorder=0)
     axes.set(xlim=limits, ylim=limits, xlabel="fitted", ylabel="measured ± σ", title=title)
-    if constraints.before:
+    if values_before is not None:
         axes.legend(loc="upper left")
 
 

@@ -17,11 +17,11 @@ BINS = 30
 
 
 def draw_weighting(figure: Figure, solution: Solution, distribution: Distribution) -> None:
-    constraints = solution.constraints
-    if constraints is not None and len(constraints) and constraints.before:
+    constraints, details = solution.constraints, solution.details
+    if constraints and details.before is not None:
         balance, histogram = panels(figure, 2)
         figure.set_size_inches(11, max(4.2, 1.6 + 0.22 * min(len(constraints), MOST_CONSTRAINTS)))
-        _balance(balance, constraints, constraints.before())
+        _balance(balance, constraints, details.before, details.spreads)
         legend_outside(figure, balance)
     else:
         (histogram,) = panels(figure, 1)
@@ -40,9 +40,7 @@ def draw_weights(histogram: Axes, solution: Solution, distribution: Distribution
         histogram.set_title(f"Effective sample size {number(solution.weights.ess)} of {solution.weights.outcomes:,}")
 
 
-def _balance(axes: Axes, constraints: Constraints, values_before: Floats) -> None:
-    spread = constraints.spread() if constraints.spread else np.ones(len(constraints))
-
+def _balance(axes: Axes, constraints: Constraints, values_before: Floats, spread: Floats) -> None:
     def distance(values: Floats) -> Floats:
         """From the nearest point of the target; NaN for a feature that the answer leaves no spread."""
         gaps = values - np.fmin(np.fmax(values, constraints.low), constraints.high)
@@ -57,6 +55,6 @@ def _balance(axes: Axes, constraints: Constraints, values_before: Floats) -> Non
     axes.scatter(after[shown], places, color=ANSWER, label="after", zorder=3)
     name_ticks(axes.yaxis, [constraints.label(index) for index in shown.tolist()])
     axes.set_ylim(len(shown) - 0.5, -0.5)
-    axes.set_xlabel("distance from the target" + (", in standard deviations" if constraints.spread else ""))
+    axes.set_xlabel("distance from the target, in standard deviations")
     cut = f": the {len(shown)} furthest of {len(constraints):,}" if len(shown) < len(constraints) else ""
     axes.set_title(f"Balance{cut}")

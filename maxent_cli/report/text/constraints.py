@@ -26,17 +26,17 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     shown = np.delete(np.arange(len(constraints)), [row for table in solution.balance for row in table.constraints])
     if not len(shown):
         return []
-    whole = len(shown) <= MOST
-    shown = shown if whole else strongest(constraints, SOME)
+    whole, details = len(shown) <= MOST, solution.details
+    shown = shown if whole else strongest(constraints, details.spreads, SOME)
     columns: dict[str, list[Cell]] = {
         "constraint": [constraints.label(index) for index in shown.tolist()],
-        "λ": [styled(text, ACCENT) for text in multiplier_texts(constraints, shown)],
+        "λ": [styled(text, ACCENT) for text in multiplier_texts(solution, shown)],
     }
     if constraints.se is not None and np.isfinite(constraints.se[shown]).any():
         columns["se"] = [decimals(value) for value in constraints.se[shown]]
-    if constraints.before and reweights_a_sample(solution):
-        columns["before"] = [precise(value) for value in constraints.before()[shown]]
-    residuals = _residuals(constraints)
+    if details.before is not None and reweights_a_sample(solution):
+        columns["before"] = [precise(value) for value in details.before[shown]]
+    residuals = _residuals(constraints, details.spreads)
     achieved = constraints.achieved - np.where(residuals == 0, constraints.residual, 0)
     columns["target"] = [_target(constraints, index) for index in shown.tolist()]
     columns["after" if "before" in columns else "achieved"] = [precise(value) for value in achieved[shown]]
@@ -54,19 +54,20 @@ def constraint_lines(solution: Solution, width: int) -> list[Text]:
     return [*lines, *(text for remark in remarks for text in asides(remark, width))]
 
 
-def _residuals(constraints: Constraints) -> Floats:
+def _residuals(constraints: Constraints, spreads: Floats) -> Floats:
     """With 0 for those that are only rounding."""
-    spreads = np.nan_to_num(constraints.spread(), posinf=0) if constraints.spread else 0.0
-    rounding = UNSEEN_IN_SPREAD * spreads + UNSEEN_IN_VALUE * np.abs(constraints.achieved)
+    rounding = UNSEEN_IN_SPREAD * np.nan_to_num(spreads, posinf=0) + UNSEEN_IN_VALUE * np.abs(constraints.achieved)
     return np.where(np.abs(constraints.residual) <= rounding, 0.0, constraints.residual)
 
 
-def multiplier_texts(constraints: Constraints, rows: Indices) -> list[str]:
+def multiplier_texts(solution: Solution, rows: Indices) -> list[str]:
+    constraints = solution.constraints
+    assert constraints is not None
     multipliers = constraints.signed_multipliers[rows]
-    if constraints.mc_error is None or constraints.spread is None:
+    if constraints.mc_error is None:
         return [*map(_multiplier_text, multipliers)]
     # A mean moves by its variance for each unit of λ, so an estimate's λ is in doubt by at least this.
-    doubts = np.nan_to_num(constraints.mc_error[rows] / np.maximum(constraints.spread()[rows] ** 2, 1e-300))
+    doubts = np.nan_to_num(constraints.mc_error[rows] / np.maximum(solution.details.spreads[rows] ** 2, 1e-300))
     return [
         to_error(value, doubt) if value and 0 < doubt < abs(value) + 1 < math.inf else _multiplier_text(value)
         for value, doubt in zip(multipliers, doubts, strict=True)

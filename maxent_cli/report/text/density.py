@@ -50,7 +50,7 @@ def density_lines(distribution: Distribution, width: int) -> list[Text]:
 
 
 def quantile_lines(solution: Solution, width: int) -> list[Text]:
-    by_variable = solution.quantiles() if solution.quantiles else {}
+    by_variable = solution.details.quantiles
     if not by_variable:
         return []
     levels = list(next(iter(by_variable.values())))

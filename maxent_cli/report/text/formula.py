@@ -83,8 +83,8 @@ def _terms(solution: Solution, sign: int, first: str | None = None) -> list[str]
     if (constraints := solution.constraints) is None:
         return terms
     active = np.flatnonzero(np.isfinite(constraints.multipliers) & (constraints.multipliers != 0))
-    if len(active) <= 2 * MOST_TERMS and constraints.spread:  # a λ that is 0 but for rounding adds no term
-        active = active[~(np.abs(constraints.multipliers * constraints.spread())[active] < 1e-11)]
+    if len(active) <= 2 * MOST_TERMS:  # a λ that is 0 but for rounding adds no term
+        active = active[~(np.abs(constraints.multipliers * solution.details.spreads)[active] < 1e-11)]
     if len(active) > MOST_TERMS:
         products = [(float(sign), "Σ λⱼ·fⱼ")]
     else:

@@ -68,9 +68,7 @@ class SweepTable:
             return line(aligned([line(cells[0])], self._widths()[:1], ">"), GAP, styled(status_text(solution), BAD))
         cells += [text for _, text in _measures(solution)]
         if solution.constraints is not None:
-            cells += multiplier_texts(
-                solution.constraints, np.arange(min(self._multipliers, len(solution.constraints)))
-            )
+            cells += multiplier_texts(solution, np.arange(min(self._multipliers, len(solution.constraints))))
         cells = (cells + [""] * len(self._header))[: len(self._header)]
         row = aligned([line(cell) for cell in cells], self._widths(), ">" * len(cells))
         if solve_exit_code(solution):

@@ -178,7 +178,7 @@ class ZoneSummary:
 def _figures(solution: Solution) -> dict[str, float | None]:
     weights = solution.weights
     figures = {"total": solution.total}
-    if weights and solution.constraints is not None and solution.constraints.before:
+    if weights and solution.is_of_table:
         figures["effective size"] = weights.ess
     else:
         figures["entropy"] = solution.entropy.nats if solution.entropy else None

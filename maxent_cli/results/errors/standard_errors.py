@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def _described(design: Design, estimator: Estimator, refits: Refits) -> DesignUs
     if not (replicates and isinstance(estimator, Replication)):
         return used
     method = "jackknife" if isinstance(replicates, Jackknife) else "replicates"
-    weights = (lambda: _replicate_weights(refits, replicates)) if design.is_of_support else None
+    weights = partial(_replicate_weights, refits, replicates) if design.is_of_support else None
     return replace(used, method=method, scales=tuple(replicates.scales.tolist()), replicate_weights=weights)
 
 
@@ -118,7 +119,7 @@ def _replicate_weights(refits: Refits, replicates: Replicates) -> list[Floats]:
     design, columns = refits.reweighting.design, []
     require_memory(8 * design.rows * len(replicates), "the replicate weights", design.position)
     for answer in refits.under(map(replicates.factors, range(len(replicates)))):
-        listing = answer.distribution() if isinstance(answer, Answer) else None
+        listing = next(answer.blocks()) if isinstance(answer, Answer) else None
         assert listing is not None and listing.weight is not None
         columns.append(listing.weight)
     return columns

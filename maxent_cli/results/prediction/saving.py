@@ -43,7 +43,9 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
     columns = [np.array([column for column in model.constraints.formulas if matters[column]], np.intp)]
     for column in columns[0].tolist():
         expression = writer.text(model.constraints.formulas[column].tree)
-        terms.append(Term(expression=expression, centre=answer.centres[column], multiplier=fit.multipliers[column]))
+        terms.append(
+            Term(expression=expression, centre=answer.figures.centres[column], multiplier=fit.multipliers[column])
+        )
     margins, complete = list[SavedMargin](), []
     for margin, own in model.constraints.margins():
         if covers := _covers_rows(margin, support):
@@ -58,7 +60,7 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
         Direction(
             places=(np.flatnonzero(amounts) + fixed).tolist(),
             amounts=amounts[amounts != 0].tolist(),
-            size=answer.score_size(direction),
+            size=_score_size(answer, direction),
         )
         for direction, amounts in ((each, each[order]) for each in fit.directions)
     ]
@@ -76,6 +78,13 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
         labels=writer.labels, features=features, where=where, prior=prior,
         terms=terms, margins=margins, directions=directions, joint=joint,
     )  # fmt: skip
+
+
+def _score_size(answer: Answer, direction: Floats) -> float:
+    """Σ |directionⱼ| × the root mean square of the centred column j: the scale of rounding in scores along it."""
+    constraints, figures = answer.model.constraints, answer.figures
+    spreads = (answer.details().spreads / constraints.units / constraints.reported_units)[constraints.row_of_column]
+    return float(np.abs(direction) @ np.hypot(spreads, figures.means - figures.centres))
 
 
 def require_savable(model: Model) -> None:
@@ -105,7 +114,7 @@ def _joint(answer: Answer, complete: list[int], writer: "_Writer") -> Joint:
     elif model.statistics != "boltzmann":
         log_unit = -math.log(model.total or 1)
     least, greatest = (writer.text(tree) if tree else None for tree in (limits[:2] if limits else (None, None)))
-    centred_means = answer.means() - answer.centres if answer.is_boundary else np.zeros(0)
+    centred_means = answer.figures.means - answer.figures.centres
     return Joint.model_validate(
         {
             "log_z": _log_z(answer, centred_means),
@@ -122,8 +131,8 @@ def _joint(answer: Answer, complete: list[int], writer: "_Writer") -> Joint:
 def _log_z(answer: Answer, centred_means: Floats) -> float:
     """With the centres taken off the features."""
     model, multipliers = answer.model, answer.fit.multipliers
-    if (log_z := answer.log_z()) is not None:
-        return log_z - float(multipliers @ answer.centres)
+    if (log_z := answer.figures.log_z) is not None:
+        return log_z - float(multipliers @ answer.figures.centres)
     if model.ratio_limits or model.statistics != "boltzmann":
         key = "`weight_ratio`" if model.ratio_limits else "quantum statistics"
         message = f"with {key}, an answer on a boundary has no formula to save or predict from"
@@ -133,7 +142,7 @@ def _log_z(answer: Answer, centred_means: Floats) -> float:
         each.low * answer.measure.mean(each.subject) for each in model.constraints.fixed
     )
     mean_log_prior = answer.measure.mean(call("log", model.support.prior)) if model.support.prior else 0.0
-    return answer.entropy().nats + mean_log_prior + mean_score
+    return answer.figures.entropy.nats + mean_log_prior + mean_score
 
 
 def _kind_of(values: object) -> ColumnKind:

@@ -169,8 +169,7 @@ class Batch:
             table = changed(
                 self._table, multipliers=multipliers[at], infinite_signs=signs[at],
                 low=stated.low[at], high=stated.high[at], sigma=sigma[at],
-                achieved=achieved[at], residual=residuals[at], spread=answer.spread,
-                before=answer.before if is_table else None,
+                achieved=achieved[at], residual=residuals[at],
             )  # fmt: skip
             yield at, finish(
                 at, status="solved", boundary=is_boundary[at], entropy=Entropy(entropy, "shannon", uniform),
@@ -179,7 +178,7 @@ class Batch:
                 weights=Weights(ess, least, greatest, outcomes, *at_caps[at]), expect=self._expect,
                 diagnostics=notes[pattern],
                 solver=SolverRun("newton", int(iterations[at]), enumeration.NAME),
-                tabulate=answer.distribution, quantiles=dict, draws=answer.samples,
+                is_of_table=is_table, source=answer,
             )  # fmt: skip
 
     def _solved(self, stated: Stated, limits: Floats) -> tuple[Claimed, Verdicts, Indices]:
@@ -210,6 +209,7 @@ class Batch:
             "chi2": np.square(misfits).sum(axis=1),
         }
 
+    @np.errstate(all="ignore")
     def _notes(self, answer: Member, binding: Mask) -> tuple[Diagnostic, ...]:
         add_notes(answer.for_notes(binding), findings := Findings())
         return in_reading_order((*self.model.notes, *map(self.of_any_zone, findings)))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import ProblemError, in_reading_order
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.parser import parse_expression
@@ -171,16 +172,19 @@ class _Compiled:
                 fields["diagnostics"] = in_reading_order(
                     (*map(self.batch.of_any_zone, notes[at]), *fields["diagnostics"])
                 )
+            fields["source"].solve_alone = partial(self._answer_alone, cases[at])
             return changed(
                 blank,
                 params=own,
-                solve_alone=partial(self._cases.solve, cases[at]),
                 **self._cases.fields(cases[at]),
                 **fields,
             )
 
         for at, solution in self.batch.solutions(stated, scope, finish):
             yield cases[at], partial(self._rounded, solution, stated.units[at])
+
+    def _answer_alone(self, case: int) -> Answer:
+        return self._cases.solve(case).answer
 
     def _rounded(self, solution: Solution, units: Floats) -> Solution:
         """Only as each is handed on, since it makes an array of the support's size."""

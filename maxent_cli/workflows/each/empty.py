@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.backends.answer import Answer, AnswerSource, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
-from maxent_cli.backends.figures import Conflict, Distribution
-from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError
+from maxent_cli.backends.figures import Conflict, Details, Distribution
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, invalid
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
@@ -165,29 +165,31 @@ def _answered(solution: Solution, model: Model) -> Solution:
     return replace(solution, queries=queries, expect=expect, diagnostics=tuple(findings))
 
 
+class _NoWeights(AnswerSource):
+    """The outcomes of an empty zone, as the prior alone lists them. There is no answer to ask anything else of."""
+
+    def __init__(self, binding: Binding, tolerance: float, constraints: int) -> None:
+        self._binding, self._tolerance = binding, tolerance
+        self.details = Details(np.zeros(constraints))
+
+    @property
+    def answer(self) -> Answer:  # type: ignore[override]
+        raise invalid("cannot-sample", "the total is 0, so there is no distribution to ask, draw or predict from")
+
+    @cached_property
+    def prior(self) -> Answer | Failure:
+        return solve_model(bind(_with(self._binding, [])), Request(self._tolerance))[1]
+
+    def blocks(self) -> Iterator[Distribution]:
+        for listing in self.prior.blocks() if isinstance(self.prior, Answer) else ():
+            if listing.p is not None:
+                zeros = listing.p * 0
+                count = zeros if self._binding.file.problem.integer else None
+                yield replace(listing, p=listing.p * np.nan, weight=zeros, ratio=None, count=count)
+
+
 def _with_rows(solution: Solution, model: Model, binding: Binding, options: Options) -> Solution:
-    """The outcomes, as the prior alone lists them."""
-
-    @cache
-    @np.errstate(all="ignore")
-    def prior() -> Answer | None:
-        answer = solve_model(bind(_with(binding, [])), Request(options.tolerance))[1]
-        return None if isinstance(answer, Failure) else answer
-
-    def zeroed(listing: Distribution | None) -> Distribution | None:
-        if listing is None or listing.p is None:
-            return None
-        zeros, nothing = listing.p * 0, listing.p * np.nan
-        count = zeros if binding.file.problem.integer else None
-        return replace(listing, p=nothing, weight=zeros, ratio=None, count=count, expand=options.expand)
-
-    @cache
-    @np.errstate(all="ignore")
-    def whole() -> Distribution | None:
-        return zeroed(answer.distribution()) if (answer := prior()) else None
-
+    source = _NoWeights(binding, options.tolerance, len(solution.constraints or ()))
     # A large table is opened now, while the run's limit on memory holds.
-    is_large = isinstance(model.support, Rows) and not model.support.is_listed
-    if is_large and (answer := prior()) and (listings := answer.listings):
-        return replace(solution, tabulate=whole, listings=lambda: filter(None, map(zeroed, listings())))
-    return replace(solution, tabulate=whole)
+    is_streamed = isinstance(model.support, Rows) and not model.support.is_listed and isinstance(source.prior, Answer)
+    return replace(solution, source=source, is_streamed=is_streamed, expand=options.expand)

@@ -4,13 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.figures import Distribution
+from maxent_cli.backends.answer import Answer, AnswerSource
+from maxent_cli.backends.figures import Details, Distribution
 from maxent_cli.language.labels import Column, rows_of
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.stream.resources import Resources
@@ -37,7 +38,8 @@ class _Sent(NamedTuple):
     """A solution without what belongs to the process that found it."""
 
     solution: Solution
-    has_answer: bool
+    # None without an answer.
+    details: Details | None
     # If they were wanted: its outcomes without their columns, and those columns unless they are a table's.
     listing: Distribution | None
     columns: dict[str, Column] | None
@@ -98,25 +100,27 @@ def _sent(solution: Solution, with_outcomes: bool) -> _Sent:
     listing, columns = solution.distribution if with_outcomes else None, None
     if listing and listing.table is None:
         columns = {name: listing.column(name, slice(None)) for name in listing.variables}
-    local: dict[str, Any] = dict.fromkeys(field.name for field in fields(solution) if not field.repr)
     design = solution.design and replace(solution.design, replicate_weights=None)
-    bare = replace(solution, constraints=solution.constraints and _plain(solution.constraints), design=design, **local)
+    bare = replace(
+        solution,
+        constraints=solution.constraints and _plain(solution.constraints),
+        design=design,
+        zone=None,
+        source=None,
+    )
     listing = listing and replace(listing, table=None, column=partial(_rows_of, {}))
-    return _Sent(bare, solution.tabulate is not None, listing, columns)
+    return _Sent(bare, solution.details if solution.source else None, listing, columns)
 
 
 def _plain(table: Constraints) -> Constraints:
-    before, spread = (own and partial(np.asarray, own()) for own in (table.before, table.spread))
     labels = table.labels and list(table.labels)
-    return replace(
-        table, names=list(table.names), features=list(table.features), labels=labels, before=before, spread=spread
-    )
+    return replace(table, names=list(table.names), features=list(table.features), labels=labels)
 
 
 def _received(sent: _Sent, like: Distribution | None, alone: Callable[[], Solution]) -> Solution:
     """Whatever was not sent is found by solving that row again here, should anyone ask."""
     solution, listing = sent.solution, sent.listing
-    if not sent.has_answer:
+    if sent.details is None:
         return solution
     if listing and sent.columns is not None:
         listing = replace(listing, column=partial(_rows_of, sent.columns))
@@ -125,14 +129,21 @@ def _received(sent: _Sent, like: Distribution | None, alone: Callable[[], Soluti
     design = solution.design
     if design and design.scales is not None:
         design = replace(design, replicate_weights=lambda: alone().design.replicate_weights())  # type: ignore[union-attr, misc]
-    return replace(
-        solution,
-        design=design,
-        tabulate=lambda: listing or alone().distribution,
-        quantiles=lambda: own() if (own := alone().quantiles) else {},
-        draws=lambda count, random: alone().draws(count, random),  # type: ignore[misc]
-        solve_alone=alone,
-    )
+    return replace(solution, design=design, source=_Received(alone, sent.details, listing))
+
+
+class _Received(AnswerSource):
+    """The parts that a worker sent, and the same row solved here for any other."""
+
+    def __init__(self, alone: Callable[[], Solution], details: Details, listing: Distribution | None) -> None:
+        self._alone, self.details, self._listing = alone, details, listing
+
+    @cached_property
+    def answer(self) -> Answer:  # type: ignore[override]
+        return self._alone().answer
+
+    def blocks(self) -> Iterator[Distribution]:
+        return iter([self._listing]) if self._listing else self._alone().blocks()
 
 
 def _rows_of(columns: Mapping[str, Column], name: str, rows: Indices | slice) -> Column:

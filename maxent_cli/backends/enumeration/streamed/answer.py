@@ -9,13 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from maxent_cli.backends.answer import Answer, Span
-from maxent_cli.backends.enumeration.answer import FiniteAnswer, note_emptied_cells
+from maxent_cli.backends.enumeration.answer import FiniteAnswer, emptied_cell_notes
 from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
 from maxent_cli.backends.enumeration.streamed.formula import Fitted
 from maxent_cli.backends.enumeration.streamed.verifier import Totals
 from maxent_cli.backends.enumeration.streamed.working_set import WorkingSet
-from maxent_cli.backends.figures import Distribution, Entropy, Information, Weights
-from maxent_cli.diagnostics import Findings, counted
+from maxent_cli.backends.figures import Details, Distribution, Entropy, Figures, Information, Weights
+from maxent_cli.diagnostics import Diagnostic, counted
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure, Weighted
@@ -66,41 +66,34 @@ class StreamedAnswer(Answer):
             return Weighted(self.on_cells.layout.space.scope, self.on_cells.fit.p)
         return None
 
-    def prior_measure(self) -> Measure:
+    @property
+    def prior(self) -> Measure:
         return self.support.prior_measure
 
     @property
-    def centres(self) -> Floats:
-        return self.fitted.form.columns.centres
+    def figures(self) -> Figures:
+        """Not cached, since `settled` may be running on guesses."""
+        totals, census, centres = self.totals, self._census, self.fitted.form.columns.centres
+        means = totals.moments / totals.mass + centres
+        is_boundary = bool(self.fit.directions) or not math.isfinite(self.fitted.alpha)
+        held = f"{counted(int(totals.held), 'row')} at {'a limit' if totals.held_mass else 'probability 0'}"
+        return Figures(
+            self._as_typed(means, self.measure),
+            means,
+            centres,
+            Entropy(0.0 - float(totals.p_log_p), "shannon", Information(math.log(census.rows))),
+            Information(max(float(totals.p_log_p - totals.p_log_prior) + census.log_total, 0.0)),
+            log_z=None if is_boundary else float(self.fit.multipliers @ centres - self.fitted.alpha) + 0.0,
+            held=held if is_boundary else None,
+            weights=self._weights(),
+            notes=tuple(self._notes()),
+        )
 
-    def means(self) -> Floats:
-        return self.totals.moments / self.totals.mass + self.centres
+    def details(self) -> Details:
+        before = partial(self._as_typed, self.prior_means + self.fitted.form.columns.centres, self.prior)
+        return Details(self._spreads_as_typed(self.squares - self.totals.moments**2), self.settled(before))
 
-    def spreads(self) -> Floats:
-        return np.sqrt(np.maximum(self.squares - self.totals.moments**2, 0))
-
-    @property
-    def before(self) -> Callable[[], Floats]:
-        stated = partial(self.model.constraints.as_stated, self.prior_means + self.centres, self.prior_measure())
-        return lambda: self.settled(stated)
-
-    @property
-    def is_boundary(self) -> bool:
-        return bool(self.fit.directions) or not math.isfinite(self.fitted.alpha)
-
-    def held_at_limits(self) -> str:
-        return f"{counted(int(self.totals.held), 'row')} at {'a limit' if self.totals.held_mass else 'probability 0'}"
-
-    def log_z(self) -> float | None:
-        return None if self.is_boundary else float(self.fit.multipliers @ self.centres - self.fitted.alpha) + 0.0
-
-    def entropy(self) -> Entropy:
-        return Entropy(0.0 - float(self.totals.p_log_p), "shannon", Information(math.log(self._census.rows)))
-
-    def divergence(self) -> Information:
-        return Information(max(float(self.totals.p_log_p - self.totals.p_log_prior) + self._census.log_total, 0.0))
-
-    def weights(self) -> Weights:
+    def _weights(self) -> Weights:
         totals, log_unit = self.totals, self.fitted.form.log_unit
         least, greatest = np.exp(np.array([totals.least_log_ratio, totals.greatest_log_ratio]) + log_unit).tolist()
         ess = float(totals.mass**2 / totals.squares_of_p)
@@ -115,13 +108,13 @@ class StreamedAnswer(Answer):
             return None
         with suppress(LinearFailure):
             if found := self.working.range_of(
-                subject, condition, np.ones(len(self.centres), bool), self.fit.directions
+                subject, condition, np.ones(len(self.squares), bool), self.fit.directions
             ):
                 low, high = sorted(weight * end + form.offset for end in found)
                 return low, high
         return None
 
-    def add_own_notes(self, findings: Findings) -> None:
+    def _notes(self) -> Iterator[Diagnostic]:
         support = self.support
 
         def sizes(trees: Sequence[Node]) -> tuple[PointScope, Floats]:
@@ -129,13 +122,9 @@ class StreamedAnswer(Answer):
                 return support.space.scope, np.zeros(support.space.size)
             return support.space_of(cells).scope, cells.sums[POSSIBLE]
 
-        note_emptied_cells(self.model, sizes, findings)
+        return emptied_cell_notes(self.model, sizes)
 
-    @property
-    def listings(self) -> Callable[[], Iterator[Distribution]]:
-        return self._listings
-
-    def _listings(self) -> Iterator[Distribution]:
+    def blocks(self) -> Iterator[Distribution]:
         stream = self.support.stream
         blocks = stream.passes.blocks(stream.columns_of(*self.fitted.trees), len(self.fitted.form.keys))
         return ahead(map(self._listing, blocks))
@@ -153,7 +142,7 @@ class StreamedAnswer(Answer):
             block.size, table.names, table.shown, p, weight=weight, prior=prior, ratio=ratio, table=table
         )
 
-    def draw(self, count: int, random: np.random.Generator) -> Distribution:
+    def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
         raise not_streamed(self.support.table.source, "drawing a sample", self.support.position)
 
     def log_p_of_data(self) -> Floats:
