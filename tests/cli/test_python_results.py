@@ -89,7 +89,7 @@ def test_a_sweep_takes_every_combination_of_numpy_values():
 def test_results_from_a_batch_answer_questions_too():
     means = np.linspace(1, 6, 101)
     results = list(maxent_cli.solve_all(DIE, sweep={"m": means}))
-    assert results[30].solve_alone
+    assert type(results[30].source) is not type(maxent_cli.solve(DIE).source)
     assert results[30].query("E[x]") == pytest.approx(means[30])
     assert_allclose(results[30].predict(pd.Series(range(1, 7), name="x")).p, results[30].p, rtol=1e-8)
     assert [results[at].constraints.signed_multipliers[0] for at in (0, -1)] == [-np.inf, np.inf]
