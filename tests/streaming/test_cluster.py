@@ -3,13 +3,15 @@
 import os
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import distributed
 import numpy as np
 import psutil
 import pytest
 
-from maxent_cli import solve, solve_all
+from maxent_cli import __version__, solve, solve_all
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.workflows.cluster import cluster_at
 from maxent_cli.workflows.options import Options
 from maxent_cli.workflows.run import solve_all as solutions
@@ -98,6 +100,48 @@ def test_an_unreachable_scheduler(monkeypatch):
         address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
     [found] = solve({"support": {"x": "1..6"}}, cluster=address).diagnostics
     assert found.message.startswith(f"cannot reach a Dask scheduler at {address}")
+
+
+@pytest.mark.parametrize("greeting", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n"])
+def test_an_open_port_that_is_no_scheduler(monkeypatch, greeting):
+    monkeypatch.setattr("maxent_cli.workflows.cluster._CONNECTING_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as pool:
+        server.settimeout(20)
+        accepted = pool.submit(server.accept)
+        accepted.add_done_callback(lambda done: done.result()[0].sendall(greeting))
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        [found] = solve({"support": {"x": "1..6"}}, cluster=address).diagnostics
+        accepted.result()[0].close()
+    assert found.message == f"cannot reach a Dask scheduler at {address}: no scheduler answers there"
+
+
+def test_a_workers_port_is_no_scheduler(cluster):
+    address = next(iter(cluster.scheduler.workers))
+    [found] = solve({"support": {"x": "1..6"}}, cluster=address).diagnostics
+    assert found.message.endswith("no scheduler answers there")
+
+
+def test_a_worker_of_another_version_is_refused(people, cluster, monkeypatch):
+    monkeypatch.setattr("maxent_cli.workflows.cluster.__version__", "9.9.9")
+    [found] = solve({"support": str(people), **MEANS}, cluster=cluster.scheduler_address).diagnostics
+    assert (found.code, f"a worker has maxent-cli {__version__}, and this is 9.9.9" in found.message) == (
+        "cluster",
+        True,
+    )
+
+
+def test_a_workers_own_copy_of_a_table_is_checked(cluster, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("x\n1\n2\n")
+
+    def after_a_change():
+        path.write_text("x\n1\n3\n")
+        yield -1
+
+    with cluster_at(cluster.scheduler_address, None) as executor:
+        assert list(executor.map(abs, [-1], 1, [path])) == [1]
+        with pytest.raises(ProblemError) as refusal:
+            list(executor.map(abs, after_a_change(), 1, [path]))
+    assert refusal.value.diagnostics[0].code == "table-changed"
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):
