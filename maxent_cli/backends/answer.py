@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from maxent_cli.solver.arrays import Floats, Mask
 
 SAMPLE_BATCH = 2**16
 
-T = TypeVar("T")
 Span = tuple[float, float]
 
 
@@ -108,10 +106,6 @@ class Answer(ABC):
     def batches(self) -> Batches | None:
         """None for an exact answer. With them, the status is `estimated`."""
         return None
-
-    def settled(self, calculate: Callable[[], T]) -> T:
-        """For many questions at once, which a stream answers in far fewer passes. It may calculate more than once."""
-        return calculate()
 
     def range_of(self, form: LinearForm) -> Span | None:
         """Over all distributions that meet the constraints. None if it cannot be established."""

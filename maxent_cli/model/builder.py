@@ -49,11 +49,6 @@ def rebind(model: Model, params: Mapping[str, Text]) -> Model:
 
 @collector_paused()
 def bind(binding: Binding) -> Model:
-    resources = binding.tables.resources
-    return resources.afresh(lambda: _bound(binding)) if resources else _bound(binding)
-
-
-def _bound(binding: Binding) -> Model:
     file, params = binding.file, binding.params
     problem, findings = file.problem, Findings()
     findings.add(*file.errors)

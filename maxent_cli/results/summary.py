@@ -20,11 +20,8 @@ from maxent_cli.results.solution import Likelihood, Query, Solution
 
 def summarised(blank: Solution, answer: Answer) -> Solution:
     """`blank` says which problem this is."""
-    return answer.settled(lambda: _summarised(blank, answer))
-
-
-def _summarised(blank: Solution, answer: Answer) -> Solution:
     model, findings = answer.model, Findings()
+    answer.measure.announce(*model.queries.values(), *(tree for _, each in model.expectations for tree in each.trees))
     figures = answer.figures
     log_z = figures.log_z
     constraints = fitted_table(answer)

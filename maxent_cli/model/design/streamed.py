@@ -1,22 +1,18 @@
 """The design of a streamed table. It is read from one row of each cluster, and its errors are linearised."""
 
-from collections.abc import Callable
 from dataclasses import field
 
-import numpy as np
-
 from maxent_cli.diagnostics import Findings, Position
-from maxent_cli.model.design.design import Design, T
+from maxent_cli.model.design.design import Design
 from maxent_cli.model.design.reading import MOST_CLUSTERS_BY_DEFAULT, TableSample
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.cells import Cells
-from maxent_cli.model.stream.blocks import Weighting
+from maxent_cli.model.stream.blocks import Weighting, scope_of
 from maxent_cli.model.stream.influences import Influences
-from maxent_cli.model.stream.measure import scope_of, too_many_cells
+from maxent_cli.model.stream.measure import cells_of
 from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.stream.tally import ROWS, grouped
-from maxent_cli.model.stream.tally import Cells as Counted
 from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
@@ -29,9 +25,6 @@ class StreamedDesign(Design):
 
     is_streamed = True
 
-    def settled(self, calculate: Callable[[], T]) -> T:
-        return self.influences.settled(calculate)
-
 
 def streamed_design(
     written: schema.Design, support: Support, position: Position, is_of_data: bool, findings: Findings
@@ -42,10 +35,9 @@ def streamed_design(
     for text in texts:
         support.table.require(text.text, text.position)
     keys = [*map(name_node, texts)]
-    if not isinstance(cells := stream.cells(Weighting(), keys), Counted):
-        raise too_many_cells(stream, keys)
-    unit, firsts = grouped(keys, scope_of(stream.stand_in(cells.firsts), names))
-    table, rows = StandIn(stream, cells.firsts.take(firsts)), np.bincount(unit, cells.sums[ROWS]).astype(np.float64)
+    cells = cells_of(stream, Weighting(), keys)
+    groups = grouped(keys, scope_of(stream.stand_in(cells.firsts), names))
+    table, rows = StandIn(stream, cells.firsts.take(groups.first)), groups.sums(cells.sums[ROWS])
     clusters = TableSample(table, None, names, position).clusters(written, None if written.cluster else rows)
     if written.cluster and not written.method and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT:
         hint = "in memory, so few clusters would get the jackknife"

@@ -71,6 +71,9 @@ class Measure(ABC):
         """Kish's, of the outcomes that meet it."""
         raise condition.span.error("undefined", "an effective size needs outcomes that can be listed")
 
+    def announce(self, *trees: Node) -> None:  # noqa: B027 (only a stream has a use for it)
+        """Says that the statistics in these trees will be asked for, so that a stream finds them in shared passes."""
+
     def check_event(self, tree: Node) -> None:  # noqa: B027 (most measures come after the check)
         """Raises unless the tree is a condition."""
 

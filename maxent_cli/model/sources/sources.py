@@ -88,7 +88,7 @@ class Sources:
         if variables.is_streamed:
             from maxent_cli.model.stream.support import streamed_support
 
-            support = streamed_support(variables, self._mentioned, self._names, where, prior, position)
+            support = streamed_support(variables, self._problem, self._mentioned, self._names, where, prior, position)
             if separate:  # its sample has labels that its first rows lack
                 separate.counterpart = _column_in(support.table)
             return support

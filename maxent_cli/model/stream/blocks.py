@@ -1,10 +1,10 @@
-"""A block of a stream's rows, on which expressions are evaluated as on any table."""
+"""A *block* is some rows of a stream, on which expressions are evaluated as on any table."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,10 @@ import pyarrow as pa
 from maxent_cli.diagnostics import Findings, Position
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node, constant, walk
-from maxent_cli.model.evaluation.judging import holds
+from maxent_cli.model.evaluation.judging import finite_numbers, holds
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.expansion.bindings import literal
-from maxent_cli.model.stream import settings
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
@@ -50,44 +49,40 @@ def names_in(*trees: Node | None) -> list[str]:
     return list(dict.fromkeys(node.word for tree in trees if tree for node in walk(tree) if node.kind == "name"))
 
 
-class Excerpt(NamedTuple):
-    """Rows that have been picked out of a stream."""
+class StreamPart(CellTable):
+    """Some rows of a stream, as a table."""
 
-    # A pyarrow table, which may have no columns.
-    cells: Any
-    # Their numbers in the whole table.
-    rows: Indices
-
-    def take(self, index: Indices) -> "Excerpt":
-        chosen = from_numpy(index)
-        columns = [_without_unused_labels(column.take(chosen)) for column in self.cells.columns]
-        return Excerpt(pa.Table.from_arrays(columns, self.cells.column_names), self.rows[index])
-
-    @staticmethod
-    def joined(parts: Sequence["Excerpt"]) -> "Excerpt":
-        cells = pa.concat_tables([part.cells for part in parts]).combine_chunks()
-        return Excerpt(cells, np.concatenate([part.rows for part in parts]))
-
-
-def _without_unused_labels(column: Arrow) -> Arrow:
-    """A few rows of identifiers must not keep their whole block's alive."""
-    is_heavy = column.type == CODED and any(len(chunk.dictionary) > len(chunk) for chunk in column.chunks)
-    return column.cast(pa.string()).cast(CODED) if is_heavy else column
-
-
-class PartOfStream(CellTable):
     is_streamed = True
 
 
-class Block:
-    def __init__(self, excerpt: Excerpt, piece: Piece) -> None:
-        """`piece` is where its rows come from, as far as any error need say."""
-        self.excerpt, self.size, self._piece = excerpt, len(excerpt.rows), piece
-        self._made: dict[Hashable, Any] = {}
+@entity
+class RowBlock:
+    # A pyarrow table of the columns that were read, which may be none.
+    cells: Any
+    # The rows' numbers in the whole table.
+    rows: Indices
+    # Where they come from, for the columns' types and the place of a bad cell.
+    piece: Piece
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Indices, columns: Sequence[str] | None = None) -> "RowBlock":
+        """A copy of some rows, with these columns or with all."""
+        chosen, names = from_numpy(index), self.cells.column_names if columns is None else list(columns)
+        arrays = [_without_unused_labels(self.cells[name].take(chosen)) for name in names]
+        return RowBlock(pa.Table.from_arrays(arrays, names), self.rows[index], self.piece)
+
+    @staticmethod
+    def joined(*parts: "RowBlock") -> "RowBlock":
+        cells = pa.concat_tables([part.cells for part in parts]).combine_chunks()
+        return RowBlock(cells, np.concatenate([part.rows for part in parts]), parts[0].piece)
 
     @cached_property
     def table(self) -> Table:
-        cells, piece, rows = self.excerpt.cells, self._piece, self.excerpt.rows
+        # The closures hold no reference to the block, which is then freed as soon as it has been used.
+        cells, piece, rows = self.cells, self.piece, self.rows
         headers = cells.column_names or [""]
 
         def fetch(at: int) -> Cells:
@@ -98,21 +93,34 @@ class Block:
             column = None if at is None else piece.schema.get_field_index(headers[at])
             return Position(piece.shown) if row == HEADER_ROW else piece.position(int(rows[row]), column)
 
-        return PartOfStream(piece.shown, headers, self.size, fetch, locate)
+        return StreamPart(piece.shown, headers, self.size, fetch, locate)
 
-    @property
+    @cached_property
     def scope(self) -> PointScope:
-        return self.once("scope", lambda: scope_at(Points((self.size,), (Part(self.table),))))
+        return scope_of(self.table)
+
+    @cached_property
+    def _made(self) -> dict[Hashable, Any]:
+        return {}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """For what several questions of one pass need."""
+        """`make()`, kept under this key for the other reductions of the pass."""
         if key not in self._made:
             self._made[key] = make()
         return cast(T, self._made[key])
 
 
-def scope_at(points: Points, *, is_data: bool = False) -> PointScope:
-    return PointScope(_NO_NAMES, points, knows_all_labels=False, is_data=is_data)
+def _without_unused_labels(column: Arrow) -> Arrow:
+    """The column with a dictionary of its own, so that a few identifiers do not keep their whole block's alive."""
+    is_heavy = column.type == CODED and any(len(chunk.dictionary) > len(chunk) for chunk in column.chunks)
+    return column.cast(pa.string()).cast(CODED) if is_heavy else column
+
+
+def scope_of(
+    table: Table, names: Names = _NO_NAMES, *, knows_all_labels: bool = False, is_data: bool = False
+) -> PointScope:
+    points = Points((table.size,), (Part(table),))
+    return PointScope(names, points, knows_all_labels=knows_all_labels, is_data=is_data)
 
 
 def plain_cells(field: Any, array: Arrow) -> ArrowCells:
@@ -151,62 +159,59 @@ class _Coded(ArrowCells):
 
 @entity
 class Weighed:
-    """The rows of a block that count, and their weights."""
+    """The rows of a block that count, with their weights."""
 
     scope: PointScope
-    logs: Floats
     # Their numbers in the block.
     rows: Indices
-
-    @cached_property
-    def log_scale(self) -> float:
-        peak = float(self.logs.max(initial=-np.inf))
-        return 0.0 if abs(peak) < settings.PLAIN_LOG else peak
+    logs: Floats
+    log_scale: float = 0.0
 
     @cached_property
     def weights(self) -> Floats:
-        """Divided by the exponential of `log_scale`."""
-        return np.exp(self.logs - self.log_scale) if self.log_scale > -np.inf else np.zeros(len(self.logs))
+        """exp(logs − log_scale)."""
+        return np.exp(self.logs - self.log_scale)
+
+    def values(self, tree: Node) -> Floats:
+        """The tree at each row. It need not be defined at those that have no weight."""
+        return self.scope.points.flat(finite_numbers(tree, self.scope, self.logs > -np.inf))
 
 
 class Weigher(ABC):
-    """Says which rows count, and for how much."""
+    """Says which rows of any block count, and for how much. It can be pickled and hashed."""
 
     @property
     @abstractmethod
     def trees(self) -> tuple[Node | None, ...]:
-        """All that it evaluates, each `closed`."""
+        """All that it evaluates."""
 
-    def on(self, block: Block) -> Weighed | None:
-        """None if `where` leaves nothing of the block."""
+    def on(self, block: RowBlock) -> Weighed | None:
+        """The rows of this block that count, or None if there are none."""
         return block.once(self, lambda: self._weigh(block))
 
     @abstractmethod
-    def _weigh(self, block: Block) -> Weighed | None: ...
+    def _weigh(self, block: RowBlock) -> Weighed | None: ...
 
 
 @frozen
 class Weighting(Weigher):
-    """The prior's, or the data's."""
+    """The rows that meet `where`, weighted by `prior`: a support's, or the data's. By default each row counts once."""
 
     where: Node | None = None
     prior: Node | None = None
     is_data: bool = False
+    # The log of a factor that is taken out of every weight, where they would overflow or vanish without.
+    log_scale: float = 0.0
 
     @property
     def trees(self) -> tuple[Node | None, ...]:
         return self.where, self.prior
 
-    def _weigh(self, block: Block) -> Weighed | None:
-        scope, rows = scope_at(block.scope.points, is_data=self.is_data), np.arange(block.size)
+    def _weigh(self, block: RowBlock) -> Weighed | None:
+        scope, rows = scope_of(block.table, is_data=self.is_data), np.arange(block.size)
         if self.where and not (kept := holds(self.where, scope)).all():
             if not len(rows := np.flatnonzero(kept)):
                 return None
-            scope = scope_at(scope.points.take(rows), is_data=self.is_data)
-        return Weighed(scope, log_prior_at(self.prior, scope) if self.prior else np.zeros(len(rows)), rows)
-
-
-def rescaling(log_scales: Sequence[float]) -> tuple[float, Floats]:
-    """A common scale for sums from several blocks, and the factor that takes each to it."""
-    common = max(log_scales)
-    return common, np.exp(np.array(log_scales) - common) if common > -np.inf else np.zeros(len(log_scales))
+            scope = PointScope(_NO_NAMES, scope.points.take(rows), knows_all_labels=False, is_data=self.is_data)
+        logs = log_prior_at(self.prior, scope) if self.prior else np.zeros(len(rows))
+        return Weighed(scope, rows, logs, self.log_scale)

@@ -1,176 +1,242 @@
-"""Means, quantiles and entropies of a stream's rows, under any weighting."""
+"""Means, quantiles and entropies of a stream's rows, under any weights."""
 
+import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, guarded, walk
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.measures import Measure, Weighted, mass_below
 from maxent_cli.model.evaluation.names import Names, PointScope
-from maxent_cli.model.evaluation.points import Part, Points
-from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Block, Weighed, Weigher, closed, rescaling
-from maxent_cli.model.stream.passes import Question
-from maxent_cli.model.stream.stream import Pending, StandIn, Stream
-from maxent_cli.model.stream.tally import SUM, Cells, TooMany
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, closed, scope_of
+from maxent_cli.model.stream.passes import Reduction
+from maxent_cli.model.stream.stream import Stream
+from maxent_cli.model.stream.tally import SUM, CellSums
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.tables.parquet_files import Piece
 
-# It stands for any answer until the pass that finds it, and is a probability that divides.
-_GUESS = 0.5
+# Each pass narrows the search for a quantile by this factor.
+_BINS: Final = 2**14
 
 
-class _Sums(NamedTuple):
-    mean: float
-    # Σw, Σ w·value and Σ (w·value)², scaled.
+def _in_group(counted: Weighed, trees: Sequence[Node], condition: Node | None) -> tuple[Floats, Floats]:
+    """The weights of the rows that meet the condition and have any, and the trees at those rows (trees × rows)."""
+    weights = counted.weights * counted.values(condition) if condition else counted.weights
+    values = [counted.values(guarded(tree, condition) if condition else tree) for tree in trees]
+    kept = slice(None) if weights.all() else weights > 0
+    return weights[kept], np.reshape([own[kept] for own in values], (len(trees), np.count_nonzero(weights)))
+
+
+class MomentSums(NamedTuple):
+    """Of m trees f, over the rows that meet a condition."""
+
+    # How many have a weight above 0, Σw and Σw².
+    rows: int
     weight: float
-    part: float
     squares: float
-    log_scale: float
-
-
-def values_of(tree: Node, counted: Weighed) -> Floats:
-    return counted.scope.points.flat(finite_numbers(tree, counted.scope, counted.logs > -np.inf))
+    # Σ w f / Σw, and the m × m matrix Σ w (f − mean)(f − mean)ᵀ.
+    means: Floats
+    scatter: Floats
 
 
 @frozen
-class _Mean(Question[_Sums]):
-    weighting: Weigher
-    tree: Node
+class Moments(Reduction[MomentSums]):
+    """The means and covariances of some trees. Blocks are combined as by Chan, Golub and LeVeque (1979)."""
+
+    weigher: Weigher
+    operands: tuple[Node, ...]
+    condition: Node | None = None
 
     @property
     def trees(self) -> Sequence[Node | None]:
-        return *self.weighting.trees, self.tree
+        return *self.operands, self.condition
 
-    def chunk(self, block: Block) -> _Sums | None:
-        if (counted := self.weighting.on(block)) is None or not (weight := float(counted.weights.sum())):
-            return None
-        values = values_of(self.tree, counted)
-        terms = counted.weights * values
+    def of(self, block: RowBlock, counted: Weighed) -> MomentSums:
+        w, values = _in_group(counted, self.operands, self.condition)
+        shares = w / (weight := w.sum())
         # As differences from a first estimate, so that a constant's mean is exact.
-        rough = (part := float(terms.sum())) / weight
-        mean = rough + float(counted.weights @ (values - rough)) / weight
-        return _Sums(mean, weight, part, float(terms @ terms), counted.log_scale)
+        means = values @ shares
+        values -= means[:, None]
+        means += values @ shares
+        return MomentSums(len(w), weight, float(w @ w), means, values * w @ values.T)
 
-    def combine(self, first: _Sums, second: _Sums, piece: Piece) -> _Sums:
-        log_scale, (a, b) = rescaling([first.log_scale, second.log_scale])
-        weight = a * first.weight + b * second.weight
-        lighter, heavier, share = (
-            (first, second, a * first.weight) if 2 * a * first.weight < weight else (second, first, b * second.weight)
-        )
-        mean = heavier.mean + (lighter.mean - heavier.mean) * (share / weight)
-        part, squares = a * first.part + b * second.part, a * a * first.squares + b * b * second.squares
-        return _Sums(float(mean), weight, part, squares, log_scale)
-
-
-class _Bins(NamedTuple):
-    weights: Floats
-    least: Floats
-    greatest: Floats
-    log_scale: float
+    def combine(self, first: MomentSums, second: MomentSums) -> MomentSums:
+        lighter, heavier = sorted((first, second), key=lambda sums: sums.weight)
+        added = MomentSums._make(map(operator.add, first, second))
+        gap, share = lighter.means - heavier.means, lighter.weight / (added.weight or 1)
+        scatter = added.scatter + np.outer(gap, gap) * (share * heavier.weight)
+        return added._replace(means=heavier.means + gap * share, scatter=scatter)
 
 
 @frozen
-class _Histogram(Question[_Bins]):
-    """Equal bins from `low` to `high`, and one more on each side."""
+class _Quantile(Reduction[Floats]):
+    """One round of the search for a quantile: equal bins from `low` to `high`, and one more on each side.
 
-    weighting: Weigher
+    The result is 4 × bins: Σw, Σ w f, and the least and greatest f. The next round bins the bin that holds the level.
+    """
+
+    weigher: Weigher
     tree: Node
+    condition: Node | None
+    level: float
     low: float
     high: float
 
     @property
     def trees(self) -> Sequence[Node | None]:
-        return *self.weighting.trees, self.tree
+        return self.tree, self.condition
 
-    def chunk(self, block: Block) -> _Bins | None:
-        if (counted := self.weighting.on(block)) is None:
-            return None
-        possible, count = counted.weights > 0, settings.QUANTILE_BINS
-        values = values_of(self.tree, counted)[possible]
+    def of(self, block: RowBlock, counted: Weighed) -> Floats | None:
+        w, [values] = _in_group(counted, [self.tree], self.condition)
         places = np.nan_to_num((values / 2 - self.low / 2) / (self.high / 2 - self.low / 2))
-        bins = (np.clip(places * (count - 3), -1, count - 2) + 1).astype(np.intp)
-        least, greatest = np.full(count, np.inf), np.full(count, -np.inf)
+        bins = (np.clip(places * (_BINS - 3), -1, _BINS - 2) + 1).astype(np.intp)
+        least, greatest = np.full(_BINS, np.inf), np.full(_BINS, -np.inf)
         np.minimum.at(least, bins, values)
         np.maximum.at(greatest, bins, values)
-        weights = np.bincount(bins, counted.weights[possible], count).astype(np.float64)
-        return _Bins(weights, least, greatest, counted.log_scale)
+        sums = np.bincount(bins, w, _BINS), np.bincount(bins, w * values, _BINS)
+        return np.array([*sums, least, greatest]) if len(w) else None
 
-    def combine(self, first: _Bins, second: _Bins, piece: Piece) -> _Bins:
-        log_scale, (a, b) = rescaling([first.log_scale, second.log_scale])
-        least, greatest = np.minimum(first.least, second.least), np.maximum(first.greatest, second.greatest)
-        return _Bins(a * first.weights + b * second.weights, least, greatest, log_scale)
+    def combine(self, first: Floats, second: Floats) -> Floats:
+        return np.array([*(first + second)[:2], np.minimum(first, second)[2], np.maximum(first, second)[3]])
+
+    def bin_of_level(self, bins: Floats) -> int:
+        held = np.flatnonzero(weights := bins[0])
+        reached = np.searchsorted(np.cumsum(weights[held]) / weights.sum(), mass_below(self.level))
+        return int(held[-1 if self.level == 1 else min(int(reached), len(held) - 1)])
+
+    def follow_up(self, result: Floats) -> "_Quantile | None":
+        low, high = result[2:, self.bin_of_level(result)].tolist()
+        return replace(self, low=low, high=high) if low < high else None
 
 
-# For some closed trees: cells on which they are constant, with their probabilities, if no pass is needed for that.
-Counted = Callable[[Sequence[Node]], Weighted | None]
+# For some trees: cells within which they are constant, with their probabilities, if that takes no pass.
+OnCells = Callable[[Sequence[Node]], Weighted | None]
 
 
 class StreamedMeasure(Measure):
+    """The distribution that a weigher gives a stream's rows. `specimens` are some of those, to check trees on."""
+
     def __init__(
-        self, stream: Stream, weighting: Weigher, specimens: PointScope, counted: Counted | None = None
+        self, stream: Stream, weigher: Weigher, specimens: PointScope, on_cells: OnCells | None = None
     ) -> None:
-        self._stream, self.weighting, self._specimens, self._names = stream, weighting, specimens, specimens.names
-        self._counted = counted or self._on_counted_cells
+        self._stream, self.weigher, self._specimens, self._names = stream, weigher, specimens, specimens.names
+        self._on_cells = on_cells or self._on_counted_cells
 
     def _on_counted_cells(self, trees: Sequence[Node]) -> Weighted | None:
-        cells = self._stream.counted_cells(self.weighting, trees)
-        return cells and weighted_cells(self._stream, cells, self._names)
+        cells = self._stream.counted_cells(self.weigher, trees)
+        return self._weighted(cells) if cells else None
+
+    def _weighted(self, cells: CellSums) -> Weighted:
+        weights = cells.sums[SUM]
+        return Weighted(scope_of(self._stream.stand_in(cells.firsts), self._names), weights / weights.sum())
+
+    def _closed(self, *trees: Node | None) -> list[Node]:
+        return [closed(tree, self._names) for tree in trees if tree]
+
+    def _moments(self, operands: Sequence[Node], condition: Node | None) -> Moments:
+        return Moments(self.weigher, tuple(self._closed(*operands)), condition and closed(condition, self._names))
+
+    def sums(self, operands: Sequence[Node], condition: Node | None) -> MomentSums:
+        """The moments of these trees over the rows that meet the condition, from a pass."""
+        sums = self._stream.ask(self._moments(operands, condition))
+        assert sums is not None  # a support, or data, without a row that counts has been refused
+        return sums
+
+    def announce(self, *trees: Node) -> None:
+        for node in (node for tree in trees for node in walk(tree, into_observed=False) if node.is_statistic):
+            if any(inner.is_statistic for arg in node.args for inner in walk(arg, into_observed=False)):
+                continue
+            if node.word == "ess":
+                self._stream.announce(self._moments((), node.args[0]))
+            elif self._on_cells(self._closed(*node.operands, node.condition)) or node.word == "lambda":
+                continue
+            elif node.kind == "moment":
+                self._stream.announce(self._moments(node.operands, node.condition))
+            elif node.word == "entropy":
+                given = node.args[-1].args if node.condition else ()
+                self._stream.announce(self._stream.tally(self.weigher, self._closed(*given, *node.operands)))
+            elif (level := closed(node.args[1], self._names)).kind == "number":
+                self._stream.announce(self._first_round(node.args[0], level.number, node.condition))
 
     def mean(self, tree: Node) -> float:
-        if cells := self._counted([tree := closed(tree, self._names)]):
-            return cells.mean(tree)
-        sums = self._stream.ask(_Mean(self.weighting, tree))
-        return _GUESS if isinstance(sums, Pending) else sums.mean if sums else np.nan
+        return self.mean_given(tree, None)
+
+    def mean_given(self, tree: Node, condition: Node | None) -> float:
+        if cells := self._on_cells(self._closed(tree, condition)):
+            return cells.mean_given(tree, condition)
+        return float(self._possible(self.sums([tree], condition), condition).means[0])
+
+    def moment(self, node: Node) -> float:
+        if node.word in ("E", "P", "lambda") or self._on_cells(self._closed(*node.operands, node.condition)):
+            return super().moment(node)
+        sums = self._possible(self.sums(node.operands, node.condition), node.condition)
+        covariance = sums.scatter / sums.weight
+        spreads = np.sqrt(np.diag(covariance))
+        return float({"SD": spreads[0], "Corr": covariance[0, -1] / spreads.prod()}.get(node.word, covariance[0, -1]))
+
+    @staticmethod
+    def _possible(sums: MomentSums, condition: Node | None) -> MomentSums:
+        if condition and not sums.weight:
+            raise _impossible(condition)
+        return sums
 
     def effective_size(self, condition: Node) -> float:
-        sums = self._stream.ask(_Mean(self.weighting, closed(condition, self._names)))
-        return _GUESS if isinstance(sums, Pending) else sums.part**2 / sums.squares if sums and sums.part else 0.0
+        sums = self.sums((), condition)
+        return sums.weight**2 / sums.squares if sums.weight else 0.0
 
     def quantile(self, tree: Node, level: float) -> float:
-        """Each pass bins the values in the bin that held it, until that has one value."""
-        if cells := self._counted([tree := closed(tree, self._names)]):
-            return cells.quantile(tree, level)
+        return self.quantile_given(tree, level, None)
+
+    def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
+        if cells := self._on_cells(self._closed(tree, condition)):
+            return cells.quantile_given(tree, level, condition)
+        bins, at = self._last_round(tree, level, condition)
+        return float(bins[2, at])
+
+    def tail_mean(self, tree: Node, level: float, condition: Node | None = None) -> float:
+        if level == 1 or self._on_cells(self._closed(tree, condition)):
+            return super().tail_mean(tree, level, condition)
+        bins, at = self._last_round(tree, level, condition)
+        edge, (weight, moment) = bins[2, at], bins[:2, at + 1 :].sum(axis=1)
+        return float(edge + (moment - edge * weight) / bins[0].sum() / (1 - level))
+
+    def _first_round(self, tree: Node, level: float, condition: Node | None) -> _Quantile:
         seen = finite_numbers(tree, self._specimens, np.zeros(self._specimens.points.size, bool))
-        low, high = float(seen.min()), float(seen.max())
-        while isinstance(bins := self._stream.ask(_Histogram(self.weighting, tree, low, high)), _Bins):
-            held = np.flatnonzero(bins.weights)
-            reached = np.searchsorted(np.cumsum(bins.weights[held]) / bins.weights.sum(), mass_below(level))
-            at = held[-1 if level == 1 else min(int(reached), len(held) - 1)]
-            low, high = float(bins.least[at]), float(bins.greatest[at])
-            if low == high:
-                return low
-        return _GUESS
+        moments = self._moments([tree], condition)
+        return _Quantile(
+            self.weigher, moments.operands[0], moments.condition, level, float(seen.min()), float(seen.max())
+        )
+
+    def _last_round(self, tree: Node, level: float, condition: Node | None) -> tuple[Floats, int]:
+        """Bins of which one holds the quantile and no other value, and that bin's number."""
+        search = self._first_round(tree, level, condition)
+        while (bins := self._stream.ask(search)) is not None:
+            if (narrower := search.follow_up(bins)) is None:
+                return bins, search.bin_of_level(bins)
+            search = narrower
+        raise _impossible(condition or tree)
 
     def entropy(self, trees: Sequence[Node], names: Names) -> float:
-        keys = [closed(tree, self._names) for tree in trees]
-        if weighted := self._counted(keys):
-            return weighted.entropy(keys, names)
-        if isinstance(cells := self._stream.cells(self.weighting, keys), TooMany):
-            raise too_many_cells(self._stream, trees, "undefined")
-        if not isinstance(cells, Cells):
-            return _GUESS
-        return weighted_cells(self._stream, cells, self._names).entropy(keys, names)
+        keys = self._closed(*trees)
+        cells = self._on_cells(keys) or self._weighted(cells_of(self._stream, self.weigher, keys, "undefined"))
+        return cells.entropy(keys, names)
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._specimens)
 
 
-def scope_of(table: StandIn, names: Names, *, knows_all_labels: bool = False, is_data: bool = False) -> PointScope:
-    points = Points((table.size,), (Part(table),))
-    return PointScope(names, points, knows_all_labels=knows_all_labels, is_data=is_data)
+def _impossible(condition: Node) -> ProblemError:
+    return condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
 
 
-def weighted_cells(stream: Stream, cells: Cells, names: Names) -> Weighted:
-    weights = cells.sums[SUM]
-    return Weighted(scope_of(stream.stand_in(cells.firsts), names), weights / weights.sum())
-
-
-def too_many_cells(stream: Stream, trees: Sequence[Node], code: str = "limit") -> ProblemError:
-    what = ", ".join(f"`{tree.span.text}`" for tree in trees)
+def cells_of(stream: Stream, weigher: Weigher, keys: Sequence[Node], code: str = "limit") -> CellSums:
+    """Cells within which these keys are constant, or an error with this code if they would not fit in memory."""
+    if isinstance(cells := stream.cells(weigher, keys), CellSums):
+        return cells
+    what = ", ".join(f"`{tree.span.text}`" for tree in keys)
     message = f"in {stream.files.source}, {what} has too many distinct values to count in this much memory"
-    return trees[0].span.error(code, message, "make bands with `bin(x, [edges])`, or raise `--memory`")
+    raise keys[0].span.error(code, message, "make bands with `bin(x, [edges])`, or raise `--memory`")

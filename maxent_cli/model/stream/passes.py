@@ -1,38 +1,51 @@
-"""The one reduction: a question is answered on each block, and the answers are combined in the rows' order."""
+"""A *pass* reads a stream once. It works out some reductions on each block, and combines them in the rows' order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Final, Generic, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
-from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Block, Excerpt
-from maxent_cli.model.stream.resources import Resources, room
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher
+from maxent_cli.model.stream.resources import Resources, bytes_a_row, room
 from maxent_cli.solver.threads import one_blas_thread
 from maxent_cli.tables.parquet_files import ParquetFiles, Piece
 
 R = TypeVar("R")
 
+# The blocks in hand may take this share of the memory for tables.
+_BLOCKS_SHARE: Final = 0.4
+# With fewer rows in a block, Python's overhead outweighs the arithmetic.
+_FEWEST_ROWS: Final = 2**12
+# Another thread helps only if there is room for blocks of this many.
+_WORTH_A_THREAD: Final = 2**15
+# What a thread's reader holds for each column, in bytes: a page, its decoded form and its dictionary.
+_READER_A_COLUMN: Final = 3 * 2**20
 
-class Question(ABC, Generic[R]):
-    """It can be pickled, and its answer is small however many rows there are."""
 
-    block_rows: ClassVar[int] = settings.SUMMING_ROWS
+class Reduction(ABC, Generic[R]):
+    """Something to be found out from all the rows that `weigher` counts. Its result is small however many they are.
+
+    It is pickled for a cluster's workers, and the stream keeps its result under its hash.
+    """
+
+    weigher: Weigher
+    # Sums gain nothing from a larger block.
+    block_rows: ClassVar[int] = 2**17
 
     @property
-    @abstractmethod
     def trees(self) -> Sequence[Node | None]:
-        """All that it evaluates."""
+        """What it evaluates besides its weigher's trees."""
+        return ()
 
     @property
     def columns(self) -> Sequence[str]:
-        """Any that it reads besides those of its trees."""
+        """What it reads besides the columns of its trees."""
         return ()
 
     @property
@@ -41,15 +54,20 @@ class Question(ABC, Generic[R]):
         return 0
 
     @abstractmethod
-    def chunk(self, block: Block) -> R | None:
-        """None if the block has nothing to add."""
+    def of(self, block: RowBlock, counted: Weighed) -> R | None:
+        """The result on one block, or None if that has nothing to add."""
 
-    @abstractmethod
-    def combine(self, first: R, second: R, piece: Piece) -> R: ...
+    def combine(self, first: Any, second: Any) -> R:
+        """The result on two runs of rows, from the result on each. By default it is their sum."""
+        return first + second  # type: ignore[no-any-return]
 
     def is_final(self, so_far: R) -> bool:
-        """Whether no later row could change the answer."""
+        """Whether no later row could change the result."""
         return False
+
+    def follow_up(self, result: R) -> Self | None:
+        """The reduction that is sure to be asked next, if any, which the stream then announces."""
+        return None
 
 
 @dataclass
@@ -58,66 +76,70 @@ class Passes:
     resources: Resources
     count: int = 0
 
-    def answers(self, questions: Sequence[Question[Any]], columns: Sequence[str]) -> list[Any]:
-        """From one pass. An error in one question's expressions is its answer, and spares the others."""
-        width = len(columns) + max(question.width for question in questions)
-        rows, threads = self._plan(max(question.block_rows for question in questions), width, len(columns))
-        pieces, totals = self.files.pieces, [None] * len(questions)
+    def results(self, reductions: Sequence[Reduction[Any]], columns: Sequence[str]) -> list[Any]:
+        """One pass over these columns. An error in one reduction's expressions is its result, and spares the others."""
+        width = max(each.width for each in reductions)
+        rows, threads = self._plan(max(each.block_rows for each in reductions), columns, width)
+        totals = [None] * len(reductions)
         with one_blas_thread():
-            found = self.resources.executor.map(partial(_of_piece, questions, columns, rows), pieces, threads)
-            for piece, parts in zip(self._counted(pieces), found, strict=True):
-                totals = [*map(partial(_combined, piece=piece), questions, totals, parts)]
-                if all(map(_is_final, questions, totals)):
+            found = self.resources.executor.map(
+                partial(_of_piece, reductions, columns, rows), self.files.pieces, threads
+            )
+            for _, parts in zip(self._pieces(), found, strict=True):
+                totals = [*map(_combined, reductions, totals, parts)]
+                if all(map(_is_final, reductions, totals)):
                     break
         pa.default_memory_pool().release_unused()
         return totals
 
-    def blocks(self, evaluated: Sequence[str], width: int) -> Iterator[Block]:
-        """One after another, in this process, with every column."""
+    def blocks(self, evaluated: Sequence[str], width: int) -> Iterator[RowBlock]:
+        """One pass in this process, with every column. `width` numbers are worked out for each row."""
         columns = self.files.schema.names
-        rows, _ = self._plan(settings.WRITING_ROWS, len(columns) + width, len(columns))
-        for piece in self._counted(self.files.pieces):
+        rows, _ = self._plan(Reduction.block_rows, columns, width)
+        for piece in self._pieces():
             yield from _blocks(piece, columns, rows, evaluated)
 
-    def _plan(self, most_rows: int, width: int, columns: int) -> tuple[int, int]:
+    def _plan(self, most_rows: int, columns: Sequence[str], width: int) -> tuple[int, int]:
         """The rows in a block, and how many blocks this process has room for at once."""
-        budget, a_row = settings.BLOCKS_SHARE * room(), settings.BYTES_A_VALUE * width + settings.BYTES_A_ROW
-        least = settings.READER_A_COLUMN * columns + a_row * settings.WORTH_A_THREAD
-        threads = int(np.clip(budget // least, 1, self.resources.executor.workers))
-        return int(np.clip(budget / threads // a_row, settings.FEWEST_BLOCK_ROWS, most_rows)), threads
+        budget, a_row = _BLOCKS_SHARE * room(), bytes_a_row(len(columns) + width)
+        a_thread = _READER_A_COLUMN * len(columns) + a_row * _WORTH_A_THREAD
+        threads = int(np.clip(budget // a_thread, 1, self.resources.executor.workers))
+        return int(np.clip(budget / threads // a_row, _FEWEST_ROWS, most_rows)), threads
 
-    def _counted(self, pieces: Sequence[Piece]) -> Iterator[Piece]:
+    def _pieces(self) -> Iterator[Piece]:
+        """The pieces of one more pass, which shows its progress."""
         self.count += 1
-        for piece in pieces:
+        for piece in self.files.pieces:
             self.resources.progress(f"pass {self.count}: {piece.first:,} of {self.files.size:,} rows")
             yield piece
 
 
-def _blocks(piece: Piece, columns: Sequence[str], rows: int, coded: Sequence[str]) -> Iterator[Block]:
+def _blocks(piece: Piece, columns: Sequence[str], rows: int, coded: Sequence[str]) -> Iterator[RowBlock]:
     first = piece.first
     for cells in piece.batches(columns, rows, coded):
-        yield Block(Excerpt(cells, np.arange(first, first + len(cells))), piece)
+        yield RowBlock(cells, np.arange(first, first + len(cells)), piece)
         first += len(cells)
 
 
 @np.errstate(all="ignore")
-def _of_piece(questions: Sequence[Question[Any]], columns: Sequence[str], rows: int, piece: Piece) -> list[Any]:
-    totals: list[Any] = [None] * len(questions)
+def _of_piece(reductions: Sequence[Reduction[Any]], columns: Sequence[str], rows: int, piece: Piece) -> list[Any]:
+    """One task of a pass: each reduction's result on the blocks of a piece."""
+    totals: list[Any] = [None] * len(reductions)
     for block in _blocks(piece, columns, rows, columns):
-        for at, question in enumerate(questions):
+        for at, reduction in enumerate(reductions):
             try:
-                if not _is_final(question, totals[at]):
-                    totals[at] = _combined(question, totals[at], question.chunk(block), piece)
+                if not _is_final(reduction, totals[at]) and (counted := reduction.weigher.on(block)):
+                    totals[at] = _combined(reduction, totals[at], reduction.of(block, counted))
             except ProblemError as error:
                 totals[at] = error.with_traceback(None)  # which would keep the block
     return totals
 
 
-def _is_final(question: Question[Any], so_far: Any) -> bool:
-    return isinstance(so_far, ProblemError) or (so_far is not None and question.is_final(so_far))
+def _is_final(reduction: Reduction[Any], so_far: Any) -> bool:
+    return isinstance(so_far, ProblemError) or (so_far is not None and reduction.is_final(so_far))
 
 
-def _combined(question: Question[Any], first: Any, second: Any, piece: Piece) -> Any:
-    if second is None or _is_final(question, first):
+def _combined(reduction: Reduction[Any], first: Any, second: Any) -> Any:
+    if second is None or _is_final(reduction, first):
         return first
-    return second if first is None or _is_final(question, second) else question.combine(first, second, piece)
+    return second if first is None or _is_final(reduction, second) else reduction.combine(first, second)

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.limits import memory_limit
-from maxent_cli.model.stream import settings
 from maxent_cli.problem import schema
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.solver.executors import Executor
@@ -15,14 +14,25 @@ from maxent_cli.solver.executors import Executor
 if TYPE_CHECKING:
     from maxent_cli.model.stream.stream import StandIn, Stream
 
-R = TypeVar("R")
+# What Python, NumPy, pyarrow, SciPy and HiGHS take before any table is read, in bytes.
+_PROGRAM: Final = 200 * 10**6
+# Under a limit that is near or below that, tables still get this share of it.
+_LEAST_SHARE: Final = 0.25
+# In memory, a row takes its columns twice over, as read and as features, and the solver's vectors.
+_BYTES_A_VALUE: Final = 16
+_BYTES_A_ROW: Final = 120
 
 _KEYS_FOR_MEMORY = ("same_ratio", "integer", "candidates")
 
 
 def room() -> float:
     """The memory that tables may take."""
-    return max((limit := memory_limit()) - settings.PROGRAM, settings.LEAST_SHARE * limit)
+    return max((limit := memory_limit()) - _PROGRAM, _LEAST_SHARE * limit)
+
+
+def bytes_a_row(values: float) -> float:
+    """The memory that a row takes while it is worked on, if it has this many numbers."""
+    return _BYTES_A_VALUE * values + _BYTES_A_ROW
 
 
 def not_streamed(source: str, what: str, position: Position | None) -> ProblemError:
@@ -47,8 +57,6 @@ class Resources:
     # Whether every column is to be written out, and what is in use that needs all the rows at once.
     writes_rows: bool = False
     needing_all_rows: str | None = None
-    # While a calculation is being settled: the questions that it has had to guess at.
-    pending: "dict[Stream, dict[Any, None]] | None" = field(default=None, init=False)
     has_streamed: bool = field(default=False, init=False)
     _streams: "dict[Path, Stream]" = field(default_factory=dict, init=False)
 
@@ -61,7 +69,7 @@ class Resources:
         features = len(use.file.problem.constraints)
 
         def fits(columns: int) -> bool:
-            return stream.size * (settings.BYTES_A_VALUE * max(columns, features) + settings.BYTES_A_ROW) <= room()
+            return stream.size * bytes_a_row(max(columns, features)) <= room()
 
         if use.is_support and (hindrance := self._hindrance(use.file)):
             if fits(certain):
@@ -71,6 +79,7 @@ class Resources:
         if fits(stored if use.is_open_ended else certain) and not is_shared_out:
             return None
         self.has_streamed = True
+        stream.forget_the_unused()
         return stream.head
 
     def _opened(self, path: Path) -> "Stream | None":
@@ -94,31 +103,3 @@ class Resources:
         for what, key in named.items():
             return what, file.position(key)
         return (self.needing_all_rows, file.position("support")) if self.needing_all_rows else None
-
-    def afresh(self, calculate: Callable[[], R]) -> R:
-        """As `settled`, for a new model. What the last one never asked for is forgotten."""
-        for stream in self._streams.values() if self.pending is None else ():
-            stream.forget_the_unused()
-        return self.settled(calculate)
-
-    def settled(self, calculate: Callable[[], R]) -> R:
-        """Passes are the cost, so questions are gathered.
-
-        The calculation runs with guesses for the answers that it lacks, one pass finds them all, and it runs again,
-        until it has needed no guess.
-        """
-        if self.pending is not None:
-            return calculate()
-        while True:
-            pending = self.pending = dict["Stream", dict[Any, None]]()
-            try:
-                result = calculate()
-                if not pending:
-                    return result
-            except Exception:
-                if not pending:  # otherwise a guess may be to blame
-                    raise
-            finally:
-                self.pending = None
-            for stream, questions in pending.items():
-                stream.learn(questions)

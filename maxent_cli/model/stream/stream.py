@@ -1,9 +1,9 @@
-"""A streamed table, and the answers that passes over it have given so far."""
+"""A streamed table, with the results of the passes over it so far."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,90 +11,84 @@ import pyarrow as pa
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Excerpt, PartOfStream, Weigher, names_in, plain_cells
-from maxent_cli.model.stream.passes import Passes, Question
-from maxent_cli.model.stream.resources import Resources, room
-from maxent_cli.model.stream.tally import Cells, Spellings, Tally, TooMany
-from maxent_cli.solver.arrays import Indices
+from maxent_cli.model.stream.blocks import RowBlock, StreamPart, Weigher, names_in, plain_cells
+from maxent_cli.model.stream.passes import Passes, Reduction
+from maxent_cli.model.stream.resources import Resources, bytes_a_row, room
+from maxent_cli.model.stream.tally import CellSums, Spellings, Tally, TooMany
 from maxent_cli.tables.arrow import Arrow, as_text, from_numpy, from_texts
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.columns import HEADER_ROW
 from maxent_cli.tables.parquet_files import ParquetFiles, is_gappy_truth, is_text
 
 R = TypeVar("R")
+
+# The first rows stand in for the table until a sample has been drawn.
+_HEAD_ROWS: Final = 1000
+# One table of cells may take this share of the memory for tables, and has room for this many in any case.
+_CELLS_SHARE: Final = 0.5
+_FEWEST_CELLS: Final = 2**14
 _NUMBER_WITH_A_COMMA = re.compile(r"[-+−\d\s.,'’]*,\d[-+\d.,eE]*")
-
-
-class Pending:
-    """In place of an answer that the next pass will bring."""
 
 
 class Stream:
     def __init__(self, files: ParquetFiles, resources: Resources) -> None:
-        self.files, self.size, self.passes, self._resources = files, files.size, Passes(files, resources), resources
-        self._known: dict[Question[Any], Any] = {}
-        self._used: set[Question[Any]] = set()
-        # By the identity of their rows, which are held so that it stays their own.
-        self._stand_ins: dict[int, tuple[object, StandIn]] = {}
-        # The columns that have had to be read for a stand-in alone. The next sample brings them along.
-        self.missed: dict[str, None] = {}
-        self.head = StandIn(self, Excerpt(pa.table({}), np.arange(min(self.size, settings.HEAD_ROWS))))
+        self.files, self.size, self.passes = files, files.size, Passes(files, resources)
+        self._known: dict[Reduction[Any], Any] = {}
+        self._announced: dict[Reduction[Any], None] = {}
+        # What has been asked since the last model was begun.
+        self._used: set[Reduction[Any]] = set()
+        self.head = StandIn(self, RowBlock(pa.table({}), np.arange(min(self.size, _HEAD_ROWS)), files.pieces[0]))
 
-    def ask(self, question: Question[R]) -> R | Pending | None:
-        """None if no row counts."""
-        self._used.add(question)
-        if question not in self._known:
-            if (pending := self._resources.pending) is not None:
-                pending.setdefault(self, {})[question] = None
-                return Pending()
-            self.learn([question])
-        return _unless_error(self._known[question])  # type: ignore[no-any-return]
+    def announce(self, *reductions: Reduction[Any]) -> None:
+        """Has the next pass work these out too, since they will be asked."""
+        self._announced |= dict.fromkeys(reductions)
 
-    def now(self, *questions: Question[Any]) -> list[Any]:
-        """From a pass of their own, and not kept."""
-        return [*map(_unless_error, self._answers(questions))]
+    def ask(self, reduction: Reduction[R]) -> R | None:
+        """Its result, which is None if no row counts. That takes a pass, unless an earlier one has found it."""
+        self._used.add(reduction)
+        if reduction not in self._known:
+            self._learn(reduction)
+        return _unless_error(self._known[reduction])  # type: ignore[no-any-return]
 
-    def learn(self, questions: Iterable[Question[Any]]) -> None:
-        merged = self._merged(questions)
-        self._known.update(zip(merged, self._answers(merged), strict=True))
+    def now(self, *reductions: Reduction[Any]) -> list[Any]:
+        """Their results from a pass of their own. They are not kept."""
+        return [*map(_unless_error, self._results(reductions))]
 
     def forget_the_unused(self) -> None:
-        self._known = {question: answer for question, answer in self._known.items() if question in self._used}
-        self._used, self._stand_ins = set(), {}
+        """Makes room for a new model. What the last one asked is kept, since a sweep will ask most of it again."""
+        if self._used:
+            self._known = {each: result for each, result in self._known.items() if each in self._used}
+            self._used, self._announced = set(), {}
 
-    def settled(self, calculate: Callable[[], R]) -> R:
-        return self._resources.settled(calculate)
-
-    def cells(self, weighting: Weigher, keys: Iterable[Node]) -> Cells | TooMany | Pending | None:
-        """On which these keys are constant. They may be finer than that needs."""
+    def tally(self, weigher: Weigher, keys: Iterable[Node]) -> Tally:
+        """The reduction that counts the cells of these keys, as long as they fit in memory."""
         keys = tuple(dict.fromkeys(keys))
-        found = self.counted_cells(weighting, keys)
-        return self.ask(self._tally(weighting, keys)) if found is None else found
+        return Tally(weigher, keys, columns := self.columns_of(*keys), most_cells(len(columns)))
 
-    def counted_cells(self, weighting: Weigher, keys: Sequence[Node]) -> Cells | None:
-        """Likewise, if some pass has already counted any."""
-        for question, cells in self._known.items():
-            is_alike = isinstance(question, Tally) and question.weighting == weighting
-            if is_alike and isinstance(cells, Cells) and self.are_constant(keys, cells):
-                self._used.add(question)
+    def cells(self, weigher: Weigher, keys: Sequence[Node]) -> CellSums | TooMany | None:
+        """Cells within which these keys are constant, perhaps finer than that needs. None if no row counts."""
+        tally = self.tally(weigher, keys)
+        if not self.counted_cells(weigher, keys) and tally not in self._known:
+            self.announce(tally)
+            self._learn()
+        return self.counted_cells(weigher, keys) or self.ask(tally)
+
+    def counted_cells(self, weigher: Weigher, keys: Sequence[Node]) -> CellSums | None:
+        """Cells within which these keys are constant, if an earlier pass has counted any."""
+        for tally, cells in self._known.items():
+            if isinstance(cells, CellSums) and tally.weigher == weigher and self.are_constant(keys, cells):
+                self._used.add(tally)
                 return cells
         return None
 
-    def are_constant(self, trees: Sequence[Node], cells: Cells) -> bool:
-        """Within each of these cells."""
+    def are_constant(self, trees: Sequence[Node], cells: CellSums) -> bool:
+        """Whether each tree is a key of these cells, or uses only columns that are."""
         whole = {*self.columns_of(*(key for key in cells.keys if key.kind == "name"))}
         return all(tree in cells.keys or {*self.columns_of(tree)} <= whole for tree in trees)
 
-    def stand_in(self, rows: Excerpt | tuple[Excerpt, ...]) -> "StandIn":
-        """For rows that are part of an answer. It is kept, and so are the columns that have been read from it."""
-        if id(rows) not in self._stand_ins:
-            self._stand_ins[id(rows)] = rows, StandIn(self, rows if isinstance(rows, Excerpt) else Excerpt.joined(rows))
-        return self._stand_ins[id(rows)][1]
-
-    def most_cells(self, columns: int) -> int:
-        a_cell = settings.BYTES_A_VALUE * columns + 3 * settings.BYTES_A_ROW
-        return max(settings.FEWEST_CELLS, int(settings.CELLS_SHARE * room() / a_cell))
+    def stand_in(self, block: RowBlock) -> "StandIn":
+        """These rows as a table. It is the same one each time, so that no column is read for it twice."""
+        return block.once(StandIn, lambda: StandIn(self, block))
 
     def columns_of(self, *trees: Node | None) -> tuple[str, ...]:
         return self.stored(names_in(*trees))
@@ -104,76 +98,80 @@ class Stream:
         found = {*map(self.head.find, names)}
         return tuple(own for own, name in zip(self.files.schema.names, self.head.names, strict=True) if name in found)
 
-    def spellings(self, column: str) -> Sequence[str] | None:
-        """None if they are not known, or are too many to keep."""
-        found = self._known.get(question := Spellings(column))
-        return None if found is None or question.is_final(found) else list(found)
+    def spellings_of(self, columns: Iterable[str]) -> list[Spellings]:
+        """The reductions that list the labels of those of these columns that have any."""
+        return [Spellings(name) for name in columns if _is_spelt(self.files.schema.field(name))]
 
-    def knows_labels(self, columns: Sequence[str]) -> bool:
-        """All that these columns have, if any. Those that are not known yet are asked for."""
-        for column in columns:
-            if _is_spelt(self.files.schema.field(column).type):
-                self.ask(Spellings(column))
-        return all(map(self._knows_labels_of, columns))
+    def _learn(self, *wanted: Reduction[Any]) -> None:
+        """One pass, for these and for all that has been announced.
 
-    def _knows_labels_of(self, column: str) -> bool:
-        kind = (field := self.files.schema.field(column)).type
-        is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
-        return (is_number and not is_gappy_truth(field)) or self.spellings(column) is not None
+        The announced tallies of one weigher are counted as one, which is then also the table that raking needs. If
+        that has too many cells, they wait for the next pass, in which each is counted by itself.
+        """
+        due, tallies = dict.fromkeys(wanted), dict[Weigher, list[Tally]]()
+        for reduction in self._announced:
+            if not isinstance(reduction, Tally):
+                due[reduction] = None
+            elif not self.counted_cells(reduction.weigher, reduction.keys):
+                tallies.setdefault(reduction.weigher, []).append(reduction)
+        for weigher, own in tallies.items():
+            joint = self.tally(weigher, (key for tally in own for key in tally.keys))
+            due |= dict.fromkeys(own if joint in self._known else [joint])
+        self._announced = {tally: None for own in tallies.values() for tally in own if tally not in due}
+        new = [reduction for reduction in due if reduction not in self._known]
+        for reduction, result in zip(new, self._results(new), strict=True):
+            self._known[reduction] = result
+            if result is not None and not isinstance(result, ProblemError):
+                self.announce(*filter(None, [reduction.follow_up(result)]))
 
-    def _tally(self, weighting: Weigher, keys: tuple[Node, ...]) -> Tally:
-        return Tally(weighting, keys, columns := self.columns_of(*keys), self.most_cells(len(columns)))
-
-    def _merged(self, pending: Iterable[Question[Any]]) -> list[Question[Any]]:
-        """The tallies of one weighting are first tried as one, which is then also the table that raking needs."""
-        others, tallies = list[Question[Any]](), dict[Weigher, list[Tally]]()
-        for question in pending:
-            (tallies.setdefault(question.weighting, []) if isinstance(question, Tally) else others).append(question)  # type: ignore[arg-type]
-        for weighting, own in tallies.items():
-            joint = self._tally(weighting, tuple(dict.fromkeys(key for tally in own for key in tally.keys)))
-            others += own if joint in self._known else [joint]
-        return others
-
-    def _answers(self, questions: Sequence[Question[Any]]) -> list[Any]:
-        wanted = {name for each in questions for name in (*self.columns_of(*each.trees), *each.columns)}
-        return self.passes.answers(questions, [name for name in self.files.schema.names if name in wanted])
+    def _results(self, reductions: Sequence[Reduction[Any]]) -> list[Any]:
+        wanted = {*self.columns_of(*(tree for each in reductions for tree in (*each.weigher.trees, *each.trees)))}
+        wanted.update(name for each in reductions for name in each.columns)
+        return self.passes.results(reductions, [name for name in self.files.schema.names if name in wanted])
 
 
-def _is_spelt(kind: Any) -> bool:
-    """Dates and times are labels, as text is."""
-    return is_text(kind) or bool(pa.types.is_temporal(kind))
+def most_cells(columns: int) -> int:
+    """How many cells fit in memory. Each takes about three rows' worth, while two tables of them are combined."""
+    return max(_FEWEST_CELLS, int(_CELLS_SHARE * room() / (bytes_a_row(columns) + 2 * bytes_a_row(0))))
 
 
-def _unless_error(answer: Any) -> Any:
-    if isinstance(answer, ProblemError):
-        raise answer
-    return answer
+def _is_spelt(field: Any) -> bool:
+    """Whether a column holds labels: text, dates and times, or true and false with gaps."""
+    return is_text(field.type) or pa.types.is_temporal(field.type) or is_gappy_truth(field)
 
 
-class StandIn(PartOfStream):
-    """Some rows of a stream, as a table with all of its columns. One that the excerpt lacks is read when asked for."""
+def _unless_error(result: Any) -> Any:
+    if isinstance(result, ProblemError):
+        raise result
+    return result
 
-    def __init__(self, stream: Stream, excerpt: Excerpt) -> None:
-        self.stream, self.excerpt, files = stream, excerpt, stream.files
+
+class StandIn(StreamPart):
+    """Some rows of a stream, as a table that has all the stream's columns, each with all its labels.
+
+    A column that the block lacks is read from the files when it is asked for.
+    """
+
+    def __init__(self, stream: Stream, block: RowBlock) -> None:
+        self.stream, self.block, files = stream, block, stream.files
         super().__init__(
             files.source,
             files.schema.names,
-            len(excerpt.rows),
+            block.size,
             self._cells_at,
-            lambda row, column: files.position(row if row == HEADER_ROW else int(excerpt.rows[row]), column),
+            lambda row, column: files.position(row if row == HEADER_ROW else int(block.rows[row]), column),
         )
 
     def _cells_at(self, at: int) -> ArrowCells:
-        field, cells = self.stream.files.schema.field(at), self.excerpt.cells
-        array = cells[field.name].cast(field.type) if field.name in cells.column_names else self._read_now(field.name)
-        if _is_spelt(field.type):
-            return _Text(array, self.stream.spellings(field.name) or ())
+        field, cells = self.stream.files.schema.field(at), self.block.cells
+        if field.name in cells.column_names:
+            array = cells[field.name].cast(field.type)
+        else:
+            order = np.argsort(self.block.rows)
+            array = self.stream.files.column(field.name, self.block.rows[order]).take(from_numpy(np.argsort(order)))
+        if _is_spelt(field):
+            return _Text(array, list(self.stream.ask(Spellings(field.name)) or ()))
         return plain_cells(field, array)
-
-    def _read_now(self, name: str) -> Arrow:
-        self.stream.missed[name] = None
-        order: Indices = np.argsort(self.excerpt.rows)
-        return self.stream.files.column(name, self.excerpt.rows[order]).take(from_numpy(np.argsort(order)))
 
 
 class _Text(ArrowCells):

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 
@@ -14,17 +16,26 @@ from maxent_cli.model.evaluation.measures import MomentScope
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Weighting, closed
-from maxent_cli.model.stream.measure import StreamedMeasure, scope_of, too_many_cells
-from maxent_cli.model.stream.resources import not_streamed, room
-from maxent_cli.model.stream.stream import Pending, StandIn, Stream
-from maxent_cli.model.stream.tally import SUM, Cells, Census, Drawn, TooMany
+from maxent_cli.model.stream.blocks import Weighting, closed, scope_of
+from maxent_cli.model.stream.measure import StreamedMeasure, cells_of
+from maxent_cli.model.stream.resources import bytes_a_row, not_streamed, room
+from maxent_cli.model.stream.stream import StandIn, Stream
+from maxent_cli.model.stream.tally import SUM, CellSums, Census, Drawn
+from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.model.support.space import Space, log_prior_at
+from maxent_cli.problem import schema
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.table import Table
+
+# The sample may take this share of the memory for tables. At its largest, it starts Newton's method three steps from
+# the tolerance.
+SAMPLE_SHARE: Final = 0.1
+FEWEST_SAMPLE_ROWS: Final = 2**11
+_MOST_SAMPLE_ROWS: Final = 2**18
+# Weights are scaled only if the log of their sum passes this, so that ordinary ones keep every digit.
+_PLAIN_LOG: Final = 100.0
 
 
 @entity
@@ -33,18 +44,17 @@ class StreamedRows(Rows):
 
     stream: Stream
     weighting: Weighting
-    # None while it is pending.
-    census: Drawn | None
+    census: Drawn
 
     is_listed = False
 
     def around(self, *trees: Node, with_prior: bool = False) -> Space:
-        return self.space if (cells := self.cells(trees)) is None else self.space_of(cells)
+        return self.space_of(self.cells(trees))
 
-    def cells(self, trees: Sequence[Node]) -> Cells | None:
-        return _cells(self.stream, self.weighting, trees, self.space.scope.names)
+    def cells(self, trees: Sequence[Node]) -> CellSums:
+        return cells_of(self.stream, self.weighting, [closed(tree, self.space.scope.names) for tree in trees])
 
-    def space_of(self, cells: Cells) -> Space:
+    def space_of(self, cells: CellSums) -> Space:
         scope = scope_of(self.stream.stand_in(cells.firsts), self.space.scope.names)
         return Space(scope, cells.log_weights, np.ones(1))
 
@@ -53,58 +63,50 @@ class StreamedRows(Rows):
         return StreamedMeasure(self.stream, self.weighting, self.space.scope)
 
     def prior_sum(self) -> float | None:
-        total = float(self.census.total if self.census else self.stream.size)
+        total = float(self.census.total)
         return total if 0 < total < math.inf else None
 
     def count(self, condition: Node | None) -> int:
-        weighting = self.weighting
-        where = _both(weighting.where, condition and closed(condition, self.space.scope.names))
-        found = self.stream.ask(Census(Weighting(where, weighting.prior), (), 0.0))
-        if isinstance(found, Pending):
-            return self.stream.size
-        return 0 if found is None else found.possible
-
-
-def _both(first: Node | None, second: Node | None) -> Node | None:
-    return Node("and", second.span, (first, second), operators=("and",)) if first and second else first or second
-
-
-def _cells(stream: Stream, weighting: Weighting, trees: Sequence[Node], names: Names) -> Cells | None:
-    """None while they are pending."""
-    found = stream.cells(weighting, (closed(tree, names) for tree in trees))
-    if isinstance(found, TooMany):
-        raise too_many_cells(stream, trees)
-    return found if isinstance(found, Cells) else None
+        return int(self.prior_measure.sums((), condition).rows)
 
 
 def streamed_support(
-    head: Table, mentioned: Sequence[str], names: Names, where: Node | None, prior: Node | None, position: Position
+    head: Table,
+    problem: schema.Problem,
+    mentioned: Sequence[str],
+    names: Names,
+    where: Node | None,
+    prior: Node | None,
+    position: Position,
 ) -> StreamedRows:
+    """The support, from one pass that counts the rows, draws a sample, lists the labels and tallies the margins."""
     assert isinstance(head, StandIn)
     stream, weighting = head.stream, Weighting(where and closed(where, names), prior and closed(prior, names))
-    census = stream.ask(_census(stream, weighting, columns := stream.stored([*mentioned, *stream.missed])))
-    knows_labels = stream.knows_labels(columns)
-    if isinstance(census, Pending):
-        space = Space(scope_of(head, names), np.zeros(head.size), np.ones(1))
-        return StreamedRows(head.names, space, where, prior, position, True, head, stream, weighting, None)
+    columns = stream.stored(mentioned)
+    rows = np.clip(SAMPLE_SHARE * room() / bytes_a_row(len(columns)), FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS)
+    stream.announce(*stream.spellings_of(columns))
+    for item in problem.constraints:
+        texts = [*getattr(item, "margin", ()), *(getattr(item, "by", None) or ())]
+        if texts and all(head.find(text.text) for text in texts):
+            stream.announce(stream.tally(weighting, map(name_node, texts)))
+    census = stream.ask(Census(weighting, columns, float(rows / stream.size)))
     if census is None or not census.possible:
         cause = prior if census else where
         assert cause is not None
         raise cause.span.error(
             "empty-support", f"no outcome {'has a prior above 0' if census else 'meets this condition'}"
         )
-    table = stream.stand_in(census.parts)
-    scope = scope_of(table, names, knows_all_labels=knows_labels)
-    counts, log_factors = zip(*census.strata, strict=True)
-    factors = np.repeat(log_factors, counts)
-    space = Space(scope, log_prior_at(prior, scope) + factors, np.ones(1))
+    if abs(census.log_total) > _PLAIN_LOG:
+        weighting = replace(weighting, log_scale=census.log_total)
+    table = stream.stand_in(census.sample)
+    scope = scope_of(table, names, knows_all_labels=_knows_labels(stream, columns))
+    space = Space(scope, log_prior_at(prior, scope) + census.log_factors, np.ones(1))
     return StreamedRows(head.names, space, where, prior, position, True, table, stream, weighting, census)
 
 
-def _census(stream: Stream, weighting: Weighting, columns: tuple[str, ...]) -> Census:
-    fitting = settings.SAMPLE_SHARE * room() / (settings.BYTES_A_VALUE * len(columns) + settings.BYTES_A_ROW)
-    rows = np.clip(fitting, settings.FEWEST_SAMPLE_ROWS, settings.SAMPLE_ROWS)
-    return Census(weighting, columns, float(rows / stream.size))
+def _knows_labels(stream: Stream, columns: Sequence[str]) -> bool:
+    stream.announce(*(spellings := stream.spellings_of(columns)))
+    return not any(each.is_final(stream.ask(each) or {}) for each in spellings)
 
 
 class StreamedData(Data):
@@ -114,13 +116,20 @@ class StreamedData(Data):
     # The names that the problem uses.
     mentioned: Sequence[str] = ()
 
+    def __init__(self, table: Table, where: Node | None, weight: Node | None, names: Names, position: Position) -> None:
+        super().__init__(table, where, weight, names, position)
+        if where and not any(node.is_call("observed") for node in names.nodes(*filter(None, (where, weight)))):
+            weighting = Weighting(closed(where, names), weight and closed(weight, names), is_data=True)
+            self.table.stream.announce(Census(weighting))
+
     @cached_property
     def weighting(self) -> Weighting:
         where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
         self._require_known_labels(self._where, self.weight)
         # Equal weightings share their passes.
-        is_prior = isinstance(self.support, StreamedRows) and self.support.weighting == Weighting(where, weight)
-        return Weighting(where, weight, is_data=not is_prior)
+        if isinstance(self.support, StreamedRows) and self.support.weighting.trees == (where, weight):
+            return self.support.weighting
+        return Weighting(where, weight, is_data=True)
 
     def observed(self, call: Node) -> float:
         value = super().observed(call)
@@ -146,9 +155,8 @@ class StreamedData(Data):
         if isinstance(self.support, StreamedRows) and self.support.stream is self.table.stream:
             return self.support.space.scope
         stream = self.table.stream
-        knows_labels = stream.knows_labels(stream.stored(self.mentioned))
-        # Read anew, since the head may have been read before its labels were known.
-        rows = Part(StandIn(stream, stream.head.excerpt), read=self._read_labels_like)
+        knows_labels = _knows_labels(stream, stream.stored(self.mentioned))
+        rows = Part(stream.head, read=self._read_labels_like)
         return PointScope(self._names, Points((self.table.size,), (rows,)), knows_all_labels=knows_labels, is_data=True)
 
     def _read_labels_like(self, table: Table, name: str) -> Column:
@@ -157,8 +165,9 @@ class StreamedData(Data):
 
     def around(self, *trees: Node) -> tuple[PointScope, Floats]:
         stream = self.table.stream
-        if (cells := _cells(stream, self.weighting, trees, self._names)) is None or not self.total:
-            return self._specimens, np.full(size := self._specimens.points.size, 1 / size)
+        keys = [closed(tree, self._names) for tree in trees]
+        stream.announce(stream.tally(self.weighting, keys))
+        cells = cells_of(stream, self.measure.weigher, keys)
         scope, weights = scope_of(stream.stand_in(cells.firsts), self._names, is_data=True), cells.sums[SUM]
         counted = np.flatnonzero(weights)
         scope = PointScope(self._names, scope.points.take(counted), knows_all_labels=False, is_data=True)
@@ -166,9 +175,9 @@ class StreamedData(Data):
 
     @property
     def total(self) -> float:
-        found = self.table.stream.ask(Census(self.weighting, (), 0.0))
-        if isinstance(found, Pending):
-            return self.table.stream.size
+        if isinstance(self.support, StreamedRows) and self.is_prior_of(self.support):
+            return self.support.census.total
+        found = self.table.stream.ask(Census(self.weighting))
         if found is None or not found.possible:
             position = self._where.span.position if self._where else self.position
             raise invalid("no-data", "no row of the data is left to count", position)
@@ -176,6 +185,7 @@ class StreamedData(Data):
 
     @property
     def measure(self) -> StreamedMeasure:
+        _ = self.total  # which refuses data without a row
         return StreamedMeasure(self.table.stream, self.weighting, self._specimens)
 
     @property

@@ -1,8 +1,9 @@
-"""Rows that agree on some expressions, collapsed into cells; and a sample of the rows."""
+"""The reductions that bring rows back from a stream: its cells, a sample, and a column's labels."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Final
 
 import numpy as np
 
@@ -11,24 +12,28 @@ from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.levels import values_at
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.stream import settings
-from maxent_cli.model.stream.blocks import Block, Excerpt, Weigher, Weighting, rescaling
-from maxent_cli.model.stream.passes import Question
-from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.grouping import group_by
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, Weighting
+from maxent_cli.model.stream.passes import Reduction
+from maxent_cli.records import entity, frozen
+from maxent_cli.solver.arrays import TINY, Floats
+from maxent_cli.solver.grouping import Groups, group_by
 from maxent_cli.tables.arrow import as_text
-from maxent_cli.tables.parquet_files import CODED, Piece
+from maxent_cli.tables.parquet_files import CODED
 
-# The rows of `Cells.sums`, where w is a row's weight.
+# A column with more labels than this holds identifiers, and a misspelt one cannot be told from a rare one.
+_MOST_LABELS: Final = 2**16
+# The rows of `CellSums.sums`: how many rows, how many with a weight w above 0, Σw, Σw² and Σ w log w.
 ROWS, POSSIBLE, SUM, SQUARES, SUM_OF_W_LOG_W = range(5)
 
 
-class Cells(NamedTuple):
+@entity
+class CellSums:
+    """The *cells* of a stream: the rows that agree on every key are one."""
+
     keys: tuple[Node, ...]
     # The first row of each, in the table's order.
-    firsts: Excerpt
-    # With each w that is a factor divided by the exponential of `log_scale`.
+    firsts: RowBlock
+    # 5 × cells. Each w that is a factor has been divided by the exponential of `log_scale`.
     sums: Floats
     log_scale: float
 
@@ -38,115 +43,113 @@ class Cells(NamedTuple):
 
 
 class TooMany:
-    """In place of cells."""
+    """The result of a tally whose cells would not fit in memory."""
 
 
 @frozen
-class Tally(Question[Cells | TooMany]):
-    weighting: Weigher
+class Tally(Reduction[CellSums | TooMany]):
+    """Collapses the rows into at most `most` cells."""
+
+    weigher: Weigher
     keys: tuple[Node, ...]
-    # The columns to keep of each cell's first row.
+    # The columns that the keys use.
     kept: tuple[str, ...]
     most: int
 
-    block_rows = settings.COUNTING_ROWS
-
-    @property
-    def trees(self) -> Sequence[Node | None]:
-        return *self.weighting.trees, *self.keys
+    # Combining costs as much as the cells are many, so it wants many rows to each.
+    block_rows = 2**20
 
     @property
     def columns(self) -> Sequence[str]:
         return self.kept
 
-    def chunk(self, block: Block) -> Cells | TooMany | None:
-        if (counted := self.weighting.on(block)) is None:
-            return None
-        cell, firsts = grouped(self.keys, counted.scope)
-        if len(firsts) > self.most:
+    def of(self, block: RowBlock, counted: Weighed) -> CellSums | TooMany:
+        cells = grouped(self.keys, counted.scope)
+        if len(cells) > self.most:
             return TooMany()
-        rows = np.bincount(cell).astype(np.float64)
-        if not counted.logs.any():
-            sums = np.array([rows, rows, rows, rows, 0 * rows])
-        else:
+        rows = np.bincount(cells.of_row).astype(np.float64)
+        if counted.logs.any() or counted.log_scale:
             w = counted.weights
             terms = counted.logs > -np.inf, w, w * w, np.where(w > 0, w * counted.logs, 0.0)
-            sums = np.array([rows, *(np.bincount(cell, term) for term in terms)])
-        own = Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows)
-        return Cells(self.keys, own.take(counted.rows[firsts]), sums, counted.log_scale)
+            sums = [rows, *(np.bincount(cells.of_row, term) for term in terms)]
+        else:
+            sums = [rows, rows, rows, rows, 0 * rows]
+        return CellSums(self.keys, block.take(counted.rows[cells.first], self.kept), np.array(sums), counted.log_scale)
 
-    def combine(self, first: Cells | TooMany, second: Cells | TooMany, piece: Piece) -> Cells | TooMany:
-        assert isinstance(first, Cells) and isinstance(second, Cells)
-        both = Excerpt.joined([first.firsts, second.firsts])
-        cell, firsts = grouped(self.keys, Block(both, piece).scope)
-        if len(firsts) > self.most:
+    def combine(self, first: CellSums, second: CellSums) -> CellSums | TooMany:
+        both = RowBlock.joined(first.firsts, second.firsts)
+        cells = grouped(self.keys, both.scope)
+        if len(cells) > self.most:
             return TooMany()
-        log_scale, factors = rescaling([first.log_scale, second.log_scale])
-        sums = np.zeros((len(first.sums), len(firsts)))
-        # The first's cells keep their numbers, and no cell is twice in the second.
-        for part, places, factor in zip(
-            (first, second), np.split(cell, [len(first.firsts.rows)]), factors, strict=True
-        ):
-            for total, own, power in zip(sums, part.sums, (0, 0, 1, 2, 1), strict=True):
-                total[places] += own * factor**power
-        rows = first.firsts if len(firsts) == len(first.firsts.rows) else both.take(firsts)
-        return Cells(self.keys, rows, sums, log_scale)
+        sums = np.array([*map(cells.sums, np.hstack([first.sums, second.sums]))])
+        firsts = first.firsts if len(cells) == first.firsts.size else both.take(cells.first)
+        return CellSums(self.keys, firsts, sums, first.log_scale)
 
-    def is_final(self, so_far: Cells | TooMany) -> bool:
+    def is_final(self, so_far: CellSums | TooMany) -> bool:
         return isinstance(so_far, TooMany)
 
 
-def grouped(keys: Sequence[Node], scope: PointScope) -> tuple[Indices, Indices]:
-    """Each row's cell, numbered as they are first met, and each cell's first row. Missing values are one value."""
-    columns = (values_at(key, scope) for key in keys)
-    codes = [scope.points.flat(column.codes if isinstance(column, Labels) else column) for column in columns]
-    cells = group_by(*codes or [np.zeros(scope.points.size, np.intp)])
-    return cells.of_row, cells.first
+def grouped(keys: Sequence[Node], scope: PointScope) -> Groups:
+    """The rows that agree on these trees. With none, all rows are one group."""
+    columns = [values_at(key, scope) for key in keys] or [np.zeros(1)]
+    return group_by(*(scope.points.flat(own.codes if isinstance(own, Labels) else own) for own in columns))
 
 
-class Drawn(NamedTuple):
-    parts: tuple[Excerpt, ...]
+@entity
+class Drawn:
+    """A sample of a stream, and the totals of all the rows that count."""
+
+    parts: tuple[RowBlock, ...]
     # For each block: how many of its rows were drawn, and the log of how many each stands for.
     strata: tuple[tuple[int, float], ...]
-    # Of all the rows that count: how many, how many with a weight above 0, and the sum of their weights.
     rows: int
+    # Those with a weight above 0.
     possible: int
+    # The sum of the weights, which may overflow, and its logarithm, which does not.
     total: float
-    # The same sum, which this form cannot overflow.
     log_total: float
+
+    @cached_property
+    def sample(self) -> RowBlock:
+        return RowBlock.joined(*self.parts)
+
+    @property
+    def log_factors(self) -> Floats:
+        """For each row of the sample, the log of how many it stands for."""
+        counts, logs = zip(*self.strata, strict=True)
+        return np.repeat(logs, counts)
 
 
 @frozen
-class Census(Question[Drawn]):
-    """A sample of the rows that have a weight, stratified by block. Where few have one, it holds them all."""
+class Census(Reduction[Drawn]):
+    """Counts the rows, and draws this share of each block from those that have a weight. If few do, it takes all."""
 
-    weighting: Weighting
-    kept: tuple[str, ...]
-    share: float
-
-    @property
-    def trees(self) -> Sequence[Node | None]:
-        return self.weighting.trees
+    weigher: Weighting
+    kept: tuple[str, ...] = ()
+    share: float = 0.0
 
     @property
     def columns(self) -> Sequence[str]:
         return self.kept
 
-    def chunk(self, block: Block) -> Drawn | None:
-        if (counted := self.weighting.on(block)) is None:
-            return None
-        prior, rows, possible = self.weighting.prior, len(counted.rows), counted.rows[counted.logs > -np.inf]
+    def of(self, block: RowBlock, counted: Weighed) -> Drawn:
+        prior, rows, possible = self.weigher.prior, len(counted.rows), counted.rows[counted.logs > -np.inf]
+        # From the prior itself, since whole numbers would lose their last digit on the way through logarithms.
         total = float(counted.scope.points.flat(numbers(prior, counted.scope)).sum()) if prior else rows
-        log_total = float(np.log(counted.weights.sum() if prior else rows)) + counted.log_scale
+        log_total = math.log(total) if TINY < total < math.inf else float(np.logaddexp.reduce(counted.logs))
         if not (count := min(len(possible), math.ceil(self.share * block.size))):
             return Drawn((), (), rows, len(possible), total, log_total)
-        chosen = np.sort(np.random.default_rng(block.excerpt.rows[0]).choice(possible, count, replace=False))
-        part = Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows).take(chosen)
-        return Drawn((part,), ((count, math.log(len(possible) / count)),), rows, len(possible), total, log_total)
+        chosen = np.sort(np.random.default_rng(block.rows[0]).choice(possible, count, replace=False))
+        stratum = count, math.log(len(possible) / count)
+        return Drawn((block.take(chosen, self.kept),), (stratum,), rows, len(possible), total, log_total)
 
-    def combine(self, first: Drawn, second: Drawn, piece: Piece) -> Drawn:
+    def combine(self, first: Drawn, second: Drawn) -> Drawn:
+        # Many small arrays would pin the freed blocks around them. Joining like sizes copies each only a few times.
+        parts = first.parts + second.parts
+        while len(parts) > 1 and 2 * parts[-1].size > parts[-2].size:
+            parts = *parts[:-2], RowBlock.joined(*parts[-2:])
         return Drawn(
-            _few(first.parts + second.parts),
+            parts,
             first.strata + second.strata,
             first.rows + second.rows,
             first.possible + second.possible,
@@ -155,34 +158,24 @@ class Census(Question[Drawn]):
         )
 
 
-def _few(parts: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
-    """Many small arrays would pin the freed blocks around them. Joining like sizes copies each only a few times."""
-    while len(parts) > 1 and 2 * len(parts[-1].rows) > len(parts[-2].rows):
-        parts = *parts[:-2], Excerpt.joined(parts[-2:])
-    return parts
-
-
 @frozen
-class Spellings(Question[dict[str, None]]):
-    """A column's distinct texts, in the order in which they are first met, whatever `where` keeps."""
+class Spellings(Reduction[dict[str, None]]):
+    """A column's distinct texts, in the order in which they are first met. It gives up once they are too many."""
 
     column: str
-
-    @property
-    def trees(self) -> Sequence[Node | None]:
-        return ()
+    weigher: Weigher = Weighting()
 
     @property
     def columns(self) -> Sequence[str]:
         return (self.column,)
 
-    def chunk(self, block: Block) -> dict[str, None]:
-        chunks = block.excerpt.cells[self.column].chunks
+    def of(self, block: RowBlock, counted: Weighed) -> dict[str, None]:
+        chunks = block.cells[self.column].chunks
         parts = (part.dictionary if part.type == CODED else part.unique().drop_null() for part in chunks)
-        return dict.fromkeys(text for part in parts for text in as_text(part[: settings.MOST_LABELS + 1]).to_pylist())
+        return dict.fromkeys(text for part in parts for text in as_text(part[: _MOST_LABELS + 1]).to_pylist())
 
-    def combine(self, first: dict[str, None], second: dict[str, None], piece: Piece) -> dict[str, None]:
+    def combine(self, first: dict[str, None], second: dict[str, None]) -> dict[str, None]:
         return first | second
 
     def is_final(self, so_far: dict[str, None]) -> bool:
-        return len(so_far) > settings.MOST_LABELS
+        return len(so_far) > _MOST_LABELS

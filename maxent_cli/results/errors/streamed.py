@@ -26,7 +26,7 @@ from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.statements import equal
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.stream.blocks import closed
-from maxent_cli.model.stream.influences import Weighted
+from maxent_cli.model.stream.influences import WeightedTree
 from maxent_cli.model.stream.measure import StreamedMeasure
 from maxent_cli.model.stream.support import StreamedData, StreamedRows
 from maxent_cli.model.stream.tally import grouped
@@ -68,13 +68,12 @@ class StreamedSample(Sample):
         """And the log of its weights' sum."""
         if is_data:
             return self._streamed_data.measure, math.log(self._streamed_data.total)
-        assert self._support.census is not None
         return self._support.prior_measure, self._support.census.log_total
 
     def _of_tree(self, tree: Node, is_data: bool) -> Floats:
         measure, log_total = self._source(is_data)
         return np.asarray(
-            self._influences.of(Weighted(measure.weighting, log_total, closed(tree, self._model.names)))[0]
+            self._influences.of(WeightedTree(measure.weigher, log_total, closed(tree, self._model.names)))[0]
         )
 
     def _of_question(self, question: Question, is_data: bool) -> Floats:
@@ -102,7 +101,7 @@ class StreamedSample(Sample):
         return total
 
     def _through_cells(self, keys: Sequence[Node], scope: PointScope, slopes: Floats, is_data: bool) -> Floats:
-        firsts = grouped(keys, scope)[1]
+        firsts = grouped(keys, scope).first
         cells = PointScope(scope.names, scope.points.take(firsts), knows_all_labels=False)
         total = np.zeros(1)
         for slope, *levels in zip(slopes[firsts], *(levels_of(values_at(key, cells)) for key in keys), strict=True):

@@ -1,10 +1,9 @@
 """The answer on a streamed table: a formula for each row's p, and sums that passes have found."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import TypeVar
+from functools import cached_property
 
 import numpy as np
 
@@ -20,16 +19,14 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.stream.blocks import Block, closed
+from maxent_cli.model.stream.blocks import RowBlock, closed
 from maxent_cli.model.stream.measure import StreamedMeasure
 from maxent_cli.model.stream.resources import not_streamed
 from maxent_cli.model.stream.support import StreamedRows
-from maxent_cli.model.stream.tally import POSSIBLE, Cells, Drawn
+from maxent_cli.model.stream.tally import POSSIBLE, CellSums, Drawn
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.executors import ahead
-
-T = TypeVar("T")
 
 
 @entity
@@ -40,7 +37,7 @@ class StreamedAnswer(Answer):
     squares: Floats
     prior_means: Floats
     # If the rows collapsed, the cells and the answer on them. If not, the rows that the fit began on.
-    cells: Cells | None = None
+    cells: CellSums | None = None
     on_cells: FiniteAnswer | None = None
     working: WorkingSet | None = None
 
@@ -51,11 +48,7 @@ class StreamedAnswer(Answer):
 
     @property
     def _census(self) -> Drawn:
-        assert self.support.census is not None
         return self.support.census
-
-    def settled(self, calculate: Callable[[], T]) -> T:
-        return self.support.stream.settled(calculate)
 
     @property
     def measure(self) -> Measure:
@@ -70,9 +63,8 @@ class StreamedAnswer(Answer):
     def prior(self) -> Measure:
         return self.support.prior_measure
 
-    @property
+    @cached_property
     def figures(self) -> Figures:
-        """Not cached, since `settled` may be running on guesses."""
         totals, census, centres = self.totals, self._census, self.fitted.form.columns.centres
         means = totals.moments / totals.mass + centres
         is_boundary = bool(self.fit.directions) or not math.isfinite(self.fitted.alpha)
@@ -90,8 +82,8 @@ class StreamedAnswer(Answer):
         )
 
     def details(self) -> Details:
-        before = partial(self._as_typed, self.prior_means + self.fitted.form.columns.centres, self.prior)
-        return Details(self._spreads_as_typed(self.squares - self.totals.moments**2), self.settled(before))
+        before = self._as_typed(self.prior_means + self.fitted.form.columns.centres, self.prior)
+        return Details(self._spreads_as_typed(self.squares - self.totals.moments**2), before)
 
     def _weights(self) -> Weights:
         totals, log_unit = self.totals, self.fitted.form.log_unit
@@ -118,8 +110,7 @@ class StreamedAnswer(Answer):
         support = self.support
 
         def sizes(trees: Sequence[Node]) -> tuple[PointScope, Floats]:
-            if (cells := support.cells(trees)) is None:
-                return support.space.scope, np.zeros(support.space.size)
+            cells = support.cells(trees)
             return support.space_of(cells).scope, cells.sums[POSSIBLE]
 
         return emptied_cell_notes(self.model, sizes)
@@ -130,7 +121,7 @@ class StreamedAnswer(Answer):
         return ahead(map(self._listing, blocks))
 
     @np.errstate(all="ignore")
-    def _listing(self, block: Block) -> Distribution:
+    def _listing(self, block: RowBlock) -> Distribution:
         table, total = block.table, self.model.total
         p, prior, ratio = np.full((3, block.size), np.nan)
         if found := self.fitted.weights(block):

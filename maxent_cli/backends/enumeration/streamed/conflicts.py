@@ -16,13 +16,12 @@ from maxent_cli.backends.enumeration.streamed.working_set import Probe, WorkingS
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.margins.statements import is_in, span_of
-from maxent_cli.model.stream.blocks import Block
-from maxent_cli.model.stream.passes import Question
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting
+from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices, Mask
 from maxent_cli.solver.settings import TOTAL_ROUNDING
-from maxent_cli.tables.parquet_files import Piece
 
 
 class OnlyInTheSample(Exception):
@@ -30,7 +29,7 @@ class OnlyInTheSample(Exception):
 
 
 @entity
-class _Highest(Question[Floats]):
+class _Highest(Reduction[Floats]):
     """Under caps: the highest Σ p × (score − level), and the size of its terms."""
 
     form: Form
@@ -41,7 +40,9 @@ class _Highest(Question[Floats]):
     def trees(self) -> Sequence[Node | None]:
         return self.form.trees
 
-    def chunk(self, block: Block) -> Floats | None:
+    weigher = Weighting()
+
+    def of(self, block: RowBlock, _: Weighed) -> Floats | None:
         if (counted := self.form.prior.on(block)) is None:
             return None
         room = self.form.room(counted, witness := self.form.columns.witness(counted.scope))
@@ -50,7 +51,7 @@ class _Highest(Question[Floats]):
         best = np.where(scores > 0, np.minimum(room.upper, 1), room.lower)
         return np.array([best @ scores, best @ (witness.magnitudes(self.direction) + abs(self.level))])
 
-    def combine(self, first: Floats, second: Floats, piece: Piece) -> Floats:
+    def combine(self, first: Floats, second: Floats) -> Floats:
         return first + second
 
 
@@ -124,7 +125,7 @@ class StreamExplainer(Explainer):
 def _capped_range(working: WorkingSet, subject: Node) -> Span | None:
     """Under constant caps every row has the least ratio, and the rows of one tail share what is left."""
     support, limits = working.model.support, working.form.limits
-    assert isinstance(support, StreamedRows) and support.census and limits
+    assert isinstance(support, StreamedRows) and limits
     if support.stream.columns_of(limits.least, limits.greatest):
         return None
     growth, number = math.exp(support.census.log_total - working.form.log_unit), working.model.names.number
@@ -138,4 +139,4 @@ def _capped_range(working: WorkingSet, subject: Node) -> Span | None:
     def highest(tree: Node) -> float:
         return least * prior.mean(tree) + (1 - least) * prior.tail_mean(tree, level)
 
-    return support.stream.settled(lambda: (-highest(Node("negate", subject.span, (subject,))), highest(subject)))
+    return -highest(Node("negate", subject.span, (subject,))), highest(subject)

@@ -121,7 +121,7 @@ class Search:
         claims = [
             (claim.condition, columns) for claim, _, columns in self._model.constraints.claims() if claim.condition
         ]
-        chances = answer.settled(lambda: [answer.measure.mean(condition) for condition, _ in claims])
+        chances = [answer.measure.mean(condition) for condition, _ in claims]
         starved = next((columns for (_, columns), chance in zip(claims, chances, strict=True) if not chance), None)
         if starved is None:
             return None

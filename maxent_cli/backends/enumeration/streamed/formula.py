@@ -21,7 +21,7 @@ from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.model import Model, RatioLimits
-from maxent_cli.model.stream.blocks import Block, Weighed, Weigher, Weighting, closed
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, Weighting, closed
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.support.space import Space
 from maxent_cli.records import entity
@@ -151,7 +151,7 @@ class Form:
     @staticmethod
     def of(model: Model) -> "Form":
         support, names, limits = model.support, model.names, model.ratio_limits
-        assert isinstance(support, StreamedRows) and support.census
+        assert isinstance(support, StreamedRows)
         fixed = [claim for claim, *_ in model.constraints.claims() if claim.kind == "lambda"]
         terms = tuple(times(constant(claim.low, claim.span), closed(claim.subject, names)) for claim in fixed)
         tilt = Node("sum", terms[0].span, terms, operators=("+",) * (len(terms) - 1)) if terms else None
@@ -219,7 +219,7 @@ class Fitted(Weigher):
         form, alpha, space = form.on(layout, fit.directions), float(fit.alpha[0]), layout.space
         if math.isnan(alpha):
             lower = form.room(
-                Weighed(space.scope, space.log_prior, np.arange(space.size)), layout.program.features
+                Weighed(space.scope, np.arange(space.size), space.log_prior), layout.program.features
             ).lower
             assert lower is not None
             alpha = -math.inf if lower.sum() >= 1 - settings.SUM_TOLERANCE else math.inf
@@ -229,16 +229,16 @@ class Fitted(Weigher):
     def trees(self) -> tuple[Node | None, ...]:
         return self.form.trees
 
-    def weights(self, block: Block) -> Weights | None:
+    def weights(self, block: RowBlock) -> Weights | None:
         return block.once((self, Weights), lambda: self._weights(block))
 
-    def _weights(self, block: Block) -> Weights | None:
+    def _weights(self, block: RowBlock) -> Weights | None:
         if (counted := self.form.prior.on(block)) is None:
             return None
         room = self.form.room(counted, witness := self.form.columns.witness(counted.scope))
         exponents = np.where(room.base > -np.inf, room.base + witness.scores(self.multipliers) + self.alpha, -np.inf)
         return Weights(counted, witness, room, *room.p_at(exponents))
 
-    def _weigh(self, block: Block) -> Weighed | None:
+    def _weigh(self, block: RowBlock) -> Weighed | None:
         found = self.weights(block)
-        return found and replace(found.counted, logs=np.log(found.p))
+        return found and replace(found.counted, logs=np.log(found.p), log_scale=0.0)

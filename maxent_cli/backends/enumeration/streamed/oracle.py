@@ -14,8 +14,8 @@ import numpy as np
 from maxent_cli.backends.enumeration.streamed import settings
 from maxent_cli.backends.enumeration.streamed.formula import Form
 from maxent_cli.language.tree import Node
-from maxent_cli.model.stream.blocks import Block
-from maxent_cli.model.stream.passes import Question
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting
+from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.stream import Stream
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
@@ -24,7 +24,6 @@ from maxent_cli.solver.newton.hessian import GramHessian, Hessian
 from maxent_cli.solver.newton.oracle import Evaluation, Line, Oracle, Point
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import Trace
-from maxent_cli.tables.parquet_files import Piece
 
 
 def with_the_sum(targets: Targets) -> Targets:
@@ -47,7 +46,7 @@ class Sums(NamedTuple):
 
 
 @entity
-class _SumsAt(Question[Sums]):
+class _SumsAt(Reduction[Sums]):
     form: Form
     multipliers: Floats
     step: Floats
@@ -62,7 +61,9 @@ class _SumsAt(Question[Sums]):
     def width(self) -> int:
         return len(self.form.columns.formulas) + len(self.form.columns.margins)
 
-    def chunk(self, block: Block) -> Sums | None:
+    weigher = Weighting()
+
+    def of(self, block: RowBlock, _: Weighed) -> Sums | None:
         if (counted := self.form.prior.on(block)) is None:
             return None
         room = self.form.room(counted, features := self.form.columns.features(counted.scope))
@@ -87,7 +88,7 @@ class _SumsAt(Question[Sums]):
             float(np.abs(change).max(where=curvature > 0, initial=0)),
         )
 
-    def combine(self, first: Sums, second: Sums, piece: Piece) -> Sums:
+    def combine(self, first: Sums, second: Sums) -> Sums:
         added = Sums._make(map(operator.add, first, second))
         return added._replace(largest_change=max(first.largest_change, second.largest_change))
 

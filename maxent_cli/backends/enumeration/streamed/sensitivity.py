@@ -9,19 +9,17 @@ from maxent_cli.backends.enumeration.streamed.formula import Fitted
 from maxent_cli.backends.sensitivity import Gradient, HessianSensitivity
 from maxent_cli.language.tree import Node, constant, times
 from maxent_cli.model.evaluation import questions
-from maxent_cli.model.stream.blocks import Block, closed
-from maxent_cli.model.stream.influences import Influences, Weighted
-from maxent_cli.model.stream.measure import values_of
-from maxent_cli.model.stream.passes import Question
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting, closed
+from maxent_cli.model.stream.influences import Influences, WeightedTree
+from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets
-from maxent_cli.tables.parquet_files import Piece
 
 
 @frozen
-class _Products(Question[Floats]):
+class _Products(Reduction[Floats]):
     """Σ curvature × tree × each feature, the last being 1. Without a tree, a row for each feature in its place."""
 
     fitted: Fitted
@@ -35,16 +33,15 @@ class _Products(Question[Floats]):
     def width(self) -> int:
         return 2 * len(self.fitted.form.keys)
 
-    def chunk(self, block: Block) -> Floats | None:
+    weigher = Weighting()
+
+    def of(self, block: RowBlock, _: Weighed) -> Floats | None:
         if (found := self.fitted.weights(block)) is None or (counted := self.fitted.on(block)) is None:
             return None
         features = block.once((self.fitted, _Products), lambda: self.fitted.form.columns.features(counted.scope))
-        weights = found.p * (found.p == found.free) * (values_of(self.tree, counted) if self.tree else 1)
+        weights = found.p * (found.p == found.free) * (counted.values(self.tree) if self.tree else 1)
         sums = np.append(features.moments(weights), weights.sum())
         return sums if self.tree else np.vstack([np.column_stack([features.gram(weights), sums[:-1]]), sums])
-
-    def combine(self, first: Floats, second: Floats, piece: Piece) -> Floats:
-        return first + second
 
 
 @frozen
@@ -61,7 +58,7 @@ class _FeatureTerms:
     def trees(self) -> Sequence[Node | None]:
         return self.fitted.trees
 
-    def fill(self, block: Block, out: Floats) -> None:
+    def fill(self, block: RowBlock, out: Floats) -> None:
         if found := self.fitted.weights(block):
             rows, features = found.counted.rows, self.fitted.form.columns.features(found.counted.scope)
             out[:-1, rows], out[-1, rows] = features.rows(np.arange(len(rows))).T * found.p, found.p
@@ -107,10 +104,12 @@ class StreamSensitivity(HessianSensitivity):
         ]
         deviations = -explained @ influences.of(_FeatureTerms(fitted))
         if slopes:
-            deviations = deviations + influences.of(Weighted(fitted, 0.0, slopes))[0]
+            deviations = deviations + influences.of(WeightedTree(fitted, 0.0, slopes))[0]
         if (limits := fitted.form.limits) and not answer.model.has_absolute_ratios:
             one = constant(1, next(filter(None, (limits.least, limits.greatest))).span)
             # The caps follow the prior's sum. The slopes have a mean of 0.
             total = -explained @ np.append(answer.totals.moments, 1.0)
-            deviations = deviations - total * influences.of(Weighted(fitted.form.prior, fitted.form.log_unit, one))[0]
+            deviations = (
+                deviations - total * influences.of(WeightedTree(fitted.form.prior, fitted.form.log_unit, one))[0]
+            )
         return Gradient(coefficients, np.array(tilts), deviations)

@@ -18,8 +18,9 @@ from maxent_cli.backends.enumeration.streamed.working_set import WorkingSet
 from maxent_cli.model.model import Model
 from maxent_cli.model.stream.blocks import closed
 from maxent_cli.model.stream.resources import not_streamed
+from maxent_cli.model.stream.stream import most_cells
 from maxent_cli.model.stream.support import StreamedRows
-from maxent_cli.model.stream.tally import Cells, grouped
+from maxent_cli.model.stream.tally import CellSums, grouped
 from maxent_cli.model.support.kinds import Rows
 
 
@@ -61,7 +62,7 @@ def _support_of(model: Model) -> StreamedRows:
     return model.support
 
 
-def _collapsed(model: Model, form: Form) -> Cells | None:
+def _collapsed(model: Model, form: Form) -> CellSums | None:
     """The conditions are keys too, since explaining a conflict asks about them."""
     support, claims = _support_of(model), model.constraints.claims()
     conditions = (closed(claim.condition, model.names) for claim, *_ in claims if claim.condition)
@@ -69,15 +70,15 @@ def _collapsed(model: Model, form: Form) -> Cells | None:
     found = stream.counted_cells(form.prior, keys)
     if found is None:
         most = settings.MOST_DISTINCT * sample.points.size
-        is_whole = support.census is not None and support.census.possible == sample.points.size
+        is_whole = support.census.possible == sample.points.size
         # One key at a time first, since a single continuous one settles it.
-        if not is_whole and any(len(grouped(own, sample)[1]) > most for own in (*([key] for key in keys), keys)):
+        if not is_whole and any(len(grouped(own, sample)) > most for own in (*([key] for key in keys), keys)):
             return None
     found = found or stream.cells(form.prior, keys)  # type: ignore[assignment]
-    return found if isinstance(found, Cells) and len(found.firsts.rows) <= stream.most_cells(len(keys)) else None
+    return found if isinstance(found, CellSums) and len(found.firsts.rows) <= most_cells(len(keys)) else None
 
 
-def _on_cells(model: Model, cells: Cells) -> Model:
+def _on_cells(model: Model, cells: CellSums) -> Model:
     support = _support_of(model)
     table, space = support.stream.stand_in(cells.firsts), support.space_of(cells)
     rows = Rows(support.variables, space, support.where, support.prior, support.position, True, table)

@@ -11,12 +11,11 @@ from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.streamed.formula import Fitted
 from maxent_cli.language.tree import Node
-from maxent_cli.model.stream.blocks import Block
-from maxent_cli.model.stream.passes import Question
-from maxent_cli.model.stream.tally import POSSIBLE, SQUARES, SUM, SUM_OF_W_LOG_W, Cells
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting
+from maxent_cli.model.stream.passes import Reduction
+from maxent_cli.model.stream.tally import POSSIBLE, SQUARES, SUM, SUM_OF_W_LOG_W, CellSums
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.tables.parquet_files import Piece
 
 
 class Totals(NamedTuple):
@@ -40,7 +39,7 @@ class Totals(NamedTuple):
 
 
 @entity
-class Audit(Question[Totals]):
+class Audit(Reduction[Totals]):
     fitted: Fitted
     # What the deviations are taken about.
     about: Floats
@@ -53,7 +52,9 @@ class Audit(Question[Totals]):
     def width(self) -> int:
         return len(self.fitted.form.keys)
 
-    def chunk(self, block: Block) -> Totals | None:
+    weigher = Weighting()
+
+    def of(self, block: RowBlock, _: Weighed) -> Totals | None:
         if (found := self.fitted.weights(block)) is None:
             return None
         p, room, nothing = found.p, found.room, np.zeros(len(self.about))
@@ -84,14 +85,14 @@ class Audit(Question[Totals]):
             float(ratios.max(initial=-np.inf)),
         )
 
-    def combine(self, first: Totals, second: Totals, piece: Piece) -> Totals:
+    def combine(self, first: Totals, second: Totals) -> Totals:
         return Totals._make(map(operator.add, first, second))._replace(
             least_log_ratio=min(first.least_log_ratio, second.least_log_ratio),
             greatest_log_ratio=max(first.greatest_log_ratio, second.greatest_log_ratio),
         )
 
 
-def totals_of_cells(cells: Cells, layout: Layout, fit: Fit) -> Totals:
+def totals_of_cells(cells: CellSums, layout: Layout, fit: Fit) -> Totals:
     """The same, where every row of a cell has its ratio, and enumeration has verified the cells."""
     region, possible = layout.program.region, cells.sums[SUM] > 0
     p, (counts, weights, squares, w_log_w) = fit.p, cells.sums[[POSSIBLE, SUM, SQUARES, SUM_OF_W_LOG_W]]

@@ -23,17 +23,14 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.model import Model
-from maxent_cli.model.stream import settings as memory
-from maxent_cli.model.stream.blocks import Block, Excerpt, closed
-from maxent_cli.model.stream.measure import scope_of
-from maxent_cli.model.stream.passes import Question
-from maxent_cli.model.stream.resources import not_streamed, room
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting, closed, scope_of
+from maxent_cli.model.stream.passes import Reduction
+from maxent_cli.model.stream.resources import bytes_a_row, not_streamed, room
 from maxent_cli.model.stream.stream import StandIn
-from maxent_cli.model.stream.support import StreamedRows
+from maxent_cli.model.stream.support import FEWEST_SAMPLE_ROWS, SAMPLE_SHARE, StreamedRows
 from maxent_cli.model.support.space import Space, log_prior_at
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.tables.parquet_files import Piece
 
 
 class Probe(NamedTuple):
@@ -45,7 +42,7 @@ class Probe(NamedTuple):
 
 
 class _Best(NamedTuple):
-    found: Excerpt
+    found: RowBlock
     scores: Floats
 
     def fewer(self) -> "_Best":
@@ -54,7 +51,7 @@ class _Best(NamedTuple):
 
 
 @entity
-class _Above(Question[_Best]):
+class _Above(Reduction[_Best]):
     form: Form
     probe: Probe
     least: float
@@ -72,7 +69,9 @@ class _Above(Question[_Best]):
     def width(self) -> int:
         return len(self.form.keys)
 
-    def chunk(self, block: Block) -> _Best | None:
+    weigher = Weighting()
+
+    def of(self, block: RowBlock, every: Weighed) -> _Best | None:
         form, (direction, objective, _) = self.form, self.probe
         if (counted := form.prior.on(block)) is None:
             return None
@@ -83,28 +82,26 @@ class _Above(Question[_Best]):
         if not len(above := np.flatnonzero(free & (scores > self.least))):
             return None
         above = above[np.argsort(-scores[above], kind="stable")[: settings.ROWS_A_PROBE]]
-        return _Best(
-            Excerpt(block.excerpt.cells.select(self.kept), block.excerpt.rows).take(counted.rows[above]), scores[above]
-        )
+        return _Best(block.take(counted.rows[above], self.kept), scores[above])
 
-    def combine(self, first: _Best, second: _Best, piece: Piece) -> _Best:
-        return _Best(Excerpt.joined([first.found, second.found]), np.append(first.scores, second.scores)).fewer()
+    def combine(self, first: _Best, second: _Best) -> _Best:
+        return _Best(RowBlock.joined(first.found, second.found), np.append(first.scores, second.scores)).fewer()
 
 
 class WorkingSet:
     def __init__(self, model: Model, form: Form) -> None:
         support = model.support
-        assert isinstance(support, StreamedRows) and isinstance(support.table, StandIn) and support.census
+        assert isinstance(support, StreamedRows) and isinstance(support.table, StandIn)
         self.model, self.form, self.stream, self._support = model, form, support.stream, support
-        a_row = memory.BYTES_A_VALUE * len(form.keys) + memory.BYTES_A_ROW
-        most = max(memory.FEWEST_SAMPLE_ROWS, int(2 * memory.SAMPLE_SHARE * room() / a_row))
+        a_row = bytes_a_row(len(form.keys))
+        most = max(FEWEST_SAMPLE_ROWS, int(2 * SAMPLE_SHARE * room() / a_row))
         size = support.space.size
         chosen = np.sort(np.random.default_rng(0).choice(size, most, replace=False)) if size > most else np.arange(size)
         logs = support.space.log_prior[chosen]
         # With the table's own sum, which caps on absolute ratios are measured against.
         self.log_total = support.census.log_total
         self._log_prior = logs + self.log_total - np.logaddexp.reduce(logs)
-        self._rows = support.table.excerpt.take(chosen) if size > most else support.table.excerpt
+        self._rows = support.table.block.take(chosen) if size > most else support.table.block
         try:
             self.layout = self._laid_out()
         except ProblemError as error:
@@ -131,13 +128,13 @@ class WorkingSet:
         answers = self.stream.now(*map(self._question, probes[: settings.MOST_PROBES])) if probes else []
         if not (parts := [best.found for best in answers if best]):
             return False
-        found = Excerpt.joined(parts)
+        found = RowBlock.joined(*parts)
         numbers, firsts = np.unique(found.rows, return_index=True)
         if not len(new := firsts[~np.isin(numbers, self._rows.rows)]):
             return False
         scope = scope_of(StandIn(self.stream, found := found.take(new)), self.model.names)
         self._log_prior = np.append(self._log_prior, log_prior_at(self._support.prior, scope))
-        self._rows = Excerpt.joined([self._rows, found])
+        self._rows = RowBlock.joined(self._rows, found)
         self.layout = self._laid_out()
         return True
 
