@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from maxent_cli import __version__
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.limits import memory_capped
 from maxent_cli.solver.executors import Executor, Item, Result, in_order
 
 LOCAL = "local"
+_VERSION = metadata.version("maxent-cli")
 _LOOPBACK = "127.0.0.1"
 _CONNECTING_SECONDS = 8
 # A cluster that grows on demand needs a while to start its first worker.
@@ -122,7 +123,7 @@ class _Cluster(Executor):
         self.was_used = True
         digests = tuple((path, _digest(path)) for path in map(os.path.abspath, files))
         # As bytes, which Dask does not look into, and which a worker unpickles only if it has this version.
-        job = __version__, os.urandom(16), digests, self._memory, pickle.dumps(work)
+        job = _VERSION, os.urandom(16), digests, self._memory, pickle.dumps(work)
         futures = (self._client.submit(_run, *job, pickle.dumps(item), pure=False) for item in items)
         try:
             ahead = _TASKS_A_THREAD * max(sum(self._client.nthreads().values()), self.workers)
@@ -151,14 +152,14 @@ class _Cluster(Executor):
         return found
 
     def _failure(self, cause: object) -> ProblemError:
-        hint = f"every worker needs maxent-cli {__version__}, and the same files at the same paths"
+        hint = f"every worker needs maxent-cli {_VERSION}, and the same files at the same paths"
         return invalid("cluster", f"the cluster at {self._address} failed: {cause}", hint=hint)
 
 
 def _run(version: str, job: bytes, digests: _Digests, memory: int | None, work: bytes, item: bytes) -> bytes:
     """One task, on a worker: the pickle of `work(item)`, or of the `ProblemError` that it raised."""
-    if version != __version__:
-        raise RuntimeError(f"a worker has maxent-cli {__version__}, and this is {version}")
+    if version != _VERSION:
+        raise RuntimeError(f"a worker has maxent-cli {_VERSION}, and this is {version}")
     try:
         _require_same_files(job, digests)
         with memory_capped(memory):

@@ -122,7 +122,7 @@ def test_a_workers_port_is_no_scheduler(cluster):
 
 
 def test_a_worker_of_another_version_is_refused(people, cluster, monkeypatch):
-    monkeypatch.setattr("maxent_cli.workflows.cluster.__version__", "9.9.9")
+    monkeypatch.setattr("maxent_cli.workflows.cluster._VERSION", "9.9.9")
     [found] = solve({"support": str(people), **MEANS}, cluster=cluster.scheduler_address).diagnostics
     assert (found.code, f"a worker has maxent-cli {__version__}, and this is 9.9.9" in found.message) == (
         "cluster",
