@@ -15,7 +15,7 @@ from maxent_cli.diagnostics import Diagnostic, suggestion
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.ranges import describe_range, out_of_range
-from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 

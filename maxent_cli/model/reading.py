@@ -10,14 +10,14 @@ from maxent_cli.language.statements import Statement, parse_statement
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import Group
-from maxent_cli.model.constraints.listing import ClaimReader, Counted, Listing, read_list
+from maxent_cli.model.constraints.listing import ClaimReader, Counted, Item, Listing, read_list
 from maxent_cli.model.constraints.stating import with_observed
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
 from maxent_cli.model.loops import Loops
-from maxent_cli.model.margins.assembly import Assembly, Item
-from maxent_cli.model.margins.drafts import Drafter
+from maxent_cli.model.margins.targets import TargetReader
+from maxent_cli.model.margins.units import Units
 from maxent_cli.model.model import RatioLimits, Tuning
 from maxent_cli.model.queries import QueryCopy, named_queries
 from maxent_cli.model.sources.data import Data
@@ -41,10 +41,12 @@ class Reading:
         self._file, self._problem, self._names = file, file.problem, names
         self._support, self._findings = support, findings
         self._iterables = sources.iterables
-        self._assembly = Assembly(sources.binding, Drafter(names, support, data, sources.open_table), findings)
+        total_position = file.problem.total.position if file.problem.total else None
+        self._units = Units(TargetReader(names, support, data, sources.open_targets), file.problem, total_position)
         self._results = ResultScope(names, Rehearsal(self._sample), {})
         self.listing = self._read(self._problem.constraints, may_set_total=True)
-        self.constraints, self.total_position = self.listing.groups, self._assembly.total_position
+        self.constraints, self._units = self.listing.groups, self.listing.units
+        self.total_position = self._units.total_position
         self.candidates = self._read(self._problem.candidates, may_set_total=False).groups
         self.query_copies: dict[str, QueryCopy] = {}
         self.queries = self._queries()
@@ -93,7 +95,7 @@ class Reading:
 
     def _read(self, items: Sequence[Written | Item], *, may_set_total: bool) -> Listing:
         reader = ClaimReader(self._sample, Storage(self._support.space), self._problem.statistics)
-        return read_list(self._counted(items), self._assembly, reader, self._findings, may_set_total=may_set_total)
+        return read_list(self._counted(items), self._units, reader, self._findings, may_set_total=may_set_total)
 
     def _queries(self) -> dict[str, Node]:
         queries, loops = {}, Loops(replace(self._iterables, is_for_results=True))

@@ -86,6 +86,9 @@ class MarginOptions(Section):
     )
     within: Scalar | None = Field(None, description="How far each cell may miss, in the target's units.")
     sigma: Scalar | None = Field(None, description="The noise on each cell, in the target's units.")
+    unit: Annotated[Literal["count", "percent", "share"], BeforeValidator(_plain)] | None = Field(
+        None, description="What the amounts are. By default, their sum shows it."
+    )
     missing: Annotated[Literal["ignore"], BeforeValidator(_plain)] | None = Field(
         None, description="`ignore`: the shares hold among the rows that have a value, and the others are kept."
     )

@@ -18,7 +18,8 @@ def excerpt(whole: Table, rows: Indices, names: Sequence[str]) -> Table:
         name = None if column is None else names[column]
         return whole.header_position(name) if row == HEADER_ROW else whole.position(int(rows[row]), name)
 
-    return CellTable(whole.source, names, len(rows), lambda at: _SomeCells(whole, names[at], rows), locate)
+    headers = [whole.headers[whole.names.index(name)] for name in names]
+    return CellTable(whole.source, headers, len(rows), lambda at: _SomeCells(whole, names[at], rows), locate)
 
 
 class _SomeCells(Cells):

@@ -124,10 +124,13 @@ def test_a_total_from_counts_is_the_total_everywhere(problem):
     assert_allclose([weights @ YES, weights @ WOMAN, (weights / BASE).max()], [400, 490, 70])
 
 
-@pytest.mark.parametrize("target", ["{f: 90, m: 110}", "{f: 400%, m: 600%}"])
-def test_small_sums_and_percents_give_no_total(problem, target):
+@pytest.mark.parametrize(
+    ("target", "hint"),
+    [("{f: 90, m: 110}", "must sum to 1, to 100, or to `total` (16)"), ("{f: 400%, m: 600%}", "must sum to 100")],
+)
+def test_small_sums_and_percents_give_no_total(problem, target, hint):
     [error] = errors(problem(f"{{margin: sex, target: {target}}}"))
-    assert "must sum to 1, to 100, or to `total` (16)" in error.hint
+    assert hint in error.hint
 
 
 @pytest.mark.parametrize("mark", ["", "*", "(D)", "..", "NA", "[x]"])
@@ -241,7 +244,7 @@ def test_observed_targets_that_do_ask_for_something(problem, item, head):
 
 
 def test_too_many_cells_are_counted_without_being_listed(monkeypatch):
-    monkeypatch.setattr("maxent_cli.model.margins.drafts.joined", None)
+    monkeypatch.setattr("numpy.meshgrid", None)
     text = "support: {x: 1..3000, n: 1..3000}\ndata: throws.csv\n" + constraints("{margin: [x, n], target: observed}")
     assert "9,000,000 constraints" in errors(text)[0].message
 

@@ -13,7 +13,7 @@ from maxent_cli.language.rounding import Numbers, difference
 from maxent_cli.language.values import as_numbers
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.judging import finite_numbers, judged
-from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
 from maxent_cli.records import frozen

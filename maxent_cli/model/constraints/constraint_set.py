@@ -13,7 +13,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position, listed
 from maxent_cli.model.constraints.claims import Claim, Formula
 from maxent_cli.model.evaluation.measures import Measure
-from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.margin import Margin
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 

@@ -1,7 +1,7 @@
 """A list of constraints, read in three rounds: margins can set the total, and `by` depends on all the rest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.statements import Statement
@@ -11,14 +11,17 @@ from maxent_cli.model.constraints.plain_copies import plain_claims
 from maxent_cli.model.constraints.stating import claims_of
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.loops import Copies
-from maxent_cli.model.margins.assembly import Assembly, Item, Others, Part
-from maxent_cli.model.margins.balance import Balance
-from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.margins.balance import Balance, balance_of
+from maxent_cli.model.margins.stating import MarginStater, Part
+from maxent_cli.model.margins.targets import MarginTarget
+from maxent_cli.model.margins.units import Units, total_from
 from maxent_cli.model.support.storage import Storage
+from maxent_cli.problem import schema
 from maxent_cli.records import frozen
 
 # A statement's name, and its copies.
 Counted = tuple[str | None, Copies]
+Item = schema.Margin | schema.Margins | schema.Balance
 
 
 class ClaimReader:
@@ -46,6 +49,7 @@ class ClaimReader:
 
 @frozen
 class Listing:
+    units: Units
     groups: tuple[Group, ...] = ()
     # What the groups came from: the claims that were written as statements, and the other items.
     claims: list[Claim] = field(default_factory=list)
@@ -58,26 +62,32 @@ class Listing:
 
 def read_list(
     items: Sequence[Counted | Item],
-    assembly: Assembly,
+    units: Units,
     reader: ClaimReader,
     findings: Findings,
     *,
     may_set_total: bool,
 ) -> Listing:
     parts: list[tuple[int, Part]] = []
+    names, support, problem = units.reader.names, units.reader.support, units.problem
     for at, item in enumerate(items):
         with findings.gathering():
-            parts += [] if isinstance(item, tuple) else [(at, part) for part in assembly.parts(item)]
-    if may_set_total:
-        assembly.learn_total(part for _, part in parts)
+            if isinstance(item, schema.Balance):
+                parts.append((at, balance_of(item, support)))
+            elif not isinstance(item, tuple):
+                parts += [(at, target) for target in units.reader.read(item)]
+    targets = [part for _, part in parts if isinstance(part, MarginTarget)]
+    may_set_total &= not (problem.total or problem.given or problem.each is not None)
+    if may_set_total and (found := total_from(targets, names, findings)):
+        names.total, units = lambda: found[0], replace(units, total_position=found[1])
     groups: list[list[Group]] = [[] for _ in items]
     for at, item in enumerate(items):
         if isinstance(item, tuple):
             with findings.gathering():
                 groups[at] += reader.of_copies(*item)
     claims = [group for own in groups for group in own if isinstance(group, Claim)]
+    stater = MarginStater(units, support, [part for _, part in parts], claims, findings)
     for at, part in parts:
-        margins = [other for _, other in parts if isinstance(other, Draft) and other is not part]
         with findings.gathering():
-            groups[at] += assembly.groups(part, Others(margins, claims), reader.of_statement)
-    return Listing(tuple(group for own in groups for group in own), claims, [part for _, part in parts])
+            groups[at] += stater.groups(part, reader.of_statement)
+    return Listing(units, tuple(group for own in groups for group in own), claims, [part for _, part in parts])

@@ -10,14 +10,14 @@ from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.listing import Listing
 from maxent_cli.model.constraints.stating import with_observed
 from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.margins.drafts import Draft
+from maxent_cli.model.margins.targets import MarginTarget
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 
 
 def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, names: Names) -> None:
     parts, origins = listing.parts, [claim.origin for claim in listing.claims]
-    if not listing.groups or not all(isinstance(part, Draft) and part.is_observed for part in parts):
+    if not listing.groups or not all(isinstance(part, MarginTarget) and part.is_observed for part in parts):
         return
     statements = [with_observed(origin.statement, names) for origin in origins if origin]
     if not all(_repeats_the_data(each, data, names) for each in statements) or not data.is_prior_of(support):

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.model.evaluation.levels import joined
-from maxent_cli.model.margins.building import Margin
-from maxent_cli.model.margins.cells import Cells, cells_numbered
+from maxent_cli.model.margins.cells import Cells, occupied_cells
+from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Contexts, Support
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.grouping import occurring, totals
+from maxent_cli.solver.grouping import totals
 
 
 @entity
@@ -32,8 +31,7 @@ class MovingMargin:
         cells, count = self.margin.cells, self.margin.grouping
         if not count:
             return None
-        sizes = [len(key) for key in cells.keys[:count]]
-        return cells_numbered(cells.keys[:count], occurring(joined(cells.codes[:count], sizes), int(np.prod(sizes))))
+        return occupied_cells(cells.keys[:count], cells.codes[:count])
 
     @cached_property
     def _group_of_cell(self) -> Indices:

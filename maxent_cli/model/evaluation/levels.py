@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
@@ -126,15 +125,3 @@ class Levels:
             level = TRUTHS.get(text.lower(), numeral(text))
         level = text if level is None else _tidy(level) if isinstance(level, float) else level
         return self._as_known(level)
-
-
-def joined(codes: Sequence[Indices], counts: Sequence[int], position: Position | None = None) -> Indices:
-    """One number for each combination of codes, or `MISSING` if any of them is."""
-    if math.prod(counts) >= 2**62:
-        raise invalid("limit", "these variables have too many combinations of levels", position)
-    if len(codes) == 1:
-        return codes[0]
-    joint, absent = np.zeros((), np.intp), np.zeros((), bool)
-    for own, count in zip(codes, counts, strict=True):
-        joint, absent = joint * count + own, absent | (own == MISSING)
-    return np.where(absent, MISSING, joint)

@@ -13,11 +13,12 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, constant, times
-from maxent_cli.model.evaluation.judging import require_event
+from maxent_cli.language.writing import write
+from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels, values_at
-from maxent_cli.model.margins.cells import Cells, cells_numbered
-from maxent_cli.model.margins.drafts import held_cells, keys_named, refuse_look_alikes, tree_named
-from maxent_cli.model.margins.statements import equal, is_in, moment, span_of
+from maxent_cli.model.margins.cells import Cells, occupied_cells
+from maxent_cli.model.margins.statements import conditions_of, equal, moment, span_of
+from maxent_cli.model.margins.targets import hint_for_gaps, keys_named, refuse_look_alikes, tree_named
 from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.model.support.domains import numeral
 from maxent_cli.model.support.kinds import Rows, Support
@@ -27,12 +28,16 @@ from maxent_cli.records import entity
 
 
 class Named(NamedTuple):
+    """A covariate, or a group's condition, with what the report calls it."""
+
     name: str
     tree: Node
 
 
 @entity
 class Balance:
+    """One `balance`: E[covariate | group] = E[covariate | `to`] under the prior, for each covariate and group."""
+
     # A column of labels gives one for each level.
     covariates: tuple[Named, ...]
     # In sorted order.
@@ -46,11 +51,10 @@ class Balance:
     @property
     def arms(self) -> list[Named]:
         """Each group's condition."""
-        spans = [span_of(name, self.position) for name in self.groups.names(slice(None))]
-        trees = [is_in(self.groups, at, slice(None), span) for at, span in enumerate(spans)]
-        return [Named(span.text, tree) for span, tree in zip(spans, trees, strict=True) if tree]
+        return [Named(tree.span.text, tree) for tree in conditions_of(self.groups, self.position)]
 
     def target(self, covariate: Node) -> Node:
+        """The mean that every group is to have."""
         return under_prior(moment("E", covariate, self.to))
 
     def spread(self, covariate: Node) -> Node:
@@ -59,7 +63,10 @@ class Balance:
         return times(constant(correction, covariate.span), under_prior(moment("SD", covariate, self.to)))
 
     def statements(self, *, is_alone: bool = False) -> Iterator[Statement]:
-        """If nothing else can move the rows, the group that gives the targets meets them without being asked."""
+        """One for each covariate in each group.
+
+        If it `is_alone` in moving the rows, the group that gives the targets meets them without being asked.
+        """
         arms = [arm for arm in self.arms if not (is_alone and arm.tree == self.to)]
         for name, tree in self.covariates:
             slack = times(constant(self.within, tree.span), self.spread(tree)) if self.within else None
@@ -95,26 +102,31 @@ def _in_order(keys: tuple[Levels, ...], support: Support, position: Position) ->
     space = support.around(*(key.tree for key in keys), with_prior=True)
     codes = [key.codes(space.scope, learn=True) for key in keys]
     refuse_look_alikes(keys, support, position)
-    cells = cells_numbered(keys, held_cells(keys, codes, space, position))
-    weighted = np.flatnonzero(cells.features(space.scope).moments(space.normalised_prior.p) > 0).tolist()
-    order = sorted(weighted, key=cells.levels)
-    return Cells(keys, tuple(own[order] for own in cells.codes))
+    cells = occupied_cells(keys, codes)
+    weighted = np.flatnonzero(cells.prior_shares(support) > 0).tolist()
+    return cells.taken(np.array(sorted(weighted, key=cells.levels), np.intp))
 
 
-def _covariates(text: Text, support: Support) -> Iterator[Named]:
-    tree = tree_named(text, support)
-    if not _holds_labels(values_at(tree, support.space.scope)):
-        yield Named(text.text, tree)
-        return
-    levels = _in_order((Levels(tree),), support, text.position)
-    for at, name in enumerate(levels.names(slice(None))):
-        event = is_in(levels, at, slice(None), span_of(name, text.position))
-        assert event is not None
-        yield Named(name, event)
+def _covariates(text: Text, support: Support) -> list[Named]:
+    """A covariate of numbers, or one for each level of a covariate of labels."""
+    tree, space = tree_named(text, support), support.space
+    holds_labels, written = _holds_labels(values_at(tree, space.scope)), write(tree)
+    filler = '"none"' if holds_labels else 0
+    with hint_for_gaps(
+        f"balance the gaps too, with `[missing({written}), {filler} if missing({written}) else {written}]`"
+    ):
+        if not holds_labels:
+            finite_numbers(tree, space.scope, space.region.movable)
+            return [Named(text.text, tree)]
+        levels = _in_order((Levels(tree),), support, text.position)
+    return [Named(event.span.text, event) for event in conditions_of(levels, text.position)]
 
 
 def _holds_labels(values: object) -> bool:
-    """Not if it is mostly numbers: the rest are then bad cells, or values with a label, such as `85 or older`."""
+    """Whether a covariate is categorical.
+
+    One that is mostly numbers is not: the rest are then bad cells, or values with a label, such as `85 or older`.
+    """
     if not isinstance(values, Labels):
         return False
     if values.readings is None:

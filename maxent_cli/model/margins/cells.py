@@ -1,10 +1,14 @@
-"""The cells of a margin: which outcomes each one holds."""
+"""The cells of a margin, and which outcomes each one holds.
 
+A *key* is a variable or expression whose levels make cells, and a *cell* is one level of each key.
+"""
+
+import math
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import chain, count
 from typing import Any, NamedTuple
@@ -17,11 +21,13 @@ from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
+from maxent_cli.model.loops import require_few_enough
+from maxent_cli.model.support.kinds import Support
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
 from maxent_cli.solver.features.indicators import Indicators
-from maxent_cli.solver.grouping import group_by, match
+from maxent_cli.solver.grouping import group_by, match, occurring
 
 _WORD = re.compile(r"\w")
 _MARK = "\0"
@@ -41,6 +47,8 @@ class Crossing(NamedTuple):
 
 @entity
 class Cells:
+    """Some combinations of the levels of some keys."""
+
     keys: tuple[Levels, ...]
     # For each key, the code of its level in each cell.
     codes: tuple[Indices, ...]
@@ -60,7 +68,8 @@ class Cells:
             for title, key in zip(titles, self.keys, strict=True)
         ]
 
-    def names(self, cells: slice) -> list[str]:
+    def names(self, cells: slice = slice(None)) -> list[str]:
+        """Such as `sex = f, area = north`."""
         parts = [captions[codes[cells]].tolist() for captions, codes in zip(self._captions, self.codes, strict=True)]
         return [*map(", ".join, zip(*parts, strict=True))]
 
@@ -74,11 +83,15 @@ class Cells:
     def levels(self, cell: int) -> tuple[Level, ...]:
         return tuple(levels[codes[cell]] for levels, codes in zip(self._levels, self.codes, strict=True))
 
+    def taken(self, chosen: Mask | Indices) -> "Cells":
+        return replace(self, codes=tuple(own[chosen] for own in self.codes))
+
     def cell_at(self, scope: PointScope) -> Indices:
         """Each point's cell, or `len(self)` for none, on the keys' own axes."""
         return self.cell_of([key.codes(scope) for key in self.keys])
 
-    def cell_of(self, codes: list[Indices]) -> Indices:
+    def cell_of(self, codes: Sequence[Indices]) -> Indices:
+        """The cell of each combination of codes, or `len(self)` for none."""
         return match(self.codes, codes)
 
     def members(self, scope: PointScope) -> Indices | Crossing:
@@ -88,7 +101,13 @@ class Cells:
             self._last[scope] = self._crossing(scope) if self.context_keys else self.cell_at(scope)
         return self._last[scope]
 
+    def prior_shares(self, support: Support) -> Floats:
+        """Each cell's share of the prior."""
+        space = support.around(*(key.tree for key in self.keys), with_prior=True)
+        return self.features(space.scope).moments(space.normalised_prior.p)
+
     def features(self, scope: PointScope) -> Features:
+        """A column for each cell, which counts how often each point is in it."""
         if not isinstance(members := self.members(scope), Crossing):
             return Indicators(scope.points.flat(members), len(self))
         from maxent_cli.solver.features.crossed import Crossed
@@ -186,7 +205,12 @@ def context_keys_among(keys: Sequence[Levels], outcomes: set[str], scope: PointS
     return context_keys if others_are_outcomes and len(context_keys) < len(keys) else ()
 
 
-def cells_numbered(keys: tuple[Levels, ...], numbers: Indices, context_keys: tuple[int, ...] = ()) -> Cells:
-    """The inverse of `joined`."""
-    codes = np.unravel_index(numbers[numbers != MISSING], [max(len(key), 1) for key in keys])
-    return Cells(keys, tuple(codes), context_keys)
+def occupied_cells(keys: Sequence[Levels], codes: Sequence[Indices]) -> Cells:
+    """The cells that some point is in, with the first key varying slowest. `codes` are the points', for each key."""
+    if np.broadcast(*codes).size == math.prod(own.size for own in codes):
+        # Keys on axes of their own meet in every combination, so the cells can be counted before they are listed.
+        levels = [occurring(own, len(key)) for key, own in zip(keys, codes, strict=True)]
+        require_few_enough(math.prod(map(len, levels)), keys[0].tree.span)
+        return Cells(tuple(keys), tuple(own.ravel() for own in np.meshgrid(*levels, indexing="ij")))
+    cells = Cells(tuple(keys), tuple(map(group_by(*codes, sort=True).values, codes)))
+    return cells.taken(np.min(cells.codes, axis=0) != MISSING)

@@ -14,18 +14,22 @@ from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, Source, Span, call, constant, minus, times
 from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.cells import Cells
-from maxent_cli.model.margins.drafts import Draft
-from maxent_cli.model.margins.units import Amounts
+from maxent_cli.model.margins.targets import MarginTarget
+from maxent_cli.model.margins.units import ScaledAmounts
 from maxent_cli.records import frozen
+from maxent_cli.solver.arrays import Floats, Mask
 
 
 class Share(NamedTuple):
+    """A statement that a margin or `balance` stands for."""
+
     statement: Statement
-    # What a probability of 1 is in the target's units.
-    whole: float
+    # What a value of 1 in it comes to in the units of the target, in which it is reported.
+    whole: float = 1.0
 
 
 def moment(word: str, subject: Node, condition: Node | None = None) -> Node:
+    """`E[subject | condition]`, or another moment of that form."""
     given = (Node("given", condition.span, (condition,)),) if condition else ()
     return Node("moment", subject.span, (subject, *given), word)
 
@@ -34,108 +38,111 @@ def equal(left: Node, right: Node) -> Node:
     return Node("compare", left.span, (left, right), operators=("=",))
 
 
-def joined_by(word: str, parts: Sequence[Node], span: Span) -> Node | None:
-    if len(parts) < 2:
-        return parts[0] if parts else None
-    return Node("and" if word == "and" else "or", span, tuple(parts), operators=(word,) * (len(parts) - 1))
-
-
-def is_in(cells: Cells, cell: int, keys: slice, span: Span, beside: Sequence[Node] = ()) -> Node | None:
-    """The condition that some of the keys have this cell's levels."""
-    pairs = zip(cells.keys[keys], cells.levels(cell)[keys], strict=True)
-    tests = [equal(key.tree, literal(level, span)) for key, level in pairs]
-    found = joined_by("and", [*beside, *tests], span)
-    return found and Node(found.kind, span, found.args, operators=found.operators)
-
-
 def span_of(text: str, position: Position) -> Span:
+    """The span of a statement that the user did not write, which is shown as `text`."""
     return Span(Source(text, position), 0, len(text))
+
+
+def condition_of(cells: Cells, cell: int, span: Span, beside: Sequence[Node] = ()) -> Node:
+    """That an outcome is in a cell, and meets any conditions `beside`."""
+    tests = [equal(key.tree, literal(level, span)) for key, level in zip(cells.keys, cells.levels(cell), strict=True)]
+    return _joined("and", [*beside, *tests], span)
+
+
+def conditions_of(cells: Cells, position: Position) -> list[Node]:
+    """For each cell, the condition that an outcome is in it, shown as the cell's name."""
+    return [condition_of(cells, cell, span_of(name, position)) for cell, name in enumerate(cells.names())]
+
+
+def _joined(word: str, parts: Sequence[Node], span: Span) -> Node:
+    """One or more conditions, joined by `and` or `or`."""
+    if len(parts) == 1:
+        return Node(parts[0].kind, span, parts[0].args, parts[0].word, parts[0].number, parts[0].operators)
+    return Node("and" if word == "and" else "or", span, tuple(parts), operators=(word,) * (len(parts) - 1))
 
 
 @frozen
 class CellStatements:
-    draft: Draft
+    """Writes the statements of one margin's cells."""
 
-    def as_shares(self, found: Amounts, cells: Sequence[int]) -> Iterator[Share]:
-        typed = self.draft.typed
-        for cell in cells:
-            span, whole = self._span(cell), float(found.wholes[cell])
-            share = moment("P", self._event(cell, span), self._condition(cell))
-            if typed.suppressed[cell]:
-                yield from (Share(bound, whole) for bound in self._bounded(share, cell, whole, span))
-                continue
-            target = call("observed", share) if typed.observed[cell] else self._typed_share(found, cell, span)
-            yield Share(self._with_leeway(share, target, whole, span), whole)
+    target: MarginTarget
+    # In the target's units, as typed.
+    values: Floats
+    within: float
+    sigma: float
 
     def as_totals(self) -> Iterator[Statement]:
-        typed = self.draft.typed
-        for cell, amount in enumerate(typed.amounts.tolist()):
+        """`Total[cell] = amount`, for every cell."""
+        for cell, amount in enumerate(self.values.tolist()):
             span = self._span(cell)
-            count = moment("Total", self._event(cell, span))
-            if typed.suppressed[cell]:
-                yield from self._bounded(count, cell, 1.0, span)
-            else:
-                yield self._with_leeway(count, constant(amount, span), 1.0, span)
+            yield from self._stated(cell, moment("Total", self._event(cell, span)), constant(amount, span), 1.0)
+
+    def as_shares(self, scaled: ScaledAmounts, chosen: Mask) -> Iterator[Share]:
+        """`P(cell | group) = amount / whole`, for the chosen cells."""
+        for cell in np.flatnonzero(chosen).tolist():
+            span, whole = self._span(cell), float(scaled.wholes[cell])
+            share = moment("P", self._event(cell, span), self._condition(cell))
+            value = call("observed", share) if self._is_observed[cell] else self._typed_share(scaled, cell, span)
+            yield from (Share(statement, whole) for statement in self._stated(cell, share, value, whole))
+
+    @cached_property
+    def _is_observed(self) -> Mask:
+        return self.target.amounts.is_observed
 
     @cached_property
     def _own_cells(self) -> Cells:
-        """Without the `by` variables."""
-        cells, by = self.draft.cells, self.draft.by
+        """The cells without the `by` variables."""
+        cells, by = self.target.cells, self.target.by
         return Cells(cells.keys[by:], cells.codes[by:])
 
+    def _group_name(self, cell: int) -> list[str]:
+        return [self.target.groups.name(self.target.group_of[cell])] if self.target.groups else []
+
     def _span(self, cell: int) -> Span:
-        draft = self.draft
-        group = f" | {draft.groups.name(draft.group_of[cell])}" if draft.groups else ""
-        return span_of(self._own_cells.name(cell) + group, draft.position)
+        return span_of(" | ".join([self._own_cells.name(cell), *self._group_name(cell)]), self.target.position)
 
     def _event(self, cell: int, span: Span) -> Node:
-        """A level that only the target or the data has may be no label of the support, to compare with."""
-        draft = self.draft
-        event = is_in(draft.cells, cell, slice(draft.by, None), span)
-        return event if event and (draft.is_held[cell] or draft.typed.observed[cell]) else literal(False, span)
+        """That an outcome has the cell's own levels. A level that only the target has is no label to compare with."""
+        assert self.target.is_occupied is not None
+        can_hold = self.target.is_occupied[cell] or self._is_observed[cell]
+        return condition_of(self._own_cells, cell, span) if can_hold else literal(False, span)
 
     def _condition(self, cell: int) -> Node | None:
-        draft = self.draft
-        words = [f"not missing({key.tree.span.text})" for key in draft.patchy]
-        span = span_of(
-            " and ".join([*words, *([draft.groups.name(draft.group_of[cell])] if draft.groups else [])]), draft.position
-        )
-        present = [Node("not", span, (call("missing", key.tree),)) for key in draft.patchy]
-        return is_in(draft.cells, cell, slice(draft.by), span, present)
+        """That an outcome is in the cell's group, and has a value of every key."""
+        target = self.target
+        words = [f"not missing({key.tree.span.text})" for key in target.keys_with_gaps]
+        span = span_of(" and ".join([*words, *self._group_name(cell)]), target.position)
+        present = [Node("not", span, (call("missing", key.tree),)) for key in target.keys_with_gaps]
+        if target.groups:
+            return condition_of(target.groups, target.group_of[cell], span, present)
+        return _joined("and", present, span) if present else None
 
-    def _typed_share(self, found: Amounts, cell: int, span: Span) -> Node:
-        """Beside `observed` cells, it is a fixed part of what they leave."""
-        draft = self.draft
-        if draft.seen is None:
-            return constant(found.amounts[cell] / found.wholes[cell], span)
-        in_group, observed = draft.group_of == draft.group_of[cell], draft.typed.observed
-        part = constant(found.amounts[cell] / (found.amounts[in_group & ~observed].sum() or 1), span)
-        kept = joined_by(
-            "or", [self._event(other, span) for other in np.flatnonzero(in_group & observed).tolist()], span
-        )
-        if kept is None:
+    def _typed_share(self, scaled: ScaledAmounts, cell: int, span: Span) -> Node:
+        """A typed cell's share of its group. Beside `observed` cells, it is a fixed part of what they leave."""
+        if self.target.seen is None:
+            return constant(scaled.amounts[cell] / scaled.wholes[cell], span)
+        in_group = self.target.group_of == self.target.group_of[cell]
+        part = constant(scaled.amounts[cell] / (scaled.amounts[in_group & ~self._is_observed].sum() or 1), span)
+        if not (
+            observed := [self._event(other, span) for other in np.flatnonzero(in_group & self._is_observed).tolist()]
+        ):
             return part
-        return times(part, minus(constant(1, span), call("observed", moment("P", kept, self._condition(cell)))))
+        taken = call("observed", moment("P", _joined("or", observed, span), self._condition(cell)))
+        return times(part, minus(constant(1, span), taken))
 
-    def _with_leeway(self, subject: Node, target: Node, whole: float, span: Span) -> Statement:
-        draft = self.draft
-        if not draft.sigma:
-            return Statement(
-                equal(subject, target), span, constant(draft.within / whole, span) if draft.within else None
-            )
-        if subject.condition:
-            cause = (
-                "`missing: ignore`" if draft.patchy else "`by` beside `same_ratio`, `total: free` or loose group sizes"
-            )
-            raise invalid("unsupported", f"`sigma` does not go with {cause}", draft.position, "use `within`")
-        return Statement(subject, span, noise=(target, constant(draft.sigma / whole, span)))
-
-    def _bounded(self, subject: Node, cell: int, whole: float, span: Span) -> Iterator[Statement]:
-        """A cell published as `<5`, or the sum of some that are known and some that are not."""
-        least, leeway = float(self.draft.typed.amounts[cell]), float(self.draft.typed.leeway[cell])
-        if least or leeway < np.inf:
-            slack = self.draft.within
-            low, high = (
-                constant(end / whole, span) for end in (least - slack if least else -np.inf, least + leeway + slack)
-            )
-            yield Statement(Node("compare", span, (low, subject, high), operators=("<=", "<=")), span)
+    def _stated(self, cell: int, subject: Node, value: Node, whole: float) -> Iterator[Statement]:
+        """That a moment has a value, with the margin's leeway; or what is known of it, if the cell is suppressed."""
+        span, least, leeway = subject.span, self.values[cell], self.target.amounts.leeway[cell]
+        if leeway:  # published as `<5`, or the sum of some cells that are known and some that are not
+            ends = (least - self.within if least else -np.inf, least + leeway + self.within)
+            low, high = (constant(end / whole, span) for end in ends)
+            if least or leeway < np.inf:
+                yield Statement(Node("compare", span, (low, subject, high), operators=("<=", "<=")), span)
+        elif not self.sigma:
+            yield Statement(equal(subject, value), span, constant(self.within / whole, span) if self.within else None)
+        elif subject.condition:
+            cause = "`by` beside `same_ratio`, `total: free` or loose group sizes"
+            message = f"`sigma` does not go with {'`missing: ignore`' if self.target.keys_with_gaps else cause}"
+            raise invalid("unsupported", message, self.target.position, "use `within`")
+        else:
+            yield Statement(subject, span, noise=(value, constant(self.sigma / whole, span)))

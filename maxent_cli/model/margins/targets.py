@@ -1,148 +1,391 @@
-"""A margin's target as typed, in probabilities, percents or counts; and its form as a nested mapping."""
+"""A margin's target: its cells and their amounts, before the total and the other constraints give them a meaning."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
-from typing import Any
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.diagnostics import Position, invalid, listed, suggestion
+from maxent_cli.diagnostics import Position, ProblemError, invalid, listed, suggestion
+from maxent_cli.language.parser import parse_expression
+from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
-from maxent_cli.model.evaluation.levels import Levels, joined
+from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.margins.cells import Cells, cells_numbered
-from maxent_cli.problem.nodes import Entries, Text
-from maxent_cli.records import frozen
+from maxent_cli.model.loops import require_few_enough
+from maxent_cli.model.margins.amounts import (
+    OBSERVED,
+    SUM_WITHIN,
+    SUPPRESSED,
+    Amounts,
+    RoundedSums,
+    all_observed,
+    depth_of,
+    from_mapping,
+)
+from maxent_cli.model.margins.cells import Cells, Words, context_keys_among, key_for, occupied_cells, occurrences
+from maxent_cli.model.margins.target_tables import TargetTable, column_name, negative_amount, variables_listed
+from maxent_cli.model.sources.data import Data
+from maxent_cli.model.sources.table_cache import TableSpec
+from maxent_cli.model.sources.zones import Zones
+from maxent_cli.model.support.building import name_node
+from maxent_cli.model.support.kinds import Contexts, Endless, Support
+from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Document, Entries, Items, Text
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-
-OBSERVED, SUPPRESSED = "observed", "suppressed"
-
-# A sum that is further off than this has a typo in it, however few digits were typed.
-MOST_RESCALING = 0.02
-# A sum that is off by a smaller share is off only by the arithmetic.
-SUM_WITHIN = 1e-9
+from maxent_cli.solver.grouping import totals
+from maxent_cli.tables.excerpt import excerpt
+from maxent_cli.tables.table import Table
 
 
-def rounding_of(last_digits: float) -> float:
-    """How far from their true sum some rounded figures can add up, given the sum of their last digits."""
-    return last_digits / 2 * (1 + SUM_WITHIN)
+class TargetValues(NamedTuple):
+    """A target's numbers in its own units. For many cases at once, each array has a first axis of those."""
+
+    # By cell, with NaN for `observed`.
+    values: Floats
+    last_digits: Floats
+    within: Floats
+    sigma: Floats
+
+    @property
+    def sums(self) -> RoundedSums:
+        return RoundedSums(self.values.sum(axis=-1), self.last_digits.sum(axis=-1))
+
+
+class ZonedTable(NamedTuple):
+    """A table of targets that has the id column of `each`, with the rows of all the zones."""
+
+    table: Table
+    # For a table of many margins, the variable whose rows are meant.
+    variable: str | None
+    # How many of the rows are those of the zone that the target was read for.
+    own_size: int
+
+
+@entity
+class MarginTarget:
+    """One margin as it was written. Its amounts, `within` and `sigma` are expressions that may still need the total."""
+
+    cells: Cells
+    # An entry for each cell.
+    amounts: Amounts
+    position: Position
+    # Each cell's share of the data, if any amount is `observed`.
+    seen: Floats | None = None
+    # The cells that hold an outcome, unless the model is conditional.
+    is_occupied: Mask | None = None
+    # Those of `by`, whose keys are the first of the cells'.
+    groups: Cells | None = None
+    # Whether each group has amounts of its own.
+    is_by_group: bool = False
+    # Under `missing: ignore`, the keys that some outcomes have no value of.
+    keys_with_gaps: tuple[Levels, ...] = ()
+    within: Node | None = None
+    sigma: Node | None = None
+    # `count`, `percent` or `share`, if the key `unit` or a `%` says so.
+    unit: str | None = None
+    # From `min_count`: a cell with less of the data is not constrained.
+    least_share: float = 0.0
+    zoned: ZonedTable | None = None
+
+    @property
+    def by(self) -> int:
+        """How many of the keys make the groups."""
+        return len(self.groups.keys) if self.groups else 0
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self.amounts.is_observed.all())
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.within or self.sigma)
+
+    @property
+    def may_be_counts(self) -> bool:
+        return self.unit == "count" or not (self.unit or self.amounts.are_summed_percents)
+
+    @property
+    def is_all_typed(self) -> bool:
+        """Whether every cell has a number: none is `observed`, and none suppressed."""
+        return not (self.amounts.is_observed | self.amounts.is_suppressed).any()
+
+    @cached_property
+    def group_of(self) -> Indices:
+        """Each cell's group, or the number of groups if its own holds no outcome."""
+        if self.groups is None:
+            return np.zeros(len(self.cells), np.intp)
+        return self.groups.cell_of(self.cells.codes[: self.by])
+
+    def values(self, names: Names) -> Floats:
+        """Each cell's amount, or NaN for `observed`."""
+        expressions = self.amounts.expressions
+        leaves = np.array([*map(names.number, expressions)])
+        if (leaves < 0).any() and not self.sigma:
+            raise negative_amount(expressions[leaves.argmin()].span.position)
+        return np.asarray(self.amounts.figures[0] + (leaves[self.amounts.origins] if expressions else 0))
+
+    def evaluated(self, names: Names) -> TargetValues:
+        within, sigma = (names.number(tree) if tree else 0.0 for tree in (self.within, self.sigma))
+        if self.within and within < 0:
+            raise self.within.span.error("range", "`within` must be at least 0")
+        if self.sigma and sigma <= 0:
+            raise self.sigma.span.error("range", "`sigma` must be above 0")
+        return TargetValues(self.values(names), self.amounts.figures[1], np.array(within), np.array(sigma))
+
+    def in_cases(self, number: Callable[[Node], Floats], figures: Floats) -> TargetValues:
+        """As `evaluated`, for many cases at once, with NaN where that would raise.
+
+        `number` gives an expression's value in each case. `figures` are those of the amounts, 3 × cases × cells.
+        """
+        values, last_digits, leeway = figures
+        if expressions := self.amounts.expressions:
+            values = values + np.column_stack([*map(number, expressions)])[:, self.amounts.origins]
+        within, sigma = (number(tree) if tree else np.zeros(len(values)) for tree in (self.within, self.sigma))
+        is_sound = (within >= 0) & (leeway == self.amounts.leeway).all(axis=1)
+        is_sound &= sigma > 0 if self.sigma else (values >= 0).all(axis=1)
+        return TargetValues(np.where(is_sound[:, None], values, np.nan), last_digits, within, sigma)
 
 
 @frozen
-class Typed:
-    """One entry a cell. An amount of NaN stands for `observed`."""
+class TargetReader:
+    """Reads the `margin` and `margins` of a problem against its support and its data."""
 
-    codes: tuple[Indices, ...]
-    amounts: Floats
-    last_digits: Floats
-    # How far above its amount a suppressed cell may lie, and 0 for the others.
-    leeway: Floats
-    # Whether the amounts have a `%`, or sum to 100 in each part of the table that they were summed from.
-    are_percents: bool
-    # Of an entry as it was read, which `origins` numbers.
-    locate: Callable[[int], Position]
-    origins: Indices
+    names: Names
+    support: Support
+    data: Data | None
+    # Gives a whole table, with any totals that it has, given some columns that it should have.
+    open_table: Callable[[TableSpec, Sequence[str]], Table]
 
-    @property
-    def observed(self) -> Mask:
-        return np.isnan(self.amounts)
+    def read(self, written: schema.Margin | schema.Margins) -> Iterator[MarginTarget]:
+        """One target for a `margin`, and one for each variable of `margins`."""
+        if isinstance(written, schema.Margin):
+            if not written.margin:
+                raise invalid("margin", "this margin names no variable", written.target.position)
+            yield self._with_options(self._target(written, written.margin, written.target), written)
+            return
+        table, zone = self.open_table(_table_spec(written.margins), ()), self.names.zone
+        for variable in variables_listed(zone.narrowed(table, ()) if zone else table, written.margins.position):
+            yield self._with_options(self._target(written, [variable], written.margins), written)
 
-    @property
-    def suppressed(self) -> Mask:
-        return self.leeway > 0
+    def figures_by_zone(self, target: MarginTarget, zones: Zones, rows: Indices) -> tuple[Floats, Mask]:
+        """The `Amounts.figures` of a margin without `by` in these rows of `each`, as 3 × rows × cells.
 
-    def sums_to_one_whole(self, parts: Indices, wholes: Sequence[float]) -> bool:
-        """Whether there are several parts, and each sums to the same one of these, within its rounding."""
-        sums, digits = (np.bincount(parts, own)[np.unique(parts)] for own in (self.amounts, self.last_digits))
-        slack = np.minimum(rounding_of(1) * digits, MOST_RESCALING * sums) + SUM_WITHIN
-        return len(sums) > 1 and any((np.abs(sums - whole) <= slack).all() for whole in wholes)
+        With them comes whether each zone has just the target's cells. If not, only its sums mean anything.
+        """
+        count = len(target.cells)
+        if target.zoned is None:
+            figures = np.broadcast_to(target.amounts.figures[:, None], (3, len(rows), count))
+            return figures, np.ones(len(rows), bool)
+        whole, variable, own_size = target.zoned
+        column = whole.require(zones.id_column, target.position)
+        parts = [zones.rows_of(row, whole, column) for row in rows.tolist()]
+        table, sizes = excerpt(whole, np.concatenate(parts), whole.names), np.array([*map(len, parts)])
+        # The keys are copies, so that the target's own do not learn the levels of other zones.
+        keys = [Levels(name_node(Text(column, target.position)), table.labels(column).levels)]
+        keys += [Levels(key.tree, key.values) for key in target.cells.keys]
+        reader = self._table_reader(table, target.position, target.sigma is not None)
+        amounts = reader.read(keys) if variable is None else reader.read_one_of_many(variable, keys)
+        zone, cell = np.arange(len(rows)).repeat(sizes)[amounts.origins], target.cells.cell_of(amounts.codes[1:])
+        figures = np.array([totals(zone * count + cell % count, own, len(rows) * count) for own in amounts.figures])
+        known, all_cells = (np.bincount(own, minlength=len(rows)) for own in (zone[cell < count], zone))
+        # In a table of many margins, more rows may be another variable's.
+        is_alike = (known == count) & (all_cells == count) & ((sizes == own_size) | (variable is None))
+        is_alike &= amounts.has_percent_signs == target.amounts.has_percent_signs
+        return figures.reshape(3, -1, count), is_alike
 
-    def position(self, cell: int) -> Position:
-        return self.locate(int(self.origins[cell]))
+    def _target(self, written: schema.MarginOptions, variables: list[Text], target: Document) -> MarginTarget:
+        support, position, by = self.support, variables[0].position, len(written.by or ())
+        keys = keys_named([*(written.by or ()), *variables], support)
+        trees, is_observed = [key.tree for key in keys], isinstance(target, Text) and target.text == OBSERVED
+        may_be_crossed = support.is_conditional and is_observed and not (by or written.missing)
+        if may_be_crossed and (context_keys := context_keys_among(keys, set(support.variables), support.space.scope)):
+            return self._crossed(keys, context_keys, position)
+        _require_finite(keys, by, support, position)
+        space, may_be_missing = support.around(*trees), bool(written.missing)
+        with hint_for_gaps("keep them, with `missing: ignore` on the margin"):
+            codes = [
+                key.codes(space.scope, learn=True, among=space.present, may_be_missing=may_be_missing) for key in keys
+            ]
+        gaps = tuple(key for key, own in zip(keys, codes, strict=True) if may_be_missing and own.min(initial=0) < 0)
+        if space.present is not None:
+            codes = [space.points.flat(own)[space.present] for own in codes]
+        occupied = occupied_cells(keys, codes)
+        groups = occupied_cells(keys[:by], codes[:by]) if by else None
+        amounts, zoned = (None, None) if is_observed else self._amounts(written, target, keys, variables[0].text)
+        if needs_data := amounts is None or amounts.is_observed.any():
+            scope, shares = self._data(position).around(*trees)
+            in_data = [key.codes(scope, learn=True, may_be_missing=may_be_missing) for key in keys]
+        is_by_group = bool(by and amounts and len(amounts.codes) == len(keys))
+        if amounts is None:
+            refuse_look_alikes(keys, support, position)
+            both = map(np.append, occupied.codes, occupied_cells(keys, in_data).codes)
+            amounts = all_observed(occupied_cells(keys, [*both]))
+            if not len(amounts.origins):
+                raise invalid("no-data", "no row has a value for this margin", position)
+        elif groups and not is_by_group:
+            amounts = amounts.in_every_group(groups)
+        cells = Cells(keys, amounts.codes)
+        require_few_enough(len(cells), keys[0].tree.span)
+        _refuse_left_out(occupied, cells, target.position)
+        seen = totals(cells.cell_of(in_data), shares, len(cells)) if needs_data else None
+        is_occupied = occupied.cell_of(cells.codes) < len(occupied)
+        return MarginTarget(cells, amounts, position, seen, is_occupied, groups, is_by_group, gaps, zoned=zoned)
 
-    def taken(self, cells: Indices) -> "Typed":
-        return replace(
-            self,
-            codes=tuple(own[cells] for own in self.codes),
-            amounts=self.amounts[cells],
-            last_digits=self.last_digits[cells],
-            leeway=self.leeway[cells],
-            origins=self.origins[cells],
+    def _amounts(
+        self, written: schema.MarginOptions, target: Document, keys: tuple[Levels, ...], variable: str
+    ) -> tuple[Amounts, ZonedTable | None]:
+        """The amounts for all the keys, if the target has the `by` variables too, or else for the margin's own."""
+        by, is_one_of_many = len(written.by or ()), isinstance(written, schema.Margins)
+        if isinstance(target, Entries) and not (is_one_of_many or _is_table(target)):
+            return from_mapping(target, keys if depth_of(target) == len(keys) else keys[by:], self._expression), None
+        wanted, zone = [] if is_one_of_many else [*map(column_name, keys)], self.names.zone
+        whole = self.open_table(_table_spec(target), wanted)
+        table = zone.narrowed(whole, wanted) if zone else whole
+        reader = self._table_reader(table, target.position, written.sigma is not None)
+        zoned = None if table is whole else ZonedTable(whole, variable if is_one_of_many else None, table.size)
+        if is_one_of_many:
+            return reader.read_one_of_many(variable, keys[by:]), zoned
+        return reader.read(keys if all(map(reader.has, keys[:by])) else keys[by:]), zoned
+
+    def _expression(self, text: Text) -> Node | None:
+        """None for the word `suppressed`, unless a param has that name."""
+        is_suppressed = text.text == SUPPRESSED and SUPPRESSED not in self.names.params
+        return None if is_suppressed else parse_expression(text.source)
+
+    def _table_reader(self, table: Table, position: Position, is_noisy: bool) -> TargetTable:
+        variables = [*self.support.space.points.names, *self.names.features]
+        return TargetTable(table, position, variables, partial(self._levels_of, position), is_noisy)
+
+    def _levels_of(self, position: Position, name: str) -> Levels | None:
+        """The levels that a variable or feature has on the support; None for any other name."""
+        if not (name in self.names.features or self.support.space.points.locate(name)):
+            return None
+        key = Levels(name_node(Text(name, position)))
+        key.codes(self.support.around(key.tree).scope, learn=True, may_be_missing=True)
+        return key
+
+    def _with_options(self, target: MarginTarget, written: schema.MarginOptions) -> MarginTarget:
+        if written.within and written.sigma:
+            raise invalid("margin", "a margin takes `within` or `sigma`, not both", written.sigma.position)
+        if (leeway := written.within or written.sigma) and leeway.text.endswith("%"):
+            hint = "drop the `%`: write 2 beside percents, and 0.02 beside probabilities"
+            raise invalid("margin", "`within` and `sigma` are in the target's units", leeway.position, hint)
+        if (unit := written.unit) and target.is_observed:
+            raise invalid("ignored-key", "`unit` goes with amounts, and this target is `observed`", target.position)
+        if target.amounts.has_percent_signs:
+            if unit not in (None, "percent"):
+                raise invalid("margin", f"these targets have `%`, but their `unit` is `{unit}`", target.position)
+            unit = "percent"
+        least_share = 0.0
+        if isinstance(written, schema.Margin) and written.min_count:
+            if not target.is_observed or written.by:
+                message = "`min_count` goes with `target: observed`, without `by`"
+                raise invalid("ignored-key", message, written.min_count.position)
+            least = self.names.amount(written.min_count, "`min_count`")
+            least_share = least / self._data(target.position).total * (1 - SUM_WITHIN)
+        within, sigma = (parse_expression(text.source) if text else None for text in (written.within, written.sigma))
+        return replace(target, within=within, sigma=sigma, unit=unit, least_share=least_share)
+
+    def _data(self, position: Position) -> Data:
+        if self.data is None:
+            raise invalid("no-data", "`observed` needs data", position, "name a table of observations under `data`")
+        return self.data
+
+    def _crossed(self, keys: tuple[Levels, ...], context_keys: tuple[int, ...], position: Position) -> MarginTarget:
+        """A conditional model's observed margin: each value that some context has, with each class of outcome."""
+        assert isinstance(self.support, Contexts)
+        space = self.support.space
+        of_context = [keys[at] for at in context_keys]
+        of_outcome = [key for key in keys if key not in of_context]
+        values = occupied_cells(of_context, occurrences(of_context, space.scope, learn=True)[1])
+        classes = occupied_cells(of_outcome, [key.codes(space.scope, learn=True) for key in of_outcome])
+        require_few_enough(len(values) * len(classes), keys[0].tree.span)
+        codes = dict(
+            zip(of_context + of_outcome, [*(own[:, None] for own in values.codes), *classes.codes], strict=True)
         )
+        cells = replace(occupied_cells(keys, [codes[key] for key in keys]), context_keys=context_keys)
+        seen = totals(self.support.point_of_row, self._data(position).shares, space.size)
+        return MarginTarget(cells, all_observed(cells), position, cells.features(space.scope).moments(seen))
 
 
-def all_observed(cells: Cells, position: Position) -> Typed:
-    zeros = np.broadcast_to(0.0, len(cells))
-    origins = np.broadcast_to(np.intp(0), len(cells))
-    return Typed(cells.codes, np.broadcast_to(np.nan, len(cells)), zeros, zeros, False, lambda _: position, origins)
+def tree_named(text: Text, support: Support) -> Node:
+    """A variable, feature or expression. A column's name is taken as it stands, and need not be an expression."""
+    space = support.space
+    return name_node(text) if space.points.locate(text.text) else space.scope.names.parse(text)
 
 
-def from_mapping(target: Entries, keys: Sequence[Levels], names: Names) -> Typed:
-    paths, texts = zip(*_leaves(target, (), len(keys)), strict=True)
-    codes = tuple(np.array([key.learn_typed(path[at]) for path in paths], np.intp) for at, key in enumerate(keys))
-    amounts, digits, leeway = np.array([_amount(text, names) for text in texts]).T
-    has_sign = any(text.text.endswith("%") for text in texts)
-    return Typed(codes, amounts, digits, leeway, has_sign, lambda at: texts[at].position, np.arange(len(texts)))
+def keys_named(texts: Sequence[Text], support: Support) -> tuple[Levels, ...]:
+    keys = tuple(key_for(tree_named(text, support)) for text in texts)
+    if len({key.tree for key in keys}) < len(keys):
+        raise invalid("margin", "this margin names a variable twice", texts[-1].position)
+    return keys
 
 
-def depth_of(target: Any) -> int:
-    return 1 + depth_of(next(iter(target.values()), None)) if isinstance(target, Entries) else 0
-
-
-def _leaves(node: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[tuple[str, ...], Text]]:
-    if len(path) == depth and isinstance(node, Text):
-        yield path, node
-    elif len(path) < depth and isinstance(node, Entries) and node:
-        for level, inner in node.items():
-            yield from _leaves(inner, (*path, level), depth)
-    else:
-        shape = "{level: " * depth + "number" + "}" * depth
-        raise invalid("margin", f"this target needs a level for each variable: `{shape}`", node.position)
-
-
-def _amount(text: Text, names: Names) -> tuple[float, float, float]:
-    """With its last digit and its leeway."""
-    if text.text == OBSERVED:
-        return np.nan, 0, 0
-    if (text.text == SUPPRESSED and SUPPRESSED not in names.params) or (text.is_null and text.text):
-        return 0, 0, np.inf
-    if text.is_null:
-        hint = f"write a decimal with a point and no thousands marks, or `{SUPPRESSED}` if it is not known"
-        raise invalid("margin", "this level has no target", text.position, hint)
-    bare = Text(text.text.removesuffix("%").strip(), text.position, text.quoted, text.verbatim)
-    amount = names.amount(bare, "a margin's target")
+@contextmanager
+def hint_for_gaps(remedy: str) -> Iterator[None]:
+    """Adds another remedy to the hint of an error about a missing cell."""
     try:
-        return amount, 10.0 ** min(int(Decimal(bare.text).as_tuple().exponent), 300), 0
-    except (InvalidOperation, ValueError):
-        return amount, 0, 0
+        yield
+    except ProblemError as error:
+        cause = error.diagnostics[0]
+        if cause.code != "bad-cell" or "is missing" not in cause.message:
+            raise
+        raise ProblemError(replace(cause, hint=f"{cause.hint}; or {remedy}")) from None
 
 
-def in_every_group(typed: Typed, groups: Cells) -> Typed:
-    each = len(typed.amounts)
-    repeated = typed.taken(np.tile(np.arange(each), len(groups)))
-    return replace(repeated, codes=(*(np.repeat(own, each) for own in groups.codes), *repeated.codes))
+def refuse_look_alikes(keys: Sequence[Levels], support: Support, position: Position) -> None:
+    """Raises if a key has two levels, read from a table, that were probably meant as one."""
+    from maxent_cli.tables.levels import look_alike_levels
+
+    for key in keys if support.has_read_labels else ():
+        if alike := look_alike_levels([level for level in key.values if isinstance(level, str)]):
+            message = f'`{key.tree.span.text}` has both "{alike[0]}" and "{alike[1]}"'
+            hint = "spell them alike; if they really differ, list the levels, each with the target `observed`"
+            raise invalid("look-alike", message, position, hint)
 
 
-def first_repeat(numbers: Indices) -> tuple[int, int] | None:
-    """The places of the first number to come twice."""
-    _, first, which = np.unique(numbers, return_index=True, return_inverse=True)
-    if len(first) == len(numbers):
-        return None
-    again = int((first[which] != np.arange(len(numbers))).argmax())
-    return int(first[which[again]]), again
+def _require_finite(keys: Sequence[Levels], by: int, support: Support, position: Position) -> None:
+    if any(isinstance(key, Words) for key in keys):
+        hint = "use it with `given`, beside the outcome, with `target: observed`"
+        raise invalid("margin", "`words` does not apply here", position, hint)
+    if not all(support.has_finite_domain(key.tree.word) for key in keys) or (by and isinstance(support, Endless)):
+        hint = "make bands with `bin(x, [edges])`, and use no `by`"
+        raise invalid("unsupported", "a margin needs a finite number of cells with known shares", position, hint)
 
 
-def require_each_cell_once(cells: Cells, typed: Typed, held: Indices, position: Position) -> None:
-    """`held` numbers the cells that hold an outcome."""
-    numbers = joined(cells.codes, [*map(len, cells.keys)], position)
-    if repeat := first_repeat(numbers):
-        raise invalid("margin", f"the target has {cells.name(repeat[1])} twice", typed.position(repeat[1]))
-    if len(left_out := cells_numbered(cells.keys, np.setdiff1d(held, numbers))):
-        names = listed((f"`{name}`" for name in left_out.names(slice(None))), 4)
-        hint = "give it a target: a number, 0 to remove its outcomes, or `observed` to keep its share"
-        for key, absent, named in zip(cells.keys, left_out.codes, cells.codes, strict=True):
-            levels = [*map(write_value, key.values)]
-            if absent[0] not in named and (near := suggestion(levels[absent[0]], (levels[code] for code in named))):
-                hint += f"; or is it the same as {near.removeprefix('did you mean ')}"
-        raise invalid("level-left-out", f"the support has {names}, which the target leaves out", position, hint)
+def _refuse_left_out(occupied: Cells, named: Cells, position: Position) -> None:
+    """Raises if a cell that holds an outcome has no target."""
+    if not (left_out := occupied.taken(named.cell_of(occupied.codes) == len(named))):
+        return
+    hint = "give it a target: a number, 0 to remove its outcomes, or `observed` to keep its share"
+    for key, absent, present in zip(named.keys, left_out.codes, named.codes, strict=True):
+        levels = [*map(write_value, key.values)]
+        if absent[0] not in present and (near := suggestion(levels[absent[0]], (levels[code] for code in present))):
+            hint += f"; or is it the same as {near.removeprefix('did you mean ')}"
+    names = listed((f"`{name}`" for name in left_out.names()), 4)
+    raise invalid("level-left-out", f"the support has {names}, which the target leaves out", position, hint)
+
+
+def _is_table(target: Entries) -> bool:
+    """Whether a mapping is `{table: …}`, rather than levels of which one is called `table`."""
+    return schema.names_a_table(target) and set(target) <= set(schema.TableFile.model_fields)
+
+
+def _table_spec(target: Document) -> TableSpec:
+    """A target as a table. The schema leaves its shape open, since the keys of a mapping are levels."""
+    if isinstance(target, Entries):
+        if "table" not in target or not set(target) <= set(schema.TableFile.model_fields):
+            message = "this must be a table: a file name, a list of rows, or `{table: …}`"
+            raise invalid("shape", message, target.position)
+        if not all(isinstance(target.get(key), Text | None) for key in ("sheet", "encoding")):
+            raise invalid("shape", "`sheet` and `encoding` are single values", target.position)
+        return schema.TableFile.model_construct(**{**target, "table": _table_spec(target["table"])})
+    if isinstance(target, Items) and not all(
+        isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
+    ):
+        raise invalid("margin", "a target names its levels", target.position, "write `{level: share, …}`")
+    return target

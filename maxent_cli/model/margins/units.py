@@ -1,191 +1,295 @@
-"""A margin's typed amounts as shares of the population: which unit they are in, and how they are made to sum."""
+"""The one rule for a margin's unit: whether its amounts are probabilities, percents or counts.
 
-import math
-from typing import NamedTuple
+A *part* is a set of amounts that should sum to a *whole*: all of a margin's, or one `by` group's, or one case's in a
+batch. The whole is 1, 100 or the total. Unless `unit` or a `%` says which, it is the one nearest to the part's sum.
+Amounts that miss their whole by no more than their rounding are rescaled to it.
+
+Counts with `sigma` or `within` may miss the total by more, and under `total: free` there is no total to meet. Such
+counts are called *loose*, and are kept as they were typed.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, counted, invalid
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, counted, invalid
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.parser import parse_expression
+from maxent_cli.language.tree import Node, walk
 from maxent_cli.language.writing import write_number
-from maxent_cli.model.margins.drafts import Draft
-from maxent_cli.model.margins.targets import MOST_RESCALING, SUM_WITHIN, Typed, rounding_of
+from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.margins.amounts import MOST_RESCALING, SUM_WITHIN, RoundedSums, sums_of
+from maxent_cli.model.margins.targets import MarginTarget, TargetReader, TargetValues
+from maxent_cli.model.sources.zones import Zones
+from maxent_cli.problem.schema import Problem
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.grouping import totals
+
+# What the amounts sum to in each unit but counts.
+WHOLES = {"share": 1.0, "percent": 100.0}
+# The codes of the notes that `Units.scaled` may give.
+NOTES_OF_SUMS = ("rescaled", "loose-sum")
 
 # A smaller sum may well be percents with a typo.
 _SURELY_COUNTS = 200
-# What probabilities and percents sum to.
-SHARES = (1.0, 100.0)
 # Noise explains a sum that is off by up to this many of its standard deviations.
 _NOISE_WITHIN = 3
-# The codes of the notes that `Units.scaled` may add.
-NOTES_OF_SUMS = ("rescaled", "loose-sum")
+# Shares sum to 1 or 100 in all zones but for a typo, while counts may do so by chance in many.
+_MOST_SHARES_TO_A_COUNT = 2
+_SAY_THE_UNIT = "say which, with `unit: count`, `unit: percent` or `unit: share` on the margin"
 
 
-class Sum(NamedTuple):
-    """Of some typed amounts, and of the place values of their last digits."""
-
-    amount: float
-    last_digits: float
-
-    @staticmethod
-    def of(typed: Typed) -> "Sum":
-        return Sum(float(typed.amounts.sum()), float(typed.last_digits.sum()))
-
-    def rounds_to(self, expected: float) -> bool:
-        gap = abs(self.amount - expected)
-        return gap <= SUM_WITHIN * expected or gap <= min(rounding_of(self.last_digits), MOST_RESCALING * expected)
-
-    @property
-    def may_be_shares(self) -> bool:
-        return any(map(self.rounds_to, SHARES))
+def total_from(targets: Iterable[MarginTarget], names: Names, findings: Findings) -> tuple[float, Position] | None:
+    """The sum of the first margin that is surely in counts, and where that margin is. The exact ones come first."""
+    for target in sorted(targets, key=lambda target: bool(target.by or not target.is_exact)):
+        with findings.gathering():
+            if not _names_total(target.amounts.expressions, names) and (
+                total := sum_of_counts(target, target.values(names))
+            ):
+                message = f"the total is taken to be {write_number(total, 12)}, the sum of this margin's counts"
+                findings.note("total-from-margin", message, target.position)
+                return total, target.position
+    return None
 
 
-class Amounts(NamedTuple):
-    """By cell, in the target's units."""
+def _names_total(trees: Iterable[Node], names: Names) -> bool:
+    words = {node.word for tree in trees for node in walk(tree) if node.kind == "name"}
+    return any(_names_total([names.params[word]], names) if word in names.params else word == "total" for word in words)
+
+
+def sum_of_counts(target: MarginTarget, values: Floats) -> float | None:
+    """The size of the population, if these amounts leave no doubt of it."""
+    sums = np.bincount(target.group_of, values)
+    if not (target.may_be_counts and target.is_all_typed) or sums.max() <= (0 if target.unit else _SURELY_COUNTS):
+        return None
+    return float(sums.sum() if target.is_by_group else sums[0])
+
+
+def may_be_shares(sums: RoundedSums) -> Mask:
+    return np.asarray(sums.round_to(1) | sums.round_to(100))
+
+
+class Scaling(NamedTuple):
+    """What some parts sum to, by part."""
+
+    wholes: Floats
+    # What the typed amounts are multiplied by, to sum exactly.
+    factors: Floats
+    # A note or an error for each part that does not sum exactly.
+    remarks: dict[int, Diagnostic]
+
+
+class ScaledAmounts(NamedTuple):
+    """A margin's amounts by cell, in its own units. A cell's share of its group is its amount over its whole."""
 
     amounts: Floats
-    # What the cell's `by` group, or else the whole margin, sums to.
     wholes: Floats
-
-
-def sum_of_counts(draft: Draft) -> float | None:
-    """The size of the population, if this margin leaves no doubt of it."""
-    typed = draft.typed
-    if typed.are_percents or typed.observed.any() or typed.suppressed.any():
-        return None
-    sums = totals(draft.group_of, typed.amounts, len(draft.groups or [None]) + 1)
-    if sums.max() <= _SURELY_COUNTS:
-        return None
-    return float(sums.sum() if draft.is_by_group else sums[0])
-
-
-def may_miss_the_total(draft: Draft, total: float | None) -> bool:
-    """Whether its amounts could be counts with a sum of their own. A total of None is free."""
-    typed = draft.typed
-    if typed.are_percents or typed.observed.any() or draft.by or draft.patchy:
-        return False
-    return total is None or (bool(draft.within or draft.sigma) and not typed.suppressed.any())
-
-
-def look_like_counts(draft: Draft, total: float | None) -> bool:
-    """By their own sum. A total of None is free."""
-    typed, summed = draft.typed, Sum.of(draft.typed)
-    if total is None:
-        is_percents = summed.rounds_to(100) and not typed.suppressed.any()
-        are_whole = not (typed.amounts % 1).any() and summed.amount != 1
-        return summed.amount > _SURELY_COUNTS or (are_whole and not is_percents)
-    if summed.may_be_shares:
-        return False
-    leeway = draft.within * len(typed.amounts) + _NOISE_WITHIN * draft.sigma * math.sqrt(len(typed.amounts))
-    if abs(summed.amount - total) <= leeway or not summed.amount:
-        return True
-    return min((total, *SHARES), key=lambda whole: abs(math.log(summed.amount / whole))) == total
 
 
 @frozen
 class Units:
-    total: float | None
+    """The rule, as it applies in one problem."""
+
+    reader: TargetReader
+    problem: Problem
     # Where the total is written, or the margin that it was taken from. None for a default one.
     total_position: Position | None
-    is_from_margin: bool
-    findings: Findings
 
-    def amounts(self, draft: Draft, sizes: Floats) -> Amounts:
-        """`sizes` are the groups' shares, with a last one of 0 for the groups that have no outcome."""
-        typed, seen, group_of = draft.typed, draft.seen, draft.group_of
-        if typed.observed.any() and typed.suppressed.any():
-            raise invalid("unsupported", "a margin cannot have both `observed` and suppressed cells", draft.position)
-        amounts, wholes = np.zeros(len(group_of)), np.ones(len(group_of))
-        is_census = draft.is_by_group and bool(self.total) and sum_of_counts(draft) is not None
-        is_census = is_census and Sum.of(typed).rounds_to(self.total or 0)
-        is_observed, order = typed.observed, np.argsort(group_of, kind="stable")
-        for members in np.split(order, np.flatnonzero(np.diff(group_of[order])) + 1):
-            if not (size := sizes[group_of[members[0]]]):
-                continue
-            kept, own = members[is_observed[members]], members[~is_observed[members]]
-            fractions, whole = _observed_fractions(draft, members, kept) if seen is not None else np.zeros(0), 1.0
-            if len(own) and (typed.amounts[own].any() or fractions.sum() < 1 - SUM_WITHIN):
-                part = typed.taken(own)
-                what = f"this margin for `{draft.groups.name(group_of[own[0]])}`" if draft.groups else "this margin"
-                if part.suppressed.any():
-                    whole, amounts[own] = self._whole_of_some(part, size, what, draft.position), part.amounts
-                else:
-                    counts = [] if self.total is None else [self.total, self.total * size][: 1 + bool(draft.by)]
-                    counts += [float(part.amounts.sum())] if is_census else []
-                    whole, rescaling = self.scaled(Sum.of(part), draft, counts, float(fractions.sum()), what)
-                    amounts[own] = part.amounts * rescaling
-            amounts[kept], wholes[members] = fractions * whole, whole
-        return Amounts(amounts, wholes)
+    def are_loose(self, target: MarginTarget, typed: TargetValues, total: Floats | float) -> Mask:
+        """Whether a margin's amounts are loose counts, in one case or in each of many."""
+        is_free, amounts = self.problem.is_total_free, target.amounts
+        is_noisy = not (target.is_exact or amounts.is_suppressed.any())
+        are_of_all_rows = not (amounts.is_observed.any() or target.by or target.keys_with_gaps)
+        if not (target.may_be_counts and are_of_all_rows and (is_free or is_noisy)):
+            return np.array(False)
+        if target.unit or not self.total_position:
+            return np.array(bool(target.unit))
+        zone = self.reader.names.zone
+        by_vote = zone and self.are_counts_in(zone.zones, target)
+        are_loose = self._look_like_counts(typed, total) if by_vote is None else np.array(by_vote)
+        is_unclear = ~are_loose & _is_near_100(typed.sums) if is_free else False
+        if np.any(is_unclear | (zone is not None and by_vote is None and may_be_shares(typed.sums))):
+            message = f"the targets of this margin sum to {write_number(typed.sums.values.max(), 10)}"
+            raise invalid("margin", f"{message}, so they may be counts or shares", target.position, _SAY_THE_UNIT)
+        return are_loose
+
+    def _look_like_counts(self, typed: TargetValues, total: Floats | float) -> Mask:
+        """Whether amounts that need not sum to the total are counts, to judge by their own sum."""
+        sums, cells = typed.sums.values, typed.values.shape[-1]
+        if self.problem.is_total_free:
+            are_whole = ~(typed.values % 1).any(axis=-1) & (sums != 1)
+            return np.asarray((sums > _SURELY_COUNTS) | (are_whole & ~_is_near_100(typed.sums)))
+        is_within_noise = np.abs(sums - total) <= typed.within * cells + _NOISE_WITHIN * typed.sigma * np.sqrt(cells)
+        to_total, to_1, to_100 = (np.abs(np.log(sums / whole)) for whole in (total, 1, 100))
+        is_nearest = (sums <= 0) | (to_total <= np.minimum(to_1, to_100))
+        return np.asarray((is_within_noise | is_nearest) & ~may_be_shares(typed.sums))
+
+    def are_counts_in(self, zones: Zones, target: MarginTarget) -> bool | None:
+        """Under `each`, whether a margin is in counts. None if its table cannot be read for all the zones.
+
+        Among many zones, some loose counts come to 1 or 100 by chance and would pass for shares. So a margin has one
+        unit in all of them, and each zone whose sum shows a unit has a vote.
+        """
+        names = self.reader.names
+        key = target.position, *(key.tree for key in target.cells.keys), *names.params.values()
+        if key not in zones.are_counts:
+            zones.are_counts[key] = None
+            with suppress(ProblemError):
+                number = _in_every_zone(names, zones, self.problem)
+                figures, _ = self.reader.figures_by_zone(target, zones, np.arange(len(zones)))
+                typed = target.in_cases(number, figures)
+                total = (
+                    number(parse_expression(self.problem.total.source))
+                    if self.problem.total and not self.problem.is_total_free
+                    else np.full(len(zones), np.nan)
+                )
+                is_either = may_be_shares(typed.sums) & typed.sums.round_to(total)
+                votes = self._look_like_counts(typed, total)[(typed.sums.values > 0) & ~is_either & (total != 0)]
+                zones.are_counts[key] = bool(votes.any() and _MOST_SHARES_TO_A_COUNT * votes.sum() >= (~votes).sum())
+        return zones.are_counts[key]
+
+    def in_units(
+        self, target: MarginTarget, values: Floats, sizes: Floats, total: float, are_loose: Mask, findings: Findings
+    ) -> ScaledAmounts:
+        """One margin's amounts, with `observed` filled in and each group summing to its whole.
+
+        `sizes` are the groups' shares of the total, with a last one of 0 for the groups that hold no outcome.
+        `total` is NaN if there is none.
+        """
+        group_of, count, amounts = target.group_of, len(sizes), target.amounts
+        if amounts.is_observed.any() and amounts.is_suppressed.any():
+            raise invalid("unsupported", "a margin cannot have both `observed` and suppressed cells", target.position)
+        counts = sum_of_counts(target, values)
+        total = counts or np.nan if self.problem.is_total_free else total
+        observed, values = _observed_shares(target, sizes), np.nan_to_num(values)
+        sums, left = sums_of(group_of, count, values, amounts.figures[1]), 1 - totals(group_of, observed, count)
+        # A census table gives each group's own count, whatever the group's size here.
+        in_all = RoundedSums(np.asarray(values.sum()), np.asarray(sums.last_digits.sum()))
+        is_census = counts and target.is_by_group and in_all.round_to(total)
+        in_counts = [np.full(count, total), total * sizes, *([sums.values] if is_census else [])]
+
+        def name(group: int) -> str:
+            return f"this margin for `{target.groups.name(group)}`" if target.groups else "this margin"
+
+        has_suppressed = (sizes > 0) & (totals(group_of, amounts.leeway, count) > 0)
+        is_judged = (sizes > 0) & ~has_suppressed & ((sums.values != 0) | (left > SUM_WITHIN))
+        wholes, factors, remarks = self.scaled(target, sums, in_counts, are_loose, is_judged, left, name)
+        for group in np.flatnonzero(has_suppressed).tolist():
+            cells = np.flatnonzero(group_of == group)
+            wholes[group], remarks[group] = self._beside_suppressed(
+                target, values, cells, total * sizes[group], name(group)
+            )
+        for _, remark in sorted(remarks.items()):
+            if remark.severity == "error":
+                raise ProblemError(remark)
+            findings.add(remark)
+        return ScaledAmounts(values * factors[group_of] + observed * wholes[group_of], wholes[group_of])
 
     def scaled(
-        self, summed: Sum, draft: Draft, counts: list[float], kept: float = 0.0, what: str = "this margin"
-    ) -> tuple[float, float]:
-        """The whole in the target's units, which is 1, 100 or one of `counts`; and the factor for the amounts.
+        self,
+        target: MarginTarget,
+        sums: RoundedSums,
+        in_counts: list[Floats],
+        are_loose: Mask,
+        is_judged: Mask,
+        left: Floats,
+        name: Callable[[int], str] = lambda _: "this margin",
+    ) -> Scaling:
+        """Each part's whole, and how it is made to sum to that. A part that is not judged stays as it is.
 
-        The first of `counts` is the total. `kept` is the share of the levels marked `observed`: the typed ones may
-        sum to the whole, or to the rest.
+        `in_counts` are what each part may sum to if it is in counts, beginning with the total. `left` is the share of
+        each part that its `observed` cells leave: the typed ones may sum to that share of the whole, or to all of it.
         """
-        amount, at = summed.amount, draft.position
-        gap, whole, expected = min(
-            (abs(amount / (whole * part) - 1), whole, whole * part)
-            for whole in (counts if draft.are_counts else (*SHARES, *counts))
-            for part in {1, 1 - kept}
-            if whole * part > 0
+        unit, parts = target.unit, np.arange(len(left))
+        options = [np.where(are_loose | (unit not in (None, own)), np.nan, whole) for own, whole in WHOLES.items()]
+        wholes = np.array(
+            np.broadcast_arrays(*options, *(own if unit not in WHOLES else own * np.nan for own in in_counts))
         )
-        if gap > SUM_WITHIN:
-            sums, proper = f"the targets of {what} sum to {write_number(amount, 10)}", write_number(expected, 10)
-            if summed.rounds_to(expected):
-                self.findings.note("rescaled", f"{sums}, within their rounding, and were rescaled to {proper}", at)
-            elif draft.are_counts:
-                self.findings.note("loose-sum", f"{sums}, and are kept so, though the weights sum to {proper}", at)
-                return whole, 1.0
+        expected = np.vstack([wholes, wholes * left])
+        gaps = np.where(expected > 0, np.abs(sums.values / expected - 1), np.inf)
+        nearest = gaps.argmin(axis=0)
+        whole, expected = wholes[nearest % len(wholes), parts], expected[nearest, parts]
+        is_rounded, factors, remarks = sums.round_to(expected), left * whole / sums.values, {}
+        may_miss = are_loose & (expected > 0)
+        for part in np.flatnonzero(is_judged & ~(gaps[nearest, parts] <= SUM_WITHIN)).tolist():
+            said = f"the targets of {name(part)} sum to {write_number(sums.values[part], 10)}"
+            proper = write_number(expected[part], 10)
+            if is_rounded[part]:
+                message = f"{said}, within their rounding, and were rescaled to {proper}"
+                remarks[part] = Diagnostic("note", "rescaled", message, target.position)
+            elif may_miss[part]:
+                message = f"{said}, and are kept so, though the weights sum to {proper}"
+                remarks[part] = Diagnostic("note", "loose-sum", message, target.position)
             else:
-                raise invalid("margin", sums, at, self._allowed_sums(kept, counts))
-        rescaling = (1 - kept) * whole / amount
-        return whole, 1.0 if abs(rescaling - 1) < ROUNDING else rescaling
+                hint = self._allowed_sums(target, in_counts[0][part], in_counts[1 % len(in_counts)][part], left[part])
+                remarks[part] = Diagnostic("error", "margin", said, target.position, hint)
+        is_rescaled = is_judged & is_rounded & (np.abs(factors - 1) >= ROUNDING)
+        return Scaling(np.where(is_judged, whole, 1.0), np.where(is_rescaled, factors, 1.0), remarks)
 
-    def _allowed_sums(self, kept: float, counts: list[float]) -> str:
-        total = write_number(counts[0], 10) if counts else "not set"
-        hint = f"they must sum to 1, to 100, or to `total` ({total})"
-        if self.is_from_margin and self.total_position:
+    def _allowed_sums(self, target: MarginTarget, total: float, of_group: float, left: float) -> str:
+        """The hint for amounts that sum to no whole."""
+        known = write_number(total, 10) if total > 0 else "not set"
+        if target.unit in WHOLES:
+            hint = f"as {target.unit}s they must sum to {WHOLES[target.unit]:g}"
+        elif self.total_position and not self.problem.total:
             which = f"the one on line {self.total_position.line}" if self.total_position.line else "another"
-            hint = f"margins must agree on the total, and {which} sums to {total}"
-        if len(counts) > 1:
-            hint += f", or to this group's part of it ({write_number(counts[1], 10)})"
-        if kept:
-            hint += f", or to the {100 * (1 - kept):.4g}% of that which the `observed` levels leave"
-        return hint
-
-    def _whole_of_some(self, typed: Typed, size: float, what: str, at: Position) -> float:
-        """With cells suppressed, the sum of the others does not show the unit."""
-        amount = float(typed.amounts.sum())
-        sums = f"the targets of {what} that are not suppressed sum to {write_number(amount, 10)}"
-        if typed.are_percents:
-            whole, unit = 100.0, "percents"
-        elif amount <= 1 + SUM_WITHIN and ((typed.amounts % 1).any() or not self.total_position):
-            whole, unit = 1.0, "probabilities"
-        elif self.total and (self.total_position or 100 < amount <= self.total * size):
-            whole, unit = self.total * size, "counts"
+            hint = f"margins must agree on the total, and {which} sums to {known}"
         else:
-            raise invalid(
-                "margin",
-                f"{sums}, which does not show their unit",
-                at,
-                "set `total` for counts, or write `%` after percents",
-            )
+            hint = f"they must sum {'' if target.unit else 'to 1, to 100, or '}to `total` ({known})"
+        if target.by and total > 0 and target.unit not in WHOLES:
+            hint += f", or to this group's part of it ({write_number(of_group, 10)})"
+        if left < 1:
+            hint += f", or to the {100 * left:.4g}% of that which the `observed` levels leave"
+        may_set_total = not (target.unit or self.total_position or self.problem.each) or self.problem.is_total_free
+        return hint + "; if they are counts, write `unit: count`" * bool(may_set_total and not target.unit)
+
+    def _beside_suppressed(
+        self, target: MarginTarget, values: Floats, cells: Any, in_counts: float, name: str
+    ) -> tuple[float, Diagnostic]:
+        """The whole of a part that has suppressed cells, so that its sum does not show the unit; and a note."""
+        amount, at = float(values[cells].sum()), target.position
+        said = f"the targets of {name} that are not suppressed sum to {write_number(amount, 10)}"
+        unit = target.unit or ("percent" if target.amounts.are_summed_percents else None)
+        if not unit and amount <= 1 + SUM_WITHIN and ((values[cells] % 1).any() or not self.total_position):
+            unit = "share"
+        whole = WHOLES.get(unit or "count", in_counts)
+        if not (whole > 0 and (unit or self.total_position or 100 < amount <= whole)):
+            hint = "set `total` for counts, or write `%` after percents"
+            raise invalid("margin", f"{said}, which does not show their unit", at, hint)
+        units = "probabilities" if unit == "share" else f"{unit or 'count'}s"
         if amount > whole * (1 + SUM_WITHIN):
-            raise invalid("margin", f"{sums}, which as {unit} is more than the whole, {write_number(whole, 10)}", at)
-        cells = counted(int(typed.suppressed.sum()), "suppressed cell")
+            raise invalid("margin", f"{said}, which as {units} is more than the whole, {write_number(whole, 10)}", at)
         rest = write_number(max(whole - amount, 0), 9)
-        message = f"the targets of {what} are read as {unit}, which leaves {rest} to {cells}"
-        self.findings.note("suppressed", message, at)
-        return whole
+        others = counted(int(target.amounts.is_suppressed[cells].sum()), "suppressed cell")
+        message = f"the targets of {name} are read as {units}, which leaves {rest} to {others}"
+        return whole, Diagnostic("note", "suppressed", message, at)
 
 
-def _observed_fractions(draft: Draft, members: Indices, kept: Indices) -> Floats:
-    assert draft.seen is not None
-    if not (whole := draft.seen[members].sum()):
-        raise invalid("no-data", f"the data has no row in the group of {draft.cells.name(members[0])}", draft.position)
-    return np.asarray(draft.seen[kept] / whole)
+def _is_near_100(sums: RoundedSums) -> Mask:
+    """Where a sum could be that of percents, however coarsely they were rounded."""
+    return np.asarray(np.abs(sums.values - 100) <= 100 * (MOST_RESCALING + SUM_WITHIN))
+
+
+def _observed_shares(target: MarginTarget, sizes: Floats) -> Floats:
+    """Each `observed` cell's share of its group in the data, and 0 for the others."""
+    if target.seen is None:
+        return np.zeros(len(target.cells))
+    of_group = totals(target.group_of, target.seen, len(sizes))[target.group_of]
+    if (is_unseen := (of_group == 0) & (sizes[target.group_of] > 0)).any():
+        cell = target.cells.name(int(is_unseen.argmax()))
+        raise invalid("no-data", f"the data has no row in the group of {cell}", target.position)
+    return np.where(target.amounts.is_observed & (of_group > 0), target.seen / of_group, 0.0)
+
+
+def _in_every_zone(names: Names, zones: Zones, problem: Problem) -> Callable[[Node], Floats]:
+    """A constant's value in each zone."""
+    names = copy(names)
+    names.zone, names.constants = zones.every(), PointScope(names, None)
+    if problem.total and not problem.is_total_free:
+        written = parse_expression(problem.total.source)
+        names.total = lambda: numbers(written, names.constants)  # type: ignore[assignment,return-value]
+    return lambda tree: np.broadcast_to(numbers(tree, names.constants), len(zones))

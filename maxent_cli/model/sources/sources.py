@@ -46,11 +46,17 @@ class Sources:
     def is_data_named(self) -> bool:
         return self._problem.data is not None or self._data_path is not None
 
-    def open_table(self, spec: TableSpec, wanted: Sequence[str], *, keep_totals: bool = False) -> Table:
-        """One of targets, or for a `for`. With `each`, only this row's part of it."""
-        table, zone = self._tables.open(spec, self._file, wanted, keep_totals=keep_totals), self._names.zone
+    def open_table(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
+        """One for a `for`. With `each`, only this row's part of it."""
+        table, zone = self._tables.open(spec, self._file, wanted), self._names.zone
         self._findings.add(*table.notes)
         return zone.narrowed(table, wanted) if zone else table
+
+    def open_targets(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
+        """A margin's table, whole and with any totals that it has."""
+        table = self._tables.open(spec, self._file, wanted, keep_totals=True)
+        self._findings.add(*table.notes)
+        return table
 
     def read(self, where: Text | None, prior: Text | None, findings: Findings) -> tuple[Support, Data | None]:
         """Also teaches `names` the variables, `total` and `observed`."""

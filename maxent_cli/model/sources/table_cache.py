@@ -57,7 +57,7 @@ class TableCache:
             named = written.id if isinstance(written, Each) else None
             wanted = [name.removeprefix(PREFIX) for name in mentioned_names(file) if name.startswith(PREFIX)]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
-            self._zones = file, Zones(table, table.require(named.text, named.position) if named else table.names[0])
+            self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
         return self._zones[1]
 
     def open(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], *, keep_totals: bool = False) -> Table:

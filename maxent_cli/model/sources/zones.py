@@ -1,7 +1,8 @@
-"""The table under `each`. A *zone* is one of its rows, whatever that stands for."""
+"""The table under `each`. A *zone* is one of its rows, whatever that stands for, and is named by its *id*."""
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table
 
@@ -19,59 +21,67 @@ Id = int | str
 
 
 class Zones:
-    def __init__(self, table: Table, id_column: str) -> None:
-        self.table, self.id_column = table, id_column
-        labels = table.labels(id_column)
+    """The rows of `each`, and which rows of other tables belong to each of them."""
+
+    def __init__(self, table: Table, id_column: str | None = None) -> None:
+        self.table, self.id_column = table, id_column or _default_id(table)
+        labels = table.labels(self.id_column)
         if (absent := labels.codes == MISSING).any():
-            position = table.position(int(absent.argmax()), id_column)
-            raise invalid("bad-cell", f"the id `{id_column}` is missing", position, "every row of `each` needs one")
+            position = table.position(int(absent.argmax()), self.id_column)
+            message = f"the id `{self.id_column}` is missing"
+            raise invalid("bad-cell", message, position, "every row of `each` needs one")
         self._texts: list[str] = labels.texts().tolist()
-        self._refuse_repeats(labels.codes)
-        # With the tables that have been narrowed to a zone, and so differ from zone to zone.
-        self.rows_by_zone: dict[Table, tuple[Indices, Indices]] = {}
-        # What `has_counts_by_zone` has decided.
-        self.counted_margins: dict[Hashable, set[str]] = {}
+        if repeat := group_by(labels.codes).first_repeat():
+            earlier, here = (table.position(row, self.id_column) for row in repeat)
+            message = f"the id `{self.id_column}` is {self._texts[repeat[0]]} in two rows"
+            hint = "ids are unique; for another column, write `each: {table: …, id: …}`"
+            raise ProblemError(Diagnostic("error", "repeated-id", message, here, hint, (earlier,)))
+        self._rows_by_zone: dict[Table, dict[int, Indices]] = {}
+        # What `Units.are_counts_in` has found for each margin.
+        self.are_counts: dict[Hashable, bool | None] = {}
 
     def __len__(self) -> int:
         return self.table.size
 
-    def _refuse_repeats(self, codes: Indices) -> None:
-        _, first, same = np.unique(codes, return_index=True, return_inverse=True)
-        if (repeats := first[same] != np.arange(len(codes))).any():
-            row = int(repeats.argmax())
-            here, earlier = (self.table.position(int(at), self.id_column) for at in (row, first[same[row]]))
-            message = f"the id `{self.id_column}` is {self._texts[row]} in two rows"
-            hint = "ids are unique; for another column, write `each: {table: …, id: …}`"
-            raise ProblemError(Diagnostic("error", "repeated-id", message, here, hint, (earlier,)))
-
     @cached_property
     def ids(self) -> Sequence[Id]:
         """Whole numbers if all are written so, otherwise text: 01001 keeps its 0."""
-        is_whole = all(text.isascii() and text.isdigit() and len(text) < 16 for text in self._texts)
-        if is_whole and not any(text[0] == "0" and text[1:] for text in self._texts):
-            return [*map(int, self._texts)]
-        return self._texts
+        return [*map(int, self._texts)] if all(map(_is_whole, self._texts)) else self._texts
 
     def column_for(self, name: Node) -> str:
         return self.table.require(name.word.removeprefix(PREFIX), name.span.position)
 
-    def zone_of_rows(self, other: Table, column: str) -> Indices:
-        """For each row of another table, the zone whose id it has, or `MISSING`. Failing the same text, 1 finds 001."""
-        theirs = other.labels(column)
-        zone_of = {_bare(text): zone for zone, text in enumerate(self._texts)}
-        if len(zone_of) < len(self):
-            zone_of = {}
-        zone_of |= {text: zone for zone, text in enumerate(self._texts)}
-        found = [zone_of.get(text, zone_of.get(_bare(text), MISSING)) for text in theirs.levels]
-        return np.array([*found, MISSING], np.intp)[theirs.codes]
+    def every(self) -> Any:
+        return _EveryZone(self)
 
-    def rows_for(self, zone: int, other: Table, column: str) -> Indices:
-        if other not in self.rows_by_zone:
-            zones = self.zone_of_rows(other, column)
-            order = np.argsort(zones, kind="stable")
-            self.rows_by_zone[other] = order, np.searchsorted(zones[order], np.arange(len(self) + 1))
-        order, starts = self.rows_by_zone[other]
-        return order[starts[zone] : starts[zone + 1]]
+    def rows_of(self, zone: int, other: Table, column: str) -> Indices:
+        """The rows of another table that have a zone's id in this column. Failing the same text, 1 finds 001."""
+        if other not in self._rows_by_zone:
+            zone_of = {_bare(text): zone for zone, text in enumerate(self._texts)}
+            if len(zone_of) < len(self):  # some ids differ only in their zeros
+                zone_of = {}
+            zone_of |= {text: zone for zone, text in enumerate(self._texts)}
+            theirs = other.labels(column)
+            of_level = [zone_of.get(text, zone_of.get(_bare(text), MISSING)) for text in theirs.levels]
+            of_row = np.array([*of_level, MISSING])[theirs.codes]
+            groups = group_by(of_row)
+            self._rows_by_zone[other] = dict(zip(groups.values(of_row).tolist(), groups.rows, strict=True))
+        return self._rows_by_zone[other].get(zone, np.zeros(0, np.intp))
+
+
+def _default_id(table: Table) -> str:
+    """The first column, unless it holds row names that only number the rows, or that come before a column of names."""
+    first = table.names[0]
+    if first in table.variables or not table.variables:
+        return first
+    named = table.unjudged(table.variables[0])
+    has_names = isinstance(named, Labels) and len(named.levels) == table.size
+    return table.variables[0] if has_names or all(map(_is_whole, table.labels(first).levels)) else first
+
+
+def _is_whole(text: str) -> bool:
+    """Whether a text is a whole number that loses nothing as one: it has no leading zero, and fits in a float."""
+    return text.isascii() and text.isdigit() and len(text) < 16 and text == str(int(text))
 
 
 def _bare(text: str) -> str:
@@ -81,7 +91,17 @@ def _bare(text: str) -> str:
 
 
 @frozen
+class _EveryZone:
+    zones: Zones
+
+    def cell(self, name: Node) -> Value:
+        return self.zones.table.column(self.zones.column_for(name))
+
+
+@frozen
 class Zone:
+    """One row of `each`."""
+
     zones: Zones
     row: int
     # Whether nobody is in it, so that its cells may be blank and its params undefined.
@@ -110,10 +130,13 @@ class Zone:
         return np.array(values[self.row])
 
     def narrowed(self, table: Table, wanted: Sequence[str]) -> Table:
-        """A table that has the id column, as this zone's rows alone."""
+        """This zone's rows of a table that has the id column, without that column unless it is `wanted`.
+
+        Any other table is the same for all zones, and is returned as it is.
+        """
         if (column := table.find(self.zones.id_column)) is None:
             return table
-        if not len(rows := self.zones.rows_for(self.row, table, column)):
+        if not len(rows := self.zones.rows_of(self.row, table, column)):
             raise invalid("no-data", f"{table.source} has no row whose `{column}` is {self.id}", self.position)
         keeps_id = column in map(table.find, wanted)
         return excerpt(table, rows, [name for name in table.names if keeps_id or name != column])

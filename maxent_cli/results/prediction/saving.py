@@ -14,7 +14,7 @@ from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import Points, levels_of
 from maxent_cli.model.expansion.bindings import literal
-from maxent_cli.model.margins.building import Margin
+from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows, Support, Variables
 from maxent_cli.results.prediction.saved_model import (

@@ -19,10 +19,9 @@ from maxent_cli.model.binding import Binding
 from maxent_cli.model.builder import bind
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
-from maxent_cli.model.margins.drafts import Drafter
-from maxent_cli.model.margins.targets import MOST_RESCALING
-from maxent_cli.model.margins.units import SHARES
-from maxent_cli.model.margins.zone_units import has_counts_by_zone
+from maxent_cli.model.margins.amounts import sums_of
+from maxent_cli.model.margins.targets import TargetReader
+from maxent_cli.model.margins.units import Units, may_be_shares
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.sources import Sources
 from maxent_cli.model.support.kinds import Rows
@@ -136,17 +135,16 @@ def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
 
 
 def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Binding) -> Iterator[_Row]:
-    open_table = Sources(model.binding, model.names).open_table
-    for draft in Drafter(model.names, model.support, model.data, open_table).drafts(item):
-        typed = draft.typed
-        sums = np.bincount(draft.group_of, typed.amounts)[:, None]
-        may_be_shares = (np.abs(sums / SHARES - 1) < MOST_RESCALING).any(axis=1).all()
-        are_shares = typed.are_percents or (
-            may_be_shares and (draft.by or not has_counts_by_zone(binding, item, draft))
-        )
-        for name, amount in zip(draft.cells.names(slice(None)), typed.amounts.tolist(), strict=True):
-            is_count = not (are_shares or typed.observed.any())
-            yield _Row(name, draft.position, amount - draft.within, amount + draft.within, draft.sigma, is_count)
+    reader = TargetReader(model.names, model.support, model.data, Sources(model.binding, model.names).open_targets)
+    units, zones = Units(reader, binding.file.problem, None), binding.zones
+    assert zones is not None
+    for target in reader.read(item):
+        values, _, within, sigma = target.evaluated(model.names)
+        sums = sums_of(target.group_of, len(target.groups or [None]), values, values * 0 + np.inf)
+        are_shares = may_be_shares(sums).all() and (target.by or not units.are_counts_in(zones, target))
+        is_count = target.may_be_counts and not ((are_shares and not target.unit) or np.isnan(values).any())
+        for name, amount in zip(target.cells.names(), values.tolist(), strict=True):
+            yield _Row(name, target.position, amount - within, amount + within, float(sigma), is_count)
 
 
 class _NoMeans(ResultScope):

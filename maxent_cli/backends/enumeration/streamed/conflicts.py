@@ -15,7 +15,7 @@ from maxent_cli.backends.enumeration.streamed.formula import Form
 from maxent_cli.backends.enumeration.streamed.working_set import Probe, WorkingSet
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import Claim
-from maxent_cli.model.margins.statements import is_in, span_of
+from maxent_cli.model.margins.statements import condition_of, span_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weighting
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.support import StreamedRows
@@ -107,7 +107,7 @@ class StreamExplainer(Explainer):
         if isinstance(group, Claim):
             subject, condition, stated = group.subject, group.condition, group.as_stated
         else:
-            event = is_in(group.cells, cell, slice(None), span_of(self._constraints.names[row], group.position))
+            event = condition_of(group.cells, cell, span_of(self._constraints.names[row], group.position))
             assert event is not None
             subject, condition, stated = event, None, self._constraints.units[row].__mul__
         found = None
