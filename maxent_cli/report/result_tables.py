@@ -40,8 +40,8 @@ def _replicate_weights(solution: Solution) -> dict[str, Any]:
         return {f"weight_{number}": weights for number, weights in enumerate(design.replicate_weights(), 1)}
     if design is None:
         lack, hint = "no `design`", "name its clusters, as in `design: {cluster: psu}`"
-    elif design.scales is None:
-        lack, hint = "linearised errors", "add `method: jackknife` to its `design`"
+    elif solution.is_of_table:
+        lack, hint = "linearised errors", design.replicates_hint
     else:
         lack, hint = "a support of variables", "replicate weights are for the rows of a table"
     raise OutputError("usage", f"`--replicates` has nothing to write: {problem_name(solution)} has {lack}", hint)

@@ -120,11 +120,10 @@ class DesignUsed:
 
     method: str
     df: int
-    rows: int
-    # None where the design does not say.
-    clusters: int | None = None
-    strata: int = 1
-    draws: int | None = None
+    # In words, such as "16 clusters in 3 strata".
+    source: str
+    # For linearised errors: how to get replicates instead, or why they cannot be had.
+    replicates_hint: str = field(default="", compare=False)
     # Each replicate's factor in the variance and, for a table's rows, its final weights.
     scales: tuple[float, ...] | None = None
     replicate_weights: Callable[[], list[Floats]] | None = field(default=None, repr=False)

@@ -110,7 +110,7 @@ class Attempts:
         if self.file.problem.design is not None:
             from maxent_cli.model.design.reading import read_design
 
-            design = read_design(self.file, model.support, model.data, model.names, findings := Findings())
+            design = read_design(self.file, model, findings := Findings())
             known = replace(known, diagnostics=(*known.diagnostics, *findings))
         fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None

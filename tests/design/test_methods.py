@@ -7,8 +7,7 @@ from scipy import stats
 
 import maxent_cli
 from maxent_cli.report.text.report import solution_lines
-from maxent_cli.results.errors.student import critical_value
-from maxent_cli.results.errors.tape import Tape
+from maxent_cli.results.errors.tape import Statistic, Tape
 from maxent_cli.solver.newton.batch import BatchNewton
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
 
@@ -96,7 +95,8 @@ def test_a_quantile_has_woodruffs_interval(method):
     median = solved(text.replace("LIMIT", "0"), table).queries["median"].value
     solution = solved(text.replace("LIMIT", str(median)), table, {**DESIGN, "method": method})
     queries, order = solution.queries, np.argsort(table.spend.to_numpy())
-    ends = table.spend.to_numpy()[order][np.searchsorted(np.cumsum(solution.p[order]), queries["below"].ci)]
+    chances = queries["below"].value + stats.t.ppf([0.025, 0.975], 5) * queries["below"].se
+    ends = table.spend.to_numpy()[order][np.searchsorted(np.cumsum(solution.p[order]), chances)]
     assert queries["median"].ci == tuple(ends)
     assert queries["median"].se == pytest.approx(np.ptp(ends) / (2 * stats.t.ppf(0.975, 5)))
     assert queries["twice"].se == pytest.approx(2 * queries["median"].se)
@@ -123,7 +123,8 @@ def test_a_free_total_that_counts_fix_has_no_error(method):
     [
         (RAKED + "queries: {q: 2 * max_ratio}", "jackknife", None),
         ("queries: {q: 'quantile(spend, 1)'}", "linearised", "beyond its quantile"),
-        ("queries: {q: 'E[spend | psu = 8]'}", "jackknife", "no value in the replicate"),
+        ("queries: {q: 'E[spend | psu = 8]'}", "jackknife", "lies in one cluster"),
+        ("queries: {q: 'log(P(psu = 8))'}", "jackknife", "no value in the replicate"),
         ("queries: {q: 'abs(E[spend] - observed(E[spend]) + E[age] - AGE)'}", "linearised", "no derivative"),
         (
             "constraints: ['P(age <= observed(quantile(age, 0.5))) = 0.6']\nqueries: {q: 'E[spend]'}",
@@ -221,11 +222,6 @@ def test_a_replicate_that_the_batch_gets_wrong_is_solved_again(monkeypatch):
     assert errors_of(solved(RAKED + MEAN, sample(), DESIGN)) == pytest.approx(expected, nan_ok=True)
 
 
-@pytest.mark.parametrize("df", [1, 2, 3, 4, 5, 30, 159, 998, 999, 1000, 10**9])
-def test_the_critical_value_is_student_s(df):
-    assert critical_value(df, 0.95) == pytest.approx(stats.t.ppf(0.975, df), rel=1e-12)
-
-
 def test_targets_from_another_table_are_known():
     table, census = sample(), sample(seed=1)
     observed = maxent_cli.solve(
@@ -256,8 +252,9 @@ def test_a_difference_that_cancels_has_a_derivative_whatever_its_last_bits(ulps)
 
     def gap():
         left, right = (
-            tape.read(key, lambda at=at: at, lambda: np.ones(1)) for key, at in (("a", first), ("b", second))
+            tape.read(Statistic("answer", "a"), lambda: first),
+            tape.read(Statistic("answer", "b"), lambda: second),
         )
         return 3 * left - 3 * right
 
-    assert tape.deviations(gap) == pytest.approx([0], abs=1e-8)
+    assert tape.deviations(gap, lambda _: np.ones(1)) == pytest.approx([0], abs=1e-8)

@@ -10,7 +10,7 @@ TABLE = sample().assign(
     share=0.1,
     gappy=lambda rows: rows.psu.mask(rows.index == 4),
     r1=lambda rows: rows.w,
-    r2=lambda rows: rows.w * np.where(rows.index == 9, -1, 1),
+    r2=lambda rows: rows.w * np.where(rows.index == 9, np.nan, 1),
     r3=lambda rows: rows.w * 1.1,
     factor1=0.5,
     factor2=1.5,
@@ -35,7 +35,7 @@ TABLE = sample().assign(
         ({"replicates": ["r1", "r3"]}, "needs a `scale`"),
         ({"replicates": ["r1", "r1"], "scale": 1}, "each once"),
         ({"replicates": "x*", "scale": 1}, "matches `x*`"),
-        ({"replicates": "r*", "scale": 1}, "`r2` is negative"),
+        ({"replicates": "r*", "scale": 1}, "`r2` is not a number"),
         ({"replicates": "r*", "scale": 1, "strata": "area"}, "`replicates` does not go with `strata`"),
     ],
 )

@@ -1,152 +1,157 @@
-"""A sampling design, and the variance that it gives to any estimator.
+"""A sampling design: the clusters that were drawn, or replicate weights that stand for drawing them again.
 
-Every method ends in an estimate's *deviations*: a vector, linear in the estimate, whose squared length is its variance.
+Either way an estimate gets *deviations*: a vector, linear in the estimate, whose squared length is its variance.
 The formulas are those of Wolter, Introduction to Variance Estimation, chapters 4 and 6.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import Groups
 
-T = TypeVar("T")
+# Replicate weights move all the rows of a cluster by one factor, but for their rounding. Rows of two clusters differ by
+# far more in some replicate: by 0.2 even in Fay's method with ρ = 0.9.
+_SAME_FACTOR = 0.01
 
 
 @entity
 class Clusters:
-    """The units that were drawn, with replacement but for a finite-population correction."""
+    """The units that were drawn in each stratum: with replacement, but for a finite-population correction."""
 
-    # For each row of the table; None if each row is a cluster.
-    of_row: Indices | None
-    # For each cluster.
+    # The table's rows, grouped by cluster.
+    groups: Groups
+    # Each cluster's stratum.
     strata: Indices
-    # For each stratum: how many clusters were drawn, and the share of its population that was not.
+    # By stratum: nₕ, the number of draws, and 1 − nₕ/Nₕ, the share of its population that was not drawn.
     drawn: Floats
     unsampled: Floats
-    name: Callable[[int], str]
-    # For rows that stand for several draws each: how many.
+    # By cluster, where one stands for several like draws: how many.
     repeats: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.strata)
 
-    @property
-    def df(self) -> int:
-        return int(self.drawn.sum()) - len(self.drawn)
-
     @cached_property
-    def _scales(self) -> Floats:
-        scales = np.sqrt(self.unsampled * self.drawn / (self.drawn - 1))[self.strata]
+    def scales(self) -> Floats:
+        """By cluster, √((1 − nₕ/Nₕ) · nₕ/(nₕ − 1)). It is 0 in a stratum that was taken whole."""
+        scales = np.sqrt(self.unsampled * self.drawn / np.maximum(self.drawn - 1, 1))[self.strata]
         return scales if self.repeats is None else np.where(self.repeats > 0, scales / np.sqrt(self.repeats), 0.0)
 
-    def deviations(self, influence: Floats) -> Floats:
-        """From each row's influence: the derivative of the estimate with respect to the log of its base weight."""
-        totals = influence if self.of_row is None else np.bincount(self.of_row, influence, len(self))
-        if len(self.drawn) == 1:
-            means = totals.sum() / self.drawn
-        else:
-            means = (np.bincount(self.strata, totals) / self.drawn)[self.strata]
-        return np.asarray(self._scales * (totals - (means if self.repeats is None else means * self.repeats)))
+    def deviations(self, influence: Floats, rows: Indices | None = None) -> Floats:
+        """Each cluster's scale × (its total influence − the mean of those in its stratum).
 
-    def one_row_of(self, cluster: int) -> Floats:
-        """1 at one of its rows, and 0 at every other row."""
-        of_row = np.arange(len(self)) if self.of_row is None else self.of_row
-        return np.asarray(np.arange(len(of_row)) == (of_row == cluster).argmax(), np.float64)
-
-    def direction(self, deviations: Floats) -> Floats:
-        """The change in each row's log base weight that moves any estimate by its own deviations times these."""
-        changes = self._scales * deviations
-        return changes if self.of_row is None else changes[self.of_row]
+        A row's *influence* is the derivative of the estimate with respect to the log of its base weight. It is given
+        for the table's `rows`, by default all of them, and is 0 at the others.
+        """
+        totals = np.bincount(at_rows(self.groups.of_row, rows), influence, len(self))
+        means = (np.bincount(self.strata, totals) / self.drawn)[self.strata]
+        return np.asarray(self.scales * (totals - (means if self.repeats is None else means * self.repeats)))
 
 
 class Replicates(ABC):
-    """Other base weights for the same rows."""
+    """Other base weights for the same rows. An estimate θ has the variance Σ scaleᵣ (θᵣ − θ)²."""
 
-    # Each one's factor in the variance.
+    # As the JSON calls it.
+    method: ClassVar[str]
     scales: Floats
-    df: int
-
-    def __len__(self) -> int:
-        return len(self.scales)
+    # For messages, each as the subject of a sentence.
+    names: Sequence[str]
 
     @abstractmethod
     def factors(self, replicate: int) -> Floats:
-        """What each row's base weight is multiplied by."""
-
-    @abstractmethod
-    def name(self, replicate: int) -> str: ...
+        """What each row's base weight is multiplied by in one replicate."""
 
     def deviations(self, estimates: Floats, full_estimate: float) -> Floats:
+        """From an estimate's value in each replicate, and in the full sample."""
         return np.sqrt(self.scales) * (estimates - full_estimate)
 
 
 class Jackknife(Replicates):
-    """Each replicate drops a cluster, and lets the rest of its stratum make up for it."""
+    """Each replicate drops a cluster, and lets the rest of its stratum make up for it.
 
-    def __init__(self, clusters: Clusters) -> None:
-        self._clusters = clusters
-        self.scales = (clusters.unsampled * (clusters.drawn - 1) / clusters.drawn)[clusters.strata]
-        self.df = clusters.df
+    A stratum that was taken whole adds no variance, so its clusters are never dropped.
+    """
+
+    method = "jackknife"
+
+    def __init__(self, clusters: Clusters, name_of: Callable[[int], str]) -> None:
+        scales = (clusters.unsampled * (clusters.drawn - 1) / clusters.drawn)[clusters.strata]
+        self._clusters, self._dropped = clusters, np.flatnonzero(scales)
+        self.scales = scales[self._dropped]
+        self.names = [f"the replicate without {name_of(cluster)}" for cluster in self._dropped.tolist()]
 
     def factors(self, replicate: int) -> Floats:
-        clusters = self._clusters
-        stratum = clusters.strata[replicate]
-        factors = np.where(clusters.strata == stratum, clusters.drawn[stratum] / (clusters.drawn[stratum] - 1), 1.0)
-        factors[replicate] = 0
-        return factors if clusters.of_row is None else factors[clusters.of_row]
-
-    def name(self, replicate: int) -> str:
-        return f"the replicate without {self._clusters.name(replicate)}"
+        clusters, dropped = self._clusters, self._dropped[replicate]
+        stratum = clusters.strata[dropped]
+        drawn = clusters.drawn[stratum]
+        factors = np.where(clusters.strata == stratum, drawn / (drawn - 1), 1.0)
+        factors[dropped] = 0
+        return factors[clusters.groups.of_row]
 
 
 class ReplicateColumns(Replicates):
+    """Replicate weights that come with the table. Some may be negative, as the American Community Survey's are."""
+
+    method = "replicates"
+
     def __init__(self, columns: dict[str, Floats], base_weights: Floats, scale: float) -> None:
-        self._names, self._columns = list(columns), list(columns.values())
+        self._columns = list(columns.values())
         self._divisors = np.where(base_weights > 0, base_weights, np.inf)
-        self.scales, self.df = np.full(len(columns), scale), len(columns) - 1
+        self.scales = np.full(len(columns), scale)
+        self.names = [f"the replicate `{name}`" for name in columns]
 
     def factors(self, replicate: int) -> Floats:
         return self._columns[replicate] / self._divisors
 
-    def name(self, replicate: int) -> str:
-        return f"the replicate `{self._names[replicate]}`"
+    def move_together(self, rows: Indices) -> bool:
+        """Whether every replicate gives these rows one factor, as it does the rows of one cluster."""
+        return all(np.ptp(column[rows] / self._divisors[rows]) < _SAME_FACTOR for column in self._columns)
 
 
 @entity
 class Design:
-    """Errors come from `replicates` if there are any. Failing those, and if there are `clusters`, by linearisation."""
+    """How one table was sampled. Errors come from `replicates` if there are any, and otherwise by linearisation."""
 
     position: Position
-    # Of the table that it describes.
-    rows: int
-    # Whether that table is the support, and whether it is the data. It may be both.
+    # Whether the table is the support, and whether it is the data. It may be both.
     is_of_support: bool
     is_of_data: bool
+    # None if replicate columns are all that is known.
     clusters: Clusters | None
     replicates: Replicates | None
+    # In words, such as "16 clusters in 3 strata".
+    source: str
+    # How to get the jackknife, or why it cannot be had.
+    jackknife_hint: str
     # Whether the file asked for these replicates, so that nothing may stand in for them.
     is_method_stated: bool = False
 
     is_streamed: ClassVar[bool] = False
 
-    def settled(self, calculate: Callable[[], T]) -> T:
-        """For a stream's sake, as with `Answer.settled`."""
-        return calculate()
+    @property
+    def df(self) -> int:
+        """The degrees of freedom: draws less strata, or replicate columns less one."""
+        if self.clusters:
+            return int(self.clusters.drawn.sum()) - len(self.clusters.drawn)
+        assert self.replicates is not None
+        return len(self.replicates.scales) - 1
 
-    def on_all_rows(self, values: Floats, rows: Indices | None) -> Floats:
-        """From the rows that a `where` kept, with 0 for the others."""
-        if rows is None:
-            return values
-        everywhere = np.zeros(self.rows)
-        everywhere[rows] = values
-        return everywhere
+    def is_one_cluster(self, rows: Indices) -> bool:
+        """Whether these rows of the table lie in a single cluster, so that nothing shows how they would vary."""
+        if clusters := self.clusters:
+            own = clusters.groups.of_row[rows]
+            return not np.ptp(own) and (clusters.repeats is None or clusters.repeats[own[0]] == 1)
+        assert isinstance(self.replicates, ReplicateColumns)
+        return self.replicates.move_together(rows)
 
 
-def at_rows(values: Floats, rows: Indices | None) -> Floats:
+def at_rows(values: Any, rows: Indices | None) -> Any:
+    """From a value for each row of a table, those of the rows that a `where` kept."""
     return values if rows is None else values[rows]

@@ -1,4 +1,4 @@
-"""The key `design`, read against the table that it describes."""
+"""The key `design`, read against the table that it describes: the support's if that is a table, or else the data's."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,39 +7,47 @@ import numpy as np
 
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, counted, invalid, listed
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.labels import MISSING
+from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.design.columns import design_columns
 from maxent_cli.model.design.design import Clusters, Design, Jackknife, ReplicateColumns
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.levels import values_at
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
-from maxent_cli.model.sources.data import Data
-from maxent_cli.model.support.kinds import Rows, Support
+from maxent_cli.model.model import Model
+from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.grouping import group_by
+from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.grouping import Groups, group_by
+from maxent_cli.tables.levels import per_row
 from maxent_cli.tables.table import Table
 
 INDEPENDENT = "independent"
+_ADD_THE_JACKKNIFE = "for replicates, add `method: jackknife` to the `design`"
 # With few clusters, linearised intervals cover too seldom. With many the two methods agree, and it is far cheaper.
 MOST_CLUSTERS_BY_DEFAULT = 200
-MOST_REPLICATES = 10_000
+# Each is a refit.
+_MOST_REPLICATES = 10_000
 # Replicate weights sum to about what the base weights do. This many times more or less, they are something else.
 _SUSPECT_SUM = 2.0
 # A count that was worked out, as `share * 1000` is, may miss a whole number by this share.
 _WHOLE_WITHIN = 1e-9
 
 
-def read_design(file: ProblemFile, support: Support, data: Data | None, names: Names, findings: Findings) -> Design:
-    written, position = file.problem.design, file.position("design")
-    assert written is not None
+def read_design(file: ProblemFile, model: Model, findings: Findings) -> Design:
+    """The file's `design`, with the method that it asks for or that suits its number of clusters."""
+    support, data, position = model.support, model.data, file.position("design")
+    written, is_independent = file.problem.design, isinstance(file.problem.design, Text)
     if isinstance(written, Text) and written.text != INDEPENDENT:
         hint = f"for a column of clusters, write `design: {{cluster: {written.text}}}`"
         raise invalid("design", f"`design` is the word `{INDEPENDENT}`, or a mapping", written.position, hint)
+    if not isinstance(written, schema.Design):
+        written = schema.Design.model_construct()
+
     if isinstance(support, Rows):
         table, weight = support.table, support.prior
     elif data:
@@ -54,134 +62,193 @@ def read_design(file: ProblemFile, support: Support, data: Data | None, names: N
     if table.is_streamed:
         from maxent_cli.model.design.streamed import streamed_design
 
-        plain = schema.Design.model_construct() if isinstance(written, Text) else written
-        return streamed_design(plain, support, position, is_of_data, findings)
-    sample, described = TableSample(table, weight, names, position), (position, table.size, is_of_support, is_of_data)
-    if isinstance(written, Text):
-        return Design(
-            *described,
-            sample.clusters(schema.Design.model_construct(), None if is_of_support else sample.repeats()),
-            None,
-        )
+        return streamed_design(written, model, position, is_of_data, findings)
+
+    sample, about = SampleReader(written, table, weight, model, position), (position, is_of_support, is_of_data)
     if written.replicates is not None or written.scale:
-        return Design(*described, None, sample.replicate_columns(written), is_method_stated=True)
-    clusters = sample.clusters(written)
-    is_few = written.cluster is not None and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT
+        columns = sample.replicate_columns(_rows_in_use(model, table))
+        return Design(*about, None, columns, f"{len(columns.names):,} columns of replicate weights", "", True)
+
+    households = None if written.cluster else file.problem.same_ratio
+    repeats = sample.repeats() if is_independent and not is_of_support else None
+    clusters, name_of = sample.clusters(repeats, households)
+    is_clustered = bool(written.cluster or households)
+    hint = "for replicates, write `design: {method: jackknife}`" if is_independent else _ADD_THE_JACKKNIFE
+    if repeats is not None:
+        hint = "the jackknife needs a row for each draw"
+    if len(clusters) > _MOST_REPLICATES:
+        hint = f"the jackknife would refit {len(clusters):,} times, past the limit of {_MOST_REPLICATES:,}"
+        if written.method == "jackknife":
+            raise invalid("limit", hint, position, "with so many clusters, `method: linearised` is as good")
+        hint += "; put the rows or clusters into fewer, random groups, and name those as the `cluster`"
+    is_few = is_clustered and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT
     is_jackknife = written.method == "jackknife" if written.method else is_few
-    if is_jackknife and len(clusters) > MOST_REPLICATES:
-        message = f"the jackknife would refit {len(clusters):,} times, past the limit of {MOST_REPLICATES:,}"
-        raise invalid("limit", message, position, "with so many clusters, `method: linearised` is as good")
-    return Design(*described, clusters, Jackknife(clusters) if is_jackknife else None, written.method is not None)
+    source = in_words(clusters, "cluster" if is_clustered else "row" if clusters.drawn.sum() == table.size else "draw")
+    jackknife = Jackknife(clusters, name_of) if is_jackknife else None
+    return Design(*about, clusters, jackknife, source, hint, written.method is not None)
+
+
+def in_words(clusters: Clusters, noun: str) -> str:
+    """As in "16 clusters in 3 strata"."""
+    draws, strata = counted(int(clusters.drawn.sum()), noun), len(clusters.drawn)
+    return f"{draws} in {strata:,} strata" if strata > 1 else draws
+
+
+def _rows_in_use(model: Model, table: Table) -> Mask:
+    """The rows of the table that are outcomes, or that something is observed in."""
+    in_use, data = np.zeros(table.size, bool), model.data
+    of_support = [model.support.space.rows] if isinstance(model.support, Rows) else []
+    of_data = [data.rows] if data and data.is_of(table) and data.was_used else []
+    for rows in of_support + of_data:
+        in_use[slice(None) if rows is None else rows] = True
+    return in_use
+
+
+def _key_of(values: Column) -> tuple[Floats | Indices | Mask, Mask]:
+    """Values to group rows by, which are equal where `levels` would take them for one; and where they are missing."""
+    return (values.codes, values.codes == MISSING) if isinstance(values, Labels) else (values, np.isnan(values))
+
+
+def _as_amounts(values: Column) -> Floats:
+    """With NaN for each cell that is not a number."""
+    if not isinstance(values, Labels):
+        return np.asarray(values, np.float64)
+    return per_row(np.full(len(values.levels), np.nan) if values.readings is None else values.readings, values.codes)
 
 
 @frozen
-class TableSample:
-    """Every row of the table is in it, whatever `where` keeps."""
+class SampleReader:
+    """Reads a design's columns. Every row of the table is in the sample, whatever `where` keeps."""
 
+    written: schema.Design
     table: Table
+    # The base weight.
     weight: Node | None
-    names: Names
+    model: Model
     position: Position
 
     @cached_property
-    def _base_weights(self) -> Floats:
-        """With 0 for any that is undefined: the rows in use have been judged already."""
-        points = Points((self.table.size,), (Part(self.table),))
-        weights = numbers(self.weight, PointScope(self.names, points)) if self.weight else np.ones(1)
-        return points.flat(np.where(np.isfinite(weights) & (weights > 0), weights, 0.0))
+    def _scope(self) -> PointScope:
+        return PointScope(self.model.names, Points((self.table.size,), (Part(self.table),)))
 
-    def _fault(self, message: str, row: int, column: str | None, hint: str | None = None) -> ProblemError:
-        return ProblemError(
-            Diagnostic("error", "design", message, self.table.position(row, column), hint, (self.position,))
-        )
+    @cached_property
+    def _base_weights(self) -> Floats:
+        """Those of the rows in use have been judged already. Any other may be NaN."""
+        return self._scope.points.flat(numbers(self.weight, self._scope) if self.weight else np.ones(1))
+
+    def _refuse(self, rows: Mask, message: str, column: str | None, hint: str | None = None) -> None:
+        """Raises an error at the first of these rows, if there is one."""
+        if rows.any():
+            position = self.table.position(int(rows.argmax()), column)
+            raise ProblemError(Diagnostic("error", "design", message, position, hint, (self.position,)))
 
     def repeats(self) -> Floats | None:
+        """How many independent draws each row of the data stands for. None if each is one."""
         if self.weight is None:
             return None
-        weights = self._base_weights
-        if (broken := np.abs(weights - np.rint(weights)) > _WHOLE_WITHIN * weights).any():
-            row = int(broken.argmax())
-            message = (
-                f"with `{INDEPENDENT}`, a weight counts draws and must be whole, not {write_number(weights[row], 7)}"
-            )
-            raise self._fault(message, row, None, "for sampling weights, write `design: {}`")
+        weights = np.where(np.isfinite(self._base_weights) & (self._base_weights > 0), self._base_weights, 0.0)
+        broken = np.abs(weights - np.rint(weights)) > _WHOLE_WITHIN * weights
+        first = write_number(weights[broken.argmax()], 7)
+        message = f"with `{INDEPENDENT}`, a weight counts draws and must be whole, not {first}"
+        self._refuse(broken, message, None, "for sampling weights, write `design: {}`")
         return np.rint(weights)
 
-    def _groups(self, text: Text | None) -> tuple[Indices, int, Callable[[int], str]]:
-        """Each row's code, the number of codes, and the way to name a row's group."""
-        if text is None:
-            return np.zeros(self.table.size, np.intp), 1, lambda row: ""
+    def _grouped_by(self, text: Text) -> Groups:
         column = self.table.require(text.text, text.position)
+        key, is_missing = _key_of(self.table.unjudged(column))
+        hint = "rows that fail `where` are still part of the design, and need one too"
+        self._refuse(is_missing, f"the value of `{column}` is missing", column, hint)
+        return group_by(key)
+
+    def _households(self, same_ratio: Text) -> Groups:
+        """The rows that share a ratio. One that fails `where` may have no household, and is then one by itself."""
+        column = self.table.find(same_ratio.text)
+        values = self.table.unjudged(column) if column else values_at(self.model.names.parse(same_ratio), self._scope)
+        key, is_missing = _key_of(values)
+        return group_by(key, is_missing * np.arange(1, self.table.size + 1))
+
+    def _cell(self, text: Text, row: int) -> str:
+        """As in "`psu = 3`"."""
+        if (column := self.table.find(text.text)) is None:
+            return f"the `{text.text}` of row {row + 1:,}"
         labels = self.table.labels(column)
-        if labels.codes.min() == MISSING:
-            hint = "rows that fail `where` are still part of the design, and need one too"
-            raise self._fault(f"the value of `{column}` is missing", int(labels.codes.argmin()), column, hint)
-        groups = group_by(labels.codes, sort=True)
-        return groups.of_row, len(groups), lambda row: f"{column} = {labels.levels[labels.codes[row]]}"
+        return f"`{column} = {(*labels.levels, '')[labels.codes[row]]}`"
 
-    def clusters(self, written: schema.Design, repeats: Floats | None = None) -> Clusters:
-        stratum_of_row, strata_count, stratum_name = self._groups(written.strata)
-        codes, _, own_name = self._groups(written.cluster)
-        of_row, count = None, self.table.size
-        if written.cluster:
-            clusters = group_by(stratum_of_row, codes, sort=True)
-            of_row, count = clusters.of_row, len(clusters)
-        a_row = np.arange(count) if of_row is None else _a_row_of_each(of_row, count)
-        strata, noun = stratum_of_row[a_row], "cluster" if written.cluster else "row"
-        drawn = np.bincount(strata, repeats, strata_count).astype(np.float64)
-        rows_of_strata = _a_row_of_each(stratum_of_row, strata_count)
-        if len(lone := rows_of_strata[drawn < 2]):
-            where = listed((f"`{stratum_name(row)}`" for row in lone.tolist()), 4)
-            subject = f"the stratum {where} has" if len(lone) == 1 else f"each of the strata {where} has"
-            message = f"{subject if written.strata else 'the sample has'} only one {noun}, which gives no variance"
-            hint = "merge it with a similar stratum" if written.strata else None
-            raise invalid("design", message, written.strata.position if written.strata else self.position, hint)
-        unsampled = np.ones(strata_count)
-        if written.fpc:
-            unsampled -= drawn / self._populations(written.fpc, stratum_of_row, drawn, noun)
+    def clusters(self, repeats: Floats | None, households: Text | None = None) -> tuple[Clusters, Callable[[int], str]]:
+        """The clusters, which nest in the strata, and the way to name one in a message."""
+        written, size = self.written, self.table.size
+        strata = self._grouped_by(written.strata) if written.strata else group_by(np.zeros(size, np.intp))
+        groups = Groups(np.arange(size), np.arange(size))
+        if cluster := written.cluster or households:
+            own = self._households(cluster) if households else self._grouped_by(cluster)
+            groups = group_by(strata.of_row, own.of_row, sort=True)
+        stratum_of_cluster, noun = groups.values(strata.of_row), "cluster" if cluster else "row"
+        drawn = np.bincount(stratum_of_cluster, repeats).astype(np.float64)
+        unsampled = 1 - drawn / (self._populations(written.fpc, strata, drawn, noun) if written.fpc else np.inf)
+        self._refuse_lone_clusters(strata.first[(drawn < 2) & (unsampled > 0)].tolist(), noun)
 
-        def name(cluster: int) -> str:
-            row = int(a_row[cluster])
-            own = f"`{own_name(row)}`" if written.cluster else f"row {row + 1:,}"
-            return f"{own} of `{stratum_name(row)}`" if written.strata else own
+        def name_of(number: int) -> str:
+            row = int(groups.first[number])
+            name = self._cell(cluster, row) if cluster else f"row {row + 1:,}"
+            return f"{name} of {self._cell(written.strata, row)}" if written.strata else name
 
-        return Clusters(of_row, strata, drawn, unsampled, name, repeats)
+        return Clusters(groups, stratum_of_cluster, drawn, unsampled, repeats), name_of
 
-    def _populations(self, fpc: Text, stratum_of_row: Indices, drawn: Floats, noun: str) -> Floats:
+    def _refuse_lone_clusters(self, rows: list[int], noun: str) -> None:
+        """`rows` has one of each stratum that has a single cluster, and was not taken whole."""
+        if not rows:
+            return
+        fault = f"has only one {noun}, which gives no variance"
+        if not (strata := self.written.strata):
+            raise invalid("design", f"the sample {fault}", self.position)
+        names = listed((self._cell(strata, row) for row in rows), 4)
+        message = f"each of the strata {names} {fault}" if rows[1:] else f"the stratum {names} {fault}"
+        hint = "merge it with a similar stratum or, if it was taken with certainty, give it an `fpc` of 1"
+        raise invalid("design", message, strata.position, hint)
+
+    def _populations(self, fpc: Text, strata: Groups, drawn: Floats, noun: str) -> Floats:
+        """By stratum, the number of clusters that there were to draw from."""
         column = self.table.require(fpc.text, fpc.position)
-        values, rows = self.table.amounts(column), _a_row_of_each(stratum_of_row, len(drawn))
-        populations, meaning = values[rows], f"`fpc` is the number of {noun}s in the stratum's population"
-        if (differs := values != populations[stratum_of_row]).any():
-            row = int(differs.argmax())
-            both = " and ".join(write_number(each) for each in (populations[stratum_of_row[row]], values[row]))
-            raise self._fault(f"`{column}` is both {both} in one stratum", row, column, meaning)
-        if (short := populations < drawn).any():
-            at = int(short.argmax())
-            sampled = counted(int(drawn[at]), noun)
-            message = f"the `fpc` of {write_number(populations[at])} is below the {sampled} that were sampled"
-            raise self._fault(message, int(rows[at]), column, meaning + ", not a fraction" * bool(populations[at] <= 1))
+        values, meaning = self.table.amounts(column), f"`fpc` is the number of {noun}s in the stratum's population"
+        populations = strata.values(values)
+
+        firsts = populations[strata.of_row]
+        row = (differs := values != firsts).argmax()
+        both = f"{write_number(firsts[row])} and {write_number(values[row])}"
+        self._refuse(differs, f"`{column}` is both {both} in one stratum", column, meaning)
+
+        sampled = drawn[strata.of_row]
+        row = (short := values < sampled).argmax()
+        draws = counted(int(sampled[row]), noun)
+        message = f"the `fpc` of {write_number(values[row])} is below the {draws} that were sampled"
+        self._refuse(short, message, column, f"{meaning}, not a fraction" if values[row] <= 1 else meaning)
         return populations
 
-    def replicate_columns(self, written: schema.Design) -> ReplicateColumns:
-        columns = self._replicate_names(written)
-        assert written.scale is not None
-        self.table.preload(columns)
-        weights, base = {name: self.table.amounts(name) for name in columns}, self._base_weights
-        for name, own in weights.items():
-            for bad, fault in (
-                (own < 0, "is negative"),
-                ((own > 0) & (base == 0), "is above 0 where the base weight is not"),
-            ):
-                if bad.any():
-                    raise self._fault(f"the replicate weight `{name}` {fault}", int(bad.argmax()), name)
-        ratio = float(np.median([own.sum() for own in weights.values()]) / base.sum())
-        if not 1 / _SUSPECT_SUM < ratio < _SUSPECT_SUM:
+    def replicate_columns(self, in_use: Mask) -> ReplicateColumns:
+        """The replicate weights. They need a value only in the rows that are in use and have a base weight."""
+        names, base = self._replicate_names(), self._base_weights
+        assert self.written.scale is not None
+        self.table.preload(names)
+        columns, ratios = {}, []
+        for name in names:
+            own = _as_amounts(self.table.column(name))
+            is_known = np.isfinite(own) & np.isfinite(base)
+            self._refuse(~is_known & in_use & (base > 0), f"the replicate weight `{name}` is not a number", name)
+            columns[name] = own = np.where(is_known, own, 0.0)
+            self._refuse(
+                (own != 0) & (base == 0), f"the replicate weight `{name}` is not 0 where the base weight is", name
+            )
+            ratios.append(own.sum() / base.sum(where=is_known))
+        if not 1 / _SUSPECT_SUM < (ratio := np.median(ratios)) < _SUSPECT_SUM:
             message = f"the replicate weights sum to about {ratio:.3g} times what the base weights do"
             hint = "each stands in for the base weight: name that too, as `prior`, and multiply any that are factors"
             raise invalid("design", message, self.position, hint)
-        return ReplicateColumns(weights, base, self.names.amount(written.scale, "`scale`", may_be_zero=False))
+        return ReplicateColumns(
+            columns, base, self.model.names.amount(self.written.scale, "`scale`", may_be_zero=False)
+        )
 
-    def _replicate_names(self, written: schema.Design) -> list[str]:
+    def _replicate_names(self) -> list[str]:
+        written = self.written
         if written.replicates is None:
             raise invalid("ignored-key", "`scale` goes with `replicates`", self.position)
         for key in ("cluster", "strata", "fpc", "method"):
@@ -189,15 +256,12 @@ class TableSample:
                 hint = "replicate weights already carry the whole design"
                 raise invalid("unsupported", f"`replicates` does not go with `{key}`", self.position, hint)
         if written.scale is None:
-            hint = "for R replicates, it is (R − 1)/R in a jackknife, 1/R in BRR and 4/R in successive differences"
+            hint = (
+                "the survey's documentation gives it: for R replicates, it is (R − 1)/R in an unstratified jackknife, "
+                "1 in a paired one, 1/R in BRR, 1/(R(1 − ρ)²) in Fay's BRR and 4/R in successive differences"
+            )
             raise invalid("missing-key", "`replicates` needs a `scale`", self.position, hint)
         columns = design_columns(written, self.table)
         if len(set(columns)) < max(len(columns), 2):
             raise invalid("design", "`replicates` must name at least two columns, each once", self.position)
         return columns
-
-
-def _a_row_of_each(codes: Indices, count: int) -> Indices:
-    rows = np.empty(count, np.intp)
-    rows[codes[::-1]] = np.arange(len(codes))[::-1]
-    return rows

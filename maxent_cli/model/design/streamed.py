@@ -4,9 +4,10 @@ from dataclasses import field
 
 from maxent_cli.diagnostics import Findings, Position
 from maxent_cli.model.design.design import Design
-from maxent_cli.model.design.reading import MOST_CLUSTERS_BY_DEFAULT, TableSample
+from maxent_cli.model.design.reading import MOST_CLUSTERS_BY_DEFAULT, SampleReader, in_words
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.cells import Cells
+from maxent_cli.model.model import Model
 from maxent_cli.model.stream.blocks import Weighting, scope_of
 from maxent_cli.model.stream.influences import Influences
 from maxent_cli.model.stream.measure import cells_of
@@ -14,7 +15,6 @@ from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.stream.tally import ROWS, grouped
 from maxent_cli.model.support.building import name_node
-from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem import schema
 from maxent_cli.records import entity
 
@@ -27,8 +27,9 @@ class StreamedDesign(Design):
 
 
 def streamed_design(
-    written: schema.Design, support: Support, position: Position, is_of_data: bool, findings: Findings
+    written: schema.Design, model: Model, position: Position, is_of_data: bool, findings: Findings
 ) -> Design:
+    support = model.support
     assert isinstance(support, StreamedRows)
     stream, names = support.stream, support.space.scope.names
     texts = [text for text in (written.strata, written.cluster, written.fpc) if text]
@@ -38,11 +39,13 @@ def streamed_design(
     cells = cells_of(stream, Weighting(), keys)
     groups = grouped(keys, scope_of(stream.stand_in(cells.firsts), names))
     table, rows = StandIn(stream, cells.firsts.take(groups.first)), groups.sums(cells.sums[ROWS])
-    clusters = TableSample(table, None, names, position).clusters(written, None if written.cluster else rows)
+    clusters = SampleReader(written, table, None, model, position).clusters(None if written.cluster else rows)[0]
     if written.cluster and not written.method and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT:
         hint = "in memory, so few clusters would get the jackknife"
         findings.note("linearised", "the errors are linearised, since the table is streamed", position, hint)
     levels = tuple(map(Levels, keys))
     units = Cells(levels, tuple(key.codes(scope_of(table, names), learn=True) for key in levels)) if keys else None
     influences = Influences(stream, clusters, units)
-    return StreamedDesign(position, stream.size, True, is_of_data, clusters, None, influences=influences)
+    source = in_words(clusters, "cluster" if written.cluster else "row")
+    hint = "replicates need the whole table in memory: raise `--memory`"
+    return StreamedDesign(position, True, is_of_data, clusters, None, source, hint, influences=influences)

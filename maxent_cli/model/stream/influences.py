@@ -137,7 +137,7 @@ class Influences:
         elif ends[-1] > _MOST_SUMS:
             raise invalid("limit", f"the standard errors of a streamed table can rest on {_MOST_SUMS:,} sums at most")
         else:
-            scales = np.sqrt(clusters.unsampled * clusters.drawn / (clusters.drawn - 1))[clusters.strata]
+            scales = clusters.scales * np.sqrt(clusters.repeats)
             [root] = self._stream.now(_Root(terms, self._units, totals / clusters.repeats, scales))
             deviations = self._aligned(root.T)
         self._known = dict(zip(terms, np.split(deviations, ends[:-1]), strict=True)) | self._known

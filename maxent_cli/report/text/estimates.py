@@ -37,13 +37,8 @@ def estimate_tables(solution: Solution, has_errors: bool, width: int) -> Iterato
 def design_lines(solution: Solution, width: int) -> list[Text]:
     if (design := solution.design) is None:
         return []
-    if design.method == "replicates":
-        source = f"from {len(design.scales or ()):,} columns of replicate weights"
-    else:
-        noun = "cluster" if design.clusters else "row" if design.draws == design.rows else "draw"
-        strata = f" in {design.strata:,} strata" if design.strata > 1 else ""
-        method = "the jackknife" if design.method == "jackknife" else "linearisation"
-        source = f"by {method}, from {counted(design.draws or 0, noun)}{strata}"
+    method = {"jackknife": "by the jackknife, ", "linearised": "by linearisation, "}.get(design.method, "")
+    source = f"{method}from {design.source}"
     return asides(
         f"Standard errors {source}; intervals by Student's t on {counted(design.df, 'degree')} of freedom.", width
     )

@@ -1,111 +1,139 @@
-"""A query's standard error and interval, from the deviations that any estimator gives."""
+"""A query's standard error and 95% interval, from the deviations that an estimator gives.
+
+The interval is the estimate ± t × se, for Student's t, but in three cases. A quantile has Woodruff's interval, a
+share's is symmetric in the log odds, and that of exp(q) is the exponential of q's.
+"""
 
 import math
 from functools import cache
+from typing import Protocol
 
 import numpy as np
+from scipy.special import expit, logit, stdtrit
 
-from maxent_cli.backends.answer import Answer, Span
-from maxent_cli.language.tree import minus, times
-from maxent_cli.model.design.moving_parts import renamed
-from maxent_cli.model.evaluation.questions import Mean, Question
-from maxent_cli.results.errors import settings
+from maxent_cli.backends.answer import Span
+from maxent_cli.language.tree import Node, minus, times
+from maxent_cli.model.evaluation.questions import Mean
 from maxent_cli.results.errors.estimands import Estimands
-from maxent_cli.results.errors.estimators import Estimator
-from maxent_cli.results.errors.student import critical_value
-from maxent_cli.results.errors.tape import NoError, Tape, TapedMeasure
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.results.errors.tape import NoError, Statistic
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
-_WITHOUT_DERIVATIVE = {"min_ratio", "max_ratio"}
+# The chance, on each side, that an interval misses.
+_TAIL = 0.025
+# A mean is good to this many tolerances of its spread. An error below that is of a number that the constraints fix.
+SOLVER_NOISE = 10
+# Only an error below this share of its estimate, or of 1, is worth that check.
+SUSPECT_ERROR = 1e-6
+# They are extremes over the rows, so neither a derivative nor the jackknife follows them.
+_WITHOUT_ERROR = {"min_ratio", "max_ratio"}
+
+
+class Estimator(Protocol):
+    """A way to deviations. It raises `NoError` rather than give any that might be wrong."""
+
+    def of_query(self, name: str) -> Floats:
+        """The deviations of an estimand, with any quantiles and thresholds in it held."""
+
+    def errors_of_multipliers(self, rows: Indices) -> Floats:
+        """The standard error of these constraints' λ. NaN for any that is not determined."""
 
 
 class Intervals:
-    def __init__(self, answer: Answer, estimands: Estimands, estimator: Estimator, tolerance: float) -> None:
-        self._answer, self._estimands, self._estimator, self._tolerance = answer, estimands, estimator, tolerance
-        self._t = critical_value(estimator.df, settings.CONFIDENCE)
+    def __init__(self, estimands: Estimands, estimator: Estimator, tolerance: float) -> None:
+        self._estimands, self.estimator, self._tolerance = estimands, estimator, tolerance
+        # Only a census has no degrees of freedom, and its errors are all 0.
+        self._t = float(stdtrit(max(estimands.sample.design.df, 1), 1 - _TAIL))
         self._woodruff = cache(self._by_woodruff)
 
     def of(self, name: str) -> tuple[float, Span]:
+        """An estimand's standard error and interval."""
         estimands = self._estimands
+        if name in estimands.quantiles:
+            deviations, interval = self._woodruff(name)
+            return float(np.linalg.norm(deviations)), interval
         value, tree = estimands.values[name], estimands.trees[name]
-        error = float(np.linalg.norm(self._deviations(name)))
+        if estimands.is_named(tree):
+            return self.of(tree.word)
+        error = self._error(name, self._deviations(name))
+        if tree.is_call("exp") and estimands.is_named(exponent := tree.args[0]):
+            low, high = np.exp(self.of(exponent.word)[1]).tolist()
+        elif _is_share(tree) and error and 0 < value < 1:
+            reach = self._t * error / (value * (1 - value))
+            low, high = expit(logit(value) + np.array([-reach, reach])).tolist()
+        elif tree.word == "P" and not error and (size := estimands.size_if_unanimous(tree)):
+            # Clopper and Pearson's, when none of so many draws has the event, or all have.
+            bound = _TAIL ** (1 / size)
+            low, high = (bound, 1.0) if round(value) else (0.0, 1 - bound)
+        else:
+            low, high = value - self._t * error, value + self._t * error
+        return error, (low, high)
+
+    def _error(self, name: str, deviations: Floats) -> float:
+        """Their length, or 0 if that is no more than the solver's tolerance explains."""
+        error = float(np.linalg.norm(deviations))
         if not math.isfinite(error):
             raise NoError("its derivative is not finite")
-        if tree.kind == "name" and tree.word in estimands.quantiles:
-            return error, self._woodruff(tree.word)[1]
-        error = 0.0 if self._is_noise(name, error) else error
-        return error, (value - self._t * error, value + self._t * error)
-
-    def _is_noise(self, name: str, error: float) -> bool:
-        is_suspect = 0 < error < settings.SUSPECT_ERROR * max(abs(self._estimands.values[name]), 1)
-        return is_suspect and error <= self._noise(name)
+        is_suspect = 0 < error < SUSPECT_ERROR * max(abs(self._estimands.values[name]), 1)
+        return 0.0 if is_suspect and error <= self._noise(name) else error
 
     def _deviations(self, name: str) -> Floats:
+        """Of an estimand: the estimator's, plus those that come through its quantiles and thresholds."""
         estimands = self._estimands
-        if estimands.figures_read(estimands.uses(name)) & _WITHOUT_DERIVATIVE:
-            raise NoError
-        total = self._estimator.of_query(name)
-        for part in list(estimands.uses(name))[:-1]:
-            if (deviations := self._of_held(part)) is not None and (step := float(np.linalg.norm(deviations))):
-                total = total + self._secant(name, part, step) * deviations
+        for statistic in estimands.statistics(name):
+            if statistic.question in _WITHOUT_ERROR:
+                raise NoError
+            if estimands.sample.is_of_one_cluster(statistic):
+                raise NoError("its group lies in one cluster, so nothing shows how it would vary")
+        total = self.estimator.of_query(name)
+        for part in estimands.uses[name][:-1]:
+            if part in estimands.quantiles:
+                deviations = self._woodruff(part)[0]
+                step = float(np.linalg.norm(deviations))
+            else:
+                step = part in estimands.thresholds and self._error(part, deviations := self._deviations(part))
+            if step:
+                # A secant over a whole standard error smooths the jumps of, say, the share below half the median.
+                up, down = estimands.with_moved(name, part, step), estimands.with_moved(name, part, -step)
+                total = total + (up - down) / (2 * step) * deviations
         return total
 
-    def _of_held(self, name: str) -> Floats | None:
-        """The deviations of a quantile, or of a threshold that the constraints do not fix."""
-        if name in self._estimands.quantiles:
-            return self._woodruff(name)[0]
-        if name not in self._estimands.thresholds:
-            return None
-        deviations = self._deviations(name)
-        return None if self._is_noise(name, float(np.linalg.norm(deviations))) else deviations
-
-    def _secant(self, name: str, part: str, step: float) -> float:
-        """Over a whole standard error, which smooths the jumps of a query such as the share below half the median."""
-        estimands, answer = self._estimands, self._answer
-        up, down = (
-            estimands.evaluate(
-                estimands.uses(name), answer.model.names, answer.measure, estimands.figures, {part: moved}
-            )[name]
-            for moved in (estimands.values[part] + step, estimands.values[part] - step)
-        )
-        return (up - down) / (2 * step)
-
     def _by_woodruff(self, name: str) -> tuple[Floats, Span]:
-        """The interval of the chance below the quantile, carried back through the distribution (Woodruff 1952)."""
+        """A quantile's deviations and interval: those of the chance below it, carried back through the distribution.
+
+        Woodruff (1952). The standard error is the interval's width ÷ 2t.
+        """
         estimands = self._estimands
-        quantile = estimands.quantiles[name]
+        quantile, value = estimands.quantiles[name], estimands.values[name]
         if not estimands.is_constant(quantile.call.args[1]):
             raise NoError("the level of its quantile is itself an estimate")
         chance, deviations = estimands.values[quantile.chance], self._deviations(quantile.chance)
         reach = self._t * float(np.linalg.norm(deviations))
         if not (chance - reach > 0 and chance + reach < 1 - ROUNDING):
             raise NoError("too little of the sample lies beyond its quantile to give an interval")
-        if reach <= settings.SOLVER_NOISE * self._tolerance:
-            return 0 * deviations, (estimands.values[name], estimands.values[name])
-        low, high = (estimands.quantile_at(name, chance + side * reach) for side in (-1, 1))
+        if reach <= SOLVER_NOISE * self._tolerance:
+            return 0 * deviations, (value, value)
+        low, high = estimands.quantile_at(name, chance - reach), estimands.quantile_at(name, chance + reach)
         return -deviations * (high - low) / (2 * reach), (low, high)
 
     def _noise(self, name: str) -> float:
-        """How far the solver's tolerance leaves the query in doubt."""
-        estimands, measure, tape = self._estimands, self._answer.measure, Tape()
-
-        def doubt(question: Question) -> Floats:
-            spread = value = abs(question.value(measure))
-            if isinstance(question, Mean):
-                centred = minus(question.tree, question.value(measure))
-                spread = math.sqrt(measure.mean_given(times(centred, centred), question.condition))
-            return np.array([settings.SOLVER_NOISE * (self._tolerance * spread + ROUNDING * value)])
-
-        taped, names = TapedMeasure(measure, tape, doubt), renamed(self._answer.model.names)
-        if self._answer.model.is_total_free and (total := self._answer.model.total):
-            total_doubt = np.array([settings.SOLVER_NOISE * self._tolerance * total])
-            names.total = lambda: tape.read("total", lambda: total, lambda: total_doubt)
-
-        def calculate() -> float:
-            return estimands.evaluate(estimands.uses(name), names, taped, estimands.figures)[name]
-
-        (centre, readings), noise = tape.record(calculate), 0.0
-        for reading in readings:
-            with tape.nudging(reading, float(reading.deviations()[0])):
-                noise += abs(calculate() - centre)
+        """How far the solver's tolerance leaves an estimand in doubt: the sum of what each statistic's doubt does."""
+        estimands, noise = self._estimands, 0.0
+        centre = estimands.on_tape(name)
+        for statistic in estimands.statistics(name):
+            with estimands.sample.tape.nudging(statistic, self._doubt(statistic)):
+                noise += abs(estimands.on_tape(name) - centre)
         return noise
+
+    def _doubt(self, statistic: Statistic) -> float:
+        sample, question = self._estimands.sample, statistic.question
+        value = sample.tape.values[statistic]
+        spread = abs(value) if statistic.under == "answer" else 0.0
+        if statistic.under == "answer" and isinstance(question, Mean):
+            centred = minus(question.tree, value)
+            spread = math.sqrt(sample.answer.measure.mean_given(times(centred, centred), question.condition))
+        return SOLVER_NOISE * (self._tolerance * spread + ROUNDING * abs(value))
+
+
+def _is_share(tree: Node) -> bool:
+    """Whether it is one `P(…)`, of the answer or of the data."""
+    return _is_share(tree.args[0]) if tree.is_call("observed") else tree.kind == "moment" and tree.word == "P"

@@ -1,7 +1,6 @@
 """How the constraints move with the sample's statistics: their targets, their noise, and the features themselves."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from maxent_cli.language.tree import Node, constant, minus, times
 from maxent_cli.limits import require_memory
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.results.errors.sample import Sample
-from maxent_cli.results.errors.tape import Reading
+from maxent_cli.results.errors.tape import Statistic
 from maxent_cli.solver.arrays import Floats, Indices
 
 
@@ -44,17 +43,15 @@ class MovingTargets:
         self._constraints, fit = answer.model.constraints, answer.fit
         # Positive where an interval's low end binds.
         self._sides = np.where(fit.infinite, np.sum(fit.directions, axis=0), fit.multipliers)
-        self._readers: dict[Hashable, list[int]] = defaultdict(list)
+        self._readers: dict[Statistic, list[int]] = defaultdict(list)
         self._readings = self._recorded()
 
-    def _recorded(self) -> list[Reading]:
-        reweighting, sample, readings = self._reweighting, self._sample, {}
+    def _recorded(self) -> list[Statistic]:
+        reweighting, sample = self._reweighting, self._sample
         for at in reweighting.moving_claims:
             for reading in sample.tape.record(lambda at=at: self._read_claim(at))[1]:  # type: ignore[misc]
-                readings[reading.key] = reading
-                self._readers[reading.key].append(at)
-        readings |= {reading.key: reading for reading in sample.tape.record(self._read_the_rest)[1]}
-        return list(readings.values())
+                self._readers[reading].append(at)
+        return list(dict.fromkeys([*self._readers, *sample.tape.record(self._read_the_rest)[1]]))
 
     def _read_claim(self, at: int) -> None:
         names = self._sample.names()
@@ -79,7 +76,7 @@ class MovingTargets:
         require_memory(8 * shape[0] * shape[1], "the errors of the targets", self._reweighting.design.position)
         deviations = np.empty(shape)
         for at, reading in enumerate(self._readings):
-            deviations[at] = reading.deviations()
+            deviations[at] = self._sample.deviations(reading)
         return deviations
 
     @cached_property
@@ -91,12 +88,14 @@ class MovingTargets:
     def _columns_of_groups(self) -> list[Indices]:
         return self._constraints.columns_of_groups()
 
-    def _shift(self, reading: Reading, error: float) -> _Shift:
-        places = sorted({*self._readers[reading.key], *self._reweighting.dependent_claims})
-        if self._reweighting.penalty_moves and reading.key == self._sample.DATA_TOTAL:
+    def _shift(self, reading: Statistic, error: float) -> _Shift:
+        places = sorted({*self._readers[reading], *self._reweighting.dependent_claims})
+        if self._reweighting.penalty_moves and reading == ("data", "total"):
             places = list(range(len(self._constraints.groups)))
         columns = np.concatenate([np.zeros(0, np.intp), *(self._columns_of_groups[at] for at in places)])
-        up, down = (self._stated(reading, sign * reading.step(error), places, columns) for sign in (1, -1))
+        up, down = (
+            self._stated(reading, sign * self._sample.tape.step(reading, error), places, columns) for sign in (1, -1)
+        )
         width, multipliers = up.step - down.step, self._answer.fit.multipliers[columns]
         variances = (up.variances - down.variances) / width
         targets = np.nan_to_num(up.ends - down.ends) / width - variances * multipliers
@@ -109,11 +108,11 @@ class MovingTargets:
         tilt = Node("sum", tilts[0].span, tuple(tilts), operators=("+",) * (len(tilts) - 1)) if tilts else None
         return _Shift(columns, targets, variances, tilt)
 
-    def _stated(self, reading: Reading, step: float, places: list[int], columns: Indices) -> _Stated:
+    def _stated(self, reading: Statistic, step: float, places: list[int], columns: Indices) -> _Stated:
         reweighting, whole = self._reweighting, self._constraints
         with self._sample.tape.nudging(reading, step) as taken:
             names = self._sample.names()
-            groups = reweighting.groups_under(names, self._readers[reading.key])
+            groups = reweighting.groups_under(names, self._readers[reading])
             part: ConstraintSet = replace(
                 whole,
                 groups=tuple(groups[at] for at in places),

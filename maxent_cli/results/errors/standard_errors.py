@@ -1,125 +1,136 @@
 """A solution, with the standard errors and intervals that its `design` gives."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, listed
-from maxent_cli.limits import require_memory
-from maxent_cli.model.design.design import Design, Jackknife, Replicates
+from maxent_cli.model.design.design import Design
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.evaluation.judging import UNDEFINED
 from maxent_cli.model.model import Model
-from maxent_cli.results.errors import settings
 from maxent_cli.results.errors.estimands import Estimands
-from maxent_cli.results.errors.estimators import Estimator, Linearisation, Replication, Unanswered
 from maxent_cli.results.errors.intervals import Intervals
-from maxent_cli.results.errors.refits import Refits
+from maxent_cli.results.errors.linearisation import MOST_MULTIPLIERS, Linearisation, NeedsRefits
+from maxent_cli.results.errors.replication import Refits, Replication, Unanswered
 from maxent_cli.results.errors.sample import Sample
-from maxent_cli.results.errors.tape import NoError
+from maxent_cli.results.errors.tape import NoDerivative, NoError
 from maxent_cli.results.solution import DesignUsed, Query, Solution
 from maxent_cli.solver.arrays import Floats
+
+T = TypeVar("T")
 
 
 def with_standard_errors(
     solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float
 ) -> Solution:
-    return design.settled(lambda: _with_errors(solution, model, answer, design, tolerance))
+    """`model` is the one that was solved, and `answer` its answer."""
+    return _Estimation(solution, model, answer, design, tolerance).solution()
 
 
-def _with_errors(solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float) -> Solution:
-    # A large grid may have been listed for the output alone, which the refits do not need.
-    was_listed = answer.model.support.is_listed and not (model.support.is_listed or model.is_total_free)
-    findings, reweighting = Findings(), Reweighting(model if was_listed else answer.model, design)
-    estimands, refits = Estimands(answer, reweighting.parts, solution.queries), Refits(answer, reweighting, tolerance)
-    estimator = _estimator(design, estimands, refits, findings)
-    # Reason → what it leaves without an error.
-    missing: dict[str | None, list[str]] = defaultdict(list)
-    queries = dict(_queries(solution, Intervals(answer, estimands, estimator, tolerance), missing))
-    assert solution.constraints is not None
-    constraints = replace(solution.constraints, se=_of_multipliers(answer, estimator, missing))
-    for reason, names in missing.items():
-        if reason:
-            findings.warn("no-standard-error", f"no standard error for {listed(names, 4)}", design.position, reason)
-    used = _described(design, estimator, refits)
-    return replace(
-        solution, queries=queries, constraints=constraints, design=used, diagnostics=(*solution.diagnostics, *findings)
-    )
+class _Estimation:
+    """Chooses the method, and gathers the reasons for every error that is left out."""
 
+    def __init__(self, solution: Solution, model: Model, answer: Answer, design: Design, tolerance: float) -> None:
+        self._solution, self._answer, self._design, self._tolerance = solution, answer, design, tolerance
+        # A large grid may have been listed for the output alone, which the refits do not need.
+        was_listed = answer.model.support.is_listed and not (model.support.is_listed or model.is_total_free)
+        self._reweighting = Reweighting(model if was_listed else answer.model, design)
+        kind = Sample
+        if design.is_streamed:
+            from maxent_cli.results.errors.streamed import StreamedSample as kind
+        self._estimands = Estimands(kind(answer, self._reweighting), solution.queries)
+        self._findings = Findings()
+        # Reason → what it leaves without an error.
+        self._missing: dict[str, list[str]] = defaultdict(list)
+        self._used = DesignUsed("linearised", design.df, design.source, replicates_hint=design.jackknife_hint)
+        self._linearisation = Linearisation(self._estimands)
+        self._intervals = Intervals(self._estimands, self._replication() or self._linearisation, tolerance)
 
-def _estimator(design: Design, estimands: Estimands, refits: Refits, findings: Findings) -> Estimator:
-    if design.replicates:
+    def solution(self) -> Solution:
+        solution = self._solution
+        queries = {name: self._with_error(name, query) for name, query in solution.queries.items()}
+        assert solution.constraints is not None
+        constraints = replace(solution.constraints, se=self._errors_of_multipliers())
+        for reason, names in self._missing.items():
+            message = f"no standard error for {listed(names, 4)}"
+            self._findings.warn("no-standard-error", message, self._design.position, reason)
+        diagnostics = (*solution.diagnostics, *self._findings)
+        return replace(solution, queries=queries, constraints=constraints, design=self._used, diagnostics=diagnostics)
+
+    def _replication(self) -> Replication | None:
+        """None if the design has no replicates, or has them only by default and one has no answer."""
+        design = self._design
+        if (replicates := design.replicates) is None:
+            return None
+        refits = Refits(self._answer, self._reweighting, replicates, self._tolerance)
         try:
-            return Replication(estimands, refits, design.replicates)
+            replication = Replication(self._estimands, refits)
         except Unanswered as failure:
-            message, cause = f"{failure.replicate} has no answer", failure.cause
+            cause = failure.cause
             if design.is_method_stated:
-                mend = "merge rare levels" + ", or use `method: linearised`" * (design.clusters is not None)
+                mend = "merge rare levels, or use `method: linearised`" if design.clusters else "merge rare levels"
                 related = (cause.position,) if cause.position else ()
-                error = Diagnostic("error", "design", message, design.position, f"{cause.message}; {mend}", related)
+                error = Diagnostic(
+                    "error", "design", failure.fact, design.position, f"{cause.message}; {mend}", related
+                )
                 raise ProblemError(error) from None
-            findings.note("linearised", f"the errors are linearised, since {message}", design.position, cause.message)
-    assert design.clusters is not None
-    if not design.is_streamed:
-        return Linearisation(estimands, refits, Sample(refits.reweighting, design.clusters))
-    from maxent_cli.results.errors.streamed import StreamedSample
+            message = f"the errors are linearised, since {failure.fact}"
+            self._findings.note("linearised", message, design.position, cause.message)
+            self._used = replace(self._used, replicates_hint=f"for the jackknife, merge rare levels: {failure.fact}")
+            return None
+        self._used = replace(
+            self._used,
+            method=replicates.method,
+            scales=tuple(replicates.scales.tolist()),
+            replicate_weights=refits.weights if design.is_of_support else None,
+        )
+        return replication
 
-    return Linearisation(estimands, refits, StreamedSample(refits.reweighting))
-
-
-def _queries(
-    solution: Solution, intervals: Intervals, missing: dict[str | None, list[str]]
-) -> Iterator[tuple[str, Query]]:
-    for name, query in solution.queries.items():
+    @cached_property
+    def _by_refits(self) -> Intervals | NoError:
+        """For the derivatives that the Hessian does not give; or why those cannot be had."""
         try:
-            if query.value is not None:
-                error, interval = intervals.of(name)
-                query = replace(query, se=error, ci=interval)
+            refits = Refits(self._answer, self._reweighting, self._linearisation.nudges(), self._tolerance)
+            return Intervals(self._estimands, Replication(self._estimands, refits), self._tolerance)
+        except NoError as reason:
+            return reason
+
+    def _attempt(self, subject: str, work: Callable[[Intervals], T]) -> T | None:
+        """None if the subject has no error, for a reason that is then noted."""
+        try:
+            try:
+                return work(self._intervals)
+            except NeedsRefits:
+                if isinstance(self._by_refits, NoError):
+                    raise self._by_refits from None
+                return work(self._by_refits)
+        except NoDerivative as failure:
+            self._missing[f"{failure.reason}; {self._used.replicates_hint}"].append(subject)
         except NoError as failure:
-            missing[failure.reason].append(f"`{name}`")
+            if failure.reason:
+                self._missing[failure.reason].append(subject)
         except ProblemError as failure:
             if failure.diagnostics[0].code not in UNDEFINED:
                 raise
-            missing[failure.diagnostics[0].message].append(f"`{name}`")
-        yield name, query
+            self._missing[failure.diagnostics[0].message].append(subject)
+        return None
 
+    def _with_error(self, name: str, query: Query) -> Query:
+        found = None if query.value is None else self._attempt(f"`{name}`", lambda intervals: intervals.of(name))
+        return replace(query, se=found[0], ci=found[1]) if found else query
 
-def _of_multipliers(answer: Answer, estimator: Estimator, missing: dict[str | None, list[str]]) -> Floats:
-    constraints = answer.model.constraints
-    errors, rows = np.full(len(constraints), np.nan), np.arange(len(constraints))
-    if len(rows) > settings.MOST_MULTIPLIERS:
-        rows = np.unique(constraints.row_of_column[constraints.ends[2] > 0])
-    try:
-        errors[rows] = estimator.errors_of_multipliers(rows) if len(rows) else np.nan
-    except NoError as failure:
-        missing[failure.reason].append("λ")
-    return errors
-
-
-def _described(design: Design, estimator: Estimator, refits: Refits) -> DesignUsed:
-    clusters, replicates = design.clusters, design.replicates
-    used = DesignUsed("linearised", estimator.df, design.rows)
-    if clusters:
-        count = None if clusters.of_row is None else len(clusters)
-        used = replace(used, clusters=count, strata=len(clusters.drawn), draws=int(clusters.drawn.sum()))
-    if not (replicates and isinstance(estimator, Replication)):
-        return used
-    method = "jackknife" if isinstance(replicates, Jackknife) else "replicates"
-    weights = partial(_replicate_weights, refits, replicates) if design.is_of_support else None
-    return replace(used, method=method, scales=tuple(replicates.scales.tolist()), replicate_weights=weights)
-
-
-@np.errstate(all="ignore")
-def _replicate_weights(refits: Refits, replicates: Replicates) -> list[Floats]:
-    """Solved once more: most runs do not want them, and they take as much memory as the table many times over."""
-    design, columns = refits.reweighting.design, []
-    require_memory(8 * design.rows * len(replicates), "the replicate weights", design.position)
-    for answer in refits.under(map(replicates.factors, range(len(replicates)))):
-        listing = next(answer.blocks()) if isinstance(answer, Answer) else None
-        assert listing is not None and listing.weight is not None
-        columns.append(listing.weight)
-    return columns
+    def _errors_of_multipliers(self) -> Floats:
+        """By row. Among very many, only a noisy or penalised target's λ is known to be unique."""
+        constraints = self._answer.model.constraints
+        errors, rows = np.full(len(constraints), np.nan), np.arange(len(constraints))
+        if len(rows) > MOST_MULTIPLIERS:
+            rows = np.unique(constraints.row_of_column[constraints.ends[2] > 0])
+        if len(rows):
+            errors[rows] = self._attempt("λ", lambda intervals: intervals.estimator.errors_of_multipliers(rows))
+        return errors

@@ -19,6 +19,7 @@ from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.design.streamed import StreamedDesign
 from maxent_cli.model.evaluation.levels import values_at
+from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.evaluation.questions import Mean, Question
@@ -31,17 +32,17 @@ from maxent_cli.model.stream.measure import StreamedMeasure
 from maxent_cli.model.stream.support import StreamedData, StreamedRows
 from maxent_cli.model.stream.tally import grouped
 from maxent_cli.results.errors.sample import Sample
-from maxent_cli.results.errors.tape import NoError, TapedMeasure
+from maxent_cli.results.errors.tape import NoError, Statistic, Under
 from maxent_cli.solver.arrays import Floats
 
 _NEEDS_MEMORY = "its derivative needs every row in memory, and the table is streamed"
 
 
 class StreamedSample(Sample):
-    def __init__(self, reweighting: Reweighting) -> None:
+    def __init__(self, answer: Answer, reweighting: Reweighting) -> None:
         design, support = reweighting.design, reweighting.model.support
-        assert isinstance(design, StreamedDesign) and design.clusters is not None and isinstance(support, StreamedRows)
-        super().__init__(reweighting, design.clusters)
+        assert isinstance(design, StreamedDesign) and isinstance(support, StreamedRows)
+        super().__init__(answer, reweighting)
         self._support, self._influences = support, design.influences
         self._one = constant(1, Span(Source("", design.position), 0, 0))
 
@@ -49,10 +50,10 @@ class StreamedSample(Sample):
     def width(self) -> int:
         return self._influences.width
 
-    def sensitivity(self, answer: Answer, tilts: Callable[[], Sequence[Node]] | None) -> Sensitivity:
+    def sensitivity(self, answer: Answer, tilts: Callable[[], Sequence[Node]] | None) -> Sensitivity | None:
         assert isinstance(answer, StreamedAnswer)
         if tilts is None or len(answer.fit.multipliers) > MOST_COLUMNS:
-            raise NoError(_NEEDS_MEMORY)
+            return None
         return StreamSensitivity(answer, self._influences, tilts())
 
     def of_log_prior(self, slopes: Floats) -> Floats:
@@ -81,11 +82,17 @@ class StreamedSample(Sample):
             raise NoError(_NEEDS_MEMORY)
         return self._of_tree(question.slope_tree(self._source(is_data)[0]), is_data)
 
-    def _of_total(self, total: float, is_data: bool) -> Floats:
-        return total * self._of_tree(self._one, is_data)
+    def deviations(self, statistic: Statistic) -> Floats:
+        is_data = statistic.under == "data"
+        if isinstance(statistic.question, str):
+            return self.tape.values[statistic] * self._of_tree(self._one, is_data)
+        return self._of_question(statistic.question, is_data)
 
-    def _taped(self, is_data: bool) -> TapedMeasure:
-        return TapedMeasure(self._source(is_data)[0], self.tape, lambda question: self._of_question(question, is_data))
+    def _measure(self, under: Under) -> Measure:
+        return self._source(under == "data")[0]
+
+    def _lies_in_one_cluster(self, under: Under, condition: Node | None) -> bool:
+        return False
 
     def of_margin(self, moving: MovingMargin, slopes: Floats, multipliers: Floats) -> Floats:
         """On one row of each cell, and from there through each cell's share."""

@@ -1,11 +1,12 @@
-"""The chain rule for any calculation: record the numbers that it reads, and see how it moves as each is nudged.
+"""A tape records the statistics that a calculation reads, so that each can be nudged to see how the result moves.
 
-No form of query or target needs a rule of its own, since the calculation is the very one that gave the estimate.
+That is the chain rule for any query or target. None needs a rule of its own, since the calculation is the very one that
+gave the estimate.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,10 +14,22 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.questions import EffectiveSize, JointEntropy, Mean, Question
-from maxent_cli.results.errors import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 T = TypeVar("T")
+Under = Literal["answer", "data", "prior"]
+
+# The step of a central difference, in standard errors of the statistic that is moved. Whatever bends within it is too
+# far from linear for any standard error, and it leaves about eight digits.
+_STEP = 1e-4
+# But at least this share of the statistic itself, so that the step is not lost in its rounding.
+_LEAST_STEP = 1e-12
+# If the slopes on the two sides differ by enough to change the error by this share, there is a corner or a jump.
+_MOST_KINK = 1e-2
+# It is then tried again with a step this much shorter, since it may only have been near.
+_SHORTER_STEP = 1e-2
+# If the slopes now differ by less than this share of what they did, it was a bend and no corner.
+_SMOOTH_SHRINKING = 0.1
 
 
 class NoError(Exception):
@@ -26,77 +39,89 @@ class NoError(Exception):
         self.reason = reason
 
 
-class Reading(NamedTuple):
-    key: Hashable
-    value: float
-    deviations: Callable[[], Floats]
+class NoDerivative(NoError):
+    """Linearisation can give a number no standard error, though replicates might."""
 
-    def step(self, error: float) -> float:
-        return max(settings.STEP * error, settings.LEAST_STEP * abs(self.value))
+
+class Statistic(NamedTuple):
+    """A number that comes straight from one of the three distributions."""
+
+    under: Under
+    # Or the name of a figure, such as "kl", or "total" for the sum of the weights.
+    question: Question | str
 
 
 class Tape:
     def __init__(self) -> None:
-        self._known: dict[Hashable, Reading] = {}
-        self._seen: dict[Hashable, Reading] = {}
-        self._nudged: dict[Hashable, float] = {}
+        # Every statistic that was ever read, each worked out once.
+        self.values: dict[Statistic, float] = {}
+        self._seen: dict[Statistic, None] = {}
+        self._nudged: dict[Statistic, float] = {}
 
-    def read(self, key: Hashable, value: Callable[[], float], deviations: Callable[[], Floats]) -> float:
-        if (reading := self._known.get(key)) is None:
-            reading = self._known[key] = Reading(key, value(), deviations)
-        self._seen[key] = reading
-        return self._nudged.get(key, reading.value)
+    def read(self, statistic: Statistic, value: Callable[[], float]) -> float:
+        """What a calculation calls for each statistic that it needs."""
+        if statistic not in self.values:
+            self.values[statistic] = value()
+        self._seen[statistic] = None
+        return self._nudged.get(statistic, self.values[statistic])
 
-    def record(self, calculate: Callable[[], T]) -> tuple[T, list[Reading]]:
+    def record(self, calculate: Callable[[], T]) -> tuple[T, list[Statistic]]:
+        """The result, and the statistics that it read."""
         self._seen = {}
-        return calculate(), list(self._seen.values())
+        return calculate(), list(self._seen)
 
     @contextmanager
-    def nudging(self, reading: Reading, step: float) -> Iterator[float]:
-        """Yields the step that float64 could take."""
-        self._nudged = {reading.key: reading.value + step}
+    def nudging(self, statistic: Statistic, step: float) -> Iterator[float]:
+        """Within it, the statistic reads higher by about `step`. It yields the step that float64 could take."""
+        self._nudged = {statistic: self.values[statistic] + step}
         try:
-            yield self._nudged[reading.key] - reading.value
+            yield self._nudged[statistic] - self.values[statistic]
         finally:
             self._nudged = {}
 
-    def deviations(self, calculate: Callable[[], float]) -> Floats:
-        centre, readings = self.record(calculate)
+    def step(self, statistic: Statistic, error: float) -> float:
+        """How far to nudge a statistic that has this standard error."""
+        return max(_STEP * error, _LEAST_STEP * abs(self.values[statistic]))
+
+    def deviations(self, calculate: Callable[[], float], deviations_of: Callable[[Statistic], Floats]) -> Floats:
+        """Of the result: Σ slope × deviations, over the statistics that it reads. It raises at a corner."""
+        centre, statistics = self.record(calculate)
+
+        def slope(statistic: Statistic, step: float) -> float:
+            with self.nudging(statistic, step) as taken:
+                return (calculate() - centre) / taken
+
         kinks_before = 0.0
-        for shortening in (1.0, settings.SHORTER_STEP):
-            total, kinks, terms = np.zeros(1), 0.0, abs(centre)
-            # How far a rounding error of 1 in the result would move `kinks`.
-            leverage = 0.0
-            for reading in readings:
-                if error := float(np.linalg.norm(deviations := reading.deviations())):
-                    step = reading.step(error * shortening)
-                    up, down = (self._slope(calculate, centre, reading, signed) for signed in (step, -step))
+        for shortening in (1.0, _SHORTER_STEP):
+            # `leverage` is how far a rounding error of 1 in the result would move `kinks`.
+            total, kinks, terms, leverage = np.zeros(1), 0.0, abs(centre), 0.0
+            for statistic in statistics:
+                if error := float(np.linalg.norm(deviations := deviations_of(statistic))):
+                    step = self.step(statistic, error * shortening)
+                    up, down = slope(statistic, step), slope(statistic, -step)
                     total = total + (up + down) / 2 * deviations
                     kinks += abs(up - down) * error
-                    terms += abs(up * reading.value)
+                    terms += abs(up * self.values[statistic])
                     leverage += error / step
             # A result is rounded in proportion to its terms, even if they cancel to 0.
-            is_small = kinks <= settings.MOST_KINK * np.linalg.norm(total) + 4 * ROUNDING * terms * leverage
-            if is_small or kinks < settings.SMOOTH_SHRINKING * kinks_before:
+            is_small = kinks <= _MOST_KINK * np.linalg.norm(total) + 4 * ROUNDING * terms * leverage
+            if is_small or kinks < _SMOOTH_SHRINKING * kinks_before:
                 return total
             kinks_before = kinks
-        raise NoError("it has no derivative here")
-
-    def _slope(self, calculate: Callable[[], float], centre: float, reading: Reading, step: float) -> float:
-        with self.nudging(reading, step) as taken:
-            return (calculate() - centre) / taken
+        raise NoDerivative("it has no derivative here")
 
 
 class TapedMeasure(Measure):
-    """Its quantiles stay where they are. That is their derivative in a tail's mean, and others come by Woodruff."""
+    """A measure whose statistics are read through a tape.
 
-    def __init__(self, measure: Measure, tape: Tape, deviations: Callable[[Question], Floats]) -> None:
-        self._measure, self._tape, self._deviations = measure, tape, deviations
+    Its quantiles stay where they are. That is their derivative in a tail's mean, and others come by Woodruff's method.
+    """
+
+    def __init__(self, measure: Measure, tape: Tape, under: Under) -> None:
+        self._measure, self._tape, self._under = measure, tape, under
 
     def _asked(self, question: Question) -> float:
-        return self._tape.read(
-            (self, question), lambda: question.value(self._measure), lambda: self._deviations(question)
-        )
+        return self._tape.read(Statistic(self._under, question), lambda: question.value(self._measure))
 
     def mean(self, tree: Node) -> float:
         return self._asked(Mean(tree))

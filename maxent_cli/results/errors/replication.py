@@ -1,0 +1,143 @@
+"""Deviations from replicates: the problem is solved again under each one's base weights, from the full sample's λ."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.backend import Request
+from maxent_cli.backends.choice import solve_model
+from maxent_cli.diagnostics import Diagnostic, ProblemError
+from maxent_cli.limits import require_memory
+from maxent_cli.model.design.design import Clusters, Replicates
+from maxent_cli.model.design.reweighting import Reweighting
+from maxent_cli.model.model import Model
+from maxent_cli.records import entity
+from maxent_cli.results.errors.estimands import Estimands
+from maxent_cli.results.errors.intervals import SUSPECT_ERROR
+from maxent_cli.results.errors.tape import NoDerivative, NoError
+from maxent_cli.solver.arrays import Floats, Indices
+
+# Directions of the base weights that are this close to dependent count as one.
+_RANK = 1e-9
+
+
+class Unanswered(NoError):
+    """A replicate has no answer, for the reason that `cause` gives."""
+
+    def __init__(self, replicate: str, cause: Diagnostic) -> None:
+        self.fact, self.cause = f"{replicate} has no answer", cause
+        super().__init__(f"{self.fact}: {cause.message}")
+
+
+@entity
+class Refits:
+    """The answers under some replicates. They are solved each time they are asked for, and never held."""
+
+    answer: Answer
+    reweighting: Reweighting
+    replicates: Replicates
+    tolerance: float
+
+    def __iter__(self) -> Iterator[Answer]:
+        """Raises `Unanswered` at the first that has none."""
+        outcomes = self._outcomes()
+        for name in self.replicates.names:
+            if not isinstance(outcome := next(outcomes), Answer):
+                raise Unanswered(name, outcome)
+            yield outcome
+
+    def _outcomes(self) -> Iterator[Answer | Diagnostic]:
+        for are_alike, own in groupby(map(self._model, range(len(self.replicates.names))), self._is_alike):
+            models = (each for each in own if isinstance(each, Model))
+            for each in self.answer.refitted(models, self.tolerance) if are_alike else own:
+                yield self._solved(each) if isinstance(each, Model) else each
+
+    def _model(self, replicate: int) -> Model | Diagnostic:
+        try:
+            return self.reweighting.under(self.replicates.factors(replicate))
+        except ProblemError as error:
+            return error.diagnostics[0]
+
+    def _is_alike(self, model: Model | Diagnostic) -> bool:
+        has_same_outcomes = self.reweighting.model is self.answer.model
+        return has_same_outcomes and isinstance(model, Model) and self.reweighting.keeps_features(model)
+
+    def _solved(self, model: Model) -> Answer | Diagnostic:
+        request = Request(self.tolerance, start=self.answer.fit.multipliers, needs_outcomes=False)
+        try:
+            outcome = solve_model(model, request)[1]
+        except ProblemError as error:
+            return error.diagnostics[0]
+        return outcome if isinstance(outcome, Answer) else outcome.diagnostics[0]
+
+    @np.errstate(all="ignore")
+    def weights(self) -> list[Floats]:
+        """Each replicate's final weights, for a table's rows."""
+        rows, position = self.answer.model.support.space.size, self.reweighting.design.position
+        require_memory(8 * rows * len(self.replicates.names), "the replicate weights", position)
+        return [np.asarray(next(refit.blocks()).weight) for refit in self]
+
+
+class Replication:
+    """The `Estimator` whose deviations are √scaleᵣ (θᵣ − θ), over the replicates r."""
+
+    def __init__(self, estimands: Estimands, refits: Refits) -> None:
+        self._estimands, self._replicates = estimands, refits.replicates
+        multipliers = _finite_multipliers(refits.answer)
+        self._estimates: list[dict[str, float]] = []
+        self._multiplier_variances = 0 * multipliers
+        for scale, refit in zip(self._replicates.scales, refits, strict=True):
+            self._estimates.append(estimands.under(refit))
+            self._multiplier_variances += scale * (_finite_multipliers(refit) - multipliers) ** 2
+
+    def of_query(self, name: str) -> Floats:
+        estimates = np.array([each[name] for each in self._estimates])
+        if (undefined := np.isnan(estimates)).any():
+            raise NoError(f"it has no value in {self._replicates.names[undefined.argmax()]}")
+        return self._replicates.deviations(estimates, self._estimands.values[name])
+
+    def errors_of_multipliers(self, rows: Indices) -> Floats:
+        return np.sqrt(self._multiplier_variances[rows])
+
+
+def _finite_multipliers(answer: Answer) -> Floats:
+    """By row, with NaN for one that is infinite or that the solver saw not to be unique."""
+    constraints, fit = answer.model.constraints, answer.fit
+    by_column = np.where(fit.infinite | fit.dependent, np.nan, fit.multipliers)
+    multipliers = np.bincount(constraints.row_of_column, by_column, len(constraints)).astype(np.float64)
+    for claim, row, _ in constraints.claims():
+        if claim.kind == "lambda":
+            multipliers[row] = claim.low
+    return multipliers
+
+
+class Nudges(Replicates):
+    """Pairs of replicates that move the base weights a little each way, for derivatives by central differences.
+
+    Moving the clusters' log weights by scale × d changes any estimate by d · its deviations. So the slopes along an
+    orthonormal basis of the d that matter are those deviations, in other coordinates.
+    """
+
+    method = "linearised"
+
+    def __init__(self, clusters: Clusters, span: Floats, step: float) -> None:
+        """The rows of `span` are deviations, of which any estimate's are a mix."""
+        lengths = np.linalg.norm(span, axis=1, keepdims=True)
+        _, sizes, directions = np.linalg.svd(span / np.where(lengths > 0, lengths, 1), full_matrices=False)
+        self._changes = step * clusters.scales * directions[sizes > _RANK]
+        self._clusters, self._step = clusters, step
+        self.scales = np.full(2 * len(self._changes), 1 / (2 * step**2))
+        self.names = ["a sample with all but the same base weights"] * len(self.scales)
+
+    def factors(self, replicate: int) -> Floats:
+        change = self._changes[replicate // 2] * (-1) ** replicate
+        return np.asarray(np.exp(change)[self._clusters.groups.of_row])
+
+    def deviations(self, estimates: Floats, full_estimate: float) -> Floats:
+        up, down = (estimates - full_estimate).reshape(-1, 2).T
+        bend, rise = np.linalg.norm(up + down), np.linalg.norm(up - down)
+        if bend > rise + SUSPECT_ERROR * max(abs(full_estimate), 1):
+            raise NoDerivative("it has no derivative here")
+        return np.asarray((up - down) / (2 * self._step))
