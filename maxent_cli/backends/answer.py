@@ -54,11 +54,8 @@ class Batches:
     # They share one λ. Its own error makes that of a typical figure so many times what they show.
     widening: float
     # The whole sample, reweighted some share of the way to the targets. It shows what the error in λ does to a figure.
+    # It has no value for a mean whose error the batches would understate.
     nudged: Callable[[], tuple[Measure, float]]
-    # The entropy is an upper bound, and above the truth by about this.
-    entropy_bias: float
-    # The whole sample is worth so many independent outcomes.
-    outcomes: float
 
 
 @entity

@@ -27,7 +27,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
     constraints = fitted_table(answer)
     scope = ResultScope(model.names, answer.measure, figures_from(figures, constraints))
     queries = answer_queries(model, scope, findings)
-    errors = McErrors(answer.batches, constraints, scope) if answer.batches else None
+    errors = McErrors(answer, batches, scope) if (batches := answer.batches) else None
     expect = judge_expectations(model, scope, findings, errors.of if errors else None)
     add_notes(answer, findings)
     is_quantum = model.statistics != "boltzmann"

@@ -100,7 +100,12 @@ def test_what_a_back_end_cannot_give_is_refused(folder, problem, options, says):
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(stages.Stage, "sums"), (columns.Columns, "means"), (columns.Columns, "scores"), (splitting.Splitter, "number")],
+    [
+        (stages.Stage, "sums"),
+        (columns.TableFeatures, "means"),
+        (columns.TableFeatures, "scores"),
+        (splitting.Splitter, "number"),
+    ],
 )
 def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
     for budget in ("loop.FIRST_RUN_STEPS", "loop.INTERIOR_RUN_STEPS", "line_search.LINE_SEARCH_TRIALS"):

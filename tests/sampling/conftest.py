@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.sampling import annealing, fitting, gibbs, problem
 
 
 @pytest.fixture(autouse=True)
 def _least_effort(monkeypatch):
     """A fraction of the work that a user gets, and so wider errors."""
-    monkeypatch.setattr(settings, "LEAST_WORK", 0)
-    monkeypatch.setattr(settings, "MOST_CHAINS", 2048)
-    monkeypatch.setattr(settings, "TYPED_ROWS", 30_000)
-    monkeypatch.setattr(settings, "FIRST_ANNEALING_STEPS", 32)
+    monkeypatch.setattr(fitting, "LEAST_WORK", 0)
+    monkeypatch.setattr(gibbs, "MOST_CHAINS", 2048)
+    monkeypatch.setattr(problem, "TYPED_ROWS", 30_000)
+    monkeypatch.setattr(annealing, "FIRST_STEPS", 32)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from maxent_cli import solve
-from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.sampling import gibbs
 from maxent_cli.cli import main
 from maxent_cli.report.wording import with_error
 from maxent_cli.workflows.options import Options
@@ -75,7 +75,7 @@ def test_draws_follow_the_answer_and_do_not_repeat():
     draws = estimate.sample(20_000, seed=1)
     assert estimate.has_answer and draws.equals(estimate.sample(20_000, seed=1)) and len(estimate.sample(0)) == 0
     assert draws.mean().tolist() == pytest.approx([0.3, 0.5], abs=0.015)
-    chains = draws["a"].to_numpy()[: 4 * settings.MOST_CHAINS].reshape(4, -1)
+    chains = draws["a"].to_numpy()[: 4 * gibbs.MOST_CHAINS].reshape(4, -1)
     assert np.abs(np.corrcoef(chains) - np.eye(4)).max() < 0.08
 
 

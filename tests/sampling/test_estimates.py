@@ -5,10 +5,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.special import comb, softmax
+from scipy.special import comb, entr, softmax
+from scipy.stats import binom
 
 from maxent_cli import solve
-from maxent_cli.backends.sampling import fitting, gibbs, settings, steps
+from maxent_cli.backends.sampling import annealing, audit, fitting, gibbs, steps
 
 PAIRS = ["E[v] = observed for v in n", "E[u * v] = observed for u, v in pairs(n)"]
 QUERIES = {"few": "P(sum(v for v in n) <= 2)", "spread": "Var[n[1] + n[3]]", "given": "E[n[1] | n[3] = 1]"}
@@ -103,15 +104,15 @@ def test_errors_cover_the_truth_and_are_not_idly_wide(table, spikes):
 
 
 def test_a_query_that_bears_all_the_error_of_the_fit_says_so(monkeypatch):
-    improve = fitting.Fitting.improve
+    improve = fitting.StochasticFit.improve
 
     def with_every_rate_too_high(self, noise):
         last = improve(self, noise / 4)
         self.multipliers = self.multipliers + 0.02
         return last
 
-    monkeypatch.setattr(fitting.Fitting, "improve", with_every_rate_too_high)
-    monkeypatch.setattr(settings, "TYPED_ROWS", 3000)
+    monkeypatch.setattr(fitting.StochasticFit, "improve", with_every_rate_too_high)
+    monkeypatch.setattr("maxent_cli.backends.sampling.problem.TYPED_ROWS", 3000)
     problem = {"support": {"n[1..40]": "0..1"}, "constraints": ["E[v] = 0.5 for v in n"]}
     found = solve(problem | {"queries": {"all": "E[sum(v for v in n)]"}}, backend="sampling").queries["all"]
     assert found.value - 20 == pytest.approx(0.2, abs=0.05) == found.mc_error
@@ -132,10 +133,14 @@ def two_modes(count=30):
 
 def test_two_modes_get_their_right_weights():
     problem, up, entropy = two_modes()
-    estimate = solve(problem)
-    assert (estimate.status, estimate.solver.backend) == ("estimated", "sampling")
-    assert abs(estimate.queries["up"].value - up) < 4 * estimate.queries["up"].mc_error < 0.02
-    assert abs(estimate.entropy.nats - entropy) < 4 * estimate.entropy.mc_error < 0.2
+    estimates = [solve(problem, seed=seed) for seed in range(5)]
+    for estimate in estimates:
+        assert (estimate.status, estimate.solver.backend) == ("estimated", "sampling")
+        assert abs(estimate.queries["up"].value - up) < 4 * estimate.queries["up"].mc_error
+        assert abs(estimate.entropy.nats - entropy) < 4 * estimate.entropy.mc_error
+    # An error is itself an estimate, which varies from seed to seed.
+    assert np.median([estimate.queries["up"].mc_error for estimate in estimates]) < 0.005
+    assert np.median([estimate.entropy.mc_error for estimate in estimates]) < annealing.LOG_Z_ERROR
 
 
 @pytest.mark.parametrize(
@@ -144,9 +149,9 @@ def test_two_modes_get_their_right_weights():
     ids=["starts-differ", "starts-agree"],
 )
 def test_modes_that_no_chain_leaves_are_declined(monkeypatch, pull, reason):
-    monkeypatch.setattr(gibbs.Gibbs, "_jumper", lambda *_: lambda _: None)
-    monkeypatch.setattr(settings, "MOST_BURN_IN", 64)
-    monkeypatch.setattr(settings, "PATIENT_SWEEPS", 16)
+    monkeypatch.setattr(gibbs.Gibbs, "_jumps", lambda *_: iter(()))
+    monkeypatch.setattr(audit, "MOST_BURN_IN", 64)
+    monkeypatch.setattr(fitting, "PATIENT_SWEEPS", 16)
     problem = {"support": {"n[1..6]": "0..1"}, "prior": f"exp(4 * sum({pull} for i in 1..6 for j in 1..6 if i < j))"}
     declined = solve(problem | {"constraints": ["E[n[1]] = 0.5"]}, backend="sampling")
     assert (declined.status, declined.entropy) == ("not_converged", None)
@@ -155,8 +160,8 @@ def test_modes_that_no_chain_leaves_are_declined(monkeypatch, pull, reason):
 
 def test_a_fit_that_misses_is_declined(monkeypatch):
     monkeypatch.setattr(steps.Stepper, "step", lambda *_: (0.0, 0.0))
-    monkeypatch.setattr(settings, "PATIENT_SWEEPS", 4)
-    monkeypatch.setattr(settings, "MOST_ROUNDS", 4)
+    monkeypatch.setattr(fitting, "PATIENT_SWEEPS", 4)
+    monkeypatch.setattr(fitting, "MOST_ROUNDS", 4)
     declined = solve({"support": {"n[1..3]": "0..1"}, "constraints": ["E[n[1]] = 0.51"]}, backend="sampling")
     assert declined.status == "not_converged"
     assert "standard errors of the data" in declined.diagnostics[0].message
@@ -189,3 +194,53 @@ def test_an_event_that_was_never_drawn_is_not_certain_to_be_impossible():
     assert found["all"].value == 0 and 0 < found["all"].mc_error < 1e-4
     assert found["then"].value is None and found["far"].value is None
     assert abs(found["whole"].value - (math.log(12) - 11 / 12 * math.log(11))) < 4 * found["whole"].mc_error
+
+
+def of_rare_bits(count, chance, queries, **keys):
+    problem = {"support": {f"n[1..{count}]": "0..1"}, "constraints": [f"E[v] = {chance} for v in n"]}
+    problem |= {"features": {"on": "sum(v for v in n)"}, "queries": queries}
+    return solve(problem | keys, backend="sampling")
+
+
+def test_whatever_is_made_of_an_event_that_was_never_drawn_has_an_error():
+    tail, further = binom(8, 0.01).sf([5, 6])
+    truths = {
+        "100 * P(on > 5)": 100 * tail,
+        "1 - P(on > 5)": 1 - tail,
+        "P(on <= 5 | n[1] = 0)": binom(7, 0.01).cdf(5),
+        "P(on > 5) - P(on > 6)": tail - further,
+        "E[-1000 * (on > 5)]": -1000 * tail,
+        "E[n[1] * n[2] * n[3] * n[4] * n[5]]": 1e-10,
+        "Var[on > 5]": tail * (1 - tail),
+        "entropy(on > 5)": entr([tail, 1 - tail]).sum(),
+    }
+    queries = {f"q{at}": text for at, text in enumerate(truths)}
+    estimate = of_rare_bits(8, 0.01, queries | {"typed": "2 * 3"})
+    for name, text in queries.items():
+        assert abs(estimate.queries[name].value - truths[text]) < estimate.queries[name].mc_error < 0.1, text
+    assert estimate.queries["typed"].mc_error == 0
+
+
+def test_a_constraint_that_was_never_met_in_the_sample_has_an_error():
+    assert (of_rare_bits(4, 1e-9, {}).constraints.mc_error > 0).all()
+
+
+def test_a_function_of_an_event_that_few_batches_drew_has_a_wide_error_or_no_value():
+    estimate = of_rare_bits(4, 0.003, {"surprise": "-log(P(u = 1 and v = 1)) for u, v in pairs(n)"})
+    for query in estimate.queries.values():
+        assert query.value is None or max(abs(query.value + 2 * math.log(0.003)), 0.2) < 5 * query.mc_error
+
+
+def test_a_mean_whose_error_the_sample_cannot_show_has_a_warning_in_its_place():
+    doubtful = {
+        "heavy": "E[exp(sum(i * n[i] for i in 1..12) / 1.5)]",
+        "lumpy": "E[1000^on]",
+        "later": "2 * lumpy",
+        "unseen": "E[on * (on > 5)]",
+    }
+    sound = {"mild": "E[2^on]", "spread": "Var[on]", "excess": "E[max(sum(i * n[i] for i in 1..12) - 10, 0)]"}
+    estimate = of_rare_bits(12, 0.002, doubtful | sound)
+    assert [name for name, query in estimate.queries.items() if query.mc_error is None] == list(doubtful)
+    [warning] = [found for found in estimate.diagnostics if found.severity == "warning"]
+    assert warning.code == "no-standard-error" and "extreme outcomes" in warning.hint
+    assert abs(estimate.queries["mild"].value - 1.002**12) < 4 * estimate.queries["mild"].mc_error

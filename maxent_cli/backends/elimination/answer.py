@@ -13,11 +13,10 @@ from maxent_cli.backends.elimination.calibrated import Calibrated
 from maxent_cli.backends.elimination.measure import TreeMeasure
 from maxent_cli.backends.elimination.oracle import TreePoint
 from maxent_cli.backends.elimination.program import Program
-from maxent_cli.backends.factors.outcomes import drawn, values_of_data
+from maxent_cli.backends.factors.outcomes import drawn, log_p_of_data
 from maxent_cli.backends.figures import Details, Distribution, Entropy, Figures, Information, Weights
 from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Diagnostic, counted, listed
-from maxent_cli.language.labels import MISSING
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure, Weighted
@@ -166,9 +165,7 @@ class TreeAnswer(Answer):
             yield drawn(self.whole.graph.tabulator.columns, self._beliefs.draw(size, random))
 
     def log_p_of_data(self) -> Floats:
-        values = values_of_data(self.model)
-        blocks = np.array_split(np.maximum(values, 0), math.ceil(values.shape[1] / self._at_once), axis=1)
-        return np.where((values == MISSING).any(axis=0), -np.inf, np.concatenate([*map(self._beliefs.log_p, blocks)]))
+        return log_p_of_data(self.model, self._beliefs.log_p)
 
 
 def _count(log_count: float) -> int | None:

@@ -50,7 +50,7 @@ class Beliefs:
     def marginals(self) -> Floats:
         """Each cell's probability. Every table is made to sum to 1, which keeps a constant's mean exact."""
         scopes, by_cell = self.stages.tree.scopes, self._downward[1][: self.stages.cell_count]
-        return by_cell / np.repeat(scopes.sums(by_cell), np.diff(scopes.starts))
+        return scopes.normalised(by_cell)
 
     def entropy(self) -> float:
         return 0.0 - float((self.joint * np.log(np.where(self.conditionals > 0, self.conditionals, 1.0))).sum())

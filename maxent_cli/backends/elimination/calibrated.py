@@ -29,9 +29,7 @@ class Calibrated:
         """The same distribution, with a table for each of these too. None if that tree would be too large."""
         if not (new := [scope for scope in wanted if scope not in self.scopes]):
             return self
-        scopes = self.scopes.copy()
-        for scope in new:
-            scopes.number(scope)
+        scopes = self.scopes.extended(new)
         if (tree := junction_tree(scopes)) is None:
             return None
         stages, added = Stages(tree), (0, scopes.cell_count - self.scopes.cell_count)

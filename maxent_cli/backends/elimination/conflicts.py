@@ -40,7 +40,7 @@ class Explainer(ConflictSearch):
     def _narrowed(self, columns: Mask) -> tuple[Program, Polytope]:
         """With only the tables that these columns use, and those that rule outcomes out."""
         program, graph = self._program, self._program.graph
-        used = graph.scopes.sums((graph.log_prior == -np.inf).astype(np.float64)) > 0
+        used = graph.scopes.by_table(~graph.has_prior) > 0
         used[program.columns.table_of_piece[columns[program.columns.column_of_piece]]] = True
         tree = junction_tree(graph.scopes, [scope for scope, number in graph.scopes.joint.items() if used[number]])
         if tree is None or not Polytope.is_affordable(narrowed := Program.of(graph, program.columns, Stages(tree))):

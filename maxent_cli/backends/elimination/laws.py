@@ -33,8 +33,8 @@ class _TooCostly(Exception):
 def law_of_sum(beliefs: Beliefs, possible: Mask, by_cell: Floats) -> Law | None:
     """Of the total over an outcome's cells. None if it has too many values."""
     stages, scopes = beliefs.stages, beliefs.stages.tree.scopes
-    floors = np.minimum.reduceat(np.where(possible, by_cell, np.inf), scopes.starts[:-1])
-    rises = np.where(possible, by_cell - np.repeat(floors, np.diff(scopes.starts)), 0.0)
+    floors = np.minimum.reduceat(np.where(possible, by_cell, np.inf), scopes.starts)
+    rises = np.where(possible, by_cell - np.repeat(floors, scopes.lengths), 0.0)
     if (step := _common_step(rises, float(np.abs(by_cell).max()))) is None:
         return None
     counts = np.rint(rises / step)

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.stages import Stages
-from maxent_cli.backends.factors.columns import Columns
+from maxent_cli.backends.factors.columns import TableFeatures as Columns
 from maxent_cli.backends.factors.graph import FactorGraph
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
@@ -36,12 +36,12 @@ class Program:
 
     @staticmethod
     def of(graph: FactorGraph, columns: Columns, stages: Stages) -> "Program":
-        return Program(graph, columns, stages, graph.targets, *stages.live(graph.log_prior == -np.inf))
+        return Program(graph, columns, stages, graph.targets, *stages.live(~graph.has_prior))
 
     @cached_property
     def log_prior(self) -> Floats:
         """With 0 for −∞, of which `live` takes care."""
-        return np.where(self.graph.log_prior > -np.inf, self.graph.log_prior, 0.0)
+        return self.graph.log_prior
 
     @cached_property
     def least_dual(self) -> float:

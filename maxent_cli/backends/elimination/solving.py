@@ -14,7 +14,6 @@ from maxent_cli.backends.elimination.planning import tree_of
 from maxent_cli.backends.elimination.program import Program
 from maxent_cli.backends.elimination.stages import Stages
 from maxent_cli.backends.elimination.verifier import Verifier
-from maxent_cli.backends.factors.columns import Columns
 from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.backends.undecided import not_converged
 from maxent_cli.diagnostics import Diagnostic
@@ -68,15 +67,9 @@ def _too_rare(condition: Node, iterations: int) -> Failure:
 
 
 def _program_of(model: Model) -> Program:
-    graph, stages, support = factor_graph(model), Stages(tree_of(model)), model.support
-    live, possible = stages.live(~graph.allowed)
-    if support.where and not live.any():
-        raise support.where.span.error("empty-support", "no outcome meets this condition")
-    graph.require_defined(possible)
-    program = Program.of(graph, Columns(graph), stages)
-    if support.prior and not program.live.any():
-        raise support.prior.span.error("empty-support", "no outcome has a prior above 0")
-    return program
+    graph, stages = factor_graph(model), Stages(tree_of(model))
+    graph.check_outcomes(lambda cells: stages.live(~cells)[1])
+    return Program.of(graph, graph.columns, stages)
 
 
 def _infeasible(model: Model, program: Program, directions: tuple[Floats, ...], also: Indices | None = None) -> Failure:

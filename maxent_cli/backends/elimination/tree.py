@@ -124,7 +124,7 @@ class _Cliques:
             own = alone[sizes == size]
             rows_of[1, (size,), ((0,),)] = np.column_stack([np.full(len(own), self._count), own, own])
         starts = np.zeros(self._count + 1, np.intp)
-        starts[: len(self._scopes)] = self._scopes.starts[:-1]
+        starts[: len(self._scopes)] = self._scopes.starts
         batches, used = [], self._scopes.cell_count
         for (level, shape, axes), rows in sorted(rows_of.items(), key=lambda item: item[0][:2]):
             variables, inputs = np.split(rows[:, 1:], [len(shape)], axis=1)

@@ -13,7 +13,7 @@ from maxent_cli.backends.elimination import settings
 from maxent_cli.backends.elimination.program import Face
 from maxent_cli.backends.elimination.tree import Batch, JunctionTree
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.backends.factors.spot_check import tables_agree
+from maxent_cli.backends.factors.outcomes import tables_agree
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets, allowance
@@ -22,7 +22,7 @@ from maxent_cli.solver.targets import Targets, allowance
 class Verifier:
     def __init__(self, model: Model, graph: FactorGraph, tree: JunctionTree, tolerance: float) -> None:
         self._model, self._graph, self._tree, self._tolerance = model, graph, tree, tolerance
-        self._entries = graph.features.tocoo()
+        self._entries = graph.columns.matrix.tocoo()
 
     def is_optimal(
         self, faces: Sequence[Face], multipliers: Floats, log_z: float, outcomes: Indices, within_rounding: bool
@@ -32,7 +32,7 @@ class Verifier:
         `within_rounding` claims only that it is optimal for targets that round to the typed ones.
         """
         graph, targets = self._graph, self._graph.targets
-        barred = np.where(graph.log_prior > -np.inf, 0.0, -np.inf)
+        barred = np.where(graph.has_prior, 0.0, -np.inf)
         # For each batch, the states that the faces have ruled out.
         gone = [np.zeros((), bool)] * len(self._tree.batches)
         for face in faces:
@@ -41,7 +41,9 @@ class Verifier:
             targets = targets.tightened(face.direction)
         if not np.isfinite(multipliers).all():
             return False
-        own_log_z, logs = self._upward(graph.log_prior + graph.tilt + self._scores(multipliers), gone, summing=True)
+        own_log_z, logs = self._upward(
+            barred + graph.log_prior + graph.tilt + self._scores(multipliers), gone, summing=True
+        )
         means, deviations = self._moments(self._downward(logs))
         effective = targets.effective(multipliers, means)
         allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance)
@@ -51,7 +53,7 @@ class Verifier:
             and (np.abs(means - effective) <= allowed).all()
             and abs(own_log_z - log_z)
             <= settings.AGREEMENT * (1 + abs(log_z) + np.abs(self._scores(multipliers)).max())
-            and tables_agree(self._model, graph, outcomes, settings.AGREEMENT)
+            and tables_agree(self._model, graph, outcomes)
         )
 
     def _scores(self, multipliers: Floats) -> Floats:
@@ -99,7 +101,7 @@ class Verifier:
         """Each feature's mean, and its mean deviation as if its tables were independent."""
         entries, scopes = self._entries, self._tree.scopes
         p, values, count = marginals[entries.row], entries.data, entries.shape[1]
-        table_of = np.repeat(np.arange(len(scopes)), np.diff(scopes.starts))[entries.row]
+        table_of = np.repeat(np.arange(len(scopes)), scopes.lengths)[entries.row]
         pieces, piece_of = np.unique(entries.col.astype(np.intp) * len(scopes) + table_of, return_inverse=True)
         own_means = np.bincount(piece_of, p * values)
         # Twice the mean excess on the side of the mean that is away from 0, where no cell is stored.

@@ -1,25 +1,23 @@
-"""A model as tables: log p(x) = Σ over tables of (log_prior + tilt + features @ λ)[x's cell there] − log Z."""
+"""A model as tables: log p(x) = Σ over tables of (log_prior + tilt + Fλ)[x's cell there] − log Z."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.factors.scopes import Scopes
-from maxent_cli.backends.factors.terms import Tabulator, Term
+from maxent_cli.backends.factors.columns import Entries, TableFeatures, sparse_from
+from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.backends.factors.terms import Tabulator, Term, TermSum
 from maxent_cli.backends.formula import too_large
 from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.rounding import difference, is_whole
-from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES
-from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.settings import LARGEST_FEATURE
@@ -28,40 +26,43 @@ from maxent_cli.solver.targets import Targets
 # A table larger than this, and mostly 0, keeps its zeros rather than be centred.
 _WORTH_KEEPING_SPARSE = 256
 
-# The cells, columns and values of some entries of the feature matrix.
-_Entries = tuple[Indices, Indices, Floats]
-
 
 @entity
 class FactorGraph:
-    """Every vector here has an entry for each cell of `scopes`, or for each column."""
+    """A model's tables. Every vector here has an entry for each cell of `scopes`, or for each column."""
 
     tabulator: Tabulator
     scopes: Scopes
-    # False where a part of `where` fails.
+    # The cells that no part of `where` rules out; and those of them that have a prior above 0 too.
     allowed: Mask
-    # −∞ where the prior is 0, or the cell is not allowed.
+    has_prior: Mask
+    # With 0 for −∞, for which `has_prior` stands.
     log_prior: Floats
     # The scores from fixed multipliers.
     tilt: Floats
-    # Cells × columns, in SciPy's CSC form. A feature's value is the sum over an outcome's cells, plus its centre.
-    features: Any
+    # A feature as the user wrote it is its column plus its centre. The targets are the columns'.
+    columns: TableFeatures
     centres: Floats
-    # With the centres taken off.
     targets: Targets
-    # The terms that are undefined at some cells, where 0 stands in; with each, whether it may be −∞,
-    # as a part of the prior or of `where` may.
-    undefined: tuple[tuple[Term, bool], ...]
+    # The terms that are undefined at some cells, where 0 stands in. That is an error only if an outcome has one.
+    undefined: Sequence[Term]
 
-    def require_defined(self, possible: Mask) -> None:
-        """`possible` marks the cells that some outcome has."""
-        for term, is_prior in self.undefined:
-            among, grid = possible[self.scopes.cells(term.scope)], self.tabulator.grid(term.scope, term.part)
-            if (bad := among & _is_undefined(term.weight * term.table, is_prior)).any():
-                if is_prior:
-                    log_prior_at(term.part, grid, bad)
-                cell = int(bad.argmax())
-                raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
+    def scores(self, multipliers: Floats) -> Floats:
+        """log_prior + tilt + Fλ."""
+        return self.log_prior + self.tilt + self.columns.scores(multipliers)
+
+    def check_outcomes(self, possible_among: Callable[[Mask], Mask]) -> None:
+        """Raises if there is no outcome, or if a term is undefined at one.
+
+        `possible_among(cells)` gives those of the cells that some outcome has whose cells are all among them.
+        """
+        support, possible = self.tabulator.support, possible_among(self.allowed)
+        if support.where and not possible.any():
+            raise support.where.span.error("empty-support", "no outcome meets this condition")
+        for term in self.undefined:
+            self.tabulator.require_defined(term, possible[self.scopes.cells(term.scope)])
+        if support.prior and not possible_among(self.has_prior).any():
+            raise support.prior.span.error("empty-support", "no outcome has a prior above 0")
 
 
 # Costing a model and solving it, perhaps by one back end after another, all need the same tables.
@@ -83,7 +84,7 @@ def refuse_unless_plain(model: Model, request: Request) -> None:
 
 
 def factor_graph(model: Model) -> FactorGraph:
-    """Raises `TooWide` for a constraint, prior or `where` that does not split into small terms."""
+    """The model's tables. Raises `TooWide` for a constraint, prior or `where` that does not split into small terms."""
     if model not in _GRAPHS:
         _GRAPHS[model] = _built(model)
     return _GRAPHS[model]
@@ -93,111 +94,114 @@ def _built(model: Model) -> FactorGraph:
     support, constraints, findings = model.support, model.constraints, Findings()
     assert isinstance(support, Variables)
     tabulator = Tabulator(support)
-    scopes, undefined = Scopes(tabulator.sizes), list[tuple[Term, bool]]()
     where = tabulator.log_of_condition(support.where) if support.where else []
     prior = tabulator.log_of(support.prior) if support.prior else []
-    tilt, sums = list[Term](), dict[int, tuple[float, list[Term]]]()
+    tilt, sums = list[Term](), dict[int, TermSum]()
     for claim, _, columns in constraints.claims():
         with findings.gathering():
             if claim.kind == "lambda":
-                offset, terms = tabulator.sum_of(claim.subject)
-                tilt += [term._replace(weight=term.weight * claim.low) for term in terms]
-                tilt.append(Term(offset * claim.low, (0,), np.ones(scopes.sizes[0]), claim.subject))
-            sums |= {column: tabulator.sum_of(constraints.formulas[column].tree) for column in columns}
+                tilt += [term._replace(weight=term.weight * claim.low) for term in tabulator.terms_of(claim.subject)]
+            for column in columns:
+                sums[column] = tabulator.sum_of(constraints.formulas[column].tree)
     findings.raise_errors()
 
-    for term in (*where, *prior, *tilt):
-        scopes.number(term.scope)
+    indicators = list(_margin_indicators(model, tabulator))
+    terms = chain(where, prior, tilt, *(own.terms for own in sums.values()))
+    scopes = Scopes(tabulator.sizes, [*(scope for scope, _, _ in indicators), *(term.scope for term in terms)])
+    layout = _Layout(scopes)
     low, high, sigma = constraints.ends
-    entries = list(_margin_entries(model, tabulator, scopes))
-    centred, (centres, least, greatest, added_up) = _centred_entries(sums, _finite_end(low, high), scopes, undefined)
-    entries += centred
-    cells, columns_of, values = map(np.concatenate, zip((np.zeros(0, int),) * 3, *entries, strict=True))
-    features = sparse.csc_array((values, (cells, columns_of)), (scopes.cell_count, len(low)), np.float64)
-    features.eliminate_zeros()
-    if np.abs(features.data).max(initial=0) > LARGEST_FEATURE:
-        raise too_large(constraints.formulas[int(columns_of[np.abs(values).argmax()])].tree)
+    entries, (centres, least, greatest, added_up) = layout.centred(sums, _finite_end(low, high))
+    entries += [(1.0, scopes.cells(scope).start + cells, own) for scope, cells, own in indicators]
+    matrix = sparse_from(entries, scopes.cell_count, len(low))
+    matrix.eliminate_zeros()
+    features = TableFeatures(matrix, scopes)
+    if (features.sizes > LARGEST_FEATURE).any():
+        raise too_large(constraints.formulas[int(features.sizes.argmax())].tree)
 
-    allowed = summed(where, scopes, undefined, is_prior=True) == 0
-    log_prior = np.where(allowed, summed(prior, scopes, undefined, is_prior=True), -np.inf)
-    tilts = summed(tilt, scopes, undefined)
     rounding, is_worst_case = target_rounding(constraints, centres, np.array([least, greatest]))
     rounding += ROUNDING * added_up
     targets = Targets(difference(low, centres), difference(high, centres), sigma, rounding, is_worst_case)
-    return FactorGraph(tabulator, scopes, allowed, log_prior, tilts, features, centres, targets, tuple(undefined))
+    allowed, log_prior = layout.summed(where) == 0, layout.summed(prior)
+    has_prior = allowed & (log_prior > -np.inf)
+    return FactorGraph(
+        tabulator,
+        scopes,
+        allowed,
+        has_prior,
+        np.where(has_prior, log_prior, 0.0),
+        layout.summed(tilt),
+        features,
+        centres,
+        targets,
+        layout.undefined,
+    )
 
 
-def summed(
-    terms: Sequence[Term], scopes: Scopes, undefined: list[tuple[Term, bool]], *, is_prior: bool = False
-) -> Floats:
-    """By cell. A term that is undefined somewhere counts as 0 there, and is added to `undefined`."""
-    total = np.zeros(scopes.cell_count)
-    for _, cells, values in _alike(terms, scopes, undefined, is_prior):
-        np.add.at(total, cells, values)
-    return total
+class _Layout:
+    """Lays terms out by cell. One that is undefined somewhere counts as 0 there, and is noted in `undefined`."""
 
+    def __init__(self, scopes: Scopes) -> None:
+        self._scopes = scopes
+        self.undefined: list[Term] = []
 
-def _is_undefined(values: Floats, is_prior: bool) -> Mask:
-    return ~(values < np.inf) if is_prior else ~np.isfinite(values)
+    def summed(self, terms: Sequence[Term]) -> Floats:
+        total = np.zeros(self._scopes.cell_count)
+        for _, cells, values in self._alike(terms):
+            np.add.at(total, cells, values)
+        return total
 
+    def centred(self, sums: dict[int, TermSum], goals: Floats) -> tuple[list[Entries], Floats]:
+        """The entries of these columns. Each term is centred on its share of the goal, so a long sum keeps its digits.
 
-def _alike(
-    terms: Sequence[Term], scopes: Scopes, undefined: list[tuple[Term, bool]], is_prior: bool = False
-) -> Iterator[tuple[Indices, Indices, Floats]]:
-    """For the terms that share a table: their places in the list, and a row of cells and of values for each."""
-    numbers = np.array([scopes.number(term.scope) for term in terms], np.intp)
-    weights, groups = np.array([term.weight for term in terms]), defaultdict[int, list[int]](list)
-    for at, term in enumerate(terms):
-        groups[id(term.table)].append(at)
-    for places in map(np.array, groups.values()):
-        table = terms[places[0]].table
-        values = np.outer(weights[places], table)
-        if (bad := _is_undefined(values, is_prior)).any():
-            undefined += [(terms[at], is_prior) for at in places[bad.any(axis=1)]]
-            values[bad] = 0
-        yield places, scopes.starts[numbers[places], None] + np.arange(len(table)), values
+        With the entries come four rows: the columns' centres, their least and greatest values, and the size of the
+        rounded numbers that were added up for a centre.
+        """
+        terms = [term for own in sums.values() for term in own.terms]
+        constants, counts = np.zeros(len(goals)), np.zeros(len(goals), np.intp)
+        for column, own in sums.items():
+            constants[column], counts[column] = own.constant, len(own.terms)
+        column_of = np.repeat(np.arange(len(goals)), counts)
+        shares = (goals - constants)[column_of] / counts[column_of]
+        by_term, entries = np.zeros((4, len(terms))), list[Entries]()
+        taken, least, greatest, rounded = by_term
+        for places, cells, values in self._alike(terms):
+            least[places], greatest[places] = values.min(axis=1), values.max(axis=1)
+            if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
+                taken[places] = np.clip(shares[places], least[places], greatest[places])
+            values = difference(values, taken[places, None])
+            kept = values != 0
+            entries.append((values[kept], cells[kept], np.repeat(column_of[places], kept.sum(axis=1))))
+        rounded[:] = np.abs(taken) * (~is_whole(taken) & (counts[column_of] > 1))
+        by_column = np.outer([1, 1, 1, 0], constants)
+        by_column[:, counts > 0] += np.add.reduceat(by_term, (np.cumsum(counts) - counts)[counts > 0], axis=1)
+        return entries, by_column
+
+    def _alike(self, terms: Sequence[Term]) -> Iterator[tuple[Indices, Indices, Floats]]:
+        """For the terms that share a table: their places in the list, and a row of cells and of values for each."""
+        starts = self._scopes.starts[[self._scopes.number(term.scope) for term in terms]]
+        weights, groups = np.array([term.weight for term in terms]), defaultdict[int, list[int]](list)
+        for at, term in enumerate(terms):
+            groups[id(term.table)].append(at)
+        for places in map(np.array, groups.values()):
+            first = terms[places[0]]
+            values = np.outer(weights[places], first.table)
+            bad = first.is_undefined(values)
+            self.undefined += [terms[at] for at in places[bad.any(axis=1)]]
+            yield places, starts[places, None] + np.arange(len(first.table)), np.where(bad, 0.0, values)
 
 
 def _finite_end(low: Floats, high: Floats) -> Floats:
+    """The end of each interval that is nearer to 0, or 0 if it has none."""
     nearer = np.where(np.abs(low) <= np.abs(high), low, high)
     return np.where(np.isfinite(nearer), nearer, 0.0)
 
 
-def _centred_entries(
-    sums: dict[int, tuple[float, list[Term]]], goals: Floats, scopes: Scopes, undefined: list[tuple[Term, bool]]
-) -> tuple[list[_Entries], Floats]:
-    """Each term is centred on its share of the target, so that a long sum keeps its digits.
-
-    With the entries come four rows: the columns' centres, their least and greatest values, and the size of the rounded
-    numbers that were added up for a centre.
-    """
-    terms = [term for _, own in sums.values() for term in own]
-    columns, counts = np.array(list(sums), np.intp), np.array([len(own) for _, own in sums.values()], np.intp)
-    by_column, by_term, entries = np.zeros((4, len(goals))), np.zeros((4, len(terms))), []
-    by_column[:3, columns] = [offset for offset, _ in sums.values()]
-    column_of, shares = np.repeat(columns, counts), np.repeat((goals - by_column[0])[columns] / counts, counts)
-    taken, least, greatest, rounded = by_term
-    for places, cells, values in _alike(terms, scopes, undefined):
-        least[places], greatest[places] = values.min(axis=1), values.max(axis=1)
-        if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
-            taken[places] = np.clip(shares[places], least[places], greatest[places])
-        values = difference(values, taken[places, None])
-        kept = values != 0
-        entries.append((cells[kept], np.broadcast_to(column_of[places, None], kept.shape)[kept], values[kept]))
-    rounded[:] = np.abs(taken) * (~is_whole(taken) & np.repeat(counts > 1, counts))
-    if terms:
-        by_column[:, columns[counts > 0]] += np.add.reduceat(by_term, (np.cumsum(counts) - counts)[counts > 0], axis=1)
-    return entries, by_column
-
-
-def _margin_entries(model: Model, tabulator: Tabulator, scopes: Scopes) -> Iterator[_Entries]:
-    margins = [
-        (margin, columns, [key.tree for key in margin.cells.keys]) for margin, columns in model.constraints.margins()
-    ]
-    own_scopes = [tabulator.scope_of(*trees) for *_, trees in margins]
-    numbers = [scopes.number(scope) for scope in own_scopes]
-    for (margin, columns, trees), scope, number in zip(margins, own_scopes, numbers, strict=True):
+def _margin_indicators(model: Model, tabulator: Tabulator) -> Iterator[tuple[Scope, Indices, Indices]]:
+    """For each margin: its scope, the places in that table which have a target, and the column of each."""
+    for margin, columns in model.constraints.margins():
+        trees = [key.tree for key in margin.cells.keys]
+        scope = tabulator.scope_of(*trees)
         grid = tabulator.grid(scope, *trees)
         cell_at = grid.points.flat(margin.cells.cell_at(grid))
         held = np.flatnonzero(cell_at < len(columns))
-        yield scopes.starts[number] + held, columns[cell_at[held]], np.ones(len(held))
+        yield scope, held, columns[cell_at[held]]

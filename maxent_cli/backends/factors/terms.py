@@ -1,4 +1,4 @@
-"""The parts of an expression, each evaluated on the small grid of its own variables."""
+"""Expressions as *terms*: the parts of a sum or a product, each evaluated on the small grid of its own variables."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -14,12 +14,14 @@ from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write
+from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.evaluation.splitting import Splitter
 from maxent_cli.model.support.domains import count_of
 from maxent_cli.model.support.kinds import Variables
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.model.support.space import log_prior_at
+from maxent_cli.solver.arrays import Floats, Mask
 
 # The cells of one term's table: 22 binary variables, or 32 MiB.
 MOST_CELLS = 2**22
@@ -36,6 +38,19 @@ class Term(NamedTuple):
     # Flat, with NaN or an infinity where the part is undefined.
     table: Floats
     part: Node
+    # Whether the table is the logarithm of a weight, and so may be −∞.
+    is_log: bool = False
+
+    def is_undefined(self, values: Floats) -> Mask:
+        """Where some multiples of its table are no number that it may take."""
+        return ~(values < np.inf) if self.is_log else ~np.isfinite(values)
+
+
+class TermSum(NamedTuple):
+    """An expression as a constant plus some terms."""
+
+    constant: float
+    terms: list[Term]
 
 
 class TooWide(ProblemError):
@@ -50,8 +65,10 @@ class TooWide(ProblemError):
 
 
 class Tabulator:
+    """Makes terms from expressions. It numbers the variables of a support, and `sizes` counts the values of each."""
+
     def __init__(self, support: Variables) -> None:
-        self.columns, self.names = support.finite, support.space.scope.names
+        self.support, self.columns, self.names = support, support.finite, support.space.scope.names
         self.variables, self._specimens = list(self.columns), support.space.scope
         self.sizes = [count_of(column) for column in self.columns.values()]
         self.splitter = Splitter(self._specimens, dict(zip(self.variables, self.sizes, strict=True)))
@@ -59,11 +76,16 @@ class Tabulator:
         self._tables: dict[Hashable, Floats] = {}
         self._domains: dict[int, Hashable] = {}
 
-    def sum_of(self, tree: Node) -> tuple[float, list[Term]]:
-        """A constant, and terms."""
+    def sum_of(self, tree: Node) -> TermSum:
+        """The tree as a sum, with its products of sums multiplied out."""
         summands = self.splitter.summands(tree)
         offset = math.fsum([weight for weight, part in summands if part is None])
-        return offset, [self.term(part, weight) for weight, part in summands if part]
+        return TermSum(offset, [self.term(part, weight) for weight, part in summands if part])
+
+    def terms_of(self, tree: Node) -> list[Term]:
+        """Terms that sum to the tree. Its constant is one of them, in the first variable's table."""
+        offset, terms = self.sum_of(tree)
+        return [*terms, Term(offset, (0,), np.ones(self.sizes[0]), tree)]
 
     def log_of(self, weight: Node) -> list[Term]:
         """Terms that sum to its logarithm: −∞ where a factor is 0, and NaN where it is negative."""
@@ -92,7 +114,15 @@ class Tabulator:
             except ProblemError:
                 evaluator(part, self._specimens)  # the same error, with hints that know every variable
                 raise
-        return Term(weight, scope, table, part)
+        return Term(weight, scope, table, part, evaluator is not numbers)
+
+    def require_defined(self, term: Term, among: Mask) -> None:
+        """Raises if the term is undefined at one of these cells of its table."""
+        if (bad := among & term.is_undefined(term.weight * term.table)).any():
+            cell, grid = int(bad.argmax()), self.grid(term.scope, term.part)
+            if term.is_log:
+                log_prior_at(term.part, grid, bad)
+            raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
 
     def scope_of(self, *trees: Node) -> Scope:
         """Without the variables that have only one value. A constant counts as a function of the first."""

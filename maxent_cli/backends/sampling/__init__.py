@@ -1,4 +1,13 @@
-"""Grids of finite variables that are tied too densely for an exact answer: estimated, by Gibbs sampling."""
+"""Grids of finite variables that are tied too densely for an exact answer: estimated, by Gibbs sampling.
+
+Given `E[u * v] = 0.045 for u, v in pairs(b)` on 30 bits, `solve` returns a `SampledAnswer`: multipliers, and a sample
+that was drawn from them, in 32 independent batches whose scatter gives every figure's error. On the way:
+
+    boundaries.py   finds the cells that must have probability 0, as far as single tables prove it
+    fitting.py      finds λ by Newton's steps (steps.py, curvature.py) on the chains of gibbs.py
+    audit.py        tries that λ on fresh chains from scattered starts
+    annealing.py    estimates log Z
+"""
 
 import math
 
@@ -29,7 +38,7 @@ def solve(model: Model, request: Request) -> Answer | Failure:
 
 
 def check(model: Model, request: Request) -> Failure | None:
-    from maxent_cli.backends.sampling.boundaries import allowed_cells
+    from maxent_cli.backends.sampling.boundaries import local_face
 
-    found = allowed_cells(model)
+    found = local_face(model)
     return found if isinstance(found, Failure) else None

@@ -1,4 +1,8 @@
-"""log Z by annealed importance sampling (Neal 2001), from independent variables to the model."""
+"""log Z = log Σ exp(the total score of an outcome), by annealed importance sampling (Neal 2001).
+
+Chains start from independent variables, whose Z is 1, and are swept under scores that move by small steps to the
+model's. Each gathers the changes in its own total score as a log-weight, and the weights' mean is an estimate of Z.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,64 +10,68 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logsumexp
 
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.gibbs import Chains, Gibbs
-from maxent_cli.backends.sampling.program import batch_errors
+from maxent_cli.backends.sampling.gibbs import BATCHES, BUDGET, WALL, Chains, Gibbs, batch_errors
 from maxent_cli.solver.arrays import Floats, Mask
+
+_CHAINS = 1024
+# Annealing starts with this many steps, and takes four times as many until log Z is good to the error.
+FIRST_STEPS, _MOST_STEPS, LOG_Z_ERROR = 128, 8192, 0.05
+# The annealed chains must have the model's marginals, to this many standard errors, or they have missed a mode.
+_MOST_MISS = 6
+# Below this effective share of the chains, the weights' scatter no longer shows their error.
+_LEAST_EFFECTIVE_SHARE = 0.2
 
 
 def log_z_by_batch(
     gibbs: Gibbs,
     scores: Floats,
     allowed: Mask,
-    log_p: Floats,
+    start: Floats,
     random: np.random.Generator,
     progress: Callable[[str], None],
     *,
     are_marginals: bool = False,
 ) -> Floats | None:
-    """Their mean is the estimate. None if the weights stay too uneven to trust.
+    """A number for each batch, whose mean is the estimate. None if the weights stay too uneven to trust.
 
-    `log_p` is the independent start. If those `are_marginals` of the model, the chains must end with them too.
+    `start` has each level's probability. If those `are_marginals` of the model, the chains must end with them too.
     """
-    steps = settings.FIRST_ANNEALING_STEPS
+    steps = FIRST_STEPS
     while True:
         progress(f"estimating log Z in {steps:,} steps")
-        logs, chains = _annealed(gibbs, scores, allowed, log_p, steps, random)
-        log_z = float(logsumexp(logs)) - math.log(len(logs))
+        logs, chains = _annealed(gibbs, scores, allowed, start, steps, random)
+        log_z = logsumexp(logs) - math.log(_CHAINS)
         weights = np.exp(logs - log_z)
-        by_batch = log_z + weights.reshape(settings.BATCHES, -1).mean(axis=1) - 1
-        effective, p = len(logs) / np.square(weights).mean(), np.exp(log_p)
-        gaps = gibbs.weighted_counts(chains, weights / len(logs))[: len(p)] - p
-        errors = np.sqrt(p * (1 - p) / effective) + 1 / effective
-        is_sound = effective >= settings.LEAST_EFFECTIVE_SHARE * len(logs) and not (
-            are_marginals and (np.abs(gaps) > settings.MOST_ANNEALING_MISS * errors).any()
-        )
+        by_batch: Floats = log_z + weights.reshape(BATCHES, -1).mean(axis=1) - 1
+        effective = _CHAINS / np.square(weights).mean()
+        gaps = gibbs.counts(chains, weights / _CHAINS)[gibbs.scopes.levels] - start
+        errors = np.sqrt(start * (1 - start) / effective) + 1 / effective
+        has_missed = are_marginals and (np.abs(gaps) > _MOST_MISS * errors).any()
+        is_sound = effective >= _LEAST_EFFECTIVE_SHARE * _CHAINS and not has_missed
         steps *= 4
-        is_last = steps > settings.MOST_ANNEALING_STEPS or steps * len(logs) * gibbs.work > settings.BUDGET / 2
-        if is_last or (is_sound and batch_errors(by_batch) <= settings.LOG_Z_ERROR):
+        is_last = steps > _MOST_STEPS or steps * _CHAINS * gibbs.work > BUDGET / 2
+        if is_last or (is_sound and batch_errors(by_batch) <= LOG_Z_ERROR):
             return by_batch if is_sound else None
 
 
 def _annealed(
-    gibbs: Gibbs, scores: Floats, allowed: Mask, log_p: Floats, steps: int, random: np.random.Generator
+    gibbs: Gibbs, scores: Floats, allowed: Mask, p: Floats, steps: int, random: np.random.Generator
 ) -> tuple[Floats, Chains]:
     """Each chain's log-weight, and where it ended."""
-    chains = gibbs.chains(gibbs.independent(log_p, settings.ANNEALING_CHAINS, random))
-    start, starts = np.pad(log_p, (0, len(scores) - len(log_p))), gibbs.scopes.starts
-    never = start == -np.inf
-    peaks = np.maximum.reduceat(np.where(allowed, scores, -np.inf), starts[:-1])
-    start, end = np.where(never, 0.0, start), np.where(allowed, scores - np.repeat(peaks, np.diff(starts)), 0.0)
-    wall = settings.WALL - 4 * min(start.min(), end.min())
+    chains = gibbs.chains(gibbs.independent(p, _CHAINS, random))
+    p = np.pad(p, (0, len(scores) - len(p)), constant_values=1)
+    start = np.log(np.where(p > 0, p, 1.0))
+    end, peaks = gibbs.scopes.below_peaks(scores, allowed)
+    wall = WALL - 4 * min(start.min(), end.min())
 
     def at(share: float) -> Floats:
-        """A forbidden cell's weight falls evenly to nothing: a wall that rose evenly would do it all in one step."""
+        """The scores part of the way. A forbidden cell's weight falls evenly, as a wall that rose evenly would not."""
         fall = 2 * math.log1p(-share) if share < 1 else -wall
-        return start + share * (end - start) + np.where(never, -wall, np.where(allowed, 0.0, fall))
+        return start + share * (end - start) + np.where(p > 0, ~allowed * fall, -wall)
 
-    logs, here = np.full(len(chains), peaks.sum()), at(0.0)
+    logs, here = np.full(_CHAINS, peaks), at(0.0)
     for step in range(1, steps + 1):
         before, here = here, at(step / steps)
         logs += gibbs.totals(here - before, chains)
-        gibbs.sweeper(here, random)(chains)
+        next(gibbs.sweeps(here, chains, random))
     return logs, chains

@@ -1,4 +1,4 @@
-"""Whether fitted multipliers deserve to be an answer, judged on fresh chains from scattered starts.
+"""The *audit*: a sample from fresh chains with scattered starts, which says whether a fit deserves to be an answer.
 
 The chains that did the fitting flatter it: the steps have steered them to the targets, whatever the model would do if
 left alone. Starts are compared by an analysis of variance, in the spirit of Gelman and Rubin (1992).
@@ -6,132 +6,131 @@ left alone. Starts are compared by an analysis of variance, in the spirit of Gel
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.special import fdtri
 
-from maxent_cli.backends.factors.outcomes import values_of_data
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.gibbs import Chains, Run
-from maxent_cli.backends.sampling.program import Program
+from maxent_cli.backends.factors.outcomes import outcomes_of_data
+from maxent_cli.backends.sampling.gibbs import BATCHES, BUDGET, Chains, Sample, skip
+from maxent_cli.backends.sampling.problem import Misses, SamplingProblem
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
+# Fitting goes on after a failed audit, with twice the effort, up to this many audits in all.
+MOST_AUDITS = 4
+# A variable that moved in fewer chains than this says nothing about how well they mix.
+FEWEST_MOVERS = 100
 _STARTS = 4
-
-
-@frozen
-class Audit:
-    run: Run
-    chains: Chains
-    # Columns × batches.
-    means: Floats
-    variances: Floats
-    # For each column, in standard errors of the data; and their root mean square.
-    misses: Floats
-    miss: float
-
-
-@frozen
-class Unmixed:
-    reason: str
-    chains: Chains
+# Scattered starts get this long to meet, then twice as long, and so on up to the second number.
+_FIRST_BURN_IN, MOST_BURN_IN = 16, 1024
+# The chance that chains which do agree are taken to differ. That costs only a longer run.
+_FALSE_ALARM = 1e-3
+# The audit runs this many times as long as the fit's last round, and at least so many sweeps.
+_LENGTH, _FEWEST_SWEEPS = 1.5, 48
+# Chains are stuck if a variable's mean in the first third of each has this correlation with its mean in the last third.
+_MOST_MEMORY = 0.2
+# With few chains, that correlation must also be this many times its own standard error.
+_MEMORY_ERRORS = 6
+# Queries are answered from at most this many of the audit's outcomes.
+_MOST_KEPT = 2**19
 
 
 def audit(
-    program: Program, multipliers: Floats, last: Run, random: np.random.Generator, progress: Callable[[str], None]
-) -> Audit | Unmixed:
-    """`last` is the fit's last round, which says how long a run it takes."""
-    gibbs, starts = program.gibbs, _starts(program, last, random)
-    chains, sweep = gibbs.chains(np.hstack(list(starts.values()))), gibbs.sweeper(program.walled(multipliers), random)
-    sweeps = max(math.ceil(settings.AUDIT_LENGTH * last.outcomes / len(chains)), settings.FEWEST_AUDIT_SWEEPS)
-    most_kept = max(min(settings.MOST_KEPT // len(chains), settings.MOST_KEPT_VALUES // chains.values.size), 3)
-    affordable = settings.BUDGET / settings.MOST_AUDITS / (len(chains) * gibbs.work)
-    done, length, is_counted = 0, settings.FIRST_BURN_IN, False
+    problem: SamplingProblem,
+    multipliers: Floats,
+    last: Sample,
+    random: np.random.Generator,
+    progress: Callable[[str], None],
+) -> tuple[Misses | str, Chains]:
+    """How far fresh chains miss the targets, or else why they do not mix; and those chains.
+
+    `last` is the fit's last round, which says how long a run it takes.
+    """
+    gibbs, starts = problem.gibbs, _starts(problem, last, random)
+    chains = gibbs.chains(np.hstack(list(starts.values())))
+    sweeps = gibbs.sweeps(problem.walled_scores(multipliers), chains, random)
+    wanted = max(math.ceil(_LENGTH * last.size / len(chains)), _FEWEST_SWEEPS)
+    patience = min(MOST_BURN_IN, BUDGET / MOST_AUDITS / (len(chains) * gibbs.work))
+    done, length, is_counted = 0, _FIRST_BURN_IN, False
     while True:
         progress(f"auditing on fresh chains, sweep {done:,}")
-        run = gibbs.run(sweep, chains, length, most_kept if is_counted else 1)
-        reason = _strayed(program, run) or _disagreement(program, multipliers, run, list(starts))
-        reason = reason or (_memory(program, run) if is_counted else None)
-        if is_counted and not reason:
-            break
-        if reason and done >= min(settings.MOST_BURN_IN, affordable):
-            return Unmixed(f"after {done + length:,} sweeps, {reason}", chains)
+        sample = gibbs.sample(sweeps, chains, length, _MOST_KEPT // len(chains) if is_counted else 1)
+        reason = _stray(problem, sample) or _disagreement(problem, multipliers, sample, list(starts))
+        if is_counted and not (reason := reason or _memory(problem, sample)):
+            return problem.misses(multipliers, sample, chains), chains
+        if reason and done >= patience:
+            return f"after {done + length:,} sweeps, {reason}", chains
         done += length
-        # A long run sees differences that a short one cannot, so the chains get as long again before it starts.
-        for _ in range(0 if reason else length):
-            sweep(chains)
-        is_counted, length = not reason, min(done, settings.MOST_BURN_IN) if reason else max(sweeps, done)
-    means, variances = program.columns.rough_means(run.shares), program.variances(run, chains)
-    gaps = program.gaps(multipliers, means.mean(axis=1))
-    misses = np.abs(gaps) / program.standard_errors(variances)
-    return Audit(run, chains, means, variances, misses, program.root_mean_square(misses, multipliers, gaps))
+        if reason:
+            is_counted, length = False, min(done, MOST_BURN_IN)
+        else:
+            # A long run sees differences that a short one cannot, so the chains get as long again before it starts.
+            skip(sweeps, length)
+            is_counted, length = True, max(wanted, done)
 
 
-def _starts(program: Program, last: Run, random: np.random.Generator) -> dict[str, Indices]:
-    """By what to call them."""
-    gibbs, sizes = program.gibbs, np.array(program.scopes.sizes)[:, None]
-    shape = (len(sizes), gibbs.chain_count // _STARTS)
+def _starts(problem: SamplingProblem, last: Sample, random: np.random.Generator) -> dict[str, Indices]:
+    """Each start's outcomes, by what to call it."""
+    gibbs, sizes = problem.gibbs, np.array(problem.scopes.sizes)[:, None]
+    count = gibbs.chain_count // _STARTS
     starts = {
-        "with every variable at its first value": np.zeros(shape, np.intp),
-        "with every variable at its last value": np.broadcast_to(sizes - 1, shape),
-        "at random": random.integers(sizes, size=shape),
+        "with every variable at its first value": np.tile(0 * sizes, count),
+        "with every variable at its last value": np.tile(sizes - 1, count),
+        "at random": random.integers(sizes, size=(len(sizes), count)),
     }
-    if (rows := _rows_of_data(program, shape[1], random)) is not None:
-        return starts | {"at rows of the data": rows}
-    return starts | {"from independent variables": gibbs.independent(program.smoothed_log_p(last), shape[1], random)}
+    model, data = problem.model, problem.model.data
+    if data and all(map(data.table.find, model.support.variables)):
+        with suppress(ProblemError):  # the likelihood will report it
+            rows = outcomes_of_data(model)[:, random.choice(len(data.shares), count, p=data.shares)]
+            return starts | {"at rows of the data": np.maximum(rows, 0)}
+    return starts | {"from independent variables": gibbs.independent(problem.smoothed_marginals(last), count, random)}
 
 
-def _rows_of_data(program: Program, count: int, random: np.random.Generator) -> Indices | None:
-    model, data = program.model, program.model.data
-    if data is None or not all(map(data.table.find, model.support.variables)):
-        return None
-    try:
-        return np.maximum(values_of_data(model)[:, random.choice(len(data.shares), count, p=data.shares)], 0)
-    except ProblemError:  # the likelihood will report it
-        return None
-
-
-def _strayed(program: Program, run: Run) -> str | None:
-    if run.marginals[~program.allowed.cells].any():
+def _stray(problem: SamplingProblem, sample: Sample) -> str | None:
+    """The reason to go on, if a forbidden cell was drawn."""
+    if sample.marginals[~problem.allowed].any():
         return "some chains had found no outcome that `where`, the prior and the targets of 0 all allow"
     return None
 
 
-def _disagreement(program: Program, multipliers: Floats, run: Run, starts: list[str]) -> str | None:
-    """On any constraint, any variable's values, or the total score, which gathers many small differences."""
-    shares, count = run.shares, program.columns.count
+def _disagreement(problem: SamplingProblem, multipliers: Floats, sample: Sample, starts: list[str]) -> str | None:
+    """What the starts differ on, if an F test says that they do.
+
+    It tries each constraint, each variable's values, and the total score, which gathers many small differences.
+    """
+    shares, count, scopes = sample.shares, problem.columns.count, problem.scopes
     figures = np.vstack(
-        [program.columns.rough_means(shares), shares[program.levels], program.walled(multipliers) @ shares]
+        [problem.columns.rough_means(shares), shares[scopes.levels], problem.walled_scores(multipliers) @ shares]
     )
-    by_start = figures.reshape(len(figures), _STARTS, -1)
-    means, each = by_start.mean(axis=2), by_start.shape[2]
-    rounding = np.square(settings.BATCHES * ROUNDING * np.abs(figures).max(axis=1)) + np.finfo(np.float64).tiny
+    each = BATCHES // _STARTS
+    by_start = figures.reshape(-1, _STARTS, each)
+    means = by_start.mean(axis=2)
+    rounding = np.square(BATCHES * ROUNDING * np.abs(figures).max(axis=1)) + np.finfo(np.float64).tiny
     ratios = each * means.var(axis=1, ddof=1) / (by_start.var(axis=2, ddof=1).mean(axis=1) + rounding)
-    ratios[:count] *= program.varies
-    if ratios.max() <= fdtri(_STARTS - 1, _STARTS * (each - 1), 1 - settings.FALSE_ALARM / len(ratios)):
+    ratios[:count] *= problem.varies
+    if ratios.max() <= fdtri(_STARTS - 1, BATCHES - _STARTS, 1 - _FALSE_ALARM / len(ratios)):
         return None
-    worst, constraints = int(ratios.argmax()), program.model.constraints
+    worst, constraints = ratios.argmax(keepdims=True), problem.model.constraints
     if worst < count:
-        subject = constraints.named(constraints.row_of_column[[worst]])
+        subject = constraints.named(constraints.row_of_column[worst])
     elif worst < len(ratios) - 1:
-        variable = int(np.searchsorted(program.scopes.starts, worst - count, side="right")) - 1
-        subject = f"`{program.graph.tabulator.variables[variable]}`"
+        subject = f"`{problem.graph.tabulator.variables[scopes.table_of(worst - count)[0]]}`"
     else:
         subject = "how probable their outcomes are"
-    one, other = (starts[at] for at in sorted((int(means[worst].argmin()), int(means[worst].argmax()))))
-    return f"those started {one} and those started {other} still disagree on {subject}"
+    one, other = sorted([means[worst].argmin(), means[worst].argmax()])
+    return f"those started {starts[one]} and those started {starts[other]} still disagree on {subject}"
 
 
-def _memory(program: Program, run: Run) -> str | None:
-    """Starts can agree while no chain ever leaves its mode, if they all fall into the modes in the same shares."""
-    third = run.kept.shape[1] // 3
-    early, late = (part.mean(axis=1, dtype=np.float32) for part in (run.kept[:, :third], run.kept[:, -third:]))
-    movers = (early != np.median(early, axis=1, keepdims=True)).sum(axis=1)
-    early, late = (part - part.mean(axis=1, keepdims=True) for part in (early, late))
-    memory = (early * late).mean(axis=1) / (early.std(axis=1) * late.std(axis=1))
-    memory = np.where(movers >= settings.FEWEST_MOVERS, np.nan_to_num(memory), 0.0)
-    if memory.max() <= max(settings.MOST_MEMORY, settings.MEMORY_ERRORS / math.sqrt(early.shape[1])):
-        return None
-    return f"each chain still keeps to its own values of `{program.graph.tabulator.variables[int(memory.argmax())]}`"
+def _memory(problem: SamplingProblem, sample: Sample) -> str | None:
+    """The variable whose past each chain has not forgotten, if there is one.
+
+    Starts can agree while no chain ever leaves its mode, if they all fall into the modes in the same shares.
+    """
+    third = sample.kept.shape[1] // 3
+    for name, kept in zip(problem.graph.tabulator.variables, sample.kept, strict=True):
+        early, late = kept[:third].mean(axis=0), kept[-third:].mean(axis=0)
+        most = max(_MOST_MEMORY, _MEMORY_ERRORS / math.sqrt(len(early)))
+        if np.count_nonzero(early != np.median(early)) >= FEWEST_MOVERS and np.corrcoef(early, late)[0, 1] > most:
+            return f"each chain still keeps to its own values of `{name}`"
+    return None

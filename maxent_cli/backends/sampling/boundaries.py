@@ -6,13 +6,10 @@ No finite λ reaches such a target, and a sample cannot tell a cell that is rare
 import math
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cli.backends.answer import Failure
-from maxent_cli.backends.factors.columns import Columns
 from maxent_cli.backends.factors.graph import FactorGraph, factor_graph
-from maxent_cli.backends.factors.scopes import Scopes
-from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.factors.scopes import Scopes, TableGroup
 from maxent_cli.backends.sampling.conflicts import LocalConflicts
 from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
@@ -20,34 +17,38 @@ from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
+# Each pass follows zeros one table further.
+_MOST_PASSES = 20
+# A cell's probability is worked out from the targets in tables of up to this many cells.
+_MOST_LOCAL_CELLS = 64
+# It is 0 within this, beside the targets' own rounding: what float64 leaves of an exact 0.
+_IMPLIED_ZERO = 1e-13
+# Smaller entries of a pseudo-inverse or a projection are rounding.
+_NEGLIGIBLE = 1e-9
+
 
 @frozen
-class Allowed:
+class LocalFace:
+    graph: FactorGraph
     cells: Mask
-    # Those that `where` and the prior allow, before any boundary.
-    by_prior: Mask
     targets: Targets
     # As in `Optimum`.
     directions: tuple[Floats, ...]
 
 
-def allowed_cells(model: Model) -> Allowed | Failure:
-    graph, support = factor_graph(model), model.support
-    possible = consistent(graph.scopes, graph.allowed)
-    if support.where and not possible.any():
-        raise support.where.span.error("empty-support", "no outcome meets this condition")
-    graph.require_defined(possible)
-    cells = by_prior = consistent(graph.scopes, graph.log_prior > -np.inf)
-    if support.prior and not cells.any():
-        raise support.prior.span.error("empty-support", "no outcome has a prior above 0")
-    columns, targets, directions = Columns(graph), graph.targets, list[Floats]()
-    conflicts = LocalConflicts(model, columns, by_prior)
-    for _ in range(settings.MOST_PASSES):
+def local_face(model: Model) -> LocalFace | Failure:
+    graph = factor_graph(model)
+    graph.check_outcomes(lambda cells: consistent(graph.scopes, cells))
+    cells = consistent(graph.scopes, graph.has_prior)
+    columns, targets, directions = graph.columns, graph.targets, list[Floats]()
+    conflicts = LocalConflicts(model, columns, cells)
+    for _ in range(_MOST_PASSES):
         if (beyond := columns.beyond_reach(columns.bounds(cells), targets)).any():
             return conflicts.explained([*directions, beyond * (np.cumsum(beyond != 0) == 1)])
-        direction, emptied = _at_an_end(columns, graph.scopes, cells, targets)
+        direction = columns.forcing(columns.bounds(cells), targets)
+        emptied = graph.scopes.below_peaks(columns.scores(direction), cells)[0] < -ROUNDING
         if not emptied.any():
-            direction, emptied = _implied(columns, graph.scopes, cells, targets)
+            direction, emptied = _implied(graph, cells, targets)
         if not direction.any():
             break
         directions.append(direction)
@@ -57,99 +58,78 @@ def allowed_cells(model: Model) -> Allowed | Failure:
     claims = model.constraints.claims() if directions else ()
     if starved := [row for claim, row, _ in claims if claim.condition and _rules_out(graph, cells, claim.condition)]:
         return conflicts.explained(directions, np.array(starved))
-    return Allowed(cells, by_prior, targets, tuple(directions))
+    return LocalFace(graph, cells, targets, tuple(directions))
 
 
 def consistent(scopes: Scopes, cells: Mask) -> Mask:
-    """Less the values that some table has no cell for, and their cells (arc consistency). An empty table ends all."""
+    """These cells, less the levels that some table has none for, and so on (arc consistency, Mackworth 1977).
+
+    That may leave cells which no outcome has. If it empties a table, there is no outcome, and it leaves none.
+    """
     cells, count = cells.copy(), len(cells)
-    groups = [(shape, numbers, variables) for shape, numbers, variables in scopes.by_shape() if not cells.all()]
-    while count > (count := int(cells.sum())):
-        for shape, numbers, variables in groups:
-            own, levels = _cells_and_levels(scopes, shape, numbers, variables)
-            cells[own] &= cells[levels].all(axis=0)
-            for axis, size in enumerate(shape):
-                by_value = np.moveaxis(cells[own].reshape(-1, *shape), axis + 1, 1).reshape(len(own), size, -1)
-                cells[(scopes.starts[variables[:, axis], None] + np.arange(size))[~by_value.any(axis=2)]] = False
-    return cells & bool(scopes.sums(cells.astype(np.float64)).all())
+    while cells.sum() < count:
+        count = cells.sum()
+        for group in scopes.groups:
+            cells[group.cells] &= cells[group.levels].all(axis=0)
+            held = cells[group.cells].reshape(-1, *group.shape)
+            for axis, levels in enumerate(group.levels):
+                others = tuple(1 + other for other in range(len(group.shape)) if other != axis)
+                cells[levels.reshape(held.shape)[np.broadcast_to(~held.any(others, keepdims=True), held.shape)]] = False
+    return cells & scopes.by_table(cells).all()
 
 
-def _cells_and_levels(
-    scopes: Scopes, shape: tuple[int, ...], numbers: Indices, variables: Indices
-) -> tuple[Indices, Indices]:
-    """Tables × cells; and for each axis before those, the matching cell of that variable's own table."""
-    levels = scopes.starts[variables.T][:, :, None] + np.indices(shape).reshape(len(shape), 1, -1)
-    return scopes.starts[numbers, None] + np.arange(math.prod(shape)), levels
-
-
-def _at_an_end(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) -> tuple[Floats, Mask]:
-    """Targets at the very end of their features' ranges, and the cells that fall short of it."""
-    direction = columns.forcing(columns.bounds(cells), targets)
-    emptied = np.zeros(len(cells), bool)
-    for column in np.flatnonzero(direction).tolist():
-        for table in columns.table_of_piece[slice(*np.searchsorted(columns.column_of_piece, [column, column + 1]))]:
-            own = slice(*scopes.starts[table : table + 2])
-            scores = direction[column] * columns.matrix[own, [column]].toarray()[:, 0]
-            emptied[own] |= scores < scores[cells[own]].max() - ROUNDING
-    return direction, emptied & cells
-
-
-def _implied(columns: Columns, scopes: Scopes, cells: Mask, targets: Targets) -> tuple[Floats, Mask]:
+def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats, Mask]:
     """Cells whose probability the exact targets fix at 0, as those on s, t and s·t do for spins never up together.
 
-    Where they fix one below 0, that alone is given, with every cell emptied.
+    The features within a table and its variables' own give linear equations A p = t for its cells' probabilities.
+    Where A⁺A has a 1 on its diagonal, that cell's indicator is a combination of those features, and its p is known.
+    With the cells comes minus the sum of their combinations. If some p is below 0, every cell is emptied for its sake.
     """
+    scopes, columns = graph.scopes, graph.columns
     direction, emptied = np.zeros(columns.count), np.zeros(len(cells), bool)
     is_exact = (columns.table_counts == 1) & targets.hard & ~targets.is_interval
-    pieces = np.flatnonzero(is_exact[columns.column_of_piece])
-    if not len(pieces):
+    if not is_exact.any():
         return direction, emptied
-    owned = sparse.csr_array(
-        (np.ones(len(pieces)), (columns.table_of_piece[pieces], columns.column_of_piece[pieces])),
-        (len(scopes), columns.count),
-    )
-    sizes = np.array(scopes.sizes)
-    alone = [((size,), own := np.flatnonzero(sizes == size), own[:, None]) for size in set(scopes.sizes)]
-    for shape, numbers, variables in (*alone, *scopes.by_shape()):
-        if math.prod(shape) > settings.MOST_LOCAL_CELLS:
+    for group in (*scopes.grouped((variable,) for variable in range(len(scopes.sizes))), *scopes.groups):
+        if math.prod(group.shape) > _MOST_LOCAL_CELLS:
             continue
-        own, levels = _cells_and_levels(scopes, shape, numbers, variables)
-        parts: list[tuple[Indices, Indices]] = [
-            (numbers, own),
-            *(zip(variables.T, levels, strict=True) if len(shape) > 1 else ()),
-        ]
-        found = [_equations(columns, owned[tables], places) for tables, places in parts]
-        which, values = np.hstack([each for each, _ in found]), np.hstack([each for _, each in found])
-        scale = np.where((which >= 0) & (columns.sizes[which] > 0), columns.sizes[which], np.inf)
-        system = np.concatenate([values / scale[:, :, None], np.ones((len(own), 1, math.prod(shape)))], axis=1)
-        system *= cells[own][:, None, :]
-        inverse = np.linalg.pinv(system, settings.NEGLIGIBLE)
-        is_fixed = cells[own] & (np.einsum("tce,tec->tc", inverse, system) > 1 - settings.NEGLIGIBLE)
-        # For each cell, its indicator as a constant plus a combination of the features.
-        weights = np.where(np.abs(inverse) > settings.NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale[:, None, :]
-        goals, rounding = (np.where(which >= 0, each[which], 0.0) for each in (targets.low, targets.rounding))
-        p = inverse[:, :, -1] + np.einsum("tce,te->tc", weights, goals)
-        doubt = np.einsum("tce,te->tc", np.abs(weights), rounding) + settings.IMPLIED_ZERO
-        if (negative := np.argwhere(is_fixed & (p < -doubt - settings.NEGLIGIBLE))).size:
+        which, values = _equations(graph, is_exact, group)
+        held, scale = cells[group.cells], np.where(which >= 0, columns.sizes[which], np.inf)[:, None, :]
+        system = np.insert(values / scale.mT, which.shape[1], 1, axis=1) * held[:, None, :]
+        inverse = np.linalg.pinv(system, _NEGLIGIBLE)
+        is_fixed = held & (np.einsum("tce,tec->tc", inverse, system) > 1 - _NEGLIGIBLE)
+        weights = np.where(np.abs(inverse) > _NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale
+        p = inverse[:, :, -1] + np.einsum("tce,te->tc", weights, np.where(which >= 0, targets.low[which], 0.0))
+        doubt = np.einsum("tce,te->tc", np.abs(weights), targets.rounding[which]) + _IMPLIED_ZERO
+        if (negative := np.argwhere(is_fixed & (p < -doubt - _NEGLIGIBLE))).size:
             table, cell = negative[0]
             refutation = np.zeros(columns.count)
             np.subtract.at(refutation, which[table], weights[table, cell])
             return refutation, cells
         tables, places = np.nonzero(is_fixed & (np.abs(p) <= doubt))
-        emptied[own[tables, places]] = True
+        emptied[group.cells[tables, places]] = True
         np.subtract.at(direction, which[tables], weights[tables, places])
     return direction, emptied
 
 
-def _equations(columns: Columns, owned: sparse.csr_array, places: Indices) -> tuple[Indices, Floats]:
-    """For each table, its own columns, padded with −1, and their values at these cells."""
-    counts = np.diff(owned.indptr)
-    is_used = np.arange(min(counts.max(), settings.MOST_LOCAL_CELLS)) < counts[:, None]
-    which = np.full(is_used.shape, -1)
-    which[is_used] = owned.indices[(owned.indptr[:-1, None] + np.arange(is_used.shape[1]))[is_used]]
-    rows, own = np.broadcast_arrays(places[:, None, :], np.maximum(which, 0)[:, :, None])
-    values = columns.matrix[rows.ravel(), own.ravel()].reshape(rows.shape) if rows.size else np.zeros(rows.shape)
-    return which, values
+def _equations(graph: FactorGraph, chosen: Mask, group: TableGroup) -> tuple[Indices, Floats]:
+    """The chosen columns that lie in each table of the group or in its variables' own, and their values at its cells.
+
+    The first is tables × equations, padded with −1. The second is tables × equations × cells.
+    """
+    columns = graph.columns
+    pieces = np.flatnonzero(chosen[columns.column_of_piece])
+    pieces = pieces[np.argsort(columns.table_of_piece[pieces], kind="stable")]
+    firsts = np.searchsorted(columns.table_of_piece[pieces], np.arange(len(graph.scopes) + 1))
+    which, values = [], []
+    for tables, cells in zip([group.numbers, *group.variables], [group.cells, *group.levels], strict=True):
+        for rank in range(min(np.diff(firsts)[tables].max(), _MOST_LOCAL_CELLS)):
+            at = firsts[tables] + rank
+            own = columns.column_of_piece[pieces.take(at, mode="clip")]
+            which.append(np.where(at < firsts[tables + 1], own, -1))
+            values.append(columns.matrix[cells.ravel(), np.repeat(own, cells.shape[1])])
+    count, size = group.cells.shape
+    return np.array(which, np.intp).reshape(-1, count).T, np.reshape(values, (-1, count, size)).swapaxes(0, 1)
 
 
 def _rules_out(graph: FactorGraph, cells: Mask, condition: Node) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure, Span
 from maxent_cli.backends.conflicts import ClashTest, ConflictSearch, Undecidable
-from maxent_cli.backends.factors.columns import Columns
+from maxent_cli.backends.factors.columns import TableFeatures
 from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
@@ -14,7 +14,7 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
 class LocalConflicts(ConflictSearch):
-    def __init__(self, model: Model, columns: Columns, cells: Mask) -> None:
+    def __init__(self, model: Model, columns: TableFeatures, cells: Mask) -> None:
         super().__init__(model)
         self._graph, self._features, self._reach = factor_graph(model), columns, columns.bounds(cells)
 

@@ -1,42 +1,48 @@
 """The features' covariance under independent variables, which damps and preconditions Newton's steps.
 
 A sample has fewer outcomes than a large model has columns, so its covariance is right only in the strongest directions.
-Under independence it is known exactly, and splits into main effects and each table's interaction (Hoeffding 1948).
+Under independence it is known exactly, and splits into the variables' *main effects* and each table's *interaction*
+(Hoeffding 1948): C = MᵀM + W. W is sparse. M, which is levels × columns, stays a factor, since MᵀM is nearly dense.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from maxent_cli.backends.factors.scopes import Scopes
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.program import Program
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.backends.factors.columns import Entries, sparse_from
+from maxent_cli.backends.factors.graph import FactorGraph
+from maxent_cli.backends.factors.scopes import Scopes, TableGroup
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.conjugate_gradients import Operator
 
-_Entries = tuple[Floats, Indices, Indices]
+# Of each column's variance: makes the system definite where columns depend on each other.
+_RIDGE = 1e-6
+# So many solves leave only the dependent part of a random vector, whose entries then pass this share of it.
+_FLAT_PASSES, _FLAT = 6, 1e-3
+# The tables of one shape are taken whole up to this many entries, and otherwise only by their diagonal.
+_MOST_BLOCK_ENTRIES = 8e6
 
 
-class Independent:
-    """The features' covariance, were the variables independent with these log-probabilities."""
+class IndependentCovariance:
+    """C, were the variables independent, each with its own table of these marginals."""
 
-    def __init__(self, program: Program, log_p: Floats) -> None:
-        mains, interactions = (part @ program.columns.matrix for part in _effects(program.scopes, np.exp(log_p)))
-        self._mains, self._within = sparse.csc_array(mains), sparse.csc_array(interactions.T @ interactions)
+    def __init__(self, graph: FactorGraph, marginals: Floats) -> None:
+        effects = _effects(graph.scopes, marginals[graph.scopes.levels])
+        mains, interactions = (part @ graph.columns.matrix for part in effects)
+        self._mains, self._within = mains.tocsc(), interactions.T @ interactions
         variances = self._within.diagonal() + self._mains.power(2).sum(axis=0)
-        self._ridge = settings.RIDGE * np.where(variances > 0, variances, 1.0)
+        self._variances = np.where(variances > 0, variances, 1.0)
 
     def times(self, vector: Floats) -> Floats:
         return np.asarray(self._within @ vector + self._mains.T @ (self._mains @ vector))
 
-    def solver(self, free: Mask, diagonal: Floats) -> Callable[[Floats], Floats]:
-        """For the free columns, with this added. The main effects stay apart, since their product is nearly dense."""
-        scale = np.sqrt((self._ridge / settings.RIDGE + diagonal)[free])
-        unit = sparse.diags_array(1 / scale)
-        within = unit @ (self._within + sparse.diags_array(self._ridge + diagonal))[free][:, free] @ unit
-        mains = self._mains[:, free] @ unit
+    def inverse(self, free: Mask, diagonal: Floats | float = 0.0) -> Operator:
+        """r ↦ (C + diagonal + ridge)⁻¹ r among the free columns, by a sparse factorisation of [[W, Mᵀ], [M, −I]]."""
+        scale = np.sqrt(self._variances + diagonal)[free]
+        unit, ridge = sparse.diags_array(1 / scale), sparse.diags_array(_RIDGE * self._variances + diagonal)
+        within, mains = unit @ (self._within + ridge)[free][:, free] @ unit, self._mains[:, free] @ unit
         system = sparse.block_array([[within, mains.T], [mains, -sparse.eye_array(mains.shape[0])]], format="csc")
         factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
@@ -47,51 +53,51 @@ class Independent:
 
         return solve
 
-    def flat_part(self, solve: Callable[[Floats], Floats], gaps: Floats) -> Floats:
-        """What no multipliers can change, as when margins disagree on what they share."""
-        return self._ridge * solve(gaps)
+    def flat_part(self, inverse: Operator, gaps: Floats) -> Floats:
+        """The part of the gaps that no multipliers can change, as when margins disagree on what they share."""
+        return _RIDGE * self._variances * inverse(gaps)
 
     def dependent(self, among: Mask) -> Mask:
-        """The columns that have a part in a combination that is constant."""
-        solve, scale = self.solver(among, np.zeros(len(among))), np.sqrt(self._ridge)
+        """Those of these columns that have a part in a combination that is constant."""
+        inverse, scale = self.inverse(among), np.sqrt(self._variances)
         flat = np.random.default_rng(0).standard_normal(len(among)) * scale
-        for _ in range(settings.FLAT_PASSES):
-            flat = self.flat_part(solve, flat)
-        return np.asarray(np.abs(flat) > settings.FLAT * scale)
+        for _ in range(_FLAT_PASSES):
+            flat = self.flat_part(inverse, flat)
+        return np.asarray(np.abs(flat) > _FLAT * scale)
 
 
-def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Two matrices A, with the variance of a total score about the sum of their |A · scores by cell|²."""
-    starts, levels = scopes.starts, np.arange(len(p))
-    means: list[_Entries] = [(np.ones(len(p)), levels, levels)]
-    interactions: list[_Entries] = []
-    for shape, numbers, variables in scopes.by_shape():
-        values = np.indices(shape).reshape(len(shape), 1, -1)
-        level = starts[variables.T][:, :, None] + values
-        cells, factors = starts[numbers, None] + np.arange(math.prod(shape)), p[level]
+def block_entries(group: TableGroup) -> int:
+    """The size of these tables' interactions, cells² for each; or 0 if they are taken only by their diagonal."""
+    entries = len(group.numbers) * math.prod(group.shape) ** 2
+    return entries if entries <= _MOST_BLOCK_ENTRIES else 0
+
+
+def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csc_array, sparse.csc_array]:
+    """Two matrices A, with the variance of a total score about the sum of their |A · scores by cell|².
+
+    The first gives each level's mean score, centred and weighted by √p. The second gives what is left of each joint
+    cell's score once its variables' means are taken off, weighted likewise.
+    """
+    levels = np.arange(len(p))
+    means: list[Entries] = [(1.0, levels, levels)]
+    interactions: list[Entries] = []
+    for group in scopes.groups:
+        cells, factors = group.cells, p[group.levels]
         chance = factors.prod(axis=0)
-        if cells.size * cells.shape[1] > settings.MOST_BLOCK_ENTRIES:
+        if not block_entries(group):
             interactions.append((np.sqrt(chance), cells, cells))
             continue
         given = np.divide(chance, factors, out=np.zeros(factors.shape), where=factors > 0)
-        means.append((given, level, np.broadcast_to(cells, level.shape)))
-        rest = np.eye(cells.shape[1]) + (len(shape) - 1) * chance[:, None, :]
-        for own, others in zip(values, given, strict=True):
+        means.append((given, group.levels, cells))
+        rest = np.eye(cells.shape[1]) + (len(group.shape) - 1) * chance[:, None, :]
+        for own, others in zip(group.levels[:, :1], given, strict=True):
             rest -= (own == own.T) * others[:, None, :]
-        rows, columns = np.broadcast_arrays(cells[:, :, None], cells[:, None, :])
-        interactions.append((np.sqrt(chance)[:, :, None] * rest, rows, columns))
-
-    def matrix(entries: list[_Entries], height: int) -> sparse.csr_array:
-        values, rows, columns = (
-            np.concatenate([np.zeros(0, int), *(own[at].ravel() for own in entries)]) for at in range(3)
-        )
-        return sparse.csr_array((values, (rows, columns)), (height, scopes.cell_count), np.float64)
+        interactions.append((np.sqrt(chance)[:, :, None] * rest, cells[:, :, None], cells[:, None, :]))
 
     # Centring would fill in a long domain's rows, and the ridge and the sample make up for going without.
-    sizes = np.array(scopes.sizes)
-    longest = math.sqrt(settings.MOST_BLOCK_ENTRIES / len(sizes))
-    is_short = np.repeat(sizes <= longest, sizes)
-    own = sparse.csr_array((is_short * 1.0, (levels, np.repeat(np.arange(len(sizes)), sizes))))
-    own.eliminate_zeros()
-    centring = sparse.diags_array(np.sqrt(p)) @ (sparse.eye_array(len(p)) - own @ (own.T * p))
-    return centring @ matrix(means, len(p)), matrix(interactions, scopes.cell_count)
+    variable_of = scopes.table_of(levels)
+    short = levels[scopes.lengths[variable_of] <= math.sqrt(_MOST_BLOCK_ENTRIES / len(scopes.sizes))]
+    owners = sparse_from([(1.0, short, variable_of[short])], len(p), len(scopes.sizes))
+    centring = sparse.diags_array(np.sqrt(p)) @ (sparse.eye_array(len(p)) - owners @ (owners.T * p))
+    count = scopes.cell_count
+    return centring @ sparse_from(means, len(p), count), sparse_from(interactions, count, count)

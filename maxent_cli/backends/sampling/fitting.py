@@ -1,143 +1,151 @@
-"""Finding λ by damped Newton steps on persistent chains (Younes 1989), in rounds that lengthen as it closes in."""
+"""Finding λ by damped Newton steps on persistent chains (Younes 1989).
+
+A *round* is a run of the chains, and then a step. Rounds start short, and double in length whenever the chains' own
+noise is all that is left of their miss.
+"""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.gibbs import Run
-from maxent_cli.backends.sampling.program import Program, batch_errors
-from maxent_cli.backends.sampling.steps import Stepper
-from maxent_cli.records import frozen
+from maxent_cli.backends.sampling.gibbs import BUDGET, batch_errors, skip
+from maxent_cli.backends.sampling.problem import Misses, SamplingProblem
+from maxent_cli.backends.sampling.steps import SAMPLE_DAMPING, Stepper
 from maxent_cli.solver.arrays import Floats, Mask
 
+# The miss is taken for noise when its mean square is within this many times the noise's. At rest that ratio is 1.5.
+_NOISE_RATIO = 2.5
+# Small models are run for at least this much work in their last round, whatever the data's errors would allow.
+LEAST_WORK = 1e8
+# The sweeps of the first round and of the longest; and how many of a round's are kept for its step.
+_FIRST_SWEEPS, _MOST_SWEEPS, _KEPT_SWEEPS = 4, 2048, 64
+# After so many rounds, or fewer long ones, their length doubles anyway: lagging chains look like a lasting miss.
+MOST_ROUNDS, _FEWEST_ROUNDS = 60, 4
+# From this length on, fitting ends if the miss stays above the noise, or if doubling left this share of the noise.
+PATIENT_SWEEPS, _LEAST_GAIN = 128, 0.9
+# A step costs about as much as this many sweeps.
+_STEP_SWEEPS = 20
+# The share of a round that lets the chains catch up with the last step, and is not counted.
+_CATCHING_UP, _MOST_CATCHING_UP = 0.25, 32
+# The share of Newton's step to take. All of it would keep only the last round's noise, and overshoot a low Hessian.
+_STEP = 0.8
+# A step moves the log p of a typical outcome by about this at most, so that the sample still speaks for it.
+_RADIUS = 1.0
+# A step is taken back if the slope along it has turned round and grown by this factor, and is not noise.
+_OVERSHOOT = 2.0
+# The radius is halved then, and regains this factor with each step that stands.
+_GROWTH = 1.3
+# Damping slows the weak directions, which are mostly noise, and not the strong ones. That matters, since noise in a
+# step raises a rare mode's weight, whatever its sign.
+LEAST_DAMPING, _MOST_DAMPING = 0.01, 12.0
+# It rises by the first factor after a miss this many times its forecast, and otherwise falls by the second.
+_SURPRISE, _DAMPING_RISE, _DAMPING_FALL = 1.5, 2.5, 1.2
+# A damped step is followed by a correction on the reweighted sample, damped this many times more.
+_CORRECTION_DAMPING = 10.0
+# No round checks the last step before the audit, so it is damped this many times more.
+_LAST_DAMPING = 5.0
 
-class Visit(NamedTuple):
-    """A point on the way, with the share of the Newton step that led to it."""
 
-    multipliers: Floats
-    means: Floats
-    step: float | None
-    # log Z, which is known only afterwards.
-    value: float = math.nan
+class StochasticFit:
+    """The multipliers and the chains, as they stand. `improve` carries on from there."""
 
-
-@frozen
-class _Round:
-    multipliers: Floats
-    run: Run
-    # Columns × batches.
-    means: Floats
-    gaps: Floats
-    # The data's standard errors.
-    errors: Floats
-    # Both in those, as a root mean square.
-    miss: float
-    noise: float
-
-
-class Fitting:
     def __init__(
-        self, program: Program, start: Floats | None, random: np.random.Generator, progress: Callable[[str], None]
+        self,
+        problem: SamplingProblem,
+        start: Floats | None,
+        random: np.random.Generator,
+        progress: Callable[[str], None],
     ) -> None:
-        self._program, self._random, self._progress = program, random, progress
-        gibbs, count = program.gibbs, program.columns.count
-        self.multipliers = np.zeros(count) if start is None else program.targets.admissible(start) * program.varies
-        uniform = np.where(program.allowed.cells[program.levels], 0.0, -np.inf)
-        self.chains = gibbs.chains(gibbs.independent(uniform, gibbs.chain_count, random))
-        self.sweeps, self.path = settings.FIRST_SWEEPS, list[Visit]()
-        # The last step's share of Newton's, and the last round's noise.
-        self.step: float | None = None
-        self.noise, self._length, self._spent = math.inf, 0.0, 0.0
-        self._is_cold, self._damping, self._forecast = start is None, settings.LEAST_DAMPING, math.inf
+        self._problem, self._random, self._progress = problem, random, progress
+        gibbs, columns = problem.gibbs, problem.columns
+        self.chains = gibbs.chains(gibbs.independent(problem.allowed.astype(float), gibbs.chain_count, random))
+        self.multipliers = problem.targets.admissible(np.zeros(columns.count) if start is None else start)
+        self.multipliers *= problem.varies
+        # For each step: the multipliers and means that it started from, and the share of Newton's that it took.
+        self.path: list[tuple[Floats, Floats, float]] = []
+        self._sweeps, self._spent = _FIRST_SWEEPS, 0.0
+        # With the damping goes the miss that the last step should have left.
+        self._damping, self._forecast = LEAST_DAMPING, math.inf
+        if start is None:
+            # From the best independent model: any other start may lie across a phase transition from the answer.
+            variables, alone = len(problem.scopes.sizes), problem.varies.copy()
+            alone[columns.column_of_piece[columns.table_of_piece >= variables]] = False
+            self._close_in(alone, max(math.sqrt(variables) / 2, _RADIUS))
+            self._damping = LEAST_DAMPING
 
     @property
     def has_budget(self) -> bool:
-        return self._spent + self._round_work <= settings.BUDGET
+        return self._spent + self._work(self._sweeps) <= BUDGET
 
-    @property
-    def _round_work(self) -> float:
-        return self.sweeps * len(self.chains) * self._program.gibbs.work
+    def _work(self, sweeps: int) -> float:
+        return sweeps * len(self.chains) * self._problem.gibbs.work
 
-    def improve(self, noise: float) -> Run:
-        """Until a round's noise is this small, in standard errors of the data, or will not get so. Gives the last."""
-        program, columns = self._program, self._program.columns
-        if self._is_cold:
-            # From the best independent model: any other start may lie across a phase transition from the answer.
-            joint = columns.column_of_piece[columns.table_of_piece >= len(program.scopes.sizes)]
-            alone = program.varies & (np.bincount(joint, minlength=columns.count) == 0)
-            self._settle(alone, max(math.sqrt(len(program.scopes.sizes)) / 2, settings.RADIUS))
-            self._is_cold, self._damping = False, settings.LEAST_DAMPING
-        before = math.inf
+    def improve(self, noise: float) -> Misses:
+        """Fits until a round's noise is this small, or will not get so. Gives that last round."""
+        movable, before = self._problem.varies, math.inf
         while True:
-            last, has_settled = self._settle(program.varies, settings.RADIUS)
-            is_enough = last.noise <= noise and self._round_work >= settings.LEAST_WORK
-            is_futile = self.sweeps >= settings.PATIENT_SWEEPS and (
-                not has_settled or last.noise > settings.LEAST_GAIN * before
-            )
-            if (is_enough and has_settled) or is_futile or self.sweeps >= settings.MOST_SWEEPS or not self.has_budget:
-                self._step_from(last, program.varies, settings.RADIUS, settings.LAST_DAMPING)
-                return last.run
-            self._step_from(last, program.varies, settings.RADIUS)
-            self.sweeps, before = 2 * self.sweeps, last.noise
+            last = self._close_in(movable, _RADIUS)
+            is_close = is_noise(last.miss, last.noise)
+            is_enough = is_close and last.noise <= noise and self._work(self._sweeps) >= LEAST_WORK
+            is_gaining = is_close and last.noise <= _LEAST_GAIN * before
+            if is_enough or self._sweeps >= (_MOST_SWEEPS if is_gaining else PATIENT_SWEEPS) or not self.has_budget:
+                self._step_from(last, movable, _RADIUS, _LAST_DAMPING)
+                return last
+            self._step_from(last, movable, _RADIUS)
+            self._sweeps, before = 2 * self._sweeps, last.noise
 
-    def _settle(self, movable: Mask, radius: float) -> tuple[_Round, bool]:
-        """Rounds of one length, until noise is all that is left of the miss."""
+    def _close_in(self, movable: Mask, radius: float) -> Misses:
+        """Rounds of one length, until noise is all that is left of the miss. Gives the last."""
         reach, here = radius, self._round(movable)
-        for _ in range(max(settings.MOST_ROUNDS * settings.FIRST_SWEEPS // self.sweeps, settings.FEWEST_ROUNDS)):
-            if here.miss**2 <= settings.SETTLED * here.noise**2:
-                return here, True
-            if not self.has_budget:
+        for _ in range(max(MOST_ROUNDS * _FIRST_SWEEPS // self._sweeps, _FEWEST_ROUNDS)):
+            if is_noise(here.miss, here.noise) or not self.has_budget:
                 break
-            self._step_from(here, movable, reach)
+            length = self._step_from(here, movable, reach)
             there = self._round(movable)
-            if self._has_overshot(here, there):
+            if _has_overshot(here, there):
                 # The chains go back too: once in another phase, they would be slow to return.
-                self.multipliers, self.chains = here.multipliers, self._program.gibbs.chains(here.run.kept[:, -1])
-                reach = min(reach, self._length) / 2
-                there = self._round(movable)
+                self.multipliers, self.chains = here.multipliers, self._problem.gibbs.chains(here.sample.kept[:, -1])
+                reach, here = min(reach, length) / 2, self._round(movable)
             else:
-                reach = min(reach * settings.GROWTH, radius)
-            here = there
-        return here, False
+                reach, here = min(reach * _GROWTH, radius), there
+        return here
 
-    def _round(self, movable: Mask) -> _Round:
-        program, gibbs, multipliers = self._program, self._program.gibbs, self.multipliers
-        sweep = gibbs.sweeper(program.walled(multipliers), self._random)
-        for _ in range(min(math.ceil(settings.CATCHING_UP * self.sweeps), settings.MOST_CATCHING_UP)):
-            sweep(self.chains)
-        run = gibbs.run(sweep, self.chains, self.sweeps, settings.KEPT_SWEEPS)
-        self._spent += self._round_work + settings.STEP_SWEEPS * len(self.chains) * gibbs.work
-        means = program.columns.rough_means(run.shares)
-        gaps = program.gaps(multipliers, means.mean(axis=1)) * movable
-        errors = program.standard_errors(program.variances(run, self.chains))
-        # A feature that the round never saw has no scatter, but is in doubt all the same.
-        scatter = np.maximum(batch_errors(means), program.finest_steps / run.outcomes) * movable
-        miss, noise = (program.root_mean_square(own / errors, multipliers, gaps) for own in (gaps, scatter))
-        if miss > settings.SURPRISE * self._forecast:
-            self._damping = min(
-                max(self._damping, settings.SAMPLE_DAMPING) * settings.DAMPING_RISE, settings.MOST_DAMPING
-            )
+    def _round(self, movable: Mask) -> Misses:
+        """Runs the chains, and adapts the damping to how the last step turned out."""
+        problem, gibbs = self._problem, self._problem.gibbs
+        sweeps = gibbs.sweeps(problem.walled_scores(self.multipliers), self.chains, self._random)
+        skip(sweeps, min(math.ceil(_CATCHING_UP * self._sweeps), _MOST_CATCHING_UP))
+        sample = gibbs.sample(sweeps, self.chains, self._sweeps, _KEPT_SWEEPS)
+        self._spent += self._work(self._sweeps + _STEP_SWEEPS)
+        found = problem.misses(self.multipliers, sample, self.chains, movable)
+        if found.miss > _SURPRISE * self._forecast:
+            self._damping = min(max(self._damping, SAMPLE_DAMPING) * _DAMPING_RISE, _MOST_DAMPING)
         else:
-            self._damping = max(self._damping / settings.DAMPING_FALL, settings.LEAST_DAMPING)
-        self.noise, self._forecast = noise, math.inf
-        self._progress(f"fitting, step {len(self.path) + 1}: off by {miss:.1f} standard errors")
-        return _Round(multipliers, run, means, gaps, errors, miss, noise)
+            self._damping = max(self._damping / _DAMPING_FALL, LEAST_DAMPING)
+        self._forecast = math.inf
+        self._progress(f"fitting, step {len(self.path) + 1}: off by {found.miss:.1f} standard errors")
+        return found
 
-    def _step_from(self, here: _Round, movable: Mask, reach: float, caution: float = 1.0) -> None:
-        self.path.append(Visit(here.multipliers, here.means.mean(axis=1), self.step))
-        stepper = Stepper(self._program, here.multipliers, here.run, movable, self._random)
-        self.step, self._length = stepper.step(caution * self._damping, reach, settings.STEP)
+    def _step_from(self, here: Misses, movable: Mask, reach: float, caution: float = 1.0) -> float:
+        """Moves the multipliers, and gives the typical change in log p."""
+        stepper = Stepper(self._problem, here.multipliers, here.sample, movable, self._random)
+        share, length = stepper.step(caution * self._damping, reach, _STEP)
         if self._damping >= 1:
             # Along a phase boundary the valley is curved, and a straight step ends up its side.
-            stepper.step(settings.CORRECTION_DAMPING * self._damping, reach, 1.0)
+            stepper.step(_CORRECTION_DAMPING * self._damping, reach, 1.0)
+        self.path.append((here.multipliers, here.means.mean(axis=1), share))
         self.multipliers = stepper.multipliers
-        left = self._program.root_mean_square(stepper.gaps / here.errors, here.multipliers, here.gaps)
-        self._forecast = math.hypot(left, here.noise, here.noise)
+        self._forecast = math.hypot(here.typical(stepper.gaps), here.noise, here.noise)
+        return length
 
-    def _has_overshot(self, here: _Round, there: _Round) -> bool:
-        move = there.multipliers - here.multipliers
-        doubt = settings.OVERSHOOT * float(batch_errors(move @ there.means))
-        return bool(there.gaps @ move > settings.OVERSHOOT * abs(here.gaps @ move) + doubt)
+
+def is_noise(miss: float, noise: float) -> bool:
+    """Whether the noise of a round explains this miss."""
+    return miss**2 <= _NOISE_RATIO * noise**2
+
+
+def _has_overshot(here: Misses, there: Misses) -> bool:
+    """Whether the dual's slope along the step between two rounds has turned round and grown."""
+    move = there.multipliers - here.multipliers
+    return bool(there.gaps @ move > _OVERSHOOT * (abs(here.gaps @ move) + batch_errors(move @ there.means)))

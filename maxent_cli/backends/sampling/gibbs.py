@@ -1,21 +1,49 @@
-"""Gibbs sampling (Geman and Geman 1984), on thousands of chains at once."""
+"""Gibbs sampling (Geman and Geman 1984) of p(x) ∝ exp(the sum of some scores over x's cells), on thousands of chains.
+
+A *sweep* draws each variable of every chain in turn, given the others. The chains fall into independent *batches*,
+whose scatter gives every error. *Work* is counted for one sweep of one chain, in units of about a nanosecond.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import cycle
 
 import numpy as np
 
 from maxent_cli.backends.factors.scopes import Scope, Scopes
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.jumps import Mixture
-from maxent_cli.backends.sampling.pairs import Pairs
-from maxent_cli.backends.sampling.tables import Singles, Tables, Values
+from maxent_cli.backends.sampling.lookups import Lookups, Singles, Values
+from maxent_cli.backends.sampling.pairs import MeanFieldMixture, QuadraticForm
+from maxent_cli.limits import memory_limit
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 
+# With this many batches, an error is itself good to 13%.
+BATCHES = 32
+# Fitting stops after this much work, which takes about a minute and a half. The audits have as much again.
+BUDGET = 9e10
+# A forbidden cell scores this far below the rest: e^-60 is past what any run could draw.
+WALL = 60.0
+
+# Enough chains that NumPy's overhead for each call is small, and few enough that a sweep stays in the cache.
+MOST_CHAINS, _FEWEST_CHAINS = 4096, 512
+# Between those, as many as make a sweep of them all take about this much work.
+_SWEEP_WORK = 2e7
+# The work of drawing one of two values; of one value of more; of a look-up; of one entry of the quadratic form.
+_BINARY_WORK, _VALUE_WORK, _LOOKUP_WORK, _PRODUCT_WORK = 5.0, 8.0, 4.0, 0.06
+# What a chain costs however small the model: mostly choosing and judging a jump.
+_CHAIN_WORK = 150.0
+# The quadratic form is dense. With this many indicators, a matrix of their levels takes 60 MB.
+_MOST_INDICATORS = 1400
+# A sample keeps at most this many bytes of outcomes, and this share of the memory, but always a few sweeps.
+_MOST_KEPT_BYTES, _KEPT_SHARE, _FEWEST_KEPT = 2**26, 1 / 16, 3
+# Sweeps are counted many at a time, up to this share of that. One by one, writing out the counts would be all the cost.
+_COUNTED_SHARE = 1 / 4
+# Variables that zeros lock together are also drawn as one, up to this many combinations of values.
+_MOST_JOINT_VALUES = 256
+# Binary variables are also offered a jump, all at once, every so many sweeps, while this share of the chains takes it.
+_JUMP_EVERY, _LEAST_JUMPING = 2, 0.01
+# Keeps the logarithm of a float32's odds finite.
 _LEAST_ODDS = 2.0**-24
 
 
@@ -24,7 +52,7 @@ class Chains:
     """One outcome for each chain. Sweeps change it in place."""
 
     values: Values
-    # The same outcomes as `Pairs` holds them; empty without that.
+    # The same outcomes as the `QuadraticForm` holds them; empty without one.
     indicators: Singles
 
     def __len__(self) -> int:
@@ -32,164 +60,194 @@ class Chains:
 
 
 @frozen
-class Run:
+class Sample:
+    """What some sweeps of all the chains have drawn."""
+
     # Cells × batches: the share of a batch's outcomes that had the cell.
     shares: Floats
     # Some sweeps' outcomes, evenly spaced, as variables × sweeps × chains.
     kept: Values
-    outcomes: int
+    # How many outcomes were counted.
+    size: int
 
     @cached_property
     def marginals(self) -> Floats:
         return np.asarray(self.shares.mean(axis=1))
 
 
+def batch_errors(by_batch: Floats) -> Floats:
+    """The standard error of the mean over the last axis."""
+    return np.asarray(by_batch.std(axis=-1, ddof=1) / math.sqrt(BATCHES))
+
+
+def most_kept_bytes() -> float:
+    """The room that a sample's outcomes may take."""
+    return min(_MOST_KEPT_BYTES, _KEPT_SHARE * memory_limit())
+
+
+def skip(sweeps: Iterator[Values], count: int) -> None:
+    """Lets the chains make so many sweeps unseen."""
+    for _ in range(count):
+        next(sweeps)
+
+
 def work_of(scopes: Scopes) -> tuple[float, bool]:
-    """For one sweep of one chain, and whether that is with the pairs in a dense matrix."""
+    """The work of a sweep, and whether that is with the tables of one or two variables as a `QuadraticForm`."""
     sizes, indicators = scopes.sizes, 1 + sum(scopes.sizes) - len(scopes.sizes)
-    lookups = defaultdict[bool, float](float, {True: float(sum(sizes) + len(sizes))})
-    for shape, numbers, _ in scopes.by_shape():
-        lookups[len(shape) == 2] += len(numbers) * (sum(shape) + len(shape))
-    draws = sum(settings.BINARY_WORK if size == 2 else settings.VALUE_WORK * size for size in sizes)
-    plain = settings.LOOKUP_WORK * lookups[True]
-    dense = settings.PRODUCT_WORK * indicators**2 if indicators <= settings.MOST_INDICATORS else math.inf
-    return settings.CHAIN_WORK + draws + settings.LOOKUP_WORK * lookups[False] + min(plain, dense), dense < plain
+    work = _CHAIN_WORK + sum(_BINARY_WORK if size == 2 else _VALUE_WORK * size for size in sizes)
+    of_pairs = _LOOKUP_WORK * (sum(sizes) + len(sizes))
+    for group in scopes.groups:
+        own = _LOOKUP_WORK * len(group.numbers) * (sum(group.shape) + len(group.shape))
+        if len(group.shape) == 2:
+            of_pairs += own
+        else:
+            work += own
+    as_form = _PRODUCT_WORK * indicators**2 if indicators <= _MOST_INDICATORS else math.inf
+    return work + min(of_pairs, as_form), as_form < of_pairs
 
 
 class Gibbs:
-    """For p(x) ∝ exp(the sum of some scores over x's cells)."""
+    """A sampler for the tables of one factor graph, under any scores."""
 
-    def __init__(self, scopes: Scopes, locked: Iterable[Scope] = ()) -> None:
-        """The variables of each `locked` table are also drawn together."""
+    def __init__(self, scopes: Scopes, allowed: Mask) -> None:
+        """The cells that are not `allowed` show which variables must also be drawn together."""
         self.scopes = scopes
-        self.work, is_dense = work_of(scopes)
-        self._pairs = Pairs(scopes) if is_dense else None
+        self.work, has_form = work_of(scopes)
+        self._form = QuadraticForm(scopes) if has_form else None
         every = [*((variable,) for variable in range(len(scopes.sizes))), *scopes.joint]
-        self._tables = Tables(scopes, [scope for scope in every if len(scope) > 2 or not is_dense])
-        around = defaultdict[int, list[Scope]](list)
+        touching = defaultdict[int, list[Scope]](list)
         for scope in every:
             for variable in scope:
-                around[variable].append(scope)
-        self._own = {
-            variable: Tables(scopes, looked_up, (variable,))
-            for variable, own in around.items()
-            if (looked_up := [scope for scope in own if len(scope) > 2 or not is_dense])
+                touching[variable].append(scope)
+
+        def outside_form(among: list[Scope]) -> list[Scope]:
+            return [scope for scope in among if len(scope) > 2 or not has_form]
+
+        self._lookups = Lookups(scopes, outside_form(every))
+        self._of_variable = [Lookups(scopes, outside_form(own), (variable,)) for variable, own in touching.items()]
+        self._of_block = {
+            block: Lookups(scopes, sorted({scope for variable in block for scope in touching[variable]}), block)
+            for block in _locked(scopes, allowed)
         }
-        self._joint = {
-            block: Tables(scopes, list(dict.fromkeys(scope for variable in block for scope in around[variable])), block)
-            for block in locked
-        }
-        self.work += settings.LOOKUP_WORK * sum(len(own) * own.combinations.shape[1] for own in self._joint.values())
-        fitting = 2 ** round(math.log2(settings.SWEEP_WORK / self.work))
-        self.chain_count = int(min(max(fitting, settings.FEWEST_CHAINS), settings.MOST_CHAINS))
+        self.work += _LOOKUP_WORK * sum(own.size for own in self._of_block.values())
+        self.chain_count = int(np.clip(2 ** round(math.log2(_SWEEP_WORK / self.work)), _FEWEST_CHAINS, MOST_CHAINS))
+        self._type = np.min_scalar_type(max(scopes.sizes) - 1)
+        # How many sweeps' outcomes a sample has room for.
+        self._room = int(most_kept_bytes() / (self.chain_count * len(scopes.sizes) * self._type.itemsize))
 
     def chains(self, values: Values | Indices) -> Chains:
-        own = np.array(values.reshape(len(values), -1), np.min_scalar_type(max(self.scopes.sizes) - 1), order="C")
-        return Chains(own, self._pairs.encoded(own) if self._pairs else np.zeros((0, 0), np.float32))
+        """Chains that start at a copy of these outcomes."""
+        own = np.array(values, self._type, order="C").reshape(len(values), -1)
+        return Chains(own, self._form.encoded(own) if self._form else np.zeros(0, np.float32))
 
-    def independent(self, log_p: Floats, count: int, random: np.random.Generator) -> Indices:
-        """Draws of each variable from its own table of log-probabilities."""
-        tables = (np.exp(log_p[self.scopes.cells((variable,))]) for variable in range(len(self.scopes.sizes)))
-        return np.array([random.choice(len(p), count, p=p / p.sum()) for p in tables])
+    def independent(self, p: Floats, count: int, random: np.random.Generator) -> Indices:
+        """Outcomes whose variables are each drawn in proportion to p in their own table."""
+        return np.array([random.choice(len(own), count, p=own / own.sum()) for own in self.scopes.by_variable(p)])
 
     def totals(self, scores: Floats, chains: Chains) -> Floats:
         """For each chain, the sum of the scores over its cells."""
-        totals = self._tables.totals(scores, chains.values)
-        return totals + self._pairs.totals(scores, chains.indicators) if self._pairs else totals
+        totals = self._lookups.totals(scores, chains.values)
+        return totals + self._form.totals(scores, chains.indicators) if self._form else totals
 
-    def weighted_counts(self, chains: Chains, weights: Floats) -> Floats:
-        """For each cell, the sum of the weights of the chains that have it."""
-        counts = self._tables.weighted_counts(chains.values, weights)
-        return counts + self._pairs.weighted_counts(chains.indicators, weights) if self._pairs else counts
+    def counts(self, chains: Chains, weights: Floats | None = None) -> Floats:
+        """For each cell, the number of chains that have it, or the sum of their weights."""
+        counts = self._lookups.counts(chains.values, weights)
+        return counts + self._form.counts(chains.indicators, weights) if self._form else counts
 
-    def run(self, sweep: Callable[[Chains], None], chains: Chains, sweeps: int, most_kept: int) -> Run:
-        pairs, counts = self._pairs, np.zeros((self.scopes.cell_count, settings.BATCHES))
-        grams = np.zeros((settings.BATCHES, *[pairs.size if pairs else 0] * 2), np.float32)
-        keeping, kept = set(np.linspace(sweeps - 1, 0, min(most_kept, sweeps)).round().tolist()), []
-        gathered, at_once = [], math.ceil(settings.GRAM_OUTCOMES * settings.BATCHES / len(chains))
-        for at in range(sweeps):
-            sweep(chains)
-            self._tables.add_counts(chains.values, counts)
-            gathered.append(chains.values.copy())
-            if at in keeping:
-                kept.append(gathered[-1])
-            if len(gathered) == at_once or at == sweeps - 1:
-                if pairs:
-                    pairs.add_grams(gathered, grams)
-                gathered.clear()
-        counts += pairs.counts(grams) if pairs else 0
-        outcomes = sweeps * len(chains)
-        return Run(counts * (settings.BATCHES / outcomes), np.stack(kept, axis=1), outcomes)
+    def sample(self, sweeps: Iterator[Values], chains: Chains, length: int, most_kept: int) -> Sample:
+        """Counts the outcomes of the next `length` of the chains' sweeps, and keeps those of some."""
+        counts, (variables, count) = np.zeros((BATCHES, self.scopes.cell_count)), chains.values.shape
+        most_kept = min(most_kept, length, max(self._room, _FEWEST_KEPT))
+        keeping = np.linspace(length - 1, 0, most_kept).round().astype(np.intp)[::-1]
+        kept = np.empty((variables, len(keeping), count), self._type)
+        at_once = 1 + int(_COUNTED_SHARE * self._room)
+        for first in range(0, length, at_once):
+            drawn = np.stack([next(sweeps).copy() for _ in range(first, min(first + at_once, length))], axis=1)
+            is_due = keeping // at_once == first // at_once
+            kept[:, is_due] = drawn[:, keeping[is_due] - first]
+            counts += [self.counts(self.chains(batch)) for batch in np.split(drawn, BATCHES, axis=2)]
+        return Sample(counts.T * (BATCHES / (length * count)), kept, length * count)
 
-    def sweeper(self, scores: Floats, random: np.random.Generator) -> Callable[[Chains], None]:
-        """A function that draws each variable in turn, given the others."""
-        singles = scores.astype(np.float32)
-        couplings = self._pairs.couplings(scores) if self._pairs else None
+    def sweeps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[Values]:
+        """Without end, sweeps the chains and yields their values."""
+        singles, form, values = scores.astype(np.float32), self._form, chains.values
+        couplings = form.couplings(scores) if form else []
+        jumps = self._jumps(scores, chains, random)
+        while True:
+            next(jumps, None)
+            for block, lookups in self._of_block.items():
+                values[list(block)] = lookups.combinations[:, _drawn(lookups.conditional(singles, values), random)]
+            if form:
+                self._sweep_by_panels(form, couplings, singles, chains, random)
+            else:
+                for variable, lookups in enumerate(self._of_variable):
+                    values[variable] = _drawn(lookups.conditional(singles, values), random)
+            yield values
 
-        jump = self._jumper(scores, random)
-
-        def sweep(chains: Chains) -> None:
-            jump(chains)
-            for block, tables in self._joint.items():
-                drawn = _drawn(tables.conditional(singles, chains.values), random)
-                chains.values[list(block)] = tables.combinations[:, drawn]
-            if couplings:
-                self._sweep_with_pairs(chains, singles, *couplings, random)
-                return
-            for variable, tables in self._own.items():
-                chains.values[variable] = _drawn(tables.conditional(singles, chains.values), random)
-
-        return sweep
-
-    def _jumper(self, scores: Floats, random: np.random.Generator) -> Callable[[Chains], None]:
-        """A function that now and then offers each chain a whole new outcome."""
-        pairs, turns, is_useful = self._pairs, cycle(range(settings.JUMP_EVERY)), True
-        if pairs is None or max(self.scopes.sizes) != 2:
-            return lambda _: None
-        mixture = Mixture(pairs.form(scores))
-
-        def jump(chains: Chains) -> None:
-            nonlocal is_useful
-            if next(turns) or not is_useful:
-                return
-            offered = Chains(pairs.decoded(indicators := mixture.draw(len(chains), random)), indicators)
+    def _jumps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[None]:
+        """Takes a turn in each sweep. In some it offers each chain a whole new outcome, until hardly any takes it."""
+        if not (form := self._form) or max(self.scopes.sizes) != 2:
+            return
+        mixture = MeanFieldMixture(form.matrix(scores))
+        while True:
+            indicators = mixture.draw(len(chains), random)
+            offered = Chains(form.decoded(indicators), indicators)
             new, old = (self.totals(scores, each) - mixture.log_p(each.indicators) for each in (offered, chains))
             taken = old - new < random.standard_exponential(len(chains))
             # In arithmetic, since a masked copy is several times slower.
             chains.values[:] ^= (chains.values ^ offered.values) * taken
-            chains.indicators[:] = pairs.encoded(chains.values)
-            is_useful = taken.sum() >= int(settings.LEAST_JUMPING * len(chains))
+            chains.indicators[:] = form.encoded(chains.values)
+            if taken.sum() < int(_LEAST_JUMPING * len(chains)):
+                return
+            yield from [None] * _JUMP_EVERY
 
-        return jump
-
-    def _sweep_with_pairs(
-        self, chains: Chains, scores: Singles, outer: Singles, inner: list[Singles], random: np.random.Generator
+    def _sweep_by_panels(
+        self,
+        form: QuadraticForm,
+        couplings: list[tuple[Singles, Singles]],
+        scores: Singles,
+        chains: Chains,
+        random: np.random.Generator,
     ) -> None:
-        pairs, sizes, values, indicators = self._pairs, self.scopes.sizes, chains.values, chains.indicators
-        assert pairs is not None
-        if self._joint:
-            indicators[:] = pairs.encoded(values)
-        for panel, within in zip(pairs.panels, inner, strict=True):
-            rows, row = pairs.rows(panel), 0
-            fields, own = outer[rows] @ indicators, indicators[rows]
-            noise = iter(_logistic((sizes[panel.start : panel.stop].count(2), len(chains)), random))
-            for variable in panel:
-                end, tables = row + sizes[variable] - 1, self._own.get(variable)
-                if end == row + 1 and tables is None:
+        """Draws each variable in turn, with the fields from outside its panel worked out for the whole panel."""
+        values, indicators = chains.values, chains.indicators
+        if self._of_block:
+            indicators[:] = form.encoded(values)
+        for (variables, rows), (outside, within) in zip(form.panels, couplings, strict=True):
+            sizes = [self.scopes.sizes[variable] for variable in variables]
+            fields, own, row = outside @ indicators, indicators[rows], 0
+            noise = iter(_logistic(sizes.count(2), len(chains), random))
+            for variable, size in zip(variables, sizes, strict=True):
+                end, lookups = row + size - 1, self._of_variable[variable]
+                if size == 2 and not lookups.size:
                     own[row] = values[variable] = within[row] @ own + fields[row] > next(noise)
-                elif end > row:
-                    shape = (sizes[variable], len(chains))
-                    totals = tables.conditional(scores, values) if tables else np.zeros(shape, np.float32)
+                elif size > 1:
+                    totals = lookups.conditional(scores, values)
                     totals[1:] += within[row:end] @ own + fields[row:end]
                     values[variable] = _drawn(totals, random)
-                    own[row:end] = values[variable] == np.arange(1, len(totals), dtype=values.dtype)[:, None]
+                    own[row:end] = values[variable] == np.arange(1, size, dtype=values.dtype)[:, None]
                 row = end
 
 
-def _logistic(shape: tuple[int, int], random: np.random.Generator) -> Singles:
-    """Straight from the generator's bits, which is several times faster than its own method. Always finite."""
-    bits = random.bit_generator.random_raw((math.prod(shape) + 1) // 2).view(np.int32)[: math.prod(shape)]
-    odds = (bits & 0x7FFFFFFF | 1).astype(np.float32).reshape(shape)
+def _locked(scopes: Scopes, allowed: Mask) -> Iterator[Scope]:
+    """The tables whose allowed cells cannot all be reached by changing one variable at a time, as with `a = b`."""
+    may_lock = (scopes.by_table(~allowed) > 1) & (scopes.lengths <= _MOST_JOINT_VALUES)
+    for scope, number in scopes.joint.items():
+        if may_lock[number]:
+            cells = allowed[scopes.cells(scope)].reshape(scopes.shape(scope))
+            reached, before = np.arange(cells.size).reshape(cells.shape) == cells.argmax(), 0
+            while reached.sum() > before:
+                before = reached.sum()
+                for axis in range(cells.ndim):
+                    reached = cells & reached.any(axis=axis, keepdims=True)
+            if (reached != cells).any():
+                yield scope
+
+
+def _logistic(rows: int, columns: int, random: np.random.Generator) -> Singles:
+    """Finite logistic noise, log(1/u − 1), straight from the generator's bits. Its own method is far slower."""
+    bits = random.bit_generator.random_raw((rows * columns + 1) // 2).view(np.int32)[: rows * columns]
+    odds = (bits & 0x7FFFFFFF | 1).astype(np.float32).reshape(rows, columns)
     np.divide(np.float32(2**31), odds, out=odds)
     odds -= 1
     odds += np.float32(_LEAST_ODDS)
@@ -197,9 +255,9 @@ def _logistic(shape: tuple[int, int], random: np.random.Generator) -> Singles:
 
 
 def _drawn(totals: Singles, random: np.random.Generator) -> Values:
-    """For each column, a row with a chance in proportion to the exponential of its entry."""
+    """For each column, a row with a chance in proportion to the exponential of its entry. It overwrites `totals`."""
     if len(totals) == 2:
-        return np.asarray(totals[1] - totals[0] > _logistic((1, totals.shape[1]), random)[0]).view(np.uint8)
+        return np.asarray(totals[1] - totals[0] > _logistic(1, totals.shape[1], random)[0]).view(np.uint8)
     totals -= totals.max(axis=0)
     np.exp(totals, out=totals)
     for row in range(1, len(totals)):  # `cumsum` down the rows is slower

@@ -1,30 +1,48 @@
 """Fit, audit, and only then estimate log Z. A failed audit sends the fit on with more effort, while there is budget."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from maxent_cli.backends.answer import Answer, Failure, Optimum
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.factors.graph import factor_graph, refuse_unless_plain
-from maxent_cli.backends.factors.spot_check import tables_agree
-from maxent_cli.backends.sampling import settings
+from maxent_cli.backends.factors.outcomes import SPOT_CHECKS, tables_agree
+from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.sampling.annealing import log_z_by_batch
 from maxent_cli.backends.sampling.answer import SampledAnswer
-from maxent_cli.backends.sampling.audit import Audit, Unmixed, audit
-from maxent_cli.backends.sampling.boundaries import allowed_cells, consistent
-from maxent_cli.backends.sampling.curvature import Independent
-from maxent_cli.backends.sampling.fitting import Fitting, Visit
-from maxent_cli.backends.sampling.gibbs import Run, work_of
-from maxent_cli.backends.sampling.program import Program
+from maxent_cli.backends.sampling.audit import MOST_AUDITS, audit
+from maxent_cli.backends.sampling.boundaries import LocalFace, consistent, local_face
+from maxent_cli.backends.sampling.curvature import IndependentCovariance, block_entries
+from maxent_cli.backends.sampling.fitting import StochasticFit, is_noise
+from maxent_cli.backends.sampling.gibbs import BATCHES, most_kept_bytes, work_of
+from maxent_cli.backends.sampling.problem import Misses, SamplingProblem
 from maxent_cli.diagnostics import Diagnostic, Position, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.trace import Trace
+
+# The audit's miss, in standard errors of the data, that an answer may have.
+_MOST_MISS = 1.0
+# The noise of the fit's last round, likewise. The audit adds about as much again.
+_FIT_NOISE = 0.55
+# Chains that fail to mix so many times are given up on. After the first, the fit may yet remove a stray mode.
+_MOST_UNMIXED = 2
+# A model that takes more than this for one chain's sweep could not draw a useful sample within the budget.
+_MOST_SWEEP_WORK = 5e5
+# Each cell has a count for each batch, in a few samples at once. Then come each entry of the independent model's
+# covariance, with its factors; and each value of the data, as text, as a number and as a level.
+_BYTES_A_CELL, _BYTES_AN_ENTRY, _BYTES_A_VALUE = 1500, 50, 30
+# Python with NumPy and SciPy, and the blocks in which chains and queries are worked on.
+_FIXED_BYTES = 150e6
+# The outcomes of the fit's last round and of the audit, and those of the audit again as batches.
+_SAMPLES_AT_ONCE = 3
 
 
 def cost_of(model: Model, request: Request) -> float:
+    """The work of one chain's sweep. Raises for a model that sampling cannot take."""
     refuse_unless_plain(model, request)
     scopes, position = factor_graph(model).scopes, model.support.position
     file, floors = model.binding.file, model.constraints.floors
@@ -36,121 +54,128 @@ def cost_of(model: Model, request: Request) -> float:
         if what:
             hint = None if request.backend else "the constraints tie the variables too densely for any other back end"
             raise invalid("unsupported", f"{what} needs an exact answer, and `sampling` gives an estimate", at, hint)
-    if (work := work_of(scopes)[0]) > settings.MOST_SAMPLE_WORK:
+    if (work := work_of(scopes)[0]) > _MOST_SWEEP_WORK:
         message = (
             f"the model is too large to sample: one sweep of its {len(scopes):,} tables "
-            f"is {work / settings.MOST_SAMPLE_WORK:,.1f} times the limit"
+            f"is {work / _MOST_SWEEP_WORK:,.1f} times the limit"
         )
         raise invalid("limit", message, position, "drop the constraints that close loops, or merge levels")
-    require_memory(scopes.cell_count * settings.BYTES_A_CELL, f"sampling {scopes.cell_count:,} cells", position)
+    needed = _FIXED_BYTES + _SAMPLES_AT_ONCE * most_kept_bytes() + _BYTES_A_CELL * scopes.cell_count
+    needed += _BYTES_AN_ENTRY * sum(map(block_entries, scopes.groups))
+    needed += _BYTES_A_VALUE * len(model.data.shares) * len(scopes.sizes) if model.data else 0
+    require_memory(needed, f"sampling {scopes.cell_count:,} cells", position)
     return work
 
 
 def estimate(model: Model, request: Request) -> Answer | Failure:
-    if isinstance(allowed := allowed_cells(model), Failure):
-        return allowed
-    program = Program(model, allowed)
-    random = np.random.default_rng(settings.DEFAULT_SEED if request.seed is None else request.seed)
-    fitting, unmixed = Fitting(program, request.start, random, request.progress), 0
-    for attempt in range(settings.MOST_AUDITS):
-        last = fitting.improve(settings.FIT_NOISE / np.sqrt(2) ** attempt)
-        found = audit(program, fitting.multipliers, last, random, request.progress)
-        if isinstance(found, Audit) and found.miss <= settings.MOST_MISS:
-            return _answer(program, fitting, found, last, random, request)
-        unmixed += isinstance(found, Unmixed)
-        if not fitting.has_budget or unmixed == settings.MOST_UNMIXED:
+    """An answer that has passed its audit, or why there is none. Without a seed in the request, it is 0."""
+    if isinstance(face := local_face(model), Failure):
+        return face
+    problem, random = SamplingProblem(model, face), np.random.default_rng(request.seed or 0)
+    fit, unmixed = StochasticFit(problem, request.start, random, request.progress), 0
+    for attempt in range(MOST_AUDITS):
+        last = fit.improve(_FIT_NOISE / np.sqrt(2) ** attempt)
+        # The audit's chains take over, since they know of any mode that the others had missed.
+        found, fit.chains = audit(problem, fit.multipliers, last.sample, random, request.progress)
+        if isinstance(found, str):
+            unmixed += 1
+        elif found.miss <= _MOST_MISS:
+            return _answer(problem, face, fit, last, found, random, request)
+        if not fit.has_budget or unmixed == _MOST_UNMIXED:
             break
-        # These chains know of any mode that the others had missed.
-        fitting.chains = found.chains
-    return _unmixed(model, found, len(fitting.path)) if isinstance(found, Unmixed) else _missed(model, found, fitting)
-
-
-def _answer(
-    program: Program, fitting: Fitting, passed: Audit, last: Run, random: np.random.Generator, request: Request
-) -> Answer | Failure:
-    model, graph, multipliers, steps = program.model, program.graph, fitting.multipliers, len(fitting.path)
-    outcomes = passed.chains.values[:, : settings.SPOT_CHECKS].astype(np.intp)
-    if not tables_agree(model, graph, outcomes, settings.SPOT_CHECK_SHARE):
-        return _failure(steps, "the model's tables do not match its expressions", None, "this is a bug in maxent")
-    log_p, anneal = (
-        program.smoothed_log_p(passed.run),
-        partial(log_z_by_batch, random=random, progress=request.progress),
-    )
-    log_zs = anneal(program.gibbs, program.scores(multipliers), program.allowed.cells, log_p, are_marginals=True)
-    if log_zs is None:
-        hint = "the model is near a phase transition, or has a mode that is hard to reach"
-        return _failure(steps, "log Z could not be estimated: the annealed chains do not agree", None, hint)
-    optimum = Optimum(multipliers, program.allowed.directions, np.zeros(len(multipliers), bool), steps)
-    targets = program.targets
-    bearing = ~optimum.infinite & targets.hard & (~targets.is_interval | (multipliers != 0))
-    if (bearing & program.varies).any():
-        optimum.dependent[:] = Independent(program, log_p).dependent(bearing & program.varies)
-    optimum.dependent[bearing & ~program.varies] = True
-
-    own = np.where(program.allowed.by_prior, program.log_prior, -np.inf)
-    log_prior_sums, alone = _log_sum_if_independent(program, own), _normalised(program, own)
-    if log_prior_sums is None:
-        log_prior_sums = anneal(program.gibbs, program.log_prior, program.allowed.by_prior, alone)
-    sizes = _log_sum_if_independent(program, np.log(consistent(graph.scopes, graph.allowed) * 1.0))
-    log_size, length_ratio = None if sizes is None else float(sizes[0]), passed.run.outcomes / last.outcomes
-    answer = SampledAnswer(model, optimum, program, passed, log_zs, log_prior_sums, log_size, length_ratio)
-    for claim, *_ in model.constraints.claims():
-        if claim.condition and not answer.measure.can_hold(claim.condition):
-            message = f"no sampled outcome meets the condition of `{claim.name}`"
-            return _failure(steps, message, claim.span.position, "fix its probability with a constraint of its own")
-    _trace([*fitting.path, Visit(multipliers, passed.means.mean(axis=1), fitting.step)], answer, request)
-    return answer
-
-
-def _normalised(program: Program, scores: Floats) -> Floats:
-    """Each variable's own table, as log-probabilities."""
-    tables = np.split(scores[program.levels], program.scopes.starts[1 : len(program.scopes.sizes)])
-    return np.concatenate([own - logsumexp(own) for own in tables])
-
-
-def _log_sum_if_independent(program: Program, scores: Floats) -> Floats | None:
-    """Over all outcomes, and the same for every batch, if no joint table has a say."""
-    scopes, is_out = program.scopes, scores == -np.inf
-    by_values: Mask = np.concatenate([~is_out[program.levels], np.ones(len(scores) - program.levels.stop, bool)])
-    if (scores[program.levels.stop :][consistent(scopes, by_values)[program.levels.stop :]] != 0).any():
-        return None
-    tables = np.split(scores[program.levels], scopes.starts[1 : len(scopes.sizes)])
-    return np.full(settings.BATCHES, sum(map(logsumexp, tables)))
-
-
-def _trace(path: list[Visit], answer: SampledAnswer, request: Request) -> None:
-    """log Z is known only at the end. Its gradient gives it at the points before, by the trapezoid rule."""
-    multipliers, means = (np.array(each) for each in zip(*((at.multipliers, at.means) for at in path), strict=True))
-    rises = (np.diff(multipliers, axis=0) * (means[1:] + means[:-1]) / 2).sum(axis=1)
-    values = answer.log_zs.mean() - np.append(np.cumsum(rises[::-1])[::-1], 0.0)
-    for visit, value in zip(path, values.tolist(), strict=True):
-        if visit is path[-1]:
-            request.trace.phase("the audit, on fresh chains")
-        request.trace.record(visit._replace(value=value), answer.program.targets, visit.step)
-
-
-def _unmixed(model: Model, found: Unmixed, steps: int) -> Failure:
-    hint = (
-        "either the model has modes that sampling cannot move between, or the targets are impossible together; "
-        "`regularize` or `~ normal` weakens the couplings, and fewer constraints may allow an exact answer"
-    )
-    return _failure(steps, f"the chains do not mix: {found.reason}", model.support.position, hint)
-
-
-def _missed(model: Model, found: Audit, fitting: Fitting) -> Failure:
-    rows = model.constraints.row_of_column[[int(found.misses.argmax())]]
+    if isinstance(found, str):
+        hint = (
+            "either the model has modes that sampling cannot move between, or the targets are impossible together; "
+            "`regularize` or `~ normal` weakens the couplings, and fewer constraints may allow an exact answer"
+        )
+        return _failure(fit, f"the chains do not mix: {found}", model.support.position, hint)
+    rows = model.constraints.row_of_column[[np.abs(found.gaps / found.data_errors).argmax()]]
     message = (
         f"on fresh chains, the estimate misses the targets by {found.miss:,.1f} standard errors of the data "
-        f"in root mean square, and {settings.MOST_MISS:g} is allowed"
+        f"in root mean square, and {_MOST_MISS:g} is allowed"
     )
     cause = (
         "the chains ran out of budget before their own noise was small enough"
-        if found.miss**2 <= settings.SETTLED * fitting.noise**2
+        if is_noise(found.miss, last.noise)
         else "the targets may be impossible together, or on a boundary: give them room with `+-` or `regularize`"
     )
     hint = f"{model.constraints.named(rows)} is the furthest off; {cause}"
-    return _failure(len(fitting.path), message, model.constraints.position(int(rows[0])), hint)
+    return _failure(fit, message, model.constraints.position(int(rows[0])), hint)
 
 
-def _failure(steps: int, message: str, position: Position | None, hint: str) -> Failure:
-    return Failure("not_converged", (Diagnostic("error", "not_converged", message, position, hint),), None, steps)
+def _answer(
+    problem: SamplingProblem,
+    face: LocalFace,
+    fit: StochasticFit,
+    last: Misses,
+    passed: Misses,
+    random: np.random.Generator,
+    request: Request,
+) -> Answer | Failure:
+    """Adds log Z and the prior's sum to a fit that has `passed`, unless a last check fails."""
+    model, graph, gibbs, scopes = problem.model, problem.graph, problem.gibbs, problem.scopes
+    if not tables_agree(model, graph, fit.chains.values[:, :SPOT_CHECKS]):
+        return _failure(fit, "the model's tables do not match its expressions", None, "this is a bug in maxent")
+    marginals, scores = problem.smoothed_marginals(passed.sample), graph.scores(fit.multipliers)
+    start = marginals[scopes.levels]
+    log_zs = log_z_by_batch(gibbs, scores, problem.allowed, start, random, request.progress, are_marginals=True)
+    if log_zs is None:
+        hint = "the model is near a phase transition, or has a mode that is hard to reach"
+        return _failure(fit, "log Z could not be estimated: the annealed chains do not agree", None, hint)
+
+    has_prior = consistent(scopes, graph.has_prior)
+    start, log_sum = _as_independent(scopes, graph.log_prior, has_prior)
+    if log_sum is None:
+        log_prior_sums = log_z_by_batch(gibbs, graph.log_prior, has_prior, start, random, request.progress)
+    else:
+        log_prior_sums = np.full(BATCHES, log_sum)
+    _, log_size = _as_independent(scopes, np.zeros(scopes.cell_count), consistent(scopes, graph.allowed))
+
+    bearing = problem.targets.hard & (~problem.targets.is_interval | (fit.multipliers != 0))
+    for direction in face.directions:
+        bearing &= direction == 0
+    dependent = IndependentCovariance(graph, marginals).dependent(bearing & problem.varies)
+    optimum = Optimum(fit.multipliers, face.directions, dependent | (bearing & ~problem.varies), len(fit.path))
+    # The last round's length gives one estimate. The audit's misses, beside their own noise, give another.
+    fit_variance = max(passed.sample.size / last.sample.size, (passed.miss / (passed.noise or 1)) ** 2 - 1)
+    answer = SampledAnswer(model, optimum, problem, passed, log_zs, log_prior_sums, log_size, fit_variance)
+    for claim, *_ in model.constraints.claims():
+        if claim.condition and not answer.measure.can_hold(claim.condition):
+            message = f"no sampled outcome meets the condition of `{claim.name}`"
+            return _failure(fit, message, claim.span.position, "fix its probability with a constraint of its own")
+    _trace(fit, answer, request.trace)
+    return answer
+
+
+def _as_independent(scopes: Scopes, scores: Floats, allowed: Mask) -> tuple[Floats, float | None]:
+    """Each level's probability under the variables' own tables; and log Z, if no joint table has a say."""
+    tables = scopes.by_variable(np.where(allowed, scores, -np.inf))
+    has_say = any(
+        ((scores[group.cells] != 0) | ~allowed[group.cells])[allowed[group.levels].all(axis=0)].any()
+        for group in scopes.groups
+    )
+    return np.concatenate([*map(softmax, tables)]), None if has_say else float(sum(map(logsumexp, tables)))
+
+
+class _Visit(NamedTuple):
+    """A point on the way, as a trace takes it. Its value is log Z."""
+
+    multipliers: Floats
+    means: Floats
+    value: float
+
+
+def _trace(fit: StochasticFit, answer: SampledAnswer, trace: Trace) -> None:
+    """Records the fit's path. log Z is known only at its end, and before that by the trapezoid rule on the means."""
+    path = [*fit.path, (fit.multipliers, answer.audit.means.mean(axis=1), 0.0)]
+    multipliers, means, steps = map(np.array, zip(*path, strict=True))
+    rises = np.cumsum([0, *(np.diff(multipliers, axis=0) * (means[1:] + means[:-1]) / 2).sum(axis=1)])
+    for at, value in enumerate(answer.log_zs.mean() + rises - rises[-1]):
+        if at == len(fit.path):
+            trace.phase("the audit, on fresh chains")
+        trace.record(_Visit(multipliers[at], means[at], value), answer.problem.targets, steps[at - 1] if at else None)
+
+
+def _failure(fit: StochasticFit, message: str, position: Position | None, hint: str) -> Failure:
+    diagnostic = Diagnostic("error", "not_converged", message, position, hint)
+    return Failure("not_converged", (diagnostic,), None, len(fit.path))

@@ -1,111 +1,112 @@
-"""Damped Newton steps on one sample, which is reweighted to follow them (Geyer and Thompson 1992)."""
+"""Damped Newton steps on one sample, which is reweighted to follow them (Geyer and Thompson 1992).
+
+The step solves (Ĉ + damping · C + σ²) s = −gaps, where Ĉ is the sample's covariance and C the independent model's.
+"""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from maxent_cli.backends.sampling import settings
-from maxent_cli.backends.sampling.curvature import Independent
-from maxent_cli.backends.sampling.gibbs import Chains, Run
-from maxent_cli.backends.sampling.program import Program
+from maxent_cli.backends.sampling.curvature import IndependentCovariance
+from maxent_cli.backends.sampling.gibbs import Chains, Sample
+from maxent_cli.backends.sampling.problem import SamplingProblem
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.conjugate_gradients import conjugate_gradients
+
+# The damping is at least this once the columns are as many as the sample's outcomes.
+SAMPLE_DAMPING = 0.5
+# How many sweeps' worth of outcomes are chosen for the Hessian and the line search.
+_HESSIAN_SWEEPS = 2
+# No step moves a cell's score by more than this: a cell that was never seen has no curvature.
+_MOST_CELL_STEP = 2.0
+# A step shrinks by this factor while the reweighted sample says that it passes the minimum.
+_SHORTENING, _MOST_SHORTENINGS = 0.8, 30
+# A noisy gradient does not repay an exact solve.
+_ACCURACY, _MOST_CG_STEPS = 0.1, 10
+# Times that a step is solved again, with the multipliers that would have changed sign held at 0.
+_ACTIVE_SET_PASSES = 4
 
 
 class Stepper:
-    """`multipliers` and `gaps` start where the run was made, and move with each step."""
+    """Moves the `movable` columns. `multipliers` and `gaps` start where the sample was drawn, and follow each step."""
 
     def __init__(
-        self, program: Program, multipliers: Floats, run: Run, movable: Mask, random: np.random.Generator
+        self, problem: SamplingProblem, multipliers: Floats, sample: Sample, movable: Mask, random: np.random.Generator
     ) -> None:
-        self._program, self._movable, self.multipliers = program, movable, multipliers
-        self._means = program.columns.rough_means(run.marginals)
-        self._independent = Independent(program, program.smoothed_log_p(run))
-        self._sample, self._weights = _telling_sample(program, run, random)
+        self._problem, self._movable, self.multipliers = problem, movable, multipliers
+        self._means = problem.columns.rough_means(sample.marginals)
+        self._independent = IndependentCovariance(problem.graph, problem.smoothed_marginals(sample))
+        self._outcomes, self._weights = _telling_outcomes(problem, sample, random)
 
     @property
     def gaps(self) -> Floats:
-        return self._program.gaps(self.multipliers, self._means) * self._movable
+        return self._problem.gaps(self.multipliers, self._means) * self._movable
 
     def step(self, damping: float, reach: float, longest: float) -> tuple[float, float]:
-        """Gives the share of Newton's step that was taken, and its typical change in log p, at most `reach`."""
-        program, weights, direction = self._program, self._weights, self.direction(damping)
-        scores, starts = program.columns.scores(direction), program.scopes.starts[:-1]
-        totals = self._centred_totals(scores)
-        slope, bend = self.gaps @ direction, program.targets.variance @ direction**2
-        # The second is for what the sample has not seen.
-        spread = math.sqrt(max(float(weights @ totals**2), float(direction @ self._independent.times(direction))))
-        widest = float((np.maximum.reduceat(scores, starts) - np.minimum.reduceat(scores, starts)).max())
-        share = longest / max(1, longest * spread / reach, longest * widest / settings.MOST_CELL_STEP)
-        for _ in range(settings.MOST_SHORTENINGS):
+        """Takes up to `longest` of Newton's step. Gives that share, and the typical change in log p, up to `reach`."""
+        problem, weights, direction = self._problem, self._weights, self.direction(damping)
+        scores, totals = problem.columns.scores(direction), self._centred_totals(direction)
+        slope, bend = self.gaps @ direction, problem.targets.variance @ direction**2
+        # The independent model speaks for what the sample has not seen.
+        spread = math.sqrt(max(weights @ totals**2, direction @ self._independent.times(direction)))
+        widest = (problem.scopes.by_table(scores, np.maximum) - problem.scopes.by_table(scores, np.minimum)).max()
+        share = longest / max(1, longest * spread / reach, longest * float(widest) / _MOST_CELL_STEP)
+        for _ in range(_MOST_SHORTENINGS):
             if slope + share * bend + self._tilted(share * totals) @ totals <= 0:
                 break
-            share *= settings.SHORTENING
+            share *= _SHORTENING
         # A multiplier that is on its way to 0 goes all the way, or it would never be slack.
-        leaving = program.targets.is_interval & (direction == -self.multipliers) & (share == longest)
+        leaving = problem.targets.is_interval & (direction == -self.multipliers) & (share == longest)
         moved = np.where(leaving, 0.0, self.multipliers + share * direction)
-        self._weights = self._tilted(self._centred_totals(program.columns.scores(moved - self.multipliers)))
+        self._weights = self._tilted(self._centred_totals(moved - self.multipliers))
         self.multipliers, self._means = moved, self._means + self._sums(self._weights - weights)
         return share, share * spread
 
-    def _tilted(self, totals: Floats) -> Floats:
-        tilted = self._weights * np.exp(totals - totals.max())
-        return np.asarray(tilted / tilted.sum())
-
-    def _centred_totals(self, scores: Floats) -> Floats:
-        totals = self._program.gibbs.totals(scores, self._sample)
-        return totals - float(self._weights @ totals)
-
-    def _sums(self, weights: Floats) -> Floats:
-        """Of each feature over the sample."""
-        return self._program.columns.rough_means(self._program.gibbs.weighted_counts(self._sample, weights))
-
     def direction(self, damping: float) -> Floats:
-        """An interval's multiplier that would change sign is taken to 0, and the others are solved for again."""
-        targets, independent, multipliers, gaps = self._program.targets, self._independent, self.multipliers, self.gaps
-        free = self._movable & (~targets.is_interval | (multipliers != 0) | (gaps != 0))
-        damping = max(damping, settings.SAMPLE_DAMPING * min(free.sum() / len(self._sample), 1.0))
+        """Newton's step. An interval's multiplier that would change sign is taken to 0, and the rest solved again."""
+        targets, independent, multipliers, gaps = self._problem.targets, self._independent, self.multipliers, self.gaps
+        free = self._movable & self._problem.in_force(multipliers, gaps)
+        damping = max(damping, SAMPLE_DAMPING * min(free.sum() / len(self._outcomes), 1.0))
 
         def times(vector: Floats) -> Floats:
-            covariances = self._sums(self._weights * self._centred_totals(self._program.columns.scores(vector)))
+            covariances = self._sums(self._weights * self._centred_totals(vector))
             return covariances + damping * independent.times(vector) + targets.variance * vector
 
-        signs, direction = np.where(multipliers != 0, np.sign(multipliers), -np.sign(gaps)), np.zeros(len(gaps))
-        for _ in range(settings.ACTIVE_SET_PASSES):
-            if not free.any():
-                break
+        signs, direction = np.sign(np.where(multipliers != 0, multipliers, -gaps)), np.zeros(len(gaps))
+        for _ in range(_ACTIVE_SET_PASSES):
             direction[free] = 0
-            solve = independent.solver(free, targets.variance / (1 + damping))
+            inverse = independent.inverse(free, targets.variance / (1 + damping))
             wanted = -gaps - (times(direction) if direction.any() else 0)
-            direction += _solved(times, solve, (wanted - independent.flat_part(solve, wanted)) * free)
+            wanted -= independent.flat_part(inverse, wanted)
+            direction += conjugate_gradients(times, wanted * free, inverse, _ACCURACY, _MOST_CG_STEPS)
             if not (crossing := free & targets.is_interval & ((multipliers + direction) * signs < 0)).any():
                 break
             direction[crossing], free = -multipliers[crossing], free & ~crossing
         return direction
 
+    def _tilted(self, totals: Floats) -> Floats:
+        """The outcomes' weights, were their log p to change by these totals."""
+        tilted = self._weights * np.exp(totals - totals.max())
+        return np.asarray(tilted / tilted.sum())
 
-def _telling_sample(program: Program, run: Run, random: np.random.Generator) -> tuple[Chains, Floats]:
-    """Some of the run's outcomes, with weights that sum to 1. Far ones hold most of the variance, so are favoured."""
-    kept, starts = run.kept.reshape(len(run.kept), -1), program.scopes.starts[1 : len(run.kept)]
-    commonest = np.array([own.argmax() for own in np.split(run.marginals[program.levels], starts)], kept.dtype)
-    distances = (kept != commonest[:, None]).sum(axis=0, dtype=np.int32)
+    def _centred_totals(self, direction: Floats) -> Floats:
+        """direction · f at each outcome, less its mean."""
+        totals = self._problem.gibbs.totals(self._problem.columns.scores(direction), self._outcomes)
+        return totals - float(self._weights @ totals)
+
+    def _sums(self, weights: Floats) -> Floats:
+        """Σ weight × f over the outcomes."""
+        return self._problem.columns.rough_means(self._problem.gibbs.counts(self._outcomes, weights))
+
+
+def _telling_outcomes(problem: SamplingProblem, sample: Sample, random: np.random.Generator) -> tuple[Chains, Floats]:
+    """Some of the sample, with weights that sum to 1. Far outcomes hold most of the variance, so they are favoured."""
+    kept = sample.kept.reshape(len(sample.kept), -1)
+    distances = np.zeros(kept.shape[1], np.int32)
+    for values, marginal in zip(kept, problem.scopes.by_variable(sample.marginals), strict=True):
+        distances += values != int(marginal.argmax())
     leverage = 1 + np.square(distances - distances.mean()) / (distances.var() or 1.0)
-    chances = np.minimum(settings.HESSIAN_SWEEPS * run.kept.shape[2] * leverage / leverage.sum(), 1.0)
+    chances = np.minimum(_HESSIAN_SWEEPS * sample.kept.shape[2] * leverage / leverage.sum(), 1.0)
     chosen = np.flatnonzero(random.random(len(chances)) < chances)
     weights = 1 / chances[chosen]
-    return program.gibbs.chains(kept.take(chosen, axis=1)), weights / weights.sum()
-
-
-def _solved(times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], wanted: Floats) -> Floats:
-    """Roughly. Progress is judged in the preconditioner's norm, which knows nothing of the features' units."""
-    solution, residual = np.zeros(len(wanted)), wanted.copy()
-    search = precondition(residual)
-    size = first = residual @ search
-    for _ in range(settings.MOST_CG_STEPS):
-        if size <= settings.CG_TOLERANCE**2 * first or not (curvature := search @ (product := times(search))) > 0:
-            break
-        solution += size / curvature * search
-        residual -= size / curvature * product
-        before, size = size, residual @ (scaled := precondition(residual))
-        search = scaled + size / before * search
-    return solution
+    return problem.gibbs.chains(kept.take(chosen, axis=1)), weights / weights.sum()
