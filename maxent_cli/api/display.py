@@ -25,12 +25,11 @@ def one_line(solution: Solution) -> str:
 
 def as_html(solution: Solution) -> str:
     """The report that `maxent solve` prints, whose columns and bars need a fixed-width font."""
-    from maxent_cli.report.text.diagnostics import diagnostic_lines
-    from maxent_cli.report.text.layout import paragraphs
-    from maxent_cli.report.text.report import solution_lines
+    from maxent_cli.report.text.diagnostics import write_diagnostics
+    from maxent_cli.report.text.page import Page
+    from maxent_cli.report.text.report import write_solution
 
-    remarks = (diagnostic_lines(found, solution.file) for found in worth_a_remark(solution))
-    lines = paragraphs(solution_lines(solution, solution.distribution, _WIDTH), *remarks)
-    text = "\n".join(line.plain.rstrip() for line in lines)
+    write_solution(page := Page(_WIDTH), solution, solution.distribution)
+    write_diagnostics(page, worth_a_remark(solution), solution.file)
     # The classes keep MathJax from reading a label between two dollar signs as TeX.
-    return f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height: 1.25">{html.escape(text)}</pre>'
+    return f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height: 1.25">{html.escape(str(page))}</pre>'

@@ -84,14 +84,16 @@ class Result(Solution):
         """What `maxent predict` gives, as a frame. `table` is a frame, a Series, a mapping of columns or a path."""
         from maxent_cli.api.frames import frame_of, pandas_frame
         from maxent_cli.report.predictions import prediction_sheet
+        from maxent_cli.results.prediction.predictions import predict
         from maxent_cli.tables.memory import table_from_object
-        from maxent_cli.workflows.predict import predict_rows, predict_table
 
         with self._answering():
-            if isinstance(table, str | os.PathLike):
-                found = predict_table(self._saved_model, self.file or "the model", os.path.abspath(table))
-            else:
-                found = predict_rows(self._saved_model, self.file or "the model", table_from_object(table, "the table"))
+            rows = (
+                os.path.abspath(table)
+                if isinstance(table, str | os.PathLike)
+                else table_from_object(table, "the table")
+            )
+            found = predict(self._saved_model, self.file or "the model", rows)
             frame = frame_of(prediction_sheet(found, has_types=True), pandas_frame(table))
         for remark in found.diagnostics:
             if remark.severity == "warning":

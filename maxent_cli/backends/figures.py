@@ -64,6 +64,13 @@ class Distribution:
     context: Indices | None = None
     context_share: Floats | None = None
 
+    @property
+    def masses(self) -> Floats:
+        """`p`, or on a continuous support the density."""
+        values = self.density if self.p is None else self.p
+        assert values is not None
+        return values
+
 
 @frozen
 class Weights:

@@ -83,7 +83,7 @@ def _report(format: Format) -> Report:
 
         return JUnit(sys.stdout.buffer)
 
-    from maxent_cli.report.text.check import CheckReport
-    from maxent_cli.report.text.layout import Screen
+    from maxent_cli.report.text.diagnostics import CheckReport
+    from maxent_cli.report.text.page import Screen
 
     return CheckReport(Screen(sys.stdout))

@@ -19,7 +19,6 @@ from maxent_cli.report.verdict import solve_exit_code
 from maxent_cli.workflows.options import DEFAULT_TOLERANCE, Options
 
 if TYPE_CHECKING:
-    from maxent_cli.results.prediction.joint import RowProbabilities
     from maxent_cli.results.prediction.predictions import Predictions
     from maxent_cli.results.prediction.saved_model import SavedModel
     from maxent_cli.results.solution import Solution
@@ -58,7 +57,7 @@ def predict(
 
     from maxent_cli.report.prediction_file import PredictionFile
     from maxent_cli.report.remarks import show_diagnostics
-    from maxent_cli.workflows.predict import predict_table
+    from maxent_cli.results.prediction.predictions import predict as predict_table
 
     code = 0
     with ExitStack() as unfinished:
@@ -129,13 +128,14 @@ def _solution(file: str, chosen: Options) -> "Solution":
     return solution
 
 
-def _print(predictions: "Predictions | RowProbabilities", file: str, format: Format) -> None:
+def _print(predictions: "Predictions", file: str, format: Format) -> None:
     if format is Format.text:
-        from maxent_cli.report.text.layout import Screen
-        from maxent_cli.report.text.predictions import prediction_lines
+        from maxent_cli.report.text.page import Page, Screen
+        from maxent_cli.report.text.predictions import write_predictions
 
         screen = Screen(sys.stdout)
-        screen.show(prediction_lines(predictions, file, screen.width))
+        write_predictions(page := Page(screen.width), predictions, file)
+        screen.show(page.lines)
         return
     from maxent_cli.report.predictions import prediction_csv, prediction_json
 

@@ -58,11 +58,12 @@ def select(
 
         sys.stdout.buffer.write(selection_json(selection))
     else:
-        from maxent_cli.report.text.layout import Screen
-        from maxent_cli.report.text.selection import selection_lines
+        from maxent_cli.report.text.page import Page, Screen
+        from maxent_cli.report.text.selection import write_selection
 
         screen = Screen(sys.stdout)
-        screen.show(selection_lines(selection, screen.width))
+        write_selection(page := Page(screen.width), selection)
+        screen.show(page.lines)
     if selection.diagnostics:
         show_diagnostics(selection.diagnostics, sys.stderr, file)
     return 0

@@ -165,7 +165,7 @@ def _printed(format: Format, table: TableChoice, *, with_distribution: bool) -> 
 
         return [CsvReport(sys.stdout.buffer, table), Remarks(sys.stderr)]
 
-    from maxent_cli.report.text.layout import Screen
+    from maxent_cli.report.text.page import Screen
     from maxent_cli.report.text.report import TextReport
 
     return [TextReport(Screen(sys.stdout), with_distribution=with_distribution), Remarks(sys.stderr)]

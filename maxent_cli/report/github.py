@@ -3,27 +3,23 @@
 from typing import TextIO
 
 from maxent_cli.diagnostics import Diagnostic, Position
-from maxent_cli.report.base import Report
 from maxent_cli.report.safe_text import printable, without_log_commands
-from maxent_cli.report.verdict import Tally, findings
+from maxent_cli.report.verdict import FindingsReport
 from maxent_cli.report.wording import explanation
-from maxent_cli.results.solution import Solution
 
 COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
-class Annotations(Report):
+class Annotations(FindingsReport):
     def __init__(self, stream: TextIO) -> None:
+        super().__init__()
         self._stream = stream
-        self._tally = Tally()
 
-    def add(self, solution: Solution) -> None:
-        self._stream.writelines(_annotation(finding) + "\n" for finding in findings(solution))
-        self._stream.flush()
-        self._tally.count(solution)
+    def show(self, finding: Diagnostic) -> None:
+        print(_annotation(finding), file=self._stream, flush=True)
 
     def finish(self) -> None:
-        self._stream.write(f"{self._tally}\n")
+        print(self.tally(), file=self._stream)
 
 
 def _annotation(finding: Diagnostic) -> str:

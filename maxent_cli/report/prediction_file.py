@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from maxent_cli.report.output_file import WholeFile
 
 if TYPE_CHECKING:
-    from maxent_cli.results.prediction.joint import RowProbabilities
     from maxent_cli.results.prediction.predictions import Predictions
 
 
@@ -17,7 +16,7 @@ class PredictionFile(WholeFile):
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
         super().__init__(path, (".csv", ".parquet", ".sav", ".dta", ".json"), inputs)
 
-    def write(self, predictions: Predictions | RowProbabilities) -> None:
+    def write(self, predictions: Predictions) -> None:
         from maxent_cli.report.predictions import prediction_csv, prediction_json, prediction_sheet
 
         with self._explaining():

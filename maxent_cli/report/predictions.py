@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import FORMAT_VERSION
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
-from maxent_cli.results.prediction.joint import RowProbabilities
 from maxent_cli.results.prediction.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -20,32 +18,31 @@ if TYPE_CHECKING:
 _PROBABILITIES_A_BATCH = 1 << 18
 
 
-def prediction_json(predictions: Predictions | RowProbabilities) -> Iterator[bytes]:
-    accuracy = None if isinstance(predictions, RowProbabilities) else predictions.accuracy
-    heading = {"version": FORMAT_VERSION, "accuracy": accuracy, "log_loss": predictions.log_loss}
+def prediction_json(predictions: Predictions) -> Iterator[bytes]:
+    heading = {"version": FORMAT_VERSION, "accuracy": predictions.accuracy, "log_loss": predictions.log_loss}
     yield encode(heading).removesuffix(b"}") + b', "rows": ['
-    for rows in batches(predictions.table.size, 1 + _PROBABILITIES_A_BATCH // math.prod(predictions.log_p.shape[1:])):
+    for rows in batches(predictions.table.size, 1 + _PROBABILITIES_A_BATCH // predictions.log_p.shape[1]):
         fields = _row_fields(predictions, rows)
         yield (b", " if rows.start else b"") + encode_objects(fields, rows.stop - rows.start, b", ")
     yield b"]}\n"
 
 
-def _row_fields(predictions: Predictions | RowProbabilities, rows: slice) -> Fields:
-    if isinstance(predictions, RowProbabilities):
-        return {"prediction": b"null", "p": encode_numbers(predictions.p[rows])}
+def _row_fields(predictions: Predictions, rows: slice) -> Fields:
+    if not predictions.labels:
+        return {"prediction": b"null", "p": encode_numbers(predictions.p[rows, 0])}
     return {
         "prediction": encode_column(predictions.predicted_values(rows)),
         "p": {label: encode_numbers(p) for label, p in zip(predictions.labels, predictions.p[rows].T, strict=True)},
     }
 
 
-def prediction_csv(predictions: Predictions | RowProbabilities, *, terminal: bool) -> Iterator[bytes]:
+def prediction_csv(predictions: Predictions, *, terminal: bool) -> Iterator[bytes]:
     from maxent_cli.report.csv_rows import CsvEncoder
 
     return CsvEncoder(terminal=terminal).encode(prediction_sheet(predictions))
 
 
-def prediction_sheet(predictions: Predictions | RowProbabilities, *, has_types: bool = False) -> Sheet:
+def prediction_sheet(predictions: Predictions, *, has_types: bool = False) -> Sheet:
     """The table as it was typed, then `prediction`, then `p_` and each outcome; without `given`, just `p`."""
     from maxent_cli.report.sheet import as_arrow, free_name, table_sheet
 
@@ -54,8 +51,8 @@ def prediction_sheet(predictions: Predictions | RowProbabilities, *, has_types: 
 
     sheet = table_sheet(predictions.table, has_types=has_types)
     columns = sheet.columns
-    if isinstance(predictions, RowProbabilities):
-        columns[free_name("p", columns)] = lambda rows: as_arrow(predictions.p[rows])
+    if not predictions.labels:
+        columns[free_name("p", columns)] = partial(probabilities, 0)
         return sheet
     columns[free_name("prediction", columns)] = lambda rows: as_arrow(predictions.predicted_values(rows))
     for outcome, label in enumerate(predictions.labels):

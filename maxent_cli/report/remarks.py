@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO, file: str | None = None) -> None:
     # Imported here, so that a run with nothing to say does not load rich.
-    from maxent_cli.report.text.diagnostics import diagnostic_lines
-    from maxent_cli.report.text.layout import Screen, line, paragraphs
+    from maxent_cli.report.text.diagnostics import write_diagnostics
+    from maxent_cli.report.text.page import Page, Screen
 
-    lines = paragraphs(*(diagnostic_lines(diagnostic, file) for diagnostic in diagnostics))
+    screen = Screen(stream)
+    write_diagnostics(page := Page(screen.width), diagnostics, file)
     # On a terminal they come between reports, and need setting apart.
-    Screen(stream).show([line(), *lines] if stream.isatty() else lines)
+    screen.show(["", *page.lines] if stream.isatty() else page.lines)
 
 
 # A code, where it was raised, and what it is counted in.

@@ -2,7 +2,7 @@
 
 from maxent_cli.report.json_lines import FORMAT_VERSION
 from maxent_cli.report.json_values import encode
-from maxent_cli.results.selection import Selection
+from maxent_cli.workflows.select.induction import Selection
 
 
 def selection_json(selection: Selection) -> bytes:

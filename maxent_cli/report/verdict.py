@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from maxent_cli.diagnostics import Diagnostic, Position, Status, counted
+from maxent_cli.report.base import Report
 from maxent_cli.report.wording import at_sweep_point
 
 if TYPE_CHECKING:
@@ -61,21 +63,23 @@ def findings(solution: Solution) -> list[Diagnostic]:
     return sorted(found, key=source_order)
 
 
-@dataclass
-class Tally:
-    """The last line of `check`."""
+class FindingsReport(Report):
+    """A report of `check` that shows each finding as it comes, and ends with a tally."""
 
-    passed: int = 0
-    failed: int = 0
-    warnings: int = 0
+    def __init__(self) -> None:
+        self._problems = self.failed = self._warnings = 0
 
-    def count(self, solution: Solution) -> None:
-        failed = check_exit_code(solution) != 0
-        self.failed += failed
-        self.passed += not failed
-        self.warnings += sum(found.severity == "warning" for found in solution.diagnostics)
+    @abstractmethod
+    def show(self, finding: Diagnostic) -> None: ...
 
-    def __str__(self) -> str:
-        problems = counted(self.passed + self.failed, "problem")
+    def add(self, solution: Solution) -> None:
+        for finding in findings(solution):
+            self.show(finding)
+        self._problems += 1
+        self.failed += check_exit_code(solution) != 0
+        self._warnings += sum(found.severity == "warning" for found in solution.diagnostics)
+
+    def tally(self) -> str:
+        problems = counted(self._problems, "problem")
         outcome = f"{self.failed:,} of {problems} failed" if self.failed else f"{problems} passed"
-        return outcome + (f", with {counted(self.warnings, 'warning')}" if self.warnings else "")
+        return outcome + (f", with {counted(self._warnings, 'warning')}" if self._warnings else "")

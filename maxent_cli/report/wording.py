@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from maxent_cli.results.solution import Solution
 
 ABSENT = "–"
+SUBSCRIPTS = "₁₂₃₄₅₆"
+MC_ERROR_KEY = "± is one standard error of the Monte Carlo estimate."
 ENTROPY_NAMES = {
     "shannon": "entropy",
     "differential": "differential entropy",
@@ -64,21 +66,25 @@ def decimals(value: float | None, places: int = 4) -> str:
     return f"{value:.{places}f}"
 
 
-def to_error(value: float, error: float) -> str:
-    """An estimate, to the place of its error's first digit, or of the second where the first is 1 or 2."""
+def to_error(value: float | None, error: float | None, exact: Callable[[float | None], str] = decimals) -> str:
+    """An estimate, to the place of its error's first digit, or of the second where the first is 1 or 2.
+
+    A value without an error is written by `exact`.
+    """
+    if value is None or not (error and error > 0 and math.isfinite(value)):
+        return exact(value)
     places = -math.floor(math.log10(error / 3))
-    return f"{round(value, places):z.{max(places, 0)}f}" if math.isfinite(value) else number(value)
+    return f"{round(value, places):z.{max(places, 0)}f}"
 
 
-def with_error(value: float, error: float) -> str:
-    return f"{to_error(value, error)} ± {to_error(error, error)}"
+def with_error(value: float, error: float | None, exact: Callable[[float | None], str] = decimals) -> str:
+    """As `to_error`, followed by ± and the error if there is one."""
+    return to_error(value, error, exact) + (f" ± {to_error(error, error)}" if error and error > 0 else "")
 
 
-def information_text(amount: float | None, mc_error: float | None = None) -> str:
+def information_text(amount: float | None) -> str:
     """Nats or bits. They are sums of terms near 1, so what is under 1e-14 is rounding."""
-    if amount is not None and mc_error:
-        return with_error(amount, mc_error)
-    return decimals(0.0 if amount is not None and abs(amount) < 1e-14 else amount)
+    return decimals(0.0 if amount and abs(amount) < 1e-14 else amount)
 
 
 def value_text(value: object) -> str:
@@ -128,7 +134,3 @@ def problem_name(solution: Solution) -> str:
 
 def status_text(solution: Solution) -> str:
     return str(solution.status).replace("_", " ") + (" on the boundary" if solution.boundary else "")
-
-
-def listed_params(solution: Solution) -> str:
-    return listed(f"{name} = {value_text(value)}" for name, value in solution.params.items())

@@ -1,6 +1,7 @@
 """How strongly a pairwise model ties each two variables together."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,22 @@ from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.support.kinds import Variables
-from maxent_cli.results.solution import Constraints, Couplings
+from maxent_cli.results.solution import Constraints
 from maxent_cli.solver.arrays import Floats, Indices
 
 # With fewer, the joint distribution itself can be drawn.
 _FEWEST_VARIABLES = 3
 # A constraint, its first row, and its columns.
 Placed = tuple[Group, int, Indices]
+
+
+class Couplings(NamedTuple):
+    variables: tuple[str, ...]
+    # For each coupled pair, its two places in `variables`, and its value.
+    pairs: Indices
+    values: Floats
+    # If not, pairs have several constraints each, and a value is the size of their joint effect.
+    are_multipliers: bool
 
 
 @np.errstate(all="ignore")

@@ -20,6 +20,8 @@ from maxent_cli.solver.arrays import ROUNDING
 EXPECT_TOLERANCE = 1e-8
 # These have no units, and come to 0 only by cancelling. Near 0, `kl` is in doubt by no more than rounding.
 _LEAST_SCALES = {"Corr": 1.0, "entropy": 1.0, "kl": 1e-6}
+# A probability near 1 is judged by its complement, down to this: long sums of them are off by 1e-13.
+_LEAST_COMPLEMENT = 1e-5
 # These move with a shift of their first argument, so their error goes by its spread and not by their value.
 _LOCATIONS = ("E", "Total", "quantile", "cvar")
 # An estimate is forgiven this many Monte Carlo errors. A true statement then fails about once in 3,000 seeds.
@@ -132,6 +134,8 @@ class _Errors:
 
         if figure.word == "Cov":
             scale = math.prod(moment("SD", operand) for operand in figure.operands)
+        elif figure.word == "P":
+            scale = min(value, max(1 - value, _LEAST_COMPLEMENT))
         elif figure.word in _LOCATIONS and figure.args:
             feature, total = figure.args[0], moment("Total", constant(1, figure.span)) if figure.word == "Total" else 1
             scale = total * moment("E", call("abs", minus(feature, value / total if total else 0.0)))

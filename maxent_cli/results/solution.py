@@ -13,7 +13,7 @@ import numpy as np
 from maxent_cli.backends.figures import Conflict, Details, Distribution, Entropy, Family, Information, Weights
 from maxent_cli.diagnostics import Diagnostic, Position, Status
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.trace import TraceLine
 
 if TYPE_CHECKING:
@@ -88,16 +88,6 @@ class Constraints:
 
     def label(self, index: int) -> str:
         return (self.labels or self.names)[index]
-
-
-@frozen
-class Couplings:
-    variables: tuple[str, ...]
-    # For each coupled pair, its two places in `variables`, and its value.
-    pairs: Indices
-    values: Floats
-    # If not, pairs have several constraints each, and a value is the size of their joint effect.
-    are_multipliers: bool
 
 
 @frozen

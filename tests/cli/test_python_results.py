@@ -41,7 +41,7 @@ def test_a_frame_keeps_its_index_and_types_even_if_it_is_changed_later(people):
     assert_frame_equal(result.to_pandas(), expected)
     assert set(result.sample(200, seed=1).index) == {7, 3, 9}
     assert result.to_pandas("constraints").achieved.tolist() == pytest.approx([0.8, 0.2])
-    assert result.predict(people).index.equals(people.index)
+    assert result.predict(people.assign(age=50)).index.equals(people.index)
 
 
 def test_frames_hold_what_the_commands_write(maxent):

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import maxent_cli
-from maxent_cli.report.text.report import solution_lines
 from maxent_cli.results.errors.tape import Statistic, Tape
 from maxent_cli.solver.newton.batch import BatchNewton
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
+from tests.report.solutions import report
 
 MEAN = "queries: {mean: 'E[spend]'}\n"
 RAKED = "constraints: [{margin: sex, target: {f: 0.55, m: 0.45}}, 'E[age] = 50']\n"
@@ -239,7 +239,7 @@ def test_an_observed_support_leaves_out_the_design_s_columns():
 
 def test_the_report_gives_estimates_to_the_places_of_their_errors():
     solution = solved(RAKED + "queries: {mean: 'E[spend | sex = s] for s in levels(sex)'}", sample(), DESIGN)
-    lines, query = [line.plain.split() for line in solution_lines(solution, None, 200)], solution.queries["mean[f]"]
+    lines, query = report(solution, 200), solution.queries["mean[f]"]
     assert lines[-5] == ["sex", "mean", "se", "95%", "interval"]
     assert lines[-4] == ["f", *f"{query.value:.2f} {query.se:.2f} {query.ci[0]:.2f} to {query.ci[1]:.2f}".split()]
     assert "jackknife, from 7 clusters in 2 strata" in " ".join(lines[-1])

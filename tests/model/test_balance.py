@@ -10,8 +10,8 @@ from scipy.optimize import root
 from scipy.special import softmax
 
 from maxent_cli.report.plot.choice import draw_solution
-from maxent_cli.report.text.report import solution_lines
 from tests.model.solving import constraints, errors, solved
+from tests.report.solutions import report
 from tests.report.test_json import printed
 
 RANDOM = np.random.default_rng(3)
@@ -89,7 +89,7 @@ def test_the_arms_take_the_sizes_that_are_given():
 
 def test_the_report_and_the_plot_show_the_arms_that_were_off():
     solution = solved(balanced(", to: arm = 1") + "- E[base] = 3\n")
-    lines = [" ".join(each.plain.split()) for each in solution_lines(solution, None, 80)]
+    lines = [" ".join(line) for line in report(solution)]
     assert [line for line in lines if line in ("arm = 0", "arm = 1", "arm = 2")] == ["arm = 0", "arm = 2"]
     assert f"arm = 0 30 {solution.balance[0].arms[0].ess:.1f}" in "\n".join(lines)
     assert any(line.startswith("E[base] = 3") for line in lines)

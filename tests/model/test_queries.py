@@ -68,6 +68,12 @@ def test_expectations(statement, holds):
     assert [each.holds for each in solved(f"{DIE}expect:\n- {statement}").expect] == [holds]
 
 
+@pytest.mark.parametrize(("down", "holds"), [(5e-9, False), (2e-10, False), (1e-10, True)])
+def test_a_probability_near_1_is_judged_by_its_complement(down, holds):
+    text = f"support: {{up: 0..1}}\nconstraints: [P(up = 0) = {down}]\nexpect: [P(up = 1) >= 0.9999999999]"
+    assert solved(text).expect[0].holds == holds
+
+
 def test_the_deepest_expression_is_answered():
     deep = "0 + 1 * (" * 99 + "x" + ")" * 99
     solution = solved(DIE + constraints(f"E[{deep}] = 4") + f"expect:\n- E[{deep}] = 5")

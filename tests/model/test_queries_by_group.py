@@ -1,13 +1,13 @@
 import pytest
 
-from maxent_cli.report.text.report import solution_lines
 from tests.model.solving import DIE, constraints, errors, solved
+from tests.report import solutions
 
 DICE = "support: {a: 1..2, b: 1..3}\n"
 
 
 def report(text):
-    return [line.plain.split() for line in solution_lines(solved(text), None, 80)]
+    return solutions.report(solved(text))
 
 
 def test_each_copy_is_named_with_its_values():

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from maxent_cli.report.text.report import solution_lines
 from tests.model.solving import solved
+from tests.report.solutions import report
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -43,7 +43,7 @@ def test_a_number_with_a_few_labels_is_balanced_by_its_mean(labelled):
 def test_rows_with_no_base_weight_are_no_part_of_the_design_effect(folder):
     TABLE.to_csv(folder / "poll.csv", index=False)
     solution = solved("support: poll.csv\nprior: base\nconstraints: [{balance: [age], by: arm}]")
-    lines = [" ".join(line.plain.split()) for line in solution_lines(solution, None, 100)]
+    lines = [" ".join(line) for line in report(solution, 100)]
     p = solution.p[solution.p > 0]
     assert any(line.startswith(f"design effect {len(p) * (p @ p):.3f}") for line in lines)
     assert [arm.rows for arm in solution.balance[0].arms] == [40, 40]

@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 import maxent_cli
+from maxent_cli.report.text.page import Page
+from maxent_cli.report.text.report import write_solution
 
 HOSTILE = ["[/x]", "a:x:b", "\x1b[31mred", "\u202eevil", "::error::x", "##[group]", "$\\nope$", "<&>", "two\nlines"]
 DIE = """
@@ -22,6 +24,12 @@ def solved(text, *, bounds=False, **keys):
     solution = maxent_cli.solve((yaml.safe_load(text) or {}) | keys, bounds=bounds)
     assert solution.has_answer, solution.diagnostics
     return solution
+
+
+def report(solution, width=80):
+    """The text report without the distribution, as the words of each line."""
+    write_solution(page := Page(width), solution, None)
+    return [line.split() for line in str(page).splitlines()]
 
 
 def never_listed(solution):

@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 
+import maxent_cli
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.plot.canvas import picture
 from maxent_cli.report.plot.choice import draw_solution
@@ -73,6 +74,20 @@ def test_a_sweep_has_gaps_where_there_is_no_answer():
     six = figure.axes[2].lines[0].get_ydata()
     assert np.isnan(six).tolist() == [True, False, False, False, True]
     assert six[2] == pytest.approx(1 / 6)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "ticks"), [("0.01..100 times 10", {"0.01", "1", "100"}), ("1..8 times 2", {"2", "5"})]
+)
+def test_a_log_axis_has_plain_numbers(sweep, ticks):
+    curves, coin = SweepCurves("t"), {"params": {"t": 1}, "support": {"x": "0..1"}, "constraints": ["lambda[x] = -t"]}
+    for point in maxent_cli.solve_all(coin, sweep=f"t={sweep}"):
+        curves.add(point)
+    with picture(stream := io.BytesIO(), "svg", "") as figure:
+        curves.draw(figure)
+    assert figure.axes[0].get_xscale() == "log"
+    assert ticks <= {tick.get_text() for tick in figure.axes[0].get_xticklabels()}
+    assert b"mathdefault" not in stream.getvalue()
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])

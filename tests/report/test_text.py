@@ -1,8 +1,11 @@
 import io
 
+import numpy as np
 import pytest
 
-from maxent_cli.report.text.layout import Screen
+import maxent_cli
+from maxent_cli.report.highlights import largest
+from maxent_cli.report.text.page import Screen
 from maxent_cli.report.text.report import TextReport
 from maxent_cli.report.wording import decimals, distinct_numbers, percent, precise
 from maxent_cli.results.solution import Solution
@@ -123,6 +126,16 @@ def test_colour_on_a_terminal(monkeypatch, no_color, coloured):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("NO_COLOR", no_color)
     assert ("\x1b[" in shown(solutions.die(), stream=Terminal())) == coloured
+
+
+def test_the_summary_of_zones_says_what_plus_or_minus_is():
+    problem = {"support": {"table": {"y": [0, 1, 1, 0]}}, "each": [{"zone": "a", "m": 0.5}], "design": {}}
+    text = squeezed(*maxent_cli.solve_all({**problem, "queries": {"mean": "E[y]"}}))
+    assert "0.5 ± 0.289 ± is one standard error" in text
+
+
+def test_values_that_differ_in_their_last_bits_are_listed_in_order():
+    assert largest(np.array([0.3, 1, 0.1 + 0.2, np.nan, 1 + 2e-16]), 4).tolist() == [1, 4, 0, 2]
 
 
 def test_rounding_hides_nothing():

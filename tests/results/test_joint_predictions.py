@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 import maxent_cli
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.results.prediction.predictions import predict
 from maxent_cli.results.prediction.saved_model import read_model
 from maxent_cli.tables.memory import table_from_object
-from maxent_cli.workflows.predict import predict_rows
 
 RANDOM = np.random.default_rng(0)
 PEOPLE = pd.DataFrame(
@@ -33,7 +33,7 @@ def content_of(problem):
 
 
 def predicted(problem, rows):
-    return predict_rows(read_model(content_of(problem), "m.json"), "m.json", table_from_object(rows, "new"))
+    return predict(read_model(content_of(problem), "m.json"), "m.json", table_from_object(rows, "new"))
 
 
 @pytest.mark.parametrize(
@@ -53,13 +53,13 @@ def predicted(problem, rows):
 )
 def test_the_fitted_rows_get_their_own_p(keys):
     problem = {"support": PEOPLE, "prior": "base", **keys}
-    assert_allclose(predicted(problem, PEOPLE).p, np.nan_to_num(maxent_cli.solve(problem).p), rtol=1e-9)
+    assert_allclose(predicted(problem, PEOPLE).p[:, 0], np.nan_to_num(maxent_cli.solve(problem).p), rtol=1e-9)
 
 
 def test_new_rows_are_on_the_scale_of_the_fit():
     problem = {"support": {"table": {"x": [0, 1], "q": [1, 3]}}, "prior": "q", "constraints": ["lambda[x] = log(2)"]}
     found = predicted(problem, {"x": [2, -1], "q": [1, 4]})
-    assert_allclose(found.p, [4 / 7, 2 / 7])
+    assert_allclose(found.p[:, 0], [4 / 7, 2 / 7])
     assert found.log_loss == pytest.approx(-np.log([4 / 7, 2 / 7]).mean())
 
 
@@ -68,20 +68,21 @@ def test_a_family_on_a_boundary(backend):
     chain = ["E[s[i] * s[i + 1]] = 0.5 for i in 1..2", "E[s[3] * s[4]] = -1"]
     result = maxent_cli.solve({"support": {"s[1..4]": [-1, 1]}, "constraints": chain}, backend=backend)
     rows = {"s1": [1, 1, 1, 0], "s_2": [1, -1, 1, 1], "s[3]": [1, -1, 1, 1], "s4": [-1, 1, 1, -1]}
-    assert_allclose(result.predict(rows).p, [0.75**2 / 2, 0.25 * 0.75 / 2, 0, 0], rtol=1e-8)
+    with pytest.warns(UserWarning, match="1 row is ruled out"):
+        assert_allclose(result.predict(rows).p, [0.75**2 / 2, 0.25 * 0.75 / 2, 0, 0], rtol=1e-8)
 
 
 @pytest.mark.parametrize(
     ("constraint", "row", "code"),
     [
-        (AREAS, {"area": ["e"]}, "unknown-level"),
+        (AREAS, {"area": ["e", "n"]}, "unknown-level"),
         ("E[paid] = 1", {"paid": [2]}, "extrapolation"),
         ("E[age] = 60", {"age": [1e9]}, "extrapolation"),
     ],
 )
 def test_a_row_on_which_the_model_is_silent(constraint, row, code):
     found = predicted({"support": PEOPLE, "constraints": [constraint]}, row)
-    assert np.isnan(found.p).all()
+    assert np.isnan(found.p[0, 0])
     assert [remark.code for remark in found.diagnostics] == [code]
 
 

@@ -96,8 +96,8 @@ def test_a_word_among_numbers_is_unseen_in_a_margin_but_an_error_in_arithmetic()
     [
         ("u", "no", 0.5, -np.log([2 / 3, 1 / 3]).mean(), []),
         ("u", None, 1, -np.log(2 / 3), ["unscored-rows"]),
-        ("u", "maybe", 0.5, None, ["unknown-outcome"]),
-        ("v", "yes", 0.5, None, ["zero-probability"]),
+        ("u", "maybe", 0.5, np.inf, ["unknown-outcome"]),
+        ("v", "yes", 0.5, np.inf, ["zero-probability"]),
     ],
 )
 def test_scores(x, y, accuracy, log_loss, codes):

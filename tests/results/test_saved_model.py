@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.results.prediction.predictions import predict
 from maxent_cli.results.prediction.saved_model import is_meant_as_model, read_model
-from maxent_cli.workflows.predict import predict_table
 from tests.fuzzing import fuzz
 
 # Never change this file or the answers below: users have models like it.
@@ -28,7 +28,7 @@ VALUES = st.recursive(
 @pytest.fixture
 def probabilities(tmp_path):
     (table := tmp_path / "rows.csv").write_text(ROWS)
-    return lambda content: predict_table(read_model(content, "model.json"), "model.json", str(table)).p
+    return lambda content: predict(read_model(content, "model.json"), "model.json", str(table)).p
 
 
 def places(value):
@@ -57,7 +57,7 @@ def test_a_version_1_model_opens_and_predicts_the_same(probabilities):
         (VERSION_1.replace(b'"codes": [0, 1]', b'"codes": [0, 2]'), "damaged-model"),
         (VERSION_1.replace(b"x * 0.5", b"x *"), "damaged-model"),
         (VERSION_1.replace(b"1.5", b"NaN"), "damaged-model"),
-        (b'{"format": "maxent-model", "version": 3, "trees": []}', "model-version"),
+        (b'{"format": "maxent-model", "version": 4, "trees": []}', "model-version"),
         (b'{"version": 1, "status": "solved"}', "not-a-model"),
     ],
     ids=["cut short", "bad code", "bad expression", "not a number", "newer", "foreign"],

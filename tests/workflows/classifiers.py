@@ -6,7 +6,6 @@ from scipy.special import softmax
 
 import maxent_cli
 from maxent_cli.results.prediction.predictions import predict
-from maxent_cli.results.prediction.predictor import Predictor
 from maxent_cli.tables.memory import table_from_object
 
 
@@ -45,5 +44,4 @@ def solved(problem, **options):
 
 
 def predicted(saved, frame):
-    with np.errstate(all="ignore"):
-        return predict(Predictor(saved, None), table_from_object(frame, "the table"))
+    return predict(saved, "m.json", table_from_object(frame, "the table"))

@@ -9,11 +9,14 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from maxent_cli.report.safe_text import printable
+from maxent_cli.report.wording import number, value_text
+from maxent_cli.solver.arrays import Floats
 
 ANSWER, PRIOR, TARGET = "#2a6fb0", "#e08a1e", "#444444"
 COLOUR_MAP = "Blues"
@@ -21,6 +24,8 @@ PANEL_INCHES = (4.6, 3.2)
 SINGLE_INCHES = (7.0, 4.4)
 LONGEST_LABEL = 40
 MOST_TICKS = 30
+# So many letters fit side by side under a panel.
+LETTERS_ACROSS = 60
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a label with two dollar signs is not TeX
     "axes.spines.top": False,
@@ -38,7 +43,7 @@ METADATA: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 def picture(stream: BinaryIO, format: str, title: str) -> Iterator[Figure]:
     """A figure to draw on, saved on the way out. It starts from matplotlib's defaults, not the user's settings."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", UserWarning)  # about glyphs that the font lacks
         figure = Figure(SINGLE_INCHES, layout="constrained")
         figure.suptitle(textwrap.fill(label(title, 200), 70), fontweight="bold")
@@ -54,9 +59,11 @@ def panels(figure: Figure, count: int) -> list[Axes]:
     return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def legend_outside(figure: Figure, axes: Axes) -> None:
-    """Inside, it would hide a bar when all are tall."""
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+def legend_outside(figure: Figure) -> None:
+    """Of the first panel, if that shows more than one thing. Inside, it would hide a bar when all are tall."""
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    if len(names) > 1:
+        figure.legend(handles, names, loc="outside right center")
 
 
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
@@ -64,10 +71,18 @@ def label(text: str, longest: int = LONGEST_LABEL) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def name_ticks(axis: Axis, names: Sequence[str]) -> None:
-    """Names at 0, 1, 2…, thinned out and slanted where they would collide."""
-    places = range(0, len(names), math.ceil(len(names) / MOST_TICKS))
-    texts = [label(names[place]) for place in places]
-    crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 60  # type: ignore[attr-defined]
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+def name_ticks(axis: Axis, values: Sequence[object] | Floats) -> None:
+    """Writes the values at 0, 1, 2…, thinned out and slanted where they would collide."""
+    places = range(0, len(values), math.ceil(len(values) / MOST_TICKS))
+    texts = [label(value_text(values[place])) for place in places]
+    is_crowded = isinstance(axis, XAxis) and len(texts) * max(map(len, texts)) > LETTERS_ACROSS
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(places, texts, **slant)
+
+
+def write_cells(axes: Axes, cells: Floats, darkest: float) -> None:
+    """Writes each value of a heat map in its cell, in white where that is dark."""
+    for (row, column), value in np.ndenumerate(cells):
+        if not math.isnan(value):
+            colour = "white" if abs(value) > 0.6 * darkest else "black"
+            axes.text(column, row, number(value, 2), ha="center", va="center", color=colour, fontsize="small")

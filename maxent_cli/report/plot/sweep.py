@@ -1,21 +1,23 @@
-"""Curves across a sweep."""
+"""Curves across a sweep: the entropy, the first multipliers and the first queries, against the param."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
-from maxent_cli.report.plot.canvas import label, name_ticks, panels
-from maxent_cli.report.wording import ENTROPY_NAMES, swept_value, value_text
+from maxent_cli.report.plot.canvas import ANSWER, label, name_ticks, panels
+from maxent_cli.report.wording import ENTROPY_NAMES, swept_value
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats
 
-MOST_MULTIPLIERS = 6
-MOST_QUERIES = 7
+MOST_MULTIPLIERS, MOST_QUERIES = 6, 7
 MOST_MARKERS = 40
+
+# The number of a point → some figures there. A point without an answer has none, and is a gap in the curve.
+Curve = dict[int, tuple[float | None, ...]]
 
 
 class SweepCurves:
@@ -24,77 +26,72 @@ class SweepCurves:
     def __init__(self, swept: str) -> None:
         self._swept = swept
         self._points: list[float | str | bool | None] = []
-        self._entropy_name = "entropy"
-        # Curve → the number of a point → its value there. A point without one is a gap.
-        self._entropy: dict[int, float] = {}
-        self._multipliers: dict[int, dict[int, float]] = defaultdict(dict)
-        self._names: list[str] = []
+        # Each by its name. A query's figures are its value, its bounds and its interval.
+        self._entropies, self._multipliers, self._queries = (defaultdict[str, Curve](dict) for _ in range(3))
+        self._names: dict[int, str] = {}
         self._constraint_count = 0
-        self._queries: dict[str, dict[int, tuple[float | None, float | None, float | None]]] = defaultdict(dict)
-        self._intervals: dict[str, dict[int, tuple[float, float]]] = defaultdict(dict)
 
     def add(self, solution: Solution) -> None:
-        point = len(self._points)
+        point, table = len(self._points), solution.constraints
         self._points.append(swept_value(solution))
-        if not solution.has_answer or solution.entropy is None:
+        if solution.entropy is None or table is None:
             return
-        self._entropy_name = ENTROPY_NAMES[solution.entropy.kind]
-        self._entropy[point] = solution.entropy.nats
-        if (constraints := solution.constraints) is not None:
-            self._constraint_count = max(self._constraint_count, len(constraints))
-            for index, multiplier in enumerate(constraints.multipliers[:MOST_MULTIPLIERS]):
-                self._multipliers[index][point] = multiplier
-                if index == len(self._names):
-                    self._names.append(constraints.label(index))
-        for name, query in list(solution.queries.items())[:MOST_QUERIES]:
-            self._queries[name][point] = query.value, query.low, query.high
-            if query.ci:
-                self._intervals[name][point] = query.ci
+        self._entropies[f"{ENTROPY_NAMES[solution.entropy.kind]} (nats)"][point] = (solution.entropy.nats,)
+        self._constraint_count = max(self._constraint_count, len(table))
+        for row, multiplier in enumerate(table.multipliers[:MOST_MULTIPLIERS]):
+            self._multipliers[self._names.setdefault(row, table.label(row))][point] = (multiplier,)
+        for name, query in islice(solution.queries.items(), MOST_QUERIES):
+            self._queries[name][point] = query.value, query.low, query.high, *(query.ci or (None, None))
 
     def draw(self, figure: Figure) -> None:
-        remaining = iter(panels(figure, 1 + bool(self._multipliers) + len(self._queries)))
-        self._curve(self._panel(next(remaining), f"{self._entropy_name} (nats)"), self._entropy)
-        if self._multipliers:
-            axes = self._panel(next(remaining), "λ")
-            lines = [self._curve(axes, values) for values in self._multipliers.values()]
-            axes.legend(lines, map(label, self._names), fontsize="small")
-            if len(self._names) < self._constraint_count:
-                axes.set_title(f"The first {len(self._names)} of {self._constraint_count:,}")
-        for name, found in self._queries.items():
-            axes = self._panel(next(remaining), label(name))
-            value, low, high = ({point: each[part] for point, each in found.items()} for part in range(3))
-            self._curve(axes, value)
-            if np.isfinite(self._series(high) - self._series(low)).any():
-                axes.fill_between(self._places(), self._series(low), self._series(high), alpha=0.15, linewidth=0)
-                axes.set_title("Shaded: what the constraints allow")
-            if intervals := self._intervals[name]:
-                below, above = (self._series({at: ends[side] for at, ends in intervals.items()}) for side in (0, 1))
-                axes.vlines(self._places(), below, above)
-                axes.set_title(". ".join(filter(None, (axes.get_title(), "Bars: 95% intervals"))))
+        remaining = iter(panels(figure, len(self._entropies) + bool(self._multipliers) + len(self._queries)))
+        for name, curve in self._entropies.items():
+            self._draw_curve(next(remaining), name, curve)
+        if multipliers := self._multipliers:
+            axes = next(remaining)
+            for curve in multipliers.values():
+                self._draw_curve(axes, "λ", curve)
+            axes.legend(axes.lines, map(label, multipliers), fontsize="small")
+            if len(multipliers) < self._constraint_count:
+                axes.set_title(f"The first {len(multipliers)} of {self._constraint_count:,}")
+        for name, curve in self._queries.items():
+            places, _, low, high, below, above = self._draw_curve(axes := next(remaining), label(name), curve)
+            keys = []
+            if np.isfinite(high - low).any():
+                axes.fill_between(places, low, high, color=ANSWER, alpha=0.15, linewidth=0)
+                keys.append("Shaded: what the constraints allow")
+            if np.isfinite(below).any():
+                axes.vlines(places, below, above)
+                keys.append("Bars: 95% intervals")
+            axes.set_title("\n".join(keys))
 
-    def _panel(self, axes: Axes, quantity: str) -> Axes:
+    def _draw_curve(self, axes: Axes, quantity: str, curve: Curve) -> list[Floats]:
+        """Draws its first figure. Returns the points' places along the axis, and each figure at them."""
         axes.set(xlabel=label(self._swept), ylabel=quantity)
-        if not self._is_numeric():
-            name_ticks(axes.xaxis, [value_text(point) for point in self._points])
-        elif self._is_geometric():
-            axes.set_xscale("log")
-        return axes
+        if any(isinstance(point, str | bool) for point in self._points):
+            places = np.arange(float(len(self._points)))
+            name_ticks(axes.xaxis, self._points)
+        else:
+            places = np.array(self._points, np.float64)
+            _use_log_scale_if_geometric(axes, places)
+        known = np.array([*curve.values()], np.float64).T
+        figures = np.full((len(known), len(places)), np.nan)
+        figures[:, [*curve]] = np.where(np.isfinite(known), known, np.nan)
+        # A curve that moves only by the solver's tolerance is flat, where matplotlib would magnify the noise.
+        least, greatest = np.fmin.reduce(figures[0]), np.fmax.reduce(figures[0])
+        if greatest - least <= 1e-9 * abs(greatest):
+            figures[0] = np.minimum(figures[0], least)
+        axes.plot(places, figures[0], marker="o" if len(places) <= MOST_MARKERS else "", markersize=4)
+        return [places, *figures]
 
-    def _curve(self, axes: Axes, values: Mapping[int, float | None]) -> Line2D:
-        marker = "o" if len(self._points) <= MOST_MARKERS else ""
-        return axes.plot(self._places(), self._series(values), marker=marker, markersize=4)[0]
 
-    def _is_numeric(self) -> bool:
-        return not any(isinstance(point, str | bool) for point in self._points)
-
-    def _is_geometric(self) -> bool:
-        places = self._places()
-        is_positive = len(places) > 2 and bool((places > 0).all())
-        return is_positive and np.allclose(places[1:] / places[:-1], places[1] / places[0])
-
-    def _places(self) -> Floats:
-        return np.array(self._points if self._is_numeric() else range(len(self._points)), dtype=np.float64)
-
-    def _series(self, values: Mapping[int, float | None]) -> Floats:
-        series = np.array([values.get(point) for point in range(len(self._points))], dtype=np.float64)
-        return np.where(np.isfinite(series), series, np.nan)
+def _use_log_scale_if_geometric(axes: Axes, places: Floats) -> None:
+    """The ticks are plain numbers: matplotlib's own are TeX, which is switched off for the sake of users' text."""
+    if len(places) < 3 or not (places > 0).all() or not np.allclose(places[1:] / places[:-1], places[1] / places[0]):
+        return
+    # A shorter range would have too few round numbers to mark, and looks much the same on a linear scale.
+    if (span := places.max() / places.min()) >= 4:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 100 else (1,)))
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())

@@ -1,24 +1,17 @@
-"""The report of `solve`."""
-
-from rich.text import Text
+"""The report of `solve`: a page for each problem, or one table for a sweep or for the rows of `each`."""
 
 from maxent_cli.backends.figures import Distribution
-from maxent_cli.diagnostics import counted
+from maxent_cli.diagnostics import counted, listed
 from maxent_cli.report.base import Report
-from maxent_cli.report.text.answers import expect_lines, query_lines
-from maxent_cli.report.text.balance import balance_lines
-from maxent_cli.report.text.constraints import constraint_lines
-from maxent_cli.report.text.contexts import context_lines
-from maxent_cli.report.text.density import density_lines, quantile_lines
-from maxent_cli.report.text.formula import family_lines, formula_lines
-from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Screen, line, paragraphs, styled
-from maxent_cli.report.text.measures import entropy_lines
-from maxent_cli.report.text.outcomes import outcome_lines
+from maxent_cli.report.highlights import reweights_a_sample
+from maxent_cli.report.text.constraints import write_constraints, write_formula, write_trace
+from maxent_cli.report.text.figures import write_balance, write_entropy, write_weighting
+from maxent_cli.report.text.outcomes import write_distribution
+from maxent_cli.report.text.page import BAD, GOOD, HEADING, QUIET, Page, Screen, styled
+from maxent_cli.report.text.queries import write_expectations, write_queries
 from maxent_cli.report.text.sweep import SweepTable
-from maxent_cli.report.text.trace import trace_lines
-from maxent_cli.report.text.weighting import size_text, weighting_lines
 from maxent_cli.report.text.zones import ZoneSummary
-from maxent_cli.report.wording import listed_params, problem_name, status_text, sweep_point
+from maxent_cli.report.wording import MC_ERROR_KEY, problem_name, status_text, sweep_point, value_text
 from maxent_cli.results.solution import Solution
 
 
@@ -28,71 +21,67 @@ class TextReport(Report):
     def __init__(self, screen: Screen, *, with_distribution: bool) -> None:
         self._screen = screen
         self._with_distribution = with_distribution
-        self._sweep: SweepTable | None = None
-        self._zones: ZoneSummary | None = None
-        self._started = False
+        # The table that the latest solutions went into, if they were the points of a sweep or the rows of `each`.
+        self._table: SweepTable | ZoneSummary | None = None
+        self._gap: list[str] = []
 
     def add(self, solution: Solution) -> None:
-        if (table := self._sweep or self._zones) and not table.continues_with(solution):
+        if self._table and not self._table.continues_with(solution):
             self.finish()
-        if solution.zone:
-            self._zones = self._zones or ZoneSummary(solution)
-            self._zones.add(solution)
-        elif sweep_point(solution):
-            if self._sweep is None:
-                self._sweep = SweepTable(solution, self._screen.width)
-                self._start([styled(problem_name(solution), HEADING), Text()])
-            self._screen.show(self._sweep.add(solution))
+        if not self._table and (solution.zone or sweep_point(solution)):
+            self._start([styled(problem_name(solution), HEADING)])
+            self._table = (ZoneSummary if solution.zone else SweepTable)(solution, self._screen)
+        if self._table:
+            self._table.add(solution)
         elif solution.status != "invalid":  # its diagnostics say all there is to say
-            distribution = solution.distribution if self._with_distribution else None
-            self._start(solution_lines(solution, distribution, self._screen.width))
+            page = Page(self._screen.width)
+            write_solution(page, solution, solution.distribution if self._with_distribution else None)
+            self._start(page.lines)
 
     def finish(self) -> None:
-        if self._sweep:
-            self._screen.show(self._sweep.last_lines())
-        if self._zones:
-            self._start(self._zones.lines(self._screen.width))
-        self._sweep = self._zones = None
+        if self._table:
+            self._table.finish()
+        self._table = None
 
-    def _start(self, lines: list[Text]) -> None:
-        self._screen.show([Text(), Text(), *lines] if self._started else lines)
-        self._started = True
+    def _start(self, lines: list[str]) -> None:
+        self._screen.show(self._gap + lines)
+        self._gap = ["", ""]
 
 
-def solution_lines(solution: Solution, distribution: Distribution | None, width: int) -> list[Text]:
-    if not solution.has_answer:
-        return paragraphs(trace_lines(solution, width), _heading(solution), expect_lines(solution))
-    return paragraphs(
-        trace_lines(solution, width),
-        _heading(solution),
-        balance_lines(solution, width),
-        constraint_lines(solution, width),
-        [] if solution.balance else [*formula_lines(solution, distribution, width), *family_lines(solution, width)],
-        _distribution_lines(solution, distribution, width) if distribution else [],
-        quantile_lines(solution, width) if distribution else [],
-        weighting_lines(solution, width),
-        entropy_lines(solution, width),
-        query_lines(solution, width),
-        expect_lines(solution),
-    )
+def write_solution(page: Page, solution: Solution, distribution: Distribution | None) -> None:
+    """One problem's report. Without `distribution`, the outcomes are left out."""
+    write_trace(page, solution)
+    _write_heading(page, solution)
+    if solution.has_answer:
+        write_balance(page, solution)
+        write_constraints(page, solution)
+        if not solution.balance:
+            write_formula(page, solution, distribution)
+        if distribution:
+            write_distribution(page, solution, distribution)
+        write_weighting(page, solution)
+        write_entropy(page, solution)
+        write_queries(page, solution)
+    if solution.status == "estimated":
+        page.paragraph()
+        page.aside(MC_ERROR_KEY)
+    write_expectations(page, solution)
 
 
-def _heading(solution: Solution) -> list[Text]:
+def _write_heading(page: Page, solution: Solution) -> None:
     facts = []
-    if solution.weights and solution.weights.outcomes:
-        facts.append(size_text(solution, solution.weights))
+    count = solution.weights.outcomes if solution.weights else 0
+    if reweights_a_sample(solution):
+        # Every count of rows in a report is of those that `where` keeps. This one also says how many it does not.
+        size = solution.distribution.size if solution.distribution else count
+        facts.append(f"{count:,} of {size:,} rows" if size > count else f"{count:,} rows")
+    elif count:
+        facts.append(counted(count, "outcome"))
     if solution.constraints is not None:
         facts.append(counted(len(solution.constraints), "constraint"))
-    if solution.solver and solution.solver.iterations:
-        facts.append(counted(solution.solver.iterations, f"{solution.solver.method.replace('newton', 'Newton')} step"))
+    if (run := solution.solver) and run.iterations:
+        facts.append(counted(run.iterations, f"{run.method.replace('newton', 'Newton')} step"))
     status = styled(status_text(solution), GOOD if solution.has_answer else BAD)
-    lines = [styled(problem_name(solution), HEADING), line(status, *(styled(f" · {fact}", QUIET) for fact in facts))]
-    return [*lines, styled(f"with {listed_params(solution)}", QUIET)] if solution.params else lines
-
-
-def _distribution_lines(solution: Solution, distribution: Distribution, width: int) -> list[Text]:
-    if distribution.given:
-        return context_lines(distribution, width)
-    if distribution.continuous:
-        return density_lines(distribution, width)
-    return outcome_lines(solution, distribution, width)
+    page.paragraph(styled(problem_name(solution), HEADING), status + styled(" · ".join(["", *facts]), QUIET))
+    if params := listed(f"{name} = {value_text(value)}" for name, value in solution.params.items()):
+        page.lines.append(styled(f"with {params}", QUIET))

@@ -1,198 +1,166 @@
-"""The rows of `each` as one summary: how many were solved, the worst misses and the failures. It keeps only those."""
+"""The rows of `each` as one summary: how many were solved, their figures, the worst misses and the failures.
+
+There may be a million rows, so the summary keeps only what it will show.
+"""
 
 import heapq
 import math
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
 
 import numpy as np
-from rich.text import Text
 
 from maxent_cli.diagnostics import counted
-from maxent_cli.report.text.layout import BAD, GOOD, HEADING, QUIET, Cell, asides, grid, line, paragraphs, styled
+from maxent_cli.report.text.page import BAD, GOOD, QUIET, Page, Screen, styled
 from maxent_cli.report.verdict import solve_exit_code
-from maxent_cli.report.wording import ABSENT, number, precise, problem_name, sweep_point
+from maxent_cli.report.wording import ABSENT, MC_ERROR_KEY, number, precise, sweep_point
 from maxent_cli.results.solution import Constraints, Solution
 from maxent_cli.solver.arrays import Floats
 
 # With no more rows than this, each has a line.
 FEW_ROWS = 12
 MOST_MISSES, MOST_FAILURES = 5, 10
-# A miss that is a smaller share of its target is the solver's tolerance.
-_NO_MISS = 1e-8
-# And a noisy target is met within this many standard deviations.
+DIGITS = 5
+# Values that differ by less than this share differ by the solver's tolerance.
+_NO_DIFFERENCE = 1e-8
+# A noisy target is met within this many standard deviations.
 _NOISE_WITHIN = 2
 
 
-@dataclass
-class _Range:
-    least: tuple[float, str] = (math.inf, "")
-    greatest: tuple[float, str] = (-math.inf, "")
-    sum: float = 0.0
-    count: int = 0
+class _FigureRange:
+    """One figure's least, mean and greatest over the rows. Of rows that tie, the first is named."""
 
-    def add(self, value: float, name: str) -> None:
-        self.sum, self.count = self.sum + value, self.count + 1
-        if value < self.least[0]:
-            self.least = value, name
-        if value > self.greatest[0]:
-            self.greatest = value, name
+    def __init__(self) -> None:
+        self.least, self.greatest = (math.inf, ""), (-math.inf, "")
+        self._sum = self._count = 0.0
+
+    def add(self, value: float, row: str) -> None:
+        self._sum, self._count = self._sum + value, self._count + 1
+        doubt = _NO_DIFFERENCE * abs(value)
+        if value + doubt < self.least[0]:
+            self.least = value, row
+        if value - doubt > self.greatest[0]:
+            self.greatest = value, row
+
+    def cells(self) -> list[str]:
+        least, greatest = ([number(value, DIGITS), styled(row, QUIET)] for value, row in (self.least, self.greatest))
+        return [*least, number(self._sum / self._count, DIGITS), *greatest]
 
 
-@dataclass
-class _Misses:
-    """The worst miss of each of the worst rows, with the cells that show it."""
+class _WorstMisses:
+    """How many rows miss a target, and the worst miss of each of the worst of them."""
 
-    worst: list[tuple[float, int, list[str]]] = field(default_factory=list)
-    rows: int = 0
-    is_noisy: bool = False
+    def __init__(self) -> None:
+        self._worst: list[tuple[float, int, list[str]]] = []
+        self._rows = self._missing = 0
+        self._is_noisy = False
 
-    def add(self, name: str, table: Constraints, achieved: Floats) -> None:
+    def add(self, row: str, table: Constraints, achieved: Floats) -> None:
+        self._rows += 1
+        self._is_noisy = self._is_noisy or bool((table.sigma > 0).any())
         targets = np.minimum(np.maximum(achieved, table.low), table.high)
-        gaps = np.abs(achieved - targets)
-        self.is_noisy = self.is_noisy or bool((table.sigma > 0).any())
-        unremarkable = np.fmax(_NO_MISS * np.maximum(np.abs(targets), 1), _NOISE_WITHIN * table.sigma)
-        if not (is_missed := gaps > unremarkable).any():
+        gaps, sizes = np.abs(achieved - targets), np.maximum(np.abs(targets), 1)
+        if not (is_missed := gaps > np.fmax(_NO_DIFFERENCE * sizes, _NOISE_WITHIN * table.sigma)).any():
             return
-        self.rows += 1
+        self._missing += 1
         # In standard deviations where there is noise, otherwise as a count's Poisson noise would have it.
-        scales = np.where(table.sigma > 0, table.sigma, np.sqrt(np.maximum(np.abs(targets), 1)))
-        sizes = np.where(is_missed, gaps / scales, 0)
-        size = float(sizes[at := int(sizes.argmax())])
-        if len(self.worst) < MOST_MISSES or size > self.worst[0][0]:
+        misses = np.where(is_missed, gaps / np.where(table.sigma > 0, table.sigma, np.sqrt(sizes)), 0).round(6)
+        size = misses[at := int(misses.argmax())]
+        if len(self._worst) < MOST_MISSES or size > self._worst[-1][0]:
             miss = number(achieved[at] - targets[at], 3) + (f" ({number(size, 2)} σ)" if table.sigma[at] > 0 else "")
-            cells = [table.label(at), name, precise(targets[at]), precise(achieved[at]), miss]
-            self.worst = heapq.nlargest(MOST_MISSES, [*self.worst, (size, -self.rows, cells)])[::-1]
+            cells = [table.label(at), row, precise(targets[at]), precise(achieved[at]), miss]
+            self._worst = heapq.nlargest(MOST_MISSES, [*self._worst, (size, -self._rows, cells)])
 
-    def lines(self, heading: str, id_column: str, width: int) -> list[Text]:
-        header = [heading, id_column, "target", "achieved", "miss"]
-        return grid(header, [cells for *_, cells in self.worst[::-1]], "<<>>>", width) if self.worst else []
+    def write(self, page: Page, heading: str, id_column: str, subject: str) -> None:
+        if not self._rows:
+            return
+        page.paragraph()
+        verdict = "meet every target"
+        if self._worst:
+            page.table([heading, id_column, "target", "achieved", "miss"], [cells for *_, cells in self._worst], "<<")
+            verdict = f"miss a target in {self._missing:,} of {counted(self._rows, 'solved row')}"
+        allowance = f", allowing {_NOISE_WITHIN} σ where there is noise" if self._is_noisy else ""
+        page.aside(f"The {subject} {verdict}{allowance}.")
 
 
 class ZoneSummary:
-    def __init__(self, first: Solution) -> None:
-        assert first.zone is not None
-        self._first, self._zones = first, first.zone.zones
-        # By status: the rows without an answer, and those with one.
-        self._statuses: Counter[str] = Counter()
-        self._answered: Counter[str] = Counter()
-        self._ranges: dict[str, _Range] = {}
+    def __init__(self, first: Solution, screen: Screen) -> None:
+        assert first.zone
+        self._first, self._zones, self._screen = first, first.zone.zones, screen
+        # By status: the rows with an answer, and those without.
+        self._answered, self._unanswered = Counter[str](), Counter[str]()
+        self._ranges = defaultdict[str, _FigureRange](_FigureRange)
+        # Where the rows are few: each one's name and figures, and what the ± among them means.
         self._few: list[tuple[str, dict[str, str]]] = []
-        self._failures: list[list[Cell]] = []
-        self._failed, self._is_rounded = 0, False
-        self._misses, self._whole_misses = _Misses(), _Misses()
+        self._error_key = ""
+        self._failures: list[str] = []
+        self._failed = 0
+        self._of_weights, self._of_counts = _WorstMisses(), _WorstMisses()
 
     def continues_with(self, solution: Solution) -> bool:
         return solution.zone is not None and solution.zone.zones is self._zones and solution.zone.row > 0
 
     def add(self, solution: Solution) -> None:
-        name = str(solution.each)
-        (self._answered if solution.has_answer else self._statuses)[str(solution.status).replace("_", " ")] += 1
+        row, status = str(solution.each), str(solution.status).replace("_", " ")
+        (self._answered if solution.has_answer else self._unanswered)[status] += 1
         if solve_exit_code(solution):
-            self._add_failure(name, solution)
-        if not solution.has_answer:
-            return
-        figures = _figures(solution)
-        for figure, value in figures.items():
-            if value is not None:
-                (self._ranges.get(figure) or self._ranges.setdefault(figure, _Range())).add(value, name)
-        if len(self._zones) <= FEW_ROWS:
-            errors = {
-                key: f" ± {number(error, 3)}"
-                for key, query in solution.queries.items()
-                if (error := query.mc_error or query.se) is not None
-            }
-            self._few.append((name, {key: _shown(value) + errors.get(key, "") for key, value in figures.items()}))
-        if (table := solution.constraints) is not None:
-            self._misses.add(name, table, table.achieved)
+            self._failed += 1
+            if self._failed <= MOST_FAILURES:
+                verdict = styled("expect failed" if solution.has_answer else status, BAD)
+                reason = next((found.message for found in solution.diagnostics if found.severity == "error"), "")
+                self._failures.append(f"  {self._zones.id_column} {row}: {verdict}: {reason}")
+        if solution.has_answer and (table := solution.constraints) is not None:
+            self._add_figures(row, solution)
+            self._of_weights.add(row, table, table.achieved)
             if table.achieved_integer is not None:
-                self._is_rounded = True
-                self._whole_misses.add(name, table, table.achieved_integer)
+                self._of_counts.add(row, table, table.achieved_integer)
 
-    def _add_failure(self, name: str, solution: Solution) -> None:
-        self._failed += 1
-        if len(self._failures) < MOST_FAILURES:
-            status = "expect failed" if solution.has_answer else str(solution.status).replace("_", " ")
-            reason = next((found.message for found in solution.diagnostics if found.severity == "error"), "")
-            self._failures.append([name, styled(status, BAD), reason])
+    def _add_figures(self, row: str, solution: Solution) -> None:
+        figures = {"total": solution.total}
+        if solution.weights and solution.is_of_table:
+            figures["effective size"] = solution.weights.ess
+        else:
+            figures["entropy"] = solution.entropy.nats if solution.entropy else None
+        figures |= {name: value for name, value in solution.params.items() if isinstance(value, float)}
+        figures |= {name: query.value for name, query in solution.queries.items()}
+        for name, value in figures.items():
+            if value is not None:
+                self._ranges[name].add(value, row)
+        if len(self._zones) <= FEW_ROWS:
+            texts = {name: number(value, DIGITS) for name, value in figures.items()}
+            for name, query in solution.queries.items():
+                if (error := query.mc_error or query.se) is not None:
+                    texts[name] += f" ± {number(error, 3)}"
+                    self._error_key = MC_ERROR_KEY if query.mc_error else "± is one standard error, not a 95% margin."
+            self._few.append((row, texts))
 
-    def lines(self, width: int) -> list[Text]:
-        id_column = self._zones.id_column
-        failures = [
-            line("  ", f"{id_column} {name}: ", status, ": ", reason) for name, status, reason in self._failures
-        ]
-        if self._failed > MOST_FAILURES:
-            failures += asides(f"And {self._failed - MOST_FAILURES:,} more; --json lists them all.", width)
-        return paragraphs(
-            self._heading(),
-            self._figure_lines(width),
-            self._miss_lines(self._misses, "worst misses", "The weights", width),
-            self._miss_lines(self._whole_misses, "worst misses of counts", "The counts", width) * self._is_rounded,
-            failures,
-        )
-
-    def _heading(self) -> list[Text]:
-        solved, first = self._answered.total(), self._first
+    def finish(self) -> None:
+        page, solved, id_column = Page(self._screen.width), self._answered.total(), self._zones.id_column
         verdict = f"{solved:,} of {counted(len(self._zones), 'row')} {' or '.join(self._answered) or 'solved'}"
-        others = [styled(f" · {count:,} {status}", BAD) for status, count in self._statuses.items()]
-        lines = [
-            styled(problem_name(first), HEADING),
-            line(styled(verdict, GOOD if solved == len(self._zones) else BAD), *others),
-        ]
-        return [*lines, styled(f"at {point}", QUIET)] if (point := sweep_point(first)) else lines
+        others = "".join(f" · {count:,} {status}" for status, count in self._unanswered.items())
+        page.paragraph(styled(verdict + others, GOOD if solved == len(self._zones) else BAD))
+        if point := sweep_point(self._first):
+            page.lines.append(styled(f"at {point}", QUIET))
+        self._write_figures(page)
+        self._of_weights.write(page, "worst misses", id_column, "weights")
+        self._of_counts.write(page, "worst misses of counts", id_column, "counts")
+        if self._failures:
+            page.paragraph(*self._failures)
+        if self._failed > MOST_FAILURES:
+            page.aside(f"And {self._failed - MOST_FAILURES:,} more; --json lists them all.")
+        self._screen.show(page.lines)
 
-    def _figure_lines(self, width: int) -> list[Text]:
-        for name in self._first.params:  # only one that moves, as a tuned one does, is worth a column
-            if (
-                (seen := self._ranges.get(name))
-                and seen.least[0] == seen.greatest[0]
-                and name not in self._first.queries
-            ):
-                del self._ranges[name]
-        if not self._ranges:
-            return []
-        if self._few:
-            names = [name for name in _figures_in_order(self._few) if name in self._ranges]
-            rows = [[zone, *(own.get(name, ABSENT) for name in names)] for zone, own in self._few]
-            return grid([self._zones.id_column, *names], rows, "<" + ">" * len(names), width)
-        ranges: list[list[Cell]] = [
-            [name, *_placed(*seen.least), _shown(seen.sum / seen.count), *_placed(*seen.greatest)]
-            for name, seen in self._ranges.items()
-        ]
-        return grid(["", "least", "", "mean", "greatest", ""], ranges, "<><>><", width)
-
-    def _miss_lines(self, misses: _Misses, heading: str, subject: str, width: int) -> list[Text]:
-        if not (solved := self._answered.total()):
-            return []
-        verdict = (
-            f"miss a target in {misses.rows:,} of {counted(solved, 'solved row')}"
-            if misses.rows
-            else "meet every target"
-        )
-        remark = f"{subject} {verdict}" + (
-            f", allowing {_NOISE_WITHIN} σ where there is noise." if misses.is_noisy else "."
-        )
-        return [*misses.lines(heading, self._zones.id_column, width), *asides(remark, width)]
-
-
-def _figures(solution: Solution) -> dict[str, float | None]:
-    weights = solution.weights
-    figures = {"total": solution.total}
-    if weights and solution.is_of_table:
-        figures["effective size"] = weights.ess
-    else:
-        figures["entropy"] = solution.entropy.nats if solution.entropy else None
-    figures |= {name: value for name, value in solution.params.items() if isinstance(value, float)}
-    return figures | {name: query.value for name, query in solution.queries.items()}
-
-
-def _figures_in_order(rows: list[tuple[str, dict[str, str]]]) -> list[str]:
-    return list(dict.fromkeys(name for _, own in sorted(rows, key=lambda row: row[1]["total"] == "0") for name in own))
-
-
-def _placed(value: float, zone: str) -> list[Cell]:
-    return [_shown(value), styled(zone, QUIET)]
-
-
-def _shown(value: float | None) -> str:
-    return number(value, 5)
+    def _write_figures(self, page: Page) -> None:
+        # Only a param that moves, as a tuned one does, is worth a column.
+        params = self._first.params.keys() - self._first.queries.keys()
+        ranges = {name: own for name, own in self._ranges.items() if name not in params or own.least != own.greatest}
+        if ranges and self._few:
+            # An empty zone lacks most figures, so it does not set their order.
+            in_order = sorted((texts for _, texts in self._few), key=lambda texts: texts["total"] == "0")
+            names = [*dict.fromkeys(name for texts in in_order for name in texts if name in ranges)]
+            rows = ([row, *(texts.get(name, ABSENT) for name in names)] for row, texts in self._few)
+            page.table([self._zones.id_column, *names], rows)
+        elif ranges:
+            rows = ([name, *own.cells()] for name, own in ranges.items())
+            page.table(["", "least", "", "mean", "greatest", ""], rows, "<><>><")
+        if self._error_key:
+            page.aside(self._error_key)

@@ -1,28 +1,34 @@
 """A model's predictions for the rows of a table, and how good they are where the table holds the outcome."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, invalid, listed, suggestion
-from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
+from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
 from maxent_cli.limits import require_memory
+from maxent_cli.model.evaluation.levels import Levels, distinct
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Level, Part, Points
 from maxent_cli.model.support.building import grid_points_at
+from maxent_cli.model.support.domains import numeral
 from maxent_cli.records import entity
-from maxent_cli.results.prediction.joint import JointScores, RowProbabilities
 from maxent_cli.results.prediction.predictor import Predictor
-from maxent_cli.results.prediction.saved_model import ColumnKind, Joint, SavedModel
+from maxent_cli.results.prediction.saved_model import ColumnKind, SavedModel, damaged
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.tables.levels import TRUTHS, labels_with_readings, likeness
+from maxent_cli.solver.grouping import occurring
+from maxent_cli.tables.files import read_standard_input, read_table
+from maxent_cli.tables.levels import labels_from, labels_with_readings, likeness
 from maxent_cli.tables.table import Table
+from maxent_cli.tables.totals import refuse_totals
 
 # Closer than this in log p is a tie: the multipliers are no more precise.
 _TIE = 1e-9
@@ -31,6 +37,8 @@ _BYTES_A_PROBABILITY = 64
 
 @entity
 class Predictions:
+    """The probability of each outcome at each row. Without `given`, a row is its own outcome, and has no label."""
+
     title: str | None
     table: Table
     # The table's columns that the model read, and those that hold the outcome, if they are all there.
@@ -39,7 +47,7 @@ class Predictions:
     # Each outcome's name, and its value: for several variables, the name again.
     labels: tuple[str, ...]
     values: Column
-    # One row for each of the table's, and one column an outcome.
+    # Rows × outcomes. NaN for a row on which the model is silent.
     log_p: Floats
     # The rows that state an outcome, and which it is: `MISSING` for one that the model does not know.
     scored: Mask
@@ -55,8 +63,7 @@ class Predictions:
         return np.asarray((self.log_p >= self.log_p.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
 
     def predicted_values(self, rows: slice) -> Column:
-        chosen = self.predicted[rows]
-        return self.values.with_codes(chosen) if isinstance(self.values, Labels) else self.values[chosen]
+        return rows_of(self.values, self.predicted[rows])
 
     @cached_property
     def log_p_of_actual(self) -> Floats:
@@ -64,54 +71,66 @@ class Predictions:
 
     @property
     def accuracy(self) -> float | None:
-        return float((self.predicted == self.actual)[self.scored].mean()) if self.scored.any() else None
+        return float((self.predicted == self.actual)[self.scored].mean()) if self.labels and self.scored.any() else None
 
     @property
-    def log_loss(self) -> float | None:
-        loss = 0.0 - float(self.log_p_of_actual[self.scored].mean()) if self.scored.any() else math.inf
-        return loss if math.isfinite(loss) else None
+    def log_loss(self) -> float:
+        """The mean of −log p of the actual outcomes. NaN if there are none, or the model is silent on one."""
+        return 0.0 - float(self.log_p_of_actual[self.scored].mean()) if self.scored.any() else math.nan
 
 
-def predict_joint(predictor: Predictor, joint: Joint, table: Table) -> RowProbabilities:
-    saved, context = predictor.saved, _context(predictor.saved, table)
-    findings = _look_alikes(saved, context, table)
-    with _pointing_at_cells():
-        log_p = JointScores(predictor, joint, context, findings).log_p()
-    return RowProbabilities(saved.title, table, context.parts[0].only or (), log_p, (*table.notes, *findings))
-
-
-@contextmanager
-def _pointing_at_cells() -> Iterator[None]:
-    """The usual hint is about `where`, which does not reach this table."""
+@np.errstate(all="ignore")
+def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
+    """`file` is where the model came from. `table` may be a path, or `-` for standard input."""
+    known = _known_levels(saved)
+    if isinstance(table, str):
+        wanted = [*saved.context, *saved.outcomes]
+        table = read_standard_input(wanted) if table == "-" else read_table(Path(table), wanted, shown=table)
+    refuse_totals(table)
+    table = table.with_missing_marks(lambda _, mark: _names_label(saved, mark))
+    findings = Findings()
+    findings.add(*table.notes)
+    context = _rows(saved, table, saved.context)
+    count = 1 if saved.joint else math.prod(map(len, saved.outcomes.values()))
+    require_memory(_BYTES_A_PROBABILITY * table.size * count, f"{count:,} outcomes for {table.size:,} rows")
     try:
-        yield
+        predictor = Predictor(saved, file)
+        log_p = predictor.log_p(context, findings)
+    except RecursionError:
+        raise damaged(file, "its features are nested too deep") from None
     except ProblemError as error:
+        # The usual hint is about `where`, which does not reach this table.
         hint = "the model needs a value here: mend the cell, or remove the row"
         found = (
             replace(each, hint=hint, related=()) if each.code == "bad-cell" else each for each in error.diagnostics
         )
         raise ProblemError(*found) from None
+    for name in saved.context:
+        if name in known:
+            _check_coding(predictor.name_node(name), known[name], PointScope(predictor.names, context), findings)
 
-
-def _context(saved: SavedModel, table: Table) -> Points:
-    return _rows(table, {required_column(table, name): kind for name, kind in saved.context.items()})
-
-
-def predict(predictor: Predictor, table: Table) -> Predictions:
-    saved, context = predictor.saved, _context(predictor.saved, table)
-    count = math.prod(map(len, saved.outcomes.values()))
-    require_memory(_BYTES_A_PROBABILITY * table.size * count, f"{count:,} outcomes for {table.size:,} rows")
-    with _pointing_at_cells():
-        log_p = predictor.log_p(context)
-    labels = tuple(", ".join(map(write_value, values)) for values in product(*saved.outcomes.values()))
-    values, *others = predictor.outcomes.values()
-    values = Labels(np.arange(count), labels) if others else values
-    columns, scored, actual = _stated_outcomes(predictor, table)
-    context_columns = context.parts[0].only or ()
-    predictions = Predictions(saved.title, table, context_columns, columns, labels, values, log_p, scored, actual)
-    return replace(
-        predictions, diagnostics=(*table.notes, *_look_alikes(saved, context, table), *_remarks(predictions))
+    columns: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    values: Column = np.full(1, np.nan)
+    scored, actual = np.full(table.size, bool(saved.joint)), np.zeros(table.size, np.intp)
+    if not saved.joint:
+        labels = tuple(", ".join(map(write_value, outcome)) for outcome in product(*saved.outcomes.values()))
+        values, *others = predictor.outcomes.values()
+        values = Labels(np.arange(count), labels) if others else values
+        if all(map(table.find, saved.outcomes)):
+            columns, scored, actual = _stated_outcomes(predictor, table)
+    predictions = Predictions(
+        saved.title, table, context.names if saved.context else (), columns, labels, values, log_p, scored, actual
     )
+    if columns:
+        _check_outcomes(predictions, findings)
+    return replace(predictions, diagnostics=tuple(findings))
+
+
+def _names_label(saved: SavedModel, label: str) -> bool:
+    levels = (*saved.outcomes.values(), *(key.levels for margin in saved.margins for key in margin.keys))
+    expressions = (saved.where, saved.prior, *saved.features.values(), *(term.expression for term in saved.terms))
+    return any(label in own for own in levels) or any(f'"{label}"' in text for text in expressions if text)
 
 
 def required_column(table: Table, name: str) -> str:
@@ -122,67 +141,99 @@ def required_column(table: Table, name: str) -> str:
     return column
 
 
-def _rows(table: Table, kinds: Mapping[str, ColumnKind]) -> Points:
-    columns = {name: _read_as(kind, table, name) for name, kind in kinds.items()}
-    return Points((table.size,), (Part(table, only=tuple(kinds), read=lambda _, name: columns[name]),))
+def _rows(saved: SavedModel, table: Table, kinds: Mapping[str, ColumnKind]) -> Points:
+    """The table's rows, with only these of the model's columns."""
+    columns = {}
+    for name, kind in kinds.items():
+        column = required_column(table, name)
+        columns[column] = _as_fitted(table, column, kind, saved.codes.get(name, {}))
+    return Points((table.size,), (Part(table, only=tuple(columns), read=lambda _, name: columns[name]),))
 
 
-def _read_as(kind: ColumnKind, table: Table, name: str) -> Column:
-    """As in training, whatever these few cells look like: the postcode 01234 stays a label."""
-    if kind == "labels":
+def _as_fitted(table: Table, name: str, kind: ColumnKind, codes: Mapping[str, float]) -> Column:
+    """A column read as in training, whatever these few cells look like: the postcode 01234 stays a label.
+
+    If it was labelled then, `codes` has each label's number. A cell may hold either. Labels in other words go by their
+    own codes, unless some of the column's are the model's: then the others are new.
+    """
+    if kind == "labels" and not codes:
         return replace(table.labels(name), readings=None)
     if kind == "numbers" and not isinstance(column := table.column(name), Labels):
         return column
-    return labels_with_readings(table, name)
+    cells = labels_with_readings(table, name)
+    assert cells.readings is not None
+    label_of, has_own_words = {code: label for label, code in codes.items()}, codes.keys().isdisjoint(cells.levels)
+    texts, readings = [], []
+    for text, reading in zip(cells.levels, cells.readings.tolist(), strict=True):
+        typed = numeral(text)
+        reading = typed if math.isnan(reading) and typed is not None else reading
+        texts.append(
+            label_of.get(reading, text) if has_own_words or (typed is not None and text not in codes) else text
+        )
+        readings.append(codes.get(texts[-1], reading))
+    labels = labels_from(cells.codes, texts, np.array(readings))
+    return replace(labels, readings=np.full(len(labels.levels), np.nan)) if labels.readings is None else labels
+
+
+def _known_levels(saved: SavedModel) -> dict[str, list[Level]]:
+    """The values that mean something to the model, of each column that it tells apart by its values."""
+    known = defaultdict(list, {name: [*levels] for name, levels in (saved.outcomes | saved.levels).items()})
+    for margin in saved.margins:
+        for key in margin.keys:
+            known[key.expression.strip("`")] += key.levels
+    return known
+
+
+def _check_coding(name: Node, known: list[Level], scope: PointScope, findings: Findings) -> None:
+    """A value new to the model counts for nothing: a surprise if all are new, or one is only spelt otherwise."""
+    rows, column = scope.points, scope.points.column(name.word)
+    levels, codes = distinct(column)
+    is_new = (Levels(name, [*dict.fromkeys(known)]).codes(scope) == MISSING) & (codes != MISSING)
+    if is_new.any() and is_new.sum() == np.count_nonzero(codes != MISSING):
+        message = f"none of the values of `{name.word}` is one that the model knows"
+        hint = f"it knows {listed(map(write_value, dict.fromkeys(known)))}: is the column coded as it was in the fit?"
+        findings.warn("unknown-values", message, rows.cell(int(is_new.argmax()), name.word), hint)
+    alike = {likeness(level): level for level in known if isinstance(level, str)}
+    for code in occurring(codes[is_new], len(levels)).tolist():
+        if learnt := alike.get(likeness(str(levels[code]))):
+            message = f'`{name.word}` holds "{levels[code]}", which does not count as the model\'s "{learnt}"'
+            position = rows.cell(int((codes == code).argmax()), name.word)
+            findings.warn("look-alike", message, position, "if they are the same, spell them alike")
 
 
 def _stated_outcomes(predictor: Predictor, table: Table) -> tuple[tuple[str, ...], Mask, Indices]:
-    kinds: dict[str, ColumnKind] = {}
-    for name, values in predictor.outcomes.items():
-        if (column := table.find(name)) is None:
-            return (), np.zeros(table.size, bool), np.full(table.size, MISSING)
-        kinds[column] = "labels" if isinstance(values, Labels) else "numbers"
-    points = _rows(table, kinds)
-    cells = map(points.column, kinds)
-    stated = np.all([own.codes != MISSING if isinstance(own, Labels) else ~np.isnan(own) for own in cells], axis=0)
-    actual = grid_points_at(PointScope(predictor.names, points), predictor.outcomes, predictor.position)
-    return tuple(kinds), stated, actual
+    """The columns that hold the outcome, the rows in which they all have a value, and which outcome that is."""
+    outcomes = predictor.outcomes
+    points = _rows(
+        predictor.saved,
+        table,
+        {name: "labels" if isinstance(values, Labels) else "numbers" for name, values in outcomes.items()},
+    )
+    stated = np.all([distinct(points.column(name))[1] != MISSING for name in outcomes], axis=0)
+    return points.names, stated, grid_points_at(PointScope(predictor.names, points), outcomes, predictor.position)
 
 
-def _look_alikes(saved: SavedModel, context: Points, table: Table) -> Findings:
-    """A level that the model never met counts for nothing, which is a surprise if it met the same in another case."""
-    findings = Findings()
-    for key in (key for margin in saved.margins for key in margin.keys):
-        name = key.expression.strip("`")
-        if name not in saved.context or not isinstance(cells := context.column(name), Labels):
-            continue
-        known = {*key.levels}
-        alike = {likeness(level): level for level in key.levels if isinstance(level, str)}
-        for code, level in enumerate(cells.levels):
-            if level not in known and level.lower() not in TRUTHS and (learnt := alike.get(likeness(level))):
-                position = table.position(int((cells.codes == code).argmax()), table.find(name))
-                message = f'`{name}` holds "{level}", which does not count as the model\'s "{learnt}"'
-                findings.warn("look-alike", message, position, "if they are the same, spell them alike")
-    return findings
-
-
-def _remarks(predictions: Predictions) -> Findings:
-    findings, table, scored = Findings(), predictions.table, predictions.scored
-    if not predictions.outcome_columns:
-        return findings
-    column = predictions.outcome_columns[0]
-    if not scored.all():
-        message = f"{np.count_nonzero(~scored):,} row(s) state no outcome, and count in neither accuracy nor log loss"
-        findings.note("unscored-rows", message, table.position(int(scored.argmin()), column))
-    unknown = scored & (predictions.actual == MISSING)
-    ruled_out = scored & ~unknown & (predictions.log_p_of_actual == -np.inf)
-    for rows, code, what, hint in (
-        (unknown, "unknown-outcome", "does not know", f"it knows {listed(predictions.labels)}"),
-        (ruled_out, "zero-probability", "rules out", "if a λ is infinite, `regularize: {l2: 1}` keeps it finite"),
+def _check_outcomes(predictions: Predictions, findings: Findings) -> None:
+    scored, is_unknown = predictions.scored, predictions.actual == MISSING
+    is_ruled_out = ~is_unknown & (predictions.log_p_of_actual == -np.inf)
+    fault = "have an outcome that the model {}: the log loss is infinite"
+    for add, code, rows, what, hint in (
+        (findings.note, "unscored-rows", ~scored, "state no outcome, and count in neither accuracy nor log loss", None),
+        (
+            findings.warn,
+            "unknown-outcome",
+            scored & is_unknown,
+            fault.format("does not know"),
+            f"it knows {listed(predictions.labels)}",
+        ),
+        (
+            findings.warn,
+            "zero-probability",
+            scored & is_ruled_out,
+            fault.format("rules out"),
+            "if a λ is infinite, `regularize: {l2: 1}` keeps it finite",
+        ),
     ):
         if rows.any():
-            message = (
-                f"{np.count_nonzero(rows):,} row(s) have an outcome that the model {what}: the log loss is infinite"
-            )
-            findings.warn(code, message, table.position(int(rows.argmax()), column), hint)
-    return findings
+            position = predictions.table.position(int(rows.argmax()), predictions.outcome_columns[0])
+            add(code, f"{rows.sum():,} row(s) {what}", position, hint)

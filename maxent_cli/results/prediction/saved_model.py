@@ -1,6 +1,7 @@
-"""A fitted model that stands alone, and its file format. Version 1 holds a p(y | x); version 2 adds `joint`.
+"""A fitted model that stands alone, and its file format.
 
-Every later release must open both and predict the same, so a change of meaning needs a new version.
+Version 1 holds a p(y | x), version 2 adds `joint`, and version 3 `codes` and `levels`. The lowest that will do is
+written. Every later release must open them all and predict the same, so a change of meaning needs a new version.
 """
 
 import re
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 
 FORMAT: Final = "maxent-model"
-VERSION: Final = 2
+VERSION: Final = 3
 _MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode())
 _BOM = b"\xef\xbb\xbf"
 
@@ -85,7 +86,7 @@ class Joint(_Strict):
 
 class SavedModel(_Strict):
     format: Literal["maxent-model"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     title: str | None
     # Variable → its values. The outcomes are their product, the last varying fastest. A table's model has none.
     outcomes: dict[str, list[Level]]
@@ -101,13 +102,22 @@ class SavedModel(_Strict):
     # In order of precedence: each decides among the outcomes that those before it leave level.
     directions: list[Direction]
     joint: Joint | None = None
+    # For each column that was labelled, as those of SPSS and Stata are: label → code.
+    codes: dict[str, dict[str, float]] = {}
+    # The values in training of each column that expressions only compare.
+    levels: dict[str, list[Level]] = {}
 
     def as_json(self) -> bytes:
-        return self.model_dump_json(exclude=None if self.joint else {"joint"}).encode() + b"\n"
+        return (
+            self.model_dump_json(
+                exclude={key for key in ("joint", "codes", "levels") if not getattr(self, key)}
+            ).encode()
+            + b"\n"
+        )
 
     @model_validator(mode="after")
     def _parts_match(self) -> Self:
-        _require((self.version == 2) == bool(self.joint), "version 2 has `joint`, and version 1 has not")
+        _require(self.version in (2 if self.joint else 1, 3), "version 2 has `joint`, and version 1 has not")
         _require(bool(self.outcomes or self.joint), "`outcomes` needs at least one variable")
         if self.joint:
             _require(len(self.joint.tops) == len(self.directions), "each direction needs one top")

@@ -1,6 +1,7 @@
 """An answer as a saved model: whatever came from params or the data becomes a constant."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,13 @@ from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node, call
 from maxent_cli.language.writing import EXACT, write
-from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.evaluation.levels import Levels, distinct
 from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.evaluation.points import Points, levels_of
+from maxent_cli.model.evaluation.points import Level, Points, levels_of
 from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.domains import numeral
 from maxent_cli.model.support.kinds import Rows, Support, Variables
 from maxent_cli.results.prediction.saved_model import (
     FORMAT,
@@ -28,6 +30,10 @@ from maxent_cli.results.prediction.saved_model import (
     Term,
 )
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.grouping import occurring
+
+# A column with more values than this may be an identifier or an amount, whose new values are no surprise.
+_MOST_LEVELS = 50
 
 
 def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
@@ -73,11 +79,29 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
         context = {name: _kind_of(values) for name, values in finite.items()}
     else:
         context = writer.context(support.space.points)
+    codes, levels = (
+        _codes(model, [*context, *outcomes]),
+        {} if joint and finite else writer.levels(support.space.points, context),
+    )
     return SavedModel(
-        format=FORMAT, version=2 if joint else 1, title=title, outcomes=outcomes, context=context,
+        format=FORMAT, version=3 if codes or levels else 2 if joint else 1,
+        title=title, outcomes=outcomes, context=context,
         labels=writer.labels, features=features, where=where, prior=prior,
-        terms=terms, margins=margins, directions=directions, joint=joint,
+        terms=terms, margins=margins, directions=directions, joint=joint, codes=codes, levels=levels,
     )  # fmt: skip
+
+
+def _codes(model: Model, names: list[str]) -> dict[str, dict[str, float]]:
+    """For each of these columns that is labelled in the table that the model learnt from: label → code."""
+    table = model.support.table if isinstance(model.support, Rows) else model.data and model.data.table
+    codes = {}
+    for name in names:
+        cells = table.unjudged(column) if table and (column := table.find(name)) else None
+        # Among words, a few that read as numbers, such as "1,000", are no codes.
+        if isinstance(cells, Labels) and cells.readings is not None and np.isfinite(cells.readings).all():
+            pairs = zip(cells.levels, cells.readings.tolist(), strict=True)
+            codes[name] = {label: code for label, code in pairs if numeral(label) is None}
+    return {name: own for name, own in codes.items() if own}
 
 
 def _score_size(answer: Answer, direction: Floats) -> float:
@@ -177,6 +201,20 @@ class _Writer:
         part = points.parts[0]
         used = {part.find(name) for name in self._names.variables_in(points, *self._written)}
         return {name: _kind_of(points.get(name)) for name in part.names if name in used}
+
+    def levels(self, points: Points, names: Iterable[str]) -> dict[str, list[Level]]:
+        """The values of those of these columns that are only ever tested for equality, unless they are many."""
+        nodes = [*self._names.nodes(*self._written)]
+        tests = (node for node in nodes if node.kind == "in" or node.operators in (("=",), ("!=",)))
+        compared = {id(side) for test in tests for side in test.args}
+        part, levels = points.parts[0], {}
+        used_otherwise = {part.find(node.word) for node in nodes if node.kind == "name" and id(node) not in compared}
+        for name in names:
+            if name not in used_otherwise:
+                values, codes = distinct(part.values(name))  # type: ignore[arg-type]
+                if len(seen := occurring(codes, len(values))) <= _MOST_LEVELS:
+                    levels[name] = [values[code] for code in seen.tolist()]
+        return levels
 
     def _is_constant(self, name: str) -> bool:
         names = self._names

@@ -7,7 +7,6 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.results.prediction.predictions import predict, required_column
-from maxent_cli.results.prediction.predictor import Predictor
 from maxent_cli.results.prediction.saving import saved_model
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.tables.table import Table
@@ -37,6 +36,6 @@ class Holdout:
     def _log_p(self, answer: Answer) -> Floats:
         if not answer.model.support.is_conditional:
             return replace(answer, model=replace(answer.model, data=self._data)).log_p_of_data()
-        predictor = Predictor(saved_model(answer), answer.model.support.position.file)
-        log_p, rows = predict(predictor, self._data.table).log_p_of_actual, self._data.scope.points.parts[0].rows
+        log_p = predict(saved_model(answer), "the model", self._data.table).log_p_of_actual
+        rows = self._data.scope.points.parts[0].rows
         return log_p if rows is None else log_p[rows]

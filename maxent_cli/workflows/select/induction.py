@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.enumeration.answer import FiniteAnswer
 from maxent_cli.backends.enumeration.solving import solve_listed
-from maxent_cli.diagnostics import Findings, ProblemError, in_reading_order, invalid
+from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, in_reading_order, invalid
 from maxent_cli.model.builder import build_model
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.table_cache import TableCache, mentioned_names
@@ -19,7 +20,6 @@ from maxent_cli.problem.loader import ProblemSource, file_name, load
 from maxent_cli.problem.nodes import Text
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.prediction.predictions import required_column
-from maxent_cli.results.selection import Likelihoods, Selection, Step, Stop
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.grouping import totals
 from maxent_cli.tables.table import Table
@@ -33,6 +33,41 @@ from maxent_cli.workflows.select.holdout import Holdout
 _LEAST_GAIN = 1e-10
 # Gains this close, relatively, are equal, and the first in the file wins.
 _TIE = 1e-9
+
+Stop = Literal["max", "holdout", "no-gain", "exhausted"]
+
+
+class Likelihoods(NamedTuple):
+    """Mean log-likelihoods, per observation."""
+
+    data: float
+    holdout: float | None
+
+
+class SelectionStep(NamedTuple):
+    """One candidate that was added."""
+
+    name: str
+    # With the other multipliers held. The likelihoods are those after the refit.
+    gain: float
+    likelihoods: Likelihoods
+    # The candidates that had to come with it, as a variance needs its mean.
+    needs: tuple[str, ...]
+
+
+class Selection(NamedTuple):
+    """What `select` found."""
+
+    title: str | None
+    candidates: int
+    observations: float
+    is_regularized: bool
+    start: Likelihoods
+    steps: tuple[SelectionStep, ...]
+    stop: Stop
+    # The step that the holdout turned down.
+    rejected: SelectionStep | None
+    diagnostics: tuple[Diagnostic, ...]
 
 
 def select(
@@ -117,7 +152,7 @@ class _Induction:
 
     def run(self, title: str | None, most: int | None, on_step: Callable[[int], None]) -> Selection:
         start = before = self._likelihoods(self._answer)
-        steps: list[Step] = []
+        steps: list[SelectionStep] = []
         stop: Stop = "max"
         rejected = None
         while most is None or len(steps) < most:
@@ -138,7 +173,7 @@ class _Induction:
             title, len(candidates), self._data.total, is_regularized, start, tuple(steps), stop, rejected, diagnostics
         )
 
-    def _next(self) -> tuple[Step, Mask, FiniteAnswer] | None:
+    def _next(self) -> tuple[SelectionStep, Mask, FiniteAnswer] | None:
         """The best candidate that can hold beside those chosen, the rows with it, and their fit."""
         row_of = self._all.row_of_column[self._first_column :]
         while (offered := ~(self._chosen | self._dropped)[row_of]).any():
@@ -157,7 +192,7 @@ class _Induction:
                 fault = "would rule out part of the data"
             else:
                 needs = tuple(self._all.names[each] for each in np.flatnonzero(rows & ~self._chosen & ~alone).tolist())
-                return Step(name, float(gains[column]), likelihoods, needs), rows, answer
+                return SelectionStep(name, float(gains[column]), likelihoods, needs), rows, answer
             self._findings.warn("candidate-skipped", f"`{name}` is skipped: it {fault}", self._all.position(row))
             self._dropped[row] = True
         return None
