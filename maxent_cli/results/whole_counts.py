@@ -47,7 +47,7 @@ class WholeCounts:
     """For any answer on this model's support and features."""
 
     def __init__(self, model: Model, seed: int | None, expand: bool) -> None:
-        from maxent_cli.solver.rounding.balanced import BalancedRounding
+        from maxent_cli.solver.rounding import BalancedRounding
 
         self._seed, self._expand = seed or 0, expand
         model = model.listed()

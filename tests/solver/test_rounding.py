@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from maxent_cli.solver.rounding.balanced import BalancedRounding
+from maxent_cli.solver.rounding import BalancedRounding
 
 
 def raked(rng, rows, levels, total):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxent_cli.solver.rounding.balanced import BalancedRounding
+from maxent_cli.solver.rounding import BalancedRounding
 
 
 def test_weights_that_differ_by_the_solver_s_error_get_the_same_counts():

@@ -1,1 +1,0 @@
-"""Whole-number counts that keep the totals of fractional weights. Arrays only."""
