@@ -57,6 +57,8 @@ AsText = Annotated[Scalar, Tag(TAG + "text")]
 AsRows = Annotated[list[dict[str, Annotated[Text, WithJsonSchema({})]]], Tag(TAG + "list")]
 AsFrame = Annotated[Frame, WithJsonSchema({"not": {}}), Tag(TAG + "frame")]
 TableSource = Annotated[AsText | AsRows | AsFrame, _either("a file name or a list of rows")]
+# The reader of tables checks it, since a margin's target has no schema.
+HeaderKey = Annotated[Any, WithJsonSchema({"type": ["integer", "boolean", "array"]})]
 
 
 class TableFile(Section):
@@ -65,6 +67,9 @@ class TableFile(Section):
     )
     sheet: Scalar | None = Field(None, description="The sheet of a workbook.")
     encoding: Scalar | None = Field(None, description="The encoding of a text table, if not UTF-8: cp1252, utf-16…")
+    header: HeaderKey | None = Field(
+        None, description="The header's line. For a file with none, a list of names, or `false` for c1, c2, …."
+    )
 
 
 class Data(TableFile):

@@ -11,13 +11,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from maxent_cli.solver.arrays import Mask
+from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.solver.arrays import Indices, Mask
 
 # A pyarrow Array or ChunkedArray.
 Arrow = Any
 
 
 def chunks(array: Arrow) -> list[Arrow]:
+    """The parts of an array that hold any cell."""
     return [chunk for chunk in (array.chunks if isinstance(array, pa.ChunkedArray) else [array]) if len(chunk)]
 
 
@@ -32,12 +34,14 @@ def to_numpy(array: Arrow) -> NDArray[Any]:
 
 
 def nulls(array: Arrow) -> Mask | None:
+    """Which cells are null, or None if none is."""
     if not array.null_count:
         return None
     return np.concatenate([~_bits(part, 0) if part.null_count else np.zeros(len(part), bool) for part in chunks(array)])
 
 
 def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> Arrow:
+    """Numbers or booleans, without a copy where that is possible, and null where `missing` holds."""
     if values.dtype == np.bool_:
         return pa.Array.from_buffers(pa.bool_(), len(values), [_validity(missing), _packed(values)])
     dtype = values.dtype.newbyteorder("=") if values.dtype.itemsize <= 8 else np.dtype(np.float64)
@@ -54,6 +58,41 @@ def from_texts(texts: Sequence[str | None]) -> Arrow:
     return pa.Array.from_buffers(kind, len(texts), buffers)
 
 
+def from_column(column: Column) -> Arrow:
+    """Numbers, booleans or labels, with null for a missing cell."""
+    if not isinstance(column, Labels):
+        return from_numpy(column, np.isnan(column))
+    # A few rows of identifiers have all of their table's levels.
+    if len(column.levels) > len(column.codes):
+        return from_texts([None if code == MISSING else column.levels[code] for code in column.codes.tolist()])
+    return from_texts(column.levels).take(from_numpy(column.codes, column.codes == MISSING))
+
+
+def rows_at(array: Arrow, rows: Indices | slice) -> Arrow:
+    return array[rows] if isinstance(rows, slice) else array.take(from_numpy(rows))
+
+
+def without_views(kind: Any) -> Any:
+    """A type with plain strings or bytes in place of views of them, which few of pyarrow's functions take."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
+    return pa.large_string() if kind == pa.string_view() else pa.large_binary() if kind == pa.binary_view() else kind
+
+
+def bytes_at(texts: Arrow, place: int) -> NDArray[np.uint8]:
+    """One byte of each cell: the first at place 0, the last at −1. It is arbitrary if the cell is too short."""
+    parts = [
+        content.take((bounds[1:] if place < 0 else bounds[:-1]) + place, mode="clip")
+        for bounds, content in map(text_buffers, chunks(texts))
+    ]
+    return _joined(parts, np.dtype(np.uint8))
+
+
+def text_lengths(texts: Arrow) -> NDArray[Any]:
+    """How many bytes each cell has."""
+    return _joined([np.diff(text_buffers(chunk)[0]) for chunk in chunks(texts)], np.dtype(np.int32))
+
+
 def text_buffers(chunk: Arrow) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     """Where each cell starts and the last one ends, and the bytes, of which there is always one. Neither is a copy."""
     _, offsets, content = chunk.buffers()
@@ -68,9 +107,10 @@ def one_cell(content: bytes | NDArray[np.uint8], start: int, stop: int, *, is_te
 
 
 def as_text(array: Arrow) -> Arrow:
+    """Cells of any type as strings."""
     try:
         return array if pa.types.is_large_string(array.type) else array.cast(pa.string())
-    except pa.ArrowException:  # lists, and bytes that are not text
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):  # lists, and bytes that are not text
         return from_texts([_printed(cell) for cell in array])
 
 

@@ -1,4 +1,8 @@
-"""One column's cells, as numbers or as text held by Python. Nothing here needs pyarrow until output."""
+"""The cells of one column as their source holds them, and whether they are numbers or labels.
+
+This module has the kinds that need no pyarrow until they are written out, so that a problem with inline rows starts
+quickly. `arrow_cells` and `text_cells` have the other two.
+"""
 
 import math
 import re
@@ -11,65 +15,78 @@ from numpy.typing import NDArray
 
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.tables.levels import MISSING_MARKERS, labels_from, per_row
+from maxent_cli.tables.levels import MISSING_MARKERS, coded, labels_from, per_row
 
-# These patterns mean the same to Python and to pyarrow's RE2.
+# From here on, a float no longer holds every whole number.
+EXACT_INTEGERS = 2**53
+# These two patterns mean the same to Python and to pyarrow's RE2.
 EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 INFINITY = r"(?i:inf|infinity)"
 _DECIMAL = rf"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){EXPONENT}"
 _PLAIN = re.compile(rf"[+-]?(?:{_DECIMAL}|{INFINITY})", re.ASCII)
 _FRACTION = re.compile(rf"([+-]?{_DECIMAL}) */ *({_DECIMAL})")
-_EXACT_INTEGERS = 2**53
+_CODE = re.compile(r"([0-9]+)(?:\.0+|(\.[0-9]+))?")
+_PADDED = re.compile(r"0[0-9]")
 
 
 class CellError(Exception):
-    """A cell cannot be read. The table knows where it stands."""
+    """A cell cannot be read. Its table turns this into a diagnostic, since it knows where the cell stands."""
 
     def __init__(self, row: int, code: str, complaint: str, hint: str | None = None) -> None:
-        super().__init__(complaint)
         self.row, self.code, self.complaint, self.hint = row, code, complaint, hint
 
 
 class Cells(ABC):
-    @abstractmethod
-    def column(self) -> Column: ...
+    """One column of a source."""
 
     @abstractmethod
-    def labels(self) -> Labels: ...
+    def column(self) -> Column:
+        """Numbers if every cell is a number or missing, otherwise labels. Raises `CellError`."""
 
     @abstractmethod
-    def typed(self) -> Any: ...
+    def labels(self) -> Labels:
+        """The cells as text, whatever they hold."""
+
+    @abstractmethod
+    def typed(self) -> Any:
+        """The cells as they came in, as a pyarrow array."""
 
     def portable(self) -> Any:
+        """The pyarrow array of `typed`, with numbers spelt so that they mean the same in a CSV file with commas."""
         return self.typed()
 
+    def is_padded(self) -> bool:
+        """Whether some cell starts with a zero that a number would lose."""
+        return any(map(_PADDED.match, self.labels().levels))
+
     def rewritten(self, texts: Sequence[str | None]) -> "Cells":
-        """Other texts, to be read by the same rules as these."""
+        """Other texts, to be read in the same notation as these cells."""
         return WrittenCells(texts)
 
 
 class NumberCells(Cells):
-    """A NumPy array of floats, integers or booleans."""
+    """A NumPy array of floats, integers or booleans. Where `missing` holds, its values are arbitrary."""
 
     def __init__(self, values: NDArray[Any], missing: Mask | None = None) -> None:
         self._values = values
         self._missing = missing if missing is not None and missing.any() else None
 
     def column(self) -> Column:
-        if self._values.dtype.kind == "b":
+        kind = self._values.dtype.kind
+        if kind == "b":
             return self._values if self._missing is None else self.labels()
-        is_short = self._values.dtype.kind == "f" and self._values.itemsize < 8
+        is_short = kind == "f" and self._values.itemsize < 8
         numbers = as_printed(self._values) if is_short else self._values.astype(np.float64, copy=False)
         if self._missing is not None:
             numbers = np.where(self._missing, np.nan, numbers)
-        if self._values.dtype.kind != "f" and has_long_integers(numbers):
+        if kind != "f" and has_long_integers(numbers):
             codes, distinct = self._distinct()
-            return numbers_or_labels(codes, [str(value) for value in distinct], distinct.astype(np.float64))
+            return numbers_or_labels(codes, [*map(str, distinct)], distinct.astype(np.float64))
         return numbers
 
     def labels(self) -> Labels:
         codes, distinct = self._distinct()
-        return labels_from(codes, [text_of(value) for value in distinct])
+        return labels_from(codes, [*map(text_of, distinct)])
 
     def typed(self) -> Any:
         from maxent_cli.tables.arrow import from_numpy
@@ -77,6 +94,7 @@ class NumberCells(Cells):
         return from_numpy(self._values, self._missing)
 
     def _distinct(self) -> tuple[Indices, NDArray[Any]]:
+        """Each cell's code, and the values that the codes stand for, in the order in which they first appear."""
         present = slice(None) if self._missing is None else ~self._missing
         distinct, first, sorted_codes = np.unique(self._values[present], return_index=True, return_inverse=True)
         by_appearance = np.argsort(first)
@@ -85,35 +103,30 @@ class NumberCells(Cells):
         return codes, distinct[by_appearance]
 
 
-def as_printed(values: NDArray[Any]) -> Floats:
-    """The float32 0.1 as 0.1, which is what a problem compares it with, rather than 0.10000000149."""
-    from maxent_cli.tables.arrow import from_numpy, to_numpy
-
-    return to_numpy(from_numpy(values.astype(np.float32, copy=False)).cast("string").cast("float64"))
-
-
 class WrittenCells(Cells):
-    """Text from a problem file or a Python list, where numbers are written as in a program."""
+    """Python strings, in which numbers are written as in a program. None is a missing cell.
 
-    def __init__(self, texts: Sequence[str | None], *, fractions: bool = False, quoted: bool = False) -> None:
-        """`quoted` texts stay labels, as "007" should, though arithmetic may still read them as numbers."""
-        self._texts, self._fractions, self._quoted = texts, fractions, quoted
+    With `fractions`, 1/3 is a number. Texts that `are_labels` stay so, as "007" should, though arithmetic may still
+    read them as numbers.
+    """
+
+    def __init__(self, texts: Sequence[str | None], *, fractions: bool = False, are_labels: bool = False) -> None:
+        self._texts, self._fractions, self._are_labels = texts, fractions, are_labels
 
     def column(self) -> Column:
         labels = self.labels()
-        if labels.readings is not None:
+        if labels.readings is not None and not self._are_labels:  # all are true or false
             truths = per_row(labels.readings, labels.codes)
             return labels if np.isnan(truths).any() else truths.astype(np.bool_)
-        readings = np.array([self._number(level) for level in labels.levels], dtype=np.float64)
+        readings = np.array([*map(self._number, labels.levels)], np.float64)
         words = (labels.levels[at].lower() for at in np.flatnonzero(np.isnan(readings)))
-        if not self._quoted and all(word in MISSING_MARKERS for word in words):
-            return _codes(labels, readings) or numbers_or_labels(labels.codes, labels.levels, readings)
-        return labels_from(labels.codes, labels.levels, readings)
+        if self._are_labels or not all(word in MISSING_MARKERS for word in words):
+            return labels_from(labels.codes, labels.levels, readings)
+        return numbers_or_labels(labels.codes, labels.levels, readings)
 
     def labels(self) -> Labels:
-        known = {text: code for code, text in enumerate(dict.fromkeys(self._texts))}
-        codes = np.fromiter(map(known.__getitem__, self._texts), dtype=np.intp, count=len(self._texts))
-        return labels_from(codes, [text or "" for text in known])
+        codes, distinct = coded(self._texts)
+        return labels_from(codes, [text or "" for text in distinct])
 
     def typed(self) -> Any:
         from maxent_cli.tables.arrow import from_texts
@@ -131,12 +144,70 @@ class WrittenCells(Cells):
         return float(fraction[1]) / float(fraction[2]) if fraction and float(fraction[2]) else math.nan
 
 
-def _codes(labels: Labels, readings: Floats) -> Labels | None:
-    if len(set(readings.tolist())) == len(readings):
-        return None
-    from maxent_cli.tables.codes import codes_among
+class LabelCells(Cells):
+    """Labels that are ready made, such as the value labels of SPSS, whose readings are their codes."""
 
-    return codes_among(labels.codes, labels.levels, readings)
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+
+    def labels(self) -> Labels:
+        return self._labels
+
+    column = labels
+
+    def typed(self) -> Any:
+        from maxent_cli.tables.arrow import from_column
+
+        return from_column(self._labels)
+
+
+def numbers_or_labels(codes: Indices, texts: Sequence[str], readings: Floats) -> Column:
+    """A column of numerals as numbers, unless that would lose what tells two of them apart.
+
+    The cells are `texts[codes]`, and `readings` are the values of `texts`, NaN for a missing one. Identifiers whose
+    last digits a float would drop stay labels. So do codes, if two of them have one value.
+    """
+    long = np.flatnonzero(np.abs(readings) >= EXACT_INTEGERS).tolist()
+    whole = {digits: abs(readings[at]) for at in long if (digits := texts[at].strip().lstrip("+-0")).isdigit()}
+    if any(digits != f"{value:.0f}" for digits, value in whole.items()):
+        would_merge = len(set(whole.values())) < len(whole)
+        return labels_from(codes, texts, None if would_merge else readings)
+    if levels := _clashing_codes(texts, readings):
+        return labels_from(codes, levels, readings)
+    return per_row(readings, codes)
+
+
+def _clashing_codes(texts: Sequence[str], readings: Floats) -> list[str] | None:
+    """A level for each text, if they are codes of which two have one value: 042 and 42, or sections 7.10 and 7.1.
+
+    1.0 and 1 are one code, and get the spelling of the first.
+    """
+    numerals = np.flatnonzero(~np.isnan(readings)).tolist()
+    values = len(set(readings[numerals].tolist()))
+    if values == len(numerals):
+        return None
+    spelt: dict[int, str] = {}
+    for at in numerals:
+        match = _CODE.fullmatch(texts[at].strip())
+        # A sign, an exponent or a fraction below 1 shows a measurement, where 0.5 is 0.50.
+        if not match or (code := match[1] + (match[2] or "")).startswith("0."):
+            return None
+        spelt[at] = code
+    if len(set(spelt.values())) == values:
+        return None
+    first_typed: dict[str, str] = {}
+    return [first_typed.setdefault(spelt[at], text) if at in spelt else "" for at, text in enumerate(texts)]
+
+
+def has_long_integers(numbers: Floats) -> bool:
+    return bool((np.abs(numbers) >= EXACT_INTEGERS).any())
+
+
+def as_printed(values: NDArray[Any]) -> Floats:
+    """32-bit floats as the decimals that they print as: 0.1, which a problem compares with, and not 0.10000000149."""
+    from maxent_cli.tables.arrow import from_numpy, to_numpy
+
+    return to_numpy(from_numpy(values.astype(np.float32, copy=False)).cast("string").cast("float64"))
 
 
 def text_of(value: object) -> str:
@@ -146,21 +217,6 @@ def text_of(value: object) -> str:
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(value + 0).removesuffix(".0")
     return "" if value is None else str(value)
-
-
-def has_long_integers(numbers: Floats) -> bool:
-    return bool((np.abs(numbers) >= _EXACT_INTEGERS).any())
-
-
-def numbers_or_labels(codes: Indices, texts: Sequence[str], readings: Floats) -> Column:
-    """The numbers that `texts` read as, unless they are identifiers whose last digits a float would lose."""
-    long = np.flatnonzero(np.abs(readings) >= _EXACT_INTEGERS)
-    digits = [texts[at].strip().lstrip("+-0") for at in long.tolist()]
-    whole = {(typed, float(value)) for typed, value in zip(digits, readings[long], strict=True) if typed.isdigit()}
-    if all(typed == f"{abs(value):.0f}" for typed, value in whole):
-        return per_row(readings, codes)
-    merges = len({value for _, value in whole}) < len(whole)
-    return labels_from(codes, texts, None if merges else readings)
 
 
 def last_digit(text: str, value: float) -> float:

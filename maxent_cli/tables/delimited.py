@@ -17,30 +17,30 @@ from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.annotations import ROWS_COMPARED, note_rows
 from maxent_cli.tables.arrow import Arrow, from_texts
-from maxent_cli.tables.columns import HEADER_ROW, no_rows
-from maxent_cli.tables.grid import Grid, is_empty
-from maxent_cli.tables.header import Record, is_blank, span
-from maxent_cli.tables.layout import NO_SEPARATOR, Delimited, from_header, headings_of
+from maxent_cli.tables.grid import TextGrid, is_empty
+from maxent_cli.tables.header import GivenHeader, Record, is_blank, span
+from maxent_cli.tables.layout import NO_SEPARATOR, Delimited, find_layout, headings_of
 from maxent_cli.tables.quotes import with_regular_quotes
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import HEADER_ROW, no_rows
+from maxent_cli.tables.text_cells import QUOTED_NA
 
 _LARGEST = 2**31 - 1
-# Each cell is then a Python string.
+# Where rows differ in length, each cell is a Python string.
 _MEMORY_PER_UNEVEN_BYTE = 20
 _BLOCK_BYTES = 2**22
 # A thread has at most a block left to parse. The limit is only so that no release of pyarrow can make this hang.
 _WAIT_SECONDS, _MOST_WAITS = 0.001, 5000
 
 
-class _Records:
+class _Lines:
     """Where records stand. They are read only as far as is asked, and only once, since every zone asks for its own."""
 
     def __init__(self, unread: Iterator[Record]) -> None:
         self._unread, self._lines, self._lock = unread, array("q"), Lock()
         self._of_several_lines: dict[int, Record] = {}
 
-    def get(self, row: int) -> Record | None:
-        """With its cells only if they hold line ends."""
+    def record(self, row: int) -> Record | None:
+        """A row's lines, with its cells only if they hold line ends. None past the last row."""
         with self._lock:
             for record in islice(self._unread, max(row + 1 - len(self._lines), 0)):
                 if record.last_line > record.line:
@@ -51,43 +51,33 @@ class _Records:
         return self._of_several_lines.get(row) or Record(self._lines[row], self._lines[row], [])
 
 
-def read_delimited(data: bytes, wanted: frozenset[str], source: str) -> Table:
-    """`data` is UTF-8."""
+def read_delimited(data: bytes, wanted: frozenset[str], given: GivenHeader, source: str) -> TextGrid:
+    """UTF-8 text as a grid. `wanted` holds the `loose` names of the columns that the problem speaks of."""
     csv.field_size_limit(_LARGEST)
-    text, width = from_header(data, wanted, source)
-    text = replace(text, data=with_regular_quotes(text.data, text.start, text.separator, width, source))
-    header = next(text.records())
-    body = replace(text, first_line=header.last_line + 1)
-    top = list(islice(body.rows(len(header.cells)), ROWS_COMPARED))
+    text, header, notes = find_layout(data, wanted, given, source)
+    text = replace(text, first_line=header.line or 1)
+    text = replace(text, data=with_regular_quotes(text.data, text.start, text.separator, len(header.cells), source))
+    if header.line:
+        header = next(text.records())
+    top = list(islice(text.below(header).rows(len(header.cells)), ROWS_COMPARED))
     if not top:
         raise no_rows(source)
-    body = replace(body, first_line=top[0].line)
-    header = header._replace(cells=headings_of(header.cells, top, body, wanted))
-    columns = _columns(body, header, len(top[0].cells), source)
-
-    def with_quoted_na_marked() -> list[Arrow] | None:
-        marked = body.data.replace(b'"NA"', b'"NA in quotes"')
-        return _columns(replace(body, data=marked), header, len(top[0].cells), source) if marked != body.data else None
-
-    records = _Records(body.rows(len(top[0].cells)))
+    body, width = replace(text, first_line=top[0].line), len(top[0].cells)
+    if header.line:
+        header = header._replace(cells=headings_of(header.cells, top, body, wanted))
+    if has_quoted_na := b'"NA"' in body.data:
+        body = replace(body, data=body.data.replace(b'"NA"', f'"{QUOTED_NA}"'.encode()))
+    # pyarrow takes only rows of one length, which nearly all files have.
+    columns = _even_columns(body, header, width) or _evened_columns(body, header, given is None, source)
+    lines = _Lines(body.rows(width))
 
     def locate(row: int, field: int | None) -> Position:
-        record = header if row == HEADER_ROW else records.get(row) or header
+        record = header if row == HEADER_ROW else lines.record(row) or header
         line_ends_before = sum(len(re.findall("\r\n?|\n", cell)) for cell in record.cells[: field or 0])
-        return Position(source, record.line + line_ends_before, None if field is None else field + 1)
+        return Position(source, record.line + line_ends_before or None, None if field is None else field + 1)
 
     separator = None if text.separator == NO_SEPARATOR else text.separator
-    return Grid(
-        source, header.cells, columns, locate, separator=separator, with_quoted_na_marked=with_quoted_na_marked
-    ).table()
-
-
-def _columns(body: Delimited, header: Record, width: int, source: str) -> list[Arrow]:
-    """pyarrow takes only rows of one length, which nearly all files have."""
-    if even := _even_columns(body, header, width):
-        return even
-    require_memory(_MEMORY_PER_UNEVEN_BYTE * len(body.data), f"reading {source}, whose rows differ in length,")
-    return _evened_columns(list(body.rows(len(header.cells))), header, body.separator, source)
+    return TextGrid(source, header.cells, columns, locate, given is None, notes, separator, has_quoted_na)
 
 
 def _even_columns(body: Delimited, header: Record, width: int) -> list[Arrow] | None:
@@ -113,7 +103,10 @@ def _even_columns(body: Delimited, header: Record, width: int) -> list[Arrow] | 
 
 
 def _take_back(lent: memoryview) -> None:
-    """pyarrow's threads may outlive a call, and abort the process if they let go of a Python object as it exits."""
+    """Waits until pyarrow has let go of some bytes.
+
+    Its threads may outlive a call, and abort the process if they let go of a Python object as it exits.
+    """
     for _ in range(_MOST_WAITS):
         with suppress(BufferError):
             lent.release()
@@ -121,14 +114,17 @@ def _take_back(lent: memoryview) -> None:
         time.sleep(_WAIT_SECONDS)
 
 
-def _evened_columns(records: list[Record], header: Record, separator: str, source: str) -> list[Arrow]:
+def _evened_columns(body: Delimited, header: Record, may_have_notes: bool, source: str) -> list[Arrow]:
     """The columns of rows that differ in length only by separators at the end, and of the notes under them."""
-    width = span(header.cells)
+    require_memory(_MEMORY_PER_UNEVEN_BYTE * len(body.data), f"reading {source}, whose rows differ in length,")
+    records, width = list(body.rows(len(header.cells))), span(header.cells)
     rows: list[Sequence[str]] = []
     for above, record in zip([records[0], *records], records, strict=False):
         rows += [[""] * width, record.cells] if record.line > above.last_line + 1 else [record.cells]
-    first_note = len(rows) - note_rows(rows[-ROWS_COMPARED:], len(rows[0]) if width > 1 else 1)
-    notes = [[separator.join(row[: span(row)]), *[""] * width] for row in rows[first_note:]]
+    first_note = len(rows)
+    if may_have_notes:
+        first_note -= note_rows(rows[-ROWS_COMPARED:], len(rows[0]) if width > 1 else 1)
+    notes = [[body.separator.join(row[: span(row)]), *[""] * width] for row in rows[first_note:]]
     _refuse_ragged(records[: len(records) - sum(not is_blank(note) for note in notes)], width, source)
     return [from_texts(cells) for cells in islice(zip(*rows[:first_note], *notes, strict=False), width)]
 

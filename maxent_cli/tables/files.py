@@ -1,64 +1,156 @@
-"""Tables named by a path. Each format's reader, and the library behind it, is imported only when needed."""
+"""Tables named by a path. Each format's reader, and the library behind it, is imported only when it is needed."""
+
+from __future__ import annotations
 
 import os
 import re
 import stat
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid, suggestion
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.decoding import as_utf8
-from maxent_cli.tables.table import Table, loose
+from maxent_cli.tables.header import GivenHeader
+from maxent_cli.tables.table import HEADER_ROW, Table, loose, loose_spellings
+from maxent_cli.tables.totals import IsNamed, refuse_totals
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab")
-_STATISTICAL_SUFFIXES = (".sav", ".dta")
-_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".xlsx", *_STATISTICAL_SUFFIXES)
-_STANDARD_INPUT = "<stdin>"
+if TYPE_CHECKING:
+    from maxent_cli.tables.grid import TextGrid
+
+# The endings that can be read, and the options that apply to each.
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".tab"), ("encoding", "header")),
+    ".parquet": (),
+    ".xlsx": ("sheet", "header"),
+    ".sav": ("encoding",),
+    ".dta": ("encoding",),
+}
+_MISPLACED = {
+    "sheet": ("table-sheet", "is not a workbook, so it has no sheets"),
+    "encoding": ("table-encoding", "is not a text file, so `encoding` does not apply"),
+    "header": ("table-header", "names its own columns, so `header` does not apply"),
+}
 # The bytes, pyarrow's copy of them, and the cells with their offsets.
 _MEMORY_PER_TEXT_BYTE = 4
 _STREAM_IT = "text is read whole: convert it to Parquet, which is streamed as a `support` of any size"
 
 
-def read_table(
-    path: Path,
-    wanted: Collection[str],
-    *,
-    shown: str,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    position: Position | None = None,
-) -> Table:
-    """`wanted` holds the names that could be columns, `shown` names the file, and `position` is where it is named."""
-    suffix = path.suffix.lower()
-    try:
-        if os.path.isdir(path):
-            from maxent_cli.tables.parquet import read_folder
+class ReadOptions(NamedTuple):
+    """What the keys beside `table` say about a file."""
 
-            _check_format(".parquet", shown, sheet, encoding, position)
-            return _unambiguous(read_folder(path, _keys(wanted), shown, position), wanted)
-        size = _size_of_regular_file(path, shown, position)
-        _check_format(suffix, shown, sheet, encoding, position)
-        if suffix == ".parquet":
-            from maxent_cli.tables.parquet import read_parquet
+    sheet: str | None = None
+    encoding: str | None = None
+    header: GivenHeader = None
 
-            return _unambiguous(read_parquet(path, _keys(wanted), shown), wanted)
-        if suffix == ".xlsx":
-            from maxent_cli.tables.workbook import read_workbook
-
-            return _unambiguous(read_workbook(path, _keys(wanted), shown, sheet, position), wanted)
-        if suffix in _STATISTICAL_SUFFIXES:
-            from maxent_cli.tables.statistical import read_statistical
-
-            return read_statistical(path, shown, encoding, position)
-        require_memory(_MEMORY_PER_TEXT_BYTE * size, f"reading {shown}", position, _STREAM_IT)
-        return _read_text(path.read_bytes(), wanted, shown, encoding, position)
-    except OSError as error:
-        raise invalid("table-file", f"{shown} cannot be read: {error.strerror or error}", position) from None
+    def suiting(self, path: Path) -> ReadOptions:
+        """Those that apply to the format of another file, which stands in for the one that they were written for."""
+        return ReadOptions(**{key: getattr(self, key) for key in _FORMATS.get(format_of(path), ())})
 
 
-def standard_input() -> bytes:
+_NO_OPTIONS = ReadOptions()
+
+
+class TableFiles:
+    """The files that a run reads as tables. Each is read again only if other names might find another header."""
+
+    def __init__(self, piped: bytes | None = None) -> None:
+        # What standard input held, once it has been read.
+        self._piped = piped
+        self._read: dict[tuple[Path, ReadOptions], dict[frozenset[str], Table | TextGrid]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[bytes | None]]:
+        """Whoever unpickles it reads the files for itself. Standard input cannot be read again, so it goes along."""
+        return TableFiles, (self._piped,)
+
+    def read(
+        self,
+        path: Path,
+        names: Collection[str],
+        labels: Mapping[str, Collection[str]] | None = None,
+        options: ReadOptions = _NO_OPTIONS,
+        *,
+        named_at: Position | None = None,
+        may_be_crosstab: bool = False,
+    ) -> Table:
+        """The table in a file or folder. A path of `-` that no problem file names is standard input.
+
+        `names` are the columns that the problem speaks of. They choose the sheet, the separator and the header.
+        `labels` gives, for a column's name, the labels that the problem compares with it. A row that holds one is
+        neither skipped nor refused as a total, and a mark such as NA is missing unless it is one. Without `labels`
+        the table lists levels, and every mark is a label.
+        A table that `may_be_crosstab` may have totals, and a header of numbers.
+        """
+        wanted, is_named = loose_spellings(names), None if labels is None else _naming(labels)
+        readings = self._read.setdefault((path, options), {})
+        if wanted not in readings:
+            alike = (earlier for earlier in readings.values() if _serves(earlier, wanted, path, options))
+            readings[wanted] = next(alike, None) or self._content(path, wanted, options, named_at)
+        content = readings[wanted]
+        table = (
+            content if isinstance(content, Table) else content.table(wanted, is_named, may_be_crosstab=may_be_crosstab)
+        )
+        # A name that the header holds twice is refused here, whichever way the caller goes on to look it up.
+        for name in names if table.headers != table.names else ():
+            if name and table.headers.count(name) > 1:
+                table.find(name)
+        if not may_be_crosstab:
+            table.preload(names)
+            refuse_totals(table, is_named)
+        return table
+
+    def _content(
+        self, path: Path, wanted: frozenset[str], options: ReadOptions, named_at: Position | None
+    ) -> Table | TextGrid:
+        if str(path) == "-" and named_at is None:
+            self._piped = self._piped or _standard_input()
+            return _read_text(self._piped, wanted, "<stdin>", options, None)
+        try:
+            return _read_file(path, wanted, options, named_at)
+        except OSError as error:
+            raise invalid("table-file", f"{path} cannot be read: {error.strerror or error}", named_at) from None
+
+
+def format_of(path: Path) -> str:
+    """The ending that says how a path is read. A folder holds Parquet, and standard input text."""
+    return ".parquet" if os.path.isdir(path) else ".csv" if str(path) == "-" else path.suffix.lower()
+
+
+def _read_file(path: Path, wanted: frozenset[str], options: ReadOptions, named_at: Position | None) -> Table | TextGrid:
+    size, suffix = _size(path, named_at), format_of(path)
+    if suffix not in _FORMATS:
+        message = f"{path} is not a kind of table that can be read"
+        raise invalid("table-file", message, named_at, f"save it as one of {' '.join(_FORMATS)}")
+    for key, (code, complaint) in _MISPLACED.items():
+        if getattr(options, key) is not None and key not in _FORMATS[suffix]:
+            raise invalid(code, f"{path} {complaint}", named_at, f"remove `{key}`")
+    if suffix == ".parquet":
+        from maxent_cli.tables.parquet_files import ParquetFiles
+
+        return ParquetFiles(path, str(path), named_at).table(wanted)
+    if suffix == ".xlsx":
+        from maxent_cli.tables.workbook import read_workbook
+
+        return read_workbook(path, wanted, options.sheet, options.header, named_at)
+    if suffix in (".sav", ".dta"):
+        from maxent_cli.tables.statistical import read_statistical
+
+        return read_statistical(path, options.encoding, named_at)
+    require_memory(_MEMORY_PER_TEXT_BYTE * size, f"reading {path}", named_at, _STREAM_IT)
+    return _read_text(path.read_bytes(), wanted, str(path), options, named_at)
+
+
+def _read_text(
+    data: bytes, wanted: frozenset[str], source: str, options: ReadOptions, named_at: Position | None
+) -> TextGrid:
+    from maxent_cli.tables.delimited import read_delimited
+
+    return read_delimited(as_utf8(data, options.encoding, source, named_at), wanted, options.header, source)
+
+
+def _standard_input() -> bytes:
     data = bytearray()
     while block := sys.stdin.buffer.read(2**24):
         data += block
@@ -66,66 +158,51 @@ def standard_input() -> bytes:
     return bytes(data)
 
 
-def read_standard_input(wanted: Collection[str], *, encoding: str | None = None, data: bytes | None = None) -> Table:
-    """`data` is what it held, if it has been read already."""
-    return _read_text(standard_input() if data is None else data, wanted, _STANDARD_INPUT, encoding, None)
+def _serves(earlier: Table | TextGrid, wanted: frozenset[str], path: Path, options: ReadOptions) -> bool:
+    """Whether these names would have led to the same sheet and header, so that the file need not be read again."""
+    if isinstance(earlier, Table):
+        return True
+    if format_of(path) == ".xlsx" and options.sheet is None:
+        return False
+    is_certain = options.header is not None or earlier.locate(HEADER_ROW, None).line == 1
+    return is_certain and not wanted.isdisjoint(map(loose, earlier.header))
 
 
-def _read_text(
-    data: bytes, wanted: Collection[str], shown: str, encoding: str | None, position: Position | None
-) -> Table:
-    from maxent_cli.tables.delimited import read_delimited
-
-    return _unambiguous(read_delimited(as_utf8(data, encoding, shown, position), _keys(wanted), shown), wanted)
-
-
-def _keys(wanted: Collection[str]) -> frozenset[str]:
-    return frozenset(map(loose, wanted)) - {""}
+def _naming(labels: Mapping[str, Collection[str]]) -> IsNamed:
+    by_heading: dict[str, list[Collection[str]]] = {}
+    for name, own in labels.items():
+        for heading in loose_spellings([name]):
+            by_heading.setdefault(heading, []).append(own)
+    return lambda heading, label: any(label in own for own in by_heading.get(loose(heading), ()))
 
 
-def _unambiguous(table: Table, wanted: Collection[str]) -> Table:
-    """A name that the header holds twice is refused here, whichever way the caller goes on to look it up."""
-    for name in wanted:
-        if name and table.headers.count(name) > 1:
-            table.find(name)
-    return table
-
-
-def _size_of_regular_file(path: Path, shown: str, position: Position | None) -> int:
+def _size(path: Path, named_at: Position | None) -> int:
+    """The size of a regular file. Anything else but a folder is refused."""
     try:
         status = path.stat()
-    except (OSError, ValueError) as error:
-        if isinstance(error, PermissionError):
-            raise
-        raise _not_found(path, shown, position) from None
-    if not stat.S_ISREG(status.st_mode):
-        raise invalid("table-file", f"{shown} is a pipe or a device, and a table must be a regular file", position)
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        raise _not_found(path, named_at) from None
+    if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+        raise invalid("table-file", f"{path} is a pipe or a device, and a table must be a regular file", named_at)
     return status.st_size
 
 
-def _not_found(path: Path, shown: str, position: Position | None) -> ProblemError:
+def _not_found(path: Path, named_at: Position | None) -> ProblemError:
     # A path has lost one of a URL's two slashes.
-    if re.search(r"(?:^|[/\\])[A-Za-z][A-Za-z0-9+]+:[/\\]", shown):
-        return invalid("table-file", f"{shown} is a URL, and a table must be a file", position, "download it first")
-    if re.search(r"[*?]|\[.+\]", shown):
-        message = f"{shown} is a pattern, and a table must be one file"
-        return invalid("table-file", message, position, "join the files into one; for Parquet, name their folder")
+    if re.search(r"(?:^|[/\\])[A-Za-z][A-Za-z0-9+]+:[/\\]", str(path)):
+        return invalid(
+            "table-file", f"{path} is a URL, and a table must be a local file", named_at, "download it first"
+        )
+    if re.search(r"[*?]|\[.+\]", str(path)):
+        message = f"{path} is a pattern, and a table must be one file"
+        return invalid("table-file", message, named_at, "join the files into one; for Parquet, name their folder")
     try:
         nearest = suggestion(
-            path.name, (near.name for near in path.parent.iterdir() if near.suffix.lower() in _SUFFIXES)
+            path.name, (near.name for near in path.parent.iterdir() if near.suffix.lower() in _FORMATS)
         )
     except (OSError, ValueError):
         nearest = None
     hint = nearest or "a path in a problem file is relative to that file"
-    return invalid("table-file", f"there is no file {shown}", position, hint)
-
-
-def _check_format(suffix: str, shown: str, sheet: str | None, encoding: str | None, position: Position | None) -> None:
-    if suffix not in _SUFFIXES:
-        message = f"{shown} is not a kind of table that can be read"
-        raise invalid("table-file", message, position, f"save it as one of {' '.join(_SUFFIXES)}")
-    if sheet is not None and suffix != ".xlsx":
-        raise invalid("table-sheet", f"{shown} is not a workbook, so it has no sheets", position, "remove `sheet`")
-    if encoding is not None and suffix not in (*_TEXT_SUFFIXES, *_STATISTICAL_SUFFIXES):
-        message = f"{shown} is not a text file, so `encoding` does not apply"
-        raise invalid("table-encoding", message, position, "remove `encoding`")
+    return invalid("table-file", f"there is no file {path}", named_at, hint)

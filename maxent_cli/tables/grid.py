@@ -1,160 +1,184 @@
-"""A table from columns of text under a header, as both CSV files and worksheets give them."""
+"""A grid: columns of text under a header, as a text file or a worksheet gives them, and the table that it holds."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import field
 from functools import cache, cached_property
 
 import numpy as np
 import pyarrow.compute as pc
 
-from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
-from maxent_cli.records import frozen
+from maxent_cli.diagnostics import Diagnostic, Position, invalid
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.tables.annotations import ROWS_COMPARED, Row, header_rows, note_rows
-from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
+from maxent_cli.tables.arrow import Arrow, bytes_at, from_numpy, from_texts, rows_at, text_lengths, to_numpy
 from maxent_cli.tables.cells import Cells, WrittenCells
-from maxent_cli.tables.codes import Ends
-from maxent_cli.tables.columns import HEADER_ROW, Locate, no_rows
-from maxent_cli.tables.grid_table import GridTable
-from maxent_cli.tables.header import is_blank, looks_like_number
-from maxent_cli.tables.notation import Habits, marks_shown
-from maxent_cli.tables.table import Table, loose
-from maxent_cli.tables.text_cells import SAMPLE, TextCells
+from maxent_cli.tables.header import Record, is_blank, looks_like_number, skipped_notes
+from maxent_cli.tables.levels import LABEL_MARKERS, MISSING_MARKERS
+from maxent_cli.tables.notation import NumberHabits, marks_shown
+from maxent_cli.tables.table import HEADER_ROW, Locate, Table, loose, no_rows
+from maxent_cli.tables.text_cells import TextCells
+from maxent_cli.tables.totals import IsNamed
 
-# Rows that are no data, by their numbers.
+# Rows that are no data, by their numbers among the rows that are not blank.
 Skipped = Mapping[int, Row]
 
-_QUOTED_LENGTH = 40
 # Files joined end to end keep their byte-order marks, and with one in front a quote is mere text.
 _WRAPPING = ' \t\xa0\ufeff"'
+_NO_HEADER_HINT = "if it has no header, give `header: false` or a list of names; if this is one, give `header: {}`"
 
 
-@frozen
-class Grid:
-    """Columns of text under a header, as read. `locate` counts only the rows that are not blank."""
+@entity
+class TextGrid:
+    """All that stands under a header. `locate` counts only the rows that are not blank."""
 
     source: str
     header: Sequence[str]
     columns: Sequence[Arrow]
     locate: Locate
+    # If the key `header` was given, no row is skipped or refused by a guess.
+    is_guessed: bool
+    notes: Sequence[Diagnostic]
     separator: str | None = None
+    has_quoted_na: bool = False
     # A worksheet knows which fields hold true decimals, and which only booleans.
     decimal_fields: Collection[int] = ()
     boolean_fields: Collection[int] = ()
-    # A text file can give its columns again with each "NA" changed, since parsing drops the quotes.
-    with_quoted_na_marked: Callable[[], Sequence[Arrow] | None] = lambda: None
+    _tables: dict[Hashable, Table] = field(default_factory=dict)
+
+    def table(self, wanted: frozenset[str], is_named: IsNamed | None, *, may_be_crosstab: bool) -> Table:
+        """The rows that are data. Problems that would read the grid alike get one table, and so share its columns.
+
+        `wanted` holds the `loose` names of the columns that the problem speaks of, and `is_named` tells its labels.
+        A row that holds one of those is data, and a mark such as NA is missing unless it is one. Without `is_named`,
+        the grid lists levels, and every mark is a label.
+        """
+        above, below = self._annotations
+        marks: list[frozenset[str] | None] = [None] * len(self.columns)
+        if is_named:
+            above, below = self._unnamed(above, is_named), self._unnamed(below, is_named)
+            marks = [frozenset(m for m in LABEL_MARKERS if not is_named(heading, m)) for heading in self._headings]
+        doubts_header = self.is_guessed and not may_be_crosstab and wanted.isdisjoint(map(loose, self._headings))
+        key = *above, *below, *marks, str(doubts_header)
+        if key not in self._tables:
+            notes = [*self.notes, *(self._header_notes() if doubts_header else ())]
+            if above:
+                line = self.locate(min(above), None).line or 0
+                rows = [Record(line, line, row) for row in above.values()]
+                notes += skipped_notes(rows, "under the header", "more header", self.source)
+            notes += skipped_notes([Record(0, 0, row) for row in below.values()], "at the end", "notes", self.source)
+            table = self._without([*above, *below], marks)
+            table.notes, table.is_text, table.may_hold_totals = tuple(notes), True, self.is_guessed
+            self._tables[key] = table
+        return self._tables[key]
 
     @cached_property
-    def _headers(self) -> list[str]:
-        return [self.header[field].strip() if field < len(self.header) else "" for field in range(len(self.columns))]
+    def _headings(self) -> list[str]:
+        """One for each column."""
+        return [self.header[at].strip() if at < len(self.header) else "" for at in range(len(self.columns))]
 
     @cached_property
-    def _filled(self) -> list[Arrow]:
-        return _without_blank_rows(self.columns)
+    def _filled(self) -> Sequence[Arrow]:
+        """The columns without the rows that are blank."""
+        blank = _rows_where(self.columns, lambda _, cells: is_empty(cells))
+        return _without_rows(self.columns, blank.tolist())[1] if len(blank) else self.columns
 
-    def table(self) -> Table:
-        """Less the rows that speak about it."""
-        notes = _notes(self.columns, sum(map(bool, self._headers)))
+    @cached_property
+    def _annotations(self) -> tuple[Skipped, Skipped]:
+        """The rows that seem to be more header, and those that seem to be notes."""
+        if not self.is_guessed:
+            return {}, {}
+        bottom = _rows(self.columns, slice(-ROWS_COMPARED, None))
+        if sum(map(bool, self._headings)) > 1:
+            count = note_rows(bottom, len(self.columns))
+        else:
+            count = note_rows([["".join(row)] for row in bottom], 1)
+        notes = [row for row in bottom[len(bottom) - count :] if not is_blank(row)]
         end = len(self._filled[0]) - len(notes)
-        top = _rows(self._filled, 0, min(end, ROWS_COMPARED))
-        return self._without(dict(enumerate(top[: header_rows(self._headers, top)])), dict(enumerate(notes, end)))
+        top = _rows(self._filled, slice(min(end, ROWS_COMPARED)))
+        return dict(enumerate(top[: header_rows(self._headings, top)])), dict(enumerate(notes, end))
 
-    def _without(self, above: Skipped, below: Skipped) -> Table:
-        headers, rows = self._headers, np.delete(np.arange(len(self._filled[0])), [*above, *below])
-        columns = [_picked(column, rows) for column in self._filled]
-        fields = [field for field, column in enumerate(columns) if headers[field] or not is_empty(column).all()]
+    def _unnamed(self, skipped: Skipped, is_named: IsNamed) -> Skipped:
+        """Those of these rows in which the problem names no label."""
+
+        def is_label(heading: str, cell: str) -> bool:
+            is_word = cell and not looks_like_number(cell)
+            return bool(is_word) and is_named(heading, cell) and loose(cell) not in map(loose, self._headings)
+
+        return {at: row for at, row in skipped.items() if not any(map(is_label, self._headings, row))}
+
+    def _header_notes(self) -> list[Diagnostic]:
+        """Refuses a header of numbers alone, and remarks on one that looks like a row in some other way."""
+        position = self.locate(HEADER_ROW, None)
+        hint = _NO_HEADER_HINT.format(position.line)
+        numbers = [looks_like_number(cell) for cell in self._headings if cell.lower() not in MISSING_MARKERS]
+        if numbers and all(numbers):
+            raise invalid("table-header", f"the header of {self.source} holds only numbers", position, hint)
+        top = _rows(self._filled, slice(ROWS_COMPARED))
+        recurs = any(
+            heading and heading == cell for row in top for heading, cell in zip(self._headings, row, strict=True)
+        )
+        if not recurs and not any(numbers):
+            return []
+        message = f"line {position.line} of {self.source} is taken for its header, though it looks like a row"
+        return [Diagnostic("note", "table-skipped", message, position, hint)]
+
+    def _without(self, skipped: Sequence[int], marks: Sequence[Collection[str] | None]) -> Table:
+        """The table of the other rows, less the columns that have neither a heading nor a cell."""
+        rows, columns = _without_rows(self._filled, skipped)
+        fields = [at for at, column in enumerate(columns) if self._headings[at] or not is_empty(column).all()]
         if not fields:
             raise no_rows(self.source)
-        shown = cache(lambda: marks_shown(columns[field].slice(0, SAMPLE) for field in fields))
-        marked = cache(lambda: _without_blank_rows(again) if (again := self.with_quoted_na_marked()) else None)
+        shown = cache(lambda: marks_shown(columns))
 
-        def fetch(at: int) -> Cells:
-            field = fields[at]
-            if field in self.boolean_fields:
-                return WrittenCells(columns[field].to_pylist())
-            habits = Habits(self.separator, shown, points_are_decimal=field in self.decimal_fields)
-            return TextCells(columns[field], habits)
+        def cells(at: int) -> Cells:
+            own = fields[at]
+            if own in self.boolean_fields:
+                return WrittenCells(columns[own].to_pylist())
+            habits = NumberHabits(self.separator, shown, points_are_decimal=own in self.decimal_fields)
+            return TextCells(columns[own], habits, missing_marks=marks[own], has_quoted_na=self.has_quoted_na)
 
         def locate(row: int, at: int | None) -> Position:
             return self.locate(row if row == HEADER_ROW else int(rows[row]), None if at is None else fields[at])
 
-        def quoted_na(at: int) -> Mask | None:
-            if (again := marked()) is None:
-                return None
-            quoted = to_numpy(pc.not_equal(_picked(again[fields[at]], rows), columns[fields[at]]))
-            return quoted if quoted.any() else None
-
-        def reread(is_named: Callable[[str, str], bool]) -> Table | None:
-            rest = [self._unnamed(skipped, is_named) for skipped in (above, below)]
-            return None if rest == [above, below] else self._without(*rest)
-
-        table = GridTable(self.source, [headers[field] for field in fields], len(rows), fetch, locate)
-        table.quoted_na, table.reread = quoted_na, reread
-        if above:
-            table.notes += (_skipped(above, "under the header", "more header", self.locate(min(above), None)),)
-        if below:
-            table.notes += (_skipped(below, "at the end", "notes", Position(self.source)),)
-        named = [field for field in fields if headers[field]]
-        _refuse_second_header(table, [headers[field] for field in named], [columns[field] for field in named])
+        table = Table(self.source, [self._headings[own] for own in fields], len(rows), cells, locate)
+        if self.is_guessed:
+            headed = [own for own in fields if self._headings[own]]
+            _refuse_second_header(table, [self._headings[own] for own in headed], [columns[own] for own in headed])
         return table
-
-    def _unnamed(self, skipped: Skipped, is_named: Callable[[str, str], bool]) -> Skipped:
-        headings = {"", *map(loose, self._headers)}
-
-        def is_label(name: str, cell: str) -> bool:
-            return loose(cell) not in headings and not looks_like_number(cell) and is_named(name, cell)
-
-        return {at: row for at, row in skipped.items() if not any(map(is_label, self._headers, row))}
-
-
-def _picked(column: Arrow, rows: Indices) -> Arrow:
-    is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-    return column.slice(int(rows[0]), len(rows)) if is_run else column.take(from_numpy(rows))
-
-
-def _rows(columns: Sequence[Arrow], start: int, count: int) -> list[Sequence[str]]:
-    cells = ([cell.strip() for cell in column.slice(start, count).to_pylist()] for column in columns)
-    return list(zip(*cells, strict=True))
-
-
-def _notes(columns: Sequence[Arrow], headings: int) -> list[Row]:
-    bottom = _rows(columns, max(len(columns[0]) - ROWS_COMPARED, 0), ROWS_COMPARED)
-    count = note_rows(bottom, len(columns)) if headings > 1 else note_rows([["".join(row)] for row in bottom], 1)
-    return [row for row in bottom[len(bottom) - count :] if not is_blank(row)]
-
-
-def _skipped(rows: Skipped, where: str, taken_for: str, position: Position) -> Diagnostic:
-    first = " ".join(", ".join(filter(None, rows[min(rows)])).split())
-    first = first if len(first) <= _QUOTED_LENGTH else first[:_QUOTED_LENGTH] + "…"
-    message = f"skipped {counted(len(rows), 'row')} {where} of {position.file} as {taken_for}, from `{first}`"
-    return Diagnostic("note", "table-skipped", message, position)
-
-
-def _without_blank_rows(columns: Sequence[Arrow]) -> list[Arrow]:
-    blank = _rows_where(columns, lambda _, cells: is_empty(cells))
-    if not len(blank):
-        return list(columns)
-    kept = np.ones(len(columns[0]), dtype=np.bool_)
-    kept[blank] = False
-    return [column.filter(from_numpy(kept)) for column in columns]
-
-
-def _refuse_second_header(table: Table, headers: Sequence[str], columns: Sequence[Arrow]) -> None:
-    def repeats_name(at: int, cells: Arrow) -> Mask:
-        # A look at first bytes spares nearly every cell the rest.
-        initials = [headers[at], headers[at].swapcase(), *_WRAPPING]
-        repeats = np.isin(np.arange(256), [text.encode()[0] for text in initials])[Ends(cells).first()]
-        bare = pc.ascii_lower(pc.utf8_trim(cells.filter(from_numpy(repeats)), _WRAPPING))
-        repeats[repeats.copy()] = to_numpy(pc.is_in(bare, value_set=pc.ascii_lower(from_texts([headers[at]]))))
-        return repeats
-
-    # In a lone column called y, a cell may well say y.
-    if len(columns) > 1 and len(again := _rows_where(columns, repeats_name)):
-        message = f"the header of {table.source} is repeated among its rows"
-        raise invalid("table-header", message, table.position(again[0]), "delete this line")
 
 
 def is_empty(cells: Arrow) -> Mask:
-    return np.asarray((to_numpy(pc.binary_length(cells)) == 0) | to_numpy(pc.utf8_is_space(cells)))
+    """Which cells hold nothing but spaces."""
+    return np.asarray((text_lengths(cells) == 0) | to_numpy(pc.utf8_is_space(cells)))
+
+
+def _rows(columns: Sequence[Arrow], rows: slice) -> list[Row]:
+    cells = ([cell.strip() for cell in column[rows].to_pylist()] for column in columns)
+    return list(zip(*cells, strict=True))
+
+
+def _without_rows(columns: Sequence[Arrow], dropped: Sequence[int]) -> tuple[Indices, list[Arrow]]:
+    """The numbers of the other rows, and their columns. A run of rows needs no copy."""
+    rows = np.delete(np.arange(len(columns[0])), dropped)
+    is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+    return rows, [rows_at(column, slice(rows[0], rows[-1] + 1) if is_run else rows) for column in columns]
+
+
+def _refuse_second_header(table: Table, headings: Sequence[str], columns: Sequence[Arrow]) -> None:
+    def repeats_heading(at: int, cells: Arrow) -> Mask:
+        # A look at first bytes spares nearly every cell the rest.
+        initials = [headings[at], headings[at].swapcase(), *_WRAPPING]
+        repeats = np.isin(np.arange(256), [text.encode()[0] for text in initials])[bytes_at(cells, 0)]
+        bare = pc.ascii_lower(pc.utf8_trim(cells.filter(from_numpy(repeats)), _WRAPPING))
+        repeats[repeats.copy()] = to_numpy(pc.is_in(bare, value_set=pc.ascii_lower(from_texts([headings[at]]))))
+        return repeats
+
+    # In a lone column called y, a cell may well say y.
+    if len(columns) > 1 and len(again := _rows_where(columns, repeats_heading)):
+        message = f"the header of {table.source} is repeated among its rows"
+        hint = "delete this line; if it is a row like the others, give the key `header`"
+        raise invalid("table-header", message, table.position(again[0]), hint)
 
 
 def _rows_where(columns: Sequence[Arrow], holds: Callable[[int, Arrow], Mask]) -> Indices:
@@ -163,5 +187,5 @@ def _rows_where(columns: Sequence[Arrow], holds: Callable[[int, Arrow], Mask]) -
     for at in range(1, len(columns)):
         if not len(rows):
             break
-        rows = rows[holds(at, columns[at].take(from_numpy(rows)))]
+        rows = rows[holds(at, rows_at(columns[at], rows))]
     return rows

@@ -1,18 +1,28 @@
-"""Which row is the header: the one that yields the columns that the problem names."""
+"""The header: the row of a text file or worksheet that names its columns.
+
+Unless the key `header` says where it is, it is the one among the first rows that has the most `HeaderMerit`.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
-from maxent_cli.records import frozen
+from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
 from maxent_cli.tables.levels import MISSING_MARKERS
-from maxent_cli.tables.table import loose
+from maxent_cli.tables.table import loose, no_rows
 
+# What the key `header` says: the header's line, or the names for a file that has none. With no names, the columns are
+# c1, c2, …. None leaves the header to be found.
+GivenHeader = int | tuple[str, ...] | None
+
+# So many lines at the top are read to choose a separator or a sheet.
+HEAD_LINES = 1000
 _ROWS_SEARCHED = 100
-_ROWS_COMPARED = 20
-_CELLS_COMPARED = 50
+# A row is judged by so many rows below it, and by so many of its cells.
+_ROWS_COMPARED, _CELLS_COMPARED = 20, 50
 _NUMBER_LIKE = re.compile(r"[+−-]?[.,]?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?\s?%?")
+_QUOTED_LENGTH = 40
 
 
 class Record(NamedTuple):
@@ -23,7 +33,7 @@ class Record(NamedTuple):
     cells: Sequence[str]
 
 
-class Merit(NamedTuple):
+class HeaderMerit(NamedTuple):
     """How much a row looks like the header. Earlier fields outrank later ones."""
 
     names_matched: int
@@ -35,10 +45,11 @@ class Merit(NamedTuple):
     width: int
 
 
-@frozen
-class Header:
+class Header(NamedTuple):
+    """A row that may be the header. Names that the file does not hold stand on line 0."""
+
     record: Record
-    merit: Merit
+    merit: HeaderMerit
 
 
 def is_blank(cells: Iterable[str]) -> bool:
@@ -51,25 +62,87 @@ def span(cells: Sequence[str]) -> int:
 
 
 def looks_like_number(cell: str) -> bool:
+    """Whether a cell is a number in some notation. It is a rough test, for telling rows of data from others."""
     return _NUMBER_LIKE.fullmatch(cell.strip()) is not None
 
 
-def find_header(records: Iterable[Record], wanted: frozenset[str]) -> Header | None:
-    """The likeliest header among the first rows. `wanted` holds names in their `loose` form."""
-    rows = [_Row(record) for record in islice(records, _ROWS_SEARCHED + _ROWS_COMPARED)]
-    best: Header | None = None
-    seen: set[tuple[str, ...]] = set()
+def find_header(records: Iterable[Record], wanted: frozenset[str], given: GivenHeader) -> Header | None:
+    """The likeliest header among the first rows, if there can be one. `wanted` holds columns' names in `loose` form."""
+    if isinstance(given, tuple):
+        return _supplied_header(records, wanted, given)
+    records = dropwhile(lambda record: record.line < (given or 0), records)
+    rows = [*map(_Row, islice(records, _ROWS_SEARCHED + _ROWS_COMPARED))]
+    # A header that is met again is an error to report, not a better header.
+    headers: dict[tuple[str, ...], Header] = {}
     for at, row in enumerate(rows[:_ROWS_SEARCHED]):
-        if row.names in seen:  # a header met again is an error to report, not a better header
-            continue
-        seen.add(row.names)
-        merit = _merit(row, rows[at - 1] if at else None, rows[at + 1 : at + 1 + _ROWS_COMPARED], wanted)
-        if best is None or merit > best.merit:
-            best = Header(row.record, merit)
-    return best
+        if row.names not in headers and given in (None, row.record.line):
+            merit = _merit(row, rows[at - 1] if at else None, rows[at + 1 : at + 1 + _ROWS_COMPARED], wanted)
+            headers[row.names] = Header(row.record, merit)
+    return max(headers.values(), key=lambda header: header.merit, default=None)
+
+
+def require_header(header: Header | None, given: GivenHeader, source: str) -> Header:
+    """The best header that was found in any way of reading a file, or an error if there is none that serves."""
+    if header is None and isinstance(given, int):
+        hint = "lines count from 1, as in an editor"
+        raise invalid("table-header", f"`header` is line {given}, which is empty in {source}", Position(source), hint)
+    if header is None:
+        raise no_rows(source)
+    if isinstance(given, tuple) and given and not header.merit.names_matched:
+        message = (
+            f"`header` has {counted(len(given), 'name')}, and {source} has {counted(header.merit.width, 'column')}"
+        )
+        raise invalid("table-header", message, Position(source))
+    return header
+
+
+def title_notes(records: Iterable[Record], header: Record, source: str) -> list[Diagnostic]:
+    """A note on the rows above a guessed header that are as wide as it is, and so may have been data."""
+    width, wide = span(header.cells), []
+    for record in records:
+        if record.line >= header.line:
+            break
+        if len(record.cells) >= width and (span(record.cells) > 1 or width == 1):
+            wide.append(record)
+    return skipped_notes(wide, "above the header", "titles", source)
+
+
+def skipped_notes(rows: Sequence[Record], where: str, taken_for: str, source: str) -> list[Diagnostic]:
+    """The note that some rows were left out by a guess, if there are any. It quotes the first."""
+    if not rows:
+        return []
+    first = " ".join(", ".join(filter(None, rows[0].cells)).split())
+    first = first if len(first) <= _QUOTED_LENGTH else first[:_QUOTED_LENGTH] + "…"
+    message = f"skipped {counted(len(rows), 'row')} {where} of {source} as {taken_for}, from `{first}`"
+    hint = None if taken_for == "comments" else "if that is wrong, give the key `header`"
+    return [Diagnostic("note", "table-skipped", message, Position(source, rows[0].line or None), hint)]
+
+
+def _supplied_header(records: Iterable[Record], wanted: frozenset[str], names: Sequence[str]) -> Header | None:
+    """The header of a file that has none. Its merit says how well the rows suit it, so as to choose a separator."""
+    rows = [record.cells for record in records]
+    rows = [row for row in rows if not row[0].startswith("#")] or rows
+    if not rows:
+        return None
+    length = len(rows[0])
+    width = min(length, max(map(span, rows)))
+    numbered = [f"c{number}" for number in range(1, width + 1)]
+    merit = HeaderMerit(
+        names_matched=width <= len(names) <= length if names else len(wanted.intersection(numbered)),
+        fits_rows_below=2 * sum(len(row) == length for row in rows) > len(rows),
+        # In `1,5;2,5` the commas are decimal.
+        reads_as_names=not re.search("[;\t|]", "".join(rows[0])),
+        several_columns=width > 1,
+        starts_numbers=False,
+        earliness=0,
+        width=width,
+    )
+    return Header(Record(0, 0, names or numbered), merit)
 
 
 class _Row:
+    """A record, with the places of its cells that are filled and of those that hold numbers."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self.cells = tuple(cell.strip() for cell in record.cells)
@@ -83,17 +156,20 @@ class _Row:
         # The one column that often has no name is an index on the left.
         return row.span <= self.span <= len(row.cells) and len(row.filled - self.filled) <= 1
 
+    def follows(self, row: "_Row") -> bool:
+        return self.record.line == row.record.last_line + 1
 
-def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozenset[str]) -> Merit:
-    opens_block = above is None or row.record.line > above.record.last_line + 1
-    # `wanted` holds more than column names, so a label in the data may be among them by chance.
+
+def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozenset[str]) -> HeaderMerit:
+    opens_block = above is None or not row.follows(above)
+    # A label in the data may be the name of a column by chance.
     is_data = above is not None and not opens_block and bool(row.numbers) and above.span >= row.span > 1
     # R leaves out the heading of its row names.
     heads_names = (
         above is None and not row.numbers and row.span > 1 and {len(each.cells) for each in below} == {row.span + 1}
     )
     names = frozenset() if is_data else wanted.intersection((*row.names, row.names[0].lstrip("# ")))
-    return Merit(
+    return HeaderMerit(
         names_matched=len(names),
         fits_rows_below=(heads_names and bool(below[0].numbers))
         or (bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below)),
@@ -110,10 +186,10 @@ def _starts_numbers(row: _Row, below: Sequence[_Row]) -> bool:
 
 
 def _tops_the_rows(row: _Row, above: _Row | None, below: Sequence[_Row]) -> bool:
-    """Headings may be numbers, as in `region,2020`, if nothing else can be the header.
+    """Whether nothing else can be the header, so that its headings may be numbers, as in `region,2020`.
 
     Under a lone cell, which may be a title or a heading, `1,5` is a decimal.
     """
     is_first = above is None or (above.span == 1 and 0 not in row.numbers)
-    is_close = bool(below) and below[0].record.line == row.record.last_line + 1
+    is_close = bool(below) and below[0].follows(row)
     return is_first and is_close and row.span > 1 and not _starts_numbers(below[0], below[1:])

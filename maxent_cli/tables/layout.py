@@ -1,4 +1,8 @@
-"""How delimited text is laid out: its separator, its header, and whether its rows have names."""
+"""The layout of delimited text: its separator, the line of its header, and whether its rows have names.
+
+Each possible separator is tried on the first lines, and the one that gives the best header wins. Columns that are set
+apart by spaces, as scientific programs and R's `write.table` leave them, are rewritten with tabs.
+"""
 
 import csv
 import io
@@ -7,115 +11,169 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from maxent_cli.records import frozen
-from maxent_cli.tables.aligned import with_tabs
+from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.records import entity
 from maxent_cli.tables.annotations import ROWS_COMPARED, RULE
-from maxent_cli.tables.columns import no_rows
-from maxent_cli.tables.header import Header, Record, find_header, is_blank, looks_like_number
+from maxent_cli.tables.header import (
+    HEAD_LINES,
+    GivenHeader,
+    Header,
+    Record,
+    find_header,
+    is_blank,
+    looks_like_number,
+    require_header,
+    skipped_notes,
+    title_notes,
+)
 from maxent_cli.tables.table import loose
 
 # A file of one column has no separator, and its commas are decimal: it is read with one that no text holds.
 NO_SEPARATOR = "\x1f"
-_SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
+_SEPARATORS = ",;\t|"
 _DECLARED = re.compile(rb'"?sep=([\t!#-~])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 # R's heading of a lone column, then a row's name and the separator.
 _LONE_HEADING = re.compile(rb'"[^"\r\n]+"\r?\n"[^"\r\n]+"([,;\t ])\S')
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
-_HEAD_LINES = 1000
+_SPACED_CELL = re.compile(rb'"(?:[^"\\]|\\.|"")*"(?!\S)|\S+')
+# Where some label has a space in it, the columns are told by their wider gaps.
+_WIDE_GAP = re.compile(rb"\s{2,}|\t")
 
 
-@frozen
+@entity
 class Delimited:
-    """UTF-8 `data`, to be read from `first_line` on."""
+    """UTF-8 text with a separator between its cells, to be read from `first_line` on."""
 
     data: bytes
     separator: str
-    first_line: int
+    first_line: int = 1
+    # The comments that were taken out of text with spaces between its cells.
+    comments: Sequence[Record] = ()
 
     @property
     def start(self) -> int:
         return _offset(self.data, self.first_line)
 
-    def records(self, *, most_lines: int | None = None, padded: bool = False) -> Iterator[Record]:
+    def below(self, record: Record) -> "Delimited":
+        return replace(self, first_line=record.last_line + 1)
+
+    def records(self, *, padded: bool = False) -> Iterator[Record]:
+        """The rows that are not blank. If they may be `padded`, a quote can open a cell after spaces."""
         lines = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
-        reader = csv.reader(
-            islice(lines, self.first_line - 1, most_lines), delimiter=self.separator, skipinitialspace=padded
-        )
-        last_line = self.first_line - 1
+        last_line = skipped = self.first_line - 1
+        reader = csv.reader(islice(lines, skipped, None), delimiter=self.separator, skipinitialspace=padded)
         for cells in reader:
-            line, last_line = last_line + 1, self.first_line - 1 + reader.line_num
+            line, last_line = last_line + 1, skipped + reader.line_num
             if not is_blank(cells):
                 yield Record(line, last_line, cells)
 
     def rows(self, width: int) -> Iterator[Record]:
-        """The records, less the comments and ruled lines that have not the cells of a row."""
+        """The records, less the comments and ruled lines that have not the `width` of a row."""
         for record in self.records():
             first, length = record.cells[0], len(record.cells)
             if length == width or not (first.startswith("#") or (length == 1 and RULE.fullmatch(first))):
                 yield record
 
 
+def find_layout(
+    data: bytes, wanted: frozenset[str], given: GivenHeader, source: str
+) -> tuple[Delimited, Record, list[Diagnostic]]:
+    """The text with its separator, its header, and notes on the rows that this leaves out."""
+    if declared := _DECLARED.match(data):
+        data = data[declared.end() :]
+    if isinstance(given, int) and given > 1:
+        rest = data[_offset(data, given) :]
+        data = rest and b"\n" * (given - 1) + rest
+    if given in (None, 1) and (text := _lone_column_of_r(data)):
+        return text, next(text.records()), []
+
+    head = data[: _offset(data, HEAD_LINES + (given if isinstance(given, int) else 0))]
+    marks = [declared[1].decode()] if declared else [NO_SEPARATOR, *(m for m in _SEPARATORS if m.encode() in head)]
+    headers = {mark: own for mark in marks if (own := _header_in(Delimited(head, mark), wanted, given))}
+    separator = max(headers, key=lambda mark: headers[mark].merit, default=NO_SEPARATOR)
+    text, header = Delimited(data, separator), headers.get(separator)
+    if header and not declared and (spaced := _better_spaced(Delimited(head, separator), header, wanted, given)):
+        header, wide_gaps = spaced
+        text = _with_tabs(data, wide_gaps, given)
+    record = require_header(header, given, source).record
+    commented = [comment for comment in text.comments if len(comment.cells) == len(record.cells)]
+    notes = title_notes(text.records(), record, source) + skipped_notes(commented, "among those", "comments", source)
+    return text, record, notes
+
+
+def headings_of(cells: Sequence[str], top: Sequence[Record], body: Delimited, wanted: frozenset[str]) -> Sequence[str]:
+    """A header's cells, without the # of one written as a comment, and with an empty one for row names that have none.
+
+    `top` holds the first rows of `body`.
+    """
+    if cells[0].startswith("#") and loose(cells[0]) not in wanted and loose(cells[0][1:]) in wanted:
+        cells = [cells[0][1:], *cells[1:]]
+    return ["", *cells] if _starts_with_row_names(cells, top, body) else cells
+
+
 def _offset(data: bytes, line: int) -> int:
+    """Where a line starts, or the end of the text if there is no such line."""
     return next((found.start() for found in islice(_LINE.finditer(data), line - 1, None)), len(data))
 
 
-def from_header(data: bytes, wanted: frozenset[str], source: str) -> tuple[Delimited, int]:
-    """The text from its header on, with the separator under which a row makes the best header, and its width."""
-    head = data[: _offset(data, _HEAD_LINES)]
-    if lone := _LONE_HEADING.match(data):
-        text = (
-            Delimited(with_tabs(data, wide_gaps=False), "\t", 1)
-            if lone[1] == b" "
-            else Delimited(data, lone[1].decode(), 1)
-        )
-        if all(len(record.cells) == 2 and record.cells[0].isdigit() for record in islice(text.records(), 1, 3)):
-            return text, 1
-    if declared := _DECLARED.match(data):
-        readings = [Delimited(data, declared[1].decode(), 2)]
-    else:
-        readings = [Delimited(data, mark, 1) for mark in _SEPARATORS if mark == NO_SEPARATOR or mark.encode() in head]
-    headers = [(header, reading) for reading in readings if (header := _header_in(reading, wanted))]
-    if not headers:
-        raise no_rows(source)
-    header, text = max(headers, key=lambda found: found[0].merit)
-    if not declared and (aligned := _better_aligned(head, text, header, wanted)):
-        header, wide_gaps = aligned
-        text = Delimited(with_tabs(data, wide_gaps=wide_gaps), "\t", 1)
-    return replace(text, first_line=header.record.line), len(header.record.cells)
+def _header_in(head: Delimited, wanted: frozenset[str], given: GivenHeader) -> Header | None:
+    return find_header(head.records(padded=True), wanted, given)
 
 
-def _better_aligned(head: bytes, text: Delimited, header: Header, wanted: frozenset[str]) -> tuple[Header, bool] | None:
-    """The header between spaces, and whether it takes wide gaps. Labels have spaces too, so they are a last resort."""
-    is_undivided = text.separator == NO_SEPARATOR or (b"\t\t" in head and not _has_even_rows(text, header))
+def _lone_column_of_r(data: bytes) -> Delimited | None:
+    """The text, if it is one column with numbered rows, whose header therefore shows no separator."""
+    if not (lone := _LONE_HEADING.match(data)):
+        return None
+    text = _with_tabs(data, False, None) if lone[1] == b" " else Delimited(data, lone[1].decode())
+    is_numbered = all(len(row.cells) == 2 and row.cells[0].isdigit() for row in islice(text.records(), 1, 3))
+    return text if is_numbered else None
+
+
+def _better_spaced(
+    head: Delimited, header: Header, wanted: frozenset[str], given: GivenHeader
+) -> tuple[Header, bool] | None:
+    """The header between spaces, and whether it takes wide gaps, if that is better than this one.
+
+    Labels have spaces too, so they are a last resort.
+    """
+    is_undivided = head.separator == NO_SEPARATOR or (b"\t\t" in head.data and not _has_even_rows(head, header))
     if not is_undivided and header.merit.names_matched and header.merit.fits_rows_below:
         return None
     rivals = []
     for wide_gaps in (False, True):
-        aligned = Delimited(with_tabs(head, wide_gaps=wide_gaps), "\t", 1)
-        if (rival := _header_in(aligned, wanted)) and rival.merit.width > 1:
+        spaced = _with_tabs(head.data, wide_gaps, given)
+        if (rival := _header_in(spaced, wanted, given)) and rival.merit.width > 1:
             gain = rival.merit.names_matched - header.merit.names_matched
-            is_even = _has_even_rows(aligned, rival)
+            is_even = _has_even_rows(spaced, rival)
             if gain > 0 or (gain == 0 and is_even and is_undivided):
                 rivals.append(((gain, is_even), rival, wide_gaps))
     return max(rivals, key=lambda found: found[0])[1:] if rivals else None
 
 
-def _header_in(text: Delimited, wanted: frozenset[str]) -> Header | None:
-    return find_header(text.records(most_lines=_HEAD_LINES, padded=True), wanted)
+def _with_tabs(data: bytes, wide_gaps: bool, given: GivenHeader) -> Delimited:
+    """The same lines with a tab for each gap, and with no comments but those that may be the header."""
+    lines, comments, is_in_heading = [], [], given is None
+    for number, line in enumerate(data.splitlines(), start=1):
+        line = line.strip()
+        if is_comment := line.startswith(b"#"):
+            line = line.lstrip(b"# \t")
+        else:
+            is_in_heading &= not line
+            line = line if b'"' in line else line.partition(b" # ")[0].rstrip()
+        cells = _WIDE_GAP.split(line) if wide_gaps else _SPACED_CELL.findall(line) if b'"' in line else line.split()
+        # The last comment above the numbers often names their columns.
+        if is_comment and not is_in_heading and number != given:
+            comments.append(Record(number, number, [cell.decode() for cell in cells]))
+            cells = []
+        lines.append(b"\t".join(cells))
+    return Delimited(b"\n".join(lines), "\t", comments=comments)
 
 
 def _has_even_rows(text: Delimited, header: Header) -> bool:
     """Whether the first rows are of one length, which suits the header, and each holds a number."""
-    rows = [row.cells for row in islice(replace(text, first_line=header.record.line + 1).records(), ROWS_COMPARED)]
+    rows = [row.cells for row in islice(text.below(header.record).records(), ROWS_COMPARED)]
     is_even = {*map(len, rows)} in ({header.merit.width}, {header.merit.width + 1})
     return is_even and all(any(map(looks_like_number, row)) for row in rows)
-
-
-def headings_of(cells: Sequence[str], top: Sequence[Record], body: Delimited, wanted: frozenset[str]) -> Sequence[str]:
-    """With an empty one for row names that have none, and without the # of a header written as a comment."""
-    if cells[0].startswith("#") and loose(cells[0]) not in wanted and loose(cells[0][1:]) in wanted:
-        cells = [cells[0][1:], *cells[1:]]
-    return ["", *cells] if _starts_with_row_names(cells, top, body) else cells
 
 
 def _starts_with_row_names(cells: Sequence[str], top: Sequence[Record], body: Delimited) -> bool:

@@ -1,61 +1,57 @@
-"""The distinct texts of a column."""
+"""Levels: the distinct texts of a column, and which texts stand for a missing cell."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.table import Table
 
-# Among numbers, in any letter case. Stata and SAS write a full stop, and databases NULL or \N.
+T = TypeVar("T")
+
+# Missing among numbers, in any letter case. Stata and SAS write a full stop, and databases NULL or \N.
 MISSING_MARKERS = (
     *("", "na", "n/a", "nan", "#n/a", "<na>", "null", "#null!", "\\n", "."),
     *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"),
 )
-# Among labels, only what programs write: a person's "n/a" is an answer.
+# Missing among labels. These are only what programs write: a person's "n/a" is an answer.
 LABEL_MARKERS = frozenset(("NA", "<NA>", "#N/A", "NaN", "#NULL!", "\\N"))
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def tidy(text: str) -> str:
+    """A label without the spaces round it, and with its accents composed."""
     return unicodedata.normalize("NFC", text.strip())
 
 
+def coded(values: Sequence[T]) -> tuple[Indices, list[T]]:
+    """Each value's place among the distinct values, and those, in the order in which they first appear."""
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(code_of.__getitem__, values), np.intp, len(values)), list(code_of)
+
+
 def labels_from(codes: Indices, texts: Sequence[str], readings: Floats | None = None) -> Labels:
-    """Labels for cells coded into `texts`, which may be empty, or equal once tidied. `readings` go with `texts`."""
+    """The cells `texts[codes]` as labels. Empty texts are missing, and those that are equal once tidied are one level.
+
+    `readings` are the values of `texts` as numbers. Failing any, a column of TRUE and FALSE reads as 1 and 0.
+    """
     known: dict[str, int] = {}
-    merged = np.array([*(known.setdefault(level, len(known)) if level else MISSING for level in map(tidy, texts))])
+    merged = np.array(
+        [known.setdefault(level, len(known)) if level else MISSING for level in map(tidy, texts)], np.intp
+    )
     levels = tuple(known)
     if len(levels) < len(texts):
-        codes = np.append(merged, MISSING).astype(np.intp)[codes]
-    if readings is None or np.isnan(readings).all():
+        codes = np.append(merged, MISSING)[codes]
+    if readings is None or np.isnan(readings[merged != MISSING]).all():
         return Labels(codes, levels, _truth_readings(levels))
-    by_level = np.empty(len(levels))
-    by_level[merged[merged != MISSING]] = readings[merged != MISSING]
-    return Labels(codes, levels, by_level)
-
-
-def without_levels(labels: Labels, dropped: Collection[str]) -> Labels:
-    """The cells that hold one of these become missing."""
-    return labels_from(labels.codes, ["" if level in dropped else level for level in labels.levels], labels.readings)
-
-
-def labels_with_readings(table: Table, name: str) -> Labels:
-    """A column as it is spelt, whatever it holds, and with the numbers that it reads as."""
-    column = table.unjudged(name)
-    labels = column if isinstance(column, Labels) else table.labels(name)
-    if labels.readings is not None:
-        return labels
-    readings = np.full(len(labels.levels) + 1, np.nan)
-    if not isinstance(column, Labels):
-        readings[labels.codes] = column
-    return Labels(labels.codes, labels.levels, readings[:-1])
+    by_level = np.empty(len(levels) + 1)
+    by_level[merged] = readings
+    return Labels(codes, levels, by_level[:-1])
 
 
 def _truth_readings(levels: Sequence[str]) -> Floats | None:
-    """1 and 0 for a column of TRUE and FALSE."""
     if not all(level.lower() in TRUTHS or level.lower() in MISSING_MARKERS for level in levels):
         return None
     readings = np.array([TRUTHS.get(level.lower(), np.nan) for level in levels], dtype=np.float64)
@@ -63,6 +59,7 @@ def _truth_readings(levels: Sequence[str]) -> Floats | None:
 
 
 def per_row(by_level: Floats, codes: Indices) -> Floats:
+    """The value of each cell's level, and NaN for a missing cell."""
     return np.append(by_level, np.nan)[codes]
 
 
@@ -73,7 +70,7 @@ def likeness(level: str) -> str:
 
 
 def look_alike_levels(levels: Sequence[str]) -> tuple[str, str] | None:
-    """Two levels of one likeness, which were probably meant as one."""
+    """Two levels of one `likeness`, which were probably meant as one."""
     first_seen: dict[str, str] = {}
     for level in levels:
         if (first := first_seen.setdefault(likeness(level), level)) != level:

@@ -8,14 +8,13 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.tables.cells import Cells, NumberCells, WrittenCells, text_of
-from maxent_cli.tables.columns import HEADER_ROW, CellTable, by_row_number, no_rows
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import HEADER_ROW, Table, no_rows
 
 _NUMBER_KINDS = "fiub"
 
 
 class WrittenCell(NamedTuple):
-    """The text that was typed, or None for a missing cell."""
+    """A cell of a row in the problem file. Its text is None if it is missing."""
 
     text: str | None
     position: Position
@@ -23,7 +22,7 @@ class WrittenCell(NamedTuple):
 
 
 def table_from_rows(rows: Sequence[Mapping[str, WrittenCell]], position: Position) -> Table:
-    """A key left out is a missing cell. `position` is the whole list's."""
+    """The rows of a list in the problem file, which stands at `position`. A key left out is a missing cell."""
     headers = list(dict.fromkeys(key for row in rows for key in row))
     source = position.file or "the table"
     if not headers:
@@ -32,14 +31,16 @@ def table_from_rows(rows: Sequence[Mapping[str, WrittenCell]], position: Positio
     def fetch(at: int) -> Cells:
         cells = [row.get(headers[at]) or WrittenCell(None, position) for row in rows]
         quoted = all(cell.quoted for cell in cells if cell.text)
-        return WrittenCells([cell.text for cell in cells], fractions=True, quoted=quoted)
+        return WrittenCells([cell.text for cell in cells], fractions=True, are_labels=quoted)
 
     def locate(row: int, column: int | None) -> Position:
         cells = rows[0 if row == HEADER_ROW else row]
         cell = (None if column is None else cells.get(headers[column])) or next(iter(cells.values()), None)
         return cell.position if cell else position
 
-    return CellTable(source, headers, len(rows), fetch, locate)
+    table = Table(source, headers, len(rows), fetch, locate)
+    table.is_text = True
+    return table
 
 
 def table_from_object(frame: object, source: str) -> Table:
@@ -50,7 +51,7 @@ def table_from_object(frame: object, source: str) -> Table:
         if size != sizes[0]:
             raise _misshapen(f"column `{name}` has {size:,} rows and `{named[0][0]}` has {sizes[0]:,}", source)
     headers = [name for name, _ in named]
-    return CellTable(source, headers, max(sizes, default=0), lambda at: _cells(named[at][1]), by_row_number(source))
+    return Table(source, headers, max(sizes, default=0), lambda at: _cells(named[at][1]))
 
 
 def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
@@ -72,7 +73,7 @@ def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
 
         try:
             table = frame if isinstance(frame, pa.Table) else pa.table(frame)
-        except (pa.ArrowException, TypeError, ValueError) as error:
+        except (TypeError, ValueError, NotImplementedError) as error:
             raise _misshapen(str(error), source) from None
         return list(zip(table.column_names, table.columns, strict=True))
     raise _misshapen(f"it is a {type(frame).__name__}, not a data frame or a mapping of names to arrays", source)
@@ -106,7 +107,7 @@ def _frame_cells(values: Any) -> Cells:
 
     if library_of(values) != "pandas":
         return ArrowCells(values.to_arrow() if library_of(values) == "polars" else values)
-    with suppress(pa.ArrowException, OverflowError):
+    with suppress(TypeError, ValueError, NotImplementedError, OverflowError):
         array = pa.array(values, from_pandas=True)
         if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             return ArrowCells(array)

@@ -13,11 +13,14 @@ from maxent_cli.tables.cells import EXPONENT, INFINITY
 from maxent_cli.tables.levels import MISSING_MARKERS
 
 POINT, COMMA = ".", ","
+# So many of a column's first cells show its notation.
+SAMPLE = 1000
 _GAPS = " \u00a0\u202f\u2009'’"
 _MARKERS = from_texts(MISSING_MARKERS)
 
 
 def _pattern(decimal: str, thousands: str) -> str:
+    """A number with this decimal mark, whose thousands may be set apart by the other mark or by gaps."""
     grouped = [rf"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+" for marks in (thousands, _GAPS)]
     lakhs = [r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if thousands == COMMA else []
     whole = "|".join(["[0-9]+", *grouped, *lakhs])
@@ -29,7 +32,7 @@ _PATTERNS = {decimal: _pattern(decimal, thousands) for decimal, thousands in _TH
 
 
 @frozen
-class Habits:
+class NumberHabits:
     """What a source says about its numbers beyond the column in hand."""
 
     separator: str | None = None
@@ -44,36 +47,38 @@ class Habits:
 
 
 @frozen
-class Doubt:
-    """The text `at` has no single reading; `rival` is one written in the other notation, if that is why."""
+class NumberDoubt:
+    """A text that has no single reading: its place, and that of a `rival` in the other notation, if that is why."""
 
     at: int
     rival: int | None = None
 
 
 @frozen
-class Reading:
-    """`values` is NaN where a text is missing, is no number, or is in doubt."""
+class NumberReading:
+    """Some texts read as numbers. `values` is NaN where a text is missing, is no number, or is in doubt."""
 
     values: Floats
     all_numbers: bool
-    doubt: Doubt | None
+    doubt: NumberDoubt | None
     decimal: str = POINT
 
 
 def matches(texts: Arrow, pattern: str) -> Mask:
+    """Which texts hold a match for a pattern of RE2."""
     return to_numpy(pc.match_substring_regex(texts, pattern))
 
 
 def is_missing(trimmed: Arrow) -> Mask:
+    """Which texts, with no spaces round them, stand for a missing number."""
     return to_numpy(pc.is_in(pc.ascii_lower(trimmed), value_set=_MARKERS))
 
 
 def marks_shown(columns: Iterable[Arrow]) -> frozenset[str]:
-    """The decimal marks of those columns that are numbers in one notation only."""
+    """The decimal marks of those columns whose first cells are numbers in one notation only."""
     marks = set()
     for column in columns:
-        texts = pc.utf8_trim_whitespace(column)
+        texts = pc.utf8_trim_whitespace(column[:SAMPLE])
         missing = is_missing(texts)
         fitting = [mark for mark, pattern in _PATTERNS.items() if (matches(texts, pattern) | missing).all()]
         if len(fitting) == 1:
@@ -81,8 +86,8 @@ def marks_shown(columns: Iterable[Arrow]) -> frozenset[str]:
     return frozenset(marks)
 
 
-def read_numbers(texts: Arrow, habits: Habits) -> Reading:
-    """Read every text in the one notation that fits them all."""
+def read_numbers(texts: Arrow, habits: NumberHabits) -> NumberReading:
+    """Every text in the one notation that fits them all. If both do, as for 1,234, the source's habits may decide."""
     texts = pc.utf8_trim_whitespace(texts)
     fits = {mark: matches(texts, pattern) for mark, pattern in _PATTERNS.items()}
     if habits.points_are_decimal:
@@ -92,19 +97,19 @@ def read_numbers(texts: Arrow, habits: Habits) -> Reading:
     only = {mark: np.flatnonzero(fits[mark] & ~either) for mark in fits}
     shown = [mark for mark in only if len(only[mark])]
     if len(shown) == 1:
-        return Reading(_values(texts, numbers, shown[0]), all_numbers, None, shown[0])
+        return NumberReading(_values(texts, numbers, shown[0]), all_numbers, None, shown[0])
 
     two_ways = either & matches(texts, "[.,]")
     if shown:
         usual, odd = sorted(shown, key=lambda mark: (-len(only[mark]), only[mark][0]))
-        doubt = Doubt(int(only[odd][0]), rival=int(only[usual][0]))
-        return Reading(_values(texts, fits[usual] & ~two_ways, usual), all_numbers, doubt)
+        doubt = NumberDoubt(int(only[odd][0]), rival=int(only[usual][0]))
+        return NumberReading(_values(texts, fits[usual] & ~two_ways, usual), all_numbers, doubt)
     if mark := (_likely_mark(texts.filter(from_numpy(numbers)), habits) if two_ways.any() else POINT):
-        return Reading(_values(texts, numbers, mark), all_numbers, None, mark)
-    return Reading(_values(texts, numbers & ~two_ways, POINT), all_numbers, Doubt(int(two_ways.argmax())))
+        return NumberReading(_values(texts, numbers, mark), all_numbers, None, mark)
+    return NumberReading(_values(texts, numbers & ~two_ways, POINT), all_numbers, NumberDoubt(int(two_ways.argmax())))
 
 
-def _likely_mark(numbers: Arrow, habits: Habits) -> str | None:
+def _likely_mark(numbers: Arrow, habits: NumberHabits) -> str | None:
     """The decimal mark of numbers that all look like 1,234 or 1.234. The separator counts, but never alone."""
     if habits.points_are_decimal:
         return POINT

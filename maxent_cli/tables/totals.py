@@ -4,19 +4,23 @@ A sum alone proves little, since 1 + 2 = 3: the less a row's label says, the mor
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.labels import Labels
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.threads import map_in_threads
 from maxent_cli.tables.header import looks_like_number
 from maxent_cli.tables.levels import MISSING_MARKERS, per_row
 from maxent_cli.tables.table import Table
+
+# (a column's heading, a label) → whether the problem compares the one with the other
+IsNamed = Callable[[str, str], bool]
 
 _TOTAL = (
     r"(?:grand |sub[- ]?|zwischen|sous-)?"
@@ -35,36 +39,46 @@ _ROUNDED, _EXACT = 2e-3, 1e-9
 _STEMS = "(?i)tota|s[uo]m|all|gesamt|итого|[合小]"
 # Subtotals are alike, so the first of them tell.
 _SUBTOTALS_CHECKED = 100
+# Every point of a sweep opens its tables again, and the search reads every column.
+_FOUND = WeakKeyDictionary[Table, int | None]()
 
 
 def says_total(label: str) -> bool:
+    """Whether a label is a word for a total, and nothing else."""
     return _SAYS_TOTAL.fullmatch(label.strip()) is not None
 
 
-def refuse_totals(table: Table) -> None:
-    if (row := table.totals_row()) is not None:
+def refuse_totals(table: Table, is_named: IsNamed | None = None) -> None:
+    """Refuses a table in which a row is the total of others, unless the problem names that row's label."""
+    if not table.may_hold_totals:
+        return
+    if table not in _FOUND:
+        _FOUND[table] = _totals_row(table)
+    if (row := _FOUND[table]) is None:
+        return
+    if not is_named or not any(is_named(*cell) for cell in _total_labels(table, row).items()):
         message = f"this row of {table.source} looks like the total of others"
-        hint = "delete it, or leave it out by its label with `where`; if it is no total, give it another label"
+        hint = "delete it, or leave it out by its label with `where`; if it is no total, give the key `header`"
         raise invalid("table-totals", message, table.position(row), hint)
 
 
-def total_labels(table: Table, row: int) -> dict[str, str]:
+def _total_labels(table: Table, row: int) -> dict[str, str]:
     """By column, the cells that mark a row as a total."""
     return {name: cell for name, cell in _cells(table, row).items() if _MAY_BE_TOTAL.search(cell)}
 
 
-def totals_row(table: Table, read: Mapping[str, Column]) -> int | None:
-    """`read` holds the columns that have been read already."""
+def _totals_row(table: Table) -> int | None:
+    """The first row that is a subtotal; failing that, the last or the first row if it is a total."""
     last = table.size - 1
     if last < 1:
         return None
-    hints = map_in_threads(partial(_hinting_rows, table, read), table.names, table.size * len(table.names))
+    hints = map_in_threads(partial(_hinting_rows, table), table.names, table.size * len(table.names))
     for name, rows in zip(table.names, hints, strict=True):
         if len(rows) and (row := _first_subtotal(table, name, rows)) is not None:
             return row
     if _is_labelled_total(table, last) or _is_sum(table, last):
         return last
-    return 0 if total_labels(table, 0) and _is_sum(table, 0) else None
+    return 0 if _total_labels(table, 0) and _is_sum(table, 0) else None
 
 
 def _first_subtotal(table: Table, name: str, rows: Indices) -> int | None:
@@ -78,11 +92,12 @@ def _first_subtotal(table: Table, name: str, rows: Indices) -> int | None:
     return next((found[0] for found in sums if found), None)
 
 
-def _hinting_rows(table: Table, read: Mapping[str, Column], name: str) -> Indices:
+def _hinting_rows(table: Table, name: str) -> Indices:
+    """The rows whose label in this column hints at a total."""
     from maxent_cli.tables.arrow import chunks, from_texts, one_cell, text_buffers
     from maxent_cli.tables.notation import matches
 
-    cells = from_texts([" ".join(known.levels)]) if isinstance(known := read.get(name), Labels) else table.typed(name)
+    cells = from_texts([" ".join(known.levels)]) if (known := table.labels_if_read(name)) else table.typed(name)
     # Its greatest byte rules out a column of numbers, and one search nearly every other.
     if not any(
         content.max() >= ord("A") and matches(one_cell(content, bounds[0], bounds[-1], is_text=True), _STEMS)[0]
@@ -95,6 +110,7 @@ def _hinting_rows(table: Table, read: Mapping[str, Column], name: str) -> Indice
 
 
 def _sums_of_runs(values: Floats, rows: Indices) -> list[int]:
+    """Those of these rows that are the sum of the run above them, or of that below, if most of them are."""
     runs = [values[start + 1 : stop] for start, stop in pairwise([-1, *rows.tolist(), len(values)])]
     for side in (runs[:-1], runs[1:]):
         # A grand total follows a subtotal, with no run of its own.
@@ -114,6 +130,7 @@ def _cells(table: Table, row: int) -> dict[str, str]:
 
 
 def _words(cells: dict[str, str]) -> dict[str, str]:
+    """The cells that are neither numbers nor stand-ins for one."""
     return {
         name: cell
         for name, cell in cells.items()
@@ -122,7 +139,10 @@ def _words(cells: dict[str, str]) -> dict[str, str]:
 
 
 def _is_labelled_total(table: Table, row: int) -> bool:
-    """Its figures need not add up, as some may be withheld or counted twice. But a total is no less than a part."""
+    """Whether a row has no label but a word for a total, and in some column is no less than any other.
+
+    Its figures need not add up, as some may be withheld or counted twice.
+    """
     cells = _cells(table, row)
     words = _words(cells)
     if len(cells) < 2 or not words or not all(re.fullmatch(rf"(?i){_TOTAL}\s*[:.]?", word) for word in words.values()):
@@ -136,6 +156,8 @@ def _is_labelled_total(table: Table, row: int) -> bool:
 
 
 def _is_sum(table: Table, row: int) -> bool:
+    """Whether a row is the sum of all the others, with enough addends for what its label says."""
+
     def addends(name: str, tolerance: float) -> Floats:
         values = _numbers(table, name)
         return _addends(np.delete(values, row), values[row], tolerance)

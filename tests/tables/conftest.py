@@ -1,19 +1,19 @@
+from pathlib import Path
+
 import pytest
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.tables.files import read_table
-from maxent_cli.tables.totals import refuse_totals
+from maxent_cli.tables.files import ReadOptions, TableFiles
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, monkeypatch):
     """Save text or bytes as a file, and read it as a table."""
+    monkeypatch.chdir(tmp_path)
 
-    def read(content, *wanted, name="t.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        refuse_totals(table := read_table(path, wanted, shown=name, **options))
-        return table
+    def read(content, *wanted, name="t.csv", labels=None, may_be_crosstab=False, **options):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return TableFiles().read(Path(name), wanted, labels, ReadOptions(**options), may_be_crosstab=may_be_crosstab)
 
     return read
 

@@ -2,10 +2,11 @@
 
 import io
 import sys
+from pathlib import Path
 
 import pytest
 
-from maxent_cli.tables.files import read_standard_input, read_table
+from maxent_cli.tables.files import TableFiles
 
 CLEAN = "id,x\na,1.5\nb,20\nc,-3\n"
 SAVED = {
@@ -160,13 +161,14 @@ def test_wrong_kind_of_file(read, refusal, name, options, says):
     ("shown", "says"),
     [("absent.csv", "no file"), (".", "folder"), ("*.csv", "pattern"), ("https://example.org/t.csv", "URL")],
 )
-def test_what_is_not_a_file(tmp_path, refusal, shown, says):
-    assert says in refusal(read_table, tmp_path / shown, (), shown=shown).message
+def test_what_is_not_a_file(tmp_path, monkeypatch, refusal, shown, says):
+    monkeypatch.chdir(tmp_path)
+    assert says in refusal(TableFiles().read, Path(shown), ()).message
 
 
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
-    table = read_standard_input(["x"])
+    table = TableFiles().read(Path("-"), ["x"])
     assert (table.source, table.column("x").tolist()) == ("<stdin>", [1.5, 20, -3])
 
 

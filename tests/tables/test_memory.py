@@ -85,13 +85,13 @@ def test_libraries_load_only_when_needed(tmp_path):
     (tmp_path / "t.csv").write_text('g;x;y\n"a";1,5;NA\n;;\nb;2;3\n')
     script = """
 import sys, pathlib, numpy
-from maxent_cli.tables.files import read_table
+from maxent_cli.tables.files import TableFiles
 from maxent_cli.tables.memory import Position, WrittenCell, table_from_object, table_from_rows
 rows = [{"x": WrittenCell("1", None)}]
 tables = [table_from_rows(rows, Position("")), table_from_object({"x": numpy.ones(2), "g": ["a", "b"]}, "")]
 [table.column(name) for table in tables for name in table.names]
 assert "pyarrow" not in sys.modules
-tables.append(read_table(pathlib.Path("t.csv"), ["x"], shown=""))
+tables.append(TableFiles().read(pathlib.Path("t.csv"), ["x"]))
 [(table.column(name), table.labels(name), table.typed(name)) for table in tables for name in table.names]
 assert not {"pandas", "python_calamine"} & set(sys.modules)
 """

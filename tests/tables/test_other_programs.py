@@ -187,7 +187,7 @@ def test_marks_of_missing_numbers(read):
     ],
 )
 def test_a_bare_na_among_labels_is_missing(read, text, texts):
-    assert read(text, "x").with_missing_marks(lambda column, mark: False).column("x").texts().tolist() == texts
+    assert read(text, "x", labels={}).column("x").texts().tolist() == texts
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_a_bare_na_among_labels_is_missing(read, text, texts):
     ],
 )
 def test_numbers_can_head_columns_that_the_problem_does_not_name(read, text, headers):
-    table = read(text)
+    table = read(text, may_be_crosstab=True)
     assert (table.headers, table.size) == (headers, 2)
 
 

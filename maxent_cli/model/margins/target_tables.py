@@ -20,7 +20,6 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.grouping import Groups, group_by, occurring, totals
-from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table, loose
 from maxent_cli.tables.totals import refuse_totals, says_total
 
@@ -110,7 +109,7 @@ class TargetTable:
         columns = [name for name in table.variables if name not in own.values()]
         names, own[keys[-1]], column = columns if len(columns) == 3 else table.names
         rows = np.flatnonzero(table.labels(names).texts() == variable)
-        part = replace(self, table=excerpt(table, rows, table.names))
+        part = replace(self, table=table.take(rows, table.names))
         amounts = part._labelled(part._from_columns([column]), own)
         amounts.refuse_repeats(keys, part.table.position)
         return replace(amounts, origins=rows)
@@ -187,8 +186,8 @@ class TargetTable:
         texts = [*labels.levels, None]
         leeway, is_observed = np.array([*map(_leeway, texts)]), np.array(texts) == OBSERVED
         is_marked = (leeway > 0) | is_observed
-        for code in np.intersect1d(labels.codes % len(texts), np.flatnonzero(is_marked)).tolist():
-            table = table.replacing(column, texts[code], "0")
+        if is_marked[labels.codes].any():
+            table = table.replacing(column, {texts[code]: "0" for code in np.flatnonzero(is_marked)})
         values = table.amounts(column)
         if (values < 0).any() and not self.may_be_negative:
             raise negative_amount(table.position(int(values.argmin()), column))

@@ -37,7 +37,6 @@ from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import totals
-from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table
 
 
@@ -183,7 +182,7 @@ class TargetReader:
         whole, variable, own_size = target.zoned
         column = whole.require(zones.id_column, target.position)
         parts = [zones.rows_of(row, whole, column) for row in rows.tolist()]
-        table, sizes = excerpt(whole, np.concatenate(parts), whole.names), np.array([*map(len, parts)])
+        table, sizes = whole.take(np.concatenate(parts), whole.names), np.array([*map(len, parts)])
         # The keys are copies, so that the target's own do not learn the levels of other zones.
         keys = [Levels(name_node(Text(column, target.position)), table.labels(column).levels)]
         keys += [Levels(key.tree, key.values) for key in target.cells.keys]

@@ -17,7 +17,6 @@ from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.kinds import Contexts, Rows, Support, Variables
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.levels import labels_with_readings
 from maxent_cli.tables.table import Table, loose
 
 
@@ -187,7 +186,7 @@ def read_like(table: Table, name: str, model: Column | None) -> Column:
     if not isinstance(model, Labels):
         return table.column(name)
     if model.readings is not None:
-        return labels_with_readings(table, name)
+        return table.spelt(name)
     return on_shared_levels(model, table.labels(name))[1]
 
 

@@ -28,10 +28,13 @@ class NamedLabels:
     def __init__(self, file: ProblemFile, names: Names, open_table: Callable[[Any, Sequence[str]], Table]) -> None:
         self._file, self._names, self._open_table = file, names, open_table
 
-    def has(self, column: str, label: str) -> bool:
-        """Whether one statement, with its features and its target's table, speaks of both."""
-        speaking = (words for words in self._statements if _Word(label, True) in words)
-        return any(loose(word.text) == loose(column) for words in speaking for word in words)
+    def by_column(self, columns: Sequence[str]) -> dict[str, set[str]]:
+        """For each, the labels of the statements that speak of it, with their features and their targets' tables."""
+        found: dict[str, set[str]] = {loose(column): set() for column in columns}
+        for words in self._statements:
+            for column in found.keys() & {loose(word.text) for word in words}:
+                found[column] |= {word.text for word in words if word.may_be_label}
+        return found
 
     @cached_property
     def _statements(self) -> list[set[_Word]]:

@@ -15,7 +15,7 @@ from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.expansion.expansion import Expansion
 from maxent_cli.model.expansion.iterables import Iterables
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names
+from maxent_cli.model.sources.table_cache import TableSpec, mentioned_names, refuse_options
 from maxent_cli.model.sources.under_prior import observing_too
 from maxent_cli.model.support.building import name_node, variable_support
 from maxent_cli.model.support.declarations import declared_variables, observed_variables
@@ -54,7 +54,7 @@ class Sources:
 
     def open_targets(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
         """A margin's table, whole and with any totals that it has."""
-        table = self._tables.open(spec, self._file, wanted, keep_totals=True)
+        table = self._tables.open(spec, self._file, wanted, may_be_crosstab=True)
         self._findings.add(*table.notes)
         return table
 
@@ -152,8 +152,7 @@ class Sources:
         if support is None and self._problem.data is not None:
             message = "`data` needs a `table`, since the support is not one"
             raise invalid("missing-key", message, self._file.position("data"))
-        if unused := section.sheet or section.encoding:
-            raise invalid("ignored-key", "`sheet` and `encoding` go with a `table`", unused.position)
+        refuse_options(section, "go with a `table`")
         return None
 
     def _data(self, own: Table | None, support: Table | None, prior: Node | None) -> Data | None:

@@ -1,12 +1,11 @@
 """The tables that a problem names, each read once."""
 
-import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.diagnostics import invalid
 from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.sources.named_labels import NamedLabels
@@ -14,14 +13,15 @@ from maxent_cli.model.sources.zones import PREFIX, Zones
 from maxent_cli.model.stream.resources import Resources, Use
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
-from maxent_cli.problem.nodes import Entries, Frame, Text
+from maxent_cli.problem.nodes import Document, Entries, Frame, Items, Text
 from maxent_cli.problem.schema import Each, TableFile
 from maxent_cli.problem.validation import ProblemFile
-from maxent_cli.tables.table import Table, loose
+from maxent_cli.tables.files import ReadOptions, TableFiles, format_of
+from maxent_cli.tables.header import GivenHeader
+from maxent_cli.tables.table import Table
 
 TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
 
-_BINARY = (".xlsx", ".parquet")
 _KEYS_WITH_NAMES = (
     "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
     "total", "design",
@@ -34,21 +34,21 @@ _MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 class TableCache:
     """Kept across the documents of a file and the points of a sweep."""
 
-    def __init__(self, resources: Resources | None = None) -> None:
+    def __init__(self, resources: Resources | None = None, files: TableFiles | None = None) -> None:
         """Without `resources`, every table is read whole."""
         self.resources = resources
+        # The files that have been named, which no output may replace.
         self.paths: dict[Path, None] = {}
-        self._tables: dict[tuple[str, str | None, str | None], dict[frozenset[str], Table]] = {}
-        # The rest by the identity of what they were made from, which is held so that it stays its own.
-        self._written: dict[int, tuple[object, Table]] = {}
-        self._observations: dict[Table, tuple[ProblemFile, Table]] = {}
-        self._zones: tuple[ProblemFile, Zones] | None = None
-        self._piped: bytes | None = None
         self.supports = SharedSupports()
+        self._files = files or TableFiles()
+        # By the identity of what they were made from, which is held so that it stays its own.
+        self._written: dict[int, tuple[object, Table]] = {}
+        self._zones: tuple[ProblemFile, Zones] | None = None
+        self._labels: tuple[Entries, dict[str, set[str]]] | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[()], dict[str, bytes | None]]:
-        """Whoever unpickles it reads the files for itself. Standard input cannot be read again, so it goes along."""
-        return TableCache, (), {"_piped": self._piped}
+    def __reduce__(self) -> tuple[type, tuple[None, TableFiles]]:
+        """Whoever unpickles it reads the files for itself."""
+        return TableCache, (None, self._files)
 
     def zones(self, file: ProblemFile) -> Zones | None:
         if (written := file.problem.each) is None:
@@ -60,116 +60,104 @@ class TableCache:
             self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
         return self._zones[1]
 
-    def open(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], *, keep_totals: bool = False) -> Table:
-        """A table that lists levels, so that NA in it is one."""
-        from maxent_cli.tables.totals import refuse_totals
+    def open(
+        self,
+        spec: TableSpec,
+        file: ProblemFile,
+        names: Collection[str],
+        labels: Mapping[str, Collection[str]] | None = None,
+        *,
+        replacement: str | None = None,
+        may_be_crosstab: bool = False,
+    ) -> Table:
+        """A table that a problem names. `replacement` is a path from the command line, which stands in for it.
 
-        table = self._as_read(spec, file, wanted, None)
-        if not keep_totals:
-            refuse_totals(table)
-        return table
+        `names`, `labels` and `may_be_crosstab` are what the problem says about it, as `TableFiles.read` takes them.
+        """
+        source, options = (spec.table, _options(spec)) if isinstance(spec, TableFile) else (spec, ReadOptions())
+        if isinstance(source, Text):  # even if it is replaced, it is an input
+            self.paths[file.folder / source.text] = None
+        if replacement is not None:
+            path, named_at = Path(replacement), None
+            self.paths |= {} if replacement == "-" else {path: None}
+            options = options.suiting(path)
+        elif isinstance(source, Text):
+            path, named_at = file.folder / source.text, source.position
+            if looks_like_range(source.text) and not path.suffix[1:].isalpha():
+                hint = f"for a range, name its variable, as in `support: {{x: {source.text}}}`"
+                raise invalid("table-file", f"`{source.text}` is not the name of a table", named_at, hint)
+        else:
+            if isinstance(spec, TableFile):
+                refuse_options(spec, "apply only to a table in a file")
+            if id(source) not in self._written:
+                self._written[id(source)] = source, _from_memory(source, file)
+            return self._written[id(source)][1]
+        return self._files.read(path, names, labels, options, named_at=named_at, may_be_crosstab=may_be_crosstab)
 
     def observations(
         self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None, names: Names
     ) -> Table:
-        """The support's table, or data. `replacement` is a path from the command line, which stands in for it."""
-        from maxent_cli.tables.totals import refuse_totals, total_labels
-
-        table = self._as_read(spec, file, wanted, replacement)
-        if table not in self._observations or self._observations[table][0].document is not file.document:
-            named = NamedLabels(file, names, lambda spec, wanted: self._as_read(spec, file, wanted, None))
-            whole = table.with_named_rows(named.has)
-            whole.preload(wanted)
-            row = whole.totals_row()
-            if row is not None and not any(named.has(*cell) for cell in total_labels(whole, row).items()):
-                refuse_totals(whole)
-            self._observations[table] = file, whole.with_missing_marks(named.has)
-        return self._observations[table][1]
+        """The support's table, or data, with the labels that the problem names."""
+        if self._labels is None or self._labels[0] is not file.document:
+            named = NamedLabels(file, names, lambda spec, wanted: self.open(spec, file, wanted, may_be_crosstab=True))
+            self._labels = file.document, named.by_column(wanted)
+        return self.open(spec, file, wanted, self._labels[1], replacement=replacement)
 
     def stream(self, spec: TableSpec, file: ProblemFile, replacement: str | None, is_support: bool) -> Table | None:
         """As `observations`, if they are to be streamed: their first rows."""
         source = spec.table if isinstance(spec, TableFile) else spec
         named = [file.folder / source.text] if isinstance(source, Text) else []
-        has_options = isinstance(spec, TableFile) and bool(spec.sheet or spec.encoding)
+        has_options = isinstance(spec, TableFile) and _options(spec) != ReadOptions()
         if self.resources is None or not (replacement or (named and not has_options)):
             return None
         path = Path(replacement) if replacement else named[0]
-        if not (os.path.isdir(path) or (path.suffix.lower() == ".parquet" and os.path.isfile(path))):
+        if format_of(path) != ".parquet":
             return None
         is_open_ended = any(map(_OPEN_ENDED.search, _texts(file)))
         if head := self.resources.stream_of(path, Use(file, mentioned_names(file), is_open_ended, is_support)):
             self.paths |= dict.fromkeys([*named, path])
         return head
 
-    def _as_read(self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None) -> Table:
-        sheet, encoding = (spec.sheet, spec.encoding) if isinstance(spec, TableFile) else (None, None)
-        source = spec.table if isinstance(spec, TableFile) else spec
-        if replacement is not None:
-            if isinstance(source, Text):  # not read this time, but no less an input
-                self.paths[file.folder / source.text] = None
-            suffix = Path(replacement).suffix.lower()
-            sheet, encoding = sheet if suffix == ".xlsx" else None, None if suffix in _BINARY else encoding
-            return self._read(Path(replacement), wanted, sheet, encoding, None)
-        if isinstance(source, Text):
-            if "://" in source.text:
-                raise invalid(
-                    "table-file", "a table must be a local file, not a URL", source.position, "download it first"
-                )
-            if looks_like_range(source.text) and not Path(source.text).suffix[1:].isalpha():
-                hint = f"for a range, name its variable, as in `support: {{x: {source.text}}}`"
-                raise invalid("table-file", f"`{source.text}` is not the name of a table", source.position, hint)
-            return self._read(file.folder / source.text, wanted, sheet, encoding, source.position)
-        if unused := sheet or encoding:
-            raise invalid("ignored-key", "`sheet` and `encoding` apply only to a table in a file", unused.position)
-        if id(source) not in self._written:
-            self._written[id(source)] = source, self._from_memory(source, file)
-        return self._written[id(source)][1]
 
-    def _from_memory(self, source: list[dict[str, Text]] | Frame, file: ProblemFile) -> Table:
-        from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
-
-        if isinstance(source, Frame):
-            return table_from_object(source.content, "the table")
-        _refuse_listed_variables(source)
-        rows = [
-            {
-                name: WrittenCell(
-                    None if cell.is_null or (cell.plain == "nan" != cell.text) else cell.plain,
-                    cell.position,
-                    cell.quoted,
-                )
-                for name, cell in row
-            }
-            for row in map(dict.items, source)
-        ]
-        return table_from_rows(rows, file.document.position)
-
-    def _read(
-        self, path: Path, wanted: Collection[str], sheet: Text | None, encoding: Text | None, at: Position | None
-    ) -> Table:
-        from maxent_cli.tables.files import read_standard_input, read_table, standard_input
-
-        key = str(path), sheet.text if sheet else None, encoding.text if encoding else None
-        readings, names = self._tables.setdefault(key, {}), frozenset(wanted)
-        is_standard_input = str(path) == "-" and at is None
-        for earlier, table in readings.items():
-            if earlier == names or is_standard_input or _serves_anyone(table, path, sheet, names):
-                return table
-        if is_standard_input:
-            self._piped = standard_input() if self._piped is None else self._piped
-            readings[names] = read_standard_input(wanted, encoding=key[2], data=self._piped)
-        else:
-            self.paths[path] = None
-            readings[names] = read_table(path, wanted, shown=str(path), sheet=key[1], encoding=key[2], position=at)
-        return readings[names]
+def refuse_options(spec: TableFile, why: str) -> None:
+    """Refuses the keys that say how to read a file, where there is no file."""
+    for key in ReadOptions._fields:
+        if (written := getattr(spec, key)) is not None:
+            raise invalid("ignored-key", f"`sheet`, `encoding` and `header` {why}", written.position)
 
 
-def _serves_anyone(table: Table, path: Path, sheet: Text | None, wanted: Collection[str]) -> bool:
-    """Whether these names would have led to the same sheet and header, so that the file need not be read again."""
-    if path.suffix.lower() == ".xlsx" and sheet is None:
-        return False
-    line = table.header_position().line
-    return line is None or (line == 1 and not set(map(loose, wanted)).isdisjoint(map(loose, table.names)))
+def _options(spec: TableFile) -> ReadOptions:
+    return ReadOptions(spec.sheet and spec.sheet.text, spec.encoding and spec.encoding.text, _header(spec.header))
+
+
+def _header(written: Document | None) -> GivenHeader:
+    if written is None:
+        return None
+    if isinstance(written, Text) and written.text.lower() == "false":
+        return ()
+    if isinstance(written, Text) and re.fullmatch("[1-9][0-9]{0,8}", written.text):
+        return int(written.text)
+    if isinstance(written, Items) and written and all(isinstance(name, Text) and name.text.strip() for name in written):
+        return tuple(name.text for name in written)
+    message = "`header` must be the number of the header's line, `false`, or a list of names"
+    raise invalid("shape", message, written.position, "if the first line is the header, write `header: 1`")
+
+
+def _from_memory(source: list[dict[str, Text]] | Frame, file: ProblemFile) -> Table:
+    from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
+
+    if isinstance(source, Frame):
+        return table_from_object(source.content, "the table")
+    _refuse_listed_variables(source)
+
+    def written(cell: Text) -> WrittenCell:
+        # YAML's own `.nan` is what a data frame's empty cell is dumped as.
+        is_missing = cell.is_null or (cell.plain == "nan" and cell.text != "nan")
+        return WrittenCell(None if is_missing else cell.plain, cell.position, cell.quoted)
+
+    return table_from_rows(
+        [{name: written(cell) for name, cell in row.items()} for row in source], file.document.position
+    )
 
 
 def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
@@ -200,7 +188,7 @@ def _expressions(node: Any) -> Iterator[str]:
         yield node.text
     elif isinstance(node, Entries):
         for key, value in node.items():
-            if key not in ("table", "target", "sheet", "encoding"):
+            if key not in ("table", "target", "sheet", "encoding", "header"):
                 yield from _expressions(value)
     elif isinstance(node, list):
         for item in node:

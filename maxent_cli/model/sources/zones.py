@@ -13,7 +13,6 @@ from maxent_cli.language.values import Value
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.grouping import group_by
-from maxent_cli.tables.excerpt import excerpt
 from maxent_cli.tables.table import Table
 
 PREFIX = "each."
@@ -139,4 +138,4 @@ class Zone:
         if not len(rows := self.zones.rows_of(self.row, table, column)):
             raise invalid("no-data", f"{table.source} has no row whose `{column}` is {self.id}", self.position)
         keeps_id = column in map(table.find, wanted)
-        return excerpt(table, rows, [name for name in table.names if keeps_id or name != column])
+        return table.take(rows, [name for name in table.names if keeps_id or name != column])

@@ -22,9 +22,8 @@ from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy, nulls, to_numpy
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.cells import Cells
-from maxent_cli.tables.columns import HEADER_ROW, CellTable
 from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import HEADER_ROW, Table
 
 T = TypeVar("T")
 _NO_NAMES = Names({}, {}, Findings())
@@ -49,7 +48,7 @@ def names_in(*trees: Node | None) -> list[str]:
     return list(dict.fromkeys(node.word for tree in trees if tree for node in walk(tree) if node.kind == "name"))
 
 
-class StreamPart(CellTable):
+class StreamPart(Table):
     """Some rows of a stream, as a table."""
 
     is_streamed = True

@@ -17,8 +17,8 @@ from maxent_cli.model.stream.resources import Resources, bytes_a_row, room
 from maxent_cli.model.stream.tally import CellSums, Spellings, Tally, TooMany
 from maxent_cli.tables.arrow import Arrow, as_text, from_numpy, from_texts
 from maxent_cli.tables.arrow_cells import ArrowCells
-from maxent_cli.tables.columns import HEADER_ROW
 from maxent_cli.tables.parquet_files import ParquetFiles, is_gappy_truth, is_text
+from maxent_cli.tables.table import HEADER_ROW
 
 R = TypeVar("R")
 
