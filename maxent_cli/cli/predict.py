@@ -137,10 +137,7 @@ def _print(predictions: "Predictions", file: str, format: Format) -> None:
         write_predictions(page := Page(screen.width), predictions, file)
         screen.show(page.lines)
         return
-    from maxent_cli.report.predictions import prediction_csv, prediction_json
+    from maxent_cli.report.predictions import write_prediction_rows
 
-    is_json, terminal = format is Format.json, sys.stdout.isatty()
-    sys.stdout.buffer.writelines(
-        prediction_json(predictions) if is_json else prediction_csv(predictions, terminal=terminal)
-    )
+    write_prediction_rows(predictions, f".{format}", sys.stdout.buffer)
     sys.stdout.buffer.flush()

@@ -56,8 +56,10 @@ def sample(
         wanting_one_answer="`sample`",
     )
 
+    import numpy as np
+
     from maxent_cli.report.remarks import Remarks
-    from maxent_cli.report.samples import sample_text
+    from maxent_cli.report.samples import sample_writer
 
     with progress_for([file], chosen) as progress:
         progress.activity = f"sampling {file}"
@@ -67,8 +69,8 @@ def sample(
         with progress.hidden():
             Remarks(sys.stderr).add(solution)
         if solution.has_answer:
-            for text in sample_text(solution, count, seed, as_json=format is Format.json, terminal=sys.stdout.isatty()):
+            write = sample_writer(sys.stdout.buffer, as_json=format is Format.json)
+            for drawn in solution.draws(count, np.random.default_rng(seed)):
                 with progress.hidden():
-                    sys.stdout.buffer.write(text)
-                    sys.stdout.buffer.flush()
+                    write(drawn)
     return solve_exit_code(solution)

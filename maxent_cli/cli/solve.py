@@ -161,9 +161,9 @@ def _printed(format: Format, table: TableChoice, *, with_distribution: bool) -> 
     from maxent_cli.report.remarks import Remarks
 
     if format is Format.csv:
-        from maxent_cli.report.csv_rows import CsvReport
+        from maxent_cli.report.row_writer import RowReport, row_writer
 
-        return [CsvReport(sys.stdout.buffer, table), Remarks(sys.stderr)]
+        return [RowReport(row_writer(".csv", sys.stdout.buffer), table), Remarks(sys.stderr)]
 
     from maxent_cli.report.text.page import Screen
     from maxent_cli.report.text.report import TextReport

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from maxent_cli.report.base import THE_DISTRIBUTION, Report, TableChoice
+from maxent_cli.report.base import THE_DISTRIBUTION, TableChoice
 from maxent_cli.report.output_file import OutputFile
+from maxent_cli.report.row_writer import ROW_SUFFIXES, RowReport, row_writer
 
 if TYPE_CHECKING:
     from maxent_cli.results.solution import Solution
@@ -19,26 +20,13 @@ class DistributionFile(OutputFile):
         self, path: Path, inputs: Iterable[Path], remarks: TextIO, table: TableChoice = THE_DISTRIBUTION
     ) -> None:
         self._table = table
-        super().__init__(path, (".csv", ".parquet", ".sav", ".dta"), inputs, remarks)
+        super().__init__(path, ROW_SUFFIXES, inputs, remarks)
 
     @cached_property
-    def _rows(self) -> Report:
-        if self.suffix == ".csv":
-            from maxent_cli.report.csv_rows import CsvReport
-
-            return CsvReport(self.stream, self._table)
-
-        if self.suffix != ".parquet":
-            from maxent_cli.report.statistical_file import StatisticalReport
-
-            return StatisticalReport(self.stream, self.suffix, self._table)
-
-        from maxent_cli.report.parquet_rows import ParquetReport
-
-        rows = ParquetReport(self.stream, self._table)
-        # Left to the garbage collector, pyarrow would write its footer to a closed file and complain.
-        self.cleanup.callback(rows.close)
-        return rows
+    def _rows(self) -> RowReport:
+        writer = row_writer(self.suffix, self.stream)
+        self.cleanup.callback(writer.close)
+        return RowReport(writer, self._table)
 
     def take(self, solution: Solution) -> None:
         self._rows.add(solution)

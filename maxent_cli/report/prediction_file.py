@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maxent_cli.report.output_file import WholeFile
+from maxent_cli.report.row_writer import ROW_SUFFIXES
 
 if TYPE_CHECKING:
     from maxent_cli.results.prediction.predictions import Predictions
@@ -14,27 +15,11 @@ if TYPE_CHECKING:
 
 class PredictionFile(WholeFile):
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
-        super().__init__(path, (".csv", ".parquet", ".sav", ".dta", ".json"), inputs)
+        super().__init__(path, (*ROW_SUFFIXES, ".json"), inputs)
 
     def write(self, predictions: Predictions) -> None:
-        from maxent_cli.report.predictions import prediction_csv, prediction_json, prediction_sheet
+        from maxent_cli.report.predictions import write_prediction_rows
 
         with self._explaining():
-            if self.suffix == ".json":
-                self.stream.writelines(prediction_json(predictions))
-            elif self.suffix == ".csv":
-                self.stream.writelines(prediction_csv(predictions, terminal=False))
-            elif self.suffix != ".parquet":
-                from maxent_cli.report.statistical_file import StatisticalWriter
-
-                writer = StatisticalWriter(self.suffix)
-                writer.add(prediction_sheet(predictions, has_types=True))
-                writer.write(self.stream)
-            else:
-                import pyarrow as pa
-                import pyarrow.parquet as pq
-
-                sheet = prediction_sheet(predictions, has_types=True)
-                columns = [cells(slice(0, sheet.size)) for cells in sheet.columns.values()]
-                pq.write_table(pa.Table.from_arrays(columns, list(sheet.columns)), self.stream)
+            write_prediction_rows(predictions, self.suffix, self.stream)
             self._put_in_place()

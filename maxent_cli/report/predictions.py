@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import FORMAT_VERSION
 from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
+from maxent_cli.report.row_writer import row_writer
 from maxent_cli.results.prediction.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -36,25 +38,30 @@ def _row_fields(predictions: Predictions, rows: slice) -> Fields:
     }
 
 
-def prediction_csv(predictions: Predictions, *, terminal: bool) -> Iterator[bytes]:
-    from maxent_cli.report.csv_rows import CsvEncoder
-
-    return CsvEncoder(terminal=terminal).encode(prediction_sheet(predictions))
+def write_prediction_rows(predictions: Predictions, suffix: str, stream: BinaryIO) -> None:
+    """Every row, as JSON or in one of the formats of rows."""
+    if suffix == ".json":
+        stream.writelines(prediction_json(predictions))
+        return
+    with closing(row_writer(suffix, stream)) as writer:
+        writer.add(prediction_sheet(predictions, has_types=writer.has_types))
+        writer.finish()
 
 
 def prediction_sheet(predictions: Predictions, *, has_types: bool = False) -> Sheet:
     """The table as it was typed, then `prediction`, then `p_` and each outcome; without `given`, just `p`."""
-    from maxent_cli.report.sheet import as_arrow, free_name, table_sheet
+    from maxent_cli.report.sheet import free_name, table_sheet
+    from maxent_cli.tables.arrow import from_column
 
     def probabilities(outcome: int, rows: slice) -> Arrow:
-        return as_arrow(predictions.p[rows, outcome].copy())
+        return from_column(predictions.p[rows, outcome].copy())
 
     sheet = table_sheet(predictions.table, has_types=has_types)
     columns = sheet.columns
     if not predictions.labels:
         columns[free_name("p", columns)] = partial(probabilities, 0)
         return sheet
-    columns[free_name("prediction", columns)] = lambda rows: as_arrow(predictions.predicted_values(rows))
+    columns[free_name("prediction", columns)] = lambda rows: from_column(predictions.predicted_values(rows))
     for outcome, label in enumerate(predictions.labels):
         columns[free_name(f"p_{label}", columns)] = partial(probabilities, outcome)
     return sheet

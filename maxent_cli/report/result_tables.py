@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.report.base import OutputError, TableChoice
-from maxent_cli.report.sheet import Sheet, as_arrow, solution_sheet, with_problem_columns
+from maxent_cli.report.sheet import Sheet, solution_sheet, with_problem_columns
 from maxent_cli.report.wording import problem_name, value_text
 from maxent_cli.results.solution import Solution
-from maxent_cli.tables.arrow import from_texts
+from maxent_cli.tables.arrow import from_column, from_texts
 
 
 def chosen_sheet(solution: Solution, choice: TableChoice, *, has_types: bool = False) -> Sheet | None:
@@ -52,7 +52,7 @@ def _sheet(texts: Mapping[str, Sequence[str]], numbers: Mapping[str, Any]) -> Sh
     size, columns = len(texts["name"]), {key: from_texts(list(values)) for key, values in texts.items()}
     for key, values in numbers.items():
         floats = np.broadcast_to(np.array(values, np.float64), size)
-        columns[key] = as_arrow(np.where(np.isfinite(floats), floats, np.nan))
+        columns[key] = from_column(np.where(np.isfinite(floats), floats, np.nan))
     return Sheet(size, {key: column.__getitem__ for key, column in columns.items()})
 
 

@@ -1,31 +1,26 @@
 """Drawn outcomes as CSV or JSON Lines."""
 
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Callable
+from typing import BinaryIO
 
 from maxent_cli.backends.figures import Distribution
 from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import outcome_fields
 from maxent_cli.report.json_values import encode_objects
-from maxent_cli.results.solution import Solution
+from maxent_cli.report.row_writer import row_writer
 
 
-def sample_text(solution: Solution, count: int, seed: int | None, *, as_json: bool, terminal: bool) -> Iterator[bytes]:
-    draws = solution.draws(count, np.random.default_rng(seed))
-    return _json(draws) if as_json else _csv(draws, terminal)
+def sample_writer(stream: BinaryIO, *, as_json: bool) -> Callable[[Distribution], None]:
+    """A function that writes one batch of draws after another."""
 
-
-def _json(draws: Iterator[Distribution]) -> Iterator[bytes]:
-    for drawn in draws:
+    def write_json(drawn: Distribution) -> None:
         for rows in batches(drawn.size):
-            yield encode_objects(outcome_fields(drawn, rows), rows.stop - rows.start, b"\n") + b"\n"
+            stream.write(encode_objects(outcome_fields(drawn, rows), rows.stop - rows.start, b"\n") + b"\n")
+        stream.flush()
 
-
-def _csv(draws: Iterator[Distribution], terminal: bool) -> Iterator[bytes]:
-    from maxent_cli.report.csv_rows import CsvEncoder
+    if as_json:
+        return write_json
     from maxent_cli.report.sheet import outcome_sheet
 
-    encoder = CsvEncoder(terminal=terminal)
-    for drawn in draws:
-        yield from encoder.encode(outcome_sheet(drawn))
+    writer = row_writer(".csv", stream)
+    return lambda drawn: writer.add(outcome_sheet(drawn))

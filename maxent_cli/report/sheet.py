@@ -1,4 +1,4 @@
-"""A distribution as named columns: what CSV and Parquet have in common."""
+"""A sheet: rows that are to be written out, as named columns, whatever the format."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import field, replace
@@ -7,38 +7,42 @@ from functools import partial
 import numpy as np
 
 from maxent_cli.backends.figures import Distribution
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.labels import Labels
 from maxent_cli.limits import require_memory
 from maxent_cli.records import frozen
-from maxent_cli.report.base import OutputError
-from maxent_cli.report.columns import used_levels
-from maxent_cli.report.wording import problem_name, swept_value
+from maxent_cli.report.wording import swept_value
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts
+from maxent_cli.tables.arrow import Arrow, from_column, from_numpy, to_numpy
+from maxent_cli.tables.cells import are_whole
 from maxent_cli.tables.table import Table
 
 NAME_PREFIX = "maxent_"
-Cells = Callable[[slice], Arrow]
+# Some rows of one column, as a pyarrow array.
+ColumnPart = Callable[[slice], Arrow]
 
 
 @frozen
 class Sheet:
+    """So many rows, whose columns make their cells a batch at a time."""
+
     size: int
-    # Each column makes its cells a batch of rows at a time.
-    columns: dict[str, Cells]
+    columns: dict[str, ColumnPart]
     # A table's headers as typed, by column: they may be empty or repeated, which names cannot be.
     headers: Mapping[str, str] = field(default_factory=dict)
     # The table that the rows come from, if any, and which of its rows they are.
     table: Table | None = None
     table_rows: Indices | None = None
 
+    def cells(self, rows: slice) -> list[Arrow]:
+        return [column(rows) for column in self.columns.values()]
+
 
 def table_sheet(table: Table, rows: Indices | None = None, *, has_types: bool = False) -> Sheet:
     """`has_types` says that the sheet is for a format that tells numbers from text, as CSV does not."""
     read = table.stored if has_types else table.portable
     columns = {name: read(name) if rows is None else read(name).take(from_numpy(rows)) for name in table.names}
-    cells: dict[str, Cells] = {name: column.__getitem__ for name, column in columns.items()}
+    cells: dict[str, ColumnPart] = {name: column.__getitem__ for name, column in columns.items()}
     return Sheet(
         table.size if rows is None else len(rows),
         cells,
@@ -72,12 +76,12 @@ def solution_sheet(
     columns = outcomes.columns
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
         if values is not None:
-            columns[free_name(name, columns)] = as_arrow(values).__getitem__
+            columns[free_name(name, columns)] = from_column(values).__getitem__
     if (counts := distribution.count) is not None:
         whole = from_numpy(np.nan_to_num(counts).astype(np.int64), np.isnan(counts))
         columns[free_name("count", columns)] = whole.__getitem__
     for name, values in more.items():
-        columns[free_name(name, columns)] = as_arrow(values).__getitem__
+        columns[free_name(name, columns)] = from_column(values).__getitem__
     sheet = replace(outcomes, columns=columns)
     return sheet if (rows := _rows_to_write(solution, distribution)) is None else _at_rows(sheet, rows)
 
@@ -96,24 +100,30 @@ def _rows_to_write(solution: Solution, distribution: Distribution) -> Indices | 
 def _at_rows(sheet: Sheet, rows: Indices) -> Sheet:
     """`rows` are in order."""
 
-    def taken(cells: Cells, some: slice) -> Arrow:
+    def taken(cells: ColumnPart, some: slice) -> Arrow:
         first, last = rows[some][[0, -1]].tolist() if len(rows) else (0, 0)
         return cells(slice(first, last + 1)).take(from_numpy(rows[some] - first))
 
-    columns: dict[str, Cells] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}
+    columns: dict[str, ColumnPart] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}
     return replace(
         sheet, size=len(rows), columns=columns, table_rows=rows if sheet.table_rows is None else sheet.table_rows[rows]
     )
 
 
-def columns_differ(solution: Solution, how: str) -> OutputError:
-    message = f"the columns of {problem_name(solution)} differ from those before it: {how}"
-    return OutputError("columns-differ", message, "solve the problems one at a time, or use --json")
+def with_integers(sheet: Sheet, solution: Solution) -> Sheet:
+    """A solution's sheet with its variables of whole numbers as integers, unless a later point might differ."""
+    if sheet.table or solution.swept or solution.zone or (distribution := solution.distribution) is None:
+        return sheet
+    columns = dict(sheet.columns)
+    for name in set(distribution.variables) - set(distribution.continuous):
+        values = distribution.column(name, slice(None))
+        if not isinstance(values, Labels) and values.dtype != np.bool_ and are_whole(values):
+            columns[name] = partial(_as_integers, columns[name])
+    return replace(sheet, columns=columns)
 
 
-def require_columns(solution: Solution, sheet: Sheet, names: list[str]) -> None:
-    if list(sheet.columns) != names:
-        raise columns_differ(solution, f"{', '.join(sheet.columns)} after {', '.join(names)}")
+def _as_integers(cells: ColumnPart, rows: slice) -> Arrow:
+    return from_numpy(to_numpy(cells(rows)).astype(np.int64))
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -125,16 +135,9 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 def _variable(distribution: Distribution, name: str, rows: slice) -> Arrow:
-    return as_arrow(distribution.column(name, rows))
+    return from_column(distribution.column(name, rows))
 
 
 def _constant(value: float | str | bool, rows: slice) -> Arrow:
     size = rows.stop - rows.start
-    return as_arrow(Labels(np.zeros(size, np.intp), (value,)) if isinstance(value, str) else np.full(size, value))
-
-
-def as_arrow(column: Column) -> Arrow:
-    if not isinstance(column, Labels):
-        return from_numpy(column, np.isnan(column))
-    texts, codes = used_levels(column)
-    return from_texts(texts).take(from_numpy(codes))
+    return from_column(Labels(np.zeros(size, np.intp), (value,)) if isinstance(value, str) else np.full(size, value))

@@ -199,6 +199,11 @@ def _clashing_codes(texts: Sequence[str], readings: Floats) -> list[str] | None:
     return [first_typed.setdefault(spelt[at], text) if at in spelt else "" for at, text in enumerate(texts)]
 
 
+def are_whole(numbers: NDArray[Any]) -> bool:
+    """Whether every number is an integer, and so small that a float holds it exactly."""
+    return not has_long_integers(numbers) and bool((numbers == np.rint(numbers)).all())
+
+
 def has_long_integers(numbers: Floats) -> bool:
     return bool((np.abs(numbers) >= EXACT_INTEGERS).any())
 

@@ -66,7 +66,7 @@ CLOCKS = {
 class StoredVariable:
     """A column as a file of SPSS or Stata stores it."""
 
-    values: Sequence[Any]
+    values: list[Any]
     # The ending of that kind of file.
     suffix: str
     caption: str | None = None

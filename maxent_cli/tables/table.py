@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, 
 from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.cells import EXACT_INTEGERS, CellError, Cells, last_digit
+from maxent_cli.tables.cells import CellError, Cells, are_whole, last_digit
 from maxent_cli.tables.levels import TRUTHS, labels_from, per_row, tidy
+
+if TYPE_CHECKING:
+    from maxent_cli.tables.statistical import StoredVariable
 
 HEADER_ROW = -1
 # (row or HEADER_ROW, column or None) → its place in the source
@@ -47,7 +50,7 @@ class Table:
     # Whether these are only a few rows of a table that is too large for memory.
     is_streamed = False
     # By name, the `StoredVariable`s of a file of SPSS or Stata.
-    stored_variables: Mapping[str, Any] = {}
+    stored_variables: Mapping[str, "StoredVariable"] = {}
 
     def __init__(
         self,
@@ -277,8 +280,7 @@ class Table:
         if isinstance(column, Labels) or column.dtype == np.bool_:
             return from_column(column)
         filled = np.where(missing := np.isnan(column), 0, column)
-        is_whole = (np.abs(filled) < EXACT_INTEGERS).all() and (filled == np.rint(filled)).all()
-        return from_numpy(filled.astype(np.int64) if is_whole else column, missing)
+        return from_numpy(filled.astype(np.int64) if are_whole(filled) else column, missing)
 
 
 class _SomeCells(Cells):

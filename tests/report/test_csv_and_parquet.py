@@ -11,15 +11,24 @@ from hypothesis import strategies as st
 
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.columns import BATCH_ROWS
-from maxent_cli.report.csv_rows import CsvEncoder, CsvReport
-from maxent_cli.report.parquet_rows import ParquetReport
+from maxent_cli.report.row_writer import RowReport, row_writer
 from maxent_cli.report.sheet import outcome_sheet
 from tests.report import solutions
 
 
+class Terminal(io.BytesIO):
+    def isatty(self):
+        return True
+
+
+def csv_of(sheet, kind=io.BytesIO):
+    row_writer(".csv", stream := kind()).add(sheet)
+    return stream.getvalue()
+
+
 def written(kind, *problems):
     stream = io.BytesIO()
-    report = kind(stream)
+    report = RowReport(row_writer(kind, stream))
     for solution in problems:
         report.add(solution)
     report.finish()
@@ -27,11 +36,11 @@ def written(kind, *problems):
 
 
 def as_csv(*problems):
-    return written(CsvReport, *problems).decode()
+    return written(".csv", *problems).decode()
 
 
 def as_parquet(*problems):
-    return pq.read_table(pa.BufferReader(written(ParquetReport, *problems)))
+    return pq.read_table(pa.BufferReader(written(".parquet", *problems)))
 
 
 def table(**cells):
@@ -64,7 +73,7 @@ def test_numbers_and_plain_text_stay_as_typed(text):
 @given(st.lists(st.text('ab,"\n é', max_size=4), min_size=1, max_size=6))
 def test_a_lone_column_reads_back(texts):
     rows = table(cell=texts).distribution
-    text = b"".join(CsvEncoder(terminal=False).encode(outcome_sheet(rows))).decode()
+    text = csv_of(outcome_sheet(rows)).decode()
     assert list(csv.reader(io.StringIO(text))) == [["cell"], *([each] for each in texts)]
 
 
@@ -77,7 +86,7 @@ def test_only_the_cells_that_need_quotes_have_them(cells):
     for row in [("a", "b"), *cells]:
         csv.writer(line := io.StringIO()).writerow(row)
         lines.append(line.getvalue().removesuffix("\r\n") + "\n")
-    assert b"".join(CsvEncoder(terminal=False).encode(sheet)).decode() == "".join(lines)
+    assert csv_of(sheet).decode() == "".join(lines)
 
 
 def test_a_removed_row_stays_and_taken_names_step_aside():
@@ -116,7 +125,7 @@ def test_parquet_stores_whole_numbers_as_integers():
     assert as_parquet(solutions.die()).schema.types == [pa.int64(), pa.float64()]
 
 
-@pytest.mark.parametrize("kind", [CsvReport, ParquetReport])
+@pytest.mark.parametrize("kind", [".csv", ".parquet"])
 def test_problems_with_other_columns_are_refused(kind):
     with pytest.raises(OutputError, match="a, b, p after x, p"):
         written(kind, solutions.die(), solutions.two_variables())
@@ -129,4 +138,4 @@ def test_parquet_never_rounds_a_later_problem():
 
 def test_a_terminal_gets_no_escapes():
     rows = solutions.hostile().distribution
-    assert b"\x1b" not in b"".join(CsvEncoder(terminal=True).encode(outcome_sheet(rows)))
+    assert b"\x1b" not in csv_of(outcome_sheet(rows), Terminal)

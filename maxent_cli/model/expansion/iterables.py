@@ -166,7 +166,7 @@ def _cells(table: Table, column: str, span: Span) -> Bound:
     values = table.column(column)
     if isinstance(values, Labels) and values.readings is not None and np.isfinite(values.readings).mean() >= 0.5:
         # A word among numbers is a slip, which `amounts` points to. The spelling tells `column` 7.1 from 7.10.
-        numbers = table.replacing(column, None, "0").amounts(column).tolist()
+        numbers = table.replacing(column, {None: "0"}).amounts(column).tolist()
         spelt = zip(values.texts(), numbers, strict=True)
         return bound_to(Node("number", span, (), text or "", number if text else np.nan) for text, number in spelt)
     if isinstance(values, Labels) or values.dtype == bool:

@@ -1,7 +1,7 @@
 """Which labels a problem names. NA, Total or a row that looks like a note is special only if the problem does not."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ class NamedLabels:
     def __init__(self, file: ProblemFile, names: Names, open_table: Callable[[Any, Sequence[str]], Table]) -> None:
         self._file, self._names, self._open_table = file, names, open_table
 
-    def by_column(self, columns: Sequence[str]) -> dict[str, set[str]]:
+    def by_column(self, columns: Collection[str]) -> dict[str, set[str]]:
         """For each, the labels of the statements that speak of it, with their features and their targets' tables."""
         found: dict[str, set[str]] = {loose(column): set() for column in columns}
         for words in self._statements:

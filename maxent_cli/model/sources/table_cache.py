@@ -127,7 +127,8 @@ def refuse_options(spec: TableFile, why: str) -> None:
 
 
 def _options(spec: TableFile) -> ReadOptions:
-    return ReadOptions(spec.sheet and spec.sheet.text, spec.encoding and spec.encoding.text, _header(spec.header))
+    sheet, encoding = (written.text if written else None for written in (spec.sheet, spec.encoding))
+    return ReadOptions(sheet, encoding, _header(spec.header))
 
 
 def _header(written: Document | None) -> GivenHeader:

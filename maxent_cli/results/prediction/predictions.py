@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -25,10 +25,9 @@ from maxent_cli.results.prediction.predictor import Predictor
 from maxent_cli.results.prediction.saved_model import ColumnKind, SavedModel, damaged
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import occurring
-from maxent_cli.tables.files import read_standard_input, read_table
-from maxent_cli.tables.levels import labels_from, labels_with_readings, likeness
+from maxent_cli.tables.files import TableFiles
+from maxent_cli.tables.levels import LABEL_MARKERS, labels_from, likeness
 from maxent_cli.tables.table import Table
-from maxent_cli.tables.totals import refuse_totals
 
 # Closer than this in log p is a tie: the multipliers are no more precise.
 _TIE = 1e-9
@@ -85,9 +84,9 @@ def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
     known = _known_levels(saved)
     if isinstance(table, str):
         wanted = [*saved.context, *saved.outcomes]
-        table = read_standard_input(wanted) if table == "-" else read_table(Path(table), wanted, shown=table)
-    refuse_totals(table)
-    table = table.with_missing_marks(lambda _, mark: _names_label(saved, mark))
+        table = TableFiles().read(
+            Path(table), wanted, {name: _marks_named(saved, known.get(name, ())) for name in wanted}
+        )
     findings = Findings()
     findings.add(*table.notes)
     context = _rows(saved, table, saved.context)
@@ -127,10 +126,12 @@ def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
     return replace(predictions, diagnostics=tuple(findings))
 
 
-def _names_label(saved: SavedModel, label: str) -> bool:
-    levels = (*saved.outcomes.values(), *(key.levels for margin in saved.margins for key in margin.keys))
+def _marks_named(saved: SavedModel, levels: Collection[object]) -> set[str]:
+    """The marks, such as NA, that are among a column's levels in the model, or that one of its expressions quotes."""
     expressions = (saved.where, saved.prior, *saved.features.values(), *(term.expression for term in saved.terms))
-    return any(label in own for own in levels) or any(f'"{label}"' in text for text in expressions if text)
+    return {
+        mark for mark in LABEL_MARKERS if mark in levels or any(f'"{mark}"' in text for text in expressions if text)
+    }
 
 
 def required_column(table: Table, name: str) -> str:
@@ -160,7 +161,7 @@ def _as_fitted(table: Table, name: str, kind: ColumnKind, codes: Mapping[str, fl
         return replace(table.labels(name), readings=None)
     if kind == "numbers" and not isinstance(column := table.column(name), Labels):
         return column
-    cells = labels_with_readings(table, name)
+    cells = table.spelt(name)
     assert cells.readings is not None
     label_of, has_own_words = {code: label for label, code in codes.items()}, codes.keys().isdisjoint(cells.levels)
     texts, readings = [], []

@@ -1,0 +1,94 @@
+"""The one way in which rows reach a file or a pipe: sheets go into a `RowWriter` for the format.
+
+    writer = row_writer(".parquet", stream)
+    writer.add(table_sheet(table, has_types=writer.has_types))
+    writer.finish()
+
+Another format is a subclass, an ending in `ROW_SUFFIXES` and a branch of `row_writer`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, BinaryIO
+
+from maxent_cli.report.base import THE_DISTRIBUTION, OutputError, Report, TableChoice
+from maxent_cli.report.wording import problem_name
+
+if TYPE_CHECKING:
+    from maxent_cli.report.sheet import Sheet
+    from maxent_cli.results.solution import Solution
+
+ROW_SUFFIXES = (".csv", ".parquet", ".sav", ".dta")
+
+
+class ColumnsDiffer(Exception):
+    """A sheet cannot follow those before it in one file. The message says how it differs."""
+
+
+class RowWriter(ABC):
+    """Writes sheets one after another, as one table."""
+
+    # Whether its format tells numbers from text, as CSV does not.
+    has_types = True
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self._names: list[str] | None = None
+
+    def add(self, sheet: Sheet) -> None:
+        """Raises `ColumnsDiffer` unless the sheet has the columns of the first."""
+        names = list(sheet.columns)
+        if self._names not in (None, names):
+            raise ColumnsDiffer(f"{', '.join(names)} after {', '.join(self._names or ())}")
+        self._write(sheet)
+        self._names = names
+
+    @abstractmethod
+    def _write(self, sheet: Sheet) -> None:
+        """Writes a sheet, or keeps it for `finish`. For the first, `_names` is still None."""
+
+    def finish(self) -> None:  # noqa: B027 (CSV has nothing left to write)
+        """Writes what is left."""
+
+    def close(self) -> None:  # noqa: B027 (most hold nothing)
+        """Lets go of what it holds, whether or not it has finished."""
+
+
+def row_writer(suffix: str, stream: BinaryIO) -> RowWriter:
+    """The writer for one of `ROW_SUFFIXES`. Its library is imported only now."""
+    if suffix == ".csv":
+        from maxent_cli.report.csv_rows import CsvWriter
+
+        return CsvWriter(stream)
+    if suffix == ".parquet":
+        from maxent_cli.report.parquet_rows import ParquetWriter
+
+        return ParquetWriter(stream)
+
+    from maxent_cli.report.statistical_file import StatisticalWriter
+
+    return StatisticalWriter(stream, suffix)
+
+
+class RowReport(Report):
+    """The chosen table of each solution, one after another."""
+
+    def __init__(self, writer: RowWriter, table: TableChoice = THE_DISTRIBUTION) -> None:
+        self._writer, self._table = writer, table
+
+    def add(self, solution: Solution) -> None:
+        from maxent_cli.report.result_tables import chosen_sheets
+        from maxent_cli.report.sheet import with_integers
+
+        has_types = self._writer.has_types
+        lists_outcomes = self._table.name == THE_DISTRIBUTION.name
+        try:
+            for sheet in chosen_sheets(solution, self._table, has_types=has_types):
+                self._writer.add(with_integers(sheet, solution) if has_types and lists_outcomes else sheet)
+        except ColumnsDiffer as how:
+            message = f"the columns of {problem_name(solution)} differ from those before it: {how}"
+            raise OutputError("columns-differ", message, "solve the problems one at a time, or use --json") from None
+
+    def finish(self) -> None:
+        self._writer.finish()
