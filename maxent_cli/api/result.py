@@ -52,12 +52,13 @@ class Result(Solution):
     def to_pandas(self, table: str = "distribution") -> Any:
         """One of the tables of `--table`. For a support given as a frame, the distribution keeps its index."""
         from maxent_cli.api.frames import frame_of
-        from maxent_cli.report.result_tables import chosen_sheet
+        from maxent_cli.report.result_tables import chosen_sheets
 
         if table not in _TABLES:
             raise ValueError(f"the table must be one of {_TABLES}, not {table!r}")
         with self._answering():
-            if (sheet := chosen_sheet(self, TableChoice(table), has_types=True)) is None:
+            sheets = chosen_sheets(self, TableChoice(table), has_types=True)
+            if (self.is_streamed and table == "distribution") or (sheet := next(sheets, None)) is None:
                 other = "blocks" if self.is_streamed else "sample"
                 raise ValueError(f"this support is too large to list: use `query` or `{other}`")
             return frame_of(sheet, self._frame)

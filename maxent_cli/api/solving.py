@@ -9,10 +9,15 @@ from typing import Any, get_args
 
 from maxent_cli.api.frames import pandas_support
 from maxent_cli.api.result import Result
-from maxent_cli.backends.choice import NAMES
-from maxent_cli.limits import parse_size
 from maxent_cli.solver.threads import one_blas_thread
-from maxent_cli.workflows.options import Method, Options, SweepPoints, checked_tolerance
+from maxent_cli.workflows.options import (
+    Method,
+    Options,
+    SweepPoints,
+    checked_backend,
+    checked_memory,
+    checked_tolerance,
+)
 from maxent_cli.workflows.run import solve_all
 
 Problem = str | os.PathLike[str] | Mapping[str, Any]
@@ -28,13 +33,14 @@ def checked_options(
 ) -> Options:
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
-    if backend not in (None, *NAMES):
-        raise ValueError(f"the back end must be one of {NAMES}, not {backend!r}")
-    texts = {name: _as_expression(value) for name, value in (params or {}).items()}
-    if isinstance(memory, int) and memory <= 0:
-        raise ValueError(f"the memory must be a number of bytes above 0, or a size such as '700MB', not {memory}")
-    others["memory"] = memory if memory is None or isinstance(memory, int) else parse_size(str(memory))
-    return Options(params=texts, method=method, tolerance=checked_tolerance(tol), backend=backend, **others)
+    return Options(
+        params={name: _as_expression(value) for name, value in (params or {}).items()},
+        method=method,
+        tolerance=checked_tolerance(tol),
+        backend=checked_backend(backend),
+        memory=checked_memory(memory),
+        **others,
+    )
 
 
 def swept(options: Options, sweep: Mapping[str, Iterable[Any]] | str | None) -> list[Options]:

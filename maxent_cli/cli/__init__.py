@@ -1,4 +1,10 @@
-"""The commands: options in, exit code out."""
+"""The commands: options in, exit code out.
+
+    main(["solve", "die.yaml", "--json"])  # prints one line of JSON, and returns 0
+
+`app.py` lists the commands, each of which is a function with its own options. `command.py` adds the options that they
+share and catches what goes wrong, and a `Session` (`session.py`) solves problems and hands them to the reports.
+"""
 
 import atexit
 import gc

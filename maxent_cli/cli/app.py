@@ -1,24 +1,20 @@
-"""The `maxent` command. A subcommand is one file with one function, listed here.
+"""The `maxent` command. A subcommand is one function, listed here with the shared options that it takes.
 
-Those files import the solver and the reports only when they run, to keep `--help` and start-up quick.
+Those functions import the solver and the reports only when they run, to keep `--help` and start-up quick.
 """
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from maxent_cli import __version__
 from maxent_cli.cli.check import check
-from maxent_cli.cli.example import example
-from maxent_cli.cli.failures import guarded
+from maxent_cli.cli.command import as_command
+from maxent_cli.cli.example import example, schema
 from maxent_cli.cli.predict import predict
 from maxent_cli.cli.sample import sample
-from maxent_cli.cli.schema import schema
 from maxent_cli.cli.select import select
 from maxent_cli.cli.solve import solve
-
-COMMANDS: tuple[Callable[..., int], ...] = (solve, check, sample, predict, select, example, schema)
 
 # Plain help: rich would read `E[x]` as markup, and colours it whenever GITHUB_ACTIONS is set.
 app = typer.Typer(
@@ -27,8 +23,16 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in COMMANDS:
-    app.command()(guarded(command))
+for function, shared_options in (
+    (solve, "json seed set sweep support data method backend tol memory cluster"),
+    (check, "json seed set sweep support data method backend tol memory cluster"),
+    (sample, "json set support data method backend tol"),
+    (predict, "json set data method tol"),
+    (select, "json set data tol"),
+    (example, ""),
+    (schema, ""),
+):
+    app.command()(as_command(function, shared_options.split()))
 
 
 def _show_version(asked: bool) -> None:

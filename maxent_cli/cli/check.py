@@ -1,45 +1,34 @@
-"""`maxent check`."""
+"""`maxent check`, and its search of folders for problem files."""
 
+import os
 import sys
-from enum import StrEnum
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
-from maxent_cli.cli import options
-from maxent_cli.cli.discovery import problem_files
-from maxent_cli.cli.running import run
+from maxent_cli.cli.session import STDIN, Session
+from maxent_cli.diagnostics import invalid
 from maxent_cli.report.base import Report
 from maxent_cli.report.verdict import check_exit_code
-from maxent_cli.workflows.options import DEFAULT_TOLERANCE
 
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    github = "github"
-    junit = "junit"
+SUFFIXES = (".yaml", ".yml")
+FOREIGN_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 def check(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH", help="Problem files, or folders to search; - is standard input.")
+    session: Session,
+    files: Annotated[
+        list[str], Argument(metavar="PATH", help="Problem files, or folders to search; - is standard input.")
     ],
-    format: Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Short for --format json: one object a problem.")] = False,
+    format: Annotated[
+        Literal["text", "json", "github", "junit"] | None, Option(help="What to print. The default is text.")
+    ] = None,
     no_solve: Annotated[
-        bool, typer.Option("--no-solve", help="Stop after validating the file and each target's range.")
+        bool, Option("--no-solve", help="Stop after validating the file and each target's range.")
     ] = False,
-    assignments: options.SetOption = None,
-    sweeps: options.SweepOption = None,
-    support: options.SupportOption = None,
-    data: options.DataOption = None,
-    method: options.MethodOption = options.Method.newton,
-    backend: options.BackendOption = None,
-    seed: options.SeedOption = None,
-    tolerance: options.ToleranceOption = DEFAULT_TOLERANCE,
-    memory: options.MemoryOption = None,
-    cluster: options.ClusterOption = None,
 ) -> int:
     """Validate and solve problems, and test their `expect`.
 
@@ -50,40 +39,53 @@ def check(
       maxent check models --format junit > report.xml
       maxent check --no-solve die.yaml
     """
-    format = options.chosen_format(format, Format.json if json else None, Format.text)
-    chosen = options.engine_options(
-        paths,
-        assignments=assignments,
-        support=support,
-        data=data,
-        method=method,
-        tolerance=tolerance,
-        backend=backend,
-        memory=memory,
-        cluster=cluster,
-        seed=seed,
-        needs_outcomes=False,
-        sweeps=sweeps,
-        solve=not no_solve,
-    )
-    return run(problem_files(paths), chosen, check_exit_code, [_report(format)])
+    session.choose(needs_outcomes=False, solve=not no_solve)
+    return session.report(_problem_files(files), check_exit_code, [_report(format)])
 
 
-def _report(format: Format) -> Report:
-    if format is Format.json:
+def _report(format: str | None) -> Report:
+    if format == "json":
         from maxent_cli.report.json_lines import JsonLines
 
         return JsonLines(sys.stdout.buffer, with_distribution=False)
-    if format is Format.github:
-        from maxent_cli.report.github import Annotations
+    if format in ("github", "junit"):
+        from maxent_cli.report.ci import Annotations, JUnit
 
-        return Annotations(sys.stdout)
-    if format is Format.junit:
-        from maxent_cli.report.junit import JUnit
-
-        return JUnit(sys.stdout.buffer)
-
+        return Annotations(sys.stdout) if format == "github" else JUnit(sys.stdout.buffer)
     from maxent_cli.report.text.diagnostics import CheckReport
     from maxent_cli.report.text.page import Screen
 
     return CheckReport(Screen(sys.stdout))
+
+
+def _problem_files(paths: Sequence[str]) -> list[str]:
+    """Each once, in the order given. A file that is named outright is always taken."""
+    files: dict[str, str] = {}
+    for path in paths:
+        for file in _search(path) if path != STDIN and os.path.isdir(path) else [path]:
+            files.setdefault(os.path.abspath(file), file)
+    if not files:
+        hint = "a problem file ends in .yaml or .yml and has a `support`; `maxent example die` prints one"
+        raise invalid("no-problems", f"there is no problem file in {', '.join(paths)}", hint=hint)
+    return list(files.values())
+
+
+def _search(root: str) -> Iterator[str]:
+    from maxent_cli.problem.loader import looks_like_problem
+
+    for folder, subfolders, names in os.walk(root, onerror=_raise):
+        subfolders[:] = sorted(name for name in subfolders if not _is_foreign(Path(folder, name)))
+        for path in (Path(folder, name) for name in sorted(names)):
+            if path.suffix.lower() in SUFFIXES and path.is_file() and looks_like_problem(path):
+                yield str(path)
+
+
+def _is_foreign(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in FOREIGN_FOLDERS:
+        return True
+    return any(os.path.exists(folder / mark) for mark in ENVIRONMENT_MARKS)
+
+
+def _raise(error: OSError) -> None:
+    """A folder that cannot be read must not pass as one with nothing wrong in it."""
+    raise error

@@ -1,20 +1,30 @@
 """One JSON object a problem, each on one line, with the same keys whatever the status."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from maxent_cli.backends.figures import Distribution, Information
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
-from maxent_cli.report.columns import BATCH_ROWS, batches
-from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects, encode_texts
+from maxent_cli.report.json_values import (
+    Fields,
+    encode,
+    encode_column,
+    encode_list,
+    encode_numbers,
+    encode_texts,
+)
 from maxent_cli.results.solution import Constraints, Solution, SolverRun
 from maxent_cli.solver.arrays import Floats
 
+if TYPE_CHECKING:
+    from maxent_cli.workflows.select.induction import Selection
+
 FORMAT_VERSION = 1
-# Joining takes 80 bytes a part. So few rows reuse their memory, where more would each ask the system for new pages.
-_JOINED_ROWS = 2048
+# A line has so many pieces if each of its two lists fits one batch.
+_PIECES_OF_A_SHORT_LINE = 11
 
 
 class JsonLines(Report):
@@ -23,22 +33,23 @@ class JsonLines(Report):
         self._with_distribution = with_distribution
 
     def add(self, solution: Solution) -> None:
-        distribution = solution.distribution if self._with_distribution else None
-        is_streamed = self._with_distribution and solution.is_streamed
-        pieces = _pieces(solution, solution.blocks() if distribution or is_streamed else None)
-        longest = max(distribution.size if distribution else 0, len(solution.constraints or ()))
-        if longest <= BATCH_ROWS and not is_streamed:
-            self._stream.write(b"".join([*pieces, b"\n"]))
-        else:
-            self._write_long(pieces)
-        self._stream.flush()
-
-    def _write_long(self, pieces: Iterator[bytes]) -> None:
-        self._stream.write(next(pieces))
+        is_listed = self._with_distribution and (solution.is_streamed or solution.distribution)
+        pieces = _pieces(solution, solution.blocks() if is_listed else None)
+        # A short line is made whole before any of it is written, so that a failure leaves none of it.
+        self._stream.write(b"".join(islice(pieces, _PIECES_OF_A_SHORT_LINE)))
         try:
             self._stream.writelines(pieces)
         finally:  # even a line that was cut short must not run into the next problem's
             self._stream.write(b"\n")
+        self._stream.flush()
+
+
+def selection_json(selection: "Selection") -> bytes:
+    """The one line of `select --json`."""
+    steps = [
+        {"name": step.name, "gain": step.gain, "log_likelihood": step.likelihoods.data} for step in selection.steps
+    ]
+    return encode({"version": FORMAT_VERSION, "steps": steps}) + b"\n"
 
 
 def outcome_fields(distribution: Distribution, rows: slice) -> Fields:
@@ -48,28 +59,12 @@ def outcome_fields(distribution: Distribution, rows: slice) -> Fields:
 def _pieces(solution: Solution, blocks: Iterator[Distribution] | None) -> Iterator[bytes]:
     """The two lists that may be long are streamed between the small values."""
     head, middle, tail = (encode(part(solution))[1:-1] for part in (_head, _answers, _tail))
-    yield b"{" + head + b', "constraints": '
-    if (constraints := solution.constraints) is None:
-        yield b"null"
-    else:
-        yield from _list([(len(constraints), partial(_constraint_fields, constraints))])
-    yield b", " + middle + b', "distribution": '
-    if blocks is None:
-        yield b"null"
-    else:
-        yield from _list((block.size, partial(_distribution_fields, block)) for block in blocks)
-    yield b", " + tail + b"}"
-
-
-def _list(parts: Iterable[tuple[int, Callable[[slice], Fields]]]) -> Iterator[bytes]:
-    yield b"["
-    for at, (fields, rows) in enumerate(
-        (fields, rows) for size, fields in parts for rows in batches(size, _JOINED_ROWS)
-    ):
-        if at:
-            yield b", "
-        yield encode_objects(fields(rows), rows.stop - rows.start, b", ")
-    yield b"]"
+    table = solution.constraints
+    yield b'{%b, "constraints": ' % head
+    yield from [b"null"] if table is None else encode_list([(len(table), partial(_constraint_fields, table))])
+    yield b', %b, "distribution": ' % middle
+    yield from encode_list((rows.size, partial(_distribution_fields, rows)) for rows in blocks) if blocks else [b"null"]
+    yield b", %b}" % tail
 
 
 def _constraint_fields(constraints: Constraints, rows: slice) -> Fields:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 from pydantic_core import to_json
 
 from maxent_cli.language.labels import Column, Labels
-from maxent_cli.report.columns import used_levels
+from maxent_cli.report.columns import batches, used_levels
 from maxent_cli.report.safe_text import UNPRINTABLE
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+# Joining takes 80 bytes a part. So few rows reuse their memory, where more would each ask the system for new pages.
+_JOINED_ROWS = 2048
 _SEPARATOR = '|"|"|"|'
 # JSON text never holds it unescaped.
 _SLOT = b"\0"
@@ -74,6 +76,17 @@ def encode_column(column: Column) -> list[bytes]:
     texts, codes = used_levels(column)
     cells: list[bytes] = np.array(encode_texts(texts), dtype=object)[codes].tolist()
     return cells
+
+
+def encode_list(parts: Iterable[tuple[int, Callable[[slice], Fields]]], at_once: int = _JOINED_ROWS) -> Iterator[bytes]:
+    """A list of objects, in pieces. Each part is a number of rows, and a function from some of them to their fields."""
+    separator = b""
+    yield b"["
+    for size, fields in parts:
+        for rows in batches(size, at_once):
+            yield separator
+            yield encode_objects(fields(rows), rows.stop - rows.start, separator := b", ")
+    yield b"]"
 
 
 def encode_objects(fields: Fields, size: int, separator: bytes) -> bytes:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from maxent_cli.report.columns import batches
 from maxent_cli.report.json_lines import FORMAT_VERSION
-from maxent_cli.report.json_values import Fields, encode, encode_column, encode_numbers, encode_objects
-from maxent_cli.report.row_writer import row_writer
+from maxent_cli.report.json_values import Fields, encode, encode_column, encode_list, encode_numbers
+from maxent_cli.report.output_file import WholeFile
+from maxent_cli.report.row_writer import ROW_SUFFIXES, row_writer
 from maxent_cli.results.prediction.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -20,32 +21,40 @@ if TYPE_CHECKING:
 _PROBABILITIES_A_BATCH = 1 << 18
 
 
-def prediction_json(predictions: Predictions) -> Iterator[bytes]:
-    heading = {"version": FORMAT_VERSION, "accuracy": predictions.accuracy, "log_loss": predictions.log_loss}
-    yield encode(heading).removesuffix(b"}") + b', "rows": ['
-    for rows in batches(predictions.table.size, 1 + _PROBABILITIES_A_BATCH // predictions.log_p.shape[1]):
-        fields = _row_fields(predictions, rows)
-        yield (b", " if rows.start else b"") + encode_objects(fields, rows.stop - rows.start, b", ")
-    yield b"]}\n"
+class PredictionFile(WholeFile):
+    """The file of `predict -o`."""
 
+    def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
+        super().__init__(path, (*ROW_SUFFIXES, ".json"), inputs)
 
-def _row_fields(predictions: Predictions, rows: slice) -> Fields:
-    if not predictions.labels:
-        return {"prediction": b"null", "p": encode_numbers(predictions.p[rows, 0])}
-    return {
-        "prediction": encode_column(predictions.predicted_values(rows)),
-        "p": {label: encode_numbers(p) for label, p in zip(predictions.labels, predictions.p[rows].T, strict=True)},
-    }
+    def write(self, predictions: Predictions) -> None:
+        with self._explaining():
+            write_prediction_rows(predictions, self.suffix, self.stream)
+            self._put_in_place()
 
 
 def write_prediction_rows(predictions: Predictions, suffix: str, stream: BinaryIO) -> None:
-    """Every row, as JSON or in one of the formats of rows."""
-    if suffix == ".json":
-        stream.writelines(prediction_json(predictions))
+    """Every row, as one JSON object or in one of the formats of rows."""
+    if suffix != ".json":
+        with closing(row_writer(suffix, stream)) as writer:
+            writer.add(prediction_sheet(predictions, has_types=writer.has_types))
+            writer.finish()
         return
-    with closing(row_writer(suffix, stream)) as writer:
-        writer.add(prediction_sheet(predictions, has_types=writer.has_types))
-        writer.finish()
+    heading = {"version": FORMAT_VERSION, "accuracy": predictions.accuracy, "log_loss": predictions.log_loss}
+    stream.write(encode(heading).removesuffix(b"}") + b', "rows": ')
+    rows_at_once = 1 + _PROBABILITIES_A_BATCH // predictions.log_p.shape[1]
+    stream.writelines(encode_list([(predictions.table.size, partial(_row_fields, predictions))], rows_at_once))
+    stream.write(b"}\n")
+
+
+def _row_fields(predictions: Predictions, rows: slice) -> Fields:
+    p = [*map(encode_numbers, predictions.p[rows].T)]
+    if not predictions.labels:
+        return {"prediction": b"null", "p": p[0]}
+    return {
+        "prediction": encode_column(predictions.predicted_values(rows)),
+        "p": dict(zip(predictions.labels, p, strict=True)),
+    }
 
 
 def prediction_sheet(predictions: Predictions, *, has_types: bool = False) -> Sheet:
@@ -58,10 +67,8 @@ def prediction_sheet(predictions: Predictions, *, has_types: bool = False) -> Sh
 
     sheet = table_sheet(predictions.table, has_types=has_types)
     columns = sheet.columns
-    if not predictions.labels:
-        columns[free_name("p", columns)] = partial(probabilities, 0)
-        return sheet
-    columns[free_name("prediction", columns)] = lambda rows: from_column(predictions.predicted_values(rows))
-    for outcome, label in enumerate(predictions.labels):
-        columns[free_name(f"p_{label}", columns)] = partial(probabilities, outcome)
+    if predictions.labels:
+        columns[free_name("prediction", columns)] = lambda rows: from_column(predictions.predicted_values(rows))
+    for outcome, name in enumerate([f"p_{label}" for label in predictions.labels] or ["p"]):
+        columns[free_name(name, columns)] = partial(probabilities, outcome)
     return sheet

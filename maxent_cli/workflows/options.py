@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Literal, NamedTuple
 
+from maxent_cli.limits import parse_size
 from maxent_cli.records import frozen
 
 Method = Literal["newton", "scaling"]
@@ -16,6 +17,21 @@ def checked_tolerance(tolerance: float) -> float:
     if not LEAST_TOLERANCE <= tolerance < 1:
         raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and less than 1, not {tolerance:g}")
     return tolerance
+
+
+def checked_backend(name: str | None) -> str | None:
+    from maxent_cli.backends.choice import NAMES
+
+    if name not in (None, *NAMES):
+        raise ValueError(f"the back end must be one of {', '.join(NAMES)}, not {name!r}")
+    return name
+
+
+def checked_memory(size: str | int | None) -> int | None:
+    """In bytes."""
+    if isinstance(size, int) and size <= 0:
+        raise ValueError(f"the memory must be a number of bytes above 0, or a size such as '700MB', not {size}")
+    return size if size is None or isinstance(size, int) else parse_size(str(size))
 
 
 class SweepPoints(NamedTuple):

@@ -4,8 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from maxent_cli.diagnostics import Diagnostic, Position
-from maxent_cli.report.github import Annotations
-from maxent_cli.report.junit import JUnit
+from maxent_cli.report.ci import Annotations, JUnit
 from maxent_cli.report.remarks import show_diagnostics
 from maxent_cli.report.verdict import check_exit_code, findings, solve_exit_code
 from maxent_cli.results.solution import Expectation, Solution

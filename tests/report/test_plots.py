@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import maxent_cli
+from maxent_cli.report.answer_files import PlotFile
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.plot.canvas import picture
 from maxent_cli.report.plot.choice import draw_solution
-from maxent_cli.report.plot.file import PlotFile
 from maxent_cli.report.plot.sweep import SweepCurves
 from tests.report import solutions
 

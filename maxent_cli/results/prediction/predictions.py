@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -84,9 +84,8 @@ def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
     known = _known_levels(saved)
     if isinstance(table, str):
         wanted = [*saved.context, *saved.outcomes]
-        table = TableFiles().read(
-            Path(table), wanted, {name: _marks_named(saved, known.get(name, ())) for name in wanted}
-        )
+        marks = {name: _marks_named(saved, name, known) for name in wanted}
+        table = TableFiles().read(Path(table), wanted, marks)
     findings = Findings()
     findings.add(*table.notes)
     context = _rows(saved, table, saved.context)
@@ -126,12 +125,11 @@ def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
     return replace(predictions, diagnostics=tuple(findings))
 
 
-def _marks_named(saved: SavedModel, levels: Collection[object]) -> set[str]:
-    """The marks, such as NA, that are among a column's levels in the model, or that one of its expressions quotes."""
+def _marks_named(saved: SavedModel, name: str, known: Mapping[str, list[Level]]) -> set[str]:
+    """The marks, such as NA, that are labels in a column. Without its saved levels, any that is quoted may be."""
     expressions = (saved.where, saved.prior, *saved.features.values(), *(term.expression for term in saved.terms))
-    return {
-        mark for mark in LABEL_MARKERS if mark in levels or any(f'"{mark}"' in text for text in expressions if text)
-    }
+    quoting = "" if name in saved.levels else " ".join(filter(None, expressions))
+    return {mark for mark in LABEL_MARKERS if mark in known.get(name, ()) or f'"{mark}"' in quoting}
 
 
 def required_column(table: Table, name: str) -> str:

@@ -207,7 +207,7 @@ class _Writer:
         nodes = [*self._names.nodes(*self._written)]
         tests = (node for node in nodes if node.kind == "in" or node.operators in (("=",), ("!=",)))
         compared = {id(side) for test in tests for side in test.args}
-        part, levels = points.parts[0], {}
+        part, levels = replace(points.parts[0], rows=None), {}
         used_otherwise = {part.find(node.word) for node in nodes if node.kind == "name" and id(node) not in compared}
         for name in names:
             if name not in used_otherwise:

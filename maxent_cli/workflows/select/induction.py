@@ -1,6 +1,5 @@
 """Feature induction: add the candidate that gains the most, refit, and repeat."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -70,12 +69,11 @@ class Selection(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
 
 
-def select(
+def select_from(
     source: ProblemSource,
     options: Options,
     most: int | None = None,
     holdout: str | None = None,
-    on_step: Callable[[int], None] = lambda done: None,
 ) -> Selection:
     """`holdout` is a path, or `-` for standard input."""
     file, *others = islice(load(source), 2)
@@ -93,7 +91,7 @@ def select(
                 Text(holdout, file.document.position), file, mentioned_names(file), holdout, model.names
             )
         title = file.problem.title.text if file.problem.title else file_name(source)
-        return _Induction(model, options, table).run(title, most, on_step)
+        return _Induction(model, options, table).run(title, most)
 
 
 def _refuse_unless_selectable(model: Model, file: ProblemFile) -> None:
@@ -150,13 +148,13 @@ class _Induction:
             raise invalid("outside-support", message, self._data.scope.points.cell(int(impossible.argmax())), hint)
         return totals(answer.points_of_data(), self._data.shares, answer.layout.space.size)
 
-    def run(self, title: str | None, most: int | None, on_step: Callable[[int], None]) -> Selection:
+    def run(self, title: str | None, most: int | None) -> Selection:
         start = before = self._likelihoods(self._answer)
         steps: list[SelectionStep] = []
         stop: Stop = "max"
         rejected = None
         while most is None or len(steps) < most:
-            on_step(len(steps))
+            self._options.progress(f"{len(steps):,} added")
             if (found := self._next()) is None:
                 stop = "exhausted" if self._chosen.all() else "no-gain"
                 break

@@ -1,4 +1,4 @@
-"""The file of `--plot`."""
+"""The files that hold a whole answer: the picture of `--plot`, and the model of `--save`."""
 
 from __future__ import annotations
 
@@ -47,3 +47,18 @@ class PlotFile(OutputFile):
                 self._curves.draw(figure)
             else:
                 draw_solution(figure, self._first)
+
+
+class ModelFile(OutputFile):
+    def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO) -> None:
+        super().__init__(path, None, inputs, remarks)
+        self._content: bytes | None = None
+
+    def take(self, solution: Solution) -> None:
+        if self._content is not None:
+            message = f"{solution.file} holds several problems, and `--save` writes one model"
+            raise OutputError("several-problems", message, "give each problem a file of its own")
+        self._content = solution.saved().as_json()
+
+    def complete(self) -> None:
+        self.stream.write(self._content or b"")

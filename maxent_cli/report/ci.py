@@ -1,14 +1,49 @@
-"""Findings as JUnit XML: a test case for each problem."""
+"""The findings of `check` for a CI server: as GitHub Actions annotations, or as JUnit XML with a case a problem."""
 
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.report.base import Report
 from maxent_cli.report.safe_text import printable, without_log_commands
-from maxent_cli.report.verdict import check_exit_code, findings
+from maxent_cli.report.verdict import FindingsReport, check_exit_code, findings
 from maxent_cli.report.wording import case_name, explanation, location, problem_name
 from maxent_cli.results.solution import Solution
+
+COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+class Annotations(FindingsReport):
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def show(self, finding: Diagnostic) -> None:
+        print(_annotation(finding), file=self._stream, flush=True)
+
+    def finish(self) -> None:
+        print(self.tally(), file=self._stream)
+
+
+def _annotation(finding: Diagnostic) -> str:
+    at = finding.position or Position(None)
+    properties = {
+        "file": at.file,
+        "line": at.line,
+        "col": at.column,
+        "endColumn": at.column and at.column + max(at.length, 1) - 1,
+        "title": f"maxent {finding.code}",
+    }
+    listed = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items() if value is not None)
+    return f"::{COMMANDS[finding.severity]} {listed}::" + "%0A".join(map(_data, explanation(finding)))
+
+
+def _data(text: str) -> str:
+    return _safe(text).replace("%", "%25")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
 
 
 class JUnit(Report):
