@@ -1,15 +1,99 @@
-"""The parts of log p = log prior + tilt + λ·f − log Z at any list of points, straight from the expressions."""
+"""A fitted model as a formula for log p, which holds at any points and not only at those that it was fitted on."""
+
+import math
+from typing import Final, Protocol
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, minus
+from maxent_cli.language.tree import Node, constant, minus, times
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.model import Model
+from maxent_cli.model.model import Model, RatioLimits
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.links import LINKS
 from maxent_cli.solver.settings import LARGEST_FEATURE
+
+# Scores that differ by more than this share of their terms are apart. A face's direction is good to far less.
+APART_SCORES: Final = 1e-7
+
+
+class Scorer(Protocol):
+    """The k columns at some points, each less its centre. The solver's features and the verifier's are both such."""
+
+    def scores(self, multipliers: Floats) -> Floats:
+        """Σ λⱼ fⱼ at each point."""
+
+    def magnitudes(self, multipliers: Floats) -> Floats:
+        """Σ |λⱼ fⱼ| at each point, which is the scale of the rounding in its score."""
+
+
+@entity
+class Cut:
+    """A face, as a rule for any point: one that scores off the level along the direction is held at a limit."""
+
+    direction: Floats
+    level: Floats | float
+    # A score is off the level if it differs by more than the slack, plus this share of its own terms.
+    slack: Floats | float = 0.0
+    share: float = APART_SCORES
+
+    def sides(self, scores: Floats, magnitudes: Floats) -> Floats:
+        """−1 for a point that is held at its lower limit, 1 at its upper one, and 0 on the face."""
+        above = scores - self.level
+        return np.sign(above) * (np.abs(above) > self.slack + self.share * magnitudes)
+
+
+@entity
+class Formula:
+    """log p = log prior + link(λ·f + tilt + α), within the limits of `weight_ratio` and on the faces. It pickles."""
+
+    multipliers: Floats
+    # For the columns less their centres. It is ±∞ if a boundary leaves every outcome at one of its limits.
+    alpha: float
+    cuts: tuple[Cut, ...] = ()
+    # The scores from fixed multipliers.
+    tilt: Node | None = None
+    statistics: str = "boltzmann"
+    limits: RatioLimits | None = None
+    # log(p / prior) at a ratio of 1, or for a level of a gas with one particle in each state.
+    log_unit: float = 0.0
+
+    @staticmethod
+    def of(model: Model, multipliers: Floats, alpha: float, cuts: tuple[Cut, ...], log_prior_sum: float) -> "Formula":
+        """A model's formula. A ratio is to the prior scaled by its sum, unless the model's ratios are absolute."""
+        is_absolute = model.has_absolute_ratios or model.statistics != "boltzmann"
+        log_unit = -math.log(model.total) if model.total and is_absolute else -log_prior_sum
+        return Formula(multipliers, alpha, cuts, tilt_of(model), model.statistics, model.ratio_limits, log_unit)
+
+    def sides(self, columns: Scorer) -> Floats | float:
+        """For each point, the side of the first cut that holds it, or 0."""
+        sides: Floats | float = 0.0
+        for cut in self.cuts:
+            sides = np.where(sides, sides, cut.sides(columns.scores(cut.direction), columns.magnitudes(cut.direction)))
+        return sides
+
+    def log_p(self, scope: PointScope, log_prior: Floats, columns: Scorer) -> Floats:
+        """At the points of a scope. It is +∞ above a cut, or for bosons above α, where no limit holds p."""
+        z = columns.scores(self.multipliers) + self.alpha + (numbers(self.tilt, scope) if self.tilt else 0)
+        if self.cuts:
+            sides = self.sides(columns)
+            z = np.where(sides, np.copysign(np.inf, sides), z)
+        log_ratio = LINKS[self.statistics].log_ratio(z) + (0 if self.statistics == "boltzmann" else self.log_unit)
+        for limit, clip in zip(self.limits or (), (np.maximum, np.minimum), strict=False):
+            if isinstance(limit, Node):
+                log_ratio = clip(log_ratio, np.log(numbers(limit, scope)) + self.log_unit)
+        return np.where(log_prior == -np.inf, -np.inf, log_prior + log_ratio)
+
+
+def tilt_of(model: Model) -> Node | None:
+    """The scores from fixed multipliers, as one expression. None if there are none."""
+    terms = tuple(
+        times(constant(claim.low, claim.span), claim.subject) for claim in model.constraints.fixed if claim.low
+    )
+    return Node("sum", terms[0].span, terms, operators=("+",) * (len(terms) - 1)) if terms else None
 
 
 def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | None = None) -> Floats:

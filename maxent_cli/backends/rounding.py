@@ -41,6 +41,7 @@ def target_rounding(
             typical = {"Cov": most, "Corr": claim.unit}.get(claim.kind, variance)
             sizes[columns] += 4 * np.sqrt(most) * np.sqrt(typical) * shares[list(claim.needs)].sum()
             is_worst_case[columns] |= claim.kind == "Cov"
-    # A target this large may be whole only because float64 has no digits left for its fraction.
-    coarse = np.abs(centres) > settings.COARSE_TARGET
-    return np.maximum(ROUNDING * sizes, coarse * np.spacing(np.abs(centres))), is_worst_case
+    # A target may be whole only because float64 has no digits left for its fraction, as with 1 − 1e-20. Only 0 is
+    # exact.
+    nearest = np.maximum(np.abs(centres), np.nan_to_num(np.abs(ends).min(axis=0), posinf=0))
+    return np.maximum(ROUNDING * sizes, np.spacing(nearest) * (nearest > 0)), is_worst_case

@@ -2,12 +2,21 @@
 
 from dataclasses import replace
 from functools import cached_property, reduce
+from typing import ClassVar, Final
 
 import numpy as np
 
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
+
+# Limits come from the prior's logarithm, and are good to about this share. Those that miss the total by less meet it.
+TOTAL_ROUNDING: Final = 1e-13
+# A log prior past the first would cost the scores three digits, so its peak comes off before they are added. Past the
+# second it has no fraction left to keep.
+_LARGE_LOG_PRIOR: Final = 1e3
+_WHOLE_LOG_PRIOR: Final = 1e15
+# NumPy reduces a last axis up to this long more slowly than a loop over it does.
+_NARROW_GROUP: Final = 32
 
 
 @frozen
@@ -21,12 +30,15 @@ class Region:
     movable: Mask
     lower: Floats | None = None
     upper: Floats | None = None
+    # −1 or 1 for the outcomes that `pinned` has put on their lower or upper limit.
+    held: Floats | float = 0.0
+    has_sums: ClassVar[bool] = True
 
     @staticmethod
     def boxed(lower: Floats, upper: Floats) -> "Region":
-        if lower.sum() >= 1 - settings.TOTAL_ROUNDING:
+        if lower.sum() >= 1 - TOTAL_ROUNDING:
             upper = lower
-        elif upper.sum() <= 1 + settings.TOTAL_ROUNDING:
+        elif upper.sum() <= 1 + TOTAL_ROUNDING:
             lower = upper
         return Region(np.ones(1), lower < upper, lower, upper)
 
@@ -39,8 +51,12 @@ class Region:
         return self.size // len(self.shares)
 
     @property
+    def has_one_sum(self) -> bool:
+        return self.has_sums and len(self.shares) == 1
+
+    @property
     def is_simplex(self) -> bool:
-        return self.lower is None and len(self.shares) == 1
+        return self.lower is None and self.has_one_sum
 
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:
@@ -59,7 +75,7 @@ class Region:
             return np.asarray(values.max(keepdims=True))
         table = values.reshape(-1, self.width)
         # NumPy reduces a short last axis slowly.
-        is_narrow = self.width <= settings.NARROW_GROUP < len(table)
+        is_narrow = self.width <= _NARROW_GROUP < len(table)
         return np.asarray(reduce(np.maximum, table.T) if is_narrow else table.max(axis=1))
 
     def each(self, by_group: Floats) -> Floats:
@@ -70,11 +86,7 @@ class Region:
         """exp(logs + small_part) scaled to each group's share, and the log of its sum. A lone `logs` is reused."""
         p = logs if small_part is None else logs + small_part
         peaks = self.peaks(p)
-        if (
-            small_part is not None
-            and len(peaks) == 1
-            and settings.LARGE_LOG_PRIOR < abs(peaks[0]) < settings.WHOLE_LOG_PRIOR
-        ):
+        if small_part is not None and len(peaks) == 1 and _LARGE_LOG_PRIOR < abs(peaks[0]) < _WHOLE_LOG_PRIOR:
             p = logs - peaks + small_part  # a prior such as 1/x! would round the scores away
         else:
             p -= self.each(peaks)
@@ -110,14 +122,21 @@ class Region:
         return p, scores[order[last : last + 1]]
 
     def highest(self, scores: Floats) -> float:
+        """The highest p · scores."""
         return float(self.best(scores)[0] @ scores)
 
-    def rounding_of_highest(self, scores: Floats) -> float:
-        """How far the rounding of the limits may have moved `highest`."""
-        if self.lower is None:
-            return 0.0
+    def ceiling(self, scores: Floats) -> float:
+        """The highest p · scores, plus as much as the rounding of the limits may have taken from it."""
         p, level = self.best(scores)
-        return settings.TOTAL_ROUNDING * float(p @ np.abs(scores - level))
+        return float(p @ scores + (0 if self.lower is None else TOTAL_ROUNDING * p @ np.abs(scores - level)))
+
+    def choice(self) -> tuple[Mask, Floats, float]:
+        """The outcomes whose p is open, each outcome's least p, and the probability that those leave to share out."""
+        movable, lower = self.movable, self.limits[0]
+        if self.lower is None:  # a context with one outcome left has no choice
+            is_decided = self.each(self.sums(movable.astype(np.float64))) == 1
+            movable, lower = movable & ~is_decided, (movable & is_decided) * self.each(self.shares)
+        return movable, lower, float(1 - lower.sum())
 
     def inner_point(self) -> Floats:
         """A distribution that is strictly within the limits of every movable outcome."""
@@ -128,7 +147,34 @@ class Region:
         return self.lower + room * (spare / room.sum()) if room.any() else self.lower
 
     def pinned(self, down: Mask, up: Mask) -> "Region":
-        """With these outcomes held at their lower and upper limits."""
+        """With these outcomes held at their lower and upper limits. That may leave the rest no choice either."""
         if self.lower is None or self.upper is None:
-            return replace(self, movable=self.movable & ~down)
-        return Region.boxed(np.where(up, self.upper, self.lower), np.where(down, self.lower, self.upper))
+            return replace(self, movable=self.movable & ~down, held=self.held - down.astype(np.float64))
+        pinned = self.boxed(np.where(up, self.upper, self.lower), np.where(down, self.lower, self.upper))
+        sides = np.where(pinned.lower == self.lower, -1.0, 1.0)
+        return replace(pinned, held=self.held + sides * (self.movable & ~pinned.movable))
+
+
+@frozen
+class Box(Region):
+    """The weights that are allowed when there is no sum to meet: each between its own limits, or from 0 upwards."""
+
+    has_sums = False
+
+    @staticmethod
+    def boxed(lower: Floats, upper: Floats) -> "Region":
+        return Box(np.ones(1), lower < upper, lower, upper)
+
+    def centred(self, values: Floats, weights: Floats) -> Floats:
+        """The values as they are, since no α takes up a change that they all share."""
+        return values
+
+    def best(self, scores: Floats) -> tuple[Floats, Floats]:
+        return np.where(scores > 0, self.limits[1], self.limits[0]), np.zeros(1)
+
+    def choice(self) -> tuple[Mask, Floats, float]:
+        return self.movable, self.limits[0], np.inf
+
+    def inner_point(self) -> Floats:
+        lower, upper = self.limits
+        return lower + np.minimum((upper - lower) / 2, 1 / self.size)

@@ -6,18 +6,24 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 _LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
+# Where a radius is only a worst case, it excuses at most this share of the feature's spread.
+_MOST_WORST_CASE = 1e-6
 
 
 @frozen
 class Targets:
+    """low ≤ mean ≤ high for each of the k columns, or within noise of that."""
+
     low: Floats
     high: Floats
-    sigma: Floats  # 0 for a hard constraint
-    rounding: Floats  # how far the rounding of the typed numbers may have moved each moment against its ends
+    # The noise, which is 0 for a hard constraint.
+    sigma: Floats
+    # How far the rounding of the typed numbers may have moved each mean against its ends. It is the one allowance for
+    # that: an answer may miss by so much, and a certificate must refute every target that is so near.
+    radius: Floats
     # Where that is only a worst case: a conditional moment, say, shrinks with its condition's probability.
     is_worst_case: Mask | bool = False
     # Intervals that some feasible distribution is known to be strictly inside. They can force no boundary.
@@ -31,6 +37,11 @@ class Targets:
     @cached_property
     def are_points(self) -> bool:
         return not self.is_interval.any()
+
+    @cached_property
+    def is_bounded(self) -> Mask:
+        """The columns that have a target at all."""
+        return np.asarray(np.isfinite(self.low) | np.isfinite(self.high))
 
     @cached_property
     def hard(self) -> Mask:
@@ -79,11 +90,23 @@ class Targets:
             self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
         )
 
+    def radius_for(self, spreads: Floats | float) -> Floats:
+        """The radii of features with these spreads. A worst case never excuses a rare condition."""
+        return np.where(self.is_worst_case, np.minimum(self.radius, _MOST_WORST_CASE * spreads), self.radius)
+
+    def widened(self, columns: Mask, spreads: Floats | float = np.inf) -> "Targets":
+        """With these columns' ends moved out by half their radii, so that what meets them passes for these targets."""
+        room = self.radius_for(spreads) / 2 * columns
+        return replace(self, low=self.low - room, high=self.high + room, radius=self.radius * ~columns)
+
+    # Going.
+
+    @property
+    def rounding(self) -> Floats:
+        return self.radius
+
     def rounding_allowance(self, spreads: Floats) -> Floats:
-        """The miss that rounding explains, for features of this spread. It never excuses a rare condition."""
-        return np.where(
-            self.is_worst_case, np.minimum(self.rounding, settings.MOST_ROUNDING_ALLOWANCE * spreads), self.rounding
-        )
+        return self.radius_for(spreads)
 
     def moved(self, shift: Floats) -> "Targets":
         return replace(self, low=self.low + shift, high=self.high + shift)

@@ -21,6 +21,8 @@ class TraceLine:
     multipliers: tuple[float, ...]
     # The change of phase that this line opens.
     note: str | None
+    # The step's number, where steps have been left out before it.
+    number: int | None = None
 
 
 class Trace:
@@ -28,6 +30,9 @@ class Trace:
 
     def phase(self, text: str) -> None:
         """Says why the next line starts afresh."""
+
+    def skip_to(self, number: int) -> None:
+        """Says which step the next line is, for a method that has too many to show."""
 
     def record(self, point: Evaluation, targets: Targets, step: float | None = None) -> None:
         pass
@@ -44,17 +49,21 @@ class KeptTrace(Trace):
         """A *row* is a constraint as the user sees it, and `units` takes its mean to the units of its target."""
         self._row_of_column, self._units = row_of_column, units
         self._note: str | None = None
+        self._number: int | None = None
         self.lines: list[TraceLine] = []
 
     def phase(self, text: str) -> None:
         self._note = text
 
+    def skip_to(self, number: int) -> None:
+        self._number = number
+
     def record(self, point: Evaluation, targets: Targets, step: float | None = None) -> None:
         residual = np.abs(dual_gradient(point, targets) * self._units[self._row_of_column]).max(initial=0)
         by_row = np.bincount(self._row_of_column, point.multipliers, len(self._units)) + 0.0
         shown = tuple(by_row.tolist()) if len(by_row) <= MOST_MULTIPLIERS else ()
-        self.lines.append(TraceLine(dual_value(point, targets), float(residual), step, shown, self._note))
-        self._note = None
+        self.lines.append(TraceLine(dual_value(point, targets), float(residual), step, shown, self._note, self._number))
+        self._note = self._number = None
 
     def close(self, point: Evaluation, targets: Targets) -> None:
         if not self.lines or self.lines[-1].dual != dual_value(point, targets):

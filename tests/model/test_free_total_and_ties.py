@@ -69,9 +69,15 @@ def test_the_weights_have_no_intercept_at_any_scale(target):
     assert_allclose(solution.log_z, np.log(solution.total))
 
 
-def test_noise_on_a_free_total_is_added_to_the_objective_in_weights():
+def test_noise_on_a_free_total_is_weighed_against_the_divergence_over_the_priors_sum():
     solution = solved(FREE + constraints("Total[x] ~ normal(800, 40)"))
-    assert_weights(solution, optimum(lambda w: [], misfit=lambda w: cp.square((w @ X - 800) / 40) / 2))
+    assert_weights(solution, optimum(lambda w: [], misfit=lambda w: BASE.sum() * cp.square((w @ X - 800) / 40) / 2))
+
+
+def test_a_free_total_has_no_ceiling():
+    chain = "Total[x = 1] - Total[x = 2] = 0", "Total[x = 3] = 1", "Total[(x = 1) * 1e-10 + (x = 3)] = 2"
+    solution = solved("support: {x: [1, 2, 3]}\ntotal: free\n" + constraints(*chain))
+    assert_allclose(solution.distribution.weight, [1e10, 1e10, 1], rtol=1e-5)
 
 
 def test_a_free_total_on_variables():

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import maxent_cli
-from maxent_cli.backends.enumeration.entropy import Boltzmann
-from maxent_cli.backends.enumeration.occupations import BoseEinstein, Capped, FermiDirac
 from maxent_cli.solver.features.crossed import Crossed
 from maxent_cli.solver.features.dense import Dense
 from maxent_cli.solver.features.factored import Factored
 from maxent_cli.solver.features.indicators import Indicators, Joined
 from maxent_cli.solver.features.sparse import Sparse
 from maxent_cli.solver.features.tall import Tall
+from maxent_cli.solver.links import Boltzmann, BoseEinstein, Capped, FermiDirac, Free
 
 DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.2"]}
 
@@ -73,12 +72,13 @@ def test_a_bug_in_a_feature_matrix_is_caught(kind, kernel, monkeypatch):
     ("kind", "keys"),
     [
         (Boltzmann, {}),
+        (Free, {"total": "free"}),
         (Capped, {"weight_ratio": {"max": 1.5}}),
         (FermiDirac, {"statistics": "fermi-dirac", "total": 2}),
         (BoseEinstein, {"statistics": "bose-einstein", "total": 2}),
     ],
 )
-def test_a_bug_in_an_entropy_is_caught(kind, keys, monkeypatch):
+def test_a_bug_in_a_link_is_caught(kind, keys, monkeypatch):
     assert maxent_cli.solve(DIE | keys).status == "solved"
     right = kind.at
     monkeypatch.setattr(kind, "at", lambda self, scores, near=None: right(self, scores + 1e-6 * np.eye(6)[2], near))

@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import maxent_cli
-from maxent_cli.solver import settings
+from maxent_cli.cli.app import app
 from tests.workflows.classifiers import margin, measurements, messages, problem, solved
 
 DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.8"]}
@@ -14,6 +15,12 @@ EXACT = {
     "prior and fixed multiplier": {**DIE, "prior": "x", "constraints": ["E[x] = 4", "lambda[x = 2] = 1"]},
     "boundary": {"support": {"x": "1..6"}, "constraints": ["P(x > 4) = 0", "E[x] = 2"]},
     "redundant": {**DIE, "constraints": ["E[x] = 4.8", "E[2 * x] = 9.6"]},
+    "free total": {
+        "support": {"table": {"age": [20, 40, 60], "base": [10, 20, 10]}},
+        "prior": "base",
+        "total": "free",
+        "constraints": ["Total[age] = 1700", "E[age] = 42"],
+    },
     "conditional margins": problem(measurements(0, classes=3), [margin("y", "colour"), margin("y", "size")]),
     "logistic": problem(measurements(1), ["E[y] = observed", "E[y * a] = observed"]),
     "words": problem(messages(2, rows=200, classes=2, vocabulary=4, length=2), [margin("y", "words(text)")]),
@@ -54,7 +61,17 @@ def test_an_infeasible_problem_is_still_shown_to_be():
 
 
 def test_running_out_of_steps_points_to_newton(monkeypatch):
-    monkeypatch.setattr(settings, "SCALING_WORK", -1)
+    monkeypatch.setattr("maxent_cli.backends.enumeration.scaling._WORK", -1)
     solution = maxent_cli.solve(DIE, method="scaling")
     assert solution.status == "not_converged"
     assert "--method newton" in solution.diagnostics[0].hint
+
+
+def test_the_trace_shows_the_steps_of_scaling_thinned():
+    problem = "support: {x: 1..6}\nconstraints:\n  - E[x] = 4.6\n  - E[x^2] = 23\n"
+    printed = CliRunner().invoke(app, ["solve", "-", "--method", "scaling", "--trace"], input=problem).output
+    rows = [line.split() for line in printed.split("by iterative scaling")[1].split("\n\n")[0].strip().splitlines()]
+    steps, duals = [int(row[0]) for row in rows], [float(row[1]) for row in rows]
+    assert steps[:13] == [*range(11), 20, 30]
+    assert len(steps) < 50 < steps[-1]
+    assert duals == sorted(duals, reverse=True)

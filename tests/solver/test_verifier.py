@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from maxent_cli.backends.enumeration.entropy import Boltzmann
-from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face, refutes
-from maxent_cli.backends.enumeration.fitting import fit
-from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.driver.certificates import exposed_face, refutes
+from maxent_cli.backends.driver.solving import solve, verifies
+from maxent_cli.backends.enumeration.oracle import OutcomePoint
+from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.links import Boltzmann, State
 from maxent_cli.solver.region import Region
 from maxent_cli.solver.targets import Targets
 
@@ -23,25 +23,26 @@ def _quiet():
         yield
 
 
-def program_of(columns, entropy, targets):
+def problem_of(columns, link, targets):
     witness = Witness(columns.shape[1:], [(at, lambda own=own: (own, 0.0)) for at, own in enumerate(columns)])
-    return Program(Dense(columns), entropy, targets, witness)
+    return ListedProblem(None, Dense(columns), np.zeros(len(columns)), targets, link, witness)
 
 
-def die(low, high, sigma=0.0, rounding=0.0, conditional=False):
-    targets = Targets(*(np.array([value], float) for value in (low, high, sigma, rounding)), conditional)
-    return program_of(FACES[None], Boltzmann(Region(np.ones(1), FACES > 0), np.zeros(6), 0.0), targets)
+def die(low, high, sigma=0.0, radius=0.0, conditional=False):
+    targets = Targets(*(np.array([value], float) for value in (low, high, sigma, radius)), conditional)
+    return problem_of(FACES[None], Boltzmann(Region(np.ones(1), FACES > 0), np.zeros(6), 0.0), targets)
 
 
-def accepts(program, multiplier, p=None, directions=(), **options):
+def accepts(problem, multiplier, p=None, directions=()):
     if p is None:
         p = np.exp(multiplier * FACES) / np.exp(multiplier * FACES).sum()
-    return is_optimal(program, directions, np.array([multiplier]), p, 1e-10, **options)
+    point = OutcomePoint(problem, np.array([multiplier]), multiplier * FACES, 0.0, State(0.0, p, p, np.zeros(1)))
+    return verifies(problem, directions, point, 1e-10)
 
 
 @pytest.fixture
 def right():
-    multiplier = fit(die(4.5, 4.5), 1e-10).multipliers[0]
+    multiplier = solve(die(4.5, 4.5), 1e-10).multipliers[0]
     assert multiplier == pytest.approx(0.37105, abs=1e-5)  # Jaynes's Brandeis die
     return multiplier
 
@@ -83,19 +84,19 @@ def test_a_boundary_needs_a_direction_that_proves_it():
 
 
 def test_rounding_excuses_no_more_than_itself(right):
-    assert not accepts(die(4.5 + 1e-8, 4.5 + 1e-8, rounding=2e-8), right)
-    assert accepts(die(4.5 + 1e-8, 4.5 + 1e-8, rounding=2e-8), right, within_rounding=True)
-    assert not accepts(die(4.5 + 3e-8, 4.5 + 3e-8, rounding=2e-8), right, within_rounding=True)
+    assert not accepts(die(4.5 + 1e-8, 4.5 + 1e-8), right)
+    assert accepts(die(4.5 + 1e-8, 4.5 + 1e-8, radius=2e-8), right)
+    assert not accepts(die(4.5 + 3e-8, 4.5 + 3e-8, radius=2e-8), right)
 
 
 def test_rounding_does_not_excuse_a_condition_that_is_rarer_than_it():
-    assert not accepts(die(4.5, 4.5, rounding=10, conditional=True), 0.0, within_rounding=True)
+    assert not accepts(die(4.5, 4.5, radius=10, conditional=True), 0.0)
 
 
 def test_a_refutation_needs_a_hard_target_out_of_reach_by_more_than_rounding():
     assert refutes(die(6 + 1e-12, np.inf), UP)
     assert not refutes(die(6, np.inf), UP)
-    assert not refutes(die(6 + 1e-12, np.inf, rounding=2e-12), UP)
+    assert not refutes(die(6 + 1e-12, np.inf, radius=2e-12), UP)
     assert not refutes(die(7, np.inf), -UP)
     assert not refutes(die(7, 7, sigma=0.1), UP)
 
@@ -103,6 +104,6 @@ def test_a_refutation_needs_a_hard_target_out_of_reach_by_more_than_rounding():
 def test_noise_in_a_direction_holds_down_nothing_in_a_context_of_its_own():
     # The first context always has its first outcome, and the second has each half of the time.
     ends, none = np.array([0.5, 0.25]), np.zeros(2)
-    entropy = Boltzmann(Region(np.array([0.5, 0.5]), np.ones(4, bool)), np.zeros(4), 0.0)
-    program = program_of(np.eye(4)[[0, 2]], entropy, Targets(ends, ends, none, none))
-    assert exposed_face(program, np.array([1, 4e-15])).down.tolist() == [False, True, False, False]
+    link = Boltzmann(Region(np.array([0.5, 0.5]), np.ones(4, bool)), np.zeros(4), 0.0)
+    problem = problem_of(np.eye(4)[[0, 2]], link, Targets(ends, ends, none, none))
+    assert exposed_face(problem, np.array([1, 4e-15])).problem.held.tolist() == [0, -1, 0, 0]

@@ -28,10 +28,6 @@ def solve(model: Model, request: Request) -> Answer | Failure:
         from maxent_cli.backends.enumeration.streamed.solving import solve_streamed
 
         return solve_streamed(model, request)
-    if model.is_total_free:
-        from maxent_cli.backends.enumeration.free_total import solve_free
-
-        return solve_free(model.listed(), request)
     from maxent_cli.backends.enumeration.solving import solve_listed
 
     return solve_listed(model.listed(), request)
@@ -42,10 +38,6 @@ def check(model: Model, request: Request) -> Failure | None:
         from maxent_cli.backends.enumeration.streamed.solving import check_streamed
 
         return check_streamed(model)
-    if model.is_total_free:
-        from maxent_cli.backends.enumeration.free_total import check_free
-
-        return check_free(model.listed())
     from maxent_cli.backends.enumeration.solving import check_listed
 
     return check_listed(model.listed())

@@ -1,7 +1,6 @@
 """The answer on a finite support."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -9,8 +8,9 @@ from typing import Any, cast
 import numpy as np
 
 from maxent_cli.backends.answer import Answer, Span, batch_sizes
-from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
-from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
+from maxent_cli.backends.driver.certificates import on_faces
+from maxent_cli.backends.driver.ranges import range_of_form
+from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
 from maxent_cli.backends.figures import Details, Distribution, Family, Weights
 from maxent_cli.backends.sensitivity import Sensitivity
@@ -47,7 +47,7 @@ class FiniteAnswer(WeightedAnswer):
 
     @property
     def prior(self) -> Measure:
-        space = self.layout.space
+        space = self.problem.space
         return Weighted(
             space.scope,
             space.normalised_prior.p,
@@ -55,13 +55,11 @@ class FiniteAnswer(WeightedAnswer):
         )
 
     @cached_property
-    def _extremes(self) -> Extremes:
-        return Extremes.on_faces(self.layout, self.fit.directions)
+    def _on_its_faces(self) -> ListedProblem:
+        return on_faces(self.problem, self.fit.directions)
 
     def range_of(self, form: LinearForm) -> Span | None:
-        with suppress(LinearFailure):
-            return range_of_form(form, self._extremes)
-        return None
+        return range_of_form(self._on_its_faces, form)
 
     def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
         from maxent_cli.backends.enumeration.sensitivity import OutcomeSensitivity
@@ -74,18 +72,18 @@ class FiniteAnswer(WeightedAnswer):
         return refitted(self, models, tolerance)
 
     def _held(self) -> str:
-        held = np.count_nonzero(self.layout.program.region.movable & ~self.fit.movable)
+        held = np.count_nonzero(self.problem.region.movable & ~self.fit.movable)
         return counted(int(held), self.model.support.noun)
 
     def _weights(self) -> Weights | None:
-        model, space, p = self.model, self.layout.space, self.fit.p
+        model, space, p = self.model, self.problem.space, self.fit.p
         if model.support.is_conditional:
             return None
         possible, unit = space.region.movable, model.unit_ratio(space)
         ratios = (p / unit)[unit > 0]
         at_min, at_max = (
             int(np.count_nonzero(possible & (p == limit) & (limit > 0))) if model.ratio_limits else 0
-            for limit in self.layout.program.region.limits
+            for limit in self.problem.region.limits
         )
         outcomes = space.size if space.present is None else int(space.present.sum())
         ends = ratios.min(initial=np.inf), ratios.max(initial=-np.inf)
@@ -94,7 +92,7 @@ class FiniteAnswer(WeightedAnswer):
 
     def _notes(self) -> Iterator[Diagnostic]:
         if not self.model.support.is_conditional:
-            space = self.layout.space
+            space = self.problem.space
             yield from emptied_cell_notes(self.model, lambda _: (space.scope, space.region.movable.astype(np.float64)))
 
     @property
@@ -106,7 +104,7 @@ class FiniteAnswer(WeightedAnswer):
         return (*self._given, *self.model.support.variables)
 
     def _arrays(self, with_prior: bool) -> dict[str, Any]:
-        model, space, p = self.model, self.layout.space, self.fit.p
+        model, space, p = self.model, self.problem.space, self.fit.p
         within_context, unit = space.region.each(space.shares), model.unit_ratio(space)
         return {
             "p": p / within_context,
@@ -119,7 +117,7 @@ class FiniteAnswer(WeightedAnswer):
         yield self.distribution()
 
     def distribution(self) -> Distribution:
-        space, arrays = self.layout.space, self._arrays(self.model.support.prior is not None)
+        space, arrays = self.problem.space, self._arrays(self.model.support.prior is not None)
         shown = None if space.present is None else np.flatnonzero(space.present)
         points = space.points if shown is None else space.points.take(shown)
         in_rows = {
@@ -142,12 +140,12 @@ class FiniteAnswer(WeightedAnswer):
         return (self._draw(size, random) for size in batch_sizes(count))
 
     def _draw(self, count: int, random: "np.random.Generator") -> Distribution:
-        points = self.layout.space.points.take(self._drawn(count, random))
+        points = self.problem.space.points.take(self._drawn(count, random))
         return Distribution(count, self._variables, point_reader(points))
 
     def points_of_data(self) -> Indices:
         """The point that each row of the data is; the number of points for a row outside the support."""
-        space, support, data = self.layout.space, self.model.support, self.model.data
+        space, support, data = self.problem.space, self.model.support, self.model.data
         assert data is not None and isinstance(support, Variables)
         if isinstance(support, Contexts):
             return support.point_of_row
@@ -157,7 +155,7 @@ class FiniteAnswer(WeightedAnswer):
         return np.where(points == MISSING, space.size, points)
 
     def log_p_of_data(self) -> Floats:
-        space = self.layout.space
+        space = self.problem.space
         log_p = self.log_p - np.log(space.region.each(space.shares))
         return np.append(log_p, -np.inf).take(self.points_of_data())
 
@@ -165,7 +163,7 @@ class FiniteAnswer(WeightedAnswer):
         p, support = self.fit.p, self.model.support
         if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > settings.UNIFORM_SPREAD * p[0]:
             return None
-        values = self.layout.space.points.column(support.variables[0])
+        values = self.problem.space.points.column(support.variables[0])
         if isinstance(values, Labels) or values.dtype == bool or values[0] % 1 or (np.diff(values) != 1).any():
             return None
         low, high = float(values[0]), float(values[-1])
@@ -184,10 +182,11 @@ class RowsAnswer(FiniteAnswer):
         return replace(super().details(), before=self._before())
 
     def _before(self) -> Floats:
-        return self._as_typed(self.layout.means(self.layout.space.normalised_prior.p), self.prior)
+        problem = self.problem
+        return self._as_typed(problem.features.moments(problem.space.normalised_prior.p) + problem.centres, self.prior)
 
     def distribution(self) -> Distribution:
-        table, rows = self._table, self.layout.space.rows
+        table, rows = self._table, self.problem.space.rows
         in_rows: dict[str, Any] = {
             name: values if values is None or rows is None else _scattered(values, rows, table.size)
             for name, values in self._arrays(with_prior=True).items()
@@ -195,7 +194,7 @@ class RowsAnswer(FiniteAnswer):
         return Distribution(table.size, table.names, table.shown, table=table, **in_rows)
 
     def _draw(self, count: int, random: "np.random.Generator") -> Distribution:
-        table, kept, drawn = self._table, self.layout.space.rows, self._drawn(count, random)
+        table, kept, drawn = self._table, self.problem.space.rows, self._drawn(count, random)
         rows, read = drawn if kept is None else kept[drawn], table.shown
         return Distribution(
             count, table.names, lambda name, chosen: read(name, rows[chosen]), table=table, table_rows=rows

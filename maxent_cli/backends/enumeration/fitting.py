@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent_cli.backends.answer import Optimum
 from maxent_cli.backends.enumeration.feasibility.faces import fewest
 from maxent_cli.backends.enumeration.feasibility.reduction import FacialReduction, Finding
 from maxent_cli.backends.enumeration.oracle import OutcomeOracle, OutcomePoint, OutcomeRun
 from maxent_cli.backends.enumeration.program import Face, Program
 from maxent_cli.backends.enumeration.tails import tail_program, underflowing_columns
 from maxent_cli.backends.enumeration.verifier import is_optimal
+from maxent_cli.backends.enumeration.weighted_answer import Fit as Fit
 from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.features.low_rank import LowRank
 from maxent_cli.solver.newton.loop import minimise
 from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.newton.reconciling import reconciled
@@ -24,14 +23,6 @@ from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import NO_TRACE, Trace
 
 Descent = Callable[[Program, OutcomePoint, float], OutcomeRun]
-
-
-@frozen
-class Fit(Optimum):
-    p: Floats
-    alpha: Floats
-    # The outcomes that the boundary leaves free to move.
-    movable: Mask
 
 
 @frozen
@@ -58,8 +49,6 @@ def fit(
     trace: Trace = NO_TRACE,
 ) -> Outcome:
     """`descent` replaces Newton's method once the boundary is known."""
-    if program.targets.is_noisy and len(program.region.shares) == 1:
-        program = replace(program, low_rank=LowRank.of(program.features, program.targets.sigma))
     return _Search(program, tolerance, descent, trace).outcome(start)
 
 
@@ -145,10 +134,10 @@ class _Search:
         yield run, run.ending != Ending.CONVERGED
         # Rounding that is only a worst case may be far more than a rare condition has, so it is drawn on last.
         targets = program.targets
-        sure = [replace(targets, rounding=targets.rounding * ~np.asarray(targets.is_worst_case))]
+        sure = [replace(targets, radius=targets.radius * ~np.asarray(targets.is_worst_case))]
         for each in sure * bool(np.any(targets.is_worst_case)) + [targets] * settings.MOST_RECONCILIATIONS:
             self._trace.phase("dependent targets reconciled in their last digits")
-            moved = replace(reconciled(each, run.point, self._tolerance), rounding=targets.rounding)
+            moved = replace(reconciled(each, run.point, self._tolerance), radius=targets.radius)
             run = self._minimise(run.point, moved, is_interior=True)
             yield run, True
 

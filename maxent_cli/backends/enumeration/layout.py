@@ -1,102 +1,28 @@
-"""A model on one set of points, as the program to solve."""
+"""Going: use `ListedProblem.of`."""
 
-import numpy as np
+from dataclasses import field, fields
 
-from maxent_cli.backends.enumeration.entropy import Boltzmann, Entropy
-from maxent_cli.backends.enumeration.matrix import matrix_of
-from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.backends.enumeration.witness import Witness
-from maxent_cli.diagnostics import Diagnostic, Position, ProblemError
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write_number
-from maxent_cli.model.evaluation.judging import fault_at, judged
-from maxent_cli.model.model import Model, RatioLimits
+from maxent_cli.backends.enumeration.limits import limits_on_p
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.model.model import Model
 from maxent_cli.model.support.space import Space
-from maxent_cli.records import frozen
-from maxent_cli.solver import settings
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.region import Region
+
+__all__ = ["Layout", "lay_out", "limits_on_p"]
 
 
-@frozen
-class Layout:
-    """The program's features have had their `centres` taken off."""
+@entity
+class Layout(ListedProblem):
+    program: ListedProblem = field(kw_only=True)
 
-    space: Space
-    program: Program
-    centres: Floats
+    @staticmethod
+    def around(problem: ListedProblem) -> "Layout":
+        return Layout(*(getattr(problem, own.name) for own in fields(ListedProblem)), program=problem)
 
     def means(self, p: Floats) -> Floats:
         return self.program.features.moments(p) + self.centres
 
 
 def lay_out(model: Model, space: Space) -> Layout:
-    matrix = matrix_of(model.constraints, space)
-    witness = Witness.of(model.constraints, space, matrix.centres)
-    return Layout(space, Program(matrix.features, _entropy_on(model, space), matrix.targets, witness), matrix.centres)
-
-
-def _entropy_on(model: Model, space: Space) -> Entropy:
-    tilt: Floats | float = 0.0
-    for claim in model.constraints.fixed:
-        values = claim.low * space.finite_feature(claim.subject, space.present).reshape(space.points.shape)
-        tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
-    if model.statistics == "boltzmann" and not model.ratio_limits:
-        return Boltzmann(space.region, space.log_prior, tilt)
-    from maxent_cli.backends.enumeration.occupations import BoseEinstein, Capped, FermiDirac
-
-    if model.ratio_limits:
-        return Capped(_capped_region(model, space, model.ratio_limits), space.log_prior, tilt)
-    assert model.total is not None
-    log_states = space.log_prior - np.log(model.total)
-    if model.statistics == "bose-einstein":
-        return BoseEinstein(space.region, log_states, tilt)
-    capacity = np.exp(np.minimum(log_states, settings.LARGEST_LOG_CAPACITY))
-    if capacity.sum() < 1 - settings.TOTAL_ROUNDING:
-        states = write_number(capacity.sum() * model.total, 9)
-        message = f"{write_number(model.total)} fermions do not fit into {states} states"
-        raise _impossible(
-            message, model.total_position, "each state holds at most one; `prior` counts a level's states"
-        )
-    return FermiDirac(Region.boxed(np.zeros(space.size), capacity), log_states, tilt)
-
-
-def limits_on_p(limits: RatioLimits, space: Space, unit: Floats) -> tuple[Floats, Floats]:
-    """`unit` is the p at which each outcome's ratio is 1."""
-    least, greatest = (
-        _ratio(tree, default, space) for tree, default in ((limits.least, 0.0), (limits.greatest, np.inf))
-    )
-    least, greatest = space.tightest(np.fmax, least), space.tightest(np.fmin, greatest)
-    if limits.least and (crossed := space.region.movable & (least > greatest)).any():
-        raise fault_at(int(crossed.argmax()), "above `max`", limits.least, space.scope, code="range")
-    lower, upper = (
-        np.where(space.region.movable, np.nan_to_num(ratio * unit, nan=np.inf), 0.0) for ratio in (least, greatest)
-    )
-    return lower, upper
-
-
-def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
-    lower, upper = limits_on_p(limits, space, unit := model.unit_ratio(space))
-    for bound, name, is_met in (
-        (lower, "min", lower.sum() <= 1 + settings.TOTAL_ROUNDING),
-        (upper, "max", upper.sum() >= 1 - settings.TOTAL_ROUNDING),
-    ):
-        if not is_met:
-            message = f"with every ratio at its `{name}`, the weights sum to {bound.sum():.6g} times the total"
-            raise _impossible(message, limits.position, f"the mean ratio has to be {1 / unit.sum():.6g}")
-    return Region.boxed(lower, upper)
-
-
-def _ratio(tree: Node | None, default: float, space: Space) -> Floats:
-    if tree is None:
-        return np.full(space.size, default)
-    values = numbers(tree, space.scope)
-    judged(np.where(values == default, 0.0, values), tree, space.scope, space.present)
-    if (negative := space.points.flat(values < 0) & space.region.movable).any():
-        raise fault_at(int(negative.argmax()), "negative", tree, space.scope, code="range")
-    return space.points.flat(values)
-
-
-def _impossible(message: str, position: Position | None, hint: str) -> ProblemError:
-    return ProblemError(Diagnostic("error", "infeasible", message, position, hint), status="infeasible")
+    return Layout.around(ListedProblem.of(model, space))

@@ -16,7 +16,6 @@ from maxent_cli.model.evaluation.judging import finite_numbers, judged
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
-from maxent_cli.records import frozen
 from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
@@ -30,15 +29,6 @@ from maxent_cli.solver.threads import map_in_threads
 WORTH_SEPARATING: Final = 250_000
 
 
-@frozen
-class Matrix:
-    """Each column, and its target, has had its `centre` taken off."""
-
-    features: Features
-    targets: Targets
-    centres: Floats
-
-
 class _Column(NamedTuple):
     """The feature is `values` less `offset`, and lies between the two ends."""
 
@@ -48,13 +38,14 @@ class _Column(NamedTuple):
     greatest: float
 
 
-def matrix_of(constraints: ConstraintSet, space: Space) -> Matrix:
-    return _Assembly(constraints, space).matrix()
+def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> tuple[Features, Targets, Floats]:
+    """The features and their targets, and the centre that was taken off both in each column to keep its digits."""
+    return _Assembly(constraints, space, may_centre).matrix()
 
 
 class _Assembly:
-    def __init__(self, constraints: ConstraintSet, space: Space) -> None:
-        self._constraints, self._space, self._scope = constraints, space, space.scope
+    def __init__(self, constraints: ConstraintSet, space: Space, may_centre: bool) -> None:
+        self._constraints, self._space, self._scope, self._may_centre = constraints, space, space.scope, may_centre
         self._low, self._high, self._sigma = constraints.ends
         self._centres = np.zeros(len(self._low))
         # For each centred column, its range.
@@ -63,7 +54,7 @@ class _Assembly:
         self._factors: dict[int, Any] = {}
         self._findings = Findings()
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> tuple[Features, Targets, Floats]:
         separable = self._separable()
         dense, sparse = self._sort_out_formulas({at for _, columns in separable for at in columns.tolist()})
         blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
@@ -73,7 +64,7 @@ class _Assembly:
         is_finite = not np.ndim(self._space.log_volume)
         rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=is_finite)
         targets = Targets(low, high, self._sigma, *rounding, self._loose_intervals())
-        return Matrix(side_by_side(blocks, self._space.size), targets, self._centres)
+        return side_by_side(blocks, self._space.size), targets, self._centres
 
     def _loose_intervals(self) -> Mask | bool:
         """Where a conditional model has only targets that the data meets, it does so in the middle of `l1`."""
@@ -110,7 +101,7 @@ class _Assembly:
         middle, both = least / 2 + greatest / 2, (self._low[column], self._high[column])
         nearest = min(max(min(both, key=lambda end: abs(end - middle)), least), greatest)
         ends = [end for end in both if least <= end <= greatest]
-        self._centres[column] = centre = min(ends, key=abs, default=nearest)
+        self._centres[column] = centre = min(ends, key=abs, default=nearest) if self._may_centre else 0.0
         self._ranges[:, column] = least, greatest
         return float(centre)
 

@@ -90,7 +90,7 @@ def _nearly_best_scores(program: Program, values: Floats, among: Mask | None) ->
     tilt, multipliers = values / (values.std() or 1), np.zeros(program.features.count)
     for _ in range(settings.TILTS):
         tilt, multipliers = settings.TILT_GROWTH * tilt, settings.TILT_GROWTH * multipliers
-        tilted = replace(program, entropy=replace(program.entropy, tilt=tilt), targets=targets)
+        tilted = replace(program, link=replace(program.entropy, tilt=tilt), targets=targets)
         oracle = OutcomeOracle(tilted)
         point = minimise(oracle, targets, oracle.at(multipliers), settings.TILT_TOLERANCE).point
         multipliers = point.multipliers

@@ -70,7 +70,7 @@ class _Refits:
             directions = (run.forced[at],) if run.forced[at].any() else ()
             fit = Fit(multipliers, directions, self._answer.fit.dependent, int(run.iterations[at]), p, alpha, p > 0)
             targets = replace(layout.program.targets, low=low[at], high=high[at], sigma=sigma[at])
-            program = replace(layout.program, entropy=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
+            program = replace(layout.program, link=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
             own = replace(layout, space=space, program=program)
             is_met = run.converged[at] and are_optimal[at] and not len(starved_rows(model, own, fit.movable))
             yield kind(model, fit, own, self._values) if is_met else model

@@ -126,8 +126,11 @@ class FreeSensitivity(OutcomeSensitivity):
         weights, centres = self._curvature, self._layout.centres
         cross = np.outer(self._features.moments(weights), centres)
         gram = self._features.gram(weights) + cross + cross.T + weights.sum() * np.outer(centres, centres)
-        # The noise is weighed against an objective in weights, which is the total times that in shares.
-        targets = replace(targets, sigma=targets.sigma * np.sqrt(self._model.total))
+        # The noise is weighed against a divergence in shares of the prior's sum, and these are shares of the total.
+        targets = replace(
+            targets, sigma=targets.sigma * np.sqrt(self._model.total / np.exp(self._space.normalised_prior.log_sum))
+        )
+        self._misses = targets.variance * self._fit.multipliers
         return GramHessian(gram, np.maximum(np.diag(gram), 0), targets, float(weights.sum()))
 
     def _scores(self, coefficients: Floats) -> Floats:
@@ -139,6 +142,12 @@ class FreeSensitivity(OutcomeSensitivity):
 
     def _centred(self, values: Floats) -> Floats:
         return values
+
+    def _gradient(self, slopes: Floats | float, coefficients: Floats) -> Gradient:
+        """A larger prior also gives the noisy targets more force, and so shrinks their misses in proportion."""
+        found = super()._gradient(slopes, coefficients)
+        through_noise = coefficients @ self._misses * self._space.normalised_prior.p
+        return found if found.log_prior is None else found._replace(log_prior=found.log_prior + through_noise)
 
     def _of(self, slopes: Floats) -> Gradient:
         """A figure of p does not change if all the weights grow alike."""

@@ -1,55 +1,54 @@
-"""Solving a model on a finite support."""
+"""Solving a model whose outcomes are all listed."""
+
+from typing import TYPE_CHECKING
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
+from maxent_cli.backends.driver.certificates import Certificate
+from maxent_cli.backends.driver.conflicts import check, explain, not_converged
+from maxent_cli.backends.driver.solving import Undecided, solve
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
-from maxent_cli.backends.enumeration.conflicts import Explainer, starved_rows, unreachable_rows
-from maxent_cli.backends.enumeration.fitting import Fit, Infeasible, Undecided
-from maxent_cli.backends.enumeration.last_digits import fit_as_typed
-from maxent_cli.backends.enumeration.layout import Layout, lay_out
-from maxent_cli.backends.enumeration.scaling import scale
-from maxent_cli.backends.enumeration.verifier import violations
-from maxent_cli.backends.undecided import not_converged
-from maxent_cli.diagnostics import Diagnostic
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.trace import NO_TRACE
+
+if TYPE_CHECKING:
+    from maxent_cli.backends.enumeration.conflicts import Explainer
+
+
+def _problem_of(model: Model) -> ListedProblem:
+    return ListedProblem.of(model, model.support.space, is_total_free=model.is_total_free)
 
 
 def check_listed(model: Model) -> Failure | None:
-    layout = lay_out(model, model.support.space)
-    return infeasible(Explainer(model, layout), ()) if len(unreachable_rows(model, layout)) else None
+    return check(model, _problem_of(model))
 
 
 def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
-    layout, descent = lay_out(model, model.support.space), scale if request.method == "scaling" else None
-    outcome = fit_as_typed(layout, request.tolerance, request.start, descent, request.trace)
-    if isinstance(outcome, Infeasible):
-        return infeasible(Explainer(model, layout), outcome.directions)
-    if isinstance(outcome, Undecided):
-        if request.method == "scaling":
-            return _too_slow(model, outcome)
-        misses = violations(layout.program, outcome.multipliers, outcome.p, request.tolerance)
-        return not_converged(model, misses, outcome.iterations)
-    kind = RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer
-    return starvation(model, layout, outcome) or kind(model, outcome, layout)
+    problem, is_scaling = _problem_of(model), request.method == "scaling"
+    # Scaling cannot find a boundary or a conflict, so Newton's method does that for it, unseen.
+    found = solve(problem, request.tolerance, request.start, NO_TRACE if is_scaling else request.trace)
+    if isinstance(found, Certificate):
+        return explain(model, problem, found)
+    if isinstance(found, Undecided):
+        return not_converged(model, found)
+    if is_scaling:
+        from maxent_cli.backends.enumeration.scaling import scaled
+
+        if isinstance(again := scaled(model, problem, found, request), Failure):
+            return again
+        found = again
+    if model.is_total_free:
+        from maxent_cli.backends.enumeration.free_total import free_answer
+
+        return free_answer(model, problem, Fit.of(found))
+    return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, Fit.of(found), problem)
 
 
-def _too_slow(model: Model, outcome: Undecided) -> Failure:
-    message = f"iterative scaling did not reach the tolerance in {outcome.iterations:,} steps"
-    hint = "it crawls where features are correlated: use `--method newton`"
-    diagnostic = Diagnostic("error", "not_converged", message, model.support.position, hint)
-    return Failure("not_converged", (diagnostic,), None, outcome.iterations)
-
-
-def infeasible(explainer: Explainer, directions: tuple[Floats, ...]) -> Failure:
+def infeasible(explainer: "Explainer", directions: tuple[Floats, ...]) -> Failure:
+    """Going."""
     conflict, diagnostics = explainer.explain(directions)
-    return Failure("infeasible", tuple(diagnostics), conflict)
-
-
-def starvation(model: Model, layout: Layout, found: Fit) -> Failure | None:
-    """E[(x − 3) × c] = 0 also holds if c never does, but E[x | c] = 3 does not."""
-    if not len(starved := starved_rows(model, layout, found.movable | (found.p > 0))):
-        return None
-    conflict, diagnostics = Explainer(model, layout).explain(found.directions, starved)
     return Failure("infeasible", tuple(diagnostics), conflict)

@@ -1,21 +1,97 @@
-"""The only code that may call an answer optimal. It checks the KKT conditions by sums of its own."""
+"""The audit of an answer on listed outcomes: its form and its sums, by the witness and not the solver's kernels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, Final, cast
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
-from maxent_cli.backends.enumeration.program import Program
-from maxent_cli.solver import settings
+from maxent_cli.backends.driver.certificates import exposed_face
+from maxent_cli.backends.driver.problem import Audit
+from maxent_cli.backends.driver.solving import _excess
+from maxent_cli.backends.enumeration.tails import tail_problem, underflowing_columns
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.features.base import Features
-from maxent_cli.solver.targets import Targets, allowance
+from maxent_cli.solver.targets import Targets
+
+if TYPE_CHECKING:
+    from maxent_cli.backends.enumeration.problem import ListedProblem
+
+# How closely p must sum to 1. Its terms may be millions, each rounded.
+SUM_TOLERANCE: Final = 1e-11
+# Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one rounding; and
+# by so many roundings of a score's terms, one for each step that changed it much.
+_FORM_TOLERANCE: Final = 1e-9
+_ROUNDINGS_IN_A_SCORE: Final = 16
+# Near this, a probability has lost its digits.
+_LEAST_VERIFIED_P: Final = 1e-300
+
+
+def audit(
+    whole: "ListedProblem", directions: Sequence[Floats], multipliers: Floats, p: Floats, alpha: Floats
+) -> Audit | None:
+    """The sums of p, or None unless the directions expose faces and p is the link's on them at these multipliers."""
+    # A face asks only for scores and their magnitudes, which the witness has too.
+    problem = replace(whole, features=cast(Features, whole.witness))
+    for direction in directions:
+        if (face := exposed_face(problem, direction)) is None:
+            return None
+        problem = face.problem
+    targets, witness, has_sums = problem.targets, problem.witness, problem.region.has_sums
+    if not _is_within_region(problem, p):
+        return None
+    expected = targets.effective(multipliers, np.zeros(len(multipliers)))
+    means, deviations, scores = witness.sums(p, multipliers, expected * has_sums)
+    effective = targets.effective(multipliers, means)
+    if not has_sums:
+        means, deviations = means * p.sum(), deviations * p.sum()
+    elif ((effective != expected) & (effective != means)).any():  # a slack interval that is missed at its other end
+        deviations = witness.sums(p, multipliers, effective).deviations
+    if not _has_the_form(problem, multipliers, scores, p):
+        return None
+    problem = replace(problem, features=whole.features)
+    if not (in_tail := underflowing_columns(problem, p)).any():
+        return Audit(means, deviations)
+    # Those columns' sums underflow. Their targets are 0, so the sums on their tail alone will do.
+    tail = tail_problem(problem, in_tail, multipliers, alpha, p)
+    own = tail.audit((), tail.at(multipliers * in_tail))
+    return own and Audit(np.where(in_tail, own.means, means), np.where(in_tail, own.deviations, deviations))
+
+
+def _is_within_region(problem: "ListedProblem", p: Floats) -> bool:
+    region = problem.region
+    lower, upper = region.limits
+    sums_hold = not region.has_sums or (np.abs(region.sums(p) - region.shares) <= SUM_TOLERANCE * region.shares).all()
+    return bool(sums_hold and (p >= lower).all() and (p <= upper).all())
+
+
+def _has_the_form(problem: "ListedProblem", multipliers: Floats, scores: Floats, p: Floats) -> bool:
+    """Stationarity: each outcome's p allows a range for its group's α, and one α must lie in them all.
+
+    With no sum to meet, that α must be 0.
+    """
+    region, link = problem.region, problem.link
+    lower, upper = region.limits
+    less, more = p * (1 - _FORM_TOLERANCE) - _LEAST_VERIFIED_P, p * (1 + _FORM_TOLERANCE) + _LEAST_VERIFIED_P
+    least = np.where(region.movable & (less > lower), link.score_for(less) - scores, -np.inf)
+    greatest = np.where(region.movable & (more < upper), link.score_for(more) - scores, np.inf)
+
+    def has_an_alpha(rounding: Floats | float) -> bool:
+        above, below = region.peaks(least - rounding), -region.peaks(-greatest - rounding)
+        return bool((above <= below).all() and (region.has_sums or above <= 0 <= below))
+
+    if has_an_alpha(0.0):
+        return True
+    # Large terms that cancel leave rounding in the formula itself.
+    base = np.where(region.movable, np.abs(link.log_prior) + np.abs(link.tilt), 0)
+    return has_an_alpha(ROUNDING * (_ROUNDINGS_IN_A_SCORE * problem.witness.magnitudes(multipliers) + base))
+
+
+# Going: use `verifies` and `misses` of `driver/solving.py`.
 
 
 def is_optimal(
-    program: Program,
+    program: "ListedProblem",
     directions: Sequence[Floats],
     multipliers: Floats,
     p: Floats,
@@ -24,32 +100,13 @@ def is_optimal(
     within_rounding: bool = False,
     elsewhere: Mask | bool = False,
 ) -> bool:
-    """`directions` are the claimed proofs of a boundary, in order; `multipliers` are the finite part of λ.
-
-    `within_rounding` claims only that p is optimal for targets that round to the typed ones.
-    `elsewhere` marks the columns whose sums underflow here, and which have been verified on their own tail.
-    """
-    # Certificates ask only for scores and their magnitudes, which the witness has too.
-    program = replace(program, features=cast(Features, program.witness))
+    sums, targets = audit(program, directions, multipliers, p, np.zeros(len(program.region.shares))), program.targets
     for direction in directions:
-        if (face := exposed_face(program, direction)) is None:
-            return False
-        program = program.on(face)
-    if not (np.isfinite(multipliers).all() and _is_distribution(program, p)):
-        return False
-    targets = program.targets
-    expected = targets.effective(multipliers, np.zeros(len(multipliers)))
-    means, deviations, scores = program.witness.sums(p, multipliers, expected)
-    effective = targets.effective(multipliers, means)
-    if ((effective != expected) & (effective != means)).any():  # a slack interval that is missed at its other end
-        deviations = program.witness.sums(p, multipliers, effective).deviations
-    # These sums round differently from the solver's, which shows at the tightest tolerances.
-    misses = excess(targets, multipliers, means, deviations, tolerance + ROUNDING, within_rounding)
-    return bool(((misses <= 1) | elsewhere).all()) and _has_the_form(program, multipliers, scores, p)
+        targets = targets.tightened(direction)
+    return bool(sums and ((_excess(targets, multipliers, sums, tolerance + ROUNDING) <= 1) | elsewhere).all())
 
 
-def violations(program: Program, multipliers: Floats, p: Floats, tolerance: float) -> Floats:
-    """By the solver's own sums: a guide to how far off an answer is, never a verdict."""
+def violations(program: "ListedProblem", multipliers: Floats, p: Floats, tolerance: float) -> Floats:
     means = program.means(p)
     effective = program.targets.effective(multipliers, means)
     return excess(program.targets, multipliers, means, program.features.deviations(p, effective), tolerance, False)
@@ -58,34 +115,4 @@ def violations(program: Program, multipliers: Floats, p: Floats, tolerance: floa
 def excess(
     targets: Targets, multipliers: Floats, means: Floats, deviations: Floats, tolerance: float, within_rounding: bool
 ) -> Floats:
-    """Each residual over what is allowed. A multiplier of the wrong sign picks the wrong end, and fails."""
-    effective = targets.effective(multipliers, means)
-    rounding_allowance = targets.rounding_allowance(deviations) if within_rounding else 0.0
-    return np.abs(means - effective) / (
-        allowance(targets.sizes(multipliers, effective), deviations, tolerance) + rounding_allowance
-    )
-
-
-def _is_distribution(program: Program, p: Floats) -> bool:
-    region = program.region
-    lower, upper = region.limits
-    sums_hold = np.abs(region.sums(p) - region.shares) <= settings.SUM_TOLERANCE * region.shares
-    return bool(sums_hold.all() and (p >= lower).all() and (p <= upper).all())
-
-
-def _has_the_form(program: Program, multipliers: Floats, scores: Floats, p: Floats) -> bool:
-    """Stationarity: each outcome's p allows a range for its group's α, and one α must lie in them all."""
-    region, entropy = program.region, program.entropy
-    lower, upper = region.limits
-    less, more = (
-        p * (1 - settings.FORM_TOLERANCE) - settings.LEAST_VERIFIED_P,
-        p * (1 + settings.FORM_TOLERANCE) + settings.LEAST_VERIFIED_P,
-    )
-    least = np.where(region.movable & (less > lower), entropy.score_for(less) - scores, -np.inf)
-    greatest = np.where(region.movable & (more < upper), entropy.score_for(more) - scores, np.inf)
-    if (region.peaks(least) <= -region.peaks(-greatest)).all():
-        return True
-    # Large terms that cancel leave rounding in the formula itself.
-    base = np.where(region.movable, np.abs(entropy.log_prior) + np.abs(entropy.tilt), 0)
-    rounding = ROUNDING * (settings.ROUNDINGS_IN_A_SCORE * program.witness.magnitudes(multipliers) + base)
-    return bool((region.peaks(least - rounding) <= -region.peaks(-greatest - rounding)).all())
+    return _excess(targets, multipliers, Audit(means, deviations), tolerance)

@@ -8,37 +8,60 @@ from typing import cast
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer
-from maxent_cli.backends.enumeration.fitting import Fit
+from maxent_cli.backends.answer import Answer, Optimum
+from maxent_cli.backends.driver.solving import Verified
 from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.enumeration.oracle import OutcomePoint
+from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.tails import log_probabilities
 from maxent_cli.backends.figures import Details, Entropy, EntropyKind, Family, Figures, Information, Weights
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.records import entity
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver import settings
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask
+
+
+@frozen
+class Fit(Optimum):
+    """An optimum on listed outcomes, with each outcome's probability and each group's α."""
+
+    p: Floats
+    alpha: Floats
+    # The outcomes that the boundary leaves free to move.
+    movable: Mask
+
+    @staticmethod
+    def of(found: Verified[OutcomePoint]) -> "Fit":
+        point = found.point
+        state = point.state.p, point.alpha, point.problem.region.movable
+        return Fit(found.multipliers, found.directions, found.dependent, found.iterations, *state)
 
 
 @entity
 class WeightedAnswer(Answer):
+    """An answer with the problem that it solves, before any face."""
+
     fit: Fit
-    layout: Layout
+    problem: ListedProblem
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Going."""
+        return Layout.around(self.problem)
 
     @cached_property
     def fitted_measure(self) -> Measure:
-        return Weighted(self.layout.space.scope, self.fit.p, lambda: self.log_p)
+        return Weighted(self.problem.space.scope, self.fit.p, lambda: self.log_p)
 
     @cached_property
     def log_p(self) -> Floats:
         """Also where p underflows."""
-        return log_probabilities(
-            self.layout.program, self.fit.movable, self.fit.multipliers, self.fit.alpha, self.fit.p
-        )
+        return log_probabilities(self.problem, self.fit.movable, self.fit.multipliers, self.fit.alpha, self.fit.p)
 
     @cached_property
     def figures(self) -> Figures:
-        fit, means, centres = self.fit, self._means(), self.layout.centres
+        fit, means, centres = self.fit, self._means(), self.problem.centres
         is_boundary = bool(fit.directions) or not np.isfinite(fit.alpha).all()
         has_log_z = not (is_boundary or self.model.support.is_conditional)
         limit = "a limit" if is_boundary and fit.p[~fit.movable].any() else "probability 0"
@@ -56,11 +79,11 @@ class WeightedAnswer(Answer):
         )
 
     def details(self) -> Details:
-        features, p = self.layout.program.features, self.fit.p
+        features, p = self.problem.features, self.fit.p
         return Details(self._spreads_as_typed(features.squares(p) - features.moments(p) ** 2))
 
     def _means(self) -> Floats:
-        return self.layout.means(self.fit.p)
+        return self.problem.features.moments(self.fit.p) + self.problem.centres
 
     @abstractmethod
     def _weights(self) -> Weights | None: ...
@@ -80,22 +103,22 @@ class WeightedAnswer(Answer):
 
     def log_prior_sum(self) -> float | None:
         """None if the prior has no finite sum. In a conditional model, the mean over contexts."""
-        return self.layout.space.normalised_prior.log_sum
+        return self.problem.space.normalised_prior.log_sum
 
     def log_size(self) -> float | None:
         """The entropy of the uniform distribution, if there is one."""
-        space = self.layout.space
+        space = self.problem.space
         outcomes = np.ones(space.size) if space.present is None else space.present.astype(np.float64)
         return float(space.shares @ np.log(space.region.sums(outcomes)))
 
     def _log_p(self) -> Floats:
-        space = self.layout.space
+        space = self.problem.space
         return np.log(self.fit.p / space.region.each(space.shares))
 
     @cached_property
     def _mean_log_ratio(self) -> tuple[float, float]:
         """Of p to the volume, and to the prior."""
-        space, log_p = self.layout.space, self._log_p()
+        space, log_p = self.problem.space, self._log_p()
         return _mean(self.fit.p, log_p - space.log_volume), _mean(self.fit.p, log_p - space.log_prior)
 
     def _entropy(self) -> Entropy:
@@ -108,7 +131,7 @@ class WeightedAnswer(Answer):
     def _entropy_of_the_gas(self) -> Entropy:
         model = self.model
         assert model.total is not None
-        log_filling = self._log_p() + math.log(model.total) - self.layout.space.log_prior
+        log_filling = self._log_p() + math.log(model.total) - self.problem.space.log_prior
         # Per particle, and arranged so that nothing cancels when bosons crowd one level.
         if model.statistics == "fermi-dirac":
             filling = np.minimum(np.exp(log_filling), 1)

@@ -48,7 +48,7 @@ class Witness:
     def sums(self, p: Floats, multipliers: Floats, about: Floats) -> Sums:
         """Each column's mean and its mean distance from `about`, and each point's score."""
         means, deviations = np.zeros((2, len(multipliers)))
-        grid = _Grid(self.shape, p / p.sum())
+        grid = _Grid(self.shape, p / (p.sum() or 1))
         for column, values_of in self.formulas:
             means[column], deviations[column] = _of_formula(grid, *values_of(), multipliers[column], about[column])
         for columns, members_of in self.margins:

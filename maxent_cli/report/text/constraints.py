@@ -171,7 +171,7 @@ def write_trace(page: Page, solution: Solution) -> None:
     titles = ["λ"] if len(shown) == 1 else [f"λ{SUBSCRIPTS[row]}" for row in shown]
     rows, step = [], 0
     for line in trace:
-        step += line.step is not None
+        step = line.number or step + (line.step is not None)
         multipliers = (styled(f"{line.multipliers[row]:.6g}", ACCENT) for row in shown)
         rows.append([str(step), f"{line.dual:#.12g}", number(line.residual, 2), number(line.step, 2), *multipliers])
     page.table(["step", "dual", "residual", "length", *titles], rows, ">")

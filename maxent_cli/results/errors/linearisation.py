@@ -89,11 +89,12 @@ class Linearisation:
             return self._deviations(sensitivity.of_question(question))
         if question != "chi2":
             return self._deviations(sensitivity.of_figure(question))
-        if any(each.follows_prior and each.margin.sigma for each in self._sample.reweighting.moving_margins):
-            raise NeedsRefits
-        # A noisy target is missed by σ²λ, so that χ² is Σ σ²λ². With a free total, σ is in weights, not shares.
         model, constraints = self._answer.model, self._answer.model.constraints
-        sigma = constraints.ends[2] * (model.total if model.is_total_free and model.total else 1)
+        margins = self._sample.reweighting.moving_margins
+        if model.is_total_free or any(each.follows_prior and each.margin.sigma for each in margins):
+            raise NeedsRefits
+        # A noisy target is missed by σ²λ, so that χ² is Σ σ²λ².
+        sigma = constraints.ends[2]
         measured = (sigma > 0) & ~constraints.penalised[constraints.row_of_column]
         multipliers = self._answer.fit.multipliers * measured
         return self._deviations(sensitivity.of_multipliers(2 * sigma**2 * multipliers), multipliers**2)

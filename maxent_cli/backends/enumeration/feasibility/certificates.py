@@ -23,7 +23,7 @@ def refutes(program: Program, direction: Floats) -> bool:
     ends = targets.ends(direction)
     demanded = direction @ ends - np.abs(direction) @ (targets.rounding + 4 * ROUNDING * np.abs(ends))
     scores = features.scores(direction) + 4 * ROUNDING * features.magnitudes(direction)
-    return bool(program.region.highest(scores) + program.region.rounding_of_highest(scores) < demanded)
+    return bool(program.region.ceiling(scores) < demanded)
 
 
 def lifted(program: Program, face: Face, refutation: Floats) -> Floats | None:

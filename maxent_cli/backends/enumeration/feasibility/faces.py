@@ -163,7 +163,7 @@ def _amid_face(program: Program, faces: list[Face]) -> Program:
     low = np.where(targets.low == on_face.targets.high, middle, -np.inf)
     high = np.where(targets.high == on_face.targets.low, middle, np.inf)
     rounding = ROUNDING * program.features.deviations(on_face.region.inner_point(), np.zeros(len(middle)))
-    return program.with_targets(replace(targets, low=low, high=high, rounding=rounding))
+    return program.with_targets(replace(targets, low=low, high=high, radius=rounding))
 
 
 def _holding(program: Program, direction: Floats, down: Mask, up: Mask) -> Face | None:

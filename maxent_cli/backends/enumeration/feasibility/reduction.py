@@ -108,7 +108,7 @@ class FacialReduction:
         for depth in range(self._exact, len(faces)) if is_starved.any() else ():
             self.stand_on(faces[:depth])
             # The rounding of a conditional target is worth nothing where its condition has no probability.
-            strict = self.program.with_targets(replace(self.program.targets, rounding=targets.rounding * ~is_starved))
+            strict = self.program.with_targets(replace(self.program.targets, radius=targets.rounding * ~is_starved))
             face = exposed_face(strict, faces[depth].direction)
             if face is None or refutes(strict.on(face), -face.direction):
                 self._exclude(faces[depth], is_starved)

@@ -22,7 +22,7 @@ def tempered_start(layout: Layout, log_prior_size: float, trace: Trace) -> tuple
         trace.phase(f"the prior raised to the power {power:.3g}")
         log_prior = power * (space.log_prior - space.log_volume) + space.log_volume
         entropy = Boltzmann(space.region, log_prior, power * layout.program.entropy.tilt)
-        outcome = fit(replace(layout.program, entropy=entropy), settings.MOST_NOISE, start, trace=trace)
+        outcome = fit(replace(layout.program, link=entropy), settings.MOST_NOISE, start, trace=trace)
         if isinstance(outcome, Infeasible):
             return None, iterations
         start, iterations = factor * outcome.multipliers, iterations + outcome.iterations

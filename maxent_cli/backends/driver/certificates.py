@@ -1,0 +1,115 @@
+"""What a direction in λ proves.
+
+Along a direction d, every distribution that meets the constraints has a mean score of at least d·t, where t is the end
+of each target that the sign of d picks. So d is compared with the highest mean score that any distribution has:
+
+- If that is less than d·t, by more than the targets' radii and all rounding, d *refutes* the targets (Farkas' lemma).
+- If it is equal, only the outcomes that score highest can have any probability to spare, and d *exposes* a face.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Final, Generic, TypeVar
+
+import numpy as np
+
+from maxent_cli.backends.driver.problem import FeasibleSet
+from maxent_cli.records import entity
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+
+F = TypeVar("F", bound=FeasibleSet)
+
+# Scores closer than this share of their terms are level. A direction that was found by iterating is no better.
+LEVEL_SCORES: Final = 1e-12
+# A face's direction is mixed into another with weights that grow by this factor, so many times.
+_MIXING_FACTOR: Final = 4.0
+_MOST_MIXES: Final = 40
+
+
+@entity
+class Certificate:
+    """A checked proof that no distribution meets the constraints.
+
+    Usually it is one direction, which refutes them. If it has `starved` columns, each direction exposes a face in turn,
+    and the last face leaves the conditions of those columns no probability.
+    """
+
+    directions: tuple[Floats, ...]
+    starved: Mask | bool = False
+
+
+@entity
+class Face(Generic[F]):
+    """λ runs off to infinity along `direction`, which leaves `problem`, with some outcomes held at their limits."""
+
+    direction: Floats
+    problem: F
+
+
+def _demanded(problem: FeasibleSet, direction: Floats) -> tuple[float, float, float]:
+    """d·t, the size of its terms, and how far the radii may move it. It is NaN if d has no right to ask anything."""
+    targets, weights = problem.targets, np.abs(direction)
+    ends = targets.ends(direction)
+    is_admissible = direction.any() and np.isfinite(direction * ends).all() and not direction[~targets.hard].any()
+    demanded = float(direction @ ends) if is_admissible else np.nan
+    return demanded, float(weights @ np.abs(ends)), float(weights @ targets.radius)
+
+
+def _shortfall(problem: FeasibleSet, direction: Floats) -> float:
+    """By how much every distribution surely falls short of the mean score that the targets demand."""
+    demanded, size, doubt = _demanded(problem, direction)
+    if np.isnan(demanded):
+        return -np.inf
+    return demanded - doubt - 4 * ROUNDING * size - problem.highest(direction).ceiling
+
+
+def refutes(problem: FeasibleSet, direction: Floats) -> bool:
+    """Whether the direction proves that no targets within the radii of these can be met."""
+    return bool(_shortfall(problem, direction) > 0)
+
+
+def exposed_face(problem: F, direction: Floats) -> Face[F] | None:
+    """The face that the direction exposes, if only the highest mean score along it will do."""
+    demanded, size, doubt = _demanded(problem, direction)
+    if np.isnan(demanded):
+        return None
+    peak = problem.highest(direction)
+    if not abs(peak.score - demanded) <= LEVEL_SCORES * (peak.size + size) + doubt < np.inf:
+        return None
+    # Outcomes that only the radii set apart are not apart.
+    if (face := peak.face(2 * doubt)) is None:
+        return None
+    return Face(direction, face.with_targets(problem.targets.tightened(direction)))
+
+
+def on_faces(problem: F, directions: Iterable[Floats]) -> F:
+    """The problem on the face that each direction exposes in turn. One that exposes none changes nothing."""
+    for direction in directions:
+        if face := exposed_face(problem, direction):
+            problem = face.problem
+    return problem
+
+
+def mixes(problem: FeasibleSet, outer: Floats, inner: Floats) -> Iterator[Floats]:
+    """`inner`, which proves something on the face of `outer`, plus ever more of `outer`.
+
+    Enough of the face's direction outweighs whatever the outcomes off the face add to the score.
+    """
+    outer_size, inner_size = (np.abs(each * problem.sizes).max() or 1 for each in (outer, inner))
+    for power in range(_MOST_MIXES):
+        yield inner + _MIXING_FACTOR**power * inner_size / outer_size * outer
+
+
+def lifted(problem: FeasibleSet, outer: Floats, refutation: Floats) -> Floats | None:
+    """A refutation of the problem, from one that holds on the face that `outer` exposes in it.
+
+    The face's direction brings its radii along, so there is none if the face holds outcomes that a rare event needs.
+    The shortfall is concave in that direction's weight, so the search ends once it falls.
+    """
+    best = -np.inf
+    for mix in mixes(problem, outer, refutation):
+        if (shortfall := _shortfall(problem, mix)) > 0:
+            return mix
+        if shortfall < best:
+            break
+        best = shortfall
+    return None

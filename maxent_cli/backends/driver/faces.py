@@ -1,0 +1,145 @@
+"""Finding the face that a problem on the boundary lies in, and the fewest constraints that force it.
+
+Holding outcomes at their limits, one face after another, is facial reduction (Borwein and Wolkowicz 1981). The
+functions here only suggest directions: `certificates.py` decides what each proves.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import Final
+
+import numpy as np
+
+from maxent_cli.backends.driver.certificates import F, Face, exposed_face, mixes
+from maxent_cli.backends.driver.linear import LinearProgram
+from maxent_cli.backends.driver.problem import FeasibleSet, Undecidable
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
+
+# Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
+RARE_EVENT: Final = 1e-7
+# Thinning the constraints that force a face costs a test for each, and a linear program too if a pass is this cheap.
+MOST_TO_THIN: Final = 60
+_THIN_BY_PROGRAM_UP_TO: Final = 1e6
+# The answer does not wait long on those programs, since they only shorten the list of infinite multipliers.
+_THINNING_WORK: Final = 2e9
+# Past this many mixes, the rounding of one face's direction swamps the next.
+_MOST_MERGING_MIXES: Final = 16
+# An entry below this share of a direction's largest is left over from the last Newton step.
+_DIRECTION_NOISE: Final = 1e-7
+# Each levelling drops noise or adds outcomes to the level ones. Two or three are usual, and each costs a solve.
+MOST_LEVELLINGS: Final = 12
+
+
+def _rounding_and_width(problem: FeasibleSet) -> tuple[Floats, Floats, Floats]:
+    """The rounding in the lower and in the upper end of each column's range, and a finite measure of its width."""
+    least, greatest, rounding = problem.reach
+    below, above = (ROUNDING * np.abs(np.where(np.isfinite(end), end, 0)) + rounding for end in (least, greatest))
+    width = greatest - least
+    return below, above, width if np.isfinite(width).all() else np.where(np.isfinite(width), width, problem.sizes)
+
+
+def beyond_reach(problem: FeasibleSet) -> Floats:
+    """A direction with +1 where a hard target is above its column's range, and −1 where it is below."""
+    (least, greatest, _), targets = problem.reach, problem.targets
+    is_above, is_below = targets.low - targets.radius > greatest, targets.high + targets.radius < least
+    return (is_above.astype(np.float64) - is_below) * targets.hard
+
+
+def at_their_ends(problem: FeasibleSet, *, exactly: bool = False) -> Floats:
+    """A direction that presses on every hard target at the end of its column's range, or within rounding of it."""
+    (least, greatest, _), targets = problem.reach, problem.targets
+    below, above, width = _rounding_and_width(problem)
+    varies = targets.hard & (width > below + above)
+    at_top = targets.low >= greatest - (0 if exactly else above)
+    at_bottom = targets.high <= least + (0 if exactly else below)
+    return np.where(varies, (at_top.astype(np.float64) - at_bottom) / width, 0.0)
+
+
+def rare_targets(problem: FeasibleSet) -> Mask:
+    """The targets that only a rare event keeps from an end of their column's range."""
+    (least, greatest, _), targets = problem.reach, problem.targets
+    return np.asarray(
+        np.minimum(targets.high - least, greatest - targets.low) < RARE_EVENT * _rounding_and_width(problem)[2]
+    )
+
+
+def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
+    """A flat direction of the Hessian, with 0 for the entries that are only noise.
+
+    Dropping those leaves the rest a little off level, and levelling it again may leave more.
+    """
+    for levellings in range(MOST_LEVELLINGS):
+        size = np.abs(direction) * sizes
+        clear = size > _DIRECTION_NOISE * size.max()
+        if levellings and not direction[~clear].any():
+            break
+        direction = hessian.flat_part(clear, direction)
+    return direction
+
+
+def faces_by_program(problem: F) -> list[Face[F]]:
+    """All the faces that a feasible problem lies in, outermost first, where there is no run to show them."""
+    faces = []
+    while face := exposed_face(problem, at_their_ends(problem)) or exposed_face(
+        problem, problem.linear().tightest_direction()
+    ):
+        faces.append(face)
+        problem = face.problem
+    return faces
+
+
+def fewest(whole: F, faces: Sequence[Face[F]]) -> Sequence[Face[F]]:
+    """The same boundary, if possible as one face that is forced by constraints of which none can be spared."""
+    with suppress(Undecidable):
+        return _thinned(whole, faces) if faces else faces
+    return faces
+
+
+def _thinned(whole: F, faces: Sequence[Face[F]]) -> Sequence[Face[F]]:
+    involved, last = np.any([face.direction for face in faces], axis=0), faces[-1].problem
+    linear = cache(lambda: _program_amid(whole, last, involved))
+
+    def forced_by(among: Mask) -> Face[F] | None:
+        """If the held outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
+        with suppress(Undecidable):
+            if whole.work <= _THIN_BY_PROGRAM_UP_TO and linear().work <= _THINNING_WORK:
+                return same_face(whole, linear().maximise(whole.held - last.held, among).direction, last)
+        return None
+
+    face = _as_one(whole, faces) or forced_by(involved)
+    if face is None:
+        return faces
+    for column in np.flatnonzero(involved)[::-1] if involved.sum() <= MOST_TO_THIN else ():
+        without = face.direction.copy()
+        without[column] = 0
+        if face.direction[column] and without.any():
+            face = same_face(whole, without, last) or forced_by(without != 0) or face
+    return [face]
+
+
+def _program_amid(whole: F, face: F, involved: Mask) -> LinearProgram:
+    """The program with each active end moved to the face's middle, where no rare event hides a side of the face."""
+    targets, middle = whole.targets, face.inner_means()
+    low = np.where(targets.low == face.targets.high, middle, -np.inf)
+    high = np.where(targets.high == face.targets.low, middle, np.inf)
+    amid = replace(targets, low=low, high=high, radius=targets.radius + ROUNDING * face.sizes)
+    return whole.with_targets(amid.only(involved)).linear()
+
+
+def same_face(whole: F, direction: Floats, known: F) -> Face[F] | None:
+    """The face that the direction exposes, if it holds the same outcomes as a known one."""
+    face = exposed_face(whole, direction)
+    return face if face and np.array_equal(face.problem.held, known.held) else None
+
+
+def _as_one(whole: F, faces: Sequence[Face[F]]) -> Face[F] | None:
+    """One direction that holds all that these do in turn. None if rounding leaves no room for it."""
+    merged: Face[F] | None = faces[0]
+    for face in faces[1:]:
+        trials = islice(mixes(whole, merged.direction, face.direction), _MOST_MERGING_MIXES) if merged else ()
+        merged = next(filter(None, (same_face(whole, mix, face.problem) for mix in trials)), None)
+    return merged

@@ -1,0 +1,170 @@
+"""What a back end tells the driver about a model: its feasible set, and the dual to minimise.
+
+A *direction* is a vector d with one entry for each of the k columns, and an outcome's *score* along it is d·f. A *face*
+is a feasible set in which some outcomes are held at their limits: at probability 0, or on a cap.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from maxent_cli.language.tree import Node
+from maxent_cli.records import entity
+from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.newton.loop import Run, minimise
+from maxent_cli.solver.newton.oracle import Oracle, P
+from maxent_cli.solver.targets import Targets
+from maxent_cli.solver.trace import Trace
+
+if TYPE_CHECKING:
+    from maxent_cli.backends.driver.linear import LinearProgram
+
+F_co = TypeVar("F_co", covariant=True)
+
+
+class Undecidable(Exception):
+    """A linear program failed, or would be too large. Every caller has a weaker but true thing to say without it."""
+
+
+class Reach(NamedTuple):
+    """How far each column's mean can go on its own. It is only a guide: `highest` checks whatever it suggests."""
+
+    least: Floats
+    greatest: Floats
+    # How far rounding may have moved these, beyond their own last digits.
+    rounding: Floats | float = 0.0
+
+
+@entity
+class Peak(Generic[F_co]):
+    """The highest mean score along a direction that any distribution has, whatever the targets."""
+
+    score: float
+    # A number that the true score surely does not pass, whatever the rounding of the sums. Certificates rest on it.
+    ceiling: float
+    # The mean of Σ |dⱼ fⱼ| at the peak, which is what the score would be if nothing in it cancelled.
+    size: float
+    # The face on which every distribution has that score, with its targets unchanged; None if it holds no outcome.
+    # An outcome is held only if its score is off the level by more than the given slack and its own rounding.
+    face: Callable[[float], F_co | None]
+
+
+class Vertex(NamedTuple):
+    """The optimum of a linear program."""
+
+    # A value for each variable: its probability or, if `value` is infinite, its share in a ray that never ends.
+    p: Floats
+    # The constraints' prices, as a direction.
+    direction: Floats
+    value: float
+
+
+class Extremes(NamedTuple):
+    """A moment as a linear or fractional objective: p·values, or p·values / p·chance if it has a condition."""
+
+    values: Floats
+    chance: Floats | None
+    # The feasible p with the highest p·objective.
+    maximise: Callable[[Floats], Vertex]
+
+
+class Audit(NamedTuple):
+    """An answer's sums, by code that shares none with the solver's. One entry a column."""
+
+    means: Floats
+    # E|f − target|, which scales the tolerance.
+    deviations: Floats
+
+
+class FeasibleSet(ABC):
+    """The distributions that a model allows, with targets for their k means. It is enough to explain a conflict."""
+
+    targets: Targets
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Floats:
+        """Each column's typical size, which makes the entries of a direction comparable."""
+
+    @property
+    @abstractmethod
+    def work(self) -> float:
+        """About how many multiplications and additions `highest` takes. Budgets are counted in this unit."""
+
+    @property
+    @abstractmethod
+    def reach(self) -> Reach: ...
+
+    @abstractmethod
+    def highest(self, direction: Floats) -> Peak[Self]: ...
+
+    @abstractmethod
+    def with_targets(self, targets: Targets) -> Self: ...
+
+    @property
+    def held(self) -> Floats:
+        """For each variable of `linear`: −1 or 1 if a face holds it at its lower or upper limit, else 0.
+
+        Faces are compared by it, to find the fewest constraints that force one.
+        """
+        raise Undecidable
+
+    def starved(self) -> Mask:
+        """The columns with a condition that holds at no outcome which may still have a probability."""
+        return np.zeros(len(self.targets.low), bool)
+
+    def inner_means(self) -> Floats:
+        """The columns' means under some distribution that keeps every outcome off its limits, unless it is held."""
+        raise Undecidable
+
+    def linear(self) -> "LinearProgram":
+        """The linear program over the distributions that meet the hard targets."""
+        raise Undecidable
+
+    def extremes(self, subject: Node | int, condition: Node | None) -> Extremes:
+        """For E[subject | condition] over those distributions. A number stands for that column, with its centre."""
+        raise Undecidable
+
+    def only(self, columns: Mask) -> Self:
+        """With no targets but those of these columns."""
+        return self.with_targets(self.targets.only(columns))
+
+
+class Problem(FeasibleSet, Oracle[P]):
+    """A feasible set with an entropy, whose dual Newton's method can minimise."""
+
+    @abstractmethod
+    def audit(self, directions: Sequence[Floats], point: P) -> Audit | None:
+        """The sums of the distribution at a point, on the faces that these directions expose in turn.
+
+        None unless each face is confirmed, and the distribution has the optimal form for the point's multipliers.
+        """
+
+    def descend(self, targets: Targets, point: P, tolerance: float, trace: Trace, is_interior: bool) -> Run[P]:
+        """One run of Newton's method. An interior one carries on through what looks like a boundary."""
+        return minimise(self, targets, point, tolerance, trace, is_interior)
+
+    def may_hide_a_face(self, run: Run[P]) -> bool:
+        """Whether a run that has converged may still be on a boundary, which its outcomes were too light to show."""
+        return False
+
+    def drifts(self, run: Run[P], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
+        """Guesses at the direction of a face, in these columns, from the way in which a run was heading.
+
+        With `has_rare_events` the run has met their targets, so an outcome that a column's sum rests on is staying.
+        """
+        return iter(())
+
+    def linear_near(self, point: P) -> "LinearProgram":
+        """The same program as `linear`, for a back end that can start it from the outcomes that matter at a point."""
+        return self.linear()
+
+    def with_tails_fitted(self, point: P, tolerance: float) -> P:
+        """The point, with the multipliers put right that act only where the probabilities underflow."""
+        return point
+
+    def dependent(self, run: Run[P], among: Mask) -> Mask:
+        """Those of these columns whose multipliers can be traded against each other."""
+        return run.hessian.dependent(among) if run.hessian else np.zeros(len(among), bool)

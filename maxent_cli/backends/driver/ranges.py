@@ -1,0 +1,80 @@
+"""The lowest and highest value that the hard targets allow a moment, for conflicts and for `--bounds`."""
+
+import math
+from contextlib import suppress
+from typing import Final
+
+from maxent_cli.backends.answer import Span
+from maxent_cli.backends.driver.problem import Extremes, FeasibleSet, Undecidable
+from maxent_cli.language.tree import Node
+from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.solver.arrays import Floats
+
+# Dinkelbach's method visits a new vertex in each round, and takes under ten in practice.
+_MOST_ROUNDS: Final = 60
+# The linear program cannot tell a rarer condition from an impossible one.
+_LEAST_CHANCE: Final = 1e-11
+# An end below this share of its terms is the program's rounding of 0.
+_END_NOISE: Final = 1e-13
+
+
+def range_of(problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Span | None:
+    """The range of E[subject | condition], or None if the condition cannot hold. It may raise `Undecidable`.
+
+    A problem on a boundary should be on its faces: off them, rounding would let a ratio reach outcomes that are held.
+    """
+    return span_of(problem.extremes(subject, condition))
+
+
+def range_of_form(problem: FeasibleSet, form: LinearForm) -> Span | None:
+    """The range of a linear mix of moments, or of one conditional moment. None if it cannot be established."""
+    with suppress(Undecidable):
+        return form_span(form, range_of(problem, *moment_of(form)))
+    return None
+
+
+def moment_of(form: LinearForm) -> tuple[Node, Node | None]:
+    """The subject and condition of the one moment whose range gives a form's."""
+    return (form.feature(), None) if form.is_plain else (form.terms[0][1].args[0], form.terms[0][1].condition)
+
+
+def form_span(form: LinearForm, span: Span | None) -> Span | None:
+    """A form's range, from that of `moment_of` it."""
+    if span is None:
+        return None
+    low, high = sorted((1.0 if form.is_plain else form.terms[0][0]) * end + form.offset for end in span)
+    return low, high
+
+
+def span_of(extremes: Extremes) -> Span | None:
+    """The range of the moment that these extremes stand for."""
+    values, chance, maximise = extremes
+    if chance is None:
+        low, high = sorted(sign * _highest_mean(extremes, sign * values) + 0.0 for sign in (-1, 1))
+        return low, high
+    start = maximise(chance).p
+    if not start @ chance > _LEAST_CHANCE:
+        return None
+    low, high = (sign * _highest_ratio(extremes, sign * values, chance, start) + 0.0 for sign in (-1, 1))
+    return low, high
+
+
+def _highest_mean(extremes: Extremes, values: Floats) -> float:
+    p, _, highest = extremes.maximise(values)
+    return 0.0 if abs(highest) < _END_NOISE * (p @ abs(values)) else highest
+
+
+def _highest_ratio(extremes: Extremes, values: Floats, chance: Floats, p: Floats) -> float:
+    """Dinkelbach's method (1967): r is the highest ratio when no feasible p has p·(values − r × chance) above 0.
+
+    Along a ray, as where the total is free, the ratio tends to the ray's own.
+    """
+    ratio = float(p @ values / (p @ chance))
+    for _ in range(_MOST_ROUNDS):
+        p, _, gain = extremes.maximise(values - ratio * chance)
+        if not p @ chance > _LEAST_CHANCE:
+            return math.inf if gain == math.inf else ratio
+        if not (higher := float(p @ values / (p @ chance))) > ratio:
+            break
+        ratio = higher
+    return ratio

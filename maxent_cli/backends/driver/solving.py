@@ -1,0 +1,311 @@
+"""From a problem to a verdict: a verified optimum, a checked certificate, or neither.
+
+Newton's method comes first. Only if it falters is there a search for a face or a refutation, from the cheapest source
+of directions to the dearest: each column's own range, the run's drift, and a linear program.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cache
+from typing import Any, Final, Generic
+
+import numpy as np
+
+from maxent_cli.backends.answer import Optimum
+from maxent_cli.backends.driver.certificates import Certificate, Face, exposed_face, lifted, on_faces, refutes
+from maxent_cli.backends.driver.faces import MOST_TO_THIN, at_their_ends, beyond_reach, fewest, rare_targets
+from maxent_cli.backends.driver.problem import Audit, Problem, Undecidable
+from maxent_cli.records import entity, frozen
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.loop import Run
+from maxent_cli.solver.newton.oracle import P, Point, dual_value
+from maxent_cli.solver.newton.stopping import Ending
+from maxent_cli.solver.targets import Targets, allowance
+from maxent_cli.solver.trace import NO_TRACE, Trace
+
+# Each face removes a dimension, and nearly all problems need one or two. This only guards against a cycle.
+_MOST_FACES: Final = 200
+# Each σ on the path to a small one is this share of the last. λ grows by its inverse square, in about four steps.
+_SIGMA_SHRINKAGE: Final = 0.1
+
+Faces = Sequence[Face[Problem[P]]]
+# A smaller face, or a direction that refutes the problem on the present one.
+Finding = Face[Problem[P]] | Floats | None
+
+
+@frozen
+class Verified(Optimum, Generic[P]):
+    """An optimum that the back end's audit has confirmed, with the problem on its faces and the point there."""
+
+    problem: Problem[P]
+    point: P
+
+
+@entity
+class Undecided(Generic[P]):
+    """Where the search ended without a verdict. `misses` holds each column's residual over what is allowed."""
+
+    point: P
+    misses: Floats
+    iterations: int
+
+
+class _Strategy(Enum):
+    """How ready the search is to take a face. One that was found by iterating can take a rare event for none."""
+
+    # As soon as Newton's method drifts towards it.
+    EAGER = auto()
+    # Only once the rare events have met their targets, unless a target is exactly at the end of its range.
+    PATIENT = auto()
+
+
+def solve(
+    problem: Problem[P], tolerance: float, start: Floats | None = None, trace: Trace = NO_TRACE
+) -> Verified[P] | Certificate | Undecided[P]:
+    """The verdict on a problem. `start` holds multipliers to begin from, if they are better than 0."""
+    return _Search(problem, tolerance, start, trace).verdict()
+
+
+def verifies(problem: Problem[P], directions: Sequence[Floats], point: P, tolerance: float) -> bool:
+    """Whether a point is optimal on the faces of these directions, by the problem's own independent sums."""
+    if not np.isfinite(point.multipliers).all() or (audit := problem.audit(directions, point)) is None:
+        return False
+    targets = problem.targets
+    for direction in directions:
+        targets = targets.tightened(direction)
+    # These sums round differently from the solver's, which shows at the tightest tolerances.
+    return bool((_excess(targets, point.multipliers, audit, tolerance + ROUNDING) <= 1).all())
+
+
+def misses(targets: Targets, point: Point, tolerance: float) -> Floats:
+    """Each residual over what is allowed, by the solver's own sums: a guide, and never a verdict."""
+    deviations = point.deviations(targets.effective(point.multipliers, point.means))
+    return _excess(targets, point.multipliers, Audit(point.means, deviations), tolerance)
+
+
+def _excess(targets: Targets, multipliers: Floats, sums: Audit, tolerance: float) -> Floats:
+    """|mean − t| / (tolerance × deviation + radius). A λ of the wrong sign picks the wrong end t, and fails."""
+    effective = targets.effective(multipliers, sums.means)
+    allowed = allowance(targets.sizes(multipliers, effective), sums.deviations, tolerance)
+    return np.abs(sums.means - effective) / (allowed + targets.radius_for(sums.deviations))
+
+
+def continuation(
+    stages: Iterable[Problem[P]], tolerance: float, trace: Trace = NO_TRACE, growth: float = 1.0
+) -> Iterator[Run[P]]:
+    """A run on each of some ever harder problems, from the last one's multipliers times `growth`."""
+    multipliers = None
+    for stage in stages:
+        start = np.zeros(len(stage.targets.low)) if multipliers is None else growth * multipliers
+        run = stage.descend(stage.targets, stage.at(start), tolerance, trace, is_interior=False)
+        multipliers = run.point.multipliers
+        yield run
+
+
+class _Search(Generic[P]):
+    def __init__(self, whole: Problem[P], tolerance: float, start: Floats | None, trace: Trace) -> None:
+        self._whole, self._tolerance, self._start, self._trace = whole, tolerance, start, trace
+        self._iterations = 0
+        self._last: Run[P] | None = None
+
+    def verdict(self) -> Verified[P] | Certificate | Undecided[P]:
+        """The targets as typed; then with no face taken in haste; then with some widened by their radii."""
+        whole = problem = self._whole
+        for strategy in (_Strategy.EAGER, _Strategy.PATIENT, _Strategy.PATIENT):
+            faces, found = self._reduced(problem, strategy)
+            if verdict := self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found):
+                return verdict
+            if isinstance(found, Run) and (strategy == _Strategy.PATIENT or not faces):
+                break
+            self._trace.phase("that boundary may be only rounding: going back")
+            if strategy == _Strategy.PATIENT and not isinstance(found, Run):
+                self._trace.phase("that clash may be only rounding: targets are let off their last digit")
+                problem = whole.with_targets(whole.targets.widened(_needed_in(whole, faces, found)))
+        point = self._last.point if self._last else whole.at(np.zeros(len(whole.targets.low)))
+        return Undecided(point, misses(whole.targets, point, self._tolerance), self._iterations)
+
+    def _reduced(self, problem: Problem[P], strategy: _Strategy) -> tuple[Faces[P], Run[P] | Floats]:
+        """The faces that the problem seems to lie in, and on the last either a run or a refutation."""
+        faces: list[Face[Problem[P]]] = []
+        while True:
+            if (found := _plain_finding(problem, strategy)) is None:
+                run, found = self._explored(problem, strategy)
+                if found is None or len(faces) > _MOST_FACES:
+                    return faces, run
+            if not isinstance(found, Face):
+                return faces, found
+            faces.append(found)
+            problem = found.problem
+            self._trace.phase("a boundary: some outcomes are held at their limits")
+
+    def _explored(self, problem: Problem[P], strategy: _Strategy) -> tuple[Run[P], Finding[P]]:
+        """Newton's method on the problem, and the face or refutation that it comes upon."""
+        run = self._run(problem, _better_start(problem, None if self._last else self._start))
+        is_patient, is_converged = strategy == _Strategy.PATIENT, run.ending == Ending.CONVERGED
+        if is_converged and not problem.may_hide_a_face(run):
+            return run, None
+        found = _diagnosis(problem, run, strategy)
+        if found is not None or (is_converged and not is_patient):
+            return run, found
+        run = self._carried_on(problem, run)
+        has_rare_events = is_patient or bool(rare_targets(problem).any())
+        guesses = (each for among in _suspects(problem) for each in problem.drifts(run, among, has_rare_events))
+        faces = filter(None, (exposed_face(problem, guess) for guess in guesses))
+        return run, next((face for face in faces if not is_patient or _is_sure(face)), None)
+
+    def _run(self, problem: Problem[P], point: P, targets: Targets | None = None, is_interior: bool = False) -> Run[P]:
+        self._last = problem.descend(targets or problem.targets, point, self._tolerance, self._trace, is_interior)
+        self._iterations += self._last.iterations
+        return self._last
+
+    def _carried_on(self, problem: Problem[P], run: Run[P]) -> Run[P]:
+        """To the end, after a first run that faltered for no reason that could be found."""
+        if run.ending == Ending.STALLED and problem.targets.is_noisy:
+            for stage in continuation(self._with_larger_sigmas(problem), self._tolerance, self._trace):
+                self._iterations += stage.iterations
+                run = replace(stage, point=problem.at(stage.point.multipliers))
+            self._trace.phase("with σ as stated")
+        else:
+            self._trace.phase("no boundary or conflict found: going on")
+        return self._run(problem, run.point, is_interior=True)
+
+    def _with_larger_sigmas(self, problem: Problem[P]) -> Iterator[Problem[P]]:
+        """Where noisy targets cannot be met λ is near 1/σ², and from afar the dual looks piecewise linear.
+
+        Each σ of a shrinking sequence gives a warm start for the next, as a barrier's weight does.
+        """
+        targets = problem.targets
+        sigma = problem.sizes * ~targets.hard
+        while ((sigma := sigma * _SIGMA_SHRINKAGE) > targets.sigma).any():
+            self._trace.phase("noisy targets are far off: a larger σ first")
+            yield problem.with_targets(replace(targets, sigma=np.maximum(sigma, targets.sigma)))
+
+    def _certificate(self, faces: Faces[P], refutation: Floats) -> Certificate | None:
+        """A refutation of the whole problem as typed, from one on the last of these faces."""
+        problems = [self._whole, *(face.problem for face in faces)]
+        for above, face in reversed(list(zip(problems, faces, strict=False))):
+            found = lifted(above, face.direction, refutation)
+            if found is None:
+                with suppress(Undecidable):
+                    found = above.linear().clash()
+            if found is None:
+                return None
+            refutation = found
+        return Certificate((refutation,)) if refutes(self._whole, refutation) else None
+
+    def _answer(self, faces: Faces[P], run: Run[P]) -> Verified[P] | Certificate | None:
+        """The verdict, if the run or a mended one is optimal on these faces."""
+        whole, problem = self._whole, faces[-1].problem if faces else self._whole
+        if faces := fewest(whole, faces):
+            were_intervals, problem = problem.targets.is_interval, faces[-1].problem
+            if (problem.targets.is_interval > were_intervals).any():
+                # An interval that no longer forces the face needs a multiplier of the right sign.
+                run = self._run(problem, _better_start(problem, None))
+                run = run if run.ending == Ending.CONVERGED else self._carried_on(problem, run)
+        directions, targets = tuple(face.direction for face in faces), problem.targets
+        for attempt in self._attempts(problem, run):
+            point = problem.with_tails_fitted(attempt.point, self._tolerance)
+            if verifies(whole, directions, point, self._tolerance):
+                break
+        else:
+            return None
+        if (starved := problem.starved()).any():
+            return Certificate(directions, starved) if _surely_starves(whole, directions, starved) else None
+        self._trace.close(point, targets)
+        is_finite = ~np.any([np.zeros(len(starved)), *directions], axis=0)
+        bearing = is_finite & targets.hard & (~targets.is_interval | (point.multipliers != 0))
+        dependent = problem.dependent(attempt, bearing)
+        return Verified(point.multipliers, directions, dependent, self._iterations, problem, point)
+
+    def _attempts(self, problem: Problem[P], run: Run[P]) -> Iterator[Run[P]]:
+        """Runs to verify, each with more effort than the last."""
+        yield run
+        self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
+        yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True))
+        self._trace.phase("dependent targets may disagree: they are let off their last digit")
+        targets, point = problem.targets, run.point
+        spreads = point.deviations(targets.effective(point.multipliers, point.means))
+        yield self._run(problem, point, targets.widened(targets.hard, spreads), is_interior=True)
+
+
+def _better_start(problem: Problem[P], start: Floats | None) -> P:
+    """The point at these multipliers or at 0, whichever has the lower dual."""
+    targets = problem.targets
+    starts = [np.zeros(len(targets.low)), *([] if start is None else [targets.admissible(start)])]
+    return min(map(problem.at, starts), key=lambda point: dual_value(point, targets))
+
+
+def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
+    """What each column's own range shows, without any solve."""
+    forcing = at_their_ends(problem)
+    for guess in (_first_beyond_reach(problem), forcing):
+        if refutes(problem, guess):
+            return guess
+    exact = exposed_face(problem, at_their_ends(problem, exactly=True))
+    return exact if exact or strategy == _Strategy.PATIENT else exposed_face(problem, forcing)
+
+
+def _first_beyond_reach(problem: Problem[P]) -> Floats:
+    beyond = beyond_reach(problem)
+    return np.asarray(beyond * (np.cumsum(beyond != 0) == 1))
+
+
+def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding[P]:
+    """The refutation or, for an eager search, the face that explains why a first run faltered."""
+    targets, multipliers = problem.targets, run.point.multipliers
+    for guess in (multipliers, run.last_step) if run.ending != Ending.CONVERGED else ():
+        if refutes(problem, guess := targets.admissible(guess * targets.hard)):
+            return guess
+    if strategy == _Strategy.PATIENT:
+        return None
+    if run.ending == Ending.SEPARATED and (face := exposed_face(problem, multipliers)):
+        return face
+    linear = cache(lambda: problem.linear_near(run.point))
+    for among in _suspects(problem):
+        for guess in problem.drifts(run, among, has_rare_events=False):
+            if face := exposed_face(problem, guess):
+                return face
+        with suppress(Undecidable):
+            if (refutation := linear().clash()) is not None:
+                return refutation
+            # A miss that is too small for the linear program to see may still be more than rounding.
+            if refutes(problem, guess := linear().tightest_direction(among)):
+                return guess
+            if face := exposed_face(problem, guess):
+                return face
+    return None
+
+
+def _suspects(problem: Problem[Any]) -> list[Mask]:
+    """The columns in which to seek a face. A rare event hides a true one, and any face without it is a face with it."""
+    common = ~rare_targets(problem)
+    return [common] if common.all() else [common, np.ones(len(common), bool)]
+
+
+def _is_sure(face: Face[Problem[P]]) -> bool:
+    """Whether nothing shows the targets to lie inside a face, and not on it."""
+    return not any(refutes(face.problem, guess) for guess in (_first_beyond_reach(face.problem), -face.direction))
+
+
+def _surely_starves(problem: Problem[P], directions: Sequence[Floats], starved: Mask) -> bool:
+    """Whether the faces hold without the starved columns' radii, which shrink to 0 with their conditions' chances."""
+    problem = problem.with_targets(replace(problem.targets, radius=problem.targets.radius * ~starved))
+    for direction in directions:
+        if not ((face := exposed_face(problem, direction)) and _is_sure(face)):
+            return False
+        problem = face.problem
+    return True
+
+
+def _needed_in(whole: Problem[P], faces: Faces[P], refutation: Floats) -> Mask:
+    """The columns of a refutation on some faces, less those whose faces it can do without.
+
+    Only these are widened, so that an unrelated P(a) = 1 still leaves exactly nothing.
+    """
+    needed = np.any([refutation, *(face.direction for face in faces)], axis=0)
+    for column in np.flatnonzero(needed & (refutation == 0))[:MOST_TO_THIN]:
+        needed[column] = False
+        needed[column] = not refutes(on_faces(whole, (face.direction * needed for face in faces)), refutation)
+    return np.asarray(needed)
