@@ -267,6 +267,8 @@ def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding
         for guess in problem.drifts(run, among, has_rare_events=False):
             if face := exposed_face(problem, guess):
                 return face
+            if refutes(problem, guess):
+                return guess
         with suppress(Undecidable):
             if (refutation := linear().clash()) is not None:
                 return refutation
