@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maxent_cli.diagnostics import Position, ProblemError
-from maxent_cli.model.evaluation.result_scope import ResultScope
-from maxent_cli.problem.nodes import Text
+from maxent_cli.diagnostics import ProblemError
+from maxent_cli.model.evaluation.env import ResultScope
+from maxent_cli.model.resolution.symbols import Place
+from maxent_cli.problem.nodes import NOWHERE, Text
 from maxent_cli.records import entity
 from maxent_cli.report.base import OutputError, TableChoice
 from maxent_cli.results.figures import figures_of
@@ -66,8 +67,8 @@ class Result(Solution):
     def query(self, text: str) -> float:
         """The value of anything that may stand under `queries`; NaN if it has none."""
         with self._answering():
-            scope = self._scope
-            return value_or_reason(scope.names.parse(Text(text, Position(None))), scope)[0]
+            tree = self.answer.model.symbols.resolve(Text(text, NOWHERE).expression, Place(queries=self.queries))
+            return value_or_reason(tree, self._scope)[0]
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         """`n` independent draws, as a frame. They are those of `maxent sample` with the same seed."""
@@ -104,7 +105,7 @@ class Result(Solution):
     @cached_property
     def _scope(self) -> ResultScope:
         answer = self.answer
-        scope = ResultScope(answer.model.names, answer.measure, figures_of(answer))
+        scope = ResultScope(answer.model.env, answer.measure, figures_of(answer))
         scope.queries |= {name: np.nan if own.value is None else own.value for name, own in self.queries.items()}
         return scope
 

@@ -1,1 +1,7 @@
-"""Expression text to trees with spans, and trees to arrays."""
+"""The expression language: text to trees, and trees to arrays. It knows nothing of problems or tables.
+
+tree = parse_expression(Source("2 * x + 1", position))
+uses(tree).columns      # x
+numbers(tree, scope)     # an array, with x's values from the scope
+write(tree)              # "2 * x + 1"
+"""

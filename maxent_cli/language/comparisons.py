@@ -86,7 +86,9 @@ def _require_known(
 ) -> None:
     if isinstance(column, Labels) and isinstance(label, str) and label not in column.levels:
         hint = (
-            (suggestion(label, column.levels) or f"it takes {listed(column.levels)}") if scope.may_hint(label) else None
+            (suggestion(label, column.levels) or f"it takes {listed(column.levels)}")
+            if scope.hints.allows(label)
+            else None
         )
         raise label_node.span.error("unknown-label", f'`{column_node.span.text}` is never "{label}"', hint)
 

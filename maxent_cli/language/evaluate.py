@@ -19,6 +19,7 @@ from maxent_cli.language.values import (
     as_condition,
     as_labels,
     as_numbers,
+    is_missing,
     on_shared_levels,
     unknown_where,
 )
@@ -153,13 +154,13 @@ def _choice(node: Node, scope: Scope) -> Value:
 
 def _call(node: Node, scope: Scope) -> Value:
     if node.word == "entropy":
-        return _statistic(node, scope)
+        return _leaf(node, scope)
     if node.word in _SPECIAL_FORMS:
         rule, arity = _SPECIAL_FORMS[node.word]
         require_arity(node, arity, arity)
         return rule(node, scope)
     if node.word not in FUNCTIONS:
-        raise unknown_function(node, [*FUNCTIONS, *_SPECIAL_FORMS], scope)
+        raise unknown_function(node, FUNCTION_NAMES)
     function = FUNCTIONS[node.word]
     require_arity(node, function.fewest, function.most)
     result: Numbers = function.apply(*(numbers(arg, scope) for arg in node.args))
@@ -185,14 +186,6 @@ def _length(node: Node, scope: Scope) -> Value:
     return np.array([*map(len, labels.levels), np.nan])[labels.codes]
 
 
-def _missing(node: Node, scope: Scope) -> Value:
-    value = evaluate(node.args[0], scope)
-    absent: Numbers = (
-        as_labels(value).codes == MISSING if isinstance(value, Labels | str) else np.isnan(as_numbers(value, node))
-    )
-    return absent
-
-
 def _bin(node: Node, scope: Scope) -> Value:
     subject, edges = node.args
     if edges.kind != "list":
@@ -202,12 +195,24 @@ def _bin(node: Node, scope: Scope) -> Value:
     return reduce(np.add, passed, np.zeros(()))
 
 
-def _statistic(node: Node, scope: Scope) -> Value:
-    return np.array(scope.statistic(node))
+def _leaf(node: Node, scope: Scope) -> Value:
+    return scope.value_of(node)
 
 
-def _shorthand(node: Node, scope: Scope) -> Value:
-    return evaluate(scope.expanded(node), scope)
+def _name(node: Node, scope: Scope) -> Value:
+    if node.definition is None:
+        return scope.value_of(node)
+    if node.definition not in scope.feature_values:
+        scope.feature_values[node.definition] = evaluate(node.definition.tree, scope)
+    return scope.feature_values[node.definition]
+
+
+def _known(node: Node, scope: Scope) -> Value:
+    """A condition, followed by some of its columns. It is false where a missing cell of those leaves it unknown."""
+    holds = condition(node.args[0], scope)
+    for column in node.args[1:] if holds.dtype != bool else ():
+        holds = np.where(np.isnan(holds) & is_missing(evaluate(column, scope)), 0.0, holds)
+    return holds
 
 
 def _stray_list(node: Node, scope: Scope) -> Value:
@@ -218,22 +223,27 @@ _Rule = Callable[[Node, Scope], Value]
 _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "log": (_log, 1),
     "len": (_length, 1),
-    "missing": (_missing, 1),
+    "missing": (lambda node, scope: is_missing(evaluate(node.args[0], scope)), 1),
     "bin": (_bin, 2),
-    "column": (_shorthand, 1),
-    "observed": (_statistic, 1),
-    "quantile": (_statistic, 2),
-    "cvar": (_statistic, 2),
-    "ess": (_statistic, 1),
+    "observed": (_leaf, 1),
+    "quantile": (_leaf, 2),
+    "cvar": (_leaf, 2),
+    "ess": (_leaf, 1),
 }
+FUNCTION_NAMES = frozenset({*FUNCTIONS, *_SPECIAL_FORMS, "entropy"})
 _RULES: dict[Kind, _Rule] = {
     "number": lambda node, scope: np.array(node.number),
     "truth": lambda node, scope: np.array(bool(node.number)),
     "label": lambda node, scope: node.word,
-    "name": lambda node, scope: scope.lookup(node),
+    "numeral": lambda node, scope: Labels(np.zeros((), np.intp), (node.word,), np.array([node.number])),
+    "name": _name,
+    "slot": _leaf,
+    "query": _leaf,
+    "summary": _leaf,
+    "known": _known,
     "list": _stray_list,
     "call": _call,
-    "moment": _statistic,
+    "moment": _leaf,
     "sum": _sum,
     "product": _product,
     "power": _power,
@@ -244,6 +254,4 @@ _RULES: dict[Kind, _Rule] = {
     "or": lambda node, scope: reduce(_either, _joined_conditions(node, scope)),
     "not": _not,
     "if": _choice,
-    "index": _shorthand,
-    "aggregate": _shorthand,
 }

@@ -7,6 +7,7 @@ from maxent_cli.language.tokens import NAME
 
 _INDEX = r"(?:0|-?[1-9][0-9]*)"
 _MEMBER = re.compile(rf"({NAME})\[({_INDEX}(?:, {_INDEX})*)\]")
+_FAMILY = re.compile(rf"{NAME}\s*\[.*\.\..*\]")
 
 
 def member_names(family: str, count: int, indexes: Iterable[tuple[int, ...]]) -> Iterator[str]:
@@ -25,3 +26,8 @@ def spellings(name: str) -> list[str]:
     family, indexes = match[1], match[2].split(", ")
     tight = [f"{family}[{','.join(indexes)}]"] if indexes[1:] else []
     return [*tight, family + "_".join(indexes), "_".join([family, *indexes])]
+
+
+def is_family(key: str) -> bool:
+    """Whether a key of `support` declares a family. Without a range, brackets are part of a name: `mass[kg]`."""
+    return _FAMILY.fullmatch(key) is not None

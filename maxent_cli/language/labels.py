@@ -35,3 +35,7 @@ Column = Floats | NDArray[np.bool_] | Labels
 
 def rows_of(column: Column, rows: Indices | slice) -> Column:
     return column.with_codes(column.codes[rows]) if isinstance(column, Labels) else column[rows]
+
+
+def length_of(column: Column) -> int:
+    return len(column.codes if isinstance(column, Labels) else column)

@@ -35,9 +35,9 @@ class LogScale:
 
     def _from_parts(self, node: Node) -> SignedLog | None:
         scope, numbers, args = self._scope, self._numbers, node.args
-        if node.kind == "name" and (definition := scope.definition(node)):
+        if node.kind == "name" and node.definition:
             if node.word not in self._features:
-                self._features[node.word] = self.of(definition)
+                self._features[node.word] = self.of(node.definition.tree)
             return self._features[node.word]
         if node.kind == "product" and set(node.operators) <= {"*", "/"}:
             signs, sizes = zip(*map(self.of, args), strict=True)

@@ -26,11 +26,11 @@ def overflow_in(tree: Node, scope: Scope) -> str | None:
 
 
 def _inputs(node: Node, scope: Scope) -> tuple[Node, ...]:
-    if node.kind == "name":
-        return (definition,) if (definition := scope.definition(node)) else ()
+    if node.definition:
+        return (node.definition.tree,)
     if node.kind == "if":
         return node.args[1], node.args[0 if condition(node.args[1], scope).all() else 2]
-    if node.is_statistic or node.is_shorthand or node.is_call("observed"):
+    if node.is_statistic or node.is_call("observed"):
         return ()
     return tuple(arg for arg in node.args if arg.kind != "list")
 

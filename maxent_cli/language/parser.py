@@ -4,7 +4,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.slips import likely_slip
 from maxent_cli.language.tokens import MAX_NESTING as MAX_NESTING
 from maxent_cli.language.tokens import Token, tokenize, too_deep
-from maxent_cli.language.tree import Kind, Node, Source, Span, guarded
+from maxent_cli.language.tree import Kind, Node, Source, Span
 
 # A sum of products inside every bracket. Whatever recurses over a tree must fit Python's stack at this height.
 _MAX_HEIGHT = 2 * MAX_NESTING + 4
@@ -239,8 +239,7 @@ class Parser:
             raise self.span_from(name.start).error("syntax", f"`{name.text}` takes {wanted}", hint)
         if name.text != "lambda" and self.accept("|"):
             condition = self.expression()
-            given = Node("given", condition.span, (condition,))
-            args = [guarded(args[0], condition)] if name.text == "Total" else [*args, given]
+            args.append(Node("given", condition.span, (condition,)))
         self.require(closer)
         return Node("moment", self.span_from(name.start), tuple(args), name.text)
 

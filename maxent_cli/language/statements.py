@@ -1,38 +1,11 @@
 """The grammar around expressions: statements, their `for` clauses, and ranges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from maxent_cli.language.parser import SUM, Parser
-from maxent_cli.language.tree import Node, Source, Span, substitute
-from maxent_cli.records import frozen
-
-
-@frozen
-class Range:
-    first: Node
-    last: Node
-    step: Node | None
-    span: Span
-
-    @staticmethod
-    def of(node: Node) -> "Range":
-        first, last, *step = node.args
-        return Range(first, last, step[0] if step else None, node.span)
-
-
-@frozen
-class Loop:
-    names: tuple[str, ...]
-    over: Node
-    condition: Node | None
-    span: Span
-
-    @staticmethod
-    def of(clause: Node) -> "Loop":
-        over, *condition = clause.args
-        return Loop(clause.operators, over, condition[0] if condition else None, clause.span)
+from maxent_cli.language.tree import Node, Source, Span
 
 
 # Immutable in the way that `Node` is.
@@ -44,19 +17,16 @@ class Statement:
     span: Final[Span]
     tolerance: Final[Node | None] = None
     noise: Final[tuple[Node, ...]] = ()
-    loops: Final[tuple[Loop, ...]] = ()
+    loops: Final[tuple[Node, ...]] = ()
 
     @property
     def trees(self) -> tuple[Node, ...]:
         return (self.claim, *self.noise, *([self.tolerance] if self.tolerance else []))
 
     def with_trees(self, trees: Sequence[Node]) -> "Statement":
-        """One copy, with these in place of `trees`."""
+        """With these in place of `trees`, and no `for` clauses."""
         noise = tuple(trees[1:3]) if self.noise else ()
         return Statement(trees[0], self.span, trees[-1] if self.tolerance else None, noise)
-
-    def bound(self, bindings: Mapping[str, Node]) -> "Statement":
-        return self.with_trees([substitute(tree, bindings) for tree in self.trees])
 
 
 def parse_statement(source: Source) -> Statement:
@@ -75,12 +45,12 @@ def parse_statement(source: Source) -> Statement:
         if claim.operators != ("=",):
             raise parser.span_from(start).error("syntax", "`+-` goes with a single `=`, as in `E[x] = 4.8 +- 0.1`")
     span = parser.span_from(start)
-    loops = tuple(map(Loop.of, parser.clauses()))
+    loops = tuple(parser.clauses())
     parser.finish()
     return Statement(claim, span, tolerance, noise, loops)
 
 
-def parse_range(source: Source, *, after: str | None = None) -> Range:
+def parse_range(source: Source, *, after: str | None = None) -> Node:
     """`first..last`, with an optional `step`; `after` is a word that must come first."""
     parser = Parser(source)
     if after:
@@ -89,18 +59,18 @@ def parse_range(source: Source, *, after: str | None = None) -> Range:
     if found.kind != "range":
         raise parser.unexpected("`..`")
     parser.finish()
-    return Range.of(found)
+    return found
 
 
-def parse_family(source: Source) -> tuple[str, list[Range]]:
+def parse_family(source: Source) -> tuple[str, list[Node]]:
     """`a[1..r, 1..c]`, as the name and the range of each index."""
     parser = Parser(source)
     name = parser.take().text
     parser.require("[")
-    ranges: list[Range] = []
+    ranges: list[Node] = []
     while not ranges or parser.accept(","):
         index = parser.range_or_expression()
-        ranges.append(Range.of(index) if index.kind == "range" else Range(index, index, None, index.span))
+        ranges.append(index if index.kind == "range" else Node("range", index.span, (index, index)))
     parser.require("]")
     parser.finish()
     return name, ranges

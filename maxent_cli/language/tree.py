@@ -1,10 +1,21 @@
-"""Expression trees, and the text that each node came from."""
+"""Expression trees, and the text that each node came from.
 
-from collections.abc import Iterator, Mapping
+A tree passes through three states. As *parsed*, every name is just a word. Once *resolved*, each is a column, a
+reference to a feature's definition, or a *slot*: a constant whose value is supplied later, such as a param. Once
+*bound*, each slot holds its value as a literal, so that the tree needs nothing but columns, and can be compared, cached
+and pickled.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
+
+if TYPE_CHECKING:
+    from maxent_cli.language.uses import Uses
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +50,16 @@ class Span(NamedTuple):
 Kind = Literal[
     "number", "truth", "label", "name", "list", "call", "moment", "given",
     "sum", "product", "power", "negate", "compare", "in", "and", "or", "not", "if",
-    # These never reach a back end: expansion spells them out.
+    # Made by resolving: a slot, an earlier query, a figure such as `kl`, and a condition on columns that have gaps.
+    "slot", "query", "summary", "known",
+    # Made by binding: a table's cell that serves as a label and as a number, as `007` does.
+    "numeral",
+    # These never reach a back end: resolving spells them out.
     "index", "aggregate", "for", "range",
 ]  # fmt: skip
-CONDITIONS = ("compare", "in", "and", "or", "not", "truth")
+CONDITIONS = ("compare", "in", "and", "or", "not", "truth", "known")
+# The slot of the sum of the weights. No name can hold a backtick, so a param called `total` does not take its place.
+TOTAL = "`total`"
 _STATISTICS = ("quantile", "cvar", "entropy", "ess")
 
 
@@ -60,6 +77,13 @@ class Node:
     word: Final[str] = ""
     number: Final[float] = 0.0
     operators: Final[tuple[str, ...]] = ()
+    # What a feature or a param stands for.
+    definition: Final["Definition | None"] = None
+    # For a literal that binding has made: what it is the value of. It is written as that, and can be bound again.
+    slot: Final["Node | None"] = field(default=None, compare=False, repr=False)
+
+    def with_args(self, args: Iterable["Node"]) -> "Node":
+        return Node(self.kind, self.span, tuple(args), self.word, self.number, self.operators)
 
     @property
     def condition(self) -> "Node | None":
@@ -81,11 +105,41 @@ class Node:
         """Whether it is a number that only a distribution can give."""
         return self.kind == "moment" or (self.kind == "call" and self.word in _STATISTICS)
 
+    @property
+    def is_result(self) -> bool:
+        """Whether it is a statistic, or the name of a summary or a query."""
+        return self.kind in ("query", "summary") or self.is_statistic
+
     def is_call(self, *functions: str) -> bool:
         return self.kind == "call" and self.word in functions
 
 
+class Definition:
+    """The tree behind a feature or a param. All references to it share this one object, so it is never inlined."""
+
+    def __init__(self, name: str, tree: Node) -> None:
+        self.name, self.tree = name, tree
+        self.uses: Uses | None = None
+
+    @cached_property
+    def _digest(self) -> str:
+        """Comparing the trees themselves would take a time exponential in the depth of features within features."""
+        from hashlib import blake2b
+
+        return blake2b(repr(self.tree).encode()).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"Definition({self.name!r}, {self._digest})"
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
 def walk(tree: Node, *, into_observed: bool = True) -> Iterator[Node]:
+    """The tree's own nodes, each before its arguments. `nodes_of` follows features too."""
     pending = [tree]
     while pending:
         node = pending.pop()
@@ -94,26 +148,46 @@ def walk(tree: Node, *, into_observed: bool = True) -> Iterator[Node]:
             pending += node.args[::-1]
 
 
-def free_names(tree: Node) -> set[str]:
-    """The names in it, but for those that a `for` in it binds."""
-    if tree.kind == "name":
-        return {tree.word}
-    if tree.kind != "aggregate":
-        return set().union(*map(free_names, tree.args))
-    names = free_names(tree.args[0])
-    for clause in reversed(tree.args[1:]):
-        over, *condition = clause.args
-        names = names.union(*map(free_names, condition)).difference(clause.operators) | free_names(over)
-    return names
+class Rewriter:
+    """Substitution in trees. `rule` gives a node's replacement, or None to go on to its arguments or its definition.
+
+    Whatever does not change is shared with the original, and each feature is rewritten once, however often it is used.
+    """
+
+    def __init__(self, rule: Callable[[Node], Node | None]) -> None:
+        self._rule = rule
+        self._definitions: dict[Definition, Definition] = {}
+
+    def __call__(self, tree: Node) -> Node:
+        if (replacement := self._rule(tree)) is not None:
+            return replacement
+        if old := tree.definition:
+            if old not in self._definitions:
+                inner = self(old.tree)
+                self._definitions[old] = old if inner is old.tree else Definition(old.name, inner)
+            new = self._definitions[old]
+            return tree if new is old else replace(tree, definition=new)
+        if not tree.args:
+            return tree
+        args = list(map(self, tree.args))
+        return tree if all(map(operator.is_, args, tree.args)) else tree.with_args(args)
 
 
-def substitute(tree: Node, bindings: Mapping[str, Node]) -> Node:
-    if tree.kind == "name":
-        return bindings.get(tree.word, tree)
-    if not tree.args:
-        return tree
-    args = tuple([substitute(arg, bindings) for arg in tree.args])
-    return Node(tree.kind, tree.span, args, tree.word, tree.number, tree.operators)
+def rewritten(tree: Node, rule: Callable[[Node], Node | None]) -> Node:
+    return Rewriter(rule)(tree)
+
+
+def unwrapped(tree: Node) -> Node:
+    """The tree itself or, for a reference to a feature, the first of its definitions that is no reference."""
+    while tree.definition:
+        tree = tree.definition.tree
+    return tree
+
+
+def literal(value: float | bool | str, span: Span, slot: Node | None = None) -> Node:
+    if isinstance(value, str):
+        return Node("label", span, word=value, slot=slot)
+    return Node("truth" if isinstance(value, bool) else "number", span, number=float(value), slot=slot)
 
 
 def constant(value: float, span: Span) -> Node:
@@ -124,6 +198,10 @@ def minus(left: Node, right: Node | float) -> Node:
     if isinstance(right, Node):
         return Node("sum", left.span, (left, right), operators=("-",))
     return Node("sum", left.span, (left, constant(abs(right), left.span)), operators=("+" if right < 0 else "-",))
+
+
+def plus(left: Node, right: Node) -> Node:
+    return Node("sum", left.span, (left, right), operators=("+",))
 
 
 def times(left: Node, right: Node) -> Node:

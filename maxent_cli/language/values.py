@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.labels import Labels
+from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.rounding import Numbers
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Definition, Node
 
 # A `str` is a label written in the expression. NaN marks what is missing or undefined, in conditions too.
 Value = Numbers | Anchored | Labels | str
@@ -17,33 +18,40 @@ Value = Numbers | Anchored | Labels | str
 _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?[0-9][0-9.,]* ?[%$€£¥)]?")
 
 
+# A hint compares a word with every known one. For each of many mistakes, that would take a quadratic time.
+_MOST_HINTS = 20
+
+
+class HintBudget:
+    """Allows a hint for the first few distinct words that are asked about."""
+
+    def __init__(self) -> None:
+        self._words: set[str] = set()
+
+    def allows(self, word: str) -> bool:
+        if len(self._words) < _MOST_HINTS:
+            self._words.add(word)
+        return word in self._words
+
+
 class Scope(ABC):
-    """Gives names and moments their meaning."""
+    """Gives values to the leaves of a resolved tree: its columns, its slots and its statistics."""
 
     # Whether a label that a variable never takes is a mistake. In new data it is merely absent.
     knows_all_labels = True
 
     @abstractmethod
-    def lookup(self, name: Node) -> Value: ...
+    def value_of(self, leaf: Node) -> Value:
+        """Raises for a leaf that has no meaning here."""
 
-    @abstractmethod
-    def definition(self, name: Node) -> Node | None:
-        """The expression behind a name that is a feature."""
+    @cached_property
+    def feature_values(self) -> dict[Definition, Value]:
+        """Those worked out so far."""
+        return {}
 
-    @abstractmethod
-    def statistic(self, node: Node) -> float:
-        """A moment, `observed(…)`, or a call such as `quantile(…)`."""
-
-    def may_hint(self, word: str) -> bool:
-        """A hint compares a word with every known one. For each of many mistakes, that would take a quadratic time."""
-        return True
-
-    def event_for(self, label: str) -> str | None:
-        """`x = "label"`, if some variable has that label."""
-        return None
-
-    def expanded(self, shorthand: Node) -> Node:
-        raise shorthand.span.error("syntax", f"`{shorthand.span.text}` cannot be used here")
+    @cached_property
+    def hints(self) -> HintBudget:
+        return HintBudget()
 
 
 def as_numbers(value: Value, node: Node) -> Numbers:
@@ -67,6 +75,12 @@ def as_condition(value: Value, node: Node) -> Numbers:
         return value
     numbers = as_numbers(value, node)
     return unknown_where(np.isnan(numbers), numbers != 0)
+
+
+def is_missing(value: Value) -> Numbers:
+    if isinstance(value, Labels | str):
+        return np.asarray(as_labels(value).codes == MISSING)
+    return np.asarray(np.isnan(value.collapsed() if isinstance(value, Anchored) else value))
 
 
 def unknown_where(unknown: Numbers, holds: Numbers) -> Numbers:

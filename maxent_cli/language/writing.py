@@ -8,7 +8,7 @@ from typing import NamedTuple
 from maxent_cli.language.families import family_of
 from maxent_cli.language.parser import AGGREGATES, AND, COMPARE, IF, MOMENT_ARITY, NEGATE, NOT, OR, POWER, PRODUCT, SUM
 from maxent_cli.language.tokens import KEYWORDS, NAME
-from maxent_cli.language.tree import Node, guarded
+from maxent_cli.language.tree import TOTAL, Node, guarded
 
 _FLAT_LEVELS = {"or": OR, "and": AND, "compare": COMPARE, "sum": SUM, "product": PRODUCT}
 _ATOM = POWER + 1
@@ -49,7 +49,7 @@ def write_name(name: str) -> str:
 class Style(NamedTuple):
     number: Callable[[float], str]
     name: Callable[[str], str]
-    # Whether a long `sum`, `all` or `any` shows only its ends.
+    # Whether it is for people: a long `sum`, `all` or `any` shows only its ends, and a bound slot shows its name.
     shortens: bool
 
 
@@ -77,6 +77,7 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
     def joined(nodes: tuple[Node, ...]) -> str:
         return ", ".join(map(part, nodes))
 
+    node = node.slot if node.slot and style.shortens else node
     args = node.args
     if node.kind in _FLAT_LEVELS:
         level = _FLAT_LEVELS[node.kind]
@@ -89,14 +90,21 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
             pieces += [symbol, write(arg, level + 1, style)]
         return level, " ".join(pieces)
     match node.kind:
-        case "number":
+        case "number" | "numeral":
             return NEGATE if node.number < 0 else _ATOM, style.number(node.number)
         case "truth":
             return _ATOM, write_value(bool(node.number))
         case "label":
             return _ATOM, f"'{node.word}'" if '"' in node.word else f'"{node.word}"'
-        case "name":
-            return _ATOM, style.name(node.word)
+        case "name" | "slot" | "query" | "summary":
+            return _ATOM, "total" if node.word == TOTAL else style.name(node.word)
+        case "known":
+            inner = args[0]
+            return (
+                _written(inner, style)
+                if style.shortens
+                else (AND, f"{part(inner, NOT)} and not missing({part(inner)})")
+            )
         case "power":
             return POWER, f"{part(args[0], _ATOM)}^{part(args[1], NEGATE)}"
         case "negate":

@@ -4,32 +4,46 @@ from collections.abc import Iterable
 
 from maxent_cli.diagnostics import ProblemError, suggestion
 from maxent_cli.language.tree import CONDITIONS, Node
-from maxent_cli.language.values import Scope
 
-# What the parser deals with, so that evaluation has no entry for it.
-_PARSED = ("Var", "SD", "Cov", "Corr", "sum", "all", "any", "entropy")
-_MISPLACED = {
+# What the parser or the resolver deals with, so that evaluation has no entry for it.
+_PARSED = ("Var", "SD", "Cov", "Corr", "sum", "all", "any", "column")
+# The recipe for what people may look for under another name, or have put in the wrong place.
+_RECIPES = {
     "ln": "the natural logarithm is `log`",
     "mean": "a mean is written `E[x]`",
+    "median": "a median is written `quantile(x, 0.5)`",
+    "var": "a variance is written `Var[x]`, and a value at risk `quantile(loss, 0.95)`",
+    "cvar": "a conditional value at risk is written `cvar(loss, 0.95)`",
+    "quantile": "a quantile is written `quantile(x, 0.95)`",
+    "sinh": "write `(exp(x) - exp(-x)) / 2`",
+    "cosh": "write `(exp(x) + exp(-x)) / 2`",
+    "expm1": "write `exp(x) - 1`",
+    "logistic": "write `1 / (1 + exp(-x))`",
+    **dict.fromkeys(("asin", "acos", "atan"), "there are no inverse trigonometric functions"),
     **{word: f"`{word}(…)` goes after `for … in`" for word in ("columns", "levels", "pairs")},
     "words": "`words(column)` belongs in the margin of a conditional model",
     "normal": "a noisy measurement is written `E[x] ~ normal(mean, sd)`",
 }
 
 
-def unknown_function(node: Node, known: Iterable[str], scope: Scope) -> ProblemError:
-    hint = _MISPLACED.get(node.word) or _meant_moment(node, scope) or suggestion(node.word, [*known, *_PARSED])
+def recipe_for(word: str) -> str | None:
+    return _RECIPES.get(word.lower())
+
+
+def unknown_function(node: Node, known: Iterable[str], event: str | None = None) -> ProblemError:
+    """`event` is the comparison that its argument stands for, if that is a variable's label."""
+    hint = recipe_for(node.word) or _meant_moment(node, event) or suggestion(node.word, [*known, *_PARSED])
     return node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
 
 
-def _meant_moment(node: Node, scope: Scope) -> str | None:
+def _meant_moment(node: Node, event: str | None) -> str | None:
     """Papers write `p(dans)` for the chance of a label, and `e(x)` for a mean."""
     if node.word not in ("p", "Pr", "pr", "prob", "Prob", "e") or len(node.args) != 1:
         return None
     [inside] = node.args
     if node.word == "e":
         return f"a mean is written `E[{inside.span.text}]`"
-    event = inside.span.text if inside.kind in CONDITIONS else scope.event_for(inside.word) or f"x = {inside.span.text}"
+    event = inside.span.text if inside.kind in CONDITIONS else event or f"x = {inside.span.text}"
     return f"a probability is written `P({event})`"
 
 

@@ -1,32 +1,50 @@
-"""A problem file to a model, with every independent error found on the way."""
+"""A problem file to a model, with every independent error found on the way.
+
+There is one order: tables, variables, data, support, margins' amounts, total, constraints, queries. Each step may
+read what the earlier ones have put in the `Symbols` and its `Env`. What is read too early is an error, never a stale
+value.
+"""
 
 import copyreg
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid, suggestion
+from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, invalid, suggestion
+from maxent_cli.language.evaluate import evaluate, numbers
+from maxent_cli.language.tree import Node, Source, Span, call, constant
+from maxent_cli.language.uses import uses
 from maxent_cli.limits import collector_paused
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.combinations import refuse_clashing_keys, refuse_doubly_fixed
-from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.constraints.free_total import with_means_as_ratios
+from maxent_cli.model.constraints.listing import Listing, ListReader
 from maxent_cli.model.constraints.spreads import with_spreads_centred
 from maxent_cli.model.constraints.unmoved import refuse_if_nothing_moves
+from maxent_cli.model.evaluation.env import under_prior
+from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.look_alikes import warn_of_look_alikes
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.evaluation.possible_values import possible_values
-from maxent_cli.model.model import Model
-from maxent_cli.model.reading import Reading, check_syntax_alone
-from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.sources import Sources
+from maxent_cli.model.evaluation.rehearsal import Rehearsal
+from maxent_cli.model.margins.targets import MarginTarget, TargetReader
+from maxent_cli.model.margins.units import Units, total_from
+from maxent_cli.model.model import Model, RatioLimits
+from maxent_cli.model.queries import QueryReader
+from maxent_cli.model.resolution.symbols import OUTCOME
+from maxent_cli.model.setting import Setting, setting_of
 from maxent_cli.model.sources.table_cache import TableCache
-from maxent_cli.model.support.kinds import Rows, Support
-from maxent_cli.problem.nodes import Text
+from maxent_cli.model.support.kinds import Endless, Rows, Support
+from maxent_cli.problem.nodes import NOWHERE, Text
+from maxent_cli.problem.syntax import Syntax
 from maxent_cli.problem.validation import ProblemFile
 
-# The errors that stand whatever `where` and `prior` come to.
+# The errors that stand whatever `where`, `prior` and `total` come to.
 _OF_WORDING = ("syntax", "unknown-name", "unknown-label", "not-constant", "not-linear", "name-clash", "domain", "type")
+# Expressions are tried on this many outcomes, for their mistakes, before they are evaluated on all.
+_REHEARSED_OUTCOMES = 1000
+# Beside other errors, undefined features are looked for only if that takes well under a second.
+_MOST_VALUES_JUDGED = 10**7
 
 
 def build_model(
@@ -49,94 +67,193 @@ def rebind(model: Model, params: Mapping[str, Text]) -> Model:
 
 @collector_paused()
 def bind(binding: Binding) -> Model:
-    file, params = binding.file, binding.params
-    problem, findings = file.problem, Findings()
-    findings.add(*file.errors)
-    for name in params.keys() - problem.params.keys():
-        hint = suggestion(name, problem.params) or "declare it under `params`"
+    file, findings = binding.file, Findings()
+    for name in binding.params.keys() - file.problem.params.keys():
+        hint = suggestion(name, file.problem.params) or "declare it under `params`"
         raise invalid("unknown-name", f"the problem has no param `{name}`", Position(file.document.position.file), hint)
-    names = Names({**problem.params, **params}, problem.features, findings, binding.zone)
+    findings.add(*file.errors)
     refuse_clashing_keys(file, findings)
-    sources = Sources(binding, names)
     try:
-        outcomes, sample = sources.read(problem.where, problem.prior, findings)
+        setting = setting_of(binding, findings)
     except ProblemError as error:
-        findings.add(*error.diagnostics)
-        _check_wording(file, sources, names, findings)
+        findings.add(*error.diagnostics, *_errors_of_wording(binding))
         findings.raise_errors()
         raise
-    return _model(binding, sources, names, outcomes, sample, findings)
+    return _Builder(binding, setting, findings).model()
 
 
 copyreg.pickle(Model, lambda model: (bind, (model.binding,)))
 
 
-def _check_wording(file: ProblemFile, sources: Sources, names: Names, findings: Findings) -> None:
-    """The support has failed, but may stand without `where` and `prior`, which is enough to resolve names."""
-    check_syntax_alone(file.problem, findings)
-    found = Findings()
+def _errors_of_wording(binding: Binding) -> list[Diagnostic]:
+    """The support has failed, but may stand without the keys that narrow it, which is enough to resolve names."""
+    problem, found = binding.file.problem, Findings()
+    plain = problem.model_copy(update={"where": None, "prior": None, "total": problem.total and Text("1", NOWHERE)})
     with found.gathering():
-        reading = Reading(file, sources, names, *sources.read(None, None, findings), found)
-        for text in (file.problem.where, file.problem.prior):
+        binding = replace(binding, file=replace(binding.file, problem=plain))
+        builder = _Builder(binding, setting_of(binding, found), found)
+        for text in filter(None, (problem.where, problem.prior)):
             with found.gathering():
-                reading.rehearse(sources.tree(text))
-    findings.add(*(each for each in found if each.code in _OF_WORDING))
+                numbers(builder.symbols.feature(text), builder.sample)
+        builder.model()
+    return [*Syntax(problem, binding.params).errors, *(each for each in found if each.code in _OF_WORDING)]
 
 
-def _model(
-    binding: Binding, sources: Sources, names: Names, support: Support, data: Data | None, findings: Findings
-) -> Model:
-    file = binding.file
-    names.possible_values = lambda tree: possible_values(tree, support, names)
-    if data:
-        data.support = support
-    problem, read = file.problem, Reading(file, sources, names, support, data, findings)
-    findings.raise_errors()
-    if isinstance(support, Rows):
-        trees = (*read.claimed_trees, *read.queries.values(), support.where, support.prior)
-        warn_of_look_alikes(filter(None, trees), support.table, names, findings)
-        if data and sources.is_data_named and not (data.was_used or _observes(read, names)):
-            raise invalid(
-                "ignored-key", "nothing uses `data`", data.position, "use it through `observed`, or remove it"
-            )
-    both = with_spreads_centred(ConstraintSet(read.constraints + read.candidates), support, findings)
-    both = _regularized(both, file, names, support, data)
-    stated, offered = (
-        replace(both, groups=both.groups[part], covered=both.covered[part])
-        for part in (slice(len(read.constraints)), slice(len(read.constraints), None))
-    )
-    refuse_doubly_fixed(stated, support)
-    stated = with_means_as_ratios(stated, support, file.position("total")) if problem.is_total_free else stated
-    if data and not (read.candidates or read.ratio_limits or problem.statistics != "boltzmann"):
-        refuse_if_nothing_moves(read.listing, support, data, names)
-    return Model(
-        binding, names, support, stated, offered, read.queries, read.expectations, data,
-        names.total(), read.total_position, read.ratio_limits, problem.statistics, tuple(findings), read.query_copies,
-        read.listing.balances, read.tuning,
-    )  # fmt: skip
+class _Builder:
+    """The steps that follow the support."""
+
+    def __init__(self, binding: Binding, setting: Setting, findings: Findings) -> None:
+        self._binding, self._file, self._problem = binding, binding.file, binding.file.problem
+        self._findings = findings
+        self.symbols, self._sources, self._support, self._data = setting
+        space = self._support.space
+        is_small = space.size <= _REHEARSED_OUTCOMES
+        self.sample = space.scope if is_small else space.scope.at(space.points.some(_REHEARSED_OUTCOMES))
+
+    def model(self) -> Model:
+        problem, symbols, support, findings = self._problem, self.symbols, self._support, self._findings
+        targets = TargetReader(symbols, support, self._data, self._sources.open_targets)
+        stated = ListReader(problem.constraints, targets, findings)
+        units = Units(targets, problem, self._fix_total(stated.targets))
+        listing = stated.listing(units, self.sample)
+        candidates = ListReader(problem.candidates, targets, findings).listing(units, self.sample)
+        ratio_limits = self._ratio_limits()
+
+        endless = support.intervals if isinstance(support, Endless) else ()
+        asked = QueryReader(symbols, Rehearsal(self.sample, endless), findings)
+        asked.read_queries(problem.queries)
+        expectations, tuning = asked.expectations(problem.expect), None
+        with findings.gathering():
+            tuning = asked.tuning(self._file.document["tune"]) if problem.tune else None
+        params = self._params()
+        self._check_the_rest(listing, candidates)
+        findings.raise_errors()
+
+        if isinstance(support, Rows):
+            trees = (*_trees_of(listing.groups), *asked.queries.values(), support.where, support.prior)
+            warn_of_look_alikes(filter(None, trees), support.table, findings)
+            if self._data and self._sources.is_data_named and not self._data.was_used:
+                hint = "use it through `observed`, or remove it"
+                raise invalid("ignored-key", "nothing uses `data`", self._data.position, hint)
+        constraints, offered = self._finished(listing.groups, candidates.groups)
+        if self._data and not (candidates.groups or ratio_limits or problem.statistics != "boltzmann"):
+            refuse_if_nothing_moves(listing, support, self._data, symbols.env)
+        return Model(
+            binding=self._binding,
+            symbols=symbols,
+            env=symbols.env,
+            params=params,
+            support=support,
+            constraints=constraints,
+            candidates=offered,
+            queries=asked.queries,
+            expectations=expectations,
+            data=self._data,
+            total=symbols.env.number(symbols.env.total) if symbols.env.total else None,
+            total_position=units.total_position,
+            ratio_limits=ratio_limits,
+            statistics=problem.statistics,
+            notes=tuple(findings),
+            query_copies=asked.copies,
+            balances=listing.balances,
+            tuning=tuning,
+        )
+
+    def _fix_total(self, targets: Sequence[MarginTarget]) -> Position | None:
+        """Without the key, it is the sum of a margin's counts, or of a table's prior. Returns where it is written."""
+        problem, symbols, support = self._problem, self.symbols, self._support
+        if problem.total and not problem.is_total_free:
+            return problem.total.position
+        span = Span(Source("total", support.position), 0, len("total"))
+        everyone = Node("moment", span, (constant(1, span),), "Total")
+        may_be_counted = not (problem.total or problem.given or problem.each is not None)
+        if may_be_counted and (found := total_from(targets, symbols.env, self._findings)):
+            symbols.env = replace(symbols.env, total=constant(found[0], span))
+            return found[1]
+        if (isinstance(support, Rows) or problem.total) and 0 < support.total < math.inf:
+            total = call("observed", everyone) if self._adjusts_for_non_response(targets) else under_prior(everyone)
+            symbols.env = replace(symbols.env, total=total)
+        return problem.total.position if problem.total else None
+
+    def _adjusts_for_non_response(self, targets: Sequence[MarginTarget]) -> bool:
+        """Whether the rows that meet `where` are weighted to the figures of all the rows, and so stand for them all."""
+        problem, data = self._problem, self._sources.data_section
+        if problem.total or not problem.where or data.where or self.symbols.data_columns:
+            return False
+        return self._sources.syntax.has_observed_target or any(own.amounts.is_observed.any() for own in targets)
+
+    def _ratio_limits(self) -> RatioLimits | None:
+        with self._findings.gathering():
+            if written := self._problem.weight_ratio:
+                least, greatest = (self.symbols.feature(text) if text else None for text in (written.min, written.max))
+                self._rehearse(least, greatest)
+                return RatioLimits(least, greatest, self._file.position("weight_ratio"))
+        return None
+
+    def _params(self) -> dict[str, Node]:
+        """Each one's slot, once its value has been checked."""
+        slots = {}
+        for name, text in self.symbols.params.items():
+            with self._findings.gathering():
+                slots[name] = slot = self.symbols.resolve(Node("name", text.as_name.span, word=name))
+                self.symbols.env.level(slot)
+        return slots
+
+    def _rehearse(self, *trees: Node | None) -> None:
+        for tree in filter(None, trees):
+            with self._findings.gathering():
+                numbers(tree, self.sample)
+
+    def _check_the_rest(self, listing: Listing, candidates: Listing) -> None:
+        """Whatever solving will not evaluate, or would be kept from by the errors found so far."""
+        symbols, support, findings = self.symbols, self._support, self._findings
+        self._rehearse(*_trees_of(candidates.groups))
+        for name in symbols.features.keys() - {name for name, _ in symbols.definitions}:
+            with findings.gathering():
+                feature = symbols.resolve(Node("name", symbols.features[name].as_name.span, word=name), OUTCOME)
+                evaluate(symbols.env.bind(feature), self.sample)
+        claims = [group for group in listing.groups if isinstance(group, Claim)]
+        has_errors = any(found.severity == "error" for found in findings)
+        is_unlisted = isinstance(support, Endless | Rows) and not support.is_listed
+        if has_errors or is_unlisted or any(claim.moment for claim in claims):
+            self._rehearse(*_trees_of(claims), support.where, support.prior)
+        if has_errors and support.is_listed and len(claims) * support.space.size <= _MOST_VALUES_JUDGED:
+            for formula in (formula for claim in claims if claim.kind not in SPREADS for formula in claim.formulas()):
+                with findings.gathering():
+                    finite_numbers(formula.tree, support.space.scope, support.space.present)
+
+    def _finished(self, stated: tuple[Group, ...], offered: tuple[Group, ...]) -> tuple[ConstraintSet, ConstraintSet]:
+        """The constraints and the candidates, made linear and penalised together."""
+        both = self._regularized(with_spreads_centred(ConstraintSet(stated + offered), self._support, self._findings))
+        constraints, candidates = (
+            replace(both, groups=both.groups[part], covered=both.covered[part])
+            for part in (slice(len(stated)), slice(len(stated), None))
+        )
+        refuse_doubly_fixed(constraints, self._support)
+        if self._problem.is_total_free:
+            constraints = with_means_as_ratios(constraints, self._support, self._file.position("total"))
+        return constraints, candidates
+
+    def _regularized(self, constraints: ConstraintSet) -> ConstraintSet:
+        if (written := self._problem.regularize) is None:
+            return constraints
+        covered = tuple(group.is_observed and not _is_intercept(group, self._support) for group in constraints.groups)
+        if not any(covered) or self._data is None:
+            hint = "it covers the targets that are `observed`, except a conditional model's on the outcome alone"
+            raise invalid("ignored-key", "`regularize` has nothing to cover", self._file.position("regularize"), hint)
+        l1, l2 = (self.symbols.amount(text, "a penalty") if text else 0.0 for text in (written.l1, written.l2))
+        return replace(constraints, l1=l1 / self._data.total, l2=l2 / self._data.total, covered=covered)
 
 
-def _observes(read: Reading, names: Names) -> bool:
-    """Through a feature, which is not evaluated until the model is laid out."""
-    return any(node.is_call("observed") for node in names.nodes(*read.claimed_trees))
+def _trees_of(groups: Sequence[Group]) -> list[Node]:
+    """What the claims among these evaluate at each outcome."""
+    claims = (group for group in groups if isinstance(group, Claim))
+    parts = ((*(claim.moment.operands if claim.moment else [claim.subject]), claim.condition) for claim in claims)
+    return [tree for trees in parts for tree in trees if tree]
 
 
-def _regularized(
-    constraints: ConstraintSet, file: ProblemFile, names: Names, support: Support, data: Data | None
-) -> ConstraintSet:
-    written = file.problem.regularize
-    if written is None:
-        return constraints
-    covered = tuple(group.is_observed and not _is_intercept(group, names, support) for group in constraints.groups)
-    if not any(covered) or data is None:
-        hint = "it covers the targets that are `observed`, except a conditional model's on the outcome alone"
-        raise invalid("ignored-key", "`regularize` has nothing to cover", file.position("regularize"), hint)
-    l1, l2 = (names.amount(text, "a penalty") / data.total if text else 0.0 for text in (written.l1, written.l2))
-    return replace(constraints, l1=l1, l2=l2, covered=covered)
-
-
-def _is_intercept(group: Group, names: Names, support: Support) -> bool:
+def _is_intercept(group: Group, support: Support) -> bool:
     if not support.is_conditional:
         return False
     trees = [part.tree for part in (group.formulas() if isinstance(group, Claim) else group.cells.keys)]
-    return set(names.variables_in(support.space.points, *trees)) <= set(support.variables)
+    return uses(*trees).columns.keys() <= set(support.variables)

@@ -1,12 +1,10 @@
 """Keys, names and constraints that are each fine alone but do not go together."""
 
-from collections.abc import Iterable
-
 from maxent_cli.diagnostics import Diagnostic, Findings, invalid
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.constraints.fixed_means import FixedMeans
-from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.problem.validation import ProblemFile
 
@@ -39,14 +37,15 @@ def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
         findings.add(*(Diagnostic("error", code, text, file.position(key)) for applies, key, text in rules if applies))
 
 
-def refuse_clashing_names(file: ProblemFile, variables: Iterable[str], names: Names, findings: Findings) -> None:
-    kind_of = dict.fromkeys(variables, "variable")
+def refuse_clashing_names(file: ProblemFile, symbols: Symbols, findings: Findings) -> None:
+    kind_of = dict.fromkeys([*symbols.columns.declared, *symbols.columns.headers], "variable")
     for key, kind in (("params", "param"), ("features", "feature")):
         for name in getattr(file.problem, key):
             if name in kind_of:
                 message = f"`{name}` names both a {kind_of[name]} and a {kind}"
                 position = file.document[key].key_texts[name].position
-                names.spoil(name, invalid("name-clash", message, position, "rename one"), findings)
+                symbols.faults[name] = error = invalid("name-clash", message, position, "rename one")
+                findings.add(*error.diagnostics)
             kind_of[name] = kind
 
 

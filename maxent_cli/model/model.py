@@ -1,7 +1,7 @@
 """A problem with every name resolved. It can be laid out on any space of outcomes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +11,14 @@ from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
+from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
+from maxent_cli.model.constraints.restating import restated
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.balance import Balance
-from maxent_cli.model.queries import QueryCopy
+from maxent_cli.model.queries import QueryCopy, Tuning
+from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.space import Space
@@ -28,18 +32,16 @@ class RatioLimits(NamedTuple):
     position: Position
 
 
-class Tuning(NamedTuple):
-    param: str
-    # One equation between figures of the answer.
-    claim: Node
-
-
 @entity
 class Model:
     """It is pickled as its binding, and built again from that where it is unpickled."""
 
     binding: Binding
-    names: Names
+    # To resolve further queries with.
+    symbols: Symbols
+    env: Env
+    # Each param's slot.
+    params: Mapping[str, Node]
     support: Support
     constraints: ConstraintSet
     candidates: ConstraintSet
@@ -57,6 +59,25 @@ class Model:
     query_copies: Mapping[str, QueryCopy]
     balances: tuple[Balance, ...]
     tuning: Tuning | None
+
+    @property
+    def names(self) -> Names:
+        return Names(self)
+
+    def with_env(self, env: Env, places: Iterable[int] | None = None) -> "Model":
+        """With its statements, its caps and its total under another `Env`. Its outcomes and its margins stay.
+
+        `places` are those of the claims that may have moved, among the groups. By default, that is all of them.
+        """
+        if places is None:
+            places = (at for at, group in enumerate(self.constraints.groups) if isinstance(group, Claim))
+        limits = self.ratio_limits
+        if limits:
+            least, greatest = (tree and env.bind(tree) for tree in (limits.least, limits.greatest))
+            limits = RatioLimits(least, greatest, limits.position)
+        constraints = restated(self.constraints, env, self.support, places, self.is_total_free)
+        total = env.number(env.total) if env.total else None
+        return replace(self, env=env, constraints=constraints, ratio_limits=limits, total=total)
 
     def listed(self) -> "Model":
         """With every outcome of a finite support laid out."""

@@ -1,10 +1,20 @@
-"""Queries by name, with their `for` clauses spelt out."""
+"""What a problem asks of its answer: queries, expectations, and the equation of `tune`."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, invalid, suggestion
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node
-from maxent_cli.model.loops import Copies
+from maxent_cli.model.evaluation.env import ResultScope
+from maxent_cli.model.evaluation.rehearsal import Rehearsal
+from maxent_cli.model.resolution.copies import Copies, StatementReader
+from maxent_cli.model.resolution.symbols import Place, Symbols
+from maxent_cli.problem.nodes import Entries, Text
+
+_STATUSES = ("infeasible", "no_maximum")
 
 
 class QueryCopy(NamedTuple):
@@ -15,24 +25,99 @@ class QueryCopy(NamedTuple):
     values: Mapping[str, str]
 
 
+class Tuning(NamedTuple):
+    """A param to find, and the one equation between figures of the answer that it must meet."""
+
+    param: str
+    claim: Node
+
+
+class QueryReader:
+    """Resolves each question, and rehearses it so that its mistakes are found before any solving."""
+
+    def __init__(self, symbols: Symbols, rehearsal: Rehearsal, findings: Findings) -> None:
+        self._symbols, self._findings = symbols, findings
+        self._scope = ResultScope(symbols.env, rehearsal, {})
+        self._place = Place(queries=self._scope.queries)
+        self.queries: dict[str, Node] = {}
+        self.copies: dict[str, QueryCopy] = {}
+
+    def read_queries(self, written: Mapping[str, Text]) -> None:
+        reader = StatementReader(self._symbols, self._place._replace(lists_results=True), self._findings)
+        for family, text in written.items():
+            try:
+                self._read_family(family, reader.copies(text))
+            except ProblemError as error:
+                self._findings.add(*error.diagnostics)
+                self._scope.queries[family] = math.nan  # so that the queries which use it add no errors of their own
+
+    def _read_family(self, family: str, copies: Copies) -> None:
+        """A copy is named `family[value, …]`."""
+        span, headings = copies.written.span, _headings(copies)
+        if copies.written.noise or copies.written.tolerance:
+            raise span.error("syntax", "a query is a quantity, and takes no `+-` or `~`", "a test goes under `expect`")
+        for tree, values in zip(copies.of(copies.written.claim), copies.bindings.shown(), strict=True):
+            name = f"{family}[{', '.join(values)}]" if values else family
+            if name in self.queries:
+                hint = "rename one, or let the `for` run over each value once"
+                raise span.error("name-clash", f"two queries are called `{name}`", hint)
+            numbers(tree, self._scope)
+            self.queries[name], self._scope.queries[name] = tree, 0.5
+            if values:
+                self.copies[name] = QueryCopy(family, dict(zip(headings, values, strict=True)))
+
+    def expectations(
+        self, written: Text | Sequence[Text | dict[str, Text]] | None
+    ) -> tuple[tuple[str, Statement], ...]:
+        """Each with its name."""
+        if isinstance(written, Text) and written.text not in _STATUSES:
+            message = "`expect` is a list of statements, or the word `infeasible` or `no_maximum`"
+            self._findings.add(
+                Diagnostic("error", "shape", message, written.position, "put `- ` before each statement")
+            )
+        found, reader = list[tuple[str, Statement]](), StatementReader(self._symbols, self._place, self._findings)
+        for item in written if isinstance(written, list) else ():
+            with self._findings.gathering():
+                copies = reader.copies(item)
+                name = copies.name or copies.written.span.text
+                found += zip((name + suffix for suffix in copies.bindings.suffixes()), self._tests(copies), strict=True)
+        return tuple(found)
+
+    def _tests(self, copies: Copies) -> list[Statement]:
+        written = copies.written
+        if written.claim.word in _STATUSES:
+            hint = f"write `expect: {written.claim.word}`, with no list"
+            raise written.span.error("syntax", "an expectation is a comparison", hint)
+        statements = list(copies.statements())
+        for statement in statements:
+            if statement.noise or statement.claim.kind not in ("compare", "and", "or", "not", "in"):
+                raise written.span.error("syntax", "an expectation is a comparison", "for example, `P(x = 6) > 0.4`")
+            for tree in statement.trees:
+                numbers(tree, self._scope)
+        return statements
+
+    def tuning(self, written: Entries) -> Tuning:
+        symbols, (param, text) = self._symbols, next(iter(written.items()))
+        key = written.key_texts[param]
+        if len(written) > 1:
+            raise invalid("unsupported", "`tune` finds one param", key.position, "`--sweep` can vary another")
+        if param not in symbols.params:
+            hint = suggestion(param, symbols.params) or "declare it under `params`, with a value to start from"
+            raise invalid("unknown-name", f"the problem has no param `{param}`", key.position, hint)
+        if not symbols.number(key.as_name):
+            raise invalid(
+                "range", f"`tune` keeps the sign of `{param}`, so it needs a start other than 0", key.position
+            )
+        copies = StatementReader(symbols, self._place, self._findings).copies(text)
+        if copies.bindings.size > 1 or copies.written.tolerance or copies.written.claim.operators != ("=",):
+            raise invalid("syntax", "`tune` takes one equation", text.position, "for example, `chi2 = 40`")
+        return Tuning(param, self._tests(copies)[0].claim)
+
+
 def _headings(copies: Copies) -> list[str]:
     """For `r in levels(region)`, the heading is `region`."""
-    better = {
-        loop.names[0]: loop.over.args[0].span.text
-        for loop in copies.written.loops
-        if isinstance(loop.over, Node) and loop.over.is_call("levels")
-    }
-    headings = [better.get(name, name) for name in copies.bindings.columns]
-    return headings if len(set(headings)) == len(headings) else list(copies.bindings.columns)
-
-
-def named_queries(family: str, copies: Copies) -> Iterator[tuple[str, Node, QueryCopy | None]]:
-    """A copy is named `family[value, …]`."""
-    headings = _headings(copies)
-    for statement, values in copies.with_values():
-        if statement.noise or statement.tolerance:
-            hint = "a test goes under `expect`"
-            raise statement.span.error("syntax", "a query is a quantity, and takes no `+-` or `~`", hint)
-        name = f"{family}[{', '.join(values)}]" if values else family
-        bound = dict(zip(headings, values, strict=True))
-        yield name, statement.claim, QueryCopy(family, bound) if values else None
+    names = list(copies.bindings.columns)
+    iterables = {clause.operators[0]: clause.args[0] for clause in copies.written.loops}
+    better = {name: over.args[0].span.text for name, over in iterables.items() if over.is_call("levels")}
+    headings = [better.get(name, name) for name in names]
+    return headings if len(set(headings)) == len(headings) else names

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
-from maxent_cli.language.parser import MAX_NESTING
-from maxent_cli.language.tree import Source
+from maxent_cli.language.parser import MAX_NESTING, parse_expression
+from maxent_cli.language.statements import Statement, parse_statement
+from maxent_cli.language.tree import Node, Source, Span
 
 NOWHERE = Position(None)
 _KEYS_OF_TABLES = ("support", "data", "table", "each", "target", "margins")
@@ -20,10 +21,28 @@ _INFINITY = re.compile(r"([-+]?)\.(?:inf|Inf|INF)")
 class Text:
     """A scalar. `quoted` ones are labels even if they look like numbers."""
 
-    __slots__ = ("position", "quoted", "text", "verbatim")
+    __slots__ = ("_expression", "_statement", "position", "quoted", "text", "verbatim")
 
     def __init__(self, text: str, position: Position, quoted: bool = False, verbatim: bool = False) -> None:
         self.text, self.position, self.quoted, self.verbatim = text, position, quoted, verbatim
+        self._expression: Node | None = None
+        self._statement: Statement | None = None
+
+    @property
+    def expression(self) -> Node:
+        """Parsed once, however many models are built from it."""
+        self._expression = self._expression or parse_expression(self.source)
+        return self._expression
+
+    @property
+    def statement(self) -> Statement:
+        self._statement = self._statement or parse_statement(self.source)
+        return self._statement
+
+    @property
+    def as_name(self) -> Node:
+        """The whole text as one name, for a key that takes a column's name, which need not be an expression."""
+        return Node("name", Span(self.source, 0, len(self.text)), word=self.text.strip("`"))
 
     @property
     def source(self) -> Source:

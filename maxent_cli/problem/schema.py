@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
-from maxent_cli.diagnostics import suggestion
-from maxent_cli.problem.nodes import Entries, Frame, Items, Text
+from maxent_cli.diagnostics import invalid, suggestion
+from maxent_cli.problem.nodes import Document, Entries, Frame, Items, Text
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
@@ -150,6 +150,25 @@ def names_a_table(value: Any) -> bool:
     if isinstance(table, Text):
         return _FILE_NAME.fullmatch(table.text) is not None
     return isinstance(table, Frame) or (isinstance(table, Items) and any(isinstance(row, Entries) for row in table))
+
+
+TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
+
+
+def table_spec(target: Document) -> TableSpec:
+    """A target as a table. The schema leaves its shape open, since the keys of a mapping are levels."""
+    if isinstance(target, Entries):
+        if "table" not in target or not set(target) <= set(TableFile.model_fields):
+            message = "this must be a table: a file name, a list of rows, or `{table: …}`"
+            raise invalid("shape", message, target.position)
+        if not all(isinstance(target.get(key), Text | None) for key in ("sheet", "encoding")):
+            raise invalid("shape", "`sheet` and `encoding` are single values", target.position)
+        return TableFile.model_construct(**{**target, "table": table_spec(target["table"])})
+    if isinstance(target, Items) and not all(
+        isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
+    ):
+        raise invalid("margin", "a target names its levels", target.position, "write `{level: share, …}`")
+    return target
 
 
 def _support_kind(value: Any) -> str | None:

@@ -64,13 +64,13 @@ def balance_tables(answer: Answer) -> tuple[BalanceTable, ...]:
 
 
 def _table(balance: Balance, answer: Answer) -> BalanceTable:
-    names, support, arms = answer.model.names, answer.model.support, balance.arms
+    env, support, arms = answer.model.env, answer.model.support, balance.arms
     assert isinstance(support, Rows)
-    prior, final = support.prior_measure, answer.measure
+    prior, final = support.measure, answer.measure
     means = [_means_by_arm(balance, measure) for measure in (prior, final)]
     rows = []
     for name, covariate in balance.covariates:
-        target, spread = names.number(balance.target(covariate)), names.number(balance.spread(covariate))
+        target, spread = env.number(balance.target(covariate)), env.number(balance.spread(covariate))
         for at, (before, after) in enumerate(zip(*(own(covariate, target) for own in means), strict=True)):
             smds = ((mean - target) / spread if spread > 0 else None for mean in (before, after))
             rows.append(BalanceRow(name, _group(balance.groups.levels(at)), target, before, after, *smds))
@@ -98,7 +98,9 @@ def _means_by_arm(balance: Balance, measure: Measure) -> Callable[[Node, float],
 def _constraints_of(balance: Balance, constraints: ConstraintSet) -> Iterator[int]:
     statements = {statement.claim for statement in balance.statements()}
     yield from (
-        row for claim, row, _ in constraints.claims() if claim.origin and claim.origin.statement.claim in statements
+        row
+        for claim, row, _ in constraints.claims()
+        if claim.origin and claim.origin.constraint.statement.claim in statements
     )
     for margin, columns in constraints.margins():
         if margin.cells is balance.groups:

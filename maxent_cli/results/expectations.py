@@ -10,7 +10,7 @@ from maxent_cli.language.comparisons import ORDERINGS
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, call, constant, minus
 from maxent_cli.language.writing import write, write_number
-from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.model.model import Model
 from maxent_cli.results.queries import value_or_reason
 from maxent_cli.results.solution import Expectation
@@ -71,7 +71,7 @@ class _Judge:
         return 0.0 if beyond <= 0 or beyond <= self._errors.of(left[1]) + self._errors.of(right[1]) else gap
 
     def _shown(self, node: Node) -> float:
-        if node.kind == "name" and node.word == "inf":
+        if node.kind == "slot" and node.word == "inf":
             return math.inf
         value, reason = value_or_reason(node, self._scope)
         self.met_undefined |= math.isnan(value)
@@ -93,13 +93,12 @@ class _Errors:
     def of(self, node: Node) -> float:
         if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
             return 0.0
-        if node.kind == "name" and node.word in self._queries:
-            earlier = dict(list(self._queries.items())[: list(self._queries).index(node.word)])
-            return _Errors(self._scope, earlier, self._tuned, self._mc_error).of(self._queries[node.word])
+        if node.kind == "query":
+            return self.of(self._queries[node.word])
         rounding = ROUNDING * abs(value)
-        if self._mc_error and self._scope.is_figure(node):
+        if self._mc_error and node.is_result:
             return rounding + MC_ERRORS * (self._mc_error(node) or 0.0) + EXPECT_TOLERANCE * abs(value)
-        if self._scope.is_figure(node) or node.is_call("observed") or (node.kind, node.word) == ("name", self._tuned):
+        if node.is_result or node.is_call("observed") or (node.kind, node.word) == ("slot", self._tuned):
             return rounding + EXPECT_TOLERANCE * self._scale(node, value)
         return rounding + self._carried(node, value)
 

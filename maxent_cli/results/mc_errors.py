@@ -14,7 +14,7 @@ import numpy as np
 from maxent_cli.backends.answer import Answer, Batches
 from maxent_cli.diagnostics import Findings, listed
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.results.figures import figures_of
 from maxent_cli.results.queries import answer_queries, value_or_reason
 from maxent_cli.results.solution import Query, Solution
@@ -42,13 +42,13 @@ class McErrors:
     @cached_property
     def _scopes(self) -> list[ResultScope]:
         answers = self._batches.answers
-        return [self._answered(ResultScope(own.model.names, own.measure, figures_of(own))) for own in answers]
+        return [self._answered(ResultScope(own.model.env, own.measure, figures_of(own))) for own in answers]
 
     def of(self, tree: Node) -> float | None:
         """The error of anything that a query may say. None if too few batches give it a value."""
         figures = self._answer.figures
         named = {"entropy": figures.entropy, "kl": figures.kl}.get(tree.word)
-        if named and tree.kind == "name" and tree.word not in self._scope.queries:
+        if named and tree.kind == "summary":
             return named.mc_error
         return self._error(lambda scope: value_or_reason(tree, scope)[0])
 

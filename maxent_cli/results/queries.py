@@ -7,8 +7,8 @@ from maxent_cli.diagnostics import Findings, ProblemError, listed
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.model.evaluation.judging import UNDEFINED
-from maxent_cli.model.evaluation.result_scope import ResultScope
 from maxent_cli.model.model import Model
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer, AnswerSource
 from maxent_cli.diagnostics import Findings
-from maxent_cli.model.evaluation.result_scope import ResultScope
+from maxent_cli.model.evaluation.env import MomentScope, ResultScope
 from maxent_cli.model.support.kinds import Rows, Variables
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.balance import balance_tables
@@ -21,11 +21,13 @@ from maxent_cli.results.solution import Likelihood, Query, Solution
 def summarised(blank: Solution, answer: Answer) -> Solution:
     """`blank` says which problem this is."""
     model, findings = answer.model, Findings()
-    answer.measure.announce(*model.queries.values(), *(tree for _, each in model.expectations for tree in each.trees))
+    MomentScope(model.env, answer.measure).announce(
+        *model.queries.values(), *(tree for _, each in model.expectations for tree in each.trees)
+    )
     figures = answer.figures
     log_z = figures.log_z
     constraints = fitted_table(answer)
-    scope = ResultScope(model.names, answer.measure, figures_from(figures, constraints))
+    scope = ResultScope(model.env, answer.measure, figures_from(figures, constraints))
     queries = answer_queries(model, scope, findings)
     errors = McErrors(answer, batches, scope) if (batches := answer.batches) else None
     expect = judge_expectations(model, scope, findings, errors.of if errors else None)

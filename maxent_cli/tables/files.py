@@ -14,7 +14,7 @@ from maxent_cli.diagnostics import Position, ProblemError, invalid, suggestion
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.decoding import as_utf8
 from maxent_cli.tables.header import GivenHeader
-from maxent_cli.tables.table import HEADER_ROW, Table, loose, loose_spellings
+from maxent_cli.tables.table import ANY_COLUMN, HEADER_ROW, Table, loose, loose_spellings
 from maxent_cli.tables.totals import IsNamed, refuse_totals
 
 if TYPE_CHECKING:
@@ -173,7 +173,8 @@ def _naming(labels: Mapping[str, Collection[str]]) -> IsNamed:
     for name, own in labels.items():
         for heading in loose_spellings([name]):
             by_heading.setdefault(heading, []).append(own)
-    return lambda heading, label: any(label in own for own in by_heading.get(loose(heading), ()))
+    anywhere = labels.get(ANY_COLUMN, ())
+    return lambda heading, label: label in anywhere or any(label in own for own in by_heading.get(loose(heading), ()))
 
 
 def _size(path: Path, named_at: Position | None) -> int:

@@ -312,6 +312,10 @@ class _SomeCells(Cells):
         return self._whole.cells(self._name).rewritten(texts)
 
 
+# Stands for every column, where a loop or `column(…)` chooses among them. No name can hold a backtick.
+ANY_COLUMN = "`any`"
+
+
 def loose(name: str) -> str:
     """What is left of a name once letter case, and `_` for a space, are ignored."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())

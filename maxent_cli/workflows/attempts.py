@@ -87,7 +87,7 @@ class Attempts:
 
     def known_of(self, model: Model) -> Solution:
         """What is known before any solving."""
-        values = {name: model.names.level(tree) for name, tree in model.names.params.items()}
+        values = {name: model.env.level(tree) for name, tree in model.params.items()}
         self._known = replace(self._blank, params=values, diagnostics=model.notes, query_copies=model.query_copies)
         return self._known
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import Diagnostic, ProblemError
-from maxent_cli.language.tree import Node, substitute
+from maxent_cli.language.tree import Node, rewritten
+from maxent_cli.language.uses import uses
 from maxent_cli.model.constraints.linear_forms import LinearForm, NotLinear, linear_form
-from maxent_cli.model.evaluation.result_scope import SUMMARIES
 from maxent_cli.model.model import Model
 from maxent_cli.results.solution import Solution
 
@@ -30,44 +30,28 @@ def with_bounds(solution: Solution, answer: Answer) -> Solution:
 def _linear_queries(model: Model) -> dict[str, LinearForm]:
     """The queries that bounds apply to: linear mixes, and single conditional moments."""
     forms: dict[str, LinearForm] = {}
-    spelt_out: dict[str, Node] = {}
 
     def number(part: Node) -> float:
-        if any(
-            node.kind == "name" and node.word in {*SUMMARIES, *model.queries} - set(model.names.params)
-            for node in model.names.nodes(part)
-        ):
+        if uses(part).results:
             raise NotLinear(part)
-        return model.names.number(part)
+        return model.env.number(part)
+
+    def spelt_out(node: Node) -> Node | None:
+        """An earlier query as its own tree, outside the moments."""
+        if node.kind == "query" and node.word in forms:
+            return rewritten(model.queries[node.word], spelt_out)
+        if node.kind == "moment" and not uses(*node.args).results:
+            return model.env.bind_inside(node)
+        return node if node.is_statistic or node.is_call("observed") else None
 
     for name, tree in model.queries.items():
         with suppress(NotLinear):
-            form = linear_form(tree := _outside_moments(tree, spelt_out), number)
+            form = linear_form(rewritten(tree, spelt_out), number)
             if form.first_total:
-                total = model.names.total_for(form.first_total)
+                total = float(model.env.total_for(form.first_total))
                 form = form.per_unit_of(total).scaled(total)
-            inner = [node for _, moment in form.terms for node in model.names.nodes(*moment.args)]
-            depends_on_answer = any(node.is_statistic or _is_result(node, model) for node in inner)
+            depends_on_answer = uses(*(arg for _, moment in form.terms for arg in moment.args)).results
             is_conditional = len(form.terms) == 1 and form.terms[0][1].word in ("E", "P")
             if form.terms and (form.is_plain or is_conditional) and not depends_on_answer:
-                forms[name], spelt_out[name] = form, tree
+                forms[name] = form
     return forms
-
-
-def _is_result(node: Node, model: Model) -> bool:
-    names = model.names
-    is_own = names.variables(node.word) or node.word in names.params or node.word in names.features
-    return node.kind == "name" and not is_own and (node.word in model.queries or node.word in SUMMARIES)
-
-
-def _outside_moments(tree: Node, queries: dict[str, Node]) -> Node:
-    if tree.kind == "moment" or tree.is_call("observed") or not tree.args:
-        return substitute(tree, queries) if tree.kind == "name" else tree
-    return Node(
-        tree.kind,
-        tree.span,
-        tuple(_outside_moments(arg, queries) for arg in tree.args),
-        tree.word,
-        tree.number,
-        tree.operators,
-    )

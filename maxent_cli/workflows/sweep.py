@@ -2,15 +2,16 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 import numpy as np
 
-from maxent_cli.diagnostics import Findings, Position, invalid
-from maxent_cli.language.statements import Range, parse_range
+from maxent_cli.diagnostics import Position, invalid
+from maxent_cli.language.statements import parse_range
 from maxent_cli.language.tokens import THOUSANDS_MARK, is_thousands_group
-from maxent_cli.language.tree import Source
-from maxent_cli.model.evaluation.names import Names
+from maxent_cli.language.tree import Node, Source
+from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.support.domains import Steps, steps_of
 from maxent_cli.workflows.options import SweepPoints
 
@@ -32,24 +33,23 @@ def sweep_points(written: str | SweepPoints) -> tuple[str, list[str]]:
         if any(is_thousands_group(values, at) for at in range(len(values))):
             raise invalid("syntax", THOUSANDS_MARK[0], position, THOUSANDS_MARK[1])
         return name, [value.strip() for value in values.strip("[]").split(",")]
-    names, is_geometric = Names({}, {}, Findings()), bool(_TIMES.search(values))
+    number, is_geometric = Symbols().number, bool(_TIMES.search(values))
     # Read as a `step`, with a space to keep the positions.
     span = parse_range(Source(_TIMES.sub("step ", values), position, verbatim=True))
-    steps = _exponents(span, names) if is_geometric else steps_of(span, names)
+    steps = _exponents(span, number) if is_geometric else steps_of(span, number)
     if steps.count > MAX_SWEEP_POINTS:
         message = f"this sweep has {steps.count:.3g} points, past the limit of {MAX_SWEEP_POINTS:,}"
         raise invalid("limit", message, position)
-    if span.step is None or not is_geometric:
+    if not span.args[2:] or not is_geometric:
         return name, [repr(value) for value in steps.values().tolist()]
-    first, ratio = (Decimal(repr(names.number(end))) for end in (span.first, span.step))
+    first, ratio = (Decimal(repr(number(end))) for end in span.args[::2])
     inner = [f"{float(first * ratio**power):.15g}" for power in range(steps.count - 1)]
-    return name, [*inner, repr(names.number(span.last))]
+    return name, [*inner, repr(number(span.args[1]))]
 
 
-def _exponents(span: Range, names: Names) -> Steps:
+def _exponents(span: Node, number: Callable[[Node], float]) -> Steps:
     """The powers of the ratio that lead from the first point to the last."""
-    assert span.step is not None
-    first, last, ratio = map(names.number, (span.first, span.last, span.step))
+    first, last, ratio = map(number, span.args)
     if not (np.sign(first) * np.sign(last) > 0 and 0 < ratio != 1):
         raise span.span.error("domain", "with `times`, the ends need one sign, and the ratio must be above 0 and not 1")
     power = (math.log(abs(last)) - math.log(abs(first))) / math.log(ratio)

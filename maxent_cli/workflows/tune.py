@@ -14,7 +14,8 @@ from maxent_cli.backends.choice import solve_model
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.builder import rebind
-from maxent_cli.model.model import Model, Tuning
+from maxent_cli.model.model import Model
+from maxent_cli.model.queries import Tuning
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import frozen
 from maxent_cli.results.solution import Solution
@@ -83,7 +84,7 @@ def tuned(model: Model, request: Request) -> Model:
 class _Search:
     def __init__(self, model: Model, tuning: Tuning, request: Request) -> None:
         self._model, self._tuning, self._request = model, tuning, request
-        self._start = model.names.number(model.names.params[tuning.param])
+        self._start = model.env.number(model.params[tuning.param])
         self._trials: dict[float, _Trial] = {}
         self.outcome: Answer | Failure | None = None
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Source
 from maxent_cli.language.values import Scope
+from maxent_cli.model.resolution.symbols import OUTCOME, ColumnNames, Symbols
 
 X = [-2.0, 0.0, 1.0, 3.0]
 VALUES = {
@@ -17,21 +17,15 @@ VALUES = {
     "w": Labels(np.array([0, 1, 2, 0]), ("dans", "en", "à")),
     "maybe": Labels(np.array([0, MISSING, 0, 1]), ("yes", "no")),
     **dict.fromkeys(["größe.cm", "my name", "in"], np.ones(4)),
-    **{name: np.array(value) for name, value in CONSTANTS.items()},
 }
+SYMBOLS = Symbols(columns=ColumnNames(VALUES))
 
 
 class FourOutcomes(Scope):
-    def lookup(self, name):
-        if name.word not in VALUES:
-            raise name.span.error("unknown-name", name.word)
-        return VALUES[name.word]
-
-    def definition(self, name):
-        return None
-
-    def statistic(self, node):
-        return 0.5
+    def value_of(self, leaf):
+        if leaf.kind == "name":
+            return VALUES[leaf.word]
+        return SYMBOLS.env.value_of(leaf) if leaf.kind == "slot" else np.array(0.5)
 
 
 def source(text):
@@ -40,4 +34,4 @@ def source(text):
 
 def values(text):
     with np.errstate(all="ignore"):
-        return np.broadcast_to(numbers(parse_expression(source(text)), FourOutcomes()), 4)
+        return np.broadcast_to(numbers(SYMBOLS.resolve(parse_expression(source(text)), OUTCOME), FourOutcomes()), 4)

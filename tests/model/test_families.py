@@ -160,7 +160,7 @@ def test_loops_count_together_before_any_is_spelt_out():
 )
 def test_plain_loops_are_read_as_any_other_statement_is(statement, monkeypatch):
     at_once = solved(DIE + constraints(statement)).constraints
-    monkeypatch.setattr("maxent_cli.model.constraints.listing.plain_claims", lambda *_: None)
+    monkeypatch.setattr("maxent_cli.model.constraints.constraint._has_one_form", lambda _: False)
     one_by_one = solved(DIE + constraints(statement)).constraints
     assert [*at_once.names, *at_once.labels] == [*one_by_one.names, *one_by_one.labels]
     assert_equal(at_once.numbers(), one_by_one.numbers())

@@ -88,7 +88,7 @@ def test_a_loop_that_hides_a_variable():
         ("Var[x] = 2", 3, "needs `E[x]`"),
         ("E[x] ~ normal(4, 0)", 20, "above 0"),
         ("E[log(x - 1)] = 1", 5, "infinite at x = 1"),
-        ("E[x] = observed", 3, "needs data"),
+        ("E[x] = observed", 10, "needs data"),
         ("lambda[x] = 1\n- E[2 * x] = 8", 3, "both be fixed"),
         ("E[x] >= k for k in 2..1", 17, "nothing to run over"),
         ("E[x] >= k for k in 1..6000000", 17, "5,000,000"),

@@ -1,7 +1,7 @@
 """The mean of any expression under a distribution on a junction tree, inside one clique or across many."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,10 @@ from maxent_cli.backends.elimination.calibrated import Calibrated
 from maxent_cli.backends.elimination.laws import law_of_sum
 from maxent_cli.backends.factors.scopes import Scope
 from maxent_cli.backends.factors.terms import MOST_CELLS, Tabulator, Term, TooWide
+from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, constant, guarded, minus
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.settings import UNDERFLOWING
@@ -84,9 +85,9 @@ class TreeMeasure(Measure):
         law, [tree] = self.law_of(tree)
         return law.quantile(tree, level)
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         law, trees = self.law_of(*trees)
-        return law.entropy(trees, names)
+        return law.entropy(trees, domains)
 
     def effective_size(self, condition: Node) -> float:
         return self._listed().effective_size(condition) if self._listed else super().effective_size(condition)

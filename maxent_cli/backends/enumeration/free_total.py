@@ -4,7 +4,6 @@ The solver has them as shares of the prior's sum, so it minimises Σ (w log(w / 
 the divergence against which any noise is weighed, and it does not change with the unit of the weights.
 """
 
-import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Diagnostic
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, constant
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
@@ -33,10 +32,10 @@ def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | F
         return Failure("infeasible", (diagnostic,), Conflict((), None, None))
     assert model.total is not None
     total = mass * model.total
-    names = copy.copy(model.names)
-    names.total, names.is_total_free = lambda: total, False
+    assert model.env.total is not None
+    env = replace(model.env, total=constant(total, model.env.total.span))
     claims = (claim if claim.total is None else replace(claim, total=total) for claim, *_ in model.constraints.claims())
-    model = replace(model, names=names, total=total, constraints=ConstraintSet(tuple(claims)))
+    model = replace(model, env=env, total=total, constraints=ConstraintSet(tuple(claims)))
     problem, p = ListedProblem.of(model, model.support.space), fit.p / mass
     for before, after in zip(free.region.limits, problem.region.limits, strict=True):
         p = np.where(fit.p == before, after, p)  # a weight that is on a cap stays exactly on it

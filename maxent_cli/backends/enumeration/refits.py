@@ -11,7 +11,6 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed
 from maxent_cli.backends.enumeration.conflicts import starved_rows
-from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
@@ -19,6 +18,7 @@ from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.links import Boltzmann
 from maxent_cli.solver.newton.batch import BatchNewton
 
 # Numbers held at once: in the dense features, in the values kept for queries, and in a batch's priors.

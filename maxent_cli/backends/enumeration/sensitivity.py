@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.backends.enumeration.layout import Layout, lay_out
 from maxent_cli.backends.enumeration.oracle import hessian_of
@@ -23,6 +22,7 @@ from maxent_cli.model.evaluation.questions import Question, effective_size_slope
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.solver.arrays import TINY, Floats, Indices
+from maxent_cli.solver.links import Boltzmann
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
 from maxent_cli.solver.targets import Targets
 

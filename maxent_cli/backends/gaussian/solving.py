@@ -24,7 +24,6 @@ from maxent_cli.backends.quadrature.search import verdicts
 from maxent_cli.language.tree import constant
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
-from maxent_cli.model.support.building import name_node
 from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats
 
@@ -63,7 +62,7 @@ def _last(candidates: Iterator[Candidate]) -> Candidate | None:
 
 def _verified(model: Model, problem: Quadratics, found: Candidate, tolerance: float) -> NormalAnswer | None:
     continuum = Continuum.of(model.support, model.names)
-    anchor = constant(0, name_node(Text("", model.support.position)).span)
+    anchor = constant(0, Text("", model.support.position).as_name.span)
     law = Normal(continuum, problem.origin + found.mean, found.covariance, anchor)
     try:
         nodes = law.sigma_points()

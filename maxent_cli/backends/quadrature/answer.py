@@ -28,7 +28,7 @@ from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.evaluation.levels import distinct
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.support.building import grid_points_of, name_node
+from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Endless
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity
@@ -137,7 +137,7 @@ class EndlessAnswer(WeightedAnswer):
         rows = grid_points_of(data, support)
         inside, coordinates = rows != MISSING, []
         for name, axis in zip(continuum.intervals, continuum.axes, strict=True):
-            values = finite_numbers(name_node(Text(name, support.position)), data.scope)
+            values = finite_numbers(Text(name, support.position).as_name, data.scope)
             coordinates.append(own := continuum.coordinate_of(name, data.scope.points.flat(values)))
             inside &= (
                 (own >= axis.low)

@@ -6,18 +6,19 @@ has far too little, so a `WaryMeasure` refuses it.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from maxent_cli.backends.factors.outcomes import BLOCK
 from maxent_cli.backends.factors.terms import Tabulator
 from maxent_cli.backends.sampling.lookups import Values
+from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import CONDITIONS, Node, guarded
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.measures import Measure, entropy_of
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.support.large_grid import points_at
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.grouping import group_by
@@ -74,7 +75,7 @@ class SampleMeasure(Measure):
             raise tree.span.error("undefined", f"{len(values):,} sampled outcomes do not reach this far into the tail")
         return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         """The joint entropy, with the correction of Miller (1955) for its bias."""
         codes = (
             np.concatenate([scope.points.flat(levels.codes(scope, learn=True)) for scope in self._scopes()])
@@ -115,9 +116,9 @@ class BatchMeasure(SampleMeasure):
     def _average(self, tree: Node, values: Floats, weights: Floats) -> float:
         return super()._average(tree, values, weights) + max(self._steps(tree), default=0) * self._toss(len(values))
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         count = len(self._weights)
-        return super().entropy(trees, names) + math.log(count) * self._toss(count)
+        return super().entropy(trees, domains) + math.log(count) * self._toss(count)
 
 
 class WaryMeasure(SampleMeasure):

@@ -1,14 +1,18 @@
 """A claim about one moment, and the features that it gives the solver."""
 
 import math
-from dataclasses import dataclass
-from typing import Final, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Final, NamedTuple
 
-from maxent_cli.language.statements import Statement
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node, Span, guarded, minus
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.measures import Measure
+
+if TYPE_CHECKING:
+    from maxent_cli.model.constraints.constraint import Constraint
 
 SPREADS = ("Var", "SD", "Cov", "Corr")
 
@@ -22,12 +26,10 @@ class Formula(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Enough to state a claim again, when the numbers that it reads have changed."""
+    """The constraint that a claim is a copy of, and which copy."""
 
-    statement: Statement
-    link: int
-    # The end of the claim's name that shows the values of a `for`, unless the user named it.
-    suffix: str
+    constraint: "Constraint"
+    copy: int
 
 
 # Immutable in the way that `Node` is.
@@ -46,8 +48,6 @@ class Claim:
     moment: Final[Node | None] = None
     unit: Final[float] = 1.0
     is_observed: Final[bool] = False
-    # Whether the target is the data's own value of the subject, and not of something else.
-    is_met_by_data: Final[bool] = False
     # The constraints that fix the means which `subject` is centred on.
     needs: Final[tuple[int, ...]] = ()
     # For a claim about `Total[subject]`: the total, by which `low`, `high` and `sigma` exceed the mean's.
@@ -69,12 +69,14 @@ class Claim:
     @property
     def label(self) -> str:
         """Its name or, for a copy made by `for`, the statement with the values in place."""
-        if not (self.origin and self.origin.suffix):
-            return self.name
-        statement, text = self.origin.statement, self.name.removesuffix(self.origin.suffix)
-        label = _written(statement) if text == statement.span.text else text
+        label = (self.origin and self.origin.constraint.label(self.origin.copy)) or self.name
         # A `sum` has been spelt out by now, and may run to pages.
         return label if len(label) <= 2 * len(self.name) else self.name
+
+    @property
+    def is_met_by_data(self) -> bool:
+        """Whether the target is the data's own value of the quantity, and not of something else."""
+        return self.origin is not None and self.origin.constraint.observed == self.origin.constraint.ends.quantity
 
     @property
     def operand(self) -> Node:
@@ -125,6 +127,45 @@ class Claim:
         ]
 
 
-def _written(statement: Statement) -> str:
-    noise = f" ~ normal({', '.join(map(write, statement.noise))})" if statement.noise else ""
-    return write(statement.claim) + noise + (f" +- {write(statement.tolerance)}" if statement.tolerance else "")
+def claim_about(form: LinearForm, blank: Claim, env: Env) -> Claim:
+    """A claim about a mix of moments, from a `blank` one that takes each of them for a plain mean."""
+    span = blank.span
+    if form.is_plain and form.first_total:
+        total = float(env.total_for(form.first_total))
+        return replace(blank, subject=form.per_unit_of(total).feature(), total=total)
+    if form.is_plain:
+        return blank
+    weight, moment = next(term for term in form.terms if not LinearForm((term,), 0).is_plain)
+    if weight == 0 or (form.terms[1:] and any(term.word in ("lambda", "Corr") for _, term in form.terms)):
+        raise _must_stand_alone(moment, "only means, variances and covariances can be mixed")
+    claim = replace(blank, subject=moment.args[0], moment=moment)
+    if form.terms[1:]:
+        return _mix(claim, form)
+    if moment.word == "lambda" and claim.low != claim.high:
+        raise span.error("syntax", "a multiplier is fixed with `=`")
+    low, high = sorted((claim.low / weight, claim.high / weight))
+    return replace(claim, low=low, high=high, condition=moment.condition)
+
+
+def _mix(claim: Claim, form: LinearForm) -> Claim:
+    weights, moments = zip(*form.terms, strict=True)
+    if spreads := [moment for moment in moments if moment.word == "SD"]:
+        if len(spreads) == 1 and all(moment.word in ("SD", "E", "P") for moment in moments) and all(weights):
+            return replace(claim, mix=form)
+        has_offset = any(end and math.isfinite(end) for end in (claim.low, claim.high))
+        if has_offset or not len(spreads) == len(moments) == 2 or weights[0] * weights[1] >= 0:
+            raise _must_stand_alone(spreads[0], "or against fixed means, or a multiple of one other `SD`")
+        squares = ((weight * abs(weight), replace(moment, word="Var")) for weight, moment in form.terms)
+        return replace(claim, mix=LinearForm(tuple(squares), 0.0))
+    if all(moment.word in ("E", "P") and moment.condition == moments[0].condition for moment in moments):
+        whole = replace(moments[0], args=(form.feature(), moments[0].args[-1]), word="E")
+        return replace(claim, subject=whole.args[0], condition=whole.condition, moment=whole)
+    if form.first_total:
+        raise _must_stand_alone(
+            claim.moment or moments[0], "a `Total` mixes only with plain `E`, `P` and `Total` terms"
+        )
+    return replace(claim, mix=form)
+
+
+def _must_stand_alone(moment: Node, hint: str) -> ProblemError:
+    return moment.span.error("not-linear", f"`{moment.span.text}` must stand alone, against constants", hint)

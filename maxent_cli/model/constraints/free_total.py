@@ -35,7 +35,7 @@ def _as_ratio(claim: Group, constraints: ConstraintSet) -> Claim:
 
 
 def _refuse_mix(claim: Claim) -> None:
-    nodes = walk(claim.origin.statement.claim, into_observed=False) if claim.origin else ()
+    nodes = walk(claim.origin.constraint.ends.quantity, into_observed=False) if claim.origin else ()
     if mean := next((node for node in nodes if node.kind == "moment" and node.word != "Total"), None):
         message = f"with `total: free`, `{mean.span.text}` is a ratio, and does not mix linearly with a `Total`"
         raise mean.span.error("not-linear", message, "write it all in totals, or set `total`")

@@ -1,93 +1,112 @@
-"""A list of constraints, read in three rounds: margins can set the total, and `by` depends on all the rest."""
+"""A list of constraints, read in the order that its items depend on each other.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import field, replace
+Margins' amounts come first, since they can set the total; then statements, which may read it; then the margins
+themselves, whose `by` groups depend on all the rest.
+"""
 
-from maxent_cli.diagnostics import Findings
-from maxent_cli.language.statements import Statement
+from collections.abc import Iterable, Sequence
+
+from maxent_cli.diagnostics import Findings, ProblemError
 from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.constraint import Constraint, constraints_in, constraints_of
 from maxent_cli.model.constraints.constraint_set import Group
-from maxent_cli.model.constraints.plain_copies import plain_claims
-from maxent_cli.model.constraints.stating import claims_of
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.loops import Copies
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.margins.balance import Balance, balance_of
-from maxent_cli.model.margins.stating import MarginStater, Part
-from maxent_cli.model.margins.targets import MarginTarget
-from maxent_cli.model.margins.units import Units, total_from
+from maxent_cli.model.margins.stating import MarginStater
+from maxent_cli.model.margins.targets import MarginTarget, TargetReader
+from maxent_cli.model.margins.units import Units
+from maxent_cli.model.resolution.copies import StatementReader
+from maxent_cli.model.resolution.symbols import CONSTANT, Place
 from maxent_cli.model.support.storage import Storage
 from maxent_cli.problem import schema
-from maxent_cli.records import frozen
+from maxent_cli.problem.nodes import Text
+from maxent_cli.records import entity
 
-# A statement's name, and its copies.
-Counted = tuple[str | None, Copies]
 Item = schema.Margin | schema.Margins | schema.Balance
+Written = Text | dict[str, Text] | Item
 
 
-class ClaimReader:
-    """Statements to claims, for as long as their features will fit in memory."""
-
-    def __init__(self, sample: PointScope, storage: Storage, statistics: str) -> None:
-        self._sample, self._storage, self._is_quantum = sample, storage, statistics != "boltzmann"
-
-    def of_copies(self, name: str | None, copies: Copies) -> Iterator[Claim]:
-        if copies.written.noise and self._is_quantum:
-            raise copies.written.span.error("unsupported", "`~ normal` does not go with quantum statistics", "use `+-`")
-        claims = plain_claims(copies, name, self._sample) or (
-            claim for copy, suffix in copies.with_suffixes() for claim in claims_of(copy, name, suffix, self._sample)
-        )
-        return map(self._stored, claims)
-
-    def of_statement(self, statement: Statement) -> list[Claim]:
-        return [*map(self._stored, claims_of(statement, None, "", self._sample))]
-
-    def _stored(self, claim: Claim) -> Claim:
-        for formula in claim.formulas():
-            self._storage.expect(formula.tree)
-        return claim
-
-
-@frozen
+@entity
 class Listing:
-    units: Units
-    groups: tuple[Group, ...] = ()
-    # What the groups came from: the claims that were written as statements, and the other items.
-    claims: list[Claim] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
+    """The groups that a list's items come to, in the order of the file."""
+
+    groups: tuple[Group, ...]
+    # What they came from: the claims that were written as statements, and the other items.
+    claims: Sequence[Claim]
+    parts: Sequence[MarginTarget | Balance]
 
     @property
     def balances(self) -> tuple[Balance, ...]:
         return tuple(part for part in self.parts if isinstance(part, Balance))
 
 
-def read_list(
-    items: Sequence[Counted | Item],
-    units: Units,
-    reader: ClaimReader,
-    findings: Findings,
-    *,
-    may_set_total: bool,
-) -> Listing:
-    parts: list[tuple[int, Part]] = []
-    names, support, problem = units.reader.names, units.reader.support, units.problem
-    for at, item in enumerate(items):
-        with findings.gathering():
-            if isinstance(item, schema.Balance):
-                parts.append((at, balance_of(item, support)))
-            elif not isinstance(item, tuple):
-                parts += [(at, target) for target in units.reader.read(item)]
-    targets = [part for _, part in parts if isinstance(part, MarginTarget)]
-    may_set_total &= not (problem.total or problem.given or problem.each is not None)
-    if may_set_total and (found := total_from(targets, names, findings)):
-        names.total, units = lambda: found[0], replace(units, total_position=found[1])
-    groups: list[list[Group]] = [[] for _ in items]
-    for at, item in enumerate(items):
-        if isinstance(item, tuple):
+class ListReader:
+    """Reads the margins' amounts when it is made, and the rest when it is asked for the listing."""
+
+    def __init__(self, items: Sequence[Written], targets: TargetReader, findings: Findings) -> None:
+        self._items, self._symbols, self._support, self._findings = items, targets.symbols, targets.support, findings
+        self._storage = Storage(self._support.space)
+        # Each with its item's place in the list.
+        self._parts: list[tuple[int, MarginTarget | Balance]] = []
+        for at, item in enumerate(items):
             with findings.gathering():
-                groups[at] += reader.of_copies(*item)
-    claims = [group for own in groups for group in own if isinstance(group, Claim)]
-    stater = MarginStater(units, support, [part for _, part in parts], claims, findings)
-    for at, part in parts:
-        with findings.gathering():
-            groups[at] += stater.groups(part, reader.of_statement)
-    return Listing(units, tuple(group for own in groups for group in own), claims, [part for _, part in parts])
+                if isinstance(item, schema.Balance):
+                    self._parts.append((at, balance_of(item, self._support, self._symbols)))
+                elif isinstance(item, Item):
+                    self._parts += [(at, target) for target in targets.read(item)]
+
+    @property
+    def targets(self) -> list[MarginTarget]:
+        return [part for _, part in self._parts if isinstance(part, MarginTarget)]
+
+    def listing(self, units: Units, sample: PointScope) -> Listing:
+        """Once the total is known. `sample` has a few outcomes, to check expressions on."""
+        env, parts = self._symbols.env, [part for _, part in self._parts]
+        groups: list[list[Group]] = [[] for _ in self._items]
+        for at, constraints in self._constraints(sample, units.problem.statistics):
+            with self._findings.gathering():
+                groups[at] += self._claims(constraints)
+        claims = [group for own in groups for group in own if isinstance(group, Claim)]
+        stater = MarginStater(units, self._support, parts, claims, self._findings)
+        for at, part in self._parts:
+            with self._findings.gathering():
+                groups[at] += stater.groups(
+                    part, lambda statement: self._claims(constraints_in(statement, sample, env))
+                )
+        return Listing(tuple(group for own in groups for group in own), claims, parts)
+
+    def _constraints(self, sample: PointScope, statistics: str) -> list[tuple[int, Iterable[Constraint]]]:
+        """Every statement is counted before any is spelt out, so that too many are refused at once."""
+        reader, found = (
+            StatementReader(self._symbols, CONSTANT, self._findings),
+            list[tuple[int, Iterable[Constraint]]](),
+        )
+        # Each `observed` would be a pass over a stream, unless they are all announced first.
+        table = self._symbols.columns_at(Place(in_data=True)).table
+        is_streamed = table is not None and table.is_streamed
+        for at, item in enumerate(self._items):
+            try:
+                if not isinstance(item, Item):
+                    copies = reader.copies(item)
+                    if copies.written.noise and statistics != "boltzmann":
+                        message = "`~ normal` does not go with quantum statistics"
+                        raise copies.written.span.error("unsupported", message, "use `+-`")
+                    constraints = constraints_of(copies, sample)
+                    found.append((at, list(constraints) if is_streamed else constraints))
+            except ProblemError as error:
+                self._findings.add(*error.diagnostics)
+                if error.diagnostics[0].code == "limit":
+                    return []
+        if is_streamed:
+            self._symbols.env.announce(*(tree for _, own in found for each in own for tree in each.trees))
+        return found
+
+    def _claims(self, constraints: Iterable[Constraint]) -> list[Claim]:
+        """For as long as their features will fit in memory."""
+        claims = []
+        for constraint in constraints:
+            for claim in constraint.claims(self._symbols.env):
+                for formula in claim.formulas():
+                    self._storage.expect(formula.tree)
+                claims.append(claim)
+        return claims

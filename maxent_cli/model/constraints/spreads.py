@@ -1,7 +1,9 @@
 """`Var`, `SD`, `Cov` and `Corr` are linear only once other constraints have fixed the means."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
@@ -14,18 +16,27 @@ from maxent_cli.model.support.kinds import Support
 
 
 def with_spreads_centred(constraints: ConstraintSet, support: Support, findings: Findings) -> ConstraintSet:
+    """Correlations come last, since they need the spreads."""
+    written = {group for group in constraints.groups if isinstance(group, Claim) and group.moment}
+    failed = set[Claim]()
     for kinds, waiting in ((("Var", "SD", "Cov", "mix"), (*SPREADS, "mix")), (("Corr",), ("Corr",))):
         if not any(isinstance(group, Claim) and group.kind in kinds for group in constraints.groups):
             continue
-        means = FixedMeans(constraints, support, lambda claim, waiting=waiting: claim.kind not in waiting)  # type: ignore[misc]
+        means = FixedMeans(constraints, support, partial(_is_linear, waiting, failed))
         groups = list(constraints.groups)
         for at, group in enumerate(groups):
             if isinstance(group, Claim) and group.kind in kinds:
                 with findings.gathering():
                     groups[at] = _linear(group, means)
-        findings.raise_errors()
         constraints = replace(constraints, groups=tuple(groups))
+        # One that could not be made linear is still as it was written, and fixes nothing.
+        failed = {group for group in groups if isinstance(group, Claim) and group.kind in kinds and group in written}
+    findings.raise_errors()
     return constraints
+
+
+def _is_linear(waiting: Collection[str], failed: Collection[Claim], claim: Claim) -> bool:
+    return claim.kind not in waiting and claim not in failed
 
 
 def _linear(claim: Claim, means: FixedMeans) -> Claim:

@@ -8,19 +8,18 @@ from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, call, walk
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.listing import Listing
-from maxent_cli.model.constraints.stating import with_observed
-from maxent_cli.model.evaluation.names import Names
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.margins.targets import MarginTarget
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 
 
-def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, names: Names) -> None:
+def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, env: Env) -> None:
     parts, origins = listing.parts, [claim.origin for claim in listing.claims]
     if not listing.groups or not all(isinstance(part, MarginTarget) and part.is_observed for part in parts):
         return
-    statements = [with_observed(origin.statement, names) for origin in origins if origin]
-    if not all(_repeats_the_data(each, data, names) for each in statements) or not data.is_prior_of(support):
+    statements = [origin.constraint.statement for origin in origins if origin]
+    if not all(_repeats_the_data(each, data, env) for each in statements) or not data.is_prior_of(support):
         return
     message = "nothing can move: every target is `observed` on the very rows that are to be weighted"
     hint = "to make groups alike, use `balance` with `by`; or take the targets from other rows, with `data`"
@@ -28,7 +27,7 @@ def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, name
     raise invalid("nothing-moves", message, first.span.position if isinstance(first, Claim) else first.position, hint)
 
 
-def _repeats_the_data(statement: Statement, data: Data, names: Names) -> bool:
+def _repeats_the_data(statement: Statement, data: Data, env: Env) -> bool:
     """Whether it is `M = observed(M)`, however loosely."""
     claim = statement.claim
     sides: Sequence[Node] = (claim, statement.noise[0]) if statement.noise else claim.args
@@ -36,4 +35,4 @@ def _repeats_the_data(statement: Statement, data: Data, names: Names) -> bool:
         return False
     has_total = any(node.kind == "moment" and node.word == "Total" for node in walk(claim))
     is_repeat = sides[0] == call("observed", sides[1]) or sides[1] == call("observed", sides[0])
-    return is_repeat and (not has_total or math.isclose(data.total, names.total() or 0))
+    return is_repeat and (not has_total or math.isclose(data.total, env.number(env.total) if env.total else 0))

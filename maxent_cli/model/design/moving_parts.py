@@ -5,8 +5,8 @@ from copy import copy
 from dataclasses import replace
 
 from maxent_cli.language.tree import Node, constant, walk
+from maxent_cli.model.evaluation.env import is_under_prior, under_prior
 from maxent_cli.model.evaluation.names import Names, PointScope
-from maxent_cli.model.sources.under_prior import is_under_prior, under_prior
 
 
 def _is_total(node: Node, names: Names) -> bool:

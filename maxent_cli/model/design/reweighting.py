@@ -15,14 +15,12 @@ from maxent_cli.model.constraints.claims import SPREADS, Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.constraints.free_total import with_means_as_ratios
 from maxent_cli.model.constraints.spreads import with_spreads_centred
-from maxent_cli.model.constraints.stating import claims_of, with_observed
 from maxent_cli.model.design.design import Design, at_rows
 from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.moving_parts import MovingParts, renamed
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.under_prior import observing_too
 from maxent_cli.model.support.kinds import Contexts, Support
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.solver.arrays import Floats
@@ -46,7 +44,7 @@ class Reweighting:
 
     def _trees_of(self, claim: Claim) -> tuple[Node, ...]:
         assert claim.origin is not None
-        return with_observed(claim.origin.statement, self.model.names).trees
+        return claim.origin.constraint.statement.trees
 
     @cached_property
     def dependent_claims(self) -> list[int]:
@@ -88,10 +86,7 @@ class Reweighting:
         """As it was first read, before any spread was centred."""
         claim = self._claims[at]
         assert claim.origin is not None
-        links = list(
-            claims_of(claim.origin.statement, None, "", self.model.support.space.scope.at(self._an_outcome, names))
-        )
-        return replace(links[claim.origin.link], name=claim.name, origin=claim.origin, is_cell=claim.is_cell)
+        return claim
 
     def groups_under(
         self, names: Names, places: Iterable[int], groups: Iterable[Group] | None = None
@@ -120,7 +115,6 @@ class Reweighting:
             total = model.total * float(prior @ own)
             names.total = lambda: total
         support = self._support_under(factors, names, data)
-        names.observed = observing_too(support, names.observed)
         return replace(
             model, names=names, support=support, data=data, total=names.total(),
             constraints=self._constraints_under(names, support, data),

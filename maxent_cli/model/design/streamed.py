@@ -14,7 +14,6 @@ from maxent_cli.model.stream.measure import cells_of
 from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.stream.tally import ROWS, grouped
-from maxent_cli.model.support.building import name_node
 from maxent_cli.problem import schema
 from maxent_cli.records import entity
 
@@ -35,7 +34,7 @@ def streamed_design(
     texts = [text for text in (written.strata, written.cluster, written.fpc) if text]
     for text in texts:
         support.table.require(text.text, text.position)
-    keys = [*map(name_node, texts)]
+    keys = [text.as_name for text in texts]
     cells = cells_of(stream, Weighting(), keys)
     groups = grouped(keys, scope_of(stream.stand_in(cells.firsts), names))
     table, rows = StandIn(stream, cells.firsts.take(groups.first)), groups.sums(cells.sums[ROWS])

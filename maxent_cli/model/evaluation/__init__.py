@@ -1,1 +1,7 @@
-"""What names stand for, and the values and moments of expressions at points."""
+"""The values of resolved trees: at points, as constants, and as moments under a distribution.
+
+scope = PointScope(Points.grid({"x": np.arange(1.0, 7.0)}))
+numbers(x_squared, scope)                   # a value at each point
+Weighted(scope, p).mean(x_squared)          # one `Measure` of many
+ResultScope(env, measure, {}).number(query) # arithmetic on moments, params and earlier queries
+"""

@@ -8,6 +8,7 @@ from maxent_cli.language.labels import Labels
 from maxent_cli.language.logarithms import overflow_in
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import CONDITIONS, Node
+from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write, write_name
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points, levels_of
@@ -44,7 +45,7 @@ def fault_at(
     point: int, fault: str, tree: Node, scope: PointScope, count: int = 1, code: str = "undefined"
 ) -> ProblemError:
     points = scope.points
-    variables = scope.names.variables_in(points, tree)
+    variables = [name for name in uses(tree).columns if points.locate(name)]
     is_excerpt = any(isinstance(part.columns, Table) and part.columns.is_streamed for part in points.parts)
     others = f" (and {'at least ' * is_excerpt}{count - 1:,} more like it)" if count > 1 else ""
     for name in variables if fault == "undefined" else ():
@@ -62,7 +63,7 @@ def fault_at(
 
 
 def _at(point: int, scope: PointScope) -> PointScope:
-    return PointScope(scope.names, scope.points.take(np.array([point])), knows_all_labels=False)
+    return PointScope(scope.points.take(np.array([point])), knows_all_labels=False)
 
 
 def _filter_of(scope: PointScope) -> str:
@@ -94,6 +95,7 @@ def _as_typed(point: Points, name: str) -> str:
 
 def require_event(tree: Node, scope: PointScope) -> None:
     """`P(x)` of a number that is not 0 or 1 is surely a slip."""
+    tree = tree.args[0] if tree.kind == "known" else tree
     if tree.kind in CONDITIONS:
         return
     if tree.kind == "label" and (event := scope.event_for(tree.word)):

@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.language.evaluate import evaluate
-from maxent_cli.language.labels import MISSING, Column, Labels
-from maxent_cli.language.tree import Node
+from maxent_cli.language.labels import MISSING, Column, Labels, length_of
+from maxent_cli.language.tree import CONDITIONS, Node, unwrapped
+from maxent_cli.language.uses import uses
 from maxent_cli.language.values import as_labels, as_numbers
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Level
+from maxent_cli.model.evaluation.points import Level, Points
 from maxent_cli.model.support.domains import TRUTHS, numeral
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.solver.grouping import occurring
 from maxent_cli.tables.table import Table
+
+# Combinations of an expression's own variables that are looked through for its values: about a second's work.
+_MOST_COMBINATIONS = 2**24
 
 
 def values_at(tree: Node, scope: PointScope) -> Column:
@@ -90,8 +94,8 @@ class Levels:
         return self.recoded(levels, codes, learn=learn)
 
     def _learn_spellings(self, scope: PointScope) -> None:
-        located = scope.points.locate(self.tree.word) if self.tree.kind == "name" else None
-        if located and isinstance(table := located[0].columns, Table) and self.tree.word not in scope.names.features:
+        located = scope.points.locate(self.tree.word) if self.tree.kind == "name" and not self.tree.definition else None
+        if located and isinstance(table := located[0].columns, Table):
             self._spellings = table.padded_numbers(located[1])
 
     def recoded(self, levels: Sequence[Level], codes: Indices, *, learn: bool) -> Indices:
@@ -125,3 +129,25 @@ class Levels:
             level = TRUTHS.get(text.lower(), numeral(text))
         level = text if level is None else _tidy(level) if isinstance(level, float) else level
         return self._as_known(level)
+
+
+def require_finitely_many(tree: Node, endless: Sequence[str]) -> None:
+    """For an argument of `entropy(…)`, given those of its variables that have no finite domain."""
+    if endless and unwrapped(tree).kind not in CONDITIONS:
+        hint = f"`{endless[0]}` has no finite domain; use conditions on it, as in `entropy({endless[0]} > 1)`"
+        raise tree.span.error(
+            "unsupported", "`entropy(…)` takes variables and features with finitely many values", hint
+        )
+
+
+def possible_values(tree: Node, domains: Mapping[str, Column]) -> list[Level]:
+    """The values that an expression takes on the grid of its own variables. Some may never occur in the support."""
+    if unwrapped(tree).kind in CONDITIONS:
+        return [False, True]
+    used = uses(tree).columns
+    require_finitely_many(tree, [name for name in used if name not in domains])
+    own = {name: domains[name] for name in used}
+    if math.prod(map(length_of, own.values())) > _MOST_COMBINATIONS:
+        raise tree.span.error("undefined", f"`{tree.span.text}` depends on too many variables to list its values")
+    levels, codes = distinct(values_at(tree, PointScope(Points.grid(own))))
+    return [levels[code] for code in occurring(codes, len(levels)).tolist()]

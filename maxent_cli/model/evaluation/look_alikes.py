@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.names import Names
+from maxent_cli.language.uses import nodes_of
 from maxent_cli.tables.levels import likeness
 from maxent_cli.tables.table import Table
 
 
-def warn_of_look_alikes(trees: Iterable[Node], table: Table, names: Names, findings: Findings) -> None:
+def warn_of_look_alikes(trees: Iterable[Node], table: Table, findings: Findings) -> None:
     """Only a warning, since "Co" and "CO" may well differ."""
     asked: dict[str, set[str]] = {}
-    for node in names.nodes(*trees):
+    for node in nodes_of(*trees):
         if node.kind in ("compare", "in") and (labels := {arg.word for arg in node.args if arg.kind == "label"}):
             for arg in node.args:
-                if arg.kind == "name" and arg.word not in names.features and arg.word not in names.params:
+                if arg.kind == "name" and not arg.definition:
                     asked.setdefault(arg.word, set()).update(labels)
     for name, labels in asked.items():
         if (column := table.find(name)) is None or not isinstance(cells := table.unjudged(column), Labels):

@@ -2,18 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, compared, constant, guarded, minus, times
-from maxent_cli.language.values import Value
+from maxent_cli.language.labels import Column
+from maxent_cli.language.tree import Node, Span, compared, constant, guarded, literal, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
-from maxent_cli.model.evaluation.levels import Levels
-from maxent_cli.model.evaluation.names import Names, PointScope
-from maxent_cli.model.expansion.bindings import literal
+from maxent_cli.model.evaluation.levels import Levels, possible_values
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.grouping import group_by
 from maxent_cli.solver.settings import UNDERFLOWING
@@ -52,11 +50,11 @@ class Measure(ABC):
             return edge
         return edge + self.mean_given(guarded(minus(tree, edge), compared(tree, ">", edge)), condition) / (1 - level)
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         """Joint, in nats. It takes one mean for each cell, so a measure that has them all at hand does better."""
         cells: list[tuple[tuple[Node, ...], float]] = [((), 1.0)]
         for tree in trees:
-            values = names.possible_values(tree)()
+            values = possible_values(tree, domains)
             if len(cells) * len(values) > _MOST_CELLS:
                 message = f"on this support, `entropy(…)` is limited to {_MOST_CELLS:,} combinations of values"
                 raise tree.span.error("undefined", message)
@@ -66,6 +64,10 @@ class Measure(ABC):
             split = ((*cell, event) for cell, _ in cells for event in events)
             cells = [(cell, chance) for cell in split if (chance := self.mean_given(_all_of(cell), None)) > 0]
         return 0.0 - math.fsum(chance * math.log(chance) for _, chance in cells)
+
+    def entropy_of_points(self, asked: Span) -> float:
+        """−Σ p log p over its own points, such as a table's rows."""
+        raise asked.error("unsupported", "the entropy of a table's own rows needs them all in memory")
 
     def effective_size(self, condition: Node) -> float:
         """Kish's, of the outcomes that meet it."""
@@ -170,8 +172,11 @@ class Weighted(Measure):
         reached = np.searchsorted(cumulative, mass_below(level))
         return float(values[min(int(reached), len(values) - 1)])
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         return entropy_of(np.bincount(self.cells(trees), self.p).astype(np.float64))
+
+    def entropy_of_points(self, asked: Span) -> float:
+        return entropy_of(self.p)
 
     def cells(self, trees: Sequence[Node]) -> Indices:
         """A number for each point's combination of values."""
@@ -193,59 +198,3 @@ def mass_below(level: float) -> float:
 
 def entropy_of(p: Floats) -> float:
     return max(0.0, -float(p[p > 0] @ np.log(p[p > 0])))
-
-
-class MomentScope(PointScope):
-    """Constants, and moments under one measure."""
-
-    def __init__(self, names: Names, measure: Measure, total: float | None = None) -> None:
-        """`total` is what the measure's weights sum to, if that is not the problem's total."""
-        super().__init__(names, None)
-        self.measure, self._total = measure, total
-
-    def statistic(self, node: Node) -> float:
-        if node.is_call("observed"):
-            return super().statistic(node)
-        if node.kind == "moment" and node.word == "Total":
-            total = self.names.total_for(node) if self._total is None else self._total
-            return total * self.measure.mean(self._with_inner_values(node).args[0])
-        if node.kind == "moment":
-            return self.measure.moment(self._with_inner_values(node))
-        if node.word == "entropy":
-            return self._entropy(self._with_inner_values(node))
-        if node.word == "ess":
-            self.measure.check_event(condition := self._with_inner_values(node).args[0])
-            return self.measure.effective_size(condition)
-        level = float(numbers(node.args[1], self))
-        if not 0 <= level <= 1:
-            raise node.args[1].span.error("range", f"the level of `{node.word}` lies between 0 and 1")
-        statistic = self.measure.tail_mean if node.word == "cvar" else self.measure.quantile_given
-        node = self._with_inner_values(node)
-        if node.condition:
-            self.measure.check_event(node.condition)
-        return statistic(node.args[0], level, node.condition)
-
-    def _entropy(self, node: Node) -> float:
-        given = node.args[-1].args if node.condition else ()
-        joint = self.measure.entropy((*given, *node.operands), self.names)
-        return max(joint - self.measure.entropy(given, self.names), 0.0) if given else joint
-
-    def own(self, name: str) -> Value | None:
-        """A name that has a value only once there is a measure."""
-        return None
-
-    def lookup(self, name: Node) -> Value:
-        value = self.own(name.word)
-        return super().lookup(name) if value is None else value
-
-    def _with_inner_values(self, node: Node) -> Node:
-        """With numbers for the moments inside it, as in `P(x > E[x])`."""
-
-        def inner(arg: Node) -> Node:
-            # In `SD[income]` the name is the variable or feature, even if a query is called `income` too.
-            is_own = arg.kind == "name" and not self.names.varies(arg.word) and self.own(arg.word) is not None
-            if is_own or arg.is_statistic or arg.is_call("observed"):
-                return Node("number", arg.span, number=float(numbers(arg, self)))
-            return self._with_inner_values(arg) if arg.args else arg
-
-        return Node(node.kind, node.span, tuple(map(inner, node.args)), node.word, node.number, node.operators)

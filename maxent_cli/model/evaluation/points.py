@@ -1,16 +1,20 @@
 """Places at which expressions are evaluated: a grid, the rows of a table, contexts × outcomes, quadrature nodes."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
+from typing import Any
 
 import numpy as np
 
-from maxent_cli.diagnostics import Position
+from maxent_cli.diagnostics import Position, listed, suggestion
 from maxent_cli.language.anchored import Anchored
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.labels import Column, Labels, length_of
 from maxent_cli.language.rounding import Numbers
-from maxent_cli.language.writing import write_value
+from maxent_cli.language.tree import Node
+from maxent_cli.language.values import Scope, Value
+from maxent_cli.language.writing import write_name, write_value
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
@@ -70,7 +74,7 @@ class Points:
         shape: list[int] = []
         parts = []
         for name, values in columns.items():
-            length = len(values.codes if isinstance(values, Labels) else values)
+            length = length_of(values)
             shape += [length] * (length > 1)
             # A variable with one value takes no axis: NumPy allows only so many.
             parts.append(Part({name: values}, len(shape) - 1 if length > 1 else -1))
@@ -143,3 +147,51 @@ class Points:
     def describe(self, point: int, names: Iterable[str]) -> str:
         one = self.take(np.array([point]))
         return ", ".join(f"{name} = {write_value(levels_of(one.column(name))[0])}" for name in names)
+
+
+class PointScope(Scope):
+    """The columns at some points, on which bound trees are evaluated."""
+
+    def __init__(self, points: Any, old: Any = None, *, knows_all_labels: bool = True, is_data: bool = False) -> None:
+        """`is_data` tells an error which `where` to suggest."""
+        self.points: Points = old or points
+        self.knows_all_labels, self.is_data = knows_all_labels, is_data
+
+    @property
+    def names(self) -> Any:
+        from maxent_cli.model.evaluation.names import Names
+
+        return Names()
+
+    def definition(self, node: Node) -> Node | None:
+        return node.definition.tree if node.definition else None
+
+    def at(self, points: Points) -> "PointScope":
+        """For some of its own points."""
+        return PointScope(points, knows_all_labels=self.knows_all_labels)
+
+    def value_of(self, leaf: Node) -> Value:
+        if (values := self.points.get(leaf.word)) is not None:
+            return values
+        source = next((part.columns.source for part in self.points.parts if isinstance(part.columns, Table)), None)
+        hint = hint_among(leaf.word, self.points.names, source) if self.hints.allows(leaf.word) else None
+        raise leaf.span.error("unknown-name", f"unknown name `{leaf.word}`", hint)
+
+    def event_for(self, label: str) -> str | None:
+        """`x = "label"`, if a declared variable x can take that label."""
+        declared = (part.columns for part in self.points.parts if not isinstance(part.columns, Table))
+        for name, values in (item for columns in declared for item in columns.items()):
+            if isinstance(values, Labels) and label in values.levels:
+                return f'{write_name(name)} = "{label}"'
+        return None
+
+
+def hint_among(word: str, columns: Sequence[str], source: str | None, others: Iterable[str] = ()) -> str:
+    """For a word that is none of these columns. `source` is their table, and `others` are further names to suggest."""
+    known = f"the columns here, from {source}," if source else "the variables"
+    return suggestion(word, [*columns, *others]) or f"{known} are {listed(columns)}; a label goes in quotes"
+
+
+def constant_of(tree: Node) -> float:
+    """The value of a bound tree that uses no column. It may be infinite or NaN."""
+    return tree.number if tree.kind == "number" else float(numbers(tree, PointScope(Points((1,), ()))))

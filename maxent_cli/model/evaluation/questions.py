@@ -1,13 +1,14 @@
 """The numbers that a measure is asked for. Every statistic is arithmetic on these, so only they need derivatives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import field
 
 import numpy as np
 
+from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
@@ -48,10 +49,10 @@ class Mean(Question):
 @frozen
 class JointEntropy(Question):
     trees: tuple[Node, ...]
-    names: Names = field(compare=False)
+    domains: Mapping[str, Column] = field(compare=False)
 
     def value(self, measure: Measure) -> float:
-        return measure.entropy(self.trees, self.names)
+        return measure.entropy(self.trees, self.domains)
 
     def slopes(self, measure: Weighted) -> Floats:
         cells = measure.cells(self.trees)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise, product
 
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, call, constant, guarded
+from maxent_cli.language.tree import Node, call, constant, guarded, unwrapped
+from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import constant_of
 
 # An expression with no more combinations of values than this is not multiplied out: that would only cost digits.
 _FEW_CELLS = 64
@@ -23,36 +24,21 @@ Factor = tuple[float, Node]
 
 class Splitter:
     def __init__(self, scope: PointScope, sizes: Mapping[str, int]) -> None:
-        """`scope` holds any points at all, to evaluate constants on. `sizes` counts each variable's values."""
-        self._scope, self._names, self.sizes = scope, scope.names, sizes
-        self._of_feature: dict[str, frozenset[str]] = {}
+        """`sizes` counts each variable's values."""
+        self.sizes = sizes
 
     def variables(self, *trees: Node) -> set[str]:
-        found: set[str] = set()
-        pending = list(trees)
-        while pending:
-            node = pending.pop()
-            if node.kind != "name":
-                pending += () if node.is_call("observed") else node.args
-            elif node.word in self.sizes:
-                found.add(node.word)
-            elif definition := self._names.definition(node.word):
-                if node.word not in self._of_feature:
-                    self._of_feature[node.word] = frozenset(self.variables(definition))
-                found |= self._of_feature[node.word]
-        return found
+        return set(uses(*trees).columns)
 
     def cells(self, *trees: Node) -> float:
         """The number of combinations of their variables' values."""
         return math.prod(float(self.sizes[name]) for name in self.variables(*trees))
 
     def spelt_out(self, tree: Node) -> Node:
-        while tree.kind == "name" and (definition := self._names.definition(tree.word)):
-            tree = definition
-        return tree
+        return unwrapped(tree)
 
     def number(self, tree: Node) -> float:
-        return tree.number if tree.kind == "number" else float(numbers(tree, self._scope))
+        return constant_of(tree)
 
     def summands(self, tree: Node, *, multiply_out: bool = True) -> list[Summand]:
         found: list[Summand] = []

@@ -14,12 +14,13 @@ from maxent_cli.language.labels import Labels
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, constant, times
 from maxent_cli.language.writing import write
+from maxent_cli.model.evaluation.env import under_prior
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.margins.cells import Cells, occupied_cells
 from maxent_cli.model.margins.statements import conditions_of, equal, moment, span_of
-from maxent_cli.model.margins.targets import hint_for_gaps, keys_named, refuse_look_alikes, tree_named
-from maxent_cli.model.sources.under_prior import under_prior
+from maxent_cli.model.margins.targets import hint_for_gaps, keys_named, refuse_look_alikes
+from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.support.domains import numeral
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem import schema
@@ -75,25 +76,25 @@ class Balance:
                 yield Statement(equal(moment("E", tree, arm.tree), self.target(tree)), span, slack)
 
 
-def balance_of(written: schema.Balance, support: Support) -> Balance:
+def balance_of(written: schema.Balance, support: Support, symbols: Symbols) -> Balance:
     if not written.balance or not written.by:
         position = next((text.position for text in (*written.balance, *written.by)), support.position)
         raise invalid("margin", "`balance` needs at least one covariate, and one variable under `by`", position)
     space, position = support.space, written.balance[0].position
     if not isinstance(support, Rows):
         raise invalid("unsupported", "`balance` weights the rows of a table, and this `support` is not one", position)
-    names, keys = space.scope.names, keys_named(written.by, support)
+    keys = keys_named(written.by, symbols)
     groups = _in_order(keys, support, written.by[0].position)
     if len(groups) < 2 and written.to is None:
         raise invalid(
             "margin", f"every row has {groups.name(0)}, so there is nothing to balance", written.by[0].position
         )
-    if to := names.parse(written.to) if written.to else None:
+    if to := symbols.feature(written.to) if written.to else None:
         require_event(to, space.scope)
     if not (count := support.count(to)) and to:
         raise to.span.error("no-data", "no row meets `to`")
-    covariates = tuple(dict.fromkeys(each for text in written.balance for each in _covariates(text, support)))
-    within = names.amount(written.within, "`within`") if written.within else 0.0
+    covariates = tuple(dict.fromkeys(each for text in written.balance for each in _covariates(text, symbols, support)))
+    within = symbols.amount(written.within, "`within`") if written.within else 0.0
     return Balance(covariates, groups, to, count, within, position)
 
 
@@ -107,9 +108,9 @@ def _in_order(keys: tuple[Levels, ...], support: Support, position: Position) ->
     return cells.taken(np.array(sorted(weighted, key=cells.levels), np.intp))
 
 
-def _covariates(text: Text, support: Support) -> list[Named]:
+def _covariates(text: Text, symbols: Symbols, support: Support) -> list[Named]:
     """A covariate of numbers, or one for each level of a covariate of labels."""
-    tree, space = tree_named(text, support), support.space
+    tree, space = symbols.key(text), support.space
     holds_labels, written = _holds_labels(values_at(tree, space.scope)), write(tree)
     filler = '"none"' if holds_labels else 0
     with hint_for_gaps(

@@ -17,11 +17,12 @@ import numpy as np
 
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.tree import Node
+from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.levels import Levels, values_at
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level
-from maxent_cli.model.loops import require_few_enough
+from maxent_cli.model.resolution.copies import require_few_enough
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
@@ -194,13 +195,15 @@ def context_keys_among(keys: Sequence[Levels], outcomes: set[str], scope: PointS
     """What `Cells.context_keys` should be."""
     if sum(isinstance(key, Words) for key in keys) > 1:
         return ()
-    uses = [set(scope.names.variables_in(scope.points, key.tree)) for key in keys]
+    used_by = [set(uses(key.tree).columns) for key in keys]
     for key in keys:
         if isinstance(key, Words):
             values_at(key.tree.args[0], scope)  # for the error, if it is no column
-    context_keys = tuple(at for at, used in enumerate(uses) if not used & outcomes)
+    context_keys = tuple(at for at, used in enumerate(used_by) if not used & outcomes)
     others_are_outcomes = all(
-        used <= outcomes and not isinstance(key, Words) for key, used in zip(keys, uses, strict=True) if used & outcomes
+        used <= outcomes and not isinstance(key, Words)
+        for key, used in zip(keys, used_by, strict=True)
+        if used & outcomes
     )
     return context_keys if others_are_outcomes and len(context_keys) < len(keys) else ()
 

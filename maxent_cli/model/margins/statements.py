@@ -11,8 +11,7 @@ import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.statements import Statement
-from maxent_cli.language.tree import Node, Source, Span, call, constant, minus, times
-from maxent_cli.model.expansion.bindings import literal
+from maxent_cli.language.tree import Node, Source, Span, call, constant, literal, minus, times
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.targets import MarginTarget
 from maxent_cli.model.margins.units import ScaledAmounts

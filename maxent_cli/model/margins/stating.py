@@ -11,7 +11,9 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import MISSING
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import guarded
+from maxent_cli.language.uses import uses
 from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.evaluation.env import under_prior
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.margins.cells import Cells
@@ -19,7 +21,6 @@ from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.margins.statements import CellStatements, Share, conditions_of, equal, moment
 from maxent_cli.model.margins.targets import MarginTarget
 from maxent_cli.model.margins.units import WHOLES, ScaledAmounts, Units, sum_of_counts
-from maxent_cli.model.sources.under_prior import under_prior
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
@@ -74,8 +75,8 @@ class MarginStater:
         return [*map(Share, balance.statements(is_alone=not has_others)), *keeping]
 
     def _of_margin(self, target: MarginTarget) -> list[Margin | Share]:
-        names, position = self.units.reader.names, target.position
-        typed, total = target.evaluated(names), names.total() or np.nan
+        env, position = self.units.reader.symbols.env, target.position
+        typed, total = target.evaluated(env), env.number(env.total) if env.total else np.nan
         within, sigma = float(typed.within), float(typed.sigma)
         statements, are_loose = (
             CellStatements(target, typed.values, within, sigma),
@@ -143,7 +144,7 @@ class MarginStater:
         for other in self._margins_beside(target) if self._has_plain_cells else ():
             is_outright = other.is_exact and other.is_all_typed and not (other.by or other.keys_with_gaps)
             if is_outright and {key.tree for key in other.cells.keys} == own.keys():
-                values = other.values(self.units.reader.names)
+                values = other.values(self.units.reader.symbols.env)
                 amounts, wholes = self.units.in_units(other, values, everyone, total, np.array(False), self.findings)
                 codes = [
                     key.recoded(own[key.tree][0].values, own[key.tree][1], learn=False) for key in other.cells.keys
@@ -178,7 +179,7 @@ class MarginStater:
         """Whether a claim speaks only of the groups' variables, and has one value in each, unlike `age` in a band."""
         space, keys = self.support.space, [key.tree for key in groups.keys]
         tree = guarded(claim.subject, claim.condition) if claim.condition else claim.subject
-        own, of_groups = (set(space.scope.names.variables_in(space.points, *trees)) for trees in ([tree], keys))
+        own, of_groups = (set(uses(*trees).columns) for trees in ([tree], keys))
         if not (own and own <= of_groups):
             return False
         space = self.support.around(*keys)

@@ -9,12 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid, listed, suggestion
-from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.levels import Levels
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.loops import require_few_enough
 from maxent_cli.model.margins.amounts import (
     OBSERVED,
     SUM_WITHIN,
@@ -27,13 +25,14 @@ from maxent_cli.model.margins.amounts import (
 )
 from maxent_cli.model.margins.cells import Cells, Words, context_keys_among, key_for, occupied_cells, occurrences
 from maxent_cli.model.margins.target_tables import TargetTable, column_name, negative_amount, variables_listed
+from maxent_cli.model.resolution.copies import require_few_enough
+from maxent_cli.model.resolution.symbols import OUTCOME, Symbols
 from maxent_cli.model.sources.data import Data
-from maxent_cli.model.sources.table_cache import TableSpec
 from maxent_cli.model.sources.zones import Zones
-from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Contexts, Endless, Support
 from maxent_cli.problem import schema
-from maxent_cli.problem.nodes import Document, Entries, Items, Text
+from maxent_cli.problem.nodes import Document, Entries, Text
+from maxent_cli.problem.schema import TableSpec, table_spec
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import totals
@@ -119,21 +118,21 @@ class MarginTarget:
             return np.zeros(len(self.cells), np.intp)
         return self.groups.cell_of(self.cells.codes[: self.by])
 
-    def values(self, names: Names) -> Floats:
+    def values(self, env: Env) -> Floats:
         """Each cell's amount, or NaN for `observed`."""
         expressions = self.amounts.expressions
-        leaves = np.array([*map(names.number, expressions)])
+        leaves = np.array([*map(env.number, expressions)])
         if (leaves < 0).any() and not self.sigma:
             raise negative_amount(expressions[leaves.argmin()].span.position)
         return np.asarray(self.amounts.figures[0] + (leaves[self.amounts.origins] if expressions else 0))
 
-    def evaluated(self, names: Names) -> TargetValues:
-        within, sigma = (names.number(tree) if tree else 0.0 for tree in (self.within, self.sigma))
+    def evaluated(self, env: Env) -> TargetValues:
+        within, sigma = (env.number(tree) if tree else 0.0 for tree in (self.within, self.sigma))
         if self.within and within < 0:
             raise self.within.span.error("range", "`within` must be at least 0")
         if self.sigma and sigma <= 0:
             raise self.sigma.span.error("range", "`sigma` must be above 0")
-        return TargetValues(self.values(names), self.amounts.figures[1], np.array(within), np.array(sigma))
+        return TargetValues(self.values(env), self.amounts.figures[1], np.array(within), np.array(sigma))
 
     def in_cases(self, number: Callable[[Node], Floats], figures: Floats) -> TargetValues:
         """As `evaluated`, for many cases at once, with NaN where that would raise.
@@ -153,7 +152,7 @@ class MarginTarget:
 class TargetReader:
     """Reads the `margin` and `margins` of a problem against its support and its data."""
 
-    names: Names
+    symbols: Symbols
     support: Support
     data: Data | None
     # Gives a whole table, with any totals that it has, given some columns that it should have.
@@ -166,7 +165,7 @@ class TargetReader:
                 raise invalid("margin", "this margin names no variable", written.target.position)
             yield self._with_options(self._target(written, written.margin, written.target), written)
             return
-        table, zone = self.open_table(_table_spec(written.margins), ()), self.names.zone
+        table, zone = self.open_table(table_spec(written.margins), ()), self.symbols.env.zone
         for variable in variables_listed(zone.narrowed(table, ()) if zone else table, written.margins.position):
             yield self._with_options(self._target(written, [variable], written.margins), written)
 
@@ -184,7 +183,7 @@ class TargetReader:
         parts = [zones.rows_of(row, whole, column) for row in rows.tolist()]
         table, sizes = whole.take(np.concatenate(parts), whole.names), np.array([*map(len, parts)])
         # The keys are copies, so that the target's own do not learn the levels of other zones.
-        keys = [Levels(name_node(Text(column, target.position)), table.labels(column).levels)]
+        keys = [Levels(Text(column, target.position).as_name, table.labels(column).levels)]
         keys += [Levels(key.tree, key.values) for key in target.cells.keys]
         reader = self._table_reader(table, target.position, target.sigma is not None)
         amounts = reader.read(keys) if variable is None else reader.read_one_of_many(variable, keys)
@@ -198,7 +197,7 @@ class TargetReader:
 
     def _target(self, written: schema.MarginOptions, variables: list[Text], target: Document) -> MarginTarget:
         support, position, by = self.support, variables[0].position, len(written.by or ())
-        keys = keys_named([*(written.by or ()), *variables], support)
+        keys = keys_named([*(written.by or ()), *variables], self.symbols)
         trees, is_observed = [key.tree for key in keys], isinstance(target, Text) and target.text == OBSERVED
         may_be_crossed = support.is_conditional and is_observed and not (by or written.missing)
         if may_be_crossed and (context_keys := context_keys_among(keys, set(support.variables), support.space.scope)):
@@ -241,8 +240,8 @@ class TargetReader:
         by, is_one_of_many = len(written.by or ()), isinstance(written, schema.Margins)
         if isinstance(target, Entries) and not (is_one_of_many or _is_table(target)):
             return from_mapping(target, keys if depth_of(target) == len(keys) else keys[by:], self._expression), None
-        wanted, zone = [] if is_one_of_many else [*map(column_name, keys)], self.names.zone
-        whole = self.open_table(_table_spec(target), wanted)
+        wanted, zone = [] if is_one_of_many else [*map(column_name, keys)], self.symbols.env.zone
+        whole = self.open_table(table_spec(target), wanted)
         table = zone.narrowed(whole, wanted) if zone else whole
         reader = self._table_reader(table, target.position, written.sigma is not None)
         zoned = None if table is whole else ZonedTable(whole, variable if is_one_of_many else None, table.size)
@@ -252,18 +251,19 @@ class TargetReader:
 
     def _expression(self, text: Text) -> Node | None:
         """None for the word `suppressed`, unless a param has that name."""
-        is_suppressed = text.text == SUPPRESSED and SUPPRESSED not in self.names.params
-        return None if is_suppressed else parse_expression(text.source)
+        is_suppressed = text.text == SUPPRESSED and SUPPRESSED not in self.symbols.params
+        return None if is_suppressed else self.symbols.constant(text)
 
     def _table_reader(self, table: Table, position: Position, is_noisy: bool) -> TargetTable:
-        variables = [*self.support.space.points.names, *self.names.features]
+        variables = [*self.support.space.points.names, *self.symbols.features]
         return TargetTable(table, position, variables, partial(self._levels_of, position), is_noisy)
 
     def _levels_of(self, position: Position, name: str) -> Levels | None:
         """The levels that a variable or feature has on the support; None for any other name."""
-        if not (name in self.names.features or self.support.space.points.locate(name)):
+        if not (name in self.symbols.features or self.support.space.points.locate(name)):
             return None
-        key = Levels(name_node(Text(name, position)))
+        key = Levels(self.symbols.resolve(Text(name, position).as_name, OUTCOME))
+        key = Levels(self.symbols.env.bind(key.tree))
         key.codes(self.support.around(key.tree).scope, learn=True, may_be_missing=True)
         return key
 
@@ -284,9 +284,9 @@ class TargetReader:
             if not target.is_observed or written.by:
                 message = "`min_count` goes with `target: observed`, without `by`"
                 raise invalid("ignored-key", message, written.min_count.position)
-            least = self.names.amount(written.min_count, "`min_count`")
+            least = self.symbols.amount(written.min_count, "`min_count`")
             least_share = least / self._data(target.position).total * (1 - SUM_WITHIN)
-        within, sigma = (parse_expression(text.source) if text else None for text in (written.within, written.sigma))
+        within, sigma = (self.symbols.constant(text) if text else None for text in (written.within, written.sigma))
         return replace(target, within=within, sigma=sigma, unit=unit, least_share=least_share)
 
     def _data(self, position: Position) -> Data:
@@ -311,14 +311,8 @@ class TargetReader:
         return MarginTarget(cells, all_observed(cells), position, cells.features(space.scope).moments(seen))
 
 
-def tree_named(text: Text, support: Support) -> Node:
-    """A variable, feature or expression. A column's name is taken as it stands, and need not be an expression."""
-    space = support.space
-    return name_node(text) if space.points.locate(text.text) else space.scope.names.parse(text)
-
-
-def keys_named(texts: Sequence[Text], support: Support) -> tuple[Levels, ...]:
-    keys = tuple(key_for(tree_named(text, support)) for text in texts)
+def keys_named(texts: Sequence[Text], symbols: Symbols) -> tuple[Levels, ...]:
+    keys = tuple(key_for(symbols.key(text)) for text in texts)
     if len({key.tree for key in keys}) < len(keys):
         raise invalid("margin", "this margin names a variable twice", texts[-1].position)
     return keys
@@ -372,19 +366,3 @@ def _refuse_left_out(occupied: Cells, named: Cells, position: Position) -> None:
 def _is_table(target: Entries) -> bool:
     """Whether a mapping is `{table: …}`, rather than levels of which one is called `table`."""
     return schema.names_a_table(target) and set(target) <= set(schema.TableFile.model_fields)
-
-
-def _table_spec(target: Document) -> TableSpec:
-    """A target as a table. The schema leaves its shape open, since the keys of a mapping are levels."""
-    if isinstance(target, Entries):
-        if "table" not in target or not set(target) <= set(schema.TableFile.model_fields):
-            message = "this must be a table: a file name, a list of rows, or `{table: …}`"
-            raise invalid("shape", message, target.position)
-        if not all(isinstance(target.get(key), Text | None) for key in ("sheet", "encoding")):
-            raise invalid("shape", "`sheet` and `encoding` are single values", target.position)
-        return schema.TableFile.model_construct(**{**target, "table": _table_spec(target["table"])})
-    if isinstance(target, Items) and not all(
-        isinstance(row, Entries) and all(isinstance(cell, Text) for cell in row.values()) for row in target
-    ):
-        raise invalid("margin", "a target names its levels", target.position, "write `{level: share, …}`")
-    return target

@@ -10,17 +10,17 @@ counts are called *loose*, and are kept as they were typed.
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, counted, invalid
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.parser import parse_expression
-from maxent_cli.language.tree import Node, walk
+from maxent_cli.language.tree import TOTAL, Node
+from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write_number
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.margins.amounts import MOST_RESCALING, SUM_WITHIN, RoundedSums, sums_of
 from maxent_cli.model.margins.targets import MarginTarget, TargetReader, TargetValues
 from maxent_cli.model.sources.zones import Zones
@@ -43,22 +43,17 @@ _MOST_SHARES_TO_A_COUNT = 2
 _SAY_THE_UNIT = "say which, with `unit: count`, `unit: percent` or `unit: share` on the margin"
 
 
-def total_from(targets: Iterable[MarginTarget], names: Names, findings: Findings) -> tuple[float, Position] | None:
+def total_from(targets: Iterable[MarginTarget], env: Env, findings: Findings) -> tuple[float, Position] | None:
     """The sum of the first margin that is surely in counts, and where that margin is. The exact ones come first."""
     for target in sorted(targets, key=lambda target: bool(target.by or not target.is_exact)):
         with findings.gathering():
-            if not _names_total(target.amounts.expressions, names) and (
-                total := sum_of_counts(target, target.values(names))
+            if TOTAL not in uses(*target.amounts.expressions).slots and (
+                total := sum_of_counts(target, target.values(env))
             ):
                 message = f"the total is taken to be {write_number(total, 12)}, the sum of this margin's counts"
                 findings.note("total-from-margin", message, target.position)
                 return total, target.position
     return None
-
-
-def _names_total(trees: Iterable[Node], names: Names) -> bool:
-    words = {node.word for tree in trees for node in walk(tree) if node.kind == "name"}
-    return any(_names_total([names.params[word]], names) if word in names.params else word == "total" for word in words)
 
 
 def sum_of_counts(target: MarginTarget, values: Floats) -> float | None:
@@ -108,7 +103,7 @@ class Units:
             return np.array(False)
         if target.unit or not self.total_position:
             return np.array(bool(target.unit))
-        zone = self.reader.names.zone
+        zone = self.reader.symbols.env.zone
         by_vote = zone and self.are_counts_in(zone.zones, target)
         are_loose = self._look_like_counts(typed, total) if by_vote is None else np.array(by_vote)
         is_unclear = ~are_loose & _is_near_100(typed.sums) if is_free else False
@@ -134,16 +129,24 @@ class Units:
         Among many zones, some loose counts come to 1 or 100 by chance and would pass for shares. So a margin has one
         unit in all of them, and each zone whose sum shows a unit has a vote.
         """
-        names = self.reader.names
-        key = target.position, *(key.tree for key in target.cells.keys), *names.params.values()
+        symbols = self.reader.symbols
+        key = (
+            target.position,
+            *(key.tree for key in target.cells.keys),
+            *(text.text for text in symbols.params.values()),
+        )
         if key not in zones.are_counts:
             zones.are_counts[key] = None
             with suppress(ProblemError):
-                number = _in_every_zone(names, zones, self.problem)
+                everywhere = replace(symbols.env, zone=zones.every())
+
+                def number(tree: Node) -> Floats:
+                    return np.broadcast_to(numbers(tree, everywhere), len(zones))
+
                 figures, _ = self.reader.figures_by_zone(target, zones, np.arange(len(zones)))
                 typed = target.in_cases(number, figures)
                 total = (
-                    number(parse_expression(self.problem.total.source))
+                    number(symbols.constant(self.problem.total))
                     if self.problem.total and not self.problem.is_total_free
                     else np.full(len(zones), np.nan)
                 )
@@ -283,13 +286,3 @@ def _observed_shares(target: MarginTarget, sizes: Floats) -> Floats:
         cell = target.cells.name(int(is_unseen.argmax()))
         raise invalid("no-data", f"the data has no row in the group of {cell}", target.position)
     return np.where(target.amounts.is_observed & (of_group > 0), target.seen / of_group, 0.0)
-
-
-def _in_every_zone(names: Names, zones: Zones, problem: Problem) -> Callable[[Node], Floats]:
-    """A constant's value in each zone."""
-    names = copy(names)
-    names.zone, names.constants = zones.every(), PointScope(names, None)
-    if problem.total and not problem.is_total_free:
-        written = parse_expression(problem.total.source)
-        names.total = lambda: numbers(written, names.constants)  # type: ignore[assignment,return-value]
-    return lambda tree: np.broadcast_to(numbers(tree, names.constants), len(zones))

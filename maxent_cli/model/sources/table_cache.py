@@ -1,34 +1,21 @@
 """The tables that a problem names, each read once."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.tokens import KEYWORDS, NAME, normalised
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.sources.named_labels import NamedLabels
 from maxent_cli.model.sources.zones import PREFIX, Zones
 from maxent_cli.model.stream.resources import Resources, Use
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
-from maxent_cli.problem.nodes import Document, Entries, Frame, Items, Text
-from maxent_cli.problem.schema import Each, TableFile
+from maxent_cli.problem.nodes import Document, Frame, Items, Text
+from maxent_cli.problem.schema import Each, TableFile, TableSpec
+from maxent_cli.problem.syntax import Syntax
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.tables.files import ReadOptions, TableFiles, format_of
 from maxent_cli.tables.header import GivenHeader
 from maxent_cli.tables.table import Table
-
-TableSpec = Text | list[dict[str, Text]] | Frame | TableFile
-
-_KEYS_WITH_NAMES = (
-    "where", "prior", "features", "constraints", "candidates", "queries", "expect", "given", "weight_ratio", "data",
-    "total", "design",
-)  # fmt: skip
-# What may reach columns that the problem does not name: a loop, or a table of margins.
-_OPEN_ENDED = re.compile(r"\bfor\b|\bcolumn\(|\.(?:csv|tsv|txt|xlsx|parquet)$")
-_MENTION = re.compile(rf"""`([^`]+)`|"[^"]*"|'[^']*'|({NAME})(\s*[(\[])?""")
 
 
 class TableCache:
@@ -44,7 +31,6 @@ class TableCache:
         # By the identity of what they were made from, which is held so that it stays its own.
         self._written: dict[int, tuple[object, Table]] = {}
         self._zones: tuple[ProblemFile, Zones] | None = None
-        self._labels: tuple[Entries, dict[str, set[str]]] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[None, TableFiles]]:
         """Whoever unpickles it reads the files for itself."""
@@ -55,7 +41,7 @@ class TableCache:
             return None
         if self._zones is None or self._zones[0].document is not file.document:
             named = written.id if isinstance(written, Each) else None
-            wanted = [name.removeprefix(PREFIX) for name in mentioned_names(file) if name.startswith(PREFIX)]
+            wanted = [name.removeprefix(PREFIX) for name in Syntax(file.problem, {}).columns if name.startswith(PREFIX)]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
             self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
         return self._zones[1]
@@ -94,17 +80,10 @@ class TableCache:
             return self._written[id(source)][1]
         return self._files.read(path, names, labels, options, named_at=named_at, may_be_crosstab=may_be_crosstab)
 
-    def observations(
-        self, spec: TableSpec, file: ProblemFile, wanted: Collection[str], replacement: str | None, names: Names
-    ) -> Table:
-        """The support's table, or data, with the labels that the problem names."""
-        if self._labels is None or self._labels[0] is not file.document:
-            named = NamedLabels(file, names, lambda spec, wanted: self.open(spec, file, wanted, may_be_crosstab=True))
-            self._labels = file.document, named.by_column(wanted)
-        return self.open(spec, file, wanted, self._labels[1], replacement=replacement)
-
-    def stream(self, spec: TableSpec, file: ProblemFile, replacement: str | None, is_support: bool) -> Table | None:
-        """As `observations`, if they are to be streamed: their first rows."""
+    def stream(
+        self, spec: TableSpec, file: ProblemFile, syntax: Syntax, replacement: str | None, is_support: bool
+    ) -> Table | None:
+        """The first rows of the support's table or the data's, if it is to be streamed."""
         source = spec.table if isinstance(spec, TableFile) else spec
         named = [file.folder / source.text] if isinstance(source, Text) else []
         has_options = isinstance(spec, TableFile) and _options(spec) != ReadOptions()
@@ -113,8 +92,7 @@ class TableCache:
         path = Path(replacement) if replacement else named[0]
         if format_of(path) != ".parquet":
             return None
-        is_open_ended = any(map(_OPEN_ENDED.search, _texts(file)))
-        if head := self.resources.stream_of(path, Use(file, mentioned_names(file), is_open_ended, is_support)):
+        if head := self.resources.stream_of(path, Use(file, syntax.columns, syntax.is_open_ended, is_support)):
             self.paths |= dict.fromkeys([*named, path])
         return head
 
@@ -168,29 +146,3 @@ def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
             if not cell.quoted and looks_like_range(cell.text):
                 hint = f"drop the dash before `{name}`, or quote the range if it is a label"
                 raise invalid("domain", "a list is the rows of a table, and a row holds no range", cell.position, hint)
-
-
-def mentioned_names(file: ProblemFile) -> list[str]:
-    """The names that could be columns. They tell a table's header from the title above it."""
-    problem, texts = file.problem, _texts(file)
-    found = [match[1] or match[2] for text in texts for match in _MENTION.finditer(text) if not match[3] or match[1]]
-    found += [text for text in texts if " " in text and text.replace(" ", "").isalnum()]
-    found += problem.support if isinstance(problem.support, dict) else ()
-    taken = {None, "observed", *KEYWORDS, *problem.params, *problem.features}
-    return [normalised(name) for name in dict.fromkeys(found) if name not in taken]
-
-
-def _texts(file: ProblemFile) -> list[str]:
-    return [text for key in _KEYS_WITH_NAMES for text in _expressions(file.document.get(key))]
-
-
-def _expressions(node: Any) -> Iterator[str]:
-    if isinstance(node, Text):
-        yield node.text
-    elif isinstance(node, Entries):
-        for key, value in node.items():
-            if key not in ("table", "target", "sheet", "encoding", "header"):
-                yield from _expressions(value)
-    elif isinstance(node, list):
-        for item in node:
-            yield from _expressions(item)

@@ -9,13 +9,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pyarrow as pa
 
-from maxent_cli.diagnostics import Findings, Position
+from maxent_cli.diagnostics import Position
 from maxent_cli.language.labels import MISSING, Column, Labels
-from maxent_cli.language.tree import Node, constant, walk
+from maxent_cli.language.tree import Node
+from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, holds
 from maxent_cli.model.evaluation.names import Names, PointScope
 from maxent_cli.model.evaluation.points import Part, Points
-from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
@@ -26,26 +26,15 @@ from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth
 from maxent_cli.tables.table import HEADER_ROW, Table
 
 T = TypeVar("T")
-_NO_NAMES = Names({}, {}, Findings())
+_NO_NAMES = Names()
 
 
 def closed(tree: Node, names: Names) -> Node:
-    """With everything but the columns written out, so that it means the same in any block and on any machine."""
-    if tree.is_call("observed"):
-        return constant(names.observed(tree), tree.span)
-    if tree.is_shorthand:
-        return closed(names.expand(tree), names)
-    if tree.kind != "name":
-        return replace(tree, args=tuple(closed(arg, names) for arg in tree.args)) if tree.args else tree
-    if definition := names.definition(tree.word):
-        return closed(definition, names)
-    if tree.word in names.params or names.is_of_zone(tree.word) or (tree.word == "total" and not names.varies("total")):
-        return literal(names.level(tree), tree.span)
     return tree
 
 
 def names_in(*trees: Node | None) -> list[str]:
-    return list(dict.fromkeys(node.word for tree in trees if tree for node in walk(tree) if node.kind == "name"))
+    return list(uses(*trees).columns)
 
 
 class StreamPart(Table):

@@ -1,17 +1,18 @@
 """Means, quantiles and entropies of a stream's rows, under any weights."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, guarded, walk
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.measures import Measure, Weighted, mass_below
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, closed, scope_of
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.stream import Stream
@@ -220,10 +221,10 @@ class StreamedMeasure(Measure):
             search = narrower
         raise _impossible(condition or tree)
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         keys = self._closed(*trees)
         cells = self._on_cells(keys) or self._weighted(cells_of(self._stream, self.weigher, keys, "undefined"))
-        return cells.entropy(keys, names)
+        return cells.entropy(keys, domains)
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._specimens)

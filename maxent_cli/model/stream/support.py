@@ -1,6 +1,5 @@
 """A streamed table as the support, and as the data."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,8 +11,7 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node, walk
-from maxent_cli.model.evaluation.measures import MomentScope
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.stream.blocks import Weighting, closed, scope_of
@@ -21,7 +19,6 @@ from maxent_cli.model.stream.measure import StreamedMeasure, cells_of
 from maxent_cli.model.stream.resources import bytes_a_row, not_streamed, room
 from maxent_cli.model.stream.stream import StandIn, Stream
 from maxent_cli.model.stream.tally import SUM, CellSums, Census, Drawn
-from maxent_cli.model.support.building import name_node
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.model.support.space import Space, log_prior_at
 from maxent_cli.problem import schema
@@ -59,36 +56,35 @@ class StreamedRows(Rows):
         return Space(scope, cells.log_weights, np.ones(1))
 
     @cached_property
-    def prior_measure(self) -> StreamedMeasure:
+    def measure(self) -> StreamedMeasure:
         return StreamedMeasure(self.stream, self.weighting, self.space.scope)
 
-    def prior_sum(self) -> float | None:
-        total = float(self.census.total)
-        return total if 0 < total < math.inf else None
+    @cached_property
+    def total(self) -> float:
+        return float(self.census.total)
 
     def count(self, condition: Node | None) -> int:
-        return int(self.prior_measure.sums((), condition).rows)
+        return int(self.measure.sums((), condition).rows)
 
 
 def streamed_support(
     head: Table,
     problem: schema.Problem,
     mentioned: Sequence[str],
-    names: Names,
     where: Node | None,
     prior: Node | None,
     position: Position,
 ) -> StreamedRows:
     """The support, from one pass that counts the rows, draws a sample, lists the labels and tallies the margins."""
     assert isinstance(head, StandIn)
-    stream, weighting = head.stream, Weighting(where and closed(where, names), prior and closed(prior, names))
+    stream, weighting = head.stream, Weighting(where, prior)
     columns = stream.stored(mentioned)
     rows = np.clip(SAMPLE_SHARE * room() / bytes_a_row(len(columns)), FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS)
     stream.announce(*stream.spellings_of(columns))
     for item in problem.constraints:
         texts = [*getattr(item, "margin", ()), *(getattr(item, "by", None) or ())]
         if texts and all(head.find(text.text) for text in texts):
-            stream.announce(stream.tally(weighting, map(name_node, texts)))
+            stream.announce(stream.tally(weighting, (text.as_name for text in texts)))
     census = stream.ask(Census(weighting, columns, float(rows / stream.size)))
     if census is None or not census.possible:
         cause = prior if census else where
@@ -99,7 +95,7 @@ def streamed_support(
     if abs(census.log_total) > _PLAIN_LOG:
         weighting = replace(weighting, log_scale=census.log_total)
     table = stream.stand_in(census.sample)
-    scope = scope_of(table, names, knows_all_labels=_knows_labels(stream, columns))
+    scope = scope_of(table, knows_all_labels=_knows_labels(stream, columns))
     space = Space(scope, log_prior_at(prior, scope) + census.log_factors, np.ones(1))
     return StreamedRows(head.names, space, where, prior, position, True, table, stream, weighting, census)
 
@@ -116,26 +112,20 @@ class StreamedData(Data):
     # The names that the problem uses.
     mentioned: Sequence[str] = ()
 
-    def __init__(self, table: Table, where: Node | None, weight: Node | None, names: Names, position: Position) -> None:
-        super().__init__(table, where, weight, names, position)
-        if where and not any(node.is_call("observed") for node in names.nodes(*filter(None, (where, weight)))):
-            weighting = Weighting(closed(where, names), weight and closed(weight, names), is_data=True)
+    def __init__(self, table: Table, where: Node | None, weight: Node | None, position: Position) -> None:
+        super().__init__(table, where, weight, position)
+        if where:
+            weighting = Weighting(where, weight, is_data=True)
             self.table.stream.announce(Census(weighting))
 
     @cached_property
     def weighting(self) -> Weighting:
-        where, weight = (tree and closed(tree, self._names) for tree in (self._where, self.weight))
+        where, weight = self._where, self.weight
         self._require_known_labels(self._where, self.weight)
         # Equal weightings share their passes.
         if isinstance(self.support, StreamedRows) and self.support.weighting.trees == (where, weight):
             return self.support.weighting
         return Weighting(where, weight, is_data=True)
-
-    def observed(self, call: Node) -> float:
-        value = super().observed(call)
-        moments = (node for node in walk(call) if node.kind == "moment")
-        self._require_known_labels(*(tree for node in moments for tree in (*node.operands, node.condition)))
-        return value
 
     def _require_known_labels(self, *trees: Node | None) -> None:
         """A block cannot tell a misspelt label from one that it lacks."""
@@ -157,7 +147,7 @@ class StreamedData(Data):
         stream = self.table.stream
         knows_labels = _knows_labels(stream, stream.stored(self.mentioned))
         rows = Part(stream.head, read=self._read_labels_like)
-        return PointScope(self._names, Points((self.table.size,), (rows,)), knows_all_labels=knows_labels, is_data=True)
+        return PointScope(Points((self.table.size,), (rows,)), knows_all_labels=knows_labels, is_data=True)
 
     def _read_labels_like(self, table: Table, name: str) -> Column:
         """Numbers stay numbers, as they do in a block."""
@@ -165,12 +155,12 @@ class StreamedData(Data):
 
     def around(self, *trees: Node) -> tuple[PointScope, Floats]:
         stream = self.table.stream
-        keys = [closed(tree, self._names) for tree in trees]
+        keys = list(trees)
         stream.announce(stream.tally(self.weighting, keys))
         cells = cells_of(stream, self.measure.weigher, keys)
-        scope, weights = scope_of(stream.stand_in(cells.firsts), self._names, is_data=True), cells.sums[SUM]
+        scope, weights = scope_of(stream.stand_in(cells.firsts), is_data=True), cells.sums[SUM]
         counted = np.flatnonzero(weights)
-        scope = PointScope(self._names, scope.points.take(counted), knows_all_labels=False, is_data=True)
+        scope = PointScope(scope.points.take(counted), knows_all_labels=False, is_data=True)
         return scope, weights[counted] / weights.sum()
 
     @property
@@ -187,10 +177,6 @@ class StreamedData(Data):
     def measure(self) -> StreamedMeasure:
         _ = self.total  # which refuses data without a row
         return StreamedMeasure(self.table.stream, self.weighting, self._specimens)
-
-    @property
-    def _moments(self) -> MomentScope:
-        return self.moments(self._names, self.measure, self.total)
 
     def is_of(self, table: Table) -> bool:
         return isinstance(table, StandIn) and table.stream is self.table.stream

@@ -10,11 +10,12 @@ import numpy as np
 
 from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
-from maxent_cli.language.tree import Node, Span
+from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
-from maxent_cli.model.sources.data import Data, counterpart_among
+from maxent_cli.model.resolution.symbols import Symbols
+from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
 from maxent_cli.model.support.kinds import Contexts, Endless, Grid, Rows, Support, Variables
 from maxent_cli.model.support.large_grid import (
@@ -34,27 +35,22 @@ from maxent_cli.tables.table import Table
 _SPECIMENS = 300
 
 
-def name_node(text: Text) -> Node:
-    return Node("name", Span(text.source, 0, len(text.text)), word=text.text.strip("`"))
-
-
-def table_support(table: Table, names: Names, where: Node | None, prior: Node | None, position: Position) -> Support:
+def table_support(table: Table, where: Node | None, prior: Node | None, position: Position) -> Rows:
     require_room(table.size, position)
-    space = space_of(Points((table.size,), (Part(table),)), names, where, prior)
+    space = space_of(Points((table.size,), (Part(table),)), where, prior)
     return Rows(table.names, space, where, prior, position, True, table)
 
 
 def variable_support(
     written: Entries,
+    domains: Mapping[str, Domain],
     given: list[Text],
     data: Data | None,
-    names: Names,
     where: Node | None,
     prior: Node | None,
-    findings: Findings,
 ) -> Support:
+    """Every combination of the variables' values, and with `given` in each of the data's contexts."""
     position = written.position
-    domains = _domains(written, data, names, findings)
     intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
     counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
     # The members of a family share one domain, and go on sharing its values.
@@ -65,23 +61,19 @@ def variable_support(
         require_room(size, position)
     values = {key: domain.values() if isinstance(domain, Steps) else domain for key, domain in shared.items()}
     finite = {name: values[id(domain)] for name, domain in counted.items()}
-    labelled = {name: values.levels for name, values in finite.items() if isinstance(values, Labels)}
-    names.variable_with_label = lambda label: next((name for name in labelled if label in labelled[name]), None)
-    if data:
-        data.counterpart = counterpart_among(finite)
     read = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
     if is_large:
-        return LargeGrid(tuple(domains), specimens_of(finite, names, where), where, prior, position, read, finite)
+        return LargeGrid(tuple(domains), specimens_of(finite, where), where, prior, position, read, finite)
     grid = Points.grid(finite)
     if intervals:
         if given:
             raise invalid(
                 "unsupported", "with `given`, every outcome variable needs a finite domain", given[0].position
             )
-        specimens = space_of(_specimens(grid, intervals), names, None, None)
+        specimens = space_of(_specimens(grid, intervals), None, None)
         return Endless(tuple(domains), specimens, where, prior, position, False, finite, intervals)
     if not given:
-        space = space_of(grid, names, where, prior)
+        space = space_of(grid, where, prior)
         return Grid(tuple(domains), space, where, prior, position, read, finite)
     if data is None:
         raise invalid(
@@ -90,7 +82,7 @@ def variable_support(
     contexts, context_of_row = _contexts(given, data, finite)
     require_room(contexts.size * grid.size, position)
     shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
-    space = space_of(contexts.crossed(grid), names, where, prior, shares)
+    space = space_of(contexts.crossed(grid), where, prior, shares)
 
     @cache
     def locate_rows() -> Indices:
@@ -119,12 +111,12 @@ def grid_points_at(scope: PointScope, variables: Mapping[str, Column], position:
     place = np.zeros(scope.points.size, np.intp)
     for name, values in variables.items():
         known, own = distinct(values)
-        codes = Levels(name_node(Text(name, position)), [known[code] for code in own.tolist()]).codes(scope)
+        codes = Levels(Text(name, position).as_name, [known[code] for code in own.tolist()]).codes(scope)
         place = np.where((place == MISSING) | (codes == MISSING), MISSING, place * len(own) + codes)
     return place
 
 
-def _domains(written: Entries, data: Data | None, names: Names, findings: Findings) -> dict[str, Domain]:
+def domains_of(written: Entries, data: Data | None, symbols: Symbols, findings: Findings) -> dict[str, Domain]:
     """A faulty one has a stand-in, so that the rest of the problem can still be checked."""
     if not written:
         raise invalid("empty-support", "the support has no variables", written.position)
@@ -137,12 +129,13 @@ def _domains(written: Entries, data: Data | None, names: Names, findings: Findin
             elif isinstance(value, list):
                 domains[name] = listed_domain(value, written.key_texts[name])
             elif value.text == "observed":
-                domains[name] = _observed_domain(name_node(written.key_texts[name]), data)
+                domains[name] = _observed_domain(written.key_texts[name].as_name, data)
             else:
-                domains[name] = written_domain(value, names)
+                domains[name] = written_domain(value, symbols.number)
             previous = name
         except ProblemError as error:
-            names.spoil(name, error, findings)
+            symbols.faults[name] = error
+            findings.add(*error.diagnostics)
             domains[name] = np.zeros(1)
     return domains
 
@@ -172,7 +165,7 @@ def _contexts(given: list[Text], data: Data, outcomes: dict[str, Column]) -> tup
     columns: list[str] = []
     keys: list[Any] = [np.zeros(data.scope.points.size, np.intp)]
     for text in given:
-        name = name_node(text)
+        name = text.as_name
         column = data.table.require(name.word, name.span.position)
         if column in columns or any(data.table.find(outcome) == column for outcome in outcomes):
             raise name.span.error("name-clash", f"`{name.word}` is already an outcome or a context")

@@ -1,36 +1,26 @@
 """The variables that `support` declares, one entry each: families spelt out, and `observed` as the data's columns."""
 
 import math
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import product
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.families import member_names
+from maxent_cli.language.families import is_family, member_names
 from maxent_cli.language.parser import MOMENT_ARITY
 from maxent_cli.language.statements import parse_family
-from maxent_cli.language.tokens import NAME
-from maxent_cli.language.tree import Span
+from maxent_cli.language.tree import Node, Span
 from maxent_cli.limits import require_memory
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.expansion.expansion import whole_numbers
-from maxent_cli.model.support.domains import Steps, steps_of
+from maxent_cli.model.support.domains import Steps, steps_of, whole_numbers
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.tables.table import Table
 
 MAX_VARIABLES = 1_000_000
 _BYTES_A_VARIABLE = 2000
-# Without a range in them, brackets are just part of a name: `mass[kg]`.
-_FAMILY = re.compile(rf"{NAME}\s*\[.*\.\..*\]")
 
 
-def is_family(key: str) -> bool:
-    return _FAMILY.fullmatch(key) is not None
-
-
-def declared_variables(written: Entries, names: Names) -> Entries:
-    """Also teaches `names` the families."""
-    families = {name: _family(key, names) for name, key in written.key_texts.items() if is_family(name)}
+def declared_variables(written: Entries, number: Callable[[Node], float]) -> tuple[Entries, dict[str, list[str]]]:
+    """Variable → domain as written, and family → members. `number` evaluates the ends of the families' ranges."""
+    families = {name: _family(key, number) for name, key in written.key_texts.items() if is_family(name)}
     count = 0
     for name, (_, axes) in families.items():
         count += math.prod(steps.count for steps in axes)
@@ -49,8 +39,7 @@ def declared_variables(written: Entries, names: Names) -> Entries:
             _declare(declared, (Text(member, key.position) for member in members), written[name])
         else:
             _declare(declared, [key], written[name], name)
-    names.families = members_of
-    return declared
+    return declared, members_of
 
 
 def observed_variables(written: Text, data: Table | None, set_aside: Iterable[str]) -> Entries:
@@ -72,8 +61,8 @@ def _declare(declared: Entries, keys: Iterable[Text], domain: object, name: str 
         declared[own], declared.key_texts[own] = domain, key
 
 
-def _family(key: Text, names: Names) -> tuple[str, list[Steps]]:
+def _family(key: Text, number: Callable[[Node], float]) -> tuple[str, list[Steps]]:
     family, ranges = parse_family(key.source)
     if family in MOMENT_ARITY or family == "λ":
         raise invalid("name-clash", f"`{family}` is a moment, so it cannot name a family", key.position, "rename it")
-    return family, [steps_of(written, names) for written in ranges]
+    return family, [steps_of(written, number) for written in ranges]

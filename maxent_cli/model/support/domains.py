@@ -2,18 +2,21 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 import numpy as np
 
 from maxent_cli.diagnostics import invalid
-from maxent_cli.language.labels import Column, Labels
-from maxent_cli.language.statements import Range, parse_range
+from maxent_cli.language.labels import Column, Labels, length_of
+from maxent_cli.language.rounding import is_whole, to_nearby_whole
+from maxent_cli.language.statements import parse_range
 from maxent_cli.language.tokens import NUMBER, normalised
-from maxent_cli.model.evaluation.names import Names
+from maxent_cli.language.tree import Node, Span
+from maxent_cli.language.writing import write_number
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
 _NUMERAL = re.compile(rf"([-+−]?{NUMBER})(?:\s*/\s*({NUMBER}))?")
 _RANGE = re.compile(r"[\w)]\s?\.\.\s?[-−+(\w]")
@@ -103,7 +106,8 @@ def listed_domain(items: list[Text], name: Text) -> Column:
     return Labels(np.arange(len(items)), tuple(labels)) if are_labels else np.array(values)
 
 
-def written_domain(text: Text, names: Names) -> Steps | Interval:
+def written_domain(text: Text, number: Callable[..., float]) -> Steps | Interval:
+    """A range or an interval. `number` evaluates a parsed constant."""
     if text.text.strip() == "real":
         return Interval(-math.inf, math.inf)
     is_real = bool(_REAL.match(text.text))
@@ -112,22 +116,23 @@ def written_domain(text: Text, names: Names) -> Steps | Interval:
         message = f"`{text.text}` is not a domain" if text.text else "this variable has no domain"
         raise invalid("domain", message, text.position, hint)
     written = parse_range(text.source, after="real" if is_real else None)
-    low, high = (names.number(end, may_be_infinite=True) for end in (written.first, written.last))
+    low, high = (number(end, may_be_infinite=True) for end in written.args[:2])
+    stride = written.args[2] if written.args[2:] else None
     if not is_real and math.isfinite(low) and math.isfinite(high):
-        return steps_of(written, names)
-    if is_real and written.step:
-        raise written.step.span.error("domain", "a continuous domain has no step", "drop either `real` or `step`")
+        return steps_of(written, number)
+    if is_real and stride:
+        raise stride.span.error("domain", "a continuous domain has no step", "drop either `real` or `step`")
     if not low < high:
         raise written.span.error("domain", "this range is empty: its lower end comes first")
-    step = names.number(written.step) if written.step else 1.0
+    step = number(stride) if stride else 1.0
     if step <= 0:
         raise written.span.error("domain", "the step of an endless range must be above 0")
     return Interval(low, high, None if is_real else step)
 
 
-def steps_of(written: Range, names: Names, *, may_be_empty: bool = False) -> Steps:
-    first, last = names.number(written.first), names.number(written.last)
-    step = names.number(written.step) if written.step else 1.0
+def steps_of(written: Node, number: Callable[[Node], float], *, may_be_empty: bool = False) -> Steps:
+    """The finite range `first..last step s`, whose parts `number` evaluates."""
+    first, last, step, *_ = *map(number, written.args), 1.0
     if step == 0:
         raise written.span.error("domain", "the step of a range cannot be 0")
     strides = (last - first) / step
@@ -146,4 +151,11 @@ def steps_of(written: Range, names: Names, *, may_be_empty: bool = False) -> Ste
 
 
 def count_of(domain: Column | Steps) -> int:
-    return domain.count if isinstance(domain, Steps) else len(domain.codes if isinstance(domain, Labels) else domain)
+    return domain.count if isinstance(domain, Steps) else length_of(domain)
+
+
+def whole_numbers(values: Floats, span: Span) -> Indices:
+    values = to_nearby_whole(values)
+    if not (whole := is_whole(values)).all():
+        raise span.error("range", f"an index is a whole number, and this is {write_number(values[whole.argmin()])}")
+    return values.astype(np.intp)

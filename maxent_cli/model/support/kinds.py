@@ -1,7 +1,7 @@
 """The four kinds of support. Back ends tell them apart; the rest of the package asks only what `Support` answers."""
 
-import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -46,16 +46,17 @@ class Support:
         """Points at which these trees take all their joint values, and with `with_prior` their shares of that too."""
         return self.space
 
-    @property
-    def prior_measure(self) -> Measure:
-        """If its outcomes are listed, or are a table's rows."""
+    @cached_property
+    def measure(self) -> Measure:
+        """The prior's, if its outcomes are listed, or are a table's rows."""
         return Weighted(self.space.scope, self.space.normalised_prior.p)
 
-    def prior_sum(self) -> float | None:
+    @cached_property
+    def total(self) -> float:
+        """The sum of the prior, which may have overflowed."""
         if self.prior is None:
             return float(self.space.size)
-        total = float(np.sum(self.space.points.flat(numbers(self.prior, self.space.scope))))
-        return total if 0 < total < math.inf else None
+        return float(np.sum(self.space.points.flat(numbers(self.prior, self.space.scope))))
 
 
 @entity

@@ -12,7 +12,7 @@ from maxent_cli.language.evaluate import condition
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node, constant
 from maxent_cli.limits import require_memory
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.evaluation.splitting import Splitter
 from maxent_cli.model.support.domains import count_of
@@ -60,7 +60,7 @@ class LargeGrid(Grid):
     @cached_property
     def _listed(self) -> Grid:
         require_room(self.size, self.position)
-        space = space_of(Points.grid(self.finite), self.space.scope.names, self.where, self.prior)
+        space = space_of(Points.grid(self.finite), self.where, self.prior)
         return Grid(self.variables, space, self.where, self.prior, self.position, self.has_read_labels, self.finite)
 
     def around(self, *trees: Node, with_prior: bool = False) -> Space:
@@ -82,7 +82,7 @@ class LargeGrid(Grid):
         factors = self._within(self._factors, names) if with_prior else ()
         where = Node("and", conditions[0].span, conditions) if conditions else None
         prior = Node("product", factors[0].span, factors, operators=("*",) * (len(factors) - 1)) if factors else None
-        return space_of(Points.grid({name: self.finite[name] for name in names}), self.space.scope.names, where, prior)
+        return space_of(Points.grid({name: self.finite[name] for name in names}), where, prior)
 
     def _tied_to(self, own: set[str], with_prior: bool, most: int) -> set[str] | None:
         tied, pending = set(own), list(own)
@@ -153,11 +153,11 @@ def points_at(finite: Mapping[str, Column], outcomes: Indices) -> Points:
     return Points((outcomes.shape[1],), (Part(_Picked(finite, lambda at, _: outcomes[at])),))
 
 
-def specimens_of(finite: Mapping[str, Column], names: Names, where: Node | None) -> Space:
+def specimens_of(finite: Mapping[str, Column], where: Node | None) -> Space:
     """Random outcomes; those that meet `where`, if any does."""
     draws = np.random.default_rng(0).integers(2**31, size=len(finite) + _SPECIMENS)
     picked = _Picked(finite, lambda at, values: draws[at : at + _SPECIMENS] % count_of(values))
     points = Points((_SPECIMENS,), (Part(picked),))
-    if where and (kept := points.flat(condition(where, PointScope(names, points)) == 1)).any():
+    if where and (kept := points.flat(condition(where, PointScope(points)) == 1)).any():
         points = points.take(np.flatnonzero(kept))
-    return space_of(points, names, None, None)
+    return space_of(points, None, None)

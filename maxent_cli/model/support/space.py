@@ -11,7 +11,7 @@ from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value, as_numbers
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds, judged
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
@@ -85,11 +85,9 @@ class Space:
         return NormalisedPrior(p, float((self.shares * log_sums).sum()))
 
 
-def space_of(
-    points: Points, names: Names, where: Node | None, prior: Node | None, shares: Floats | None = None
-) -> Space:
+def space_of(points: Points, where: Node | None, prior: Node | None, shares: Floats | None = None) -> Space:
     """`shares` makes the first axis one of contexts."""
-    scope, present, rows = PointScope(names, points), None, None
+    scope, present, rows = PointScope(points), None, None
     if where and not (kept := holds(where, scope)).all():
         if not kept.any():
             raise where.span.error("empty-support", "no outcome meets this condition")
@@ -99,7 +97,7 @@ def space_of(
             present = kept
         else:
             rows = np.flatnonzero(kept)
-            scope = PointScope(names, points.take(rows))
+            scope = PointScope(points.take(rows))
     log_prior = log_prior_at(prior, scope, present)
     space = Space(scope, log_prior, np.ones(1) if shares is None else shares, present, rows)
     if (empty := space.region.peaks(log_prior) == -np.inf).any():

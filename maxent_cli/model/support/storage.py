@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
+from maxent_cli.language.uses import uses
 from maxent_cli.limits import memory_limit, require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.support.space import LARGE_GRID, Space
@@ -38,7 +39,7 @@ class Storage:
     def kind_of(self, tree: Node) -> Literal["factor", "sparse", "dense"]:
         if self.is_grid and self._is_factor(tree):
             return "factor"
-        is_stored_already = tree.kind == "name" and self._space.points.locate(tree.word)
+        is_stored_already = tree.kind == "name" and not tree.definition and self._space.points.locate(tree.word)
         if self._space.size <= _SAMPLE or is_stored_already:
             return "dense"
         filled = np.count_nonzero(self._sample.points.flat(numbers(tree, self._sample)))
@@ -46,7 +47,7 @@ class Storage:
 
     def _is_factor(self, tree: Node) -> bool:
         points = self._space.points
-        located = (points.locate(name) for name in self._space.scope.names.variables_in(points, tree))
+        located = (points.locate(name) for name in uses(tree).columns)
         axes = {found[0].axis for found in located if found and found[0].axis >= 0}
         return bool(axes) and math.prod(points.shape[axis] for axis in axes) <= FACTOR_SHARE * points.size
 

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from maxent_cli.diagnostics import invalid
 from maxent_cli.model.evaluation.levels import Levels
-from maxent_cli.model.support.building import name_node
+from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.problem.nodes import Text
 
 
-def with_ties(support: Support, written: Text) -> Support:
+def with_ties(support: Support, written: Text, symbols: Symbols) -> Support:
     if not isinstance(support, Rows):
         raise invalid(
             "unsupported", "`same_ratio` ties the rows of a table, and this `support` is not one", written.position
         )
     space = support.space
-    tree = name_node(written) if space.points.locate(written.text) else space.scope.names.parse(written)
+    tree = symbols.key(written)
     return replace(support, space=replace(space, ties=space.points.flat(Levels(tree).codes(space.scope, learn=True))))

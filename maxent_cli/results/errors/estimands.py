@@ -14,7 +14,8 @@ from typing import NamedTuple
 from maxent_cli.backends.answer import Answer
 from maxent_cli.language.tree import Node, compared, constant, walk
 from maxent_cli.model.design.moving_parts import is_step
-from maxent_cli.model.evaluation.result_scope import SUMMARIES, ResultScope
+from maxent_cli.model.evaluation.env import ResultScope
+from maxent_cli.model.resolution.symbols import SUMMARIES
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import Statistic, TapedMeasure
 from maxent_cli.results.figures import figures_of

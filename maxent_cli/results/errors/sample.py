@@ -13,10 +13,10 @@ from maxent_cli.model.design.design import Clusters
 from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.moving_parts import renamed
 from maxent_cli.model.design.reweighting import Reweighting
-from maxent_cli.model.evaluation.measures import Measure, MomentScope, Weighted
+from maxent_cli.model.evaluation.env import MomentScope, is_under_prior
+from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.questions import Mean
-from maxent_cli.model.sources.under_prior import is_under_prior
 from maxent_cli.model.support.kinds import Contexts
 from maxent_cli.results.errors.tape import Statistic, Tape, TapedMeasure, Under
 from maxent_cli.solver.arrays import Floats
@@ -100,7 +100,7 @@ class Sample:
     def _measure(self, under: Under) -> Measure:
         if under == "data" and self._data:
             return Weighted(self._data.scope, self._data.shares)
-        return self._model.support.prior_measure
+        return self._model.support.measure
 
     def read(self, under: Under, figure: str, value: float | None) -> float | None:
         """A figure through the tape, if it has a value."""

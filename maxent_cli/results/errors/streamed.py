@@ -14,7 +14,7 @@ from maxent_cli.backends.enumeration.streamed.answer import StreamedAnswer
 from maxent_cli.backends.enumeration.streamed.sensitivity import StreamSensitivity
 from maxent_cli.backends.enumeration.streamed.settings import MOST_COLUMNS
 from maxent_cli.backends.sensitivity import Sensitivity
-from maxent_cli.language.tree import Node, Source, Span, call, constant
+from maxent_cli.language.tree import Node, Source, Span, call, constant, literal
 from maxent_cli.model.design.moving_margins import MovingMargin
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.design.streamed import StreamedDesign
@@ -23,7 +23,6 @@ from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import levels_of
 from maxent_cli.model.evaluation.questions import Mean, Question
-from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.statements import equal
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.stream.blocks import closed
@@ -69,7 +68,7 @@ class StreamedSample(Sample):
         """And the log of its weights' sum."""
         if is_data:
             return self._streamed_data.measure, math.log(self._streamed_data.total)
-        return self._support.prior_measure, self._support.census.log_total
+        return self._support.measure, self._support.census.log_total
 
     def _of_tree(self, tree: Node, is_data: bool) -> Floats:
         measure, log_total = self._source(is_data)

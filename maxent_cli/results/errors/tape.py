@@ -4,15 +4,15 @@ That is the chain rule for any query or target. None needs a rule of its own, si
 gave the estimate.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Measure
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.questions import EffectiveSize, JointEntropy, Mean, Question
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
@@ -129,8 +129,8 @@ class TapedMeasure(Measure):
     def mean_given(self, tree: Node, condition: Node | None) -> float:
         return self._asked(Mean(tree, condition))
 
-    def entropy(self, trees: Sequence[Node], names: Names) -> float:
-        return self._asked(JointEntropy(tuple(trees), names))
+    def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
+        return self._asked(JointEntropy(tuple(trees), domains))
 
     def effective_size(self, condition: Node) -> float:
         return self._asked(EffectiveSize(condition))

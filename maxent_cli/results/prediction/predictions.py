@@ -105,7 +105,7 @@ def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
         raise ProblemError(*found) from None
     for name in saved.context:
         if name in known:
-            _check_coding(predictor.name_node(name), known[name], PointScope(predictor.names, context), findings)
+            _check_coding(predictor.name_node(name), known[name], PointScope(context), findings)
 
     columns: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -209,7 +209,7 @@ def _stated_outcomes(predictor: Predictor, table: Table) -> tuple[tuple[str, ...
         {name: "labels" if isinstance(values, Labels) else "numbers" for name, values in outcomes.items()},
     )
     stated = np.all([distinct(points.column(name))[1] != MISSING for name in outcomes], axis=0)
-    return points.names, stated, grid_points_at(PointScope(predictor.names, points), outcomes, predictor.position)
+    return points.names, stated, grid_points_at(PointScope(points), outcomes, predictor.position)
 
 
 def _check_outcomes(predictions: Predictions, findings: Findings) -> None:

@@ -12,15 +12,14 @@ import numpy as np
 from maxent_cli.diagnostics import Findings, Position, ProblemError, counted, invalid
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import MISSING, Column, Labels
-from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.rounding import difference
-from maxent_cli.language.tree import Node, Source, Span
+from maxent_cli.language.tree import Definition, Node, Source, Span, literal
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
 from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Level, Points
-from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.cells import Cells, context_keys_among, key_for
+from maxent_cli.model.resolution.symbols import ColumnNames, Symbols
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.problem.nodes import Text
 from maxent_cli.results.prediction.saved_model import Joint, SavedModel, damaged
@@ -38,11 +37,10 @@ class Predictor:
         self.saved, self.file, self.position = saved, file, Position(file)
         self.outcomes = {name: _column(values, saved.codes.get(name)) for name, values in saved.outcomes.items()}
         try:
-            findings = Findings()
-            self.names = Names({}, {name: Text(text, self.position) for name, text in saved.features.items()}, findings)
-            findings.raise_errors()
+            features = {name: Text(text, self.position) for name, text in (saved.features | saved.labels).items()}
+            self._symbols = Symbols({}, features, columns=ColumnNames(saved.outcomes, list(saved.context)))
             for name, label in saved.labels.items():
-                self.names.params[name] = literal(label, self.name_node(name).span)
+                self._symbols.definitions[name, False] = Definition(name, literal(label, self.name_node(name).span))
             self._where, self._prior = (self._tree(text) if text else None for text in (saved.where, saved.prior))
             self.terms = [self._tree(term.expression) for term in saved.terms]
             self.keys = [
@@ -56,7 +54,7 @@ class Predictor:
         )
 
     def _tree(self, text: str) -> Node:
-        return parse_expression(Source(text, self.position))
+        return self._symbols.feature(Text(text, self.position))
 
     def name_node(self, name: str) -> Node:
         return Node("name", Span(Source(name, self.position), 0, len(name)), word=name)
@@ -65,7 +63,7 @@ class Predictor:
         """Rows × outcomes, with NaN for a row on which the model is silent."""
         joint = self.saved.joint
         points = rows.crossed(Points.grid({} if joint else self.outcomes))
-        scope = PointScope(self.names, points, knows_all_labels=False)
+        scope = PointScope(points, knows_all_labels=False)
         present = self._in_domains(scope) if joint else np.ones(points.size, bool)
         if self._where:
             present &= holds(self._where, scope)

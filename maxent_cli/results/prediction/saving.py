@@ -9,12 +9,11 @@ import numpy as np
 from maxent_cli.backends.answer import Answer
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Labels
-from maxent_cli.language.tree import Node, call
+from maxent_cli.language.tree import Node, call, rewritten
+from maxent_cli.language.uses import nodes_of, uses
 from maxent_cli.language.writing import EXACT, write
 from maxent_cli.model.evaluation.levels import Levels, distinct
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import Level, Points, levels_of
-from maxent_cli.model.expansion.bindings import literal
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.domains import numeral
@@ -40,7 +39,7 @@ def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
     """Features that have no effect are left out, which makes a model under `l1` small."""
     model, fit, support = answer.model, answer.fit, answer.model.support
     require_savable(model)
-    writer, matters = _Writer(model.names), (fit.multipliers != 0) | fit.infinite
+    writer, matters = _Writer(), (fit.multipliers != 0) | fit.infinite
     terms = [
         Term(expression=writer.text(claim.subject), centre=0.0, multiplier=claim.low)
         for claim in model.constraints.fixed
@@ -184,27 +183,27 @@ def _key(key: Levels, codes: Indices, writer: "_Writer") -> Key:
 class _Writer:
     """Writes expressions, and keeps track of what they need."""
 
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(
+        self,
+    ) -> None:
         self._written: list[Node] = []
         self.labels: dict[str, str] = {}
 
     def text(self, tree: Node) -> str:
         self._written.append(tree)
-        return write(self._folded(tree), style=EXACT)
+        return write(rewritten(tree, self._quotable), style=EXACT)
 
     def features(self) -> dict[str, str]:
-        reached = {node.word for node in self._names.nodes(*self._written) if node.kind == "name"}
-        return {name: self.text(tree) for name, tree in self._names.features.items() if name in reached}
+        return {name: self.text(definition.tree) for name, definition in uses(*self._written).features.items()}
 
     def context(self, points: Points) -> dict[str, ColumnKind]:
         part = points.parts[0]
-        used = {part.find(name) for name in self._names.variables_in(points, *self._written)}
+        used = {part.find(name) for name in uses(*self._written).columns}
         return {name: _kind_of(points.get(name)) for name in part.names if name in used}
 
     def levels(self, points: Points, names: Iterable[str]) -> dict[str, list[Level]]:
         """The values of those of these columns that are only ever tested for equality, unless they are many."""
-        nodes = [*self._names.nodes(*self._written)]
+        nodes = [*nodes_of(*self._written)]
         tests = (node for node in nodes if node.kind == "in" or node.operators in (("=",), ("!=",)))
         compared = {id(side) for test in tests for side in test.args}
         part, levels = replace(points.parts[0], rows=None), {}
@@ -216,16 +215,9 @@ class _Writer:
                     levels[name] = [values[code] for code in seen.tolist()]
         return levels
 
-    def _is_constant(self, name: str) -> bool:
-        names = self._names
-        return name in names.params or names.is_of_zone(name) or (name == "total" and not names.varies(name))
-
-    def _folded(self, node: Node) -> Node:
-        if node.is_call("observed"):
-            return literal(self._names.observed(node), node.span)
-        if node.kind == "name" and self._is_constant(node.word):
-            node = literal(self._names.level(node), node.span)
+    def _quotable(self, node: Node) -> Node | None:
+        """A label with both kinds of quote cannot be written, so it gets a name."""
         if node.kind == "label" and '"' in node.word and "'" in node.word:
             self.labels[name := f"label #{len(self.labels) + 1}"] = node.word
             return Node("name", node.span, word=name)
-        return replace(node, args=tuple(map(self._folded, node.args))) if node.args else node
+        return node if node.definition else None

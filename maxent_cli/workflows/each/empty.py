@@ -15,14 +15,16 @@ from maxent_cli.backends.figures import Conflict, Details, Distribution
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, ProblemError, invalid
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
+from maxent_cli.language.values import Value
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.builder import bind
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.model.evaluation.result_scope import Rehearsal, ResultScope
+from maxent_cli.model.evaluation.env import ResultScope
+from maxent_cli.model.evaluation.rehearsal import Rehearsal
 from maxent_cli.model.margins.amounts import sums_of
 from maxent_cli.model.margins.targets import TargetReader
 from maxent_cli.model.margins.units import Units, may_be_shares
 from maxent_cli.model.model import Model
+from maxent_cli.model.setting import symbols_of
 from maxent_cli.model.sources.sources import Sources
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
@@ -50,8 +52,7 @@ class _Row(NamedTuple):
 def is_empty(binding: Binding) -> bool:
     problem = binding.file.problem
     with suppress(ProblemError, RecursionError), np.errstate(all="ignore"):
-        names = Names({**problem.params, **binding.params}, {}, Findings(), binding.zone)
-        return problem.total is not None and names.amount(problem.total, "`total`") == 0
+        return problem.total is not None and symbols_of(binding).amount(problem.total, "`total`") == 0
     return False
 
 
@@ -135,11 +136,11 @@ def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
 
 
 def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Binding) -> Iterator[_Row]:
-    reader = TargetReader(model.names, model.support, model.data, Sources(model.binding, model.names).open_targets)
+    reader = TargetReader(model.symbols, model.support, model.data, Sources(model.binding, Findings()).open_targets)
     units, zones = Units(reader, binding.file.problem, None), binding.zones
     assert zones is not None
     for target in reader.read(item):
-        values, _, within, sigma = target.evaluated(model.names)
+        values, _, within, sigma = target.evaluated(model.env)
         sums = sums_of(target.group_of, len(target.groups or [None]), values, values * 0 + np.inf)
         are_shares = may_be_shares(sums).all() and (target.by or not units.are_counts_in(zones, target))
         is_count = target.may_be_counts and not ((are_shares and not target.unit) or np.isnan(values).any())
@@ -148,15 +149,13 @@ def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Bindi
 
 
 class _NoMeans(ResultScope):
-    def statistic(self, node: Node) -> float:
-        if node.is_call("observed"):
-            return super().statistic(node)
-        return 0.0 if node.kind == "moment" and node.word == "Total" else np.nan
+    def value_of(self, leaf: Node) -> Value:
+        return np.array(0.0 if leaf.word == "Total" else np.nan) if leaf.is_statistic else super().value_of(leaf)
 
 
 def _answered(solution: Solution, model: Model) -> Solution:
     """An expectation about a mean says nothing of an empty zone, and is left out."""
-    scope, findings = _NoMeans(model.names, Rehearsal(model.support.space.scope), {}), Findings()
+    scope, findings = _NoMeans(model.env, Rehearsal(model.support.space.scope, ()), {}), Findings()
     queries = {name: Query(value) for name, value in answer_queries(model, scope, Findings()).items()}
     decided = tuple(own for own in model.expectations if not np.isnan(numbers(own[1].claim, scope)))
     expect = judge_expectations(replace(model, expectations=decided), scope, findings)

@@ -20,7 +20,7 @@ class Holdout:
         assert data is not None
         for name in support.variables:
             required_column(table, name)
-        self._data = data.like(table)
+        self._data = data.other_sample(table)
         self._counted = np.isfinite(self._log_p(first))
         if not self._counted.all():
             position = self._data.scope.points.cell(int(self._counted.argmin()))

@@ -61,7 +61,7 @@ class StreamedAnswer(Answer):
 
     @property
     def prior(self) -> Measure:
-        return self.support.prior_measure
+        return self.support.measure
 
     @cached_property
     def figures(self) -> Figures:

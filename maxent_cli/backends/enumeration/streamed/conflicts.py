@@ -133,7 +133,7 @@ def _capped_range(working: WorkingSet, subject: Node) -> Span | None:
     greatest = growth * number(limits.greatest, may_be_infinite=True) if limits.greatest else math.inf
     level, prior = (
         min(1.0, max(0.0, 1 - (1 - least) / (greatest - least))) if greatest > least else 0.0,
-        support.prior_measure,
+        support.measure,
     )
 
     def highest(tree: Node) -> float:

@@ -10,7 +10,8 @@ import numpy as np
 
 from maxent_cli.backends.enumeration.feasibility.certificates import exposed_face
 from maxent_cli.backends.enumeration.fitting import Fit
-from maxent_cli.backends.enumeration.layout import Layout, limits_on_p
+from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.enumeration.limits import limits_on_p
 from maxent_cli.backends.enumeration.program import Program
 from maxent_cli.backends.enumeration.streamed import settings
 from maxent_cli.backends.enumeration.witness import Witness

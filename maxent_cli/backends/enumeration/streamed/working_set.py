@@ -111,7 +111,7 @@ class WorkingSet:
 
     def _caps_miss_the_total(self) -> bool:
         """On the whole table. Caps that differ from row to row may miss it on the sample alone."""
-        limits, prior = self.form.limits, self._support.prior_measure
+        limits, prior = self.form.limits, self._support.measure
         assert limits is not None
         growth = math.exp(self.log_total - self.form.log_unit)
         with suppress(ProblemError):  # some cap is infinite

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.entropy import Boltzmann
 from maxent_cli.backends.enumeration.fitting import Infeasible, fit
 from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.integration.estimates import Unresolved
 from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.links import Boltzmann
 from maxent_cli.solver.trace import Trace
 
 

@@ -1,0 +1,187 @@
+"""A parsed template to its resolved copies.
+
+The template is walked once, and each of its names is looked up once. Its loops are laid out as arrays on the way, so
+that sizes are checked before any tree is made. The copies then come one by one, from iterators.
+"""
+
+import operator
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+from itertools import chain, islice, repeat
+from typing import cast
+
+import numpy as np
+
+from maxent_cli.language.evaluate import FUNCTION_NAMES
+from maxent_cli.language.families import member_names, spellings
+from maxent_cli.language.functions import CONSTANTS
+from maxent_cli.language.tree import CONDITIONS, Kind, Node, Span, compared, guarded, literal, walk
+from maxent_cli.language.uses import uses
+from maxent_cli.language.writing import write_value
+from maxent_cli.language.wrong_calls import recipe_for, require_arity, unknown_function
+from maxent_cli.limits import require_memory
+from maxent_cli.model.resolution.bindings import UNBOUND, Bindings, as_nodes, each
+from maxent_cli.model.resolution.loops import MAX_COPIES, lay_out_loops
+from maxent_cli.model.resolution.symbols import Place, Symbols
+from maxent_cli.model.support.domains import numeral, whole_numbers
+from maxent_cli.solver.arrays import Floats
+
+_BYTES_A_TERM = 500
+# Whoever asked for the tree gives these their meaning: a `for` clause, or a margin.
+_OTHER_FUNCTIONS = ("pairs", "levels", "columns", "words")
+
+# A subtree in each copy, or one node if it is the same in all.
+Copied = Node | Iterator[Node]
+
+
+class Resolver:
+    """The terms of all the sums that one of these spells out count towards one limit."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+        self._terms = 0
+
+    def one(self, tree: Node, place: Place) -> Node:
+        return next(self.copies(tree, UNBOUND, place))
+
+    def copies(self, tree: Node, bindings: Bindings, place: Place) -> Iterator[Node]:
+        """One for each row of the bindings."""
+        copied = self._copied(tree, bindings, place)
+        return repeat(copied, bindings.size) if isinstance(copied, Node) else copied
+
+    def numbers(self, tree: Node, bindings: Bindings, place: Place) -> Floats:
+        """A constant's finite value for each row."""
+        env, place = self.symbols.env, place._replace(at_points=False, queries=None)
+        if bindings.size and (found := bindings.as_slots([tree])):
+            slots, arrays = found
+            return np.broadcast_to(env.updated(arrays).numbers(next(self.copies(tree, slots, place))), bindings.size)
+        return np.fromiter(map(env.number, self.copies(tree, bindings, place)), np.float64)
+
+    def _copied(self, tree: Node, bindings: Bindings, place: Place) -> Copied:
+        if tree.kind == "name":
+            values = bindings.columns.get(tree.word)
+            return self.symbols.meaning(tree, place) if values is None else as_nodes(values, tree.span)
+        if tree.is_shorthand:
+            return self._spelt_out(tree, bindings, place)
+        if tree.kind == "call":
+            place = self._place_inside(tree, place)
+        if not tree.args:
+            return tree
+        inside = place._replace(at_points=True) if tree.is_statistic else place
+        # The level of a quantile is a constant.
+        places = (inside, place, inside) if tree.is_call("quantile", "cvar") else ()
+        parts = [
+            self._copied(arg, bindings, own) for arg, own in zip(tree.args, chain(places, repeat(inside)), strict=False)
+        ]
+        finish = partial(self._with_condition, place=inside) if tree.is_statistic else None
+        if all(isinstance(part, Node) for part in parts):
+            same = tree if all(map(operator.is_, parts, tree.args)) else tree.with_args(cast(list[Node], parts))
+            return finish(same) if finish else same
+        every = zip(*(repeat(part) if isinstance(part, Node) else part for part in parts), strict=False)
+        copies = map(tree.with_args, every)
+        return map(finish, copies) if finish and (tree.condition or tree.is_call("ess")) else copies
+
+    def _place_inside(self, call: Node, place: Place) -> Place:
+        """For the arguments of a function, which must exist."""
+        if call.word not in FUNCTION_NAMES and call.word not in _OTHER_FUNCTIONS:
+            event = self.symbols.event_for(call.args[0].word) if call.args else None
+            raise unknown_function(call, FUNCTION_NAMES, event)
+        if call.word != "observed":
+            return place
+        require_arity(call, 1, 1)
+        return Place(in_data=True, defines_support=place.defines_support)
+
+    def _with_condition(self, statistic: Node, place: Place) -> Node:
+        """A row whose condition rests on a missing cell is not in the group. `Total[f | c]` is f where c holds."""
+        is_size = statistic.is_call("ess")
+        condition = statistic.args[0] if is_size else statistic.condition
+        if condition is None or statistic.word == "entropy":
+            return statistic
+        columns = self.symbols.columns_at(place)
+        if columns.table and (gappy := list(filter(columns.has_gaps, uses(condition).columns))):
+            names = (Node("name", condition.span, word=name) for name in gappy)
+            condition = Node("known", condition.span, (condition, *names))
+        if is_size:
+            return statistic.with_args([condition, *statistic.args[1:]])
+        if statistic.word == "Total":
+            return statistic.with_args([guarded(statistic.args[0], condition)])
+        return statistic.with_args([*statistic.operands, Node("given", condition.span, (condition,))])
+
+    def _spelt_out(self, tree: Node, bindings: Bindings, place: Place) -> Copied:
+        rule = {"index": self._members, "aggregate": self._aggregates, "call": self._columns}[tree.kind]
+        if bindings.used_in(tree):
+            return rule(tree, bindings, place)
+        before = self._terms
+        copies = rule(tree, UNBOUND, place)
+        # The copies share one tree, but each is evaluated.
+        self._count_terms((self._terms - before) * (bindings.size - 1), tree.span)
+        return next(copies)
+
+    def _members(self, tree: Node, bindings: Bindings, place: Place) -> Iterator[Node]:
+        """`s[i]`."""
+        symbols, family, span = self.symbols, tree.word, tree.span
+        named = (node.word for node in walk(tree) if node.kind == "name" and node.word not in bindings.columns)
+        if family not in symbols.families and any(map(symbols.varies, named)):
+            hint = "the moments are E, P, Var, SD, Cov, Corr and Total; functions take round brackets"
+            raise span.error("syntax", f"`{family}` is not a moment", recipe_for(family) or hint)
+        indexes = (each(whole_numbers(self.numbers(arg, bindings, place), arg.span)) for arg in tree.args)
+
+        @cache
+        def member(name: str) -> Node:
+            # Under `support: observed` the column `s3` is a variable, which `s[3]` finds as it would in a table.
+            known = next(filter(partial(symbols.varies, place=place), (name, *spellings(name))), name)
+            return symbols.meaning(Node("name", span, (), known), place)
+
+        return map(member, member_names(family, len(tree.args), zip(*indexes, strict=True)))
+
+    def _columns(self, tree: Node, bindings: Bindings, place: Place) -> Iterator[Node]:
+        """`column(label)`."""
+        require_arity(tree, 1, 1)
+        labels = self.copies(tree.args[0], bindings, place._replace(at_points=False))
+        return (self._column(label, tree.span, place) for label in labels)
+
+    def _column(self, label: Node, span: Span, place: Place) -> Node:
+        symbols = self.symbols
+        if label.kind == "name":
+            hint = f'write `{label.word}` alone, or put it in quotes: `column("{label.word}")`'
+            raise span.error("not-constant", f"`column` takes a label, and `{label.word}` is a variable", hint)
+        # A number from a table may have kept its spelling, which tells the header 7.1 from 7.10.
+        level = label.word if label.kind == "number" and label.word else symbols.env.level(label)
+        name = write_value(level)
+        if isinstance(level, float) and not symbols.varies(name, place):
+            name = self._headed_by_numbers.get(level, name)
+        if (name in symbols.params or name in CONSTANTS) and not symbols.varies(name, place):
+            raise span.error("unknown-name", f"there is no column `{name}`")
+        return symbols.meaning(Node("name", span, (), name), place)
+
+    @cached_property
+    def _headed_by_numbers(self) -> dict[float | None, str]:
+        """A table that lists the headers `0.10` and `007` has read them as numbers."""
+        return {numeral(header): header for header in (*(self.symbols.variables or ()), *self.symbols.given)}
+
+    def _aggregates(self, tree: Node, bindings: Bindings, place: Place) -> Iterator[Node]:
+        """`sum`, `all` and `any`."""
+        body, *clauses = tree.args
+        inner, origins = lay_out_loops(clauses, bindings, self, place)
+        self._count_terms(inner.size, tree.span)
+        require_memory(self._terms * _BYTES_A_TERM, f"{self._terms:,} terms", tree.span.position)
+        terms = self.copies(body, inner, place) if inner.size else iter(())
+        return (_joined(tree, tuple(islice(terms, count))) for count in each(np.bincount(origins, None, bindings.size)))
+
+    def _count_terms(self, more: int, span: Span) -> None:
+        self._terms += more
+        if self._terms > MAX_COPIES:
+            raise span.error("limit", f"this makes {self._terms:,} terms in all, past the limit of {MAX_COPIES:,}")
+
+
+def _joined(aggregate: Node, terms: tuple[Node, ...]) -> Node:
+    span, word = aggregate.span, aggregate.word
+    if not terms:
+        return literal(0.0 if word == "sum" else word == "all", span)
+    if len(terms) == 1:
+        return terms[0] if word == "sum" or terms[0].kind in CONDITIONS else compared(terms[0], "!=", 0)
+    kind, symbol = _JOINS[word]
+    return Node(kind, span, terms, operators=(symbol,) * (len(terms) - 1))
+
+
+_JOINS: dict[str, tuple[Kind, str]] = {"sum": ("sum", "+"), "all": ("and", "and"), "any": ("or", "or")}
