@@ -14,7 +14,7 @@ from typing import Final
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.newton.batch_partition import distinct_rows
+from maxent_cli.solver.grouping import group_by
 
 # Weights are cut to multiples of this before they are rounded: far above the solver's error, and far below a count.
 ROUNDING_GRAIN: Final = 2**-22
@@ -39,7 +39,8 @@ class BalancedRounding:
     """For `features` of weights × columns, with the columns in order of importance."""
 
     def __init__(self, features: Floats) -> None:
-        classes, self._class_of_row = distinct_rows(features)
+        alike = group_by(np.zeros(len(features)), *features.T, sort=True)
+        classes, self._class_of_row = features[alike.first], alike.of_row
         self.class_count = len(classes)
         is_whole, spread = (classes == np.rint(classes)).all(axis=0), classes.std(axis=0)
         self._is_indicator = ((classes == 0) | (classes == 1)).all(axis=0)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import maxent_cli
+from maxent_cli.backends.enumeration.batch import BatchSolver
 from maxent_cli.results.errors.tape import Statistic, Tape
-from maxent_cli.solver.newton.batch import BatchNewton
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
 from tests.report.solutions import report
 
@@ -211,14 +211,14 @@ def test_a_threshold_that_a_constraint_fixes_adds_no_error():
 
 
 def test_a_replicate_that_the_batch_gets_wrong_is_solved_again(monkeypatch):
-    expected, solve = errors_of(solved(RAKED + MEAN, sample(), DESIGN)), BatchNewton.solve
+    expected, solve = errors_of(solved(RAKED + MEAN, sample(), DESIGN)), BatchSolver.solve
 
     def off_target(*args):
         run = solve(*args)
         run.multipliers[2] *= 1.01
         return run
 
-    monkeypatch.setattr(BatchNewton, "solve", off_target)
+    monkeypatch.setattr(BatchSolver, "solve", off_target)
     assert errors_of(solved(RAKED + MEAN, sample(), DESIGN)) == pytest.approx(expected, nan_ok=True)
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from maxent_cli.backends.enumeration.batch import BatchSolver
 from maxent_cli.solver import batch_settings
-from maxent_cli.solver.newton.batch import BatchNewton
-from maxent_cli.solver.newton.batch_partition import BatchPartition
 from maxent_cli.workflows.attempts import Attempts
 
 QUERIES = """
@@ -181,20 +180,13 @@ def test_documents_of_one_shape_are_a_batch(both_ways):
     assert both_ways("p.yaml") == (5, {"solved", "invalid"})
 
 
-@pytest.mark.parametrize("bug", ["multipliers", "forced", "prior", "features"])
 @pytest.mark.parametrize("more", ["", "weight_ratio: {max: total / 800}"])
-def test_a_bug_in_the_batch_never_passes_as_solved(both_ways, write, monkeypatch, bug, more):
-    solve, log_prior, build = BatchNewton.solve, BatchPartition.log_prior, BatchPartition.__init__
+def test_what_the_batch_gets_wrong_is_solved_alone(both_ways, write, monkeypatch, more):
+    solve = BatchSolver.solve
 
-    def spoilt(*arguments, **named):
-        run = solve(*arguments, **named)
-        wrong = run.multipliers * (1 + 1e-6) if bug == "multipliers" else -np.ones(run.forced.shape)
-        return replace(run, **{bug: wrong})
+    def off_target(*arguments, **named):
+        answers = solve(*arguments, **named)
+        return replace(answers, multipliers=answers.multipliers * (1 + 1e-6))
 
-    if bug == "prior":
-        monkeypatch.setattr(BatchPartition, "log_prior", lambda *own: log_prior(*own) * 0.999)
-    elif bug == "features":
-        monkeypatch.setattr(BatchPartition, "__init__", lambda self, own, runs: build(self, own * (1 + 1e-7), runs))
-    else:
-        monkeypatch.setattr(BatchNewton, "solve", spoilt)
+    monkeypatch.setattr(BatchSolver, "solve", off_target)
     assert both_ways(write("Total[workers] = each.jobs", more=more)) == (12, {"solved"})

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
-from maxent_cli.backends.enumeration.batch_verifier import BatchVerifier, Claimed
+from maxent_cli.backends.enumeration.batch import BatchSolver
 from maxent_cli.backends.enumeration.conflicts import starved_rows
 from maxent_cli.backends.enumeration.fitting import Fit
 from maxent_cli.language.evaluate import numbers
@@ -19,7 +19,6 @@ from maxent_cli.model.model import Model
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.links import Boltzmann
-from maxent_cli.solver.newton.batch import BatchNewton
 
 # Numbers held at once: in the dense features, in the values kept for queries, and in a batch's priors.
 _MOST_FEATURE_CELLS = 2**25
@@ -51,28 +50,26 @@ class _Refits:
     def __init__(self, answer: FiniteAnswer, tolerance: float) -> None:
         self._answer, self._tolerance, features = answer, tolerance, answer.layout.program.features
         self._rows = features.rows(np.arange(features.size))
-        self._newton = BatchNewton(self._rows)
-        self._verifier = BatchVerifier(self._rows, answer.layout.space.normalised_prior.p, self._rows[:, :0], ())
+        self._solver = BatchSolver(self._rows, answer.layout.space.normalised_prior.p, self._rows[:, :0])
         self._values: dict[Node, Floats] = {}
 
     def of(self, models: Sequence[Model]) -> Iterator[Answer | Model]:
-        layout, start = self._answer.layout, np.tile(self._answer.fit.multipliers, (len(models), 1))
+        layout, start = self._answer.layout, self._answer.fit.multipliers
         priors = np.array([model.support.space.normalised_prior.p for model in models])
         low, high, sigma = np.array([model.constraints.ends for model in models]).transpose(1, 0, 2)
         low, high = low - layout.centres, high - layout.centres
-        run = self._newton.solve(priors, low, high, sigma, self._tolerance, start)
-        claimed = Claimed(low, high, sigma, run.multipliers, run.forced)
-        distributions, are_optimal = self._verifier.under_priors(priors, claimed, self._tolerance)
+        run = self._solver.solve(low, high, sigma, self._tolerance, None, priors, start)
+        distributions, are_optimal = run.verified_probabilities()
         kind = _RowsRefit if isinstance(self._answer, RowsAnswer) else _Refit
         for at, (model, p) in enumerate(zip(models, distributions, strict=True)):
             space, multipliers, peak = model.support.space, run.multipliers[at], int(p.argmax())
             alpha = np.log(p[[peak]]) - space.log_prior[peak] - self._rows[peak] @ multipliers
-            directions = (run.forced[at],) if run.forced[at].any() else ()
+            directions = (run.directions[at],) if run.forced[at].any() else ()
             fit = Fit(multipliers, directions, self._answer.fit.dependent, int(run.iterations[at]), p, alpha, p > 0)
             targets = replace(layout.program.targets, low=low[at], high=high[at], sigma=sigma[at])
             program = replace(layout.program, link=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
             own = replace(layout, space=space, program=program)
-            is_met = run.converged[at] and are_optimal[at] and not len(starved_rows(model, own, fit.movable))
+            is_met = are_optimal[at] and not len(starved_rows(model, own, fit.movable))
             yield kind(model, fit, own, self._values) if is_met else model
 
 

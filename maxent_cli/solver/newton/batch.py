@@ -1,202 +1,151 @@
-"""Newton's method on many problems at once, with λ given a leading axis.
+"""Newton's method on a batch of problems at once, with λ given a leading axis.
 
 It takes only the well-behaved ones. A problem that drifts to a boundary, is infeasible or stalls is left unconverged,
 for the loop that handles one problem with care. Intervals are met by projecting each step on its orthant.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.records import frozen
-from maxent_cli.solver import batch_settings
-from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.newton.batch_partition import BatchPartition, Measures, Moments
+from maxent_cli.solver.arrays import EPSILON, Floats, Indices, Mask
+from maxent_cli.solver.newton.batch_partition import BatchPartition, BatchPoint, BatchProblems, diagonals, solved_on
 from maxent_cli.solver.newton.line_search import SUFFICIENT_DECREASE, VALUE_ROUNDING
 from maxent_cli.solver.newton.stopping import DRIFTING_CHANGE, DRIFTING_DECREMENT, DRIFTING_STEPS
-from maxent_cli.solver.threads import map_in_threads
+from maxent_cli.solver.targets import allowance
+
+# Trial points, rejected ones included. A well-behaved problem takes 5 to 10, and one pressed on its caps many more.
+_PASSES = 200
+# No column's score changes by more in a first step: Newton overshoots a cell that has to grow many times over.
+_FIRST_RADIUS = 4.0
+# A rejected step is cut to this share. Fewer, deeper cuts suit passes that serve only a few problems.
+_BACKTRACKING = 0.3
+# A hard constraint whose score spans more than this is on its way to infinity, or too delicate for a batch.
+_LARGEST_SCORE = 500.0
+# A noisy target whose score spans more than this is out of reach, and is approached along a path of shrinking σ.
+_LARGEST_NOISY_SCORE = 30.0
+# That path starts where no score can pass 100. Each stage divides σ² by the ratio, so λ grows by no more than that.
+_FIRST_SIGMA = 0.1
+_PATH_RATIO = 3.0
+# A stage need only end where the next one's Newton step is good.
+_PATH_TOLERANCE = 1.0
+# Residuals are aimed at this share of the tolerance, since the batch's verifier works with a cautious bound too.
+_TOLERANCE_SHARE = 0.25
 
 
-@frozen
-class BatchRun:
-    """One row a problem."""
+class BatchRun(NamedTuple):
+    """One row, or one entry, a problem."""
 
     multipliers: Floats
-    # −1 or 1 where λ is infinite, since the target is its feature's least or greatest value. Its multiplier is 0.
-    # After the columns come the runs, whose sums count as features here.
-    forced: Floats
     converged: Mask
     iterations: Indices
 
 
-class _Ends(NamedTuple):
-    low: Floats
-    high: Floats
-    variance: Floats
+def minimise_batch(partition: BatchPartition, problems: BatchProblems, start: Floats, tolerance: float) -> BatchRun:
+    """Each problem's λ, from `start` (n × k). Both are for the features less the partition's centres."""
+    centres, widths = partition.centres, partition.widths
+    problems = problems._replace(
+        low=(problems.low - centres) / widths, high=(problems.high - centres) / widths, sigma=problems.sigma / widths
+    )
+    start = problems.targets.admissible(start * widths)
+    run = _Descent(partition, problems, start, tolerance, _LARGEST_NOISY_SCORE).run()
 
-    def active(self, multipliers: Floats, means: Floats) -> Floats:
-        """The end that each multiplier makes active or, at 0, the allowed value nearest to the mean."""
-        nearest = np.minimum(np.maximum(means, self.low), self.high)
-        return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, nearest))
+    def go_on(chosen: Indices, sigma: Floats, tolerance: float) -> None:
+        own = problems._replace(sigma=sigma).taken(chosen)
+        further = _Descent(partition, own, run.multipliers[chosen], tolerance, np.inf).run()
+        run.multipliers[chosen], run.converged[chosen] = further.multipliers, further.converged
+        run.iterations[chosen] += further.iterations
 
+    # Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages.
+    left, floor = np.flatnonzero(~run.converged & problems.sigma.any(axis=1)), _FIRST_SIGMA
+    run.multipliers[left] = 0
+    while len(left):
+        sigma = np.where(problems.sigma > 0, np.maximum(problems.sigma, floor), 0)
+        is_last = (sigma == problems.sigma).all(axis=1)[left]
+        go_on(left[is_last], sigma, tolerance)
+        go_on(left := left[~is_last], sigma, _PATH_TOLERANCE)
+        left, floor = left[run.converged[left]], floor / _PATH_RATIO**0.5
 
-class BatchNewton:
-    """`features` has a row for each outcome and a column for each constraint.
-
-    `runs` of columns may have targets that sum to all there is, as when the level that they leave out has a count of 0.
-    """
-
-    def __init__(self, features: Floats, runs: Sequence[slice] = ()) -> None:
-        self._partition = self._partition_of(features, runs)
-
-    _partition_of: type[BatchPartition] = BatchPartition
-
-    @np.errstate(all="ignore")
-    def solve(
-        self, prior: Floats, low: Floats, high: Floats, sigma: Floats, tolerance: float, start: Floats | None = None,
-        limits: Floats | None = None,
-    ) -> BatchRun:  # fmt: skip
-        """The targets have a row for each problem. So may `prior`, which weighs the outcomes, and `start`.
-
-        `limits` are for a partition with caps.
-        """
-        partition, widths = self._partition, self._partition.widths
-        measures = Measures(partition.log_prior(prior), None if limits is None else np.log(limits))
-        forced = partition.forced(low, high, sigma)
-        ends = _Ends((low - partition.centres) / widths, (high - partition.centres) / widths, (sigma / widths) ** 2)
-        multipliers = np.zeros(low.shape) if start is None else start * widths * (forced[:, : partition.count] == 0)
-        multipliers[~np.isfinite(ends.active(multipliers, multipliers))] = 0
-        run = BatchRun(multipliers, forced, np.zeros(len(low), bool), np.zeros(len(low), np.intp))
-        self._descend(run, np.arange(len(low)), measures, ends, tolerance, batch_settings.LARGEST_NOISY_SCORE)
-        self._follow_paths(run, np.flatnonzero(~run.converged & (sigma > 0).any(axis=1)), measures, ends, tolerance)
-        return replace(run, multipliers=multipliers / widths)
-
-    def _follow_paths(self, run: BatchRun, left: Indices, measures: Measures, ends: _Ends, tolerance: float) -> None:
-        """Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages."""
-        run.multipliers[left], floor = 0, batch_settings.FIRST_VARIANCE
-        while len(left):
-            variance = np.where(ends.variance > 0, np.maximum(ends.variance, floor), 0)
-            is_last = (variance == ends.variance).all(axis=1)[left]
-            self._descend(run, left[is_last], measures, ends, tolerance)
-            left = left[~is_last]
-            self._descend(run, left, measures, ends._replace(variance=variance), batch_settings.PATH_TOLERANCE)
-            left, floor = left[run.converged[left]], floor / batch_settings.PATH_RATIO
-
-    def _descend(
-        self,
-        run: BatchRun,
-        chosen: Indices,
-        measures: Measures,
-        ends: _Ends,
-        tolerance: float,
-        most_rise: float = np.inf,
-    ) -> None:
-        """Takes these problems of the run further. One is given up if a noisy score rises by over `most_rise`."""
-        partition = self._partition
-
-        def descend(own: Indices) -> None:
-            on_faces = partition.on_faces(measures.taken(own), run.forced[own])
-            frozen = run.forced[own, : partition.count] != 0
-            descent = _Descent(partition, on_faces, _Ends(*(part[own] for part in ends)), frozen, tolerance)
-            run.multipliers[own], run.converged[own], steps = descent.run(run.multipliers[own], most_rise)
-            run.iterations[own] += steps
-
-        map_in_threads(descend, self.in_parts(chosen), len(chosen) * partition.size * partition.count)
-
-    def in_parts(self, problems: Indices) -> list[Indices]:
-        """As many at a time as one pass should take."""
-        at_once = max(1, batch_settings.CELLS // max(self._partition.size, self._partition.count**2))
-        return [problems[first : first + at_once] for first in range(0, len(problems), at_once)]
+    converged = run.converged & ~partition.on_hidden_face(run.multipliers, problems)
+    return BatchRun(run.multipliers / widths, converged, run.iterations)
 
 
 class _Descent:
     """Each pass tries one point for every problem that is left: a new step, or a shorter one after a rejection."""
 
-    def __init__(self, partition: BatchPartition, measures: Measures, ends: _Ends, frozen: Mask, tolerance: float):
-        self._partition, self._measures, self._tolerance = partition, measures, tolerance
-        self._ends, self._frozen = ends, frozen
-        count = len(frozen)
-        self._point, self._step, self._gradient = (np.zeros(frozen.shape) for _ in range(3))
-        self._dual, self._length = np.full(count, np.inf), np.ones(count)
+    def __init__(
+        self, partition: BatchPartition, problems: BatchProblems, start: Floats, tolerance: float, most_rise: float
+    ) -> None:
+        """A problem is given up if a noisy target's score rises by more than `most_rise`."""
+        self._partition, self._problems, self._tolerance = partition, problems, tolerance
+        self._multipliers, self._step, self._gradient = start.copy(), np.zeros(start.shape), np.zeros(start.shape)
+        self._largest = np.where(problems.sigma > 0, np.abs(start) + most_rise, _LARGEST_SCORE)
+        count = len(start)
+        self._dual, self._length, self._converged = np.full(count, np.inf), np.ones(count), np.zeros(count, bool)
         self._steps, self._drifting_steps = np.zeros(count, np.intp), np.zeros(count, np.intp)
-        self._converged = np.zeros(count, bool)
 
-    def run(self, start: Floats, most_rise: float) -> tuple[Floats, Mask, Indices]:
-        self._point[:], live = start, np.arange(len(start))
-        self._limits = np.where(self._ends.variance > 0, np.abs(start) + most_rise, batch_settings.LARGEST_SCORE)
-        for _ in range(batch_settings.PASSES):
-            if not len(live := self._advanced(live)):
+    def run(self) -> BatchRun:
+        live = np.arange(len(self._dual))
+        for _ in range(_PASSES):
+            if not len(live):
                 break
-        return self._point, self._converged, self._steps
+            live = self._advanced(live)
+        return BatchRun(self._multipliers, self._converged, self._steps)
 
     def _advanced(self, live: Indices) -> Indices:
-        """Returns the problems that go on."""
-        ends, before = _Ends(*(part[live] for part in self._ends)), self._point[live]
+        """One pass over these problems. Returns those that go on."""
+        problems, before, old_gradient = self._problems.taken(live), self._multipliers[live], self._gradient[live]
+        targets = problems.targets
         trial = before + self._length[live, None] * self._step[live]
-        trial[(ends.low < ends.high) & (trial * np.where(before != 0, before, -self._gradient[live]) < 0)] = 0
-        point = self._partition.at(trial, self._measures.taken(live))
-        active, move = ends.active(trial, point.means), trial - before
-        penalties = trial * (ends.variance * trial / 2 - active)
-        dual, slope = point.log_z + penalties.sum(axis=1), (self._gradient[live] * move).sum(axis=1)
-        rounding = VALUE_ROUNDING * (1 + np.abs(point.log_z) + np.abs(penalties).sum(axis=1))
-        accepted = np.isfinite(dual) & (dual <= self._dual[live] + SUFFICIENT_DECREASE * slope + rounding)
-        rejected = live[~accepted & np.isfinite(self._dual[live])]
-        self._length[rejected] *= batch_settings.BACKTRACKING
+        trial[targets.is_interval & (trial * np.where(before != 0, before, -old_gradient) < 0)] = 0
+        point, move = self._partition.at(trial, problems), trial - before
+        effective = targets.effective(trial, point.means)
+        gradient = point.means - effective
 
-        gradient = np.where(self._frozen[live], 0.0, point.means - active + ends.variance * trial)
-        moved = live[accepted]
-        self._point[moved], self._dual[moved], self._gradient[moved] = (
-            trial[accepted],
-            dual[accepted],
-            gradient[accepted],
-        )
-        is_moving = (np.abs(move) * (ends.variance == 0)).sum(axis=1) >= DRIFTING_CHANGE
-        is_drifting = is_moving & (-slope < DRIFTING_DECREMENT**2)
-        self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
-        is_met = accepted & ~is_moving & (np.abs(gradient) <= self._allowance(point, active, trial)).all(axis=1)
+        # Armijo's rule.
+        penalties = -trial * (effective + targets.variance * trial / 2)
+        dual, slope = point.value + penalties.sum(axis=1), (old_gradient * move).sum(axis=1)
+        rounding = VALUE_ROUNDING * (1 + np.abs(point.value) + np.abs(penalties).sum(axis=1))
+        accepted = np.isfinite(dual) & (dual <= self._dual[live] + SUFFICIENT_DECREASE * slope + rounding)
+        moved, rejected = live[accepted], live[~accepted & np.isfinite(self._dual[live])]
+        self._length[rejected] *= _BACKTRACKING
+        self._multipliers[moved] = trial[accepted]
+        self._dual[moved] = dual[accepted]
+        self._gradient[moved] = gradient[accepted]
+
+        # A feature that spans at most 1 has a mean deviation of at least its variance.
+        variances = np.maximum(point.variances, 0)
+        allowed = allowance(targets.sizes(trial, effective), variances, _TOLERANCE_SHARE * self._tolerance)
+        # Noisy targets far out of reach have large multipliers that cancel, which leaves rounding in every score.
+        allowed += EPSILON / 4 * np.abs(trial).max(axis=1, keepdims=True) * np.sqrt(variances)
+        is_moving = (np.abs(move) * targets.hard).sum(axis=1) >= DRIFTING_CHANGE
+        is_met = accepted & ~is_moving & (np.abs(gradient) <= allowed).all(axis=1)
         self._converged[live[is_met]] = True
 
+        # Long steps that gain nothing lead to a boundary.
+        is_drifting = is_moving & (-slope < DRIFTING_DECREMENT**2)
+        self._drifting_steps[moved] = ((self._drifting_steps[live] + 1) * is_drifting)[accepted]
         # A hard constraint may have to offset the scores of noisy ones that are out of reach.
-        offset = np.abs(trial * (ends.variance > 0)).sum(axis=1, keepdims=True) * (ends.variance == 0)
-        is_runaway = (np.abs(trial) > self._limits[live] + offset).any(axis=1)
+        offset = np.abs(trial * ~targets.hard).sum(axis=1, keepdims=True) * targets.hard
+        is_runaway = (np.abs(trial) > self._largest[live] + offset).any(axis=1)
         goes_on = accepted & ~is_met & ~is_runaway & (self._drifting_steps[live] < DRIFTING_STEPS)
         if goes_on.any():
-            self._take_steps(live[goes_on], point if goes_on.all() else Moments(*(part[goes_on] for part in point)))
+            point = point if goes_on.all() else BatchPoint(*(part[goes_on] for part in point))
+            self._take_steps(live[goes_on], point, targets.is_interval[goes_on], targets.variance[goes_on])
         return np.sort(np.concatenate([live[goes_on], rejected]))
 
-    def _allowance(self, point: Moments, ends: Floats, multipliers: Floats) -> Floats:
-        """A feature that spans at most 1 has a mean deviation of at least its variance."""
-        variance = np.maximum(point.variances, 0)
-        rounding = ROUNDING * np.maximum(np.abs(ends), np.abs(point.means))
-        # Noisy targets far out of reach have large multipliers that cancel, which leaves rounding in every score.
-        rounding += EPSILON / 4 * np.abs(multipliers).max(axis=1, keepdims=True, initial=0) * np.sqrt(variance)
-        return np.asarray(batch_settings.TOLERANCE_SHARE * self._tolerance * variance + rounding)
-
-    def _take_steps(self, chosen: Indices, point: Moments) -> None:
-        multipliers, gradient, variance = self._point[chosen], self._gradient[chosen], self._ends.variance[chosen]
-        is_entering = (self._ends.low[chosen] < self._ends.high[chosen]) & (multipliers == 0)
-        free = ~self._frozen[chosen] & ~(is_entering & (gradient == 0))
-        hessian, diagonal = self._partition.covariances(point), np.arange(free.shape[1])
-        hessian[:, diagonal, diagonal] += variance + batch_settings.RIDGE * point.squares + ROUNDING**2
-        step = solved_on(free, hessian, -gradient)
+    def _take_steps(self, chosen: Indices, point: BatchPoint, is_interval: Mask, variance: Floats) -> None:
+        """Sets these problems' next steps: −H⁻¹ gradient, on all columns but the intervals that stay slack."""
+        multipliers, gradient = self._multipliers[chosen], self._gradient[chosen]
+        is_entering = is_interval & (multipliers == 0)
+        free = ~is_entering | (gradient != 0)
+        hessians = self._partition.hessians(point)
+        diagonals(hessians)[:] += variance
+        step = solved_on(free, hessians, -gradient)
         # An interval may enter only on the side that is violated.
         while (again := (backwards := is_entering & free & (step * gradient > 0)).any(axis=1)).any():
             free &= ~backwards
-            step[again] = solved_on(free[again], hessian[again], -gradient[again])
-        radius = np.maximum(
-            batch_settings.FIRST_RADIUS, (batch_settings.PATH_RATIO - 1) * np.abs(multipliers).max(axis=1)
-        )
+            step[again] = solved_on(free[again], hessians[again], -gradient[again])
+        radius = np.maximum(_FIRST_RADIUS, (_PATH_RATIO - 1) * np.abs(multipliers).max(axis=1))
         self._step[chosen], self._length[chosen] = step, np.minimum(1, radius / np.abs(step).max(axis=1))
         self._steps[chosen] += 1
-
-
-def solved_on(free: Mask, hessians: Floats, right: Floats) -> Floats:
-    """With 0 on the other columns."""
-    if not free.all():
-        hessians = np.where(free[:, :, None] & free[:, None, :], hessians, np.eye(free.shape[1]))
-    try:
-        return np.asarray(np.linalg.solve(hessians, (right * free)[:, :, None])[:, :, 0], np.float64)
-    except np.linalg.LinAlgError:
-        return np.asarray((np.linalg.pinv(np.nan_to_num(hessians)) @ (right * free)[:, :, None])[:, :, 0])

@@ -1,136 +1,179 @@
-"""The log-partitions of many problems that share one feature matrix. Every array's first axis is the problem."""
+"""The log-partitions of a *batch*: n problems that share k features, and differ in their targets, priors or caps.
 
-from collections.abc import Sequence
+Outcomes with equal features are one *class*, whose prior is the sum of theirs. Every array's first axis is the problem.
+"""
+
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.solver import batch_settings
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.targets import Targets
+
+# The products of pairs of columns are kept if they fit in this many cells, and enough problems share them.
+_PRODUCT_CELLS = 2**25
+_FEWEST_FOR_PRODUCTS = 4
+# This share of the diagonal makes dependent columns solvable, and moves λ along their null space by only about 1e-5.
+_RIDGE = 1e-11
+# Under caps the weights' sum is a target too, and is met this much more closely than a feature of variance 1.
+_SUM_SHARE = 1e-2
+# A class at a cap has no curvature. This share of it keeps a step in proportion when a whole cell is capped.
+_CAPPED_CURVATURE = 1e-6
+# A ratio within this share of a cap may be on it, but for the solver's tolerance.
+_NEAR_A_CAP = 1e-7
+# The capped classes' weight squared, over the free ones'. Beyond this, only the ridge stands in for the free ones.
+_LARGEST_LEVERAGE = 1e3
 
 
-class Moments(NamedTuple):
-    log_z: Floats
-    means: Floats
-    # Under the weights below.
-    squares: Floats
-    variances: Floats
-    # Each class's part in the curvature, which is in proportion to p unless it is capped; and their scale.
-    weights: Floats
-    mass: Floats
+class BatchProblems(NamedTuple):
+    """What differs from problem to problem."""
 
-
-class Measures(NamedTuple):
-    """What each problem tilts. One row of `log_prior` may serve them all."""
-
+    # The targets, n × k.
+    low: Floats
+    high: Floats
+    sigma: Floats
+    # n × classes, with −inf for a class that a face removes.
     log_prior: Floats
-    # Of the least and greatest p ÷ prior.
-    log_limits: Floats | None = None
+    # n × 2: the logs of the least and greatest p ÷ prior. Only a `CappedPartition` reads them.
+    log_limits: Floats
 
-    def taken(self, problems: Indices) -> "Measures":
-        log_prior = self.log_prior[problems] if len(self.log_prior) > 1 else self.log_prior
-        return Measures(log_prior, None if self.log_limits is None else self.log_limits[problems])
+    @property
+    def targets(self) -> Targets:
+        return Targets(self.low, self.high, self.sigma, np.zeros(1))
 
-
-def distinct_rows(matrix: Floats) -> tuple[Floats, Indices]:
-    """And which of them each row is."""
-    rows = np.ascontiguousarray(matrix + 0.0)
-    if not rows.shape[1]:
-        return rows[:1], np.zeros(len(rows), np.intp)
-    as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    _, first, class_of_row = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return rows[first], class_of_row
+    def taken(self, problems: Indices) -> "BatchProblems":
+        return BatchProblems(*(part[problems] for part in self))
 
 
-def exclusive_runs(features: Floats) -> list[slice]:
-    """Runs of indicator columns that never overlap, and leave some rows out: a variable's levels but for one."""
-    is_indicator = ((features == 0) | (features == 1)).all(axis=0)
-    runs, first, covered = [], 0, np.zeros(len(features))
-    for column in range(features.shape[1] + 1):
-        is_last = column == features.shape[1]
-        if is_last or not (is_indicator[column] and is_indicator[first]) or covered @ features[:, column]:
-            runs += [slice(first, column)] if column - first > 1 and not covered.all() else []
-            first, covered = column, np.zeros(len(features))
-        covered += 0 if is_last else features[:, column]
-    return runs
+class BatchPoint(NamedTuple):
+    """The log-partitions A at one λ for each problem."""
+
+    value: Floats
+    # n × k: the gradient of A, and the variances that scale the tolerance.
+    means: Floats
+    variances: Floats
+    # n × classes: dp/dscore.
+    curvature: Floats
 
 
 class BatchPartition:
-    """Rows with equal features are one class. It works on (f − centre) / width, which spans at most 1."""
+    """A(λ) = log Σ prior × exp(λ·f), for features that are taken as (f − centre) / width, which spans at most 1."""
 
-    def __init__(self, features: Floats, runs: Sequence[slice] = ()) -> None:
-        self._classes, self.class_of_row = distinct_rows(features)
-        self.size, self.count = self._classes.shape
-        self._runs = runs
-        bounded = self._with_sums(self._classes)
-        self._least, self._greatest = bounded.min(axis=0), bounded.max(axis=0)
-        self._above, self._below = bounded > self._least, bounded < self._greatest
-        least, greatest = self._least[: self.count], self._greatest[: self.count]
+    def __init__(self, classes: Floats) -> None:
+        """`classes` has the k features of each class."""
+        self._classes, (self.size, self.count) = classes, classes.shape
+        least, greatest = classes.min(axis=0), classes.max(axis=0)
         # An indicator keeps its zeros, so that its products with the other cells of a margin vanish.
-        self.centres = np.where(
-            (self._above & self._below).any(axis=0)[: self.count], self._classes.mean(axis=0), least
-        )
+        self.centres = np.where(((classes > least) & (classes < greatest)).any(axis=0), classes.mean(axis=0), least)
         self.widths = np.where(greatest > least, greatest - least, 1.0)
 
     @cached_property
-    def scaled(self) -> Floats:
+    def _scaled(self) -> Floats:
         return np.asarray((self._classes - self.centres) / self.widths)
 
     @cached_property
-    def powers(self) -> Floats:
-        return np.column_stack([np.ones(self.size), self.scaled, self.scaled**2])
+    def _powers(self) -> Floats:
+        return np.hstack([self._scaled, self._scaled**2])
 
-    def _with_sums(self, columns: Floats) -> Floats:
-        return np.column_stack([columns, *(columns[:, run].sum(axis=1) for run in self._runs)])
+    def at(self, multipliers: Floats, problems: BatchProblems) -> BatchPoint:
+        p = multipliers @ self._scaled.T
+        p += problems.log_prior
+        peaks = p.max(axis=1, keepdims=True)
+        p -= peaks
+        mass = np.exp(p, out=p).sum(axis=1, keepdims=True)
+        p /= mass
+        means, squares = np.hsplit(p @ self._powers, 2)
+        return BatchPoint((peaks + np.log(mass))[:, 0], means, squares - means**2, p)
 
-    def log_prior(self, prior: Floats) -> Floats:
-        """Of each class, from the weights of the rows."""
-        return np.log([np.bincount(self.class_of_row, own, self.size) for own in np.atleast_2d(prior)])
+    def hessians(self, point: BatchPoint) -> Floats:
+        """n × k × k: the features' covariances, with a ridge."""
+        hessians = self._second_moments(point.curvature)
+        hessians -= point.means[:, :, None] * point.means[:, None, :]
+        return hessians
 
-    def forced(self, low: Floats, high: Floats, sigma: Floats) -> Floats:
-        """−1 or 1 where a target is its feature's least or greatest value, so that λ is infinite; otherwise 0."""
-        low, high, sigma = map(self._with_sums, (low, high, sigma))
-        down = np.abs(high - self._least) <= ROUNDING * np.abs(self._least)
-        up = np.abs(low - self._greatest) <= ROUNDING * np.abs(self._greatest)
-        return np.asarray((1.0 * up - down) * (sigma == 0))
+    def on_hidden_face(self, multipliers: Floats, problems: BatchProblems) -> Mask:
+        """The problems that have converged at a finite λ, and yet are on a boundary. Only caps allow that."""
+        return np.zeros(len(multipliers), bool)
 
-    def on_faces(self, measures: Measures, forced: Floats) -> Measures:
-        """Without the classes that these targets hold at probability 0."""
-        if not forced.any():
-            return measures
-        sides = np.hstack([forced < 0, forced > 0]).astype(np.float32)
-        removed = sides @ np.hstack([self._above, self._below]).T.astype(np.float32) > 0
-        return measures._replace(log_prior=np.where(removed, -np.inf, measures.log_prior))
-
-    def at(self, multipliers: Floats, measures: Measures) -> Moments:
-        weights = multipliers @ self.scaled.T
-        weights += measures.log_prior
-        peaks = weights.max(axis=1)
-        weights -= peaks[:, None]
-        sums = np.exp(weights, out=weights) @ self.powers
-        mass, (means, squares) = sums[:, 0], np.hsplit(sums[:, 1:] / sums[:, :1], 2)
-        return Moments(peaks + np.log(mass), means, squares, squares - means**2, weights, mass)
-
-    def covariances(self, point: Moments) -> Floats:
-        second = self.second_moments(point)
-        second -= point.means[:, :, None] * point.means[:, None, :]
-        return second
-
-    def second_moments(self, point: Moments) -> Floats:
-        problems = len(point.mass)
-        if problems < batch_settings.FEWEST_FOR_PRODUCTS or self.size * self.count**2 > batch_settings.PRODUCT_CELLS:
-            return np.array([(self.scaled.T * own) @ self.scaled for own in point.weights / point.mass[:, None]])
-        products, place = self._products
-        sums = np.hstack([point.weights @ products / point.mass[:, None], point.squares, np.zeros((problems, 1))])
-        return np.asarray(sums.take(place, axis=1))
+    def _second_moments(self, weights: Floats) -> Floats:
+        """n × k × k: Σ weight × f fᵀ, with a ridge."""
+        if len(weights) < _FEWEST_FOR_PRODUCTS or self.size * self.count**2 > _PRODUCT_CELLS:
+            moments = np.array([(self._scaled.T * own) @ self._scaled for own in weights])
+        else:
+            products, place = self._products
+            moments = (weights @ products).take(place, axis=1)
+        diagonals(moments)[:] += _RIDGE * diagonals(moments) + ROUNDING**2
+        return moments
 
     @cached_property
     def _products(self) -> tuple[Floats, Indices]:
-        """Of the pairs of columns that overlap, which make all the Hessians one matrix product; and their places."""
-        sizes = np.abs(self.scaled)
-        left, right = np.nonzero(np.triu(sizes.T @ sizes, 1))
+        """The products of the pairs of columns that overlap, then a column of 0; and each pair's place among them.
+
+        They make all the problems' second moments one matrix product.
+        """
+        sizes = np.abs(self._scaled)
+        left, right = np.nonzero(np.triu(sizes.T @ sizes))
         place = np.full((self.count, self.count), -1)
         place[left, right] = place[right, left] = np.arange(len(left))
-        np.fill_diagonal(place, len(left) + np.arange(self.count))
-        return self.scaled[:, left] * self.scaled[:, right], place
+        return np.column_stack([self._scaled[:, left] * self._scaled[:, right], np.zeros(self.size)]), place
+
+
+class CappedPartition(BatchPartition):
+    """With p = prior × clip(exp(λ·f + α)), which no division can normalise.
+
+    So α is one more multiplier, of a last column of ones with the target 1. The dual has a gradient everywhere, and the
+    curvature of the classes that are off their limits.
+    """
+
+    def __init__(self, classes: Floats) -> None:
+        super().__init__(np.column_stack([classes, np.ones(len(classes))]))
+        self.centres[-1] = 0
+
+    def _weights(self, multipliers: Floats, log_prior: Floats, log_limits: Floats) -> tuple[Floats, Floats]:
+        """p, and how far each score is beyond its limit."""
+        beyond = multipliers @ self._scaled.T
+        weights = np.clip(beyond, log_limits[:, :1], log_limits[:, 1:])
+        beyond -= weights
+        weights += log_prior
+        return np.exp(weights, out=weights), beyond
+
+    def at(self, multipliers: Floats, problems: BatchProblems) -> BatchPoint:
+        p, beyond = self._weights(multipliers, problems.log_prior, problems.log_limits)
+        means, squares = np.hsplit(p @ self._powers, 2)
+        mass = means[:, -1]
+        variances = squares - means**2 / mass[:, None]
+        variances[:, -1] = _SUM_SHARE
+        value = mass + np.einsum("ij,ij->i", p, beyond)
+        return BatchPoint(value, means, variances, p * np.where(beyond == 0, 1, _CAPPED_CURVATURE))
+
+    def hessians(self, point: BatchPoint) -> Floats:
+        return self._second_moments(point.curvature)
+
+    def on_hidden_face(self, multipliers: Floats, problems: BatchProblems) -> Mask:
+        """Those whose hard targets' multipliers can move the classes at their limits alone.
+
+        A random mix of those classes' features then lies outside the span of the other classes'.
+        """
+        narrowed = problems.log_limits + _NEAR_A_CAP * np.array([1, -1])
+        p, beyond = self._weights(multipliers, problems.log_prior, narrowed)
+        mix = (p * (beyond != 0)) * np.random.default_rng(0).uniform(-1, 1, self.size) @ self._scaled
+        gram = self._second_moments(p * np.where(beyond == 0, 1, _RIDGE))
+        binding = (problems.sigma == 0) & ((problems.low == problems.high) | (multipliers != 0))
+        return np.asarray(~((mix * solved_on(binding, gram, mix)).sum(axis=1) < _LARGEST_LEVERAGE))
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """A view of each matrix's diagonal, which can be written to."""
+    return np.asarray(np.einsum("ijj->ij", matrices))
+
+
+def solved_on(free: Mask, hessians: Floats, right: Floats) -> Floats:
+    """For each problem, the x with H x = right on its free columns and 0 on the others."""
+    if not free.all():
+        hessians = np.where(free[:, :, None] & free[:, None, :], hessians, np.eye(free.shape[1]))
+    columns = (right * free)[:, :, None]
+    try:
+        return np.asarray(np.linalg.solve(hessians, columns)[:, :, 0], np.float64)
+    except np.linalg.LinAlgError:  # one singular matrix fails them all
+        return np.asarray((np.linalg.pinv(np.nan_to_num(hessians)) @ columns)[:, :, 0])
