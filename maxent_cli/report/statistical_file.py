@@ -115,12 +115,11 @@ class StatisticalWriter(RowWriter):
         return StoredVariable(counts, self._suffix, format=clock.usual_format)
 
     def _series(self, variable: StoredVariable) -> Any:
-        """Both programs hold numbers as floats, so identifiers that are too long for one are written as text."""
+        """A variable's values for pandas. Both programs hold numbers as floats, so longer identifiers become text."""
         values = variable.values
-        if any(isinstance(value, int) and abs(value) > EXACT_INTEGERS for value in values):
-            values = [None if value is None else str(value) for value in values]
-        has_text = variable.format is None or any(isinstance(value, str) for value in values)
-        return self._pandas.Series(values, dtype=object if has_text else float)
+        if variable.format is None or any(isinstance(value, int) and abs(value) > EXACT_INTEGERS for value in values):
+            return self._pandas.Series(["" if value is None else str(value) for value in values], dtype=object)
+        return self._pandas.Series(values, dtype=object if _missing_letters(variable) else float)
 
 
 def _missing_letters(variable: StoredVariable) -> list[str]:

@@ -130,8 +130,7 @@ def _supplied_header(records: Iterable[Record], wanted: frozenset[str], names: S
     merit = HeaderMerit(
         names_matched=width <= len(names) <= length if names else len(wanted.intersection(numbered)),
         fits_rows_below=2 * sum(len(row) == length for row in rows) > len(rows),
-        # In `1,5;2,5` the commas are decimal.
-        reads_as_names=not re.search("[;\t|]", "".join(rows[0])),
+        reads_as_names=not _is_cut_at_decimals(rows[0]),
         several_columns=width > 1,
         starts_numbers=False,
         earliness=0,
@@ -173,12 +172,18 @@ def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozens
         names_matched=len(names),
         fits_rows_below=(heads_names and bool(below[0].numbers))
         or (bool(below) and not is_data and 2 * sum(map(row.could_head, below)) >= len(below)),
-        reads_as_names=2 * len(row.numbers) < len(row.filled) or _tops_the_rows(row, above, below),
+        reads_as_names=2 * len(row.numbers) < len(row.filled)
+        or (_tops_the_rows(row, above, below) and not _is_cut_at_decimals(row.cells)),
         several_columns=row.span > 1,
         starts_numbers=(opens_block or bool(names)) and _starts_numbers(row, below),
         earliness=-row.record.line,
         width=row.span,
     )
+
+
+def _is_cut_at_decimals(cells: Sequence[str]) -> bool:
+    """Whether cells still hold a likelier separator than the comma, as those of `1,5;2,5` do once cut at commas."""
+    return any(mark in cell for cell in cells for mark in ";\t|")
 
 
 def _starts_numbers(row: _Row, below: Sequence[_Row]) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import io
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -103,3 +104,22 @@ def test_parquet_types(read, refusal):
 def test_files_too_large_for_memory(read, refusal, monkeypatch):
     monkeypatch.setattr(limits, "memory_limit", lambda: 2**25)
     assert refusal(read, "x\n" + "1\n" * 5_000_000).code == "limit"
+
+
+def test_sparks_timestamps_reach_the_year_9999(read):
+    until = pa.table({"until": [datetime.datetime(9999, 12, 31)]})
+    pq.write_table(until, saved := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(saved.getvalue(), name="t.parquet").typed("until").to_pylist() == until["until"].to_pylist()
+
+
+def test_views_of_strings_are_strings(read):
+    table = read(parquet(pa.table({"g": pa.array(["b", None, "a"], pa.string_view())})), name="t.parquet")
+    assert table.take(np.array([2, 0]), ["g"]).typed("g").to_pylist() == ["a", "b"]
+    assert table.column("g").levels == ("b", "a")
+
+
+def test_a_repeated_name_in_parquet_matters_only_if_used(read, refusal):
+    content = parquet(pa.Table.from_arrays([pa.array([1]), pa.array([2]), pa.array([3])], ["note", "x", "note"]))
+    table = read(content, "x", name="t.parquet")
+    assert [table.column(name).tolist() for name in table.names] == [[1], [2], [3]]
+    assert refusal(read, content, "note", name="t.parquet").code == "table-header"

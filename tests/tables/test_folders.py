@@ -2,14 +2,17 @@
 
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.tables.files import TableFiles
+from maxent_cli.tables.parquet_files import ParquetFiles
 
 
 def write(folder, name, **columns):
@@ -81,3 +84,57 @@ def test_a_file_that_changes_between_two_columns_is_named(rows):
     table.column("x")
     write(rows, "a.parquet", x=[2.0, 3.0], y=[2.0, 3.0])
     assert refusal(lambda: table.column("y")).message == "rows/a.parquet changed while it was being read"
+
+
+def test_a_part_is_known_by_its_first_bytes(rows):
+    for number, name in enumerate(["000000_0", "b.snappy", "c.parquet", "d.parquet.gzip"]):
+        write(rows, name, x=[number])
+    (rows / "README.md").write_text("PAR is a golf term")
+    assert read(rows).column("x").tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("named", ["", "data", "data/year=1"])
+@pytest.mark.parametrize(
+    ("log", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v2.metadata.json", "Iceberg"), (".hoodie/1", "Hudi")]
+)
+def test_a_table_with_superseded_files_is_refused_by_name(rows, log, kind, named):
+    write(rows, "data/year=1/a.parquet", x=[1.0])
+    (rows / log).parent.mkdir()
+    (rows / log).write_text("{}")
+    assert kind in refusal(lambda: read(rows / named)).message
+
+
+def test_pandas_stores_an_index_in_only_some_files(rows):
+    rows.mkdir()
+    for name, index in (("a", pd.RangeIndex(3, 7, 2)), ("b", [9, 1, 4])):
+        frame = pd.DataFrame({"x": 1.0}, index)
+        frame.to_parquet(rows / f"{name}.parquet")
+        frame.rename_axis("id").to_parquet(f"{name}.parquet")
+    assert read(rows).names == ("x",)
+    assert read(rows).size == 5
+    for name in "ab":
+        os.replace(f"{name}.parquet", rows / f"{name}.parquet")
+    assert read(rows).column("id").tolist() == [3, 5, 9, 1, 4]
+
+
+def test_a_named_index_goes_on_counting_from_batch_to_batch(rows):
+    pd.DataFrame({"x": 1.0}, pd.RangeIndex(100, 0, -10, name="id")).to_parquet("t.parquet", row_group_size=4)
+    pieces = ParquetFiles(Path("t.parquet"), "t").pieces
+    batches = [batch for piece in pieces for batch in piece.batches(["id"], 3)]
+    assert pa.concat_tables(batches)["id"].to_pylist() == list(range(100, 0, -10))
+
+
+@pytest.mark.parametrize("texts", [["x" * 2000] * 1000, [""] * 500 + [f"{at:04}" * 1000 for at in range(500)]])
+def test_the_width_of_text_is_known_whether_it_repeats_or_comes_late(rows, texts):
+    write(rows, "a.parquet", x=[1.0] * 1000, note=texts)
+    files = ParquetFiles(rows, "rows")
+    assert (files.bytes_a_row("x"), files.bytes_a_row("note")) == (8, pytest.approx(2000, rel=0.05))
+
+
+@pytest.mark.parametrize("error", [pa.ArrowMemoryError("malloc failed"), OSError("Out of memory: malloc failed")])
+def test_a_lack_of_memory_is_no_fault_of_the_file(rows, monkeypatch, error):
+    write(rows, "a.parquet", x=[1.0])
+    table = read(rows)
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", Mock(side_effect=error))
+    with pytest.raises(MemoryError):
+        table.column("x")

@@ -209,7 +209,7 @@ def test_numbers_can_head_columns_that_the_problem_does_not_name(read, text, hea
 
 
 def test_row_names_are_no_variables(read):
-    assert read(",Unnamed: 0,x\n0,0,4\n1,1,7\n", "x").variables == ("x",)
+    assert read(",Unnamed: 0.1,Unnamed: 0,__null_dask_index__,x\n0,0,0,0,4\n1,1,1,1,7\n", "x").variables == ("x",)
 
 
 def test_pandas_index_and_types_in_parquet(read):
