@@ -31,7 +31,7 @@ from maxent_cli.model.margins.targets import MarginTarget, TargetReader
 from maxent_cli.model.margins.units import Units, total_from
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.model.queries import QueryReader
-from maxent_cli.model.resolution.symbols import OUTCOME
+from maxent_cli.model.resolution.symbols import MOVABLE, OUTCOME, Place
 from maxent_cli.model.setting import Setting, setting_of
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.kinds import Endless, Rows, Support
@@ -143,6 +143,7 @@ class _Builder:
             symbols=symbols,
             env=symbols.env,
             params=params,
+            shaping=frozenset(symbols.env.reads(*symbols.shaping.values()).slots),
             support=support,
             constraints=constraints,
             candidates=offered,
@@ -185,7 +186,10 @@ class _Builder:
     def _ratio_limits(self) -> RatioLimits | None:
         with self._findings.gathering():
             if written := self._problem.weight_ratio:
-                least, greatest = (self.symbols.feature(text) if text else None for text in (written.min, written.max))
+                place = Place(at_points=True, may_move=True)
+                least, greatest = (
+                    self.symbols.feature(text, place) if text else None for text in (written.min, written.max)
+                )
                 self._rehearse(least, greatest)
                 return RatioLimits(least, greatest, self._file.position("weight_ratio"))
         return None
@@ -195,7 +199,7 @@ class _Builder:
         slots = {}
         for name, text in self.symbols.params.items():
             with self._findings.gathering():
-                slots[name] = slot = self.symbols.resolve(Node("name", text.as_name.span, word=name))
+                slots[name] = slot = self.symbols.resolve(Node("name", text.as_name.span, word=name), MOVABLE)
                 self.symbols.env.level(slot)
         return slots
 

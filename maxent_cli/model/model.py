@@ -42,6 +42,8 @@ class Model:
     env: Env
     # Each param's slot.
     params: Mapping[str, Node]
+    # The slots that its outcomes, features or copies were made from. To change one of these, build the model again.
+    shaping: frozenset[str]
     support: Support
     constraints: ConstraintSet
     candidates: ConstraintSet

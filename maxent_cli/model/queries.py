@@ -38,7 +38,7 @@ class QueryReader:
     def __init__(self, symbols: Symbols, rehearsal: Rehearsal, findings: Findings) -> None:
         self._symbols, self._findings = symbols, findings
         self._scope = ResultScope(symbols.env, rehearsal, {})
-        self._place = Place(queries=self._scope.queries)
+        self._place = Place(queries=self._scope.queries, may_move=True)
         self.queries: dict[str, Node] = {}
         self.copies: dict[str, QueryCopy] = {}
 

@@ -61,8 +61,8 @@ def setting_of(binding: Binding, findings: Findings) -> Setting:
     if data:
         data.support = support
     symbols.env = replace(symbols.env, prior=support, domains=getattr(support, "finite", {}))
-    if problem.total and not problem.is_total_free:
-        symbols.amount(problem.total, "`total`", may_be_zero=False)
+    if problem.total and symbols.env.total and symbols.env.number(symbols.env.total) <= 0:
+        raise invalid("range", "`total` must be above 0", problem.total.position)
     return Setting(symbols, sources, support, data)
 
 

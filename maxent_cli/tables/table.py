@@ -16,6 +16,7 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
+from maxent_cli.language.values import is_missing
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.cells import CellError, Cells, are_whole, last_digit
 from maxent_cli.tables.levels import TRUTHS, labels_from, per_row, tidy
@@ -70,6 +71,7 @@ class Table:
         self._cells, self._locate = cells, locate or partial(by_row_number, source)
         self._columns: dict[str, Column] = {}
         self._labels: dict[str, Labels] = {}
+        self._has_gaps: dict[str, bool] = {}
         self._padded: dict[str, bool] = {}
 
     # Names
@@ -155,6 +157,12 @@ class Table:
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
             list(pool.map(read, unread))
+
+    def has_gaps(self, name: str) -> bool:
+        """Whether a cell of a column may be missing."""
+        if name not in self._has_gaps:
+            self._has_gaps[name] = self.is_streamed or bool(is_missing(self.unjudged(name)).any())
+        return self._has_gaps[name]
 
     def labels(self, name: str) -> Labels:
         """A column's cells as text, whatever they hold."""

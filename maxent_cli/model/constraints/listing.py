@@ -16,7 +16,7 @@ from maxent_cli.model.margins.stating import MarginStater
 from maxent_cli.model.margins.targets import MarginTarget, TargetReader
 from maxent_cli.model.margins.units import Units
 from maxent_cli.model.resolution.copies import StatementReader
-from maxent_cli.model.resolution.symbols import CONSTANT, Place
+from maxent_cli.model.resolution.symbols import MOVABLE, Place
 from maxent_cli.model.support.storage import Storage
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
@@ -78,7 +78,7 @@ class ListReader:
     def _constraints(self, sample: PointScope, statistics: str) -> list[tuple[int, Iterable[Constraint]]]:
         """Every statement is counted before any is spelt out, so that too many are refused at once."""
         reader, found = (
-            StatementReader(self._symbols, CONSTANT, self._findings),
+            StatementReader(self._symbols, MOVABLE, self._findings),
             list[tuple[int, Iterable[Constraint]]](),
         )
         # Each `observed` would be a pass over a stream, unless they are all announced first.

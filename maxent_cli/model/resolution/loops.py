@@ -51,7 +51,7 @@ class _Loop:
     def __init__(self, clause: Node, resolver: "Resolver", place: Place) -> None:
         self._names, self._span = clause.operators, clause.span
         self._over, *self._condition = clause.args
-        self._resolver, self._symbols, self._place = resolver, resolver.symbols, place
+        self._resolver, self._symbols, self._place = resolver, resolver.symbols, place._replace(may_move=False)
         # Each table that it runs over, in the order of its items.
         self._tables: list[Table] = []
 

@@ -67,9 +67,9 @@ class Resolver:
             place = self._place_inside(tree, place)
         if not tree.args:
             return tree
-        inside = place._replace(at_points=True) if tree.is_statistic else place
+        inside = place._replace(at_points=True, may_move=False) if tree.is_statistic else place
         # The level of a quantile is a constant.
-        places = (inside, place, inside) if tree.is_call("quantile", "cvar") else ()
+        places = (inside, inside._replace(at_points=False), inside) if tree.is_call("quantile", "cvar") else ()
         parts = [
             self._copied(arg, bindings, own) for arg, own in zip(tree.args, chain(places, repeat(inside)), strict=False)
         ]
@@ -108,6 +108,7 @@ class Resolver:
         return statistic.with_args([*statistic.operands, Node("given", condition.span, (condition,))])
 
     def _spelt_out(self, tree: Node, bindings: Bindings, place: Place) -> Copied:
+        place = place._replace(may_move=False)
         rule = {"index": self._members, "aggregate": self._aggregates, "call": self._columns}[tree.kind]
         if bindings.used_in(tree):
             return rule(tree, bindings, place)

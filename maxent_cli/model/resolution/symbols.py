@@ -9,7 +9,7 @@ from maxent_cli.diagnostics import ProblemError, invalid, suggestion
 from maxent_cli.language.families import family_of, spellings
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.language.tree import TOTAL, Definition, Node, Span, constant
-from maxent_cli.language.values import HintBudget, is_missing
+from maxent_cli.language.values import HintBudget
 from maxent_cli.language.writing import write_name
 from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.points import hint_among
@@ -49,16 +49,8 @@ class ColumnNames:
 
     def has_gaps(self, name: str) -> bool:
         """Whether it is a table's column in which a cell may be missing."""
-        if name not in self._gaps and self.table and name not in self.declared:
-            column = self.table.find(name)
-            self._gaps[name] = bool(
-                column and (self.table.is_streamed or is_missing(self.table.unjudged(column)).any())
-            )
-        return self._gaps.get(name, False)
-
-    @cached_property
-    def _gaps(self) -> dict[str, bool]:
-        return {}
+        column = self.table.find(name) if self.table and name not in self.declared else None
+        return bool(column and self.table and self.table.has_gaps(column))
 
 
 class Place(NamedTuple):
@@ -74,9 +66,11 @@ class Place(NamedTuple):
     queries: Collection[str] | None = None
     # Its `for` makes a table of results.
     lists_results: bool = False
+    # A slot here can take another value in the same model, as in a target. Anywhere else it *shapes* the model.
+    may_move: bool = False
 
 
-CONSTANT, OUTCOME = Place(), Place(at_points=True)
+CONSTANT, MOVABLE, OUTCOME = Place(), Place(may_move=True), Place(at_points=True)
 
 
 @dataclass(eq=False)
@@ -106,6 +100,8 @@ class Symbols:
     faults: dict[str, ProblemError] = field(default_factory=dict)
     # By name, and by whether they are resolved against the data's own table.
     definitions: dict[tuple[str, bool], Definition] = field(default_factory=dict)
+    # The slots whose values have been built into something.
+    shaping: dict[str, Node] = field(default_factory=dict)
     # The definitions that are being resolved, outermost first.
     _open: list[str] = field(default_factory=list)
     _hints: HintBudget = field(default_factory=HintBudget)
@@ -125,12 +121,12 @@ class Symbols:
         return text.as_name if text.text in self.columns else self.feature(text)
 
     def constant(self, text: Text) -> Node:
-        """An expression for an `Env` to evaluate."""
-        return self.resolve(text.expression)
+        """An expression that is kept as a tree, for any `Env` to evaluate."""
+        return self.resolve(text.expression, MOVABLE)
 
     def amount(self, text: Text, what: str, *, may_be_zero: bool = True) -> float:
         """The value of a constant that cannot be negative. `what` names it in an error."""
-        value = self.env.number(self.constant(text))
+        value = self.number(text.expression)
         if value < 0 or (value == 0 and not may_be_zero):
             raise invalid("range", f"{what} must be {'at least' if may_be_zero else 'above'} 0", text.position)
         return value
@@ -148,6 +144,12 @@ class Symbols:
 
     def meaning(self, name: Node, place: Place) -> Node:
         """The column, feature, slot, query or number that a parsed name stands for."""
+        found = self._meaning(name, place)
+        if found.kind == "slot" and not place.may_move:
+            self.shaping[found.word] = found
+        return found
+
+    def _meaning(self, name: Node, place: Place) -> Node:
         word, span = name.word, name.span
         if word in self.faults:
             raise self.faults[word]
@@ -196,7 +198,9 @@ class Symbols:
         self._open.append(word)
         try:
             tree = text.expression if is_feature else parse_param(text, self.params)
-            resolved = self.resolve(tree, Place(is_feature, in_data, defines_support=is_feature))
+            resolved = self.resolve(
+                tree, Place(is_feature, in_data, defines_support=is_feature, may_move=not is_feature)
+            )
         except ProblemError as error:
             self.faults[word] = error
             raise
