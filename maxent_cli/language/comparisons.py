@@ -50,7 +50,7 @@ def _for_equality(operand: Operand, against: Operand) -> Operand:
     (value, node), other = operand, against[0]
     if isinstance(value, str) and isinstance(other, Labels) and value.lower() in ("true", "false"):
         spellings = (value, value.lower(), value.upper(), value.title())
-        return next((word for word in spellings if word in other.levels), value), node
+        return next((word for word in spellings if word in other.code_of), value), node
     if isinstance(value, str) and isinstance(other, np.ndarray) and other.ndim and _PADDED.fullmatch(value):
         return np.array(float(value)), node
     if _holds_decimals(value) and _holds_decimals(other):
@@ -84,7 +84,7 @@ def _gap(left: Operand, right: Operand) -> Numbers:
 def _require_known(
     column: Labels | str, column_node: Node, label: Labels | str, label_node: Node, scope: Scope
 ) -> None:
-    if isinstance(column, Labels) and isinstance(label, str) and label not in column.levels:
+    if isinstance(column, Labels) and isinstance(label, str) and label not in column.code_of:
         hint = (
             (suggestion(label, column.levels) or f"it takes {listed(column.levels)}")
             if scope.hints.allows(label)

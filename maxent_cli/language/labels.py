@@ -1,5 +1,8 @@
 """Columns of text, held as integer codes."""
 
+from collections.abc import Mapping
+from dataclasses import field
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,9 +23,18 @@ class Labels:
     codes: Indices
     levels: tuple[str, ...]
     readings: Floats | None = None
+    # Filled by `code_of`, and shared with the columns that `with_codes` makes.
+    _codes: dict[str, int] = field(default_factory=dict, repr=False)
 
     def with_codes(self, codes: Indices) -> "Labels":
-        return Labels(codes, self.levels, self.readings)
+        return Labels(codes, self.levels, self.readings, self._codes)
+
+    @property
+    def code_of(self) -> Mapping[str, int]:
+        """Level → its code."""
+        if not self._codes:
+            self._codes.update({level: code for code, level in enumerate(self.levels)})
+        return self._codes
 
     def texts(self) -> NDArray[np.object_]:
         """One `str` a cell, or None where it is missing."""

@@ -14,7 +14,7 @@ def among_constants(subject: Operand, options: Sequence[Operand], scope: Scope) 
     """None unless the options are constants of the subject's own kind."""
     value = subject[0]
     if isinstance(value, Labels) and all(isinstance(option, str) for option, _ in options):
-        known, wanted = set(value.levels), {option for option, _ in options}
+        known, wanted = value.code_of, {option for option, _ in options}
         if scope.knows_all_labels and (stranger := next((each for each in options if each[0] not in known), None)):
             compare("=", subject, stranger, scope)  # for its error
         is_wanted = np.array([*(level in wanted for level in value.levels), False])

@@ -95,7 +95,9 @@ def on_shared_levels(first: Labels, second: Labels) -> tuple[Labels, Labels]:
     """Both on one list of levels, which starts with the first's."""
     if first.levels is second.levels:
         return first, second
-    code_of = {level: code for code, level in enumerate(first.levels)}
-    recode = np.array([*(code_of.setdefault(level, len(code_of)) for level in second.levels), -1], np.intp)
-    levels = tuple(code_of)
-    return Labels(first.codes, levels), Labels(recode[second.codes], levels)
+    known = first.code_of
+    others = {level: code for code, level in enumerate((own for own in second.levels if own not in known), len(known))}
+    recode = np.array([*(known.get(level, others.get(level)) for level in second.levels), MISSING], np.intp)
+    if others:
+        return Labels(first.codes, levels := (*first.levels, *others)), Labels(recode[second.codes], levels)
+    return Labels(first.codes, first.levels), Labels(recode[second.codes], first.levels)

@@ -156,8 +156,10 @@ class _Assembly:
         for column in columns:
             with self._findings.gathering():
                 tree = self._constraints.formulas[column].tree
-                values = self._space.finite_feature(tree, self._space.present)
-                stored.append((where := np.flatnonzero(values != 0), values[where]))
+                in_group = self._space.nonzeros(tree, self._space.present)
+                rows, values = in_group or (None, self._space.finite_feature(tree, self._space.present))
+                where = np.flatnonzero(values != 0)
+                stored.append((where if rows is None else rows[where], values[where]))
         if not stored:
             return []
         from maxent_cli.solver.features.sparse import Sparse

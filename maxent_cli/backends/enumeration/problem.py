@@ -179,7 +179,8 @@ class ListedProblem(Problem[OutcomePoint]):
         starved, possible = super().starved(), self.region.limits[1] > 0
         for condition, columns in self.conditions:
             if self.targets.is_bounded[columns].any():
-                starved[columns] = not self.values(condition)[possible].any()
+                rows, holds = self.space.nonzeros(condition, self.space.region.movable) or (..., self.values(condition))
+                starved[columns] = not holds[possible[rows]].any()
         return starved
 
     def values(self, tree: Node) -> Floats:

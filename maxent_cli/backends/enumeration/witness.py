@@ -39,11 +39,19 @@ class Witness:
     # A margin's columns, and each point's cell or the contexts' values crossed with the outcomes.
     margins: Sequence[tuple[Indices, Callable[[], Indices | Crossing]]] = ()
 
+    # A column that is 0 outside one group of rows, with those rows and its values there.
+    groups: Sequence[tuple[int, Indices, Floats]] = ()
+
     @staticmethod
     def of(constraints: ConstraintSet, space: Space, centres: Floats) -> "Witness":
-        formulas = [(at, partial(_values, own.tree, space, centres[at])) for at, own in constraints.formulas.items()]
+        formulas, groups = [], []
+        for at, own in constraints.formulas.items():
+            if len(space.points.shape) == 1 and not centres[at] and (found := space.nonzeros(own.tree, space.present)):
+                groups.append((at, *found))
+            else:
+                formulas.append((at, partial(_values, own.tree, space, centres[at])))
         margins = [(columns, partial(margin.cells.members, space.scope)) for margin, columns in constraints.margins()]
-        return Witness(space.points.shape, formulas, margins)
+        return Witness(space.points.shape, formulas, margins, groups)
 
     def sums(self, p: Floats, multipliers: Floats, about: Floats) -> Sums:
         """Each column's mean and its mean distance from `about`, and each point's score."""
@@ -51,6 +59,11 @@ class Witness:
         grid = _Grid(self.shape, p / (p.sum() or 1))
         for column, values_of in self.formulas:
             means[column], deviations[column] = _of_formula(grid, *values_of(), multipliers[column], about[column])
+        for column, rows, values in self.groups:
+            own = grid.marginal(self.shape)[rows]
+            outside = max(1 - own.sum(), 0) * abs(about[column])
+            means[column], deviations[column] = values @ own, np.abs(values - about[column]) @ own + outside
+            grid.score_table(self.shape)[rows] += multipliers[column] * values
         for columns, members_of in self.margins:
             means[columns], held = _of_margin(grid, members_of(), multipliers[columns])
             own = about[columns]
@@ -69,6 +82,8 @@ class Witness:
         for term in self._terms(multipliers, of_term):
             table = grid.score_table(term.shape)
             table += term
+        for column, rows, values in self.groups:
+            grid.score_table(self.shape)[rows] += of_term(multipliers[column] * values)
         return grid.scores()
 
     def _terms(self, multipliers: Floats, of_term: np.ufunc) -> Iterator[Floats]:

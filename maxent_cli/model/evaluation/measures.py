@@ -125,13 +125,22 @@ class Weighted(Measure):
         """`log_p` is for where p underflows, and may be off by a constant."""
         self.scope, self.p, self._log_p = scope, p, log_p
         self._possible = p > 0
+        self._events = set[Node]()
         # Quantiles come several at a time, and share one sort.
         self._ranked: tuple[Node, Floats, Floats] | None = None
 
     def values(self, tree: Node) -> Floats:
         return self.scope.points.flat(finite_numbers(tree, self.scope, self._possible))
 
+    def part(self, tree: Node) -> "tuple[Indices | slice, Weighted]":
+        """Points outside which the tree is 0, and those points with their own p, which then sums to less than 1."""
+        if (found := self.scope.subgroups.holding(tree)) is None:
+            return slice(None), self
+        return found.rows, Weighted(found.scope, self.p[found.rows])
+
     def mean(self, tree: Node) -> float:
+        if (part := self.part(tree)[1]) is not self:
+            return float(part.p @ part.values(tree))
         values = self.values(tree)
         # Summing differences from a first estimate keeps a constant's mean exact, and an edge target on its edge.
         rough = float(self.p @ values)
@@ -146,15 +155,18 @@ class Weighted(Measure):
         return given.mean(tree) if given else super().mean_given(tree, condition)
 
     def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
-        if condition and self.mean(condition) < _RAREST_GROUP and (given := self._given(condition)):
-            return given.quantile(tree, level)
-        return super().quantile_given(tree, level, condition)
+        if condition is None:
+            return self.quantile(tree, level)
+        # The ends of a distribution are those of every point that is possible, even where p underflows.
+        part = self if level in (0, 1) or self.mean(condition) < UNDERFLOWING else self.part(condition)[1]
+        given = part._given(condition)
+        return given.quantile(tree, level) if given else super().quantile_given(tree, level, condition)
 
     def _given(self, condition: Node) -> "Weighted | None":
         """The points that meet it, scaled up in logarithms. None if it cannot hold."""
         log_p = self._log_p() if self._log_p else np.log(self.p)
         holds = self.scope.points.flat(finite_numbers(condition, self.scope, log_p > -np.inf)) != 0
-        if (log_p := np.where(holds, log_p, -np.inf)).max() == -np.inf:
+        if (log_p := np.where(holds, log_p, -np.inf)).max(initial=-np.inf) == -np.inf:
             return None
         p = np.exp(log_p - log_p.max())
         return Weighted(self.scope, p / p.sum(), lambda: log_p)
@@ -184,11 +196,14 @@ class Weighted(Measure):
         return self.scope.points.flat(group_by(*codes, sort=True).of_row)
 
     def effective_size(self, condition: Node) -> float:
-        own = self.p * self.values(condition)
+        part = self.part(condition)[1]
+        own = part.p * part.values(condition)
         return float(1 / np.square(own / own.sum()).sum()) if own.any() else 0.0
 
     def check_event(self, tree: Node) -> None:
-        require_event(tree, self.scope)
+        if tree not in self._events:
+            require_event(tree, self.scope)
+            self._events.add(tree)
 
 
 def mass_below(level: float) -> float:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from maxent_cli.language.writing import write_name, write_value
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.tables.table import Table
+
+if TYPE_CHECKING:
+    from maxent_cli.model.evaluation.subgroups import Subgroups
 
 Values = Column | Anchored
 Level = float | bool | str
@@ -44,7 +48,9 @@ class Part:
     rows: Indices | None = None
     # For a table: the only columns that may be used, and how to read one.
     only: tuple[str, ...] | None = None
-    read: Callable[[Table, str], Column] = lambda table, name: table.column(name)
+    read: Callable[[Table, str], Column] = Table.column
+    # The whole columns that have been read, shared with every part that is made from this one.
+    _whole: dict[str, Column] = field(default_factory=dict)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,7 +63,9 @@ class Part:
         return found if self.only is None or found in self.only else None
 
     def values(self, name: str) -> Values:
-        whole = self.read(self.columns, name) if isinstance(self.columns, Table) else self.columns[name]
+        if isinstance(self.columns, Table) and name not in self._whole:
+            self._whole[name] = self.read(self.columns, name)
+        whole = self._whole[name] if isinstance(self.columns, Table) else self.columns[name]
         return whole if self.rows is None else rearranged(whole, lambda array: array[self.rows])
 
 
@@ -168,7 +176,13 @@ class PointScope(Scope):
 
     def at(self, points: Points) -> "PointScope":
         """For some of its own points."""
-        return PointScope(points, knows_all_labels=self.knows_all_labels)
+        return PointScope(points, knows_all_labels=self.knows_all_labels, is_data=self.is_data)
+
+    @cached_property
+    def subgroups(self) -> "Subgroups":
+        from maxent_cli.model.evaluation.subgroups import Subgroups
+
+        return Subgroups(self)
 
     def value_of(self, leaf: Node) -> Value:
         if (values := self.points.get(leaf.word)) is not None:

@@ -17,7 +17,7 @@ from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain
-from maxent_cli.model.support.kinds import Contexts, Endless, Grid, Rows, Support, Variables
+from maxent_cli.model.support.kinds import Contexts, Endless, Grid, Support, Variables
 from maxent_cli.model.support.large_grid import (
     ALWAYS_LISTED,
     MAX_OUTCOMES,
@@ -30,15 +30,8 @@ from maxent_cli.model.support.space import space_of
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.grouping import group_by
-from maxent_cli.tables.table import Table
 
 _SPECIMENS = 300
-
-
-def table_support(table: Table, where: Node | None, prior: Node | None, position: Position) -> Rows:
-    require_room(table.size, position)
-    space = space_of(Points((table.size,), (Part(table),)), where, prior)
-    return Rows(table.names, space, where, prior, position, True, table)
 
 
 def variable_support(

@@ -67,6 +67,13 @@ class Space:
         """One value an outcome, or an error if it is undefined among these."""
         return self.points.flat(judged(as_numbers(self.feature(tree), tree), tree, self.scope, among))
 
+    def nonzeros(self, tree: Node, among: Mask | None) -> tuple[Indices, Floats] | None:
+        """For a feature that is 0 outside a group such as `g = a`: the group's outcomes, and its values there."""
+        if self.ties is not None or (found := self.scope.subgroups.holding(tree)) is None:
+            return None
+        rows, scope = found
+        return rows, scope.points.flat(finite_numbers(tree, scope, None if among is None else among[rows]))
+
     def tightest(self, tighter: np.ufunc, limits: Floats) -> Floats:
         """Rows that share a ratio share its limits."""
         if self.ties is None:
@@ -86,9 +93,9 @@ class Space:
 
 
 def space_of(points: Points, where: Node | None, prior: Node | None, shares: Floats | None = None) -> Space:
-    """`shares` makes the first axis one of contexts."""
+    """The points that meet `where`, with their prior. `shares` makes the first axis one of contexts."""
     scope, present, rows = PointScope(points), None, None
-    if where and not (kept := holds(where, scope)).all():
+    if where and not ((kept := holds(where, scope)).all() and points.size):
         if not kept.any():
             raise where.span.error("empty-support", "no outcome meets this condition")
         if shares is not None or (

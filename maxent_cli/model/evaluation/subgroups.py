@@ -1,0 +1,108 @@
+"""The points at which `g = value` holds, found without a pass over all of them.
+
+A table by group is many copies of `E[f | g = value]`. Evaluated one by one, they would cost groups × rows. So once the
+same keys have been tested a few times, the points are sorted by them, and each later copy costs only its own rows.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_cli.language.evaluate import condition, evaluate, numbers
+from maxent_cli.language.labels import Labels
+from maxent_cli.language.tree import Node, call, constant, unwrapped
+from maxent_cli.language.uses import uses
+from maxent_cli.language.values import as_numbers
+from maxent_cli.model.evaluation.points import PointScope
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.grouping import Groups, group_by
+
+# A sort costs about as much as this many passes.
+_TESTS_BEFORE_SORTING = 3
+# On fewer points, a pass costs less than picking some out.
+_FEWEST_POINTS = 2**13
+_LITERALS = ("number", "truth", "label", "numeral")
+
+
+class Subgroup(NamedTuple):
+    """Some of a scope's points: their numbers, in order, and a scope of their own."""
+
+    rows: Indices
+    scope: PointScope
+
+
+class Subgroups:
+    """An index of one scope's points, by whichever keys are tested often."""
+
+    def __init__(self, scope: PointScope) -> None:
+        self._scope = scope
+        self._tests = Counter[tuple[Node, ...]]()
+        # By keys: the groups, and a scope that has one point of each.
+        self._sorted: dict[tuple[Node, ...], tuple[Groups, PointScope]] = {}
+        self._is_finite: dict[Node, bool] = {}
+        # A conditional mean asks about its condition, and then about its feature under that condition.
+        self._last: tuple[list[Node], Subgroup] | None = None
+
+    def holding(self, tree: Node) -> Subgroup | None:
+        """Points outside which the tree is 0, as its tests for equality show. None if it must be evaluated on all."""
+        tests = self._tests_in(tree) if self._scope.points.size >= _FEWEST_POINTS else []
+        if not tests:
+            return None
+        if self._last is None or self._last[0] != tests:
+            keys = tuple(dict.fromkeys(key for test in tests for key in _keys_of(test)))
+            self._tests[keys] += 1
+            if self._tests[keys] <= _TESTS_BEFORE_SORTING:
+                return None
+            groups, firsts = self._sorted.get(keys) or self._sorted.setdefault(keys, self._sort(keys))
+            # A test that is undefined for a group does not rule it out, so that evaluating the tree says so.
+            may_hold = reduce(np.logical_and, (condition(test, firsts) != 0 for test in tests))
+            chosen = [groups.rows[at] for at in np.flatnonzero(firsts.points.flat(may_hold)).tolist()]
+            rows = np.sort(np.concatenate([np.zeros(0, np.intp), *chosen]))
+            self._last = tests, Subgroup(rows, self._scope.at(self._scope.points.take(rows)))
+        return self._last[1]
+
+    def _sort(self, keys: Sequence[Node]) -> tuple[Groups, PointScope]:
+        points, values = self._scope.points, [evaluate(key, self._scope) for key in keys]
+        arrays = (
+            own.codes if isinstance(own, Labels) else as_numbers(own, key)
+            for own, key in zip(values, keys, strict=True)
+        )
+        groups = group_by(*map(points.flat, arrays))
+        return groups, self._scope.at(points.take(groups.first))
+
+    def _tests_in(self, tree: Node) -> list[Node]:
+        """Tests `key = literal` that must all hold wherever the tree is not 0."""
+        tree = unwrapped(tree)
+        if tree.kind == "compare":
+            sides = [side.kind in _LITERALS for side in tree.args]
+            return [tree] if tree.operators == ("=",) and sides[0] != sides[1] else []
+        if tree.kind == "known":
+            return [tree.with_args([test, *_own_columns(test, tree)]) for test in self._tests_in(tree.args[0])]
+        if tree.kind == "if" and tree.args[2] == constant(0, tree.span):
+            return self._tests_in(tree.args[1])
+        if tree.kind == "product" and set(tree.operators) == {"*"}:
+            found = [self._tests_in(factor) for factor in tree.args]
+            others = (factor for factor, own in zip(tree.args, found, strict=True) if not own)
+            # 0 times an undefined factor is undefined.
+            return [*chain(*found)] if any(found) and all(map(self._is_finite_everywhere, others)) else []
+        return [test for part in tree.args for test in self._tests_in(part)] if tree.kind == "and" else []
+
+    def _is_finite_everywhere(self, tree: Node) -> bool:
+        if tree not in self._is_finite:
+            self._is_finite[tree] = bool(np.isfinite(numbers(tree, self._scope)).all())
+        return self._is_finite[tree]
+
+
+def _own_columns(test: Node, known: Node) -> list[Node]:
+    return [column for column in known.args[1:] if column.word in uses(test).columns]
+
+
+def _keys_of(test: Node) -> list[Node]:
+    """What the test's value is a function of."""
+    if test.kind == "known":
+        return [*_keys_of(test.args[0]), *(call("missing", column) for column in test.args[1:])]
+    return [side for side in test.args if side.kind not in _LITERALS]
