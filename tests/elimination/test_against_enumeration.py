@@ -9,7 +9,7 @@ import yaml
 from typer.testing import CliRunner
 
 import maxent_cli
-from maxent_cli.backends.elimination import stages
+from maxent_cli.backends.elimination import tree
 from maxent_cli.backends.factors import columns, terms
 from maxent_cli.cli.app import app
 from maxent_cli.model.evaluation import splitting
@@ -89,7 +89,7 @@ def test_enumeration_takes_what_does_not_split(folder, monkeypatch, awkward):
         ({"support": {"s[1..30]": [-1, 1]}}, ("-o", "p.csv"), "`-o` writes every outcome"),
         (CHAIN, ("--format", "csv", "--backend", "elimination"), "lists none"),
         ({"support": {"x": "real 0..1"}}, ("--backend", "elimination"), "does not take this kind of support"),
-        (CHAIN, ("--backend", "magic"), "is not one of"),
+        (CHAIN, ("--backend", "magic"), "must be one of"),
     ],
 )
 def test_what_a_back_end_cannot_give_is_refused(folder, problem, options, says):
@@ -101,10 +101,10 @@ def test_what_a_back_end_cannot_give_is_refused(folder, problem, options, says):
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (stages.Stage, "sums"),
+        (tree.Stage, "sums"),
         (columns.TableFeatures, "means"),
         (columns.TableFeatures, "scores"),
-        (splitting.Splitter, "number"),
+        (splitting, "constant_of"),
     ],
 )
 def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
@@ -113,3 +113,18 @@ def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
     sound = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: sound(*arguments) * 1.001 + 1e-5)
     assert maxent_cli.solve(CHAIN, backend="elimination").status == "not_converged"
+
+
+@pytest.mark.parametrize("sigma", [1e-2, 1e-4, 1e-5, 1e-6])
+def test_unrelated_bits_change_no_answer_to_noisy_targets_out_of_reach(sigma):
+    targets = {"E[a]": 5, "E[a * b]": 3, "E[b]": 3, "P(a = b)": 0.9}
+    problem = {
+        "constraints": [f"{moment} ~ normal({target}, {sigma})" for moment, target in targets.items()],
+        "prior": "1 + c * (a + b)",
+        "queries": {"cell": "P(a = i and b = j and c = 1) for i in 1..4 for j in 1..4"},
+    }
+    support = {"a": "1..4", "b": "1..4", "c": "0..1"}
+    listed, on_a_tree = (maxent_cli.solve(problem | {"support": support | bits}) for bits in ({}, {"s[1..40]": "0..1"}))
+    assert (listed.status, on_a_tree.status, on_a_tree.solver.backend) == ("solved", "solved", "elimination")
+    ours, theirs = ([query.value for query in each.queries.values()] for each in (on_a_tree, listed))
+    np.testing.assert_allclose(ours, theirs, atol=1e-8)

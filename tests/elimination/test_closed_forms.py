@@ -196,3 +196,13 @@ def test_a_term_need_not_be_defined_where_no_outcome_is():
     problem = SPINS + "where: s[1] = 1 and s[1] = s[2] and sqrt(s[2]) > 0\n"
     problem += constraints("E[log(s[2] + 1) * s[3]] = log(2) / 2")
     assert value_of(problem, "E[s[3]]") == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("first", [0, 1_700_000_000, -1_700_000_000_000])
+def test_a_shift_of_the_values_changes_no_spread(first):
+    total = "sum(v for v in t)"
+    problem = f"support:\n  t[1..15]: {first}..{first + 3}\n"
+    problem += constraints(f"E[{total}] = {15 * first + 18}", f"Var[{total}] = 25")
+    queries = f"queries:\n  sd: SD[{total}]\n  first: E[t[1] - {first}]\n  part: Cov[t[1], {total}]\n"
+    found = [query.value for query in solved(problem + queries).queries.values()]
+    assert found == pytest.approx([5, 1.2, 25 / 15], rel=1e-7)

@@ -1,4 +1,13 @@
-"""Grids of finite variables whose constraints each touch a few of them: exact, on a junction tree."""
+"""Grids of finite variables whose constraints each touch a few of them: solved exactly, on a junction tree.
+
+Given `E[s[i] * s[i + 1]] = 0.6 for i in 1..299` on 300 spins, `solve` returns a `TreeAnswer` with λ = atanh 0.6, and
+never lists the 2³⁰⁰ outcomes. The variables are summed out one at a time, each in a small table of its own:
+
+    ordering.py, cliques.py, tree.py   choose the order, and lay those tables out for NumPy
+    beliefs.py                         one distribution on the tree, with its marginals and their derivatives
+    problem.py                         what the driver needs, with linear.py and the independent verifier.py
+    measure.py, laws.py                the moments of any expression, for queries
+"""
 
 import math
 
@@ -14,7 +23,7 @@ def cost(model: Model, request: Request) -> float:
     support = model.support
     if not isinstance(support, Grid) or (support.is_listed and request.backend != NAME):
         return math.inf
-    from maxent_cli.backends.elimination.planning import cost_of
+    from maxent_cli.backends.elimination.solving import cost_of
 
     return cost_of(model, request)
 

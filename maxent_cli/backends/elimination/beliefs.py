@@ -1,43 +1,80 @@
-"""One distribution on a junction tree, as a product of conditionals: each first variable, given its clique's others."""
+"""*Beliefs*: one distribution on a junction tree, as a product of conditionals.
+
+Each clique holds the probability of its first variable, given its others. One pass up the tree finds those from the
+scores, with log Z; one pass down gives every marginal; and the same passes, differentiated, give covariances.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.elimination.stages import Stage, Stages
-from maxent_cli.backends.elimination.tree import Batch
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.backends.elimination.cliques import CliqueBatch
+from maxent_cli.backends.elimination.tree import JunctionTree, Stage
+from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.solver.arrays import Floats, Indices
+
+# Stands for the logarithm of 0 where −∞ would have to be taken from itself.
+_LOWEST = float(np.finfo(np.float64).min)
 
 
 class Beliefs:
-    """p(x) ∝ exp(the sum of `scores` over x's cells), among the outcomes whose states are all `live`."""
+    """p(x) = exp(the sum of `scores` over x's cells − `log_z`), among the outcomes that the tree allows."""
 
-    def __init__(self, stages: Stages, scores: Floats, live: Mask) -> None:
-        self.stages, self.scores, self.live = stages, scores, live
-        self.conditionals = np.empty(stages.state_count)
-        pool, shifts, is_whole = stages.pool(scores), [], live.all()
-        for stage in stages.upward:
-            totals, own = stage.sums(pool), stage.of(self.conditionals)
-            if not is_whole:
-                totals[~stage.of(live)] = -np.inf
-            peaks = totals.max(axis=0)
-            is_empty = peaks == -np.inf
-            np.exp(np.subtract(totals, np.where(is_empty, 0.0, peaks), out=totals), out=own)
-            sums = own.sum(axis=0) + is_empty
-            own /= sums
+    def __init__(self, tree: JunctionTree, scores: Floats, by_state: Floats | None = None, shift: float = 0.0) -> None:
+        """The scores may lack the last tables. `by_state` and `shift`, which have the same totals, replace them."""
+        self.tree, self.scores = tree, tree.scopes.padded(scores)
+        # Each state's conditional probability, and its logarithm.
+        self.conditionals = np.empty(len(tree.live))
+        self.logs = np.where(tree.live, 0.0, -np.inf) if by_state is None else by_state
+        pool, shifts = tree.pool(scores if by_state is None else scores[:0]), []
+        for stage in tree.stages:
+            logs, conditionals, sizes = stage.of(self.logs), stage.of(self.conditionals), stage.message_sizes
+            logs += stage.sums(pool)
+            peaks = logs.max(axis=0, initial=_LOWEST)
+            logs -= peaks
+            sums = np.maximum(np.exp(logs, out=conditionals).sum(axis=0), 1)
+            conditionals /= sums
+            logs -= (log_sums := np.log(sums))
             # Each message gives up its peak, or those far up a long chain would be too large to keep their digits.
-            logs, sizes = peaks + np.log(sums), stage.message_sizes
-            shifts.append(np.maximum.reduceat(logs, np.cumsum(sizes) - sizes))
-            pool[stage.messages] = np.where(is_empty, 0.0, logs - np.repeat(shifts[-1], sizes))
-        self.log_z = float(np.concatenate(shifts).sum())
+            messages = peaks + log_sums
+            shifts.append(np.maximum.reduceat(messages, np.cumsum(sizes) - sizes))
+            pool[stage.messages] = messages - np.repeat(shifts[-1], sizes)
+        self.log_z = shift + float(np.concatenate(shifts).sum())
+
+    @classmethod
+    def uniform(cls, tree: JunctionTree) -> "Beliefs":
+        """Its Z is the number of outcomes."""
+        return cls(tree, np.zeros(0))
+
+    def moved(self, step: Floats, change: Floats) -> "Beliefs":
+        """The beliefs with a step added to the scores, given the `change` along it.
+
+        The change is added to the log conditionals. Those are small for every outcome that matters, even where the
+        scores are huge and cancel, so a later step can correct the rounding of an earlier one.
+        """
+        mean = float((self.marginals * step).sum())
+        return Beliefs(self.tree, self.scores + step, self.logs + change, self.log_z + mean)
+
+    def holding(self, wanted: Iterable[Scope]) -> "Beliefs | None":
+        """The same distribution, on a tree with a table for each of these scopes too. None if that is too large."""
+        if not (new := [scope for scope in wanted if scope not in self.tree.scopes]):
+            return self
+        tree = self.tree.rebuilt(self.tree.scopes.extended(new))
+        return Beliefs(tree, self.scores) if tree else None
+
+    def tilted(self, weights: Floats) -> "Beliefs | None":
+        """The distribution times a product of weights by cell, none negative. None if they leave no outcome."""
+        tree = self.tree.among(weights > 0)
+        return Beliefs(tree, self.scores + np.log(np.where(weights > 0, weights, 1.0))) if tree.live.any() else None
 
     @cached_property
     def _downward(self) -> tuple[Floats, Floats]:
-        joint, pool = np.empty(self.stages.state_count), np.zeros(self.stages.tree.pool_size)
-        pool[self.stages.roots] = 1
-        for stage in self.stages.downward:
+        """The probability of each state, and of each entry of the pool."""
+        joint, pool = np.empty(len(self.logs)), self.tree.pool(np.zeros(0))
+        pool[self.tree.roots] = 1
+        for stage in reversed(self.tree.stages):
             stage.hand_down(np.multiply(stage.of(self.conditionals), pool[stage.messages], out=stage.of(joint)), pool)
         return joint, pool
 
@@ -49,81 +86,83 @@ class Beliefs:
     @cached_property
     def marginals(self) -> Floats:
         """Each cell's probability. Every table is made to sum to 1, which keeps a constant's mean exact."""
-        scopes, by_cell = self.stages.tree.scopes, self._downward[1][: self.stages.cell_count]
-        return scopes.normalised(by_cell)
+        return self.tree.scopes.normalised(self._downward[1][: len(self.scores)])
 
     def entropy(self) -> float:
-        return 0.0 - float((self.joint * np.log(np.where(self.conditionals > 0, self.conditionals, 1.0))).sum())
+        """By the chain rule, −Σ joint × log conditional."""
+        return 0.0 - float((self.joint * np.where(self.joint > 0, self.logs, 0.0)).sum())
 
-    def changes(self, scores: Floats) -> Iterator[tuple[Stage, Floats]]:
-        """The derivative of each log conditional along these scores, which may have a second axis.
-
-        Over an outcome's states they sum to its total score less the mean, and different cliques' are uncorrelated.
-        """
-        pool = self.stages.pool(scores)
-        for stage in self.stages.upward:
+    def _changes(self, scores: Floats) -> Iterator[tuple[Stage, Floats]]:
+        """`change`, stage by stage. The scores may have a second axis."""
+        pool = self.tree.pool(scores)
+        for stage in self.tree.stages:
             totals = stage.sums(pool)
             pool[stage.messages] = np.einsum("km,km...->m...", stage.of(self.conditionals), totals)
             totals -= pool[stage.messages]
             yield stage, totals
 
     def change(self, scores: Floats) -> Floats:
-        return np.concatenate([own.ravel() for _, own in self.changes(scores)])
+        """For each state, the derivative of its log conditional along these scores.
+
+        Over an outcome's states they sum to its total score less the mean, and different cliques' are uncorrelated.
+        """
+        return np.concatenate([own.ravel() for _, own in self._changes(scores)])
 
     def roots(self, scores: Floats) -> Iterator[Floats]:
-        """Blocks of rows R, with Σ RᵀR the covariance of the totals of each column of scores."""
-        for stage, own in self.changes(scores):
+        """Blocks of rows R, with Σ RᵀR the covariance of the totals of the scores, which are cells × columns."""
+        for stage, own in self._changes(scores):
             yield own.reshape(-1, scores.shape[1]) * np.sqrt(self.joint[stage.states, None])
 
     def covariances(self, scores: Floats) -> Floats:
-        """Of each cell's indicator with the total score: the derivative of the marginals along it."""
-        pool, marginals = np.zeros(self.stages.tree.pool_size), self._downward[1]
-        for stage, own in reversed(list(self.changes(scores))):
+        """Each cell's covariance with the total score, which is the derivative of its marginal along the scores."""
+        pool, marginals = self.tree.pool(np.zeros(0)), self._downward[1]
+        for stage, own in reversed(list(self._changes(scores))):
             own *= marginals[stage.messages]
             own += pool[stage.messages]
             own *= stage.of(self.conditionals)
             stage.hand_down(own, pool)
-        return pool[: self.stages.cell_count]
+        return pool[: len(self.scores)]
 
     def mean_product(self, by_cell: Floats) -> float:
         """The mean of the product over an outcome's cells."""
-        pool = self.stages.pool(by_cell)
-        for stage in self.stages.upward:
+        pool = self.tree.pool(by_cell)
+        for stage in self.tree.stages:
             pool[stage.messages] = np.einsum("km,km->m", stage.of(self.conditionals), stage.products(pool))
-        return float(pool[self.stages.roots].prod())
+        return float(pool[self.tree.roots].prod())
+
+    def chance_of_any(self, cells: Floats) -> float:
+        """The probability that an outcome has one of the cells that are marked 1.
+
+        The pool holds log(1 − chance), since 1 − P(none) would lose the digits of a rare event.
+        """
+        pool = self.tree.pool(np.log1p(-cells))
+        for stage in self.tree.stages:
+            chances = np.einsum("km,km->m", stage.of(self.conditionals), -np.expm1(stage.sums(pool)))
+            pool[stage.messages] = np.log1p(-np.minimum(chances, 1))
+        return 0.0 - math.expm1(pool[self.tree.roots].sum())
 
     def draw(self, count: int, random: np.random.Generator) -> Indices:
-        """The number of each variable's value, as variables × outcomes."""
-        values = np.zeros((len(self.stages.tree.scopes.sizes) + 1, count), np.intp)
-        for stage, cumulative in zip(self.stages.downward, self._cumulative, strict=True):
-            for batch in stage.batches if len(cumulative) > 1 else ():
-                given = _given(stage, batch, values)
-                thresholds = random.random(given.shape) * cumulative[-1, given]
-                low, high = np.zeros(given.shape, np.intp), np.full(given.shape, len(cumulative) - 1)
-                for _ in range(math.ceil(math.log2(len(cumulative)))):
-                    middle = (low + high) // 2
-                    is_above = thresholds >= cumulative[middle, given]
-                    low, high = np.where(is_above, middle + 1, low), np.where(is_above, high, middle)
-                values[batch.variables[:, 0]] = high
-        return values[:-1]
+        """Variables × outcomes. Each clique draws its first variable, by bisection, once its others are drawn."""
+        outcomes = np.zeros((len(self.tree.scopes.sizes), count), np.intp)
+        for batch, cumulative in reversed(self._cumulative):
+            given = batch.entries(outcomes)
+            thresholds = random.random(given[1].shape) * cumulative[-1, *given]
+            low, high = np.zeros_like(given[1]), np.full_like(given[1], len(cumulative) - 1)
+            for _ in range((len(cumulative) - 1).bit_length()):
+                middle = (low + high) // 2
+                is_above = thresholds >= cumulative[middle, *given]
+                low, high = np.where(is_above, middle + 1, low), np.where(is_above, high, middle)
+            outcomes[batch.variables[:, 0]] = high
+        return outcomes
 
     @cached_property
-    def _cumulative(self) -> list[Floats]:
-        return [np.cumsum(stage.of(self.conditionals), axis=0) for stage in self.stages.downward]
+    def _cumulative(self) -> list[tuple[CliqueBatch, Floats]]:
+        return [(batch, own.cumsum(axis=0)) for batch, own in self.tree.by_batch(self.conditionals) if len(own) > 1]
 
-    def log_p(self, values: Indices) -> Floats:
-        """Of outcomes given as `draw` gives them."""
-        values, total = np.vstack([values, np.zeros(values.shape[1], np.intp)]), np.zeros(values.shape[1])
-        for stage in self.stages.upward:
-            for batch in stage.batches:
-                own = stage.of(self.conditionals)[values[batch.variables[:, 0]], _given(stage, batch, values)]
-                total += np.log(own).sum(axis=0)
+    def log_p(self, outcomes: Indices) -> Floats:
+        """log p of outcomes that are given as variables × outcomes."""
+        total = np.zeros(outcomes.shape[1])
+        for batch, logs in self.tree.by_batch(self.logs):
+            if len(logs) > 1:
+                total += logs[outcomes[batch.variables[:, 0]], *batch.entries(outcomes)].sum(axis=0)
         return total
-
-
-def _given(stage: Stage, batch: Batch, values: Indices) -> Indices:
-    """Cliques × outcomes: the entry of the stage's messages that each outcome has."""
-    entry = np.broadcast_to(np.arange(len(batch.variables))[:, None], (len(batch.variables), values.shape[1]))
-    for axis in range(1, len(batch.shape)):
-        entry = entry * batch.shape[axis] + values[batch.variables[:, axis]]
-    return entry + (batch.first_message - stage.batches[0].first_message)

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_cli.backends.answer import Optimum
-from maxent_cli.backends.elimination import settings
-from maxent_cli.backends.elimination.calibrated import Calibrated
-from maxent_cli.backends.elimination.oracle import TreeOracle
-from maxent_cli.backends.elimination.program import Program
+from maxent_cli.backends.elimination.beliefs import Beliefs
+from maxent_cli.backends.elimination.measure import terms_by_cell
+from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.factors.terms import Term, TooWide
 from maxent_cli.backends.sensitivity import Gradient, HessianSensitivity
 from maxent_cli.language.tree import Node, guarded, minus
@@ -21,13 +20,12 @@ from maxent_cli.solver.newton.products import ProductHessian
 
 class TreeSensitivity(HessianSensitivity):
     def __init__(
-        self, program: Program, calibrated: Calibrated, measure: Measure, fit: Optimum, tilts: Sequence[Node]
+        self, problem: TreeProblem, beliefs: Beliefs, measure: Measure, fit: Optimum, tilts: Sequence[Node]
     ) -> None:
-        self._program, self._calibrated, self._measure = program, calibrated, measure
-        self._tabulator, targets, zeros = program.graph.tabulator, program.targets, np.zeros(len(fit.multipliers))
+        self._problem, self._beliefs, self._measure = problem, beliefs, measure
+        self._tabulator, targets, zeros = problem.graph.tabulator, problem.targets, np.zeros(len(fit.multipliers))
         active = ~targets.is_interval | (fit.multipliers != 0) | fit.infinite
-        oracle = TreeOracle(program, settings.LAST_RESORT_GRAM_LIMITS)
-        hessian = oracle.hessian(calibrated.beliefs, replace(targets, low=zeros, high=zeros))
+        hessian = replace(problem, is_careful=True).hessian(beliefs, replace(targets, low=zeros, high=zeros))
         is_iterative = isinstance(hessian, ProductHessian)
         dependent = fit.dependent | fit.infinite if is_iterative else hessian.dependent(active)
         super().__init__(hessian, active, dependent, fit.infinite)
@@ -40,7 +38,7 @@ class TreeSensitivity(HessianSensitivity):
             terms = self._terms_of(question)
         except TooWide:
             return None
-        return None if terms is None else self._of(terms, np.zeros(self._calibrated.scopes.cell_count))
+        return None if terms is None else self._of(terms, np.zeros(len(self._beliefs.scores)))
 
     def _terms_of(self, question: Question) -> list[Term] | None:
         """They sum to its derivative with respect to an outcome's p."""
@@ -54,33 +52,33 @@ class TreeSensitivity(HessianSensitivity):
         if not isinstance(question, JointEntropy):
             return None
         grid = tabulator.grid(scope := tabulator.scope_of(*question.trees), *question.trees)
-        if (wider := self._calibrated.holding([scope])) is None:
+        if (wider := self._beliefs.holding([scope])) is None:
             return None
-        slopes = question.slopes(Weighted(grid, wider.beliefs.marginals[wider.scopes.cells(scope)]))
+        slopes = question.slopes(Weighted(grid, wider.marginals[wider.tree.scopes.cells(scope)]))
         return [Term(1.0, scope, slopes, question.trees[0])]
 
     def of_figure(self, name: str) -> Gradient | None:
-        scores = self._calibrated.beliefs.scores
-        slopes = {"entropy": -scores, "kl": scores - self._program.log_prior}.get(name)
+        scores = self._beliefs.scores
+        slopes = {"entropy": -scores, "kl": scores - self._problem.graph.log_prior}.get(name)
         return None if slopes is None else self._of([], slopes)
 
     def _of_targets(self, coefficients: Floats) -> Gradient:
-        wider = self._calibrated.holding([term.scope for tilt in self._tilts for term in tilt])
+        wider = self._beliefs.holding([term.scope for tilt in self._tilts for term in tilt])
         assert wider is not None  # the tilts are parts of the features
-        return self._gradient(wider, np.zeros(wider.scopes.cell_count), coefficients)
+        return self._gradient(wider, np.zeros(wider.tree.scopes.cell_count), coefficients)
 
     def _of(self, terms: list[Term], by_cell: Floats) -> Gradient | None:
         """Of a number whose derivative with respect to an outcome's p is the sum of both."""
         wanted = [term.scope for own in (terms, *self._tilts) for term in own]
-        if (wider := self._calibrated.holding(wanted)) is None:
+        if (wider := self._beliefs.holding(wanted)) is None:
             return None
-        slopes = wider.by_cell(terms) + np.pad(by_cell, (0, wider.scopes.cell_count - len(by_cell)))
-        covariances = self._program.columns.rough_means(wider.beliefs.covariances(slopes)[: len(by_cell)])
+        slopes = terms_by_cell(wider, terms) + np.pad(by_cell, (0, wider.tree.scopes.cell_count - len(by_cell)))
+        covariances = self._problem.graph.columns.rough_means(wider.covariances(slopes)[: len(by_cell)])
         return self._gradient(wider, slopes, self._solve(covariances))
 
-    def _gradient(self, wider: Calibrated, slopes: Floats, coefficients: Floats) -> Gradient:
+    def _gradient(self, wider: Beliefs, slopes: Floats, coefficients: Floats) -> Gradient:
         if not self._tilts:
             return Gradient(coefficients, np.zeros(0))
-        scores = self._program.columns.scores(coefficients)
-        unexplained = wider.beliefs.covariances(slopes - np.pad(scores, (0, len(slopes) - len(scores))))
-        return Gradient(coefficients, np.array([wider.by_cell(tilt) @ unexplained for tilt in self._tilts]))
+        scores = self._problem.graph.columns.scores(coefficients)
+        unexplained = wider.covariances(slopes - np.pad(scores, (0, len(slopes) - len(scores))))
+        return Gradient(coefficients, np.array([terms_by_cell(wider, tilt) @ unexplained for tilt in self._tilts]))

@@ -1,133 +1,175 @@
-"""The junction tree, with one clique for each variable summed out (bucket elimination, Dechter 1999).
+"""The junction tree as sparse matrices, so that a pass over it costs a few array operations for each level.
 
-A clique adds up some tables, sums its first variable out, and passes the result on as a table: its *message*.
-The *pool* is one long vector of the model's own cells, followed by those of every message.
+A *state* is a cell of a clique, and an outcome has one state of each. A *stage* is the cliques of one level whose first
+variables have the same number of values. Vectors by state hold one stage after another.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-from maxent_cli.backends.elimination import settings
+from maxent_cli.backends.elimination.cliques import CliqueBatch, clique_batches
 from maxent_cli.backends.elimination.ordering import elimination_order
 from maxent_cli.backends.factors.scopes import Scope, Scopes
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Indices
-
-# In place of the first variable, for a clique that only adds tables up. It has one value.
-NO_VARIABLE = -1
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
 @entity
-class Batch:
-    """Cliques of one level and one form, which are worked on together."""
+class Stage:
+    """Its states form a matrix: a row for each value of the first variable, a column for each entry of a message."""
 
-    level: int
-    shape: tuple[int, ...]
-    # For each table that a clique takes: the clique's axes that it runs along.
-    axes: tuple[tuple[int, ...], ...]
-    # A row for each clique: its variables, and where in the pool each of its tables starts.
-    variables: Indices
-    inputs: Indices
-    # Where in the pool their messages start, one after another.
-    first_message: int
+    batches: list[CliqueBatch]
+    # The entries of the pool that it takes, and a 1 for each that a state takes: states × sources.
+    sources: Indices
+    takes: sparse.csr_array
+    # Its places in the pool, and among all states.
+    messages: slice
+    states: slice
+    height: int
 
-    @property
-    def message_size(self) -> int:
-        return math.prod(self.shape[1:])
+    @cached_property
+    def _gives(self) -> sparse.csc_array:
+        return self.takes.T
 
-    @property
-    def messages(self) -> slice:
-        return slice(self.first_message, self.first_message + len(self.variables) * self.message_size)
+    @cached_property
+    def message_sizes(self) -> Indices:
+        """For each clique."""
+        return np.concatenate([np.full(len(batch.variables), math.prod(batch.shape[1:])) for batch in self.batches])
+
+    def of(self, by_state: NDArray[Any]) -> NDArray[Any]:
+        """A view of its own part of a vector, as that matrix."""
+        return by_state[self.states].reshape(self.height, -1)
+
+    def sums(self, pool: Floats) -> Floats:
+        """For each state, the sum of what it takes. The pool may have a second axis."""
+        totals: Floats = (self.takes @ pool[self.sources]).reshape(self.height, -1, *pool.shape[1:])
+        return totals
+
+    def products(self, pool: Floats) -> Floats:
+        """For each state, the product of what it takes."""
+        taken = pool[self.sources[self.takes.indices]]
+        return np.multiply.reduceat(taken, self.takes.indptr[:-1]).reshape(self.height, -1)
+
+    def hand_down(self, by_state: NDArray[Any], pool: Floats) -> None:
+        """Sets each source to the sum over the states that take it."""
+        pool[self.sources] = self._gives @ by_state.ravel()
 
 
 @entity
 class JunctionTree:
+    """A tree for some tables, with the outcomes that it still allows: those whose states are all `live`."""
+
     scopes: Scopes
-    # Children before parents; within a level, by the size of the first axis.
-    batches: tuple[Batch, ...]
+    # Children before parents.
+    stages: list[Stage]
+    # The places in the pool of the messages that no clique takes: one number for each connected part of the model.
+    roots: Indices
     work: float
+    # The states, and the cells, that some outcome has. A table that the tree leaves out keeps all its cells.
+    live: Mask
+    possible: Mask
+    # The arguments of each `cut` that led here.
+    cuts: tuple[tuple[Floats, float], ...] = ()
 
-    @property
-    def pool_size(self) -> int:
-        return int(self.batches[-1].messages.stop)
+    def pool(self, by_cell: Floats, rest: float = 0.0) -> Floats:
+        """A pool that starts with these numbers, which may lack the last tables."""
+        pool = np.full((self.stages[-1].messages.stop, *by_cell.shape[1:]), rest)
+        pool[: len(by_cell)] = by_cell
+        return pool
+
+    def by_batch(self, by_state: NDArray[Any]) -> Iterator[tuple[CliqueBatch, NDArray[Any]]]:
+        """Each batch with its part of a vector, as values of the first variable × cliques × entries of a message."""
+        for stage in self.stages:
+            for batch in stage.batches:
+                own = stage.of(by_state)[:, batch.messages.start - stage.messages.start :]
+                own = own[:, : batch.messages.stop - batch.messages.start]
+                yield batch, own.reshape(stage.height, len(batch.variables), -1)
+
+    def _regrets(self, scores: Floats) -> tuple[float, Floats]:
+        """The highest total score of an outcome (max-product), and each state's *regret*.
+
+        That is how far it falls below the best value of its first variable. An outcome's regrets sum to its shortfall.
+        """
+        pool, regrets = self.pool(scores), np.empty(len(self.live))
+        for stage in self.stages:
+            totals = np.where(stage.of(self.live), stage.sums(pool), -np.inf)
+            best = totals.max(axis=0)
+            pool[stage.messages] = best = np.where(best > -np.inf, best, 0.0)
+            np.subtract(best, totals, out=stage.of(regrets))
+        return math.fsum(pool[self.roots].tolist()), regrets
+
+    def highest(self, scores: Floats) -> float:
+        """The highest total score of an outcome."""
+        return self._regrets(scores)[0]
+
+    def cut(self, scores: Floats, margin: float) -> "JunctionTree":
+        """The tree with only the outcomes that score highest, give or take this margin in each clique."""
+        live, reached = self._regrets(scores)[1] <= margin, self.pool(np.ones(self.scopes.cell_count))
+        reached[self.roots] = 1
+        for stage in reversed(self.stages):
+            stage.of(live)[:, reached[stage.messages] == 0] = False
+            stage.hand_down(stage.of(live).astype(np.float64), reached)
+        possible = reached[: self.scopes.cell_count] > 0
+        return replace(self, live=live, possible=possible, cuts=(*self.cuts, (scores, margin)))
+
+    def among(self, cells: Mask) -> "JunctionTree":
+        """The tree with only the outcomes whose cells are all among these. If there are none, no cell is possible."""
+        if cells.all():
+            return self
+        scores = np.where(cells, 0.0, -1.0)
+        return self.cut(scores, 0.0 if self.highest(scores) == 0 else -1.0)
+
+    def rebuilt(self, scopes: Scopes, needed: Mask | bool = True) -> "JunctionTree | None":
+        """The same outcomes on a tree for these tables, which start with its own. None if that would be too large.
+
+        It leaves out the joint tables that are not `needed`, unless a cut depends on them.
+        """
+        for scores, _ in self.cuts:
+            needed = needed | (scopes.by_table(scopes.padded(scores) != 0) > 0)
+        needed = np.broadcast_to(needed, len(scopes))
+        tree = junction_tree(scopes, [scope for scope, number in scopes.joint.items() if needed[number]])
+        for scores, margin in self.cuts:
+            tree = tree and tree.cut(scores, margin)
+        return tree
 
 
-class _Table(NamedTuple):
-    scope: Scope
-    # The model's own tables come first.
-    number: int
-    level: int
-
-
-_Form = tuple[int, tuple[int, ...], tuple[tuple[int, ...], ...]]
-
-
-def junction_tree(scopes: Scopes, joint: Collection[Scope] | None = None) -> JunctionTree | None:
-    """For all the joint tables, or only these. None if it would be too large."""
-    joint = scopes.joint if joint is None else joint
-    if (found := elimination_order(scopes.sizes, joint)) is None:
+def junction_tree(scopes: Scopes, joint: Collection[Scope]) -> JunctionTree | None:
+    """A tree for the variables' own tables and these joint ones, with every outcome. None if it would be too large."""
+    if (found := elimination_order(tuple(scopes.sizes), tuple(joint))) is None:
         return None
     order, work = found
-    rank, cliques = {variable: at for at, variable in enumerate(order)}, _Cliques(scopes)
-    buckets = {variable: [_Table((variable,), variable, 0)] for variable in order}
-    for scope in joint:
-        buckets[min(scope, key=rank.__getitem__)].append(_Table(scope, scopes.joint[scope], 0))
-    for variable in order:
-        if (message := cliques.add(variable, buckets.pop(variable))).scope:
-            buckets[min(message.scope, key=rank.__getitem__)].append(message)
-    alone = np.ones(len(scopes.sizes), bool)
-    alone[order] = False
-    work += float(np.array(scopes.sizes)[alone].sum())
-    return JunctionTree(scopes, cliques.batches(np.flatnonzero(alone)), work)
+    batches, stages, states = clique_batches(scopes, joint, order), [], 0
+    for _, alike in groupby(batches, lambda batch: (batch.level, batch.shape[0])):
+        stages.append(_stage(list(alike), states))
+        states = stages[-1].states.stop
+    roots = np.r_[*(batch.messages for batch in batches if len(batch.shape) == 1)]
+    return JunctionTree(scopes, stages, roots, work, np.ones(states, bool), np.ones(scopes.cell_count, bool))
 
 
-class _Cliques:
-    def __init__(self, scopes: Scopes) -> None:
-        self._scopes, self._count = scopes, len(scopes)
-        # A row for each clique: its message's number, its variables, and its tables' numbers.
-        self._rows: dict[_Form, list[list[int]]] = defaultdict(list)
-
-    def add(self, summed: int, tables: list[_Table]) -> _Table:
-        kept = tuple(sorted({variable for table in tables for variable in table.scope} - {summed}))
-        shape = (1 if summed == NO_VARIABLE else self._scopes.sizes[summed], *self._scopes.shape(kept))
-        if len(tables) > 2 and math.prod(shape) >= settings.WORTH_GROUPING:
-            tables = self._grouped(tables, math.prod(shape) // settings.GROUP_SHRINKAGE)
-        axis_of = {variable: axis for axis, variable in enumerate((summed, *kept))}
-        placed = sorted([(tuple([axis_of[variable] for variable in table.scope]), table.number) for table in tables])
-        level = 1 + max([table.level for table in tables])
-        form = level, shape, tuple([axes for axes, _ in placed])
-        self._rows[form].append([self._count, summed, *kept, *[number for _, number in placed]])
-        self._count += 1
-        return _Table(kept, self._count - 1, level)
-
-    def _grouped(self, tables: list[_Table], most: int) -> list[_Table]:
-        groups: list[tuple[set[int], list[_Table]]] = []
-        for table in sorted(tables, key=lambda table: (table.level > 0, len(table.scope))):
-            # A message would make the model's own tables wait for it, and the tree deeper.
-            joins = groups and (table.level > 0) == (groups[-1][1][0].level > 0)
-            if joins and math.prod(self._scopes.shape(tuple(groups[-1][0].union(table.scope)))) <= most:
-                groups[-1][0].update(table.scope)
-                groups[-1][1].append(table)
-            else:
-                groups.append((set(table.scope), [table]))
-        return [self.add(NO_VARIABLE, members) if members[1:] else members[0] for _, members in groups]
-
-    def batches(self, alone: Indices) -> tuple[Batch, ...]:
-        """`alone` holds the variables that are in no joint table: each is a clique by itself."""
-        rows_of = {form: np.array(rows) for form, rows in self._rows.items()}
-        sizes = np.array(self._scopes.sizes)[alone]
-        for size in set(sizes.tolist()):
-            own = alone[sizes == size]
-            rows_of[1, (size,), ((0,),)] = np.column_stack([np.full(len(own), self._count), own, own])
-        starts = np.zeros(self._count + 1, np.intp)
-        starts[: len(self._scopes)] = self._scopes.starts
-        batches, used = [], self._scopes.cell_count
-        for (level, shape, axes), rows in sorted(rows_of.items(), key=lambda item: item[0][:2]):
-            variables, inputs = np.split(rows[:, 1:], [len(shape)], axis=1)
-            batches.append(batch := Batch(level, shape, axes, variables, starts[inputs], used))
-            starts[rows[:, 0]], used = used + batch.message_size * np.arange(len(rows)), batch.messages.stop
-        return tuple(batches)
+def _stage(batches: list[CliqueBatch], first_state: int) -> Stage:
+    """Each table of each clique gets a run of sources, and each state takes one source of each of its clique's runs."""
+    height, used = batches[0].shape[0], 0
+    sources, taken, counts = [], [], []
+    for batch in batches:
+        own = np.empty((len(batch.axes), len(batch.variables), *batch.shape), np.int32)
+        for places, axes, starts in zip(own, batch.axes, batch.inputs.T, strict=True):
+            cells = batch.cells_of(axes)
+            sources.append((starts[:, None] + np.arange(cells.size)).ravel())
+            places[:] = np.add.outer(used + cells.size * np.arange(len(starts)), cells)
+            used += len(sources[-1])
+        # From tables × cliques × values × entries, to values × cliques × entries × tables.
+        taken.append(own.reshape(*own.shape[:3], -1).transpose(2, 1, 3, 0).reshape(height, -1))
+        counts.append(np.full(batch.messages.stop - batch.messages.start, len(batch.axes)))
+    ends = np.append(0, np.tile(np.concatenate(counts), height)).cumsum().astype(np.int32)
+    takes = sparse.csr_array((np.ones(ends[-1]), np.hstack(taken).ravel(), ends), (len(ends) - 1, used))
+    messages = slice(batches[0].messages.start, batches[-1].messages.stop)
+    states = slice(first_state, first_state + takes.shape[0])
+    return Stage(batches, np.concatenate(sources), takes, messages, states, height)

@@ -1,124 +1,95 @@
-"""The only code here that may call an answer optimal.
+"""The audit of an answer on a junction tree.
 
-It takes the tree's shape and the tables, and shares no arithmetic with the solver: its cliques are plain arrays that
-combine by broadcasting. The tables themselves are compared with the expressions as written, at a few outcomes.
+It takes the tree's shape and the tables, and shares no pass with the solver: its cliques are plain arrays that combine
+by broadcasting, with a last axis that runs over the cliques of a batch.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from maxent_cli.backends.elimination import settings
-from maxent_cli.backends.elimination.program import Face
-from maxent_cli.backends.elimination.tree import Batch, JunctionTree
+from maxent_cli.backends.driver.certificates import LEVEL_SCORES
+from maxent_cli.backends.elimination.beliefs import Beliefs
+from maxent_cli.backends.elimination.cliques import CliqueBatch
+from maxent_cli.backends.factors.feasible import face_margin
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.backends.factors.outcomes import tables_agree
-from maxent_cli.model.model import Model
-from maxent_cli.solver.arrays import Floats, Indices, Mask
-from maxent_cli.solver.targets import Targets, allowance
+from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices, Mask
+from maxent_cli.solver.targets import Targets
+
+# The conditionals were added up along Newton's path, so they may stray from the multipliers' own by this share; and by
+# so many roundings of the terms in a score, one for each step that changed it much.
+_FORM_TOLERANCE, _ROUNDINGS_IN_A_SCORE = 1e-9, 16
 
 
-class Verifier:
-    def __init__(self, model: Model, graph: FactorGraph, tree: JunctionTree, tolerance: float) -> None:
-        self._model, self._graph, self._tree, self._tolerance = model, graph, tree, tolerance
-        self._entries = graph.columns.matrix.tocoo()
+class TreeVerifier:
+    """Checks the solver's beliefs against the tables, on the outcomes that the faces so far have left."""
 
-    def is_optimal(
-        self, faces: Sequence[Face], multipliers: Floats, log_z: float, outcomes: Indices, within_rounding: bool
-    ) -> bool:
-        """`log_z` is what the solver claims, and `outcomes` are drawn from its answer.
-
-        `within_rounding` claims only that it is optimal for targets that round to the typed ones.
-        """
-        graph, targets = self._graph, self._graph.targets
-        barred = np.where(graph.has_prior, 0.0, -np.inf)
+    def __init__(self, graph: FactorGraph, beliefs: Beliefs) -> None:
+        self._graph, self._beliefs, self._matrix = graph, beliefs, graph.columns.matrix
+        self._batches, self._claimed = zip(*beliefs.tree.by_batch(beliefs.conditionals), strict=True)
         # For each batch, the states that the faces have ruled out.
-        gone = [np.zeros((), bool)] * len(self._tree.batches)
-        for face in faces:
-            if not self._narrows(face, targets, barred, gone):
-                return False
-            targets = targets.tightened(face.direction)
-        if not np.isfinite(multipliers).all():
-            return False
-        own_log_z, logs = self._upward(
-            barred + graph.log_prior + graph.tilt + self._scores(multipliers), gone, summing=True
-        )
-        means, deviations = self._moments(self._downward(logs))
-        effective = targets.effective(multipliers, means)
-        allowed = allowance(targets.sizes(multipliers, effective), deviations, self._tolerance)
-        allowed += targets.rounding_allowance(deviations) * within_rounding
-        return bool(
-            np.isfinite(targets.ends(multipliers)).all()
-            and (np.abs(means - effective) <= allowed).all()
-            and abs(own_log_z - log_z)
-            <= settings.AGREEMENT * (1 + abs(log_z) + np.abs(self._scores(multipliers)).max())
-            and tables_agree(self._model, graph, outcomes)
-        )
+        self._gone: list[Mask] = [np.zeros((), bool)] * len(self._batches)
 
-    def _scores(self, multipliers: Floats) -> Floats:
-        entries = self._entries
-        return np.bincount(entries.row, entries.data * multipliers[entries.col], entries.shape[0]).astype(np.float64)
+    def _scores(self, multipliers: Floats) -> tuple[Floats, float]:
+        """Fλ, and a bound on the size of the terms in an outcome's total."""
+        terms, count = self._matrix.data * np.repeat(multipliers, np.diff(self._matrix.indptr)), self._matrix.shape[0]
+        scores, sizes = (np.bincount(self._matrix.indices, own, count).astype(float) for own in (terms, np.abs(terms)))
+        return scores, float(self._graph.scopes.by_table(sizes, np.maximum).sum())
 
-    def _narrows(self, face: Face, targets: Targets, barred: Floats, gone: list[Mask]) -> bool:
-        """Whether only the highest score will do for the targets. If so, it adds what falls short to `gone`."""
-        direction, ends = face.direction, targets.ends(face.direction)
-        highest, logs = self._upward(barred + self._scores(direction), gone, summing=False)
-        gone[:] = [own < -face.margin for own in logs]
-        is_admissible = np.isfinite(direction @ ends) and not direction[~targets.hard].any()
-        size = np.abs(direction) @ np.abs(ends) + np.abs(self._entries.data) @ np.abs(direction)[self._entries.col]
-        noise = settings.LEVEL * size + np.abs(direction) @ targets.rounding
-        return bool(is_admissible and abs(highest - direction @ ends) <= min(noise, face.margin))
+    def takes_face(self, direction: Floats, targets: Targets) -> bool:
+        """Whether only the highest score along the direction will do. What falls short of it is ruled out."""
+        scores, size = self._scores(direction)
+        highest, shortfalls = self._upward(scores, np.maximum)
+        ends, doubt = targets.ends(direction), float(np.abs(direction) @ targets.radius)
+        margin = face_margin(self._graph.columns, direction, 2 * doubt)
+        self._gone = [own < -margin for own in shortfalls]
+        noise = LEVEL_SCORES * (size + np.abs(direction) @ np.abs(ends)) + doubt
+        return not direction[~targets.hard].any() and bool(abs(highest - direction @ ends) <= min(noise, margin))
 
-    def _upward(self, scores: Floats, gone: Sequence[Mask], *, summing: bool) -> tuple[float, list[Floats]]:
-        """log Z and the log conditionals, or the highest score and how far each state falls short of it.
-
-        A batch's array has the clique's axes, and then one that runs over the cliques.
-        """
-        pool, shifts, logs = np.append(scores, np.zeros(self._tree.pool_size - len(scores))), [], []
-        for batch, own_gone in zip(self._tree.batches, gone, strict=True):
-            table = np.where(own_gone, -np.inf, np.zeros((*batch.shape, len(batch.variables))))
-            for places, _ in _inputs(batch):
-                table += pool[places]
-            message = np.logaddexp.reduce(table) if summing else table.max(axis=0)
-            logs.append(table - np.where(message > -np.inf, message, 0.0))
-            message = message.reshape(batch.message_size, -1)
-            shifts.append(message.max(axis=0))
-            pool[batch.messages] = (message - shifts[-1]).T.ravel()
-        return math.fsum(np.concatenate(shifts).tolist()), logs
-
-    def _downward(self, logs: list[Floats]) -> Floats:
-        """Each cell's probability."""
-        pool = np.ones(self._tree.pool_size)
-        for batch, own in zip(self._tree.batches[::-1], logs[::-1], strict=True):
-            joint = np.exp(own) * pool[batch.messages].reshape(-1, batch.message_size).T.reshape(own.shape[1:])
+    def marginals(self, multipliers: Floats) -> Floats | None:
+        """Each cell's probability under the beliefs. None unless they and their log Z are those of the multipliers."""
+        fixed, (scores, size) = self._graph.log_prior + self._graph.tilt, self._scores(multipliers)
+        log_z, logs = self._upward(fixed + scores, np.logaddexp)
+        allowed = _FORM_TOLERANCE + _ROUNDINGS_IN_A_SCORE * ROUNDING * (size + np.abs(fixed).max())
+        pool = np.ones(self._batches[-1].messages.stop)
+        for batch, claimed, own in reversed(list(zip(self._batches, self._claimed, logs, strict=True))):
+            conditionals = claimed.swapaxes(1, 2).reshape(own.shape)
+            given = pool[batch.messages].reshape(len(batch.variables), -1).T.reshape(own.shape[1:])
+            if ((np.abs(conditionals - np.exp(own)) > allowed * conditionals + TINY) & (given > 0)).any():
+                return None
+            joint = conditionals * given
             joint /= _sum_over(joint, range(len(batch.shape)))
             for places, absent in _inputs(batch):
                 pool[places] = _sum_over(joint, absent)
-        return pool[: self._tree.scopes.cell_count]
+        return pool[: len(scores)] if abs(log_z - self._beliefs.log_z) <= allowed * (1 + abs(log_z)) else None
 
-    def _moments(self, marginals: Floats) -> tuple[Floats, Floats]:
-        """Each feature's mean, and its mean deviation as if its tables were independent."""
-        entries, scopes = self._entries, self._tree.scopes
-        p, values, count = marginals[entries.row], entries.data, entries.shape[1]
-        table_of = np.repeat(np.arange(len(scopes)), scopes.lengths)[entries.row]
-        pieces, piece_of = np.unique(entries.col.astype(np.intp) * len(scopes) + table_of, return_inverse=True)
-        own_means = np.bincount(piece_of, p * values)
-        # Twice the mean excess on the side of the mean that is away from 0, where no cell is stored.
-        excess = np.maximum((values - own_means[piece_of]) * np.where(own_means > 0, 1, -1)[piece_of], 0)
-        deviations = np.zeros(count)
-        np.hypot.at(deviations, pieces // len(scopes), 2 * np.bincount(piece_of, p * excess))
-        terms, ends = (p * values).tolist(), np.searchsorted(entries.col, np.arange(count + 1)).tolist()
-        return np.array([math.fsum(terms[ends[at] : ends[at + 1]]) for at in range(count)]), deviations
+    def means(self, marginals: Floats) -> Floats:
+        """Each column's mean, summed exactly."""
+        terms = (marginals[self._matrix.indices] * self._matrix.data).tolist()
+        return np.array([math.fsum(terms[first:last]) for first, last in pairwise(self._matrix.indptr.tolist())])
+
+    def _upward(self, scores: Floats, combine: np.ufunc) -> tuple[float, list[Floats]]:
+        """log Z and the log conditionals; or, with max for the sum, the highest score and each state's shortfall."""
+        pool, shifts, logs = np.zeros(self._batches[-1].messages.stop), [], []
+        pool[: len(scores)] = np.where(self._graph.has_prior, scores, -np.inf)
+        for batch, gone in zip(self._batches, self._gone, strict=True):
+            table = np.where(gone, -np.inf, np.zeros((*batch.shape, len(batch.variables))))
+            for places, _ in _inputs(batch):
+                table += pool[places]
+            message = combine.reduce(table)
+            logs.append(table - np.where(message > -np.inf, message, 0.0))
+            message = message.reshape(-1, len(batch.variables))
+            shifts += message.max(axis=0).tolist()
+            pool[batch.messages] = (message - message.max(axis=0)).T.ravel()
+        return math.fsum(shifts), logs
 
 
-def _inputs(batch: Batch) -> Iterator[tuple[Indices, list[int]]]:
+def _inputs(batch: CliqueBatch) -> Iterator[tuple[Indices, list[int]]]:
     """For each table that the cliques take: its places in the pool, shaped to broadcast, and the axes that it lacks."""
     for axes, starts in zip(batch.axes, batch.inputs.T, strict=True):
-        shape = [batch.shape[axis] for axis in axes]
-        absent = [axis for axis in range(len(batch.shape)) if axis not in axes]
-        cells = np.arange(math.prod(shape)).reshape(shape).transpose(np.argsort(axes))
-        yield np.expand_dims(cells, (*absent, len(batch.shape))) + starts, absent
+        yield batch.cells_of(axes)[..., None] + starts, [axis for axis in range(len(batch.shape)) if axis not in axes]
 
 
 def _sum_over(table: Floats, axes: Sequence[int]) -> Floats:

@@ -11,11 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cli.backends.factors.scopes import Scopes
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.targets import Targets
-
-# Of a feature's size: the rounding that summing its tables can gather. A target must be further out to be refuted.
-_REACH_ROUNDING = 8e-15
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 # Some values of a matrix, with their rows and columns. The three broadcast together.
 Entries = tuple[Floats | float, Indices, Indices | int]
@@ -63,9 +59,9 @@ class TableFeatures:
         """One feature, by cell."""
         return np.asarray(self.matrix[:, [at]].toarray()[:, 0])
 
-    def largest_score(self, multipliers: Floats) -> float:
-        """The largest entry of |F| |λ|: a cell's score, if nothing in it cancelled."""
-        return float((abs(self.matrix) @ np.abs(multipliers)).max())
+    def score_sizes(self, multipliers: Floats) -> Floats:
+        """|F| |λ|: each cell's score, if nothing in it cancelled."""
+        return np.asarray(abs(self.matrix) @ np.abs(multipliers))
 
     def rough_means(self, by_cell: Floats) -> Floats:
         """Fᵀm by a sparse product, which is quicker than `means` but may lose a few digits. m may be a matrix."""
@@ -114,19 +110,3 @@ class TableFeatures:
         values, zeros = np.where(held, self._values, np.nan), np.where(has_zero, 0.0, np.nan)
         least, greatest = (self._by_column(end(self._by_piece(values, end), zeros)) for end in (np.fmin, np.fmax))
         return least, greatest
-
-    def _slack(self, targets: Targets) -> Floats:
-        return targets.rounding + 2 * ROUNDING * self.sizes
-
-    def beyond_reach(self, reach: tuple[Floats, Floats], targets: Targets) -> Floats:
-        """+1 where a target is above its own feature's range, −1 where it is below, else 0."""
-        (least, greatest), slack = reach, self._slack(targets) + _REACH_ROUNDING * self.sizes
-        return ((targets.low > greatest + slack).astype(np.float64) - (targets.high < least - slack)) * targets.hard
-
-    def forcing(self, reach: tuple[Floats, Floats], targets: Targets) -> Floats:
-        """A direction that presses on every target at the very end of its feature's range."""
-        least, greatest = reach
-        at_top = targets.low >= greatest - targets.rounding - ROUNDING * np.abs(greatest)
-        at_bottom = targets.high <= least + targets.rounding + ROUNDING * np.abs(least)
-        varies = greatest - least > 2 * self._slack(targets)
-        return np.where(varies & targets.hard, (at_top.astype(np.float64) - at_bottom) / (greatest - least), 0.0)

@@ -1,7 +1,7 @@
 """A model as tables: log p(x) = Σ over tables of (log_prior + tilt + Fλ)[x's cell there] − log Z."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from weakref import WeakKeyDictionary
 
@@ -51,17 +51,17 @@ class FactorGraph:
         """log_prior + tilt + Fλ."""
         return self.log_prior + self.tilt + self.columns.scores(multipliers)
 
-    def check_outcomes(self, possible_among: Callable[[Mask], Mask]) -> None:
+    def check_outcomes(self, allowed: Mask, has_prior: Mask) -> None:
         """Raises if there is no outcome, or if a term is undefined at one.
 
-        `possible_among(cells)` gives those of the cells that some outcome has whose cells are all among them.
+        The arguments are the fields of those names, less the cells that no such outcome has.
         """
-        support, possible = self.tabulator.support, possible_among(self.allowed)
-        if support.where and not possible.any():
+        support = self.tabulator.support
+        if support.where and not allowed.any():
             raise support.where.span.error("empty-support", "no outcome meets this condition")
         for term in self.undefined:
-            self.tabulator.require_defined(term, possible[self.scopes.cells(term.scope)])
-        if support.prior and not possible_among(self.has_prior).any():
+            self.tabulator.require_defined(term, allowed[self.scopes.cells(term.scope)])
+        if support.prior and not has_prior.any():
             raise support.prior.span.error("empty-support", "no outcome has a prior above 0")
 
 
@@ -108,7 +108,7 @@ def _built(model: Model) -> FactorGraph:
     indicators = list(_margin_indicators(model, tabulator))
     terms = chain(where, prior, tilt, *(own.terms for own in sums.values()))
     scopes = Scopes(tabulator.sizes, [*(scope for scope, _, _ in indicators), *(term.scope for term in terms)])
-    layout = _Layout(scopes)
+    layout = CellLayout(scopes)
     low, high, sigma = constraints.ends
     entries, (centres, least, greatest, added_up) = layout.centred(sums, _finite_end(low, high))
     entries += [(1.0, scopes.cells(scope).start + cells, own) for scope, cells, own in indicators]
@@ -137,7 +137,7 @@ def _built(model: Model) -> FactorGraph:
     )
 
 
-class _Layout:
+class CellLayout:
     """Lays terms out by cell. One that is undefined somewhere counts as 0 there, and is noted in `undefined`."""
 
     def __init__(self, scopes: Scopes) -> None:

@@ -10,7 +10,7 @@ from maxent_cli.backends.formula import columns_at, tilt_at
 from maxent_cli.language.evaluate import condition
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.logarithms import signed_log
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_at
 from maxent_cli.model.support.kinds import Variables
@@ -62,7 +62,7 @@ def tables_agree(model: Model, graph: FactorGraph, outcomes: Indices) -> bool:
     Solver and verifier start from the same tables, so only this keeps a fault in splitting from passing for an answer.
     """
     support, matrix = model.support, graph.columns.matrix
-    scope = PointScope(model.names, points_at(graph.tabulator.columns, outcomes))
+    scope = PointScope(points_at(graph.tabulator.columns, outcomes))
     held = np.zeros((graph.scopes.cell_count, outcomes.shape[1]))
     np.put_along_axis(held, graph.scopes.cells_at(outcomes), 1.0, axis=0)
 

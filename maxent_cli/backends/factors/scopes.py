@@ -4,8 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
@@ -76,6 +78,10 @@ class Scopes:
     def by_table(self, by_cell: Floats | Mask, combine: np.ufunc = np.add) -> Floats:
         """The sum over each table's cells, or their maximum or whatever `combine` makes of them."""
         return combine.reduceat(by_cell, self.starts)
+
+    def padded(self, by_cell: NDArray[Any]) -> NDArray[Any]:
+        """A vector that lacks the last tables, with 0 for their cells."""
+        return np.pad(by_cell, (0, self.cell_count - len(by_cell)))
 
     def normalised(self, by_cell: Floats) -> Floats:
         """The same numbers, scaled to sum to 1 in each table."""

@@ -13,12 +13,11 @@ from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import Node
+from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points
-from maxent_cli.model.evaluation.splitting import Splitter
-from maxent_cli.model.support.domains import count_of
+from maxent_cli.model.evaluation.points import Points, PointScope
+from maxent_cli.model.evaluation.splitting import Splitter, conjuncts
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.solver.arrays import Floats, Mask
@@ -68,19 +67,20 @@ class Tabulator:
     """Makes terms from expressions. It numbers the variables of a support, and `sizes` counts the values of each."""
 
     def __init__(self, support: Variables) -> None:
-        self.support, self.columns, self.names = support, support.finite, support.space.scope.names
-        self.variables, self._specimens = list(self.columns), support.space.scope
-        self.sizes = [count_of(column) for column in self.columns.values()]
-        self.splitter = Splitter(self._specimens, dict(zip(self.variables, self.sizes, strict=True)))
+        self.support, self.columns, self.variables = support, support.finite, list(support.finite)
+        self.splitter = Splitter(self.columns)
+        self.sizes = list(self.splitter.sizes.values())
         self._number = {name: at for at, name in enumerate(self.variables)}
+        # Variables with the same values have the same domain. Those of one family share the very column.
+        distinct = {id(column): column for column in self.columns.values()}
+        contents = {key: _contents(column) for key, column in distinct.items()}
+        self._domains = [contents[id(column)] for column in self.columns.values()]
         self._tables: dict[Hashable, Floats] = {}
-        self._domains: dict[int, Hashable] = {}
 
     def sum_of(self, tree: Node) -> TermSum:
         """The tree as a sum, with its products of sums multiplied out."""
-        summands = self.splitter.summands(tree)
-        offset = math.fsum([weight for weight, part in summands if part is None])
-        return TermSum(offset, [self.term(part, weight) for weight, part in summands if part])
+        offset, parts = self.splitter.summands(tree)
+        return TermSum(offset, [self.term(part, weight) for weight, part in parts])
 
     def terms_of(self, tree: Node) -> list[Term]:
         """Terms that sum to the tree. Its constant is one of them, in the first variable's table."""
@@ -96,24 +96,19 @@ class Tabulator:
 
     def log_of_condition(self, tree: Node) -> list[Term]:
         """Terms that are 0 where their part of it holds, and −∞ where it does not."""
-        return [self.term(part, 1.0, _log_of_truth) for part in self.splitter.conjuncts(tree)]
+        return [self.term(part, 1.0, _log_of_truth) for part in conjuncts(tree)]
 
     def term(self, part: Node, weight: float = 1.0, evaluator: Evaluator = numbers) -> Term:
-        if (
-            part.kind == "name" and self.splitter.sizes.get(part.word, 1) > 1
-        ):  # a network has tens of thousands of these
-            scope: Scope = (self._number[part.word],)
-            key: Hashable = (evaluator, id(self.columns[part.word]))
+        """The term weight × evaluator(part). Parts of one pattern are evaluated once."""
+        if part.kind == "name" and not part.definition and self.sizes[at := self._number[part.word]] > 1:
+            scope: Scope = (at,)  # a network has tens of thousands of these
+            key: Hashable = (evaluator, self._domains[at])
         else:
             scope = self.scope_of(part)
             key = (evaluator, self.sizes[scope[0]], self._pattern(part, scope))
         if (table := self._tables.get(key)) is None:
             grid = self.grid(scope, part)
-            try:
-                table = self._tables[key] = np.array(grid.points.flat(evaluator(part, grid)), np.float64)
-            except ProblemError:
-                evaluator(part, self._specimens)  # the same error, with hints that know every variable
-                raise
+            table = self._tables[key] = np.array(grid.points.flat(evaluator(part, grid)), np.float64)
         return Term(weight, scope, table, part, evaluator is not numbers)
 
     def require_defined(self, term: Term, among: Mask) -> None:
@@ -125,36 +120,39 @@ class Tabulator:
             raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
 
     def scope_of(self, *trees: Node) -> Scope:
-        """Without the variables that have only one value. A constant counts as a function of the first."""
-        used = (self._number[name] for name in self.splitter.variables(*trees))
+        """Their variables, but for those with only one value. A constant counts as a function of the first."""
+        used = (self._number[name] for name in uses(*trees).columns)
         return tuple(sorted([at for at in used if self.sizes[at] > 1])) or (0,)
+
+    def fits(self, scope: Scope, most_cells: int) -> bool:
+        """Whether a table over these variables has no more cells than this. A variable's own always fits."""
+        return len(scope) == 1 or math.prod(float(self.sizes[at]) for at in scope) <= most_cells
 
     def grid(self, scope: Scope, *trees: Node) -> PointScope:
         """The cells of a table, as points at which these trees can be evaluated."""
-        if len(scope) > 1 and math.prod(float(self.sizes[at]) for at in scope) > MOST_CELLS:
+        if not self.fits(scope, MOST_CELLS):
             raise TooWide(trees[0], len(scope))
-        used = dict.fromkeys([*(self.variables[at] for at in scope), *self.splitter.variables(*trees)])
-        return PointScope(self.names, Points.grid({name: self.columns[name] for name in used}))
+        used = [*(self.variables[at] for at in scope), *uses(*trees).columns]
+        return PointScope(Points.grid({name: self.columns[name] for name in used}))
 
     def _pattern(self, node: Node, scope: Scope) -> Hashable:
         """The node, with each variable replaced by its place in the scope and its values."""
-        if node.kind == "name" and (at := self._number.get(node.word)) is not None:
-            return scope.index(at) if at in scope else None, self._domain(self.columns[node.word])
-        if node.kind == "name" or node.is_call("observed"):
-            return node, node.word in self.names.params or scope
+        if node.definition:
+            return node, scope
+        if node.kind == "name":
+            at = self._number[node.word]
+            return scope.index(at) if at in scope else None, self._domains[at]
         if not node.args:
             return node
         return node.kind, node.word, node.operators, *[self._pattern(arg, scope) for arg in node.args]
 
-    def _domain(self, column: Column) -> Hashable:
-        if id(column) not in self._domains:
-            self._domains[id(column)] = (
-                (column.levels, column.codes.tobytes()) if isinstance(column, Labels) else column.tobytes()
-            )
-        return self._domains[id(column)]
+
+def _contents(column: Column) -> Hashable:
+    return (column.levels, column.codes.tobytes()) if isinstance(column, Labels) else column.tobytes()
 
 
 def _log(part: Node, scope: PointScope) -> Numbers:
+    """NaN where the part is negative. It is worked out in logarithms, so it does not overflow."""
     sign, logs = signed_log(part, scope)
     return np.where((sign < 0) & (logs > -np.inf), np.nan, logs)
 

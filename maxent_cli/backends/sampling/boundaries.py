@@ -4,17 +4,22 @@ No finite λ reaches such a target, and a sample cannot tell a cell that is rare
 """
 
 import math
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from maxent_cli.backends.answer import Failure
+from maxent_cli.backends.driver.certificates import Certificate, exposed_face, refutes
+from maxent_cli.backends.driver.conflicts import explain
+from maxent_cli.backends.driver.faces import at_their_ends, beyond_reach
+from maxent_cli.backends.driver.problem import Undecidable, Vertex
+from maxent_cli.backends.factors.feasible import FactorSet, Maximiser
 from maxent_cli.backends.factors.graph import FactorGraph, factor_graph
 from maxent_cli.backends.factors.scopes import Scopes, TableGroup
-from maxent_cli.backends.sampling.conflicts import LocalConflicts
-from maxent_cli.language.tree import Node
 from maxent_cli.model.model import Model
-from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.records import entity
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
 # Each pass follows zeros one table further.
@@ -27,38 +32,77 @@ _IMPLIED_ZERO = 1e-13
 _NEGLIGIBLE = 1e-9
 
 
-@frozen
-class LocalFace:
-    graph: FactorGraph
+@entity
+class LocalSet(FactorSet):
+    """The outcomes whose cells are all among `cells`, as far as each table by itself can tell.
+
+    It takes any choice of one cell from each table for an outcome. So it may miss a conflict, but never invents one.
+    """
+
     cells: Mask
-    targets: Targets
-    # As in `Optimum`.
-    directions: tuple[Floats, ...]
+    # Those that exposed its faces in turn.
+    directions: tuple[Floats, ...] = ()
+
+    @property
+    def possible(self) -> Mask:
+        return self.cells
+
+    @property
+    def work(self) -> float:
+        return len(self.cells)
+
+    def highest_total(self, scores: Floats) -> float:
+        return self.graph.scopes.below_peaks(scores, self.cells)[1]
+
+    def cut(self, scores: Floats, margin: float) -> Self | None:
+        return self.without(self.graph.scopes.below_peaks(scores, self.cells)[0] < -margin)
+
+    def without(self, cells: Mask) -> Self | None:
+        """The set without these cells, and without those that then have no outcome. None if there are none to take."""
+        return replace(self, cells=consistent(self.graph.scopes, self.cells & ~cells)) if cells.any() else None
+
+    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[Maximiser, Mask]:
+        """Only without targets. For a feature in several tables, the highest value may be too high."""
+        if self.targets.is_bounded.any():
+            raise Undecidable
+        possible = consistent(scopes, ~scopes.padded(~self.cells))
+
+        def best_cells(values: Floats) -> Vertex:
+            shortfalls, highest = scopes.below_peaks(values, possible)
+            return Vertex(scopes.normalised((possible & (shortfalls == 0)).astype(float)), 0 * self.sizes, highest)
+
+        return best_cells, possible
+
+    def starved(self) -> Mask:
+        starved, tabulator, scopes = super().starved(), self.graph.tabulator, self.graph.scopes
+        for claim, _, columns in self.model.constraints.claims():
+            if claim.condition and (scope := tabulator.scope_of(claim.condition)) in scopes:
+                starved[columns] = not tabulator.term(claim.condition).table[self.cells[scopes.cells(scope)]].any()
+        return starved
 
 
-def local_face(model: Model) -> LocalFace | Failure:
+def local_face(model: Model) -> LocalSet | Failure:
+    """The set on the faces that single tables show, or the conflict that they prove."""
     graph = factor_graph(model)
-    graph.check_outcomes(lambda cells: consistent(graph.scopes, cells))
-    cells = consistent(graph.scopes, graph.has_prior)
-    columns, targets, directions = graph.columns, graph.targets, list[Floats]()
-    conflicts = LocalConflicts(model, columns, cells)
+    face = whole = LocalSet(model, graph, graph.targets, consistent(graph.scopes, graph.has_prior))
+    graph.check_outcomes(consistent(graph.scopes, graph.allowed), whole.cells)
     for _ in range(_MOST_PASSES):
-        if (beyond := columns.beyond_reach(columns.bounds(cells), targets)).any():
-            return conflicts.explained([*directions, beyond * (np.cumsum(beyond != 0) == 1)])
-        direction = columns.forcing(columns.bounds(cells), targets)
-        emptied = graph.scopes.below_peaks(columns.scores(direction), cells)[0] < -ROUNDING
-        if not emptied.any():
-            direction, emptied = _implied(graph, cells, targets)
-        if not direction.any():
+        beyond = beyond_reach(face)
+        if refutes(face, direction := beyond * (np.cumsum(beyond != 0) == 1)):
+            return explain(model, whole, Certificate((*face.directions, direction)))
+        if exposed := exposed_face(face, direction := at_their_ends(face)):
+            smaller: LocalSet | None = exposed.problem
+        else:
+            direction, emptied = _implied(graph, face.cells, face.targets)
+            smaller = face.without(emptied)
+        if smaller is None:
             break
-        directions.append(direction)
-        cells, targets = consistent(graph.scopes, cells & ~emptied), targets.tightened(direction)
-        if not cells.any():
-            return conflicts.explained(directions)
-    claims = model.constraints.claims() if directions else ()
-    if starved := [row for claim, row, _ in claims if claim.condition and _rules_out(graph, cells, claim.condition)]:
-        return conflicts.explained(directions, np.array(starved))
-    return LocalFace(graph, cells, targets, tuple(directions))
+        face = replace(smaller, targets=face.targets.tightened(direction), directions=(*face.directions, direction))
+        if not face.cells.any():
+            return explain(model, whole, Certificate(face.directions))
+    if face.directions and (starved := face.starved()).any():
+        return explain(model, whole, Certificate(face.directions, starved))
+    return face
 
 
 def consistent(scopes: Scopes, cells: Mask) -> Mask:
@@ -100,7 +144,7 @@ def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats,
         is_fixed = held & (np.einsum("tce,tec->tc", inverse, system) > 1 - _NEGLIGIBLE)
         weights = np.where(np.abs(inverse) > _NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale
         p = inverse[:, :, -1] + np.einsum("tce,te->tc", weights, np.where(which >= 0, targets.low[which], 0.0))
-        doubt = np.einsum("tce,te->tc", np.abs(weights), targets.rounding[which]) + _IMPLIED_ZERO
+        doubt = np.einsum("tce,te->tc", np.abs(weights), targets.radius[which]) + _IMPLIED_ZERO
         if (negative := np.argwhere(is_fixed & (p < -doubt - _NEGLIGIBLE))).size:
             table, cell = negative[0]
             refutation = np.zeros(columns.count)
@@ -130,8 +174,3 @@ def _equations(graph: FactorGraph, chosen: Mask, group: TableGroup) -> tuple[Ind
             values.append(columns.matrix[cells.ravel(), np.repeat(own, cells.shape[1])])
     count, size = group.cells.shape
     return np.array(which, np.intp).reshape(-1, count).T, np.reshape(values, (-1, count, size)).swapaxes(0, 1)
-
-
-def _rules_out(graph: FactorGraph, cells: Mask, condition: Node) -> bool:
-    scope = graph.tabulator.scope_of(condition)
-    return scope in graph.scopes and not graph.tabulator.term(condition).table[cells[graph.scopes.cells(scope)]].any()

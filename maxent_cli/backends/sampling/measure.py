@@ -18,7 +18,7 @@ from maxent_cli.language.tree import CONDITIONS, Node, guarded
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels
 from maxent_cli.model.evaluation.measures import Measure, entropy_of
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.support.large_grid import points_at
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.grouping import group_by
@@ -42,7 +42,7 @@ class SampleMeasure(Measure):
     def _scopes(self) -> Iterator[PointScope]:
         """The outcomes a block at a time: as floats they take eight times the room."""
         for block in np.array_split(self._outcomes, 1 + self._outcomes.size // BLOCK, axis=1):
-            yield PointScope(self._tabulator.names, points_at(self._tabulator.columns, block))
+            yield PointScope(points_at(self._tabulator.columns, block))
 
     def _values(self, tree: Node) -> Floats:
         return np.concatenate([scope.points.flat(finite_numbers(tree, scope)) for scope in self._scopes()], dtype=float)
@@ -92,10 +92,10 @@ class SampleMeasure(Measure):
     def _steps(self, tree: Node) -> list[float]:
         """For each term of the tree, the difference between its two values; or 0 if it may have more."""
         steps = []
-        for weight, part in self._tabulator.splitter.summands(tree, multiply_out=False):
-            if part and part.kind in CONDITIONS:
+        for weight, part in self._tabulator.splitter.summands(tree, multiply_out=False).parts:
+            if part.kind in CONDITIONS:
                 steps.append(abs(weight))
-            elif part:
+            else:
                 is_small = self._tabulator.splitter.cells(part) <= _FEW_CELLS
                 values = np.unique(weight * self._tabulator.term(part).table if is_small else [])
                 steps.append(np.ptp(values) if len(values) == 2 and np.isfinite(values).all() else 0.0)

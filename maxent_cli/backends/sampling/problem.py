@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from maxent_cli.backends.sampling.boundaries import LocalFace
+from maxent_cli.backends.sampling.boundaries import LocalSet
 from maxent_cli.backends.sampling.gibbs import WALL, Chains, Gibbs, Sample, batch_errors
 from maxent_cli.model.model import Model
 from maxent_cli.records import frozen
@@ -53,7 +53,7 @@ class Misses:
 class SamplingProblem:
     """A factor graph on the cells that its boundaries leave `allowed`, with its sampler."""
 
-    def __init__(self, model: Model, face: LocalFace) -> None:
+    def __init__(self, model: Model, face: LocalSet) -> None:
         self.model, self.graph, self.allowed, self.targets = model, face.graph, face.cells, face.targets
         self.columns, self.scopes = self.graph.columns, self.graph.scopes
         self.gibbs = Gibbs(self.scopes, self.allowed)

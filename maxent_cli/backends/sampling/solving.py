@@ -13,7 +13,7 @@ from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.sampling.annealing import log_z_by_batch
 from maxent_cli.backends.sampling.answer import SampledAnswer
 from maxent_cli.backends.sampling.audit import MOST_AUDITS, audit
-from maxent_cli.backends.sampling.boundaries import LocalFace, consistent, local_face
+from maxent_cli.backends.sampling.boundaries import LocalSet, consistent, local_face
 from maxent_cli.backends.sampling.curvature import IndependentCovariance, block_entries
 from maxent_cli.backends.sampling.fitting import StochasticFit, is_noise
 from maxent_cli.backends.sampling.gibbs import BATCHES, most_kept_bytes, work_of
@@ -105,7 +105,7 @@ def estimate(model: Model, request: Request) -> Answer | Failure:
 
 def _answer(
     problem: SamplingProblem,
-    face: LocalFace,
+    face: LocalSet,
     fit: StochasticFit,
     last: Misses,
     passed: Misses,

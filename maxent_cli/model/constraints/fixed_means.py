@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, constant, guarded, minus
+from maxent_cli.language.uses import uses
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.names import PointScope
@@ -53,7 +54,7 @@ class FixedMeans:
             return stated
         if not isinstance(support := self._support, LargeGrid):
             return self._implied(tree, condition, self._whole)
-        used = support.splitter.variables(tree, condition or tree)
+        used = uses(tree, condition).columns
         if not (near := sorted({at for name in used for at in self._users.get(name, ())})):
             return None
         found = self._nearby(tree, condition, near, support) or self._term_by_term(tree, condition, support)
@@ -67,10 +68,9 @@ class FixedMeans:
 
     @cached_property
     def _users(self) -> dict[str, list[int]]:
-        assert isinstance(self._support, LargeGrid)
         users = defaultdict(list)
         for at in range(len(self._exact) + len(self._margins)):
-            for name in self._support.splitter.variables(*self._trees(at)):
+            for name in uses(*self._trees(at)).columns:
                 users[name].append(at)
         return users
 
@@ -85,11 +85,12 @@ class FixedMeans:
         return self._implied(tree, condition, self._basis(support.around(*trees), chosen)) if chosen else None
 
     def _term_by_term(self, tree: Node, condition: Node | None, support: LargeGrid) -> Fixed | None:
-        if len(summands := support.splitter.summands(tree, multiply_out=False)) < 2:
+        offset, parts = support.splitter.summands(tree, multiply_out=False)
+        if len(parts) + bool(offset) < 2:
             return None
-        means, rows = [], list[int]()
-        for weight, part in summands:
-            if (found := self.of(part, condition) if part else (1.0, ())) is None:
+        means, rows = [offset], list[int]()
+        for weight, part in parts:
+            if (found := self.of(part, condition)) is None:
                 return None
             means.append(weight * found[0])
             rows += found[1]

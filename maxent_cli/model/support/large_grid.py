@@ -11,10 +11,11 @@ from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import condition
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node, constant
+from maxent_cli.language.uses import uses
 from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
-from maxent_cli.model.evaluation.splitting import Splitter
+from maxent_cli.model.evaluation.splitting import Splitter, conjuncts
 from maxent_cli.model.support.domains import count_of
 from maxent_cli.model.support.kinds import Grid
 from maxent_cli.model.support.space import Space, space_of
@@ -48,7 +49,7 @@ class LargeGrid(Grid):
 
     @cached_property
     def splitter(self) -> Splitter:
-        return Splitter(self.space.scope, {name: count_of(values) for name, values in self.finite.items()})
+        return Splitter(self.finite)
 
     @cached_property
     def size(self) -> int:
@@ -68,7 +69,7 @@ class LargeGrid(Grid):
 
         If those are too many, it is their own alone, and may hold values that only the rest of `where` rules out.
         """
-        own = self.splitter.variables(*trees) or {self.variables[0]}
+        own = set(uses(*trees).columns) or {self.variables[0]}
         if (cells := product_of([self.splitter.sizes[name] for name in own])) > MAX_OUTCOMES:
             require_room(cells, trees[0].span.position, f"`{trees[0].span.text}`, over {len(own):,} variables,")
         tied = self._tied_to(own, with_prior, max(cells, ALWAYS_LISTED))
@@ -101,7 +102,7 @@ class LargeGrid(Grid):
 
     @cached_property
     def _conjuncts(self) -> "_ByVariable":
-        return self._by_variable(self.splitter.conjuncts(self.where) if self.where else [])
+        return self._by_variable(conjuncts(self.where) if self.where else [])
 
     @cached_property
     def _factors(self) -> "_ByVariable":
@@ -113,7 +114,7 @@ class LargeGrid(Grid):
     def _by_variable(self, parts: list[Node]) -> "_ByVariable":
         found: _ByVariable = defaultdict(list)
         for part in parts:
-            for name in (used := self.splitter.variables(part)):
+            for name in (used := set(uses(part).columns)):
                 found[name].append((part, used))
         return found
 
