@@ -201,8 +201,8 @@ def test_a_term_need_not_be_defined_where_no_outcome_is():
 @pytest.mark.parametrize("first", [0, 1_700_000_000, -1_700_000_000_000])
 def test_a_shift_of_the_values_changes_no_spread(first):
     total = "sum(v for v in t)"
-    problem = f"support:\n  t[1..15]: {first}..{first + 3}\n"
-    problem += constraints(f"E[{total}] = {15 * first + 18}", f"Var[{total}] = 25")
+    problem = f"support:\n  t[1..5]: {first}..{first + 3}\n  b[1..40]: 0..1\n"
+    problem += constraints(f"E[{total}] = {5 * first + 6}", f"Var[{total}] = 9")
     queries = f"queries:\n  sd: SD[{total}]\n  first: E[t[1] - {first}]\n  part: Cov[t[1], {total}]\n"
     found = [query.value for query in solved(problem + queries).queries.values()]
-    assert found == pytest.approx([5, 1.2, 25 / 15], rel=1e-7)
+    assert found == pytest.approx([3, 1.2, 9 / 5], rel=1e-7)
