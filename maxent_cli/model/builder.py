@@ -158,6 +158,11 @@ class _Builder:
             query_copies=asked.copies,
             balances=listing.balances,
             tuning=tuning,
+            is_total_free=problem.is_total_free,
+            same_ratio=problem.same_ratio,
+            design=problem.design,
+            position=self._file.document.position,
+            keys={key: self._file.position(key) for key, value in problem if value},
         )
 
     def _fix_total(self, targets: Sequence[MarginTarget]) -> Position | None:
@@ -212,7 +217,8 @@ class _Builder:
         """Whatever solving will not evaluate, or would be kept from by the errors found so far."""
         symbols, support, findings = self.symbols, self._support, self._findings
         self._rehearse(*_trees_of(candidates.groups))
-        for name in symbols.features.keys() - {name for name, _ in symbols.definitions}:
+        used = {name for name, _ in symbols.definitions}
+        for name in (name for name in symbols.features if name not in used):
             with findings.gathering():
                 feature = symbols.resolve(Node("name", symbols.features[name].as_name.span, word=name), OUTCOME)
                 evaluate(symbols.env.bind(feature), self.sample)

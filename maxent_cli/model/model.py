@@ -22,6 +22,8 @@ from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.space import Space
+from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
@@ -61,6 +63,13 @@ class Model:
     query_copies: Mapping[str, QueryCopy]
     balances: tuple[Balance, ...]
     tuning: Tuning | None
+    # If so, `total` is the prior's sum, except in the model of an answer.
+    is_total_free: bool
+    same_ratio: Text | None
+    design: Text | schema.Design | None
+    # Where the problem starts, and where each of its keys stands that is set to something.
+    position: Position
+    keys: Mapping[str, Position]
 
     @property
     def names(self) -> Names:
@@ -88,12 +97,7 @@ class Model:
     @property
     def has_absolute_ratios(self) -> bool:
         """Whether a ratio is to the prior as it is, rather than scaled to sum to the total."""
-        return bool(self.total and self.total_position and (self.binding.file.problem.prior or self.is_total_free))
-
-    @property
-    def is_total_free(self) -> bool:
-        """If so, `total` is a first guess, except in the model of an answer."""
-        return self.binding.file.problem.is_total_free
+        return bool(self.total and self.total_position and (self.support.prior or self.is_total_free))
 
     def unit_ratio(self, space: Space) -> Floats:
         """The p at which each outcome's ratio is 1."""

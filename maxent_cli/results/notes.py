@@ -14,7 +14,7 @@ def add_notes(answer: Answer, findings: Findings) -> None:
     _note_boundary(answer, findings)
     _note_redundancy(answer, findings)
     _note_moved_conditions(answer, findings)
-    if tied := answer.model.binding.file.problem.same_ratio:
+    if tied := answer.model.same_ratio:
         message = f"each λ multiplies its feature's mean, under the prior, among the rows with the same `{tied.text}`"
         findings.note("same-ratio", message, tied.position)
     findings.add(*answer.figures.notes)

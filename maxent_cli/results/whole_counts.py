@@ -25,21 +25,21 @@ _LARGEST_TOTAL = 2**52
 
 def wants_counts(model: Model, expand: bool) -> bool:
     """Raises if they are wanted and cannot be had."""
-    file, support = model.binding.file, model.support
-    if not file.problem.integer:
+    support = model.support
+    if "integer" not in model.keys:
         if expand:
             hint = "it writes each row `count` times: add `integer: true`"
-            raise invalid("usage", "`--expand` needs whole-number counts", file.document.position, hint)
+            raise invalid("usage", "`--expand` needs whole-number counts", model.position, hint)
         return False
     clashes = {
         "`given`": support.is_conditional,
         "a continuous or endless support": not all(map(support.has_finite_domain, support.variables)),
-        "`same_ratio`": "same_ratio" in file.document,
+        "`same_ratio`": model.same_ratio,
     }
     if clash := next((name for name, applies in clashes.items() if applies), None):
-        raise invalid("unsupported", f"`integer` does not go with {clash}", file.position("integer"))
-    if model.total is None and not file.problem.total:
-        raise invalid("missing-key", "`integer` needs a `total`, for the counts to sum to", file.position("integer"))
+        raise invalid("unsupported", f"`integer` does not go with {clash}", model.keys["integer"])
+    if model.total is None and "total" not in model.keys:
+        raise invalid("missing-key", "`integer` needs a `total`, for the counts to sum to", model.keys["integer"])
     return True
 
 
@@ -52,7 +52,7 @@ class WholeCounts:
         self._seed, self._expand = seed or 0, expand
         model = model.listed()
         constraints, space = model.constraints, model.support.space
-        self._model, self._position = model, model.binding.file.position("integer")
+        self._model, self._position = model, model.keys["integer"]
         columns = len(constraints.row_of_column)
         require_memory(space.size * columns * _BYTES_A_FEATURE_VALUE, "rounding these weights", self._position)
         self._outcomes = slice(None) if space.present is None else space.present
@@ -73,7 +73,7 @@ class WholeCounts:
             raise invalid("limit", "`integer` needs a total of at most 2^52", self._position)
         is_outcome = ~np.isnan(listing.weight)
         # A solution from a batch knows its zone, and one that was solved alone has its own model.
-        zone = solution.zone or self._model.binding.zone
+        zone = solution.zone or self._model.env.zone
         random = np.random.default_rng([self._seed, zlib.crc32(str(zone and zone.id).encode())])
         counts = self._rounding.counts(listing.weight[is_outcome], math.floor(total + 0.5), random)
         everywhere = np.full(listing.size, np.nan)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,10 +25,10 @@ from maxent_cli.model.support.large_grid import (
     require_room,
     specimens_of,
 )
-from maxent_cli.model.support.space import space_of
+from maxent_cli.model.support.space import Space, space_of
 from maxent_cli.problem.nodes import Entries, Text
-from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.grouping import group_by
+from maxent_cli.solver.arrays import Indices
+from maxent_cli.solver.grouping import group_by, totals
 
 _SPECIMENS = 300
 
@@ -43,7 +42,7 @@ def variable_support(
     prior: Node | None,
 ) -> Support:
     """Every combination of the variables' values, and with `given` in each of the data's contexts."""
-    position = written.position
+    variables, position = tuple(domains), written.position
     intervals = {name: domain for name, domain in domains.items() if isinstance(domain, Interval)}
     counted = {name: domain for name, domain in domains.items() if not isinstance(domain, Interval)}
     # The members of a family share one domain, and go on sharing its values.
@@ -54,45 +53,46 @@ def variable_support(
         require_room(size, position)
     values = {key: domain.values() if isinstance(domain, Steps) else domain for key, domain in shared.items()}
     finite = {name: values[id(domain)] for name, domain in counted.items()}
-    read = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
+    has_read_labels = any(isinstance(value, Text) and value.text == "observed" for value in written.values())
+
     if is_large:
-        return LargeGrid(tuple(domains), specimens_of(finite, where), where, prior, position, read, finite)
+        return LargeGrid(variables, specimens_of(finite, where), where, prior, position, has_read_labels, finite)
     grid = Points.grid(finite)
+    if intervals and given:
+        raise invalid("unsupported", "with `given`, every outcome variable needs a finite domain", given[0].position)
     if intervals:
-        if given:
-            raise invalid(
-                "unsupported", "with `given`, every outcome variable needs a finite domain", given[0].position
-            )
         specimens = space_of(_specimens(grid, intervals), None, None)
-        return Endless(tuple(domains), specimens, where, prior, position, False, finite, intervals)
+        return Endless(variables, specimens, where, prior, position, False, finite, intervals)
     if not given:
-        space = space_of(grid, where, prior)
-        return Grid(tuple(domains), space, where, prior, position, read, finite)
+        return Grid(variables, space_of(grid, where, prior), where, prior, position, has_read_labels, finite)
+
     if data is None:
-        raise invalid(
-            "no-data", "`given` names columns of the data, but there is none", given[0].position, "add `data`"
-        )
+        message = "`given` names columns of the data, but there is none"
+        raise invalid("no-data", message, given[0].position, "add `data`")
     contexts, context_of_row = _contexts(given, data, finite)
     require_room(contexts.size * grid.size, position)
-    shares: Floats = np.bincount(context_of_row, data.shares).astype(np.float64)
-    space = space_of(contexts.crossed(grid), where, prior, shares)
-
-    @cache
-    def locate_rows() -> Indices:
+    space = space_of(contexts.crossed(grid), where, prior, totals(context_of_row, data.shares, contexts.size))
+    located: Indices | ProblemError
+    try:
         for name in finite:
             data.table.require(name, written.key_texts[name].position)
-        outcome_of_row = grid_points_at(data.scope, finite, position)
-        point_of_row: Indices = context_of_row * grid.size + outcome_of_row
-        if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
-            row = int(outside.argmax())
-            message = f"the data has {data.scope.points.describe(row, finite)}, which the support rules out"
-            hint = "widen the support, or narrow the data with its own `where`"
-            raise invalid("outside-support", message, data.scope.points.cell(row), hint)
-        return point_of_row
+    except ProblemError as error:
+        located = error
+    else:
+        located = _points_of_rows(data, context_of_row, finite, space)
+    return Contexts(variables, space, where, prior, position, False, finite, contexts.names, located)
 
-    if all(map(data.table.find, finite)):
-        locate_rows()
-    return Contexts(tuple(domains), space, where, prior, position, False, finite, contexts.names, locate_rows)
+
+def _points_of_rows(data: Data, context_of_row: Indices, outcomes: Mapping[str, Column], space: Space) -> Indices:
+    """The point of a conditional model that each row of the data is."""
+    outcome_of_row = grid_points_at(data.scope, outcomes, data.position)
+    point_of_row: Indices = context_of_row * space.region.width + outcome_of_row
+    if (outside := (outcome_of_row == MISSING) | ~space.region.movable[point_of_row]).any():
+        row = int(outside.argmax())
+        message = f"the data has {data.scope.points.describe(row, outcomes)}, which the support rules out"
+        hint = "widen the support, or narrow the data with its own `where`"
+        raise invalid("outside-support", message, data.scope.points.cell(row), hint)
+    return point_of_row
 
 
 def grid_points_of(data: Data, support: Variables) -> Indices:

@@ -1,12 +1,12 @@
 """The four kinds of support. Back ends tell them apart; the rest of the package asks only what `Support` answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from maxent_cli.diagnostics import Position
+from maxent_cli.diagnostics import Position, ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node
@@ -90,14 +90,17 @@ class Contexts(Variables):
     """Every combination, in each of the data's contexts."""
 
     given: tuple[str, ...]
-    locate_rows: Callable[[], Indices]
+    # What `point_of_row` gives, or raises.
+    located: Indices | ProblemError
 
     is_conditional = True
 
     @property
     def point_of_row(self) -> Indices:
         """The point that each row of the data is. It raises if the data has contexts alone, as rules allow."""
-        return self.locate_rows()
+        if isinstance(self.located, ProblemError):
+            raise self.located
+        return self.located
 
 
 @entity
