@@ -97,13 +97,13 @@ def solve(
     )
 
     from maxent_cli.report.answer_files import ModelFile, PlotFile
-    from maxent_cli.report.distribution_file import DistributionFile
+    from maxent_cli.report.row_writer import RowFile
 
     written: list[OutputFile] = []
     if plot:
         written.append(session.writing(PlotFile(plot, session.inputs, sys.stderr)))
     if output:
-        written.append(session.writing(DistributionFile(output, session.inputs, sys.stderr, choice)))
+        written.append(session.writing(RowFile(output, session.inputs, sys.stderr, choice)))
     if save:
         written.append(session.writing(ModelFile(save, session.inputs, sys.stderr)))
     return session.report(files, solve_exit_code, _printed(format, choice, with_distribution=not summary), written)

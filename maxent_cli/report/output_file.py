@@ -39,7 +39,7 @@ class WholeFile:
         self.cleanup = ExitStack()
         # Through a link, as a shell's `>` would.
         self._target = Path(os.path.realpath(path))
-        self._draft = self._target.with_name(f".maxent-{os.urandom(6).hex()}.tmp")
+        self._unfinished = self._target.with_name(f".maxent-{os.urandom(6).hex()}.tmp")
 
     def __enter__(self) -> Self:
         with self._explaining():
@@ -49,23 +49,24 @@ class WholeFile:
                 raise self._unwritable("it is not a regular file")
             if self._target.exists() and not os.access(self._target, os.W_OK):
                 raise self._unwritable("it is read-only")
-            self.stream: BinaryIO = self.cleanup.enter_context(self._draft.open("xb"))
+            self.stream: BinaryIO = self.cleanup.enter_context(self._unfinished.open("xb"))
             with suppress(OSError):  # before any data goes in: the old file may have been private
-                self._draft.chmod(stat.S_IMODE(self._target.stat().st_mode))
+                self._unfinished.chmod(stat.S_IMODE(self._target.stat().st_mode))
         return self
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError):  # on a full disk, closing fails as the write did
             self.cleanup.close()
-        self._draft.unlink(missing_ok=True)
+        self._unfinished.unlink(missing_ok=True)
 
     def _put_in_place(self) -> None:
         self.stream.flush()
         os.fsync(self.stream.fileno())
         self.stream.close()
-        self._draft.replace(self._target)
+        self._unfinished.replace(self._target)
 
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
+        """Refuses to replace one of these files, or to add a part to one of these folders."""
         for source in inputs:
             with suppress(OSError):  # a file that is not there cannot be lost
                 if self.suffix == ".parquet" and source.is_dir() and source.resolve() in self.path.resolve().parents:
@@ -82,6 +83,7 @@ class WholeFile:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
+        """Turns the system's errors into one that names the file."""
         try:
             yield
         except OSError as error:

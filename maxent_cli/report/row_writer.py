@@ -10,9 +10,14 @@ Another format is a subclass, an ending in `ROW_SUFFIXES` and a branch of `row_w
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Iterable
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from maxent_cli.report.base import THE_DISTRIBUTION, OutputError, Report, TableChoice
+from maxent_cli.report.output_file import OutputFile
 from maxent_cli.report.wording import problem_name
 
 if TYPE_CHECKING:
@@ -92,3 +97,22 @@ class RowReport(Report):
 
     def finish(self) -> None:
         self._writer.finish()
+
+
+class RowFile(OutputFile):
+    """The file of `solve -o`."""
+
+    def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO, table: TableChoice) -> None:
+        super().__init__(path, ROW_SUFFIXES, inputs, remarks)
+        self._table = table
+
+    @cached_property
+    def _rows(self) -> RowReport:
+        writer = self.cleanup.enter_context(closing(row_writer(self.suffix, self.stream)))
+        return RowReport(writer, self._table)
+
+    def take(self, solution: Solution) -> None:
+        self._rows.add(solution)
+
+    def complete(self) -> None:
+        self._rows.finish()

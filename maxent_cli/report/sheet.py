@@ -13,7 +13,7 @@ from maxent_cli.records import frozen
 from maxent_cli.report.wording import swept_value
 from maxent_cli.results.solution import Solution
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.arrow import Arrow, from_column, from_numpy, to_numpy
+from maxent_cli.tables.arrow import Arrow, from_column, from_numpy, rows_at, to_numpy
 from maxent_cli.tables.cells import are_whole
 from maxent_cli.tables.table import Table
 
@@ -39,27 +39,24 @@ class Sheet:
 
 
 def table_sheet(table: Table, rows: Indices | None = None, *, has_types: bool = False) -> Sheet:
-    """`has_types` says that the sheet is for a format that tells numbers from text, as CSV does not."""
-    read = table.stored if has_types else table.portable
-    columns = {name: read(name) if rows is None else read(name).take(from_numpy(rows)) for name in table.names}
-    cells: dict[str, ColumnPart] = {name: column.__getitem__ for name, column in columns.items()}
-    return Sheet(
-        table.size if rows is None else len(rows),
-        cells,
-        dict(zip(table.names, table.headers, strict=True)),
-        table,
-        rows,
-    )
+    """A table, or some of its rows. A format that `has_types` tells numbers from text, as CSV does not."""
+    columns: dict[str, ColumnPart] = {}
+    for name in table.names:
+        cells = table.stored(name) if has_types else table.cells(name).portable()
+        columns[name] = (cells if rows is None else rows_at(cells, rows)).__getitem__
+    headers = dict(zip(table.names, table.headers, strict=True))
+    return Sheet(table.size if rows is None else len(rows), columns, headers, table, rows)
 
 
 def outcome_sheet(distribution: Distribution, *, has_types: bool = False) -> Sheet:
+    """A distribution's outcomes: its variables, or all the columns of its table."""
     if (table := distribution.table) is not None:
         return table_sheet(table, distribution.table_rows, has_types=has_types)
     return Sheet(distribution.size, {name: partial(_variable, distribution, name) for name in distribution.variables})
 
 
 def with_problem_columns(sheet: Sheet, solution: Solution) -> Sheet:
-    """Led by those that tell this problem from the others of its run."""
+    """A sheet led by the columns that tell its problem from the others of the run: a zone's id, and a swept param."""
     columns = dict(sheet.columns)
     if solution.swept and (value := swept_value(solution)) is not None:
         columns = {free_name(solution.swept, columns): partial(_constant, value), **columns}
@@ -71,7 +68,7 @@ def with_problem_columns(sheet: Sheet, solution: Solution) -> Sheet:
 def solution_sheet(
     solution: Solution, distribution: Distribution, more: Mapping[str, Floats], *, has_types: bool = False
 ) -> Sheet:
-    """`more` holds columns to follow the usual ones."""
+    """The outcomes with their probabilities and weights, and then any `more` columns."""
     outcomes = with_problem_columns(outcome_sheet(distribution, has_types=has_types), solution)
     columns = outcomes.columns
     for name, values in (("p", distribution.p), ("density", distribution.density), ("weight", distribution.weight)):
@@ -87,7 +84,7 @@ def solution_sheet(
 
 
 def _rows_to_write(solution: Solution, distribution: Distribution) -> Indices | None:
-    """None for each row once."""
+    """The rows as `--expand` repeats them, or only those of a zone. None stands for each row once."""
     if distribution.expand and distribution.count is not None:
         counts = np.nan_to_num(distribution.count).astype(np.intp)
         require_memory(counts.itemsize * int(counts.sum()), "`--expand`", solution.position)
@@ -98,11 +95,11 @@ def _rows_to_write(solution: Solution, distribution: Distribution) -> Indices | 
 
 
 def _at_rows(sheet: Sheet, rows: Indices) -> Sheet:
-    """`rows` are in order."""
+    """Some rows of a sheet, which are in order and may repeat."""
 
     def taken(cells: ColumnPart, some: slice) -> Arrow:
         first, last = rows[some][[0, -1]].tolist() if len(rows) else (0, 0)
-        return cells(slice(first, last + 1)).take(from_numpy(rows[some] - first))
+        return rows_at(cells(slice(first, last + 1)), rows[some] - first)
 
     columns: dict[str, ColumnPart] = {name: partial(taken, cells) for name, cells in sheet.columns.items()}
     return replace(
@@ -127,7 +124,7 @@ def _as_integers(cells: ColumnPart, rows: slice) -> Arrow:
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """Letter case does not set names apart, in a problem file or in a database."""
+    """A name for a new column, with a prefix if it is taken. Letter case does not set names apart, as in a database."""
     folded = {each.casefold() for each in taken}
     while name.casefold() in folded:
         name = NAME_PREFIX + name

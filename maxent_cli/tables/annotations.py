@@ -14,6 +14,7 @@ Row = Sequence[str]
 
 # How many rows at either end are looked at.
 ROWS_COMPARED = 200
+# A survey tool writes two rows under the header, and pandas up to three.
 _MOST_HEADER_ROWS = 4
 # One word among numbers may be an answer, such as "unknown". Two signs of a heading in one row are no accident.
 _SIGNS_OF_HEADER = 2
@@ -27,6 +28,7 @@ _NO_HEADING = re.compile(
     re.IGNORECASE,
 )
 _DASHES = ("-", "–", "—")
+# So many words make a phrase, which is no label if an empty row sets it apart; and so many a sentence.
 _WORDS_SET_APART, _WORDS_OF_SENTENCE = 3, 6
 # So many of the first rows show what data looks like, and half of so many show that it fills several cells.
 _SURELY_DATA, _ROWS_OF_PATTERN = 10, 4
@@ -35,6 +37,7 @@ RULE = re.compile(r"(?=.*(?:[-=_]{2}|:-))[-=_+: ]+")
 _TYPES = ("bool", "boolean", "date", "double", "float", "int", "integer", "number", "numeric", "str", "string", "text")
 _LETTER, _DIGIT = re.compile(r"[^\W\d_]"), re.compile(r"\d")
 _BRACKETED = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
+# How the heading of some notes starts, and how one note does.
 _CAPTION = re.compile(r"(?:data )?(?:(?:foot)?notes?|sources?)(?: ?\(?\w\)?)?\s*(?::|$)|©|copyright\b", re.IGNORECASE)
 _NOTE_MARK = re.compile(
     r"[*†‡¹²³]+\s*[^\W\d_]{2}"
@@ -47,9 +50,11 @@ _NOTE_MARK = re.compile(
 def header_rows(header: Row, top: Sequence[Row]) -> int:
     """How many of the first rows describe the columns, as question texts or units do. Cells are stripped."""
     most = min(_MOST_HEADER_ROWS, len(top) - 1)
+    # Qualtrics ends its header with a row of JSON objects.
     is_metadata = [all(cell.startswith('{"') for cell in row if cell) for row in top[: most + 1]]
     if any(is_metadata) and not is_metadata[-1]:
         return is_metadata.index(True) + 1
+    # Only the rows above the first number can be header.
     wordy = next((at for at, row in enumerate(top) if any(map(looks_like_number, row))), len(top))
     for count in range(min(wordy, most, len(top) - 2), 0, -1):
         # Under a header of several rows, pandas gives the name of its index a row of its own.
@@ -60,6 +65,11 @@ def header_rows(header: Row, top: Sequence[Row]) -> int:
 
 
 def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
+    """Whether a row with no number in it describes the columns.
+
+    A ruled line or a row of types does. Any other needs two signs of a heading, such as a word above numbers or a gap
+    above labels. One cell that is like those below it makes the row data.
+    """
     if all(RULE.fullmatch(cell) or cell.lower() in _TYPES for cell in row if cell) and len(row) > 1:
         return not set(row) & {cell for each in below for cell in each if cell}
     lacks_id = has_gap = not row[0] and all(each[0] for each in below)
@@ -93,7 +103,7 @@ def _describes(row: Row, header: Row, below: Sequence[Row]) -> bool:
 
 
 def _signs_in(cell: str, heading: str, values: Sequence[str]) -> int:
-    """Two if it only spells its heading out, and one if it has a trait of headings that the values lack."""
+    """The signs of a heading in a cell: one if it spells its heading out, and one for a trait that the values lack."""
     name = _squeezed(heading)
     traits: Sequence[Callable[[str], object]] = (
         lambda text: len(name) > 1 and name in _squeezed(text),
@@ -107,26 +117,33 @@ def _signs_in(cell: str, heading: str, values: Sequence[str]) -> int:
 
 
 def _is_no_category(cell: str, values: Sequence[str], width: int) -> bool:
-    """Whether it is a sentence above a few short answers that recur."""
+    """Whether a cell is a sentence above a few short answers that recur."""
     is_long = len(cell.split()) >= max(len(value.split()) for value in values) + _WORDS_SET_APART
     return len(set(values)) < len(values) and is_long and width > 1
 
 
 def _is_one_of(cell: str, values: Sequence[str]) -> bool:
-    """The same label, or an identifier or a date of the same pattern."""
+    """Whether a cell is one of these labels, or an identifier or a date of the same pattern as one."""
     return cell in values or (bool(_DIGIT.search(cell)) and _pattern(cell) in map(_pattern, values))
 
 
 def _pattern(cell: str) -> str:
+    """A cell with `a` for each run of letters and `0` for each of digits."""
     return re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "0", cell))
 
 
 def _squeezed(text: str) -> str:
+    """A text's letters and digits, in one case."""
     return re.sub(r"[\W_]+", "", text).casefold()
 
 
 def note_rows(bottom: Sequence[Row], width: int) -> int:
-    """How many of the last rows, empty ones included, are notes. Rows may differ in length."""
+    """How many of the last rows, empty ones included, are notes. Rows may differ in length.
+
+    It goes up from the end until it meets a row of data, and the notes start at the highest row that opens some.
+    A row is *lone* if it has one cell, or not the table's `width`, and *set apart* if it follows an empty row in a file
+    that has few of those.
+    """
     filled = [
         (at, [cell.strip() for cell in row if cell.strip()]) for at, row in enumerate(bottom) if not is_blank(row)
     ]
@@ -159,6 +176,7 @@ def _have_figures(rows: Sequence[Row]) -> bool:
 
 
 def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: bool, width: int) -> bool:
+    """Whether a row's filled cells start like a note, or are a sentence, in a way that the rows `above` do not."""
     text = cells[0]
     words = len(text.split())
     # Where the rows above are no fuller, a row of one cell is nothing unusual.
@@ -184,6 +202,6 @@ def _opens_notes(cells: Row, above: Sequence[Row], is_set_apart: bool, is_lone: 
 
 
 def _is_proper_name(text: str) -> bool:
-    """As `City of London and Isles of Scilly` is."""
+    """Whether most of its words have capitals, as in `City of London and Isles of Scilly`."""
     words = text.split()
     return not text.endswith(".") and 2 * sum(word[0].isupper() for word in words) > len(words)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.levels import MISSING_MARKERS, coded, labels_from, per_row
 
 # From here on, a float no longer holds every whole number.
@@ -96,11 +97,11 @@ class NumberCells(Cells):
     def _distinct(self) -> tuple[Indices, NDArray[Any]]:
         """Each cell's code, and the values that the codes stand for, in the order in which they first appear."""
         present = slice(None) if self._missing is None else ~self._missing
-        distinct, first, sorted_codes = np.unique(self._values[present], return_index=True, return_inverse=True)
-        by_appearance = np.argsort(first)
+        values = self._values[present]
+        groups = group_by(values)
         codes = np.full(len(self._values), MISSING, dtype=np.intp)
-        codes[present] = np.argsort(by_appearance)[sorted_codes]
-        return codes, distinct[by_appearance]
+        codes[present] = groups.of_row
+        return codes, values[groups.first]
 
 
 class WrittenCells(Cells):

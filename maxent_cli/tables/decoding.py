@@ -29,9 +29,8 @@ def as_utf8(data: bytes, encoding: str | None, source: str, named_at: Position |
     try:
         data = data if codec is None and data.isascii() else decoded(data, codec).encode(errors="replace")
     except UnicodeError as error:
-        message = f"{source} is not text in {(encoding or getattr(error, 'encoding', '')).upper()}"
         position = Position(source, line_at(data, getattr(error, "start", 0)))
-        raise invalid("table-encoding", f"{message}: {getattr(error, 'reason', error)}", position, _HINT) from None
+        raise invalid("table-encoding", f"{source} is not text in {encoding or 'UTF-8'}", position, _HINT) from None
     if (nul := data.find(b"\0")) >= 0:
         message = f"{source} is not text in {encoding or 'UTF-8'}: it holds a NUL byte"
         raise invalid("table-encoding", message, Position(source, line_at(data, nul)), _HINT)

@@ -28,6 +28,8 @@ _LARGEST = 2**31 - 1
 # Where rows differ in length, each cell is a Python string.
 _MEMORY_PER_UNEVEN_BYTE = 20
 _BLOCK_BYTES = 2**22
+# As a whole cell. The pattern starts with the text itself, which makes the search many times faster.
+_NA_IN_QUOTES = re.compile(rb'"NA"(?<![^,;|\s]"NA")(?!")')
 # A thread has at most a block left to parse. The limit is only so that no release of pyarrow can make this hang.
 _WAIT_SECONDS, _MOST_WAITS = 0.001, 5000
 
@@ -65,7 +67,7 @@ def read_delimited(data: bytes, wanted: frozenset[str], given: GivenHeader, sour
     body, width = replace(text, first_line=top[0].line), len(top[0].cells)
     if header.line:
         header = header._replace(cells=headings_of(header.cells, top, body, wanted))
-    marked, count = re.subn(rb'"NA"(?!")', f'"{QUOTED_NA}"'.encode(), body.data)
+    marked, count = _NA_IN_QUOTES.subn(f'"{QUOTED_NA}"'.encode(), body.data)
     body = replace(body, data=marked)
     # pyarrow takes only rows of one length, which nearly all files have.
     columns = _even_columns(body, header, width) or _evened_columns(body, header, given is None, source)

@@ -59,14 +59,9 @@ class TextGrid:
             above, below = self._unnamed(above, is_named), self._unnamed(below, is_named)
             marks = [frozenset(m for m in LABEL_MARKERS if not is_named(heading, m)) for heading in self._headings]
         doubts_header = self.is_guessed and not may_be_crosstab and wanted.isdisjoint(map(loose, self._headings))
-        key = *above, *below, *marks, str(doubts_header)
+        key = (*above, *below), tuple(marks), doubts_header
         if key not in self._tables:
-            notes = [*self.notes, *(self._header_notes() if doubts_header else ())]
-            if above:
-                line = self.locate(min(above), None).line or 0
-                rows = [Record(line, line, row) for row in above.values()]
-                notes += skipped_notes(rows, "under the header", "more header", self.source)
-            notes += skipped_notes([Record(0, 0, row) for row in below.values()], "at the end", "notes", self.source)
+            notes = [*self.notes, *(self._header_notes() if doubts_header else ()), *self._skipped_notes(above, below)]
             table = self._without([*above, *below], marks)
             table.notes, table.is_text, table.may_hold_totals = tuple(notes), True, self.is_guessed
             self._tables[key] = table
@@ -106,6 +101,15 @@ class TextGrid:
             return bool(is_word) and is_named(heading, cell) and loose(cell) not in map(loose, self._headings)
 
         return {at: row for at, row in skipped.items() if not any(map(is_label, self._headings, row))}
+
+    def _skipped_notes(self, above: Skipped, below: Skipped) -> list[Diagnostic]:
+        top = [Record(self.locate(at, None).line or 0, 0, row) for at, row in above.items()]
+        # Finding the last rows' lines would take a pass over the file in Python.
+        bottom = [Record(0, 0, row) for row in below.values()]
+        return [
+            *skipped_notes(top, f"under the header of {self.source} as more header", self.source),
+            *skipped_notes(bottom, f"at the end of {self.source} as notes", self.source),
+        ]
 
     def _header_notes(self) -> list[Diagnostic]:
         """Refuses a header of numbers alone, and remarks on one that looks like a row in some other way."""

@@ -5,7 +5,7 @@ Unless the key `header` says where it is, it is the one among the first rows tha
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, takewhile
 from typing import NamedTuple
 
 from maxent_cli.diagnostics import Diagnostic, Position, counted, invalid
@@ -23,6 +23,7 @@ _ROWS_SEARCHED = 100
 _ROWS_COMPARED, _CELLS_COMPARED = 20, 50
 _NUMBER_LIKE = re.compile(r"[+−-]?[.,]?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?\s?%?")
 _QUOTED_LENGTH = 40
+_GIVE_HEADER = "if that is wrong, give the key `header`"
 
 
 class Record(NamedTuple):
@@ -98,23 +99,19 @@ def require_header(header: Header | None, given: GivenHeader, source: str) -> He
 
 def title_notes(records: Iterable[Record], header: Record, source: str) -> list[Diagnostic]:
     """A note on the rows above a guessed header that are as wide as it is, and so may have been data."""
-    width, wide = span(header.cells), []
-    for record in records:
-        if record.line >= header.line:
-            break
-        if len(record.cells) >= width and (span(record.cells) > 1 or width == 1):
-            wide.append(record)
-    return skipped_notes(wide, "above the header", "titles", source)
+    width = span(header.cells)
+    above = takewhile(lambda record: record.line < header.line, records)
+    wide = [row for row in above if len(row.cells) >= width and span(row.cells) >= min(width, 2)]
+    return skipped_notes(wide, f"above the header of {source} as titles", source)
 
 
-def skipped_notes(rows: Sequence[Record], where: str, taken_for: str, source: str) -> list[Diagnostic]:
+def skipped_notes(rows: Sequence[Record], how: str, source: str, hint: str = _GIVE_HEADER) -> list[Diagnostic]:
     """The note that some rows were left out by a guess, if there are any. It quotes the first."""
     if not rows:
         return []
     first = " ".join(", ".join(filter(None, rows[0].cells)).split())
     first = first if len(first) <= _QUOTED_LENGTH else first[:_QUOTED_LENGTH] + "…"
-    message = f"skipped {counted(len(rows), 'row')} {where} of {source} as {taken_for}, from `{first}`"
-    hint = None if taken_for == "comments" else "if that is wrong, give the key `header`"
+    message = f"skipped {counted(len(rows), 'row')} {how}, from `{first}`"
     return [Diagnostic("note", "table-skipped", message, Position(source, rows[0].line or None), hint)]
 
 

@@ -97,8 +97,10 @@ def find_layout(
         text = _with_tabs(data, wide_gaps, given)
     record = require_header(header, given, source).record
     commented = [comment for comment in text.comments if len(comment.cells) == len(record.cells)]
-    notes = title_notes(text.records(), record, source) + skipped_notes(commented, "among those", "comments", source)
-    return text, record, notes
+    notes = skipped_notes(
+        commented, f"of {source} as comments", source, "to keep such a row, put its first cell in quotes"
+    )
+    return text, record, title_notes(text.records(), record, source) + notes
 
 
 def headings_of(cells: Sequence[str], top: Sequence[Record], body: Delimited, wanted: frozenset[str]) -> Sequence[str]:

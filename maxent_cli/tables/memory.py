@@ -1,46 +1,16 @@
-"""Tables that are already in memory: rows written in the problem file, data frames, and mappings of arrays."""
+"""Tables that are already in memory: data frames, mappings of arrays, and lists of rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.tables.cells import Cells, NumberCells, WrittenCells, text_of
-from maxent_cli.tables.table import HEADER_ROW, Table, no_rows
+from maxent_cli.tables.table import Table
 
 _NUMBER_KINDS = "fiub"
-
-
-class WrittenCell(NamedTuple):
-    """A cell of a row in the problem file. Its text is None if it is missing."""
-
-    text: str | None
-    position: Position
-    quoted: bool = False
-
-
-def table_from_rows(rows: Sequence[Mapping[str, WrittenCell]], position: Position) -> Table:
-    """The rows of a list in the problem file, which stands at `position`. A key left out is a missing cell."""
-    headers = list(dict.fromkeys(key for row in rows for key in row))
-    source = position.file or "the table"
-    if not headers:
-        raise no_rows("this list", position)
-
-    def fetch(at: int) -> Cells:
-        cells = [row.get(headers[at]) or WrittenCell(None, position) for row in rows]
-        quoted = all(cell.quoted for cell in cells if cell.text)
-        return WrittenCells([cell.text for cell in cells], fractions=True, are_labels=quoted)
-
-    def locate(row: int, column: int | None) -> Position:
-        cells = rows[0 if row == HEADER_ROW else row]
-        cell = (None if column is None else cells.get(headers[column])) or next(iter(cells.values()), None)
-        return cell.position if cell else position
-
-    table = Table(source, headers, len(rows), fetch, locate)
-    table.is_text = True
-    return table
 
 
 def table_from_object(frame: object, source: str) -> Table:
@@ -55,12 +25,13 @@ def table_from_object(frame: object, source: str) -> Table:
 
 
 def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
+    """Each column's heading and values. An index of pandas that has a name is a column."""
     if isinstance(frame, Mapping):
         return [(str(name), values) for name, values in frame.items()]
     if isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame):
         names = dict.fromkeys(name for row in frame for name in row)
         return [(str(name), [row.get(name) for row in frame]) for name in names]
-    if is_series(frame):
+    if type(frame).__name__.endswith("Series") and library_of(frame):
         frame = frame.to_frame()
     if library_of(frame) == "pandas" and frame.ndim == 2:
         indexes = [name for name in dict.fromkeys(frame.index.names) if name is not None and name not in frame.columns]
@@ -80,6 +51,7 @@ def _named_columns(frame: Any, source: str) -> list[tuple[str, Any]]:
 
 
 def _length(name: str, values: Any, source: str) -> int:
+    """How many cells a column has. What is not a sequence of single values is refused."""
     ordered = hasattr(values, "__getitem__") and hasattr(values, "__len__")
     if not ordered or isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) != 1:
         raise _misshapen(f"column `{name}` is not a list or a one-dimensional array", source)
@@ -89,6 +61,7 @@ def _length(name: str, values: Any, source: str) -> int:
 
 
 def _cells(values: Any) -> Cells:
+    """One column, without a copy if it is an array of numbers."""
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in _NUMBER_KINDS:
         masked = isinstance(values, np.ndarray) and hasattr(values, "mask")  # asking np.ma would import it
@@ -101,6 +74,7 @@ def _cells(values: Any) -> Cells:
 
 
 def _frame_cells(values: Any) -> Cells:
+    """A column of pandas, polars or pyarrow that NumPy has no type for."""
     import pyarrow as pa
 
     from maxent_cli.tables.arrow_cells import ArrowCells
@@ -117,14 +91,11 @@ def _frame_cells(values: Any) -> Cells:
 
 
 def _python_cells(values: list[Any]) -> Cells:
+    """Python's values as numbers if all are of one kind, otherwise as the texts that they print as."""
     kinds = set(map(type, values))
     if kinds in ({float}, {bool}, {int}) and (array := np.array(values)).dtype == np.dtype(kinds.pop()):
         return NumberCells(array)
     return WrittenCells([value if isinstance(value, str) else text_of(value) or None for value in values])
-
-
-def is_series(value: object) -> bool:
-    return type(value).__name__.endswith("Series") and library_of(value) in ("pandas", "polars")
 
 
 def library_of(value: object) -> str:

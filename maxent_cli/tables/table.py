@@ -3,7 +3,6 @@
 Every source makes the same `Table` from two functions: one gives a column's cells, and one says where a cell stands.
 """
 
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,8 +15,8 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
-from maxent_cli.language.values import is_missing
 from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.threads import map_in_threads
 from maxent_cli.tables.cells import CellError, Cells, are_whole, last_digit
 from maxent_cli.tables.levels import TRUTHS, labels_from, per_row, tidy
 
@@ -30,9 +29,8 @@ Locate = Callable[[int, int | None], Position]
 # What pandas, Dask and R call a column of row names that came without a heading.
 NO_HEADING = re.compile(r"|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1")
 
-# Below this, starting threads takes longer than reading a column.
-_ROWS_WORTH_THREADS = 50_000
-_MOST_THREADS = 8
+# Reading a cell takes about as long as so many steps of arithmetic, which is what `map_in_threads` counts.
+_COST_OF_A_CELL = 20
 
 
 class Table:
@@ -146,23 +144,13 @@ class Table:
 
     def preload(self, names: Iterable[str]) -> None:
         """Reads, side by side, those of these names that are columns. A fault waits until its column is asked for."""
-        unread = (self._index.keys() & names) - self._columns.keys()
-        if len(unread) < 2 or self.size < _ROWS_WORTH_THREADS:
-            return
-        from concurrent.futures import ThreadPoolExecutor
 
         def read(name: str) -> None:
             with suppress(ProblemError):
                 self.column(name)
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            list(pool.map(read, unread))
-
-    def has_gaps(self, name: str) -> bool:
-        """Whether a cell of a column may be missing."""
-        if name not in self._has_gaps:
-            self._has_gaps[name] = self.is_streamed or bool(is_missing(self.unjudged(name)).any())
-        return self._has_gaps[name]
+        unread = list((self._index.keys() & names) - self._columns.keys())
+        map_in_threads(read, unread, _COST_OF_A_CELL * self.size * len(unread))
 
     def labels(self, name: str) -> Labels:
         """A column's cells as text, whatever they hold."""
@@ -273,10 +261,6 @@ class Table:
     def typed(self, name: str) -> Any:
         """A column's cells as they came in, as a pyarrow array, chunked or not."""
         return self.cells(name).typed()
-
-    def portable(self, name: str) -> Any:
-        """A pyarrow array for a CSV file with commas: the cells as they came in, but numbers with decimal points."""
-        return self.cells(name).portable()
 
     def stored(self, name: str) -> Any:
         """A pyarrow array for a format that has types: numbers are numbers, and missing cells are null."""

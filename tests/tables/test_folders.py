@@ -134,7 +134,6 @@ def test_the_width_of_text_is_known_whether_it_repeats_or_comes_late(rows, texts
 @pytest.mark.parametrize("error", [pa.ArrowMemoryError("malloc failed"), OSError("Out of memory: malloc failed")])
 def test_a_lack_of_memory_is_no_fault_of_the_file(rows, monkeypatch, error):
     write(rows, "a.parquet", x=[1.0])
-    table = read(rows)
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", Mock(side_effect=error))
     with pytest.raises(MemoryError):
-        table.column("x")
+        read(rows).column("x")

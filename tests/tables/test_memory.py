@@ -10,22 +10,20 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from maxent_cli.diagnostics import Position
-from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
+from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.problem.loader import load
+from maxent_cli.tables.memory import table_from_object
 
 COLUMNS = {"x": [0.5, None, 2.0], "n": [3, 1, 2], "ok": [True, False, True], "g": ["b", None, "a"]}
 
 
-def test_inline_rows():
-    rows = [
-        {"level": "1s", "e": "-1/2", "ok": "true", "odd": "1/0"},
-        {"level": "2", "e": "1e-3", "ok": "false", "odd": "1,5", "g": "2"},
-    ]
-    cells = [
-        {name: WrittenCell(text, Position("p.yaml", line)) for name, text in row.items()}
-        for line, row in enumerate(rows, 2)
-    ]
-    table = table_from_rows(cells, Position("p.yaml", 1))
+def test_inline_rows(tmp_path):
+    rows = """
+      - {level: 1s, e: -1/2, ok: true, odd: 1/0}
+      - {level: 2, e: 1e-3, ok: false, odd: '1,5', g: 2}"""
+    (tmp_path / "p.yaml").write_text("support:" + rows)
+    [file] = load(tmp_path / "p.yaml")
+    table = TableCache().open(file.problem.support, file, ())
     assert table.names == ("level", "e", "ok", "odd", "g")
     assert table.column("e").tolist() == [-0.5, 0.001]
     assert table.last_digit("e").tolist() == [0, 0.001]
@@ -86,9 +84,12 @@ def test_libraries_load_only_when_needed(tmp_path):
     script = """
 import sys, pathlib, numpy
 from maxent_cli.tables.files import TableFiles
-from maxent_cli.tables.memory import Position, WrittenCell, table_from_object, table_from_rows
-rows = [{"x": WrittenCell("1", None)}]
-tables = [table_from_rows(rows, Position("")), table_from_object({"x": numpy.ones(2), "g": ["a", "b"]}, "")]
+from maxent_cli.tables.memory import table_from_object
+from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.problem.loader import load
+[file] = load({"support": [{"x": 1}]})
+inline = TableCache().open(file.problem.support, file, ())
+tables = [inline, table_from_object({"x": numpy.ones(2), "g": ["a", "b"]}, "")]
 [table.column(name) for table in tables for name in table.names]
 assert "pyarrow" not in sys.modules
 tables.append(TableFiles().read(pathlib.Path("t.csv"), ["x"]))

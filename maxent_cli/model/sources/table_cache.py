@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from maxent_cli.diagnostics import invalid
+from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.model.sources.zones import PREFIX, Zones
 from maxent_cli.model.stream.resources import Resources, Use
 from maxent_cli.model.support.domains import looks_like_range
@@ -13,13 +13,14 @@ from maxent_cli.problem.nodes import Document, Frame, Items, Text
 from maxent_cli.problem.schema import Each, TableFile, TableSpec
 from maxent_cli.problem.syntax import Syntax
 from maxent_cli.problem.validation import ProblemFile
+from maxent_cli.tables.cells import Cells, WrittenCells
 from maxent_cli.tables.files import ReadOptions, TableFiles, format_of
 from maxent_cli.tables.header import GivenHeader
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import HEADER_ROW, Table, no_rows
 
 
 class TableCache:
-    """Kept across the documents of a file and the points of a sweep."""
+    """The tables of one run. It is kept across the documents of a file and the points of a sweep."""
 
     def __init__(self, resources: Resources | None = None, files: TableFiles | None = None) -> None:
         """Without `resources`, every table is read whole."""
@@ -37,6 +38,7 @@ class TableCache:
         return TableCache, (None, self._files)
 
     def zones(self, file: ProblemFile) -> Zones | None:
+        """The table under `each`, if there is one."""
         if (written := file.problem.each) is None:
             return None
         if self._zones is None or self._zones[0].document is not file.document:
@@ -75,9 +77,9 @@ class TableCache:
         else:
             if isinstance(spec, TableFile):
                 refuse_options(spec, "apply only to a table in a file")
-            if id(source) not in self._written:
-                self._written[id(source)] = source, _from_memory(source, file)
-            return self._written[id(source)][1]
+            table = self._in_memory(source, file)
+            table.preload(names)
+            return table
         return self._files.read(path, names, labels, options, named_at=named_at, may_be_crosstab=may_be_crosstab)
 
     def stream(
@@ -95,6 +97,17 @@ class TableCache:
         if head := self.resources.stream_of(path, Use(file, syntax.columns, syntax.is_open_ended, is_support)):
             self.paths |= dict.fromkeys([*named, path])
         return head
+
+    def _in_memory(self, source: list[dict[str, Text]] | Frame, file: ProblemFile) -> Table:
+        if id(source) not in self._written:
+            if isinstance(source, Frame):
+                from maxent_cli.tables.memory import table_from_object
+
+                table = table_from_object(source.content, "the table")
+            else:
+                table = _inline_table(source, file.document.position)
+            self._written[id(source)] = source, table
+        return self._written[id(source)][1]
 
 
 def refuse_options(spec: TableFile, why: str) -> None:
@@ -122,25 +135,36 @@ def _header(written: Document | None) -> GivenHeader:
     raise invalid("shape", message, written.position, "if the first line is the header, write `header: 1`")
 
 
-def _from_memory(source: list[dict[str, Text]] | Frame, file: ProblemFile) -> Table:
-    from maxent_cli.tables.memory import WrittenCell, table_from_object, table_from_rows
+def _inline_table(rows: list[dict[str, Text]], position: Position) -> Table:
+    """The rows of a list in the problem file, which stands at `position`. A key left out is a missing cell."""
+    _refuse_listed_variables(rows)
+    headers = list(dict.fromkeys(key for row in rows for key in row))
+    if not headers:
+        raise no_rows("this list", position)
 
-    if isinstance(source, Frame):
-        return table_from_object(source.content, "the table")
-    _refuse_listed_variables(source)
+    def cells(at: int) -> Cells:
+        written = [row.get(headers[at]) for row in rows]
+        texts = [*map(_cell_text, written)]
+        are_quoted = all(cell.quoted for cell, text in zip(written, texts, strict=True) if cell and text)
+        return WrittenCells(texts, fractions=True, are_labels=are_quoted)
 
-    def written(cell: Text) -> WrittenCell:
-        # YAML's own `.nan` is what a data frame's empty cell is dumped as.
-        is_missing = cell.is_null or (cell.plain == "nan" and cell.text != "nan")
-        return WrittenCell(None if is_missing else cell.plain, cell.position, cell.quoted)
+    def locate(row: int, at: int | None) -> Position:
+        own = rows[0 if row == HEADER_ROW else row]
+        cell = (None if at is None else own.get(headers[at])) or next(iter(own.values()), None)
+        return cell.position if cell else position
 
-    return table_from_rows(
-        [{name: written(cell) for name, cell in row.items()} for row in source], file.document.position
-    )
+    table = Table(position.file or "the table", headers, len(rows), cells, locate)
+    table.is_text = True
+    return table
+
+
+def _cell_text(cell: Text | None) -> str | None:
+    """None for a missing cell. YAML's own `.nan` is one, since a data frame's empty cell is dumped so."""
+    return None if cell is None or cell.is_null or (cell.plain == "nan" and cell.text != "nan") else cell.plain
 
 
 def _refuse_listed_variables(rows: list[dict[str, Text]]) -> None:
-    """Rows that share no column, and hold a range, are variables with a dash before each."""
+    """Refuses rows that share no column and hold a range: they are variables, with a dash before each."""
     if sum(map(len, rows)) == len({name for row in rows for name in row}):
         for name, cell in (item for row in rows for item in row.items()):
             if not cell.quoted and looks_like_range(cell.text):
