@@ -15,6 +15,7 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid, listed, suggestion
 from maxent_cli.language.families import spellings
 from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
+from maxent_cli.language.values import is_missing
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.threads import map_in_threads
 from maxent_cli.tables.cells import CellError, Cells, are_whole, last_digit
@@ -151,6 +152,12 @@ class Table:
 
         unread = list((self._index.keys() & names) - self._columns.keys())
         map_in_threads(read, unread, _COST_OF_A_CELL * self.size * len(unread))
+
+    def has_gaps(self, name: str) -> bool:
+        """Whether a cell of a column may be missing."""
+        if name not in self._has_gaps:
+            self._has_gaps[name] = self.is_streamed or bool(is_missing(self.unjudged(name)).any())
+        return self._has_gaps[name]
 
     def labels(self, name: str) -> Labels:
         """A column's cells as text, whatever they hold."""
