@@ -201,8 +201,8 @@ class Capped(_Searched):
         lower, upper = (np.minimum(limit[self._free], np.e) for limit in self.region.limits)
         exponents = scores + self.log_prior[self._free]
 
-        def excess(alpha: float) -> tuple[float, float]:
-            unclipped = np.exp(exponents + alpha)
+        def excess(shift: float) -> tuple[float, float]:
+            unclipped = np.exp(exponents + shift)
             p = np.minimum(np.maximum(unclipped, lower), upper)
             over, slope = float(p.sum() - self._budget), float((p * (p == unclipped)).sum())
             # Until an outcome meets a limit, the sum is linear in exp(α): this slope makes Newton's step exact.
@@ -212,8 +212,11 @@ class Capped(_Searched):
         if np.ptp(scores) > _LONGEST_SCORE_CHANGE:
             over, slope = (1.0, 0.0) if alpha is None else excess(alpha)
             alpha = alpha if abs(over) < slope else -self._break_even(scores)
-        alpha = scalar_root(excess, -float(log_sum_exp(exponents)) if alpha is None else alpha)
-        terms, p, curvature = capped_terms(exponents + alpha, lower, upper)
+        # The search is for a change in α: the last digit of a large α would show in the sum of p.
+        guess = -float(log_sum_exp(exponents)) if alpha is None else alpha
+        exponents += guess
+        shift = scalar_root(excess, 0.0)
+        alpha, (terms, p, curvature) = guess + shift, capped_terms(exponents + shift, lower, upper)
         return State(float(terms.sum() - alpha * self._budget), p, curvature, np.array([alpha]))
 
 

@@ -43,9 +43,10 @@ def _rounding_and_width(problem: FeasibleSet) -> tuple[Floats, Floats, Floats]:
 
 
 def beyond_reach(problem: FeasibleSet) -> Floats:
-    """A direction with +1 where a hard target is above its column's range, and −1 where it is below."""
+    """A direction with +1 where a hard target is clearly above its column's range, and −1 where it is below."""
     (least, greatest, _), targets = problem.reach, problem.targets
-    is_above, is_below = targets.low - targets.radius > greatest, targets.high + targets.radius < least
+    doubt = targets.radius + 8 * ROUNDING * np.minimum(np.abs(targets.low), np.abs(targets.high))
+    is_above, is_below = targets.low - doubt > greatest, targets.high + doubt < least
     return (is_above.astype(np.float64) - is_below) * targets.hard
 
 

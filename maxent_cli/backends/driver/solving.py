@@ -153,7 +153,9 @@ class _Search(Generic[P]):
         has_rare_events = is_patient or bool(rare_targets(problem).any())
         guesses = (each for among in _suspects(problem) for each in problem.drifts(run, among, has_rare_events))
         faces = filter(None, (exposed_face(problem, guess) for guess in guesses))
-        return run, next((face for face in faces if not is_patient or _is_sure(face)), None)
+        if is_patient:  # a column that has no part in a face would be held at its end, which may rule a rare event out
+            faces = filter(_is_sure, (fewest(problem, [face])[0] for face in faces))
+        return run, next(faces, None)
 
     def _run(self, problem: Problem[P], point: P, targets: Targets | None = None, is_interior: bool = False) -> Run[P]:
         self._last = problem.descend(targets or problem.targets, point, self._tolerance, self._trace, is_interior)

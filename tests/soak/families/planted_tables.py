@@ -78,7 +78,7 @@ def _why_wrong(table: _Table, solution: Solution) -> str | None:
     p, (lower, upper) = solution.p, table.limits
     if abs(p.sum() - 1) > 1e-11 or (p < lower * (1 - 1e-12)).any() or (p > upper * (1 + 1e-12)).any():
         return "p is not a distribution within its limits"
-    aims = np.clip(table.columns @ p, table.low, table.high)
+    aims = np.clip(table.columns @ p / p.sum(), table.low, table.high)
     gaps = table.columns - aims[:, None]
     if (np.abs(gaps @ p) > 1e-10 * np.abs(gaps) @ p + 1e-14 * np.abs(aims)).any():
         return "a constraint is not met"
