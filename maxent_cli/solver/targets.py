@@ -9,7 +9,8 @@ from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 _LEAST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
-# Where a radius is only a worst case, it excuses at most this share of the feature's spread.
+
+# A radius that is only a worst case counts for at most this share of its feature's spread.
 _MOST_WORST_CASE = 1e-6
 
 
@@ -24,7 +25,7 @@ class Targets:
     # How far the rounding of the typed numbers may have moved each mean against its ends. It is the one allowance for
     # that: an answer may miss by so much, and a certificate must refute every target that is so near.
     radius: Floats
-    # Where that is only a worst case: a conditional moment, say, shrinks with its condition's probability.
+    # Where the radius is only a worst case: that of (x − t) × c, for a conditional mean, shrinks with the chance of c.
     is_worst_case: Mask | bool = False
     # Intervals that some feasible distribution is known to be strictly inside. They can force no boundary.
     is_loose: Mask | bool = False
@@ -91,12 +92,12 @@ class Targets:
         )
 
     def radius_for(self, spreads: Floats | float) -> Floats:
-        """The radii of features with these spreads. A worst case never excuses a rare condition."""
-        return np.where(self.is_worst_case, np.minimum(self.radius, _MOST_WORST_CASE * spreads), self.radius)
+        """The radii of features with these spreads. With spreads of 0, only those that hold under any distribution."""
+        return np.where(self.is_worst_case, np.fmin(self.radius, _MOST_WORST_CASE * spreads), self.radius)
 
-    def widened(self, columns: Mask, spreads: Floats | float = np.inf) -> "Targets":
-        """With these columns' ends moved out by half their radii, so that what meets them passes for these targets."""
-        room = self.radius_for(spreads) / 2 * columns
+    def widened(self, columns: Mask) -> "Targets":
+        """With these columns' ends moved out by their radii, so that what meets them passes for these targets."""
+        room = self.radius * columns
         return replace(self, low=self.low - room, high=self.high + room, radius=self.radius * ~columns)
 
     # Going.

@@ -39,27 +39,29 @@ class Certificate:
 
 @entity
 class Face(Generic[F]):
-    """λ runs off to infinity along `direction`, which leaves `problem`, with some outcomes held at their limits."""
+    """In `outer`, λ runs off to infinity along `direction`. That leaves `problem`, with some outcomes held."""
 
+    outer: F
     direction: Floats
     problem: F
 
 
-def _demanded(problem: FeasibleSet, direction: Floats) -> tuple[float, float, float]:
-    """d·t, the size of its terms, and how far the radii may move it. It is NaN if d has no right to ask anything."""
-    targets, weights = problem.targets, np.abs(direction)
-    ends = targets.ends(direction)
-    is_admissible = direction.any() and np.isfinite(direction * ends).all() and not direction[~targets.hard].any()
-    demanded = float(direction @ ends) if is_admissible else np.nan
-    return demanded, float(weights @ np.abs(ends)), float(weights @ targets.radius)
+def _demanded(problem: FeasibleSet, direction: Floats) -> tuple[float, float]:
+    """d·t and the size of its terms. It is NaN if d presses on no target, on an open end or on a noisy one."""
+    ends = problem.targets.ends(direction)
+    is_admissible = (
+        direction.any() and np.isfinite(direction * ends).all() and problem.targets.hard[direction != 0].all()
+    )
+    return float(direction @ ends) if is_admissible else np.nan, float(np.abs(direction) @ np.abs(ends))
 
 
 def _shortfall(problem: FeasibleSet, direction: Floats) -> float:
     """By how much every distribution surely falls short of the mean score that the targets demand."""
-    demanded, size, doubt = _demanded(problem, direction)
+    demanded, size = _demanded(problem, direction)
     if np.isnan(demanded):
         return -np.inf
-    return demanded - doubt - 4 * ROUNDING * size - problem.highest(direction).ceiling
+    doubt = float(np.abs(direction) @ problem.targets.radius) + 4 * ROUNDING * size
+    return demanded - doubt - problem.highest(direction).ceiling
 
 
 def refutes(problem: FeasibleSet, direction: Floats) -> bool:
@@ -69,16 +71,18 @@ def refutes(problem: FeasibleSet, direction: Floats) -> bool:
 
 def exposed_face(problem: F, direction: Floats) -> Face[F] | None:
     """The face that the direction exposes, if only the highest mean score along it will do."""
-    demanded, size, doubt = _demanded(problem, direction)
+    demanded, size = _demanded(problem, direction)
     if np.isnan(demanded):
         return None
-    peak = problem.highest(direction)
+    peak, weights = problem.highest(direction), np.abs(direction)
+    # At the peak, no column's mean size is more than this.
+    doubt = float(weights @ problem.targets.radius_for(peak.size / weights))
     if not abs(peak.score - demanded) <= LEVEL_SCORES * (peak.size + size) + doubt < np.inf:
         return None
     # Outcomes that only the radii set apart are not apart.
     if (face := peak.face(2 * doubt)) is None:
         return None
-    return Face(direction, face.with_targets(problem.targets.tightened(direction)))
+    return Face(problem, direction, face.with_targets(problem.targets.tightened(direction)))
 
 
 def on_faces(problem: F, directions: Iterable[Floats]) -> F:

@@ -165,6 +165,10 @@ class Problem(FeasibleSet, Oracle[P]):
         """The point, with the multipliers put right that act only where the probabilities underflow."""
         return point
 
+    def radii_at(self, point: P) -> Floats:
+        """The targets' radii under the distribution at a point. A conditional mean's shrinks with its condition."""
+        return self.targets.radius_for(point.deviations(self.targets.effective(point.multipliers, point.means)))
+
     def dependent(self, run: Run[P], among: Mask) -> Mask:
         """Those of these columns whose multipliers can be traded against each other."""
         return run.hessian.dependent(among) if run.hessian else np.zeros(len(among), bool)

@@ -89,7 +89,7 @@ def _excess(targets: Targets, multipliers: Floats, sums: Audit, tolerance: float
     """|mean − t| / (tolerance × deviation + radius). A λ of the wrong sign picks the wrong end t, and fails."""
     effective = targets.effective(multipliers, sums.means)
     allowed = allowance(targets.sizes(multipliers, effective), sums.deviations, tolerance)
-    return np.abs(sums.means - effective) / (allowed + targets.radius_for(sums.deviations))
+    return np.abs(sums.means - effective) / (allowed + targets.radius_for(0.0))
 
 
 def continuation(
@@ -112,17 +112,19 @@ class _Search(Generic[P]):
 
     def verdict(self) -> Verified[P] | Certificate | Undecided[P]:
         """The targets as typed; then with no face taken in haste; then with some widened by their radii."""
-        whole = problem = self._whole
-        for strategy in (_Strategy.EAGER, _Strategy.PATIENT, _Strategy.PATIENT):
+        whole, problem, strategy = self._whole, self._whole, _Strategy.EAGER
+        while True:
             faces, found = self._reduced(problem, strategy)
             if verdict := self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found):
                 return verdict
-            if isinstance(found, Run) and (strategy == _Strategy.PATIENT or not faces):
-                break
-            self._trace.phase("that boundary may be only rounding: going back")
-            if strategy == _Strategy.PATIENT and not isinstance(found, Run):
+            if faces and strategy == _Strategy.EAGER:
+                self._trace.phase("that boundary may be only rounding: going back")
+                strategy = _Strategy.PATIENT
+            elif not isinstance(found, Run) and (blamed := _needed_in(problem, faces, found)).any():
                 self._trace.phase("that clash may be only rounding: targets are let off their last digit")
-                problem = whole.with_targets(whole.targets.widened(_needed_in(whole, faces, found)))
+                problem = problem.with_targets(problem.targets.widened(blamed))
+            else:
+                break
         point = self._last.point if self._last else whole.at(np.zeros(len(whole.targets.low)))
         return Undecided(point, misses(whole.targets, point, self._tolerance), self._iterations)
 
@@ -186,12 +188,11 @@ class _Search(Generic[P]):
 
     def _certificate(self, faces: Faces[P], refutation: Floats) -> Certificate | None:
         """A refutation of the whole problem as typed, from one on the last of these faces."""
-        problems = [self._whole, *(face.problem for face in faces)]
-        for above, face in reversed(list(zip(problems, faces, strict=False))):
-            found = lifted(above, face.direction, refutation)
+        for face in reversed(faces):
+            found = lifted(face.outer, face.direction, refutation)
             if found is None:
                 with suppress(Undecidable):
-                    found = above.linear().clash()
+                    found = face.outer.linear().clash()
             if found is None:
                 return None
             refutation = found
@@ -207,29 +208,31 @@ class _Search(Generic[P]):
                 run = self._run(problem, _better_start(problem, None))
                 run = run if run.ending == Ending.CONVERGED else self._carried_on(problem, run)
         directions, targets = tuple(face.direction for face in faces), problem.targets
-        for attempt in self._attempts(problem, run):
+        for attempt, typed in self._attempts(problem, run):
             point = problem.with_tails_fitted(attempt.point, self._tolerance)
-            if verifies(whole, directions, point, self._tolerance):
+            if verifies(typed, directions, point, self._tolerance):
                 break
         else:
             return None
         if (starved := problem.starved()).any():
-            return Certificate(directions, starved) if _surely_starves(whole, directions, starved) else None
+            return Certificate(directions, starved) if all(_is_sure(face, starved) for face in faces) else None
         self._trace.close(point, targets)
         is_finite = ~np.any([np.zeros(len(starved)), *directions], axis=0)
         bearing = is_finite & targets.hard & (~targets.is_interval | (point.multipliers != 0))
         dependent = problem.dependent(attempt, bearing)
         return Verified(point.multipliers, directions, dependent, self._iterations, problem, point)
 
-    def _attempts(self, problem: Problem[P], run: Run[P]) -> Iterator[Run[P]]:
-        """Runs to verify, each with more effort than the last."""
-        yield run
+    def _attempts(self, problem: Problem[P], run: Run[P]) -> Iterator[tuple[Run[P], Problem[P]]]:
+        """Runs to verify, each with more effort than the last, and the whole problem to verify it on."""
+        whole = self._whole
+        yield run, whole
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
-        yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True))
+        yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True)), whole
         self._trace.phase("dependent targets may disagree: they are let off their last digit")
-        targets, point = problem.targets, run.point
-        spreads = point.deviations(targets.effective(point.multipliers, point.means))
-        yield self._run(problem, point, targets.widened(targets.hard, spreads), is_interior=True)
+        radii = whole.radii_at(run.point)
+        widened = replace(problem.targets, radius=radii, is_worst_case=False).widened(problem.targets.hard)
+        run = self._run(problem, run.point, widened, is_interior=True)
+        yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
 
 
 def _better_start(problem: Problem[P], start: Floats | None) -> P:
@@ -288,28 +291,24 @@ def _suspects(problem: Problem[Any]) -> list[Mask]:
     return [common] if common.all() else [common, np.ones(len(common), bool)]
 
 
-def _is_sure(face: Face[Problem[P]]) -> bool:
-    """Whether nothing shows the targets to lie inside a face, and not on it."""
-    return not any(refutes(face.problem, guess) for guess in (_first_beyond_reach(face.problem), -face.direction))
+def _is_sure(face: Face[Problem[P]], starved: Mask | bool = True) -> bool:
+    """Whether nothing shows the targets to lie inside a face, and not on it.
 
-
-def _surely_starves(problem: Problem[P], directions: Sequence[Floats], starved: Mask) -> bool:
-    """Whether the faces hold without the starved columns' radii, which shrink to 0 with their conditions' chances."""
-    problem = problem.with_targets(replace(problem.targets, radius=problem.targets.radius * ~starved))
-    for direction in directions:
-        if not ((face := exposed_face(problem, direction)) and _is_sure(face)):
-            return False
-        problem = face.problem
-    return True
+    It must hold without the worst-case radii of the columns that may be `starved`, which vanish with their conditions.
+    """
+    targets = face.outer.targets
+    strict = replace(targets, radius=np.where(starved, targets.radius_for(0.0), targets.radius))
+    is_refuted = any(refutes(face.problem, guess) for guess in (_first_beyond_reach(face.problem), -face.direction))
+    return not is_refuted and exposed_face(face.outer.with_targets(strict), face.direction) is not None
 
 
 def _needed_in(whole: Problem[P], faces: Faces[P], refutation: Floats) -> Mask:
-    """The columns of a refutation on some faces, less those whose faces it can do without.
+    """The columns to widen after a refutation on some faces: those with a radius that it cannot do without.
 
-    Only these are widened, so that an unrelated P(a) = 1 still leaves exactly nothing.
+    The others stay as typed, so that an unrelated P(a) = 1 still leaves exactly nothing.
     """
     needed = np.any([refutation, *(face.direction for face in faces)], axis=0)
     for column in np.flatnonzero(needed & (refutation == 0))[:MOST_TO_THIN]:
         needed[column] = False
         needed[column] = not refutes(on_faces(whole, (face.direction * needed for face in faces)), refutation)
-    return np.asarray(needed)
+    return np.asarray(needed & (whole.targets.radius_for(0.0) > 0))

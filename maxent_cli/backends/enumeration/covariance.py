@@ -5,7 +5,7 @@ its products with vectors, whichever its size and conditioning call for.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
 import numpy as np
@@ -37,6 +37,8 @@ _HESSIAN_CHUNK_CELLS: Final = 2**21
 _LEAST_VARIANCE_SHARE: Final = 1e-6
 # More variance than this along a flat direction is real: rounding leaves about 1e-30.
 _GENTLE_CURVATURE: Final = 1e-20
+# A Hessian takes 1e-11 of a column's deviation for noise. With this share of its mean, that covers the mean's rounding.
+_MEAN_SHARE: Final = 1e-4
 
 
 def hessian_of(
@@ -85,8 +87,10 @@ class _Covariance:
 
     @property
     def deviations(self) -> Callable[[], Floats]:
-        """Apart from this object, or a Hessian would keep its point's scores alive."""
-        return partial(self.problem.features.deviations, self.weights, np.zeros(self.problem.features.count))
+        """Σ w |f − mean| on demand. It is apart from this object, or a Hessian would keep its point's scores alive."""
+        features, weights = self.problem.features, self.weights
+        means = self.point.means * self.problem.region.has_sums if self.point else np.zeros(features.count)
+        return lambda: features.deviations(weights, means) + _MEAN_SHARE * np.abs(means)
 
     def as_root(self) -> RootHessian:
         count = self.problem.features.count

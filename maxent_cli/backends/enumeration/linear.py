@@ -34,6 +34,8 @@ _MOST_CROSSED: Final = 20_000_000
 _CHUNK_CELLS: Final = 2**22
 # Rows are scaled so that, where their entries allow, their radii stay below this.
 _SCALED_RADIUS: Final = LP_TOLERANCE / 10
+# Dependent rows are widened by this share of their radii, which is one last digit. All room widens the ranges too.
+_ROOM_SHARE: Final = 0.25
 # Under caps, probability is counted in typical weights; a smaller unit would put the rows' radii past the tolerance.
 _LEAST_UNIT: Final = 1e-4
 # A ratio whose denominator is below the first would show HiGHS' tolerance in its sixth digit. In a unit of the second,
@@ -81,7 +83,8 @@ class OutcomeProgram(LinearProgram):
         if (self._counts & (targets.radius > LP_UNSEEN * sizes)).any():
             # Coarse rounding sets apart features that are really dependent, and together they would cut off too much.
             dependent = hessian_of(listed, region.inner_point()).dependent(self._counts)
-            listed = listed.with_targets(replace(targets.widened(dependent), radius=targets.radius))
+            roomier = replace(targets, radius=_ROOM_SHARE * targets.radius).widened(dependent)
+            listed = listed.with_targets(replace(roomier, radius=targets.radius))
         super().__init__(listed, sizes, origin, first)
 
     def _start(self, near: Floats | None) -> tuple[Floats, float, Indices]:

@@ -112,6 +112,12 @@ class ListedProblem(Problem[OutcomePoint]):
     def audit(self, directions: Sequence[Floats], point: OutcomePoint) -> Audit | None:
         return verifier.audit(self, directions, point.multipliers, point.state.p, point.alpha)
 
+    def radii_at(self, point: OutcomePoint) -> Floats:
+        radii = super().radii_at(point)
+        for condition, columns in self.conditions:
+            radii[columns] = self.targets.radius[columns] * (point.state.p @ self.values(condition))
+        return radii
+
     def may_hide_a_face(self, run: OutcomeRun) -> bool:
         return drift.may_hide_a_face(self, run)
 
