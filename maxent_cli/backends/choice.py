@@ -1,6 +1,7 @@
 """Which back end solves a model: the cheapest that accepts it, and the next if that one cannot decide."""
 
 import math
+from dataclasses import replace
 
 from maxent_cli.backends import elimination, enumeration, gaussian, quadrature, sampling
 from maxent_cli.backends.answer import Answer, Failure
@@ -19,6 +20,8 @@ NAMES = tuple(backend.NAME for backend in BACKENDS)
 
 def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
     """With the name of the back end that had the last word."""
+    if request.start is not None and len(request.start) != len(model.constraints.row_of_column):
+        request = replace(request, start=None)  # it is the answer to a problem with other columns
     return solved_as_written(model, request, _solve_linear)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.language.evaluate import numbers
+from maxent_cli.language.uses import uses
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import Group
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points
+from maxent_cli.model.evaluation.points import Points, PointScope
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.results.solution import Constraints
 from maxent_cli.solver.arrays import Floats, Indices
@@ -58,8 +58,7 @@ def _by_pair(answer: Answer) -> dict[tuple[int, ...], list[Placed]]:
     by_pair: dict[tuple[int, ...], list[Placed]] = defaultdict(list)
     for group, row, columns in placed:
         trees = [group.subject, group.condition] if isinstance(group, Claim) else [key.tree for key in group.cells.keys]
-        words = {node.word for node in model.names.nodes(*filter(None, trees)) if node.kind == "name"}
-        places = tuple(sorted(place_of[word] for word in words if word in place_of))
+        places = tuple(sorted(place_of[word] for word in uses(*trees).columns if word in place_of))
         if len(places) > 2:
             return {}
         if len(places) == 2:
@@ -74,7 +73,7 @@ def _interaction(answer: Answer, grid: Points, placed: list[Placed]) -> float:
     """
     if len(grid.shape) < 2:
         return 0.0
-    scope = PointScope(answer.model.names, grid)
+    scope = PointScope(grid)
 
     def centred(weights: Floats, fixed: float) -> Floats:
         scores = np.zeros(grid.size)

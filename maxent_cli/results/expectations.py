@@ -1,13 +1,13 @@
 """`expect`: comparisons that forgive the answer's own error, and no more."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from itertools import pairwise
+
+import numpy as np
 
 from maxent_cli.diagnostics import Diagnostic, Findings
 from maxent_cli.language.comparisons import ORDERINGS
-from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node, call, constant, minus
 from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.evaluation.env import ResultScope
@@ -35,7 +35,7 @@ def judge_expectations(
 ) -> tuple[Expectation, ...]:
     results = []
     for name, statement in model.expectations:
-        judge = _Judge(scope, _Errors(scope, model.queries, model.tuning and model.tuning.param, mc_error), statement)
+        judge = _ExpectationJudge(model, scope, mc_error, statement.tolerance)
         holds = judge.holds(statement.claim) and not judge.met_undefined
         if not holds:
             hint = "; ".join(judge.seen) or None
@@ -44,82 +44,76 @@ def judge_expectations(
     return tuple(results)
 
 
-class _Judge:
-    def __init__(self, scope: ResultScope, errors: "_Errors", statement: Statement) -> None:
-        self._scope, self._errors = scope, errors
-        self._slack = value_or_reason(statement.tolerance, scope)[0] if statement.tolerance else 0.0
+class _ExpectationJudge:
+    """Judges one statement. Two sides are equal if they differ by no more than its `+-` and their own errors."""
+
+    def __init__(self, model: Model, scope: ResultScope, mc_error: McError | None, slack: Node | None) -> None:
+        self._model, self._scope, self._mc_error = model, scope, mc_error
+        self._slack = self._value(slack) if slack else 0.0
+        # What each side came to, in words.
         self.seen: list[str] = []
         self.met_undefined = math.isnan(self._slack)
 
     def holds(self, node: Node) -> bool:
         if node.kind in ("and", "or"):
-            return (all if node.kind == "and" else any)([self.holds(arg) for arg in node.args])
+            return (all if node.kind == "and" else any)([*map(self.holds, node.args)])
         if node.kind == "not":
             return not self.holds(node.args[0])
-        if node.kind == "in":
-            subject, *options = ((self._shown(arg), arg) for arg in node.args)
-            return any(self._gap(subject, option) == 0 for option in options)
-        if node.kind != "compare":
+        if node.kind not in ("compare", "in"):
             return bool(self._shown(node))
         sides = [(self._shown(arg), arg) for arg in node.args]
+        if node.kind == "in":
+            return any(self._gap(*sides[0], *option) == 0 for option in sides[1:])
         links = zip(node.operators, pairwise(sides), strict=True)
-        return all(ORDERINGS[symbol](self._gap(left, right), 0) for symbol, (left, right) in links)
+        return all(ORDERINGS[symbol](self._gap(*left, *right), 0) for symbol, (left, right) in links)
 
-    def _gap(self, left: tuple[float, Node], right: tuple[float, Node]) -> float:
-        gap = left[0] - right[0]
-        beyond = abs(gap) - self._slack
-        return 0.0 if beyond <= 0 or beyond <= self._errors.of(left[1]) + self._errors.of(right[1]) else gap
+    def _gap(self, value: float, tree: Node, other_value: float, other_tree: Node) -> float:
+        beyond = abs(value - other_value) - self._slack
+        return 0.0 if beyond <= 0 or beyond <= self._error(tree) + self._error(other_tree) else value - other_value
 
     def _shown(self, node: Node) -> float:
+        """Its value, which is also noted for the hint unless it was typed as a number."""
         if node.kind == "slot" and node.word == "inf":
             return math.inf
         value, reason = value_or_reason(node, self._scope)
-        self.met_undefined |= math.isnan(value)
         if math.isnan(value):
+            self.met_undefined = True
             self.seen.append(f"{write(node)} has no value: {reason}")
-        elif node.kind != "number" and not (node.kind == "negate" and node.args[0].kind == "number"):
+        elif (node.args[0] if node.kind == "negate" else node).kind != "number":
             self.seen.append(f"{write(node)} is {write_number(value)}")
         return value
-
-
-class _Errors:
-    """How far each figure of the answer may be off, carried through the arithmetic on them."""
-
-    def __init__(
-        self, scope: ResultScope, queries: Mapping[str, Node], tuned: str | None, mc_error: McError | None
-    ) -> None:
-        self._scope, self._queries, self._tuned, self._mc_error = scope, queries, tuned, mc_error
-
-    def of(self, node: Node) -> float:
-        if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
-            return 0.0
-        if node.kind == "query":
-            return self.of(self._queries[node.word])
-        rounding = ROUNDING * abs(value)
-        if self._mc_error and node.is_result:
-            return rounding + MC_ERRORS * (self._mc_error(node) or 0.0) + EXPECT_TOLERANCE * abs(value)
-        if node.is_result or node.is_call("observed") or (node.kind, node.word) == ("slot", self._tuned):
-            return rounding + EXPECT_TOLERANCE * self._scale(node, value)
-        return rounding + self._carried(node, value)
 
     def _value(self, node: Node) -> float:
         return value_or_reason(node, self._scope)[0]
 
-    def _carried(self, node: Node, value: float) -> float:
-        """The sum of what each argument's error does on its own. Comparisons within forgive rounding alone."""
-        errors = [] if node.kind in ("compare", "in") else [self.of(arg) for arg in node.args]
+    def _error(self, node: Node) -> float:
+        """How far it may be off: a figure of the answer by its own error, and arithmetic by what it makes of theirs."""
+        if node.kind in ("label", "list") or math.isnan(value := self._value(node)):
+            return 0.0
+        if node.kind == "query":
+            return self._error(self._model.queries[node.word])
+        rounding, tuning = ROUNDING * abs(value), self._model.tuning
+        if self._mc_error and node.is_result:
+            return rounding + MC_ERRORS * (self._mc_error(node) or 0.0) + EXPECT_TOLERANCE * abs(value)
+        if node.is_result or node.is_call("observed") or (tuning and (node.kind, node.word) == ("slot", tuning.param)):
+            return rounding + EXPECT_TOLERANCE * self._scale(node, value)
+        # Whatever jumps has forgiven rounding already, and is forgiven no more.
+        if node.kind in ("compare", "in") or node.is_call("floor", "ceil", "round", "sign", "bin"):
+            return rounding
+        errors = [*map(self._error, node.args)]
+        return rounding + (sum(errors) if node.kind == "sum" else self._carried(node, value, errors))
+
+    def _carried(self, node: Node, value: float, errors: list[float]) -> float:
+        """The sum of what each argument's error does on its own, in whichever direction it does less."""
         args = [
-            constant(self._value(arg), arg.span) if own else arg for arg, own in zip(node.args, errors, strict=False)
+            constant(self._value(arg), arg.span) if own else arg for arg, own in zip(node.args, errors, strict=True)
         ]
-        if node.kind == "sum" or node.is_call("floor", "ceil", "round", "sign", "bin"):  # rounding settles the rest
-            return sum(errors) * (node.kind == "sum")
 
         def change(at: int, shift: float) -> float:
             moved = (*args[:at], constant(args[at].number + shift, node.span), *args[at + 1 :])
-            return abs(self._value(replace(node, args=moved)) - value)
+            return abs(self._value(node.with_args(moved)) - value)
 
-        changes = (min(change(at, own), change(at, -own), key=_nan_last) for at, own in enumerate(errors) if own)
-        return sum(each for each in changes if not math.isnan(each))
+        return float(np.nansum([np.fmin(change(at, own), change(at, -own)) for at, own in enumerate(errors) if own]))
 
     def _scale(self, figure: Node, value: float) -> float:
         """As in the verifier, a mean is judged by its feature's mean distance from it."""
@@ -142,7 +136,3 @@ class _Errors:
         else:
             scale = abs(value)
         return max(abs(value) if math.isnan(scale) else scale, _LEAST_SCALES.get(figure.word, 0.0))
-
-
-def _nan_last(change: float) -> float:
-    return math.inf if math.isnan(change) else change

@@ -15,6 +15,7 @@ from maxent_cli.language.parser import MAX_NESTING
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.builder import bind
 from maxent_cli.model.model import Model
+from maxent_cli.model.queries import Tuning
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.domains import numeral
 from maxent_cli.problem.nodes import Text
@@ -104,7 +105,7 @@ class Attempts:
         if options.writing_outcomes:
             refuse_unless_listed(model, self._request, options.writing_outcomes)
         if model.tuning and options.solve:
-            model = self._tuned(model, model.tuning.param)
+            model = self._tuned(model, model.tuning)
         known, rounding = self.known_of(model), self.rounding_for(model)
         design = None
         if self.file.problem.design is not None:
@@ -112,11 +113,14 @@ class Attempts:
 
             design = read_design(self.file, model, findings := Findings())
             known = replace(known, diagnostics=(*known.diagnostics, *findings))
-        fits_start = self._start is not None and len(self._start) == len(model.constraints.row_of_column)
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
-        request = replace(self._request, start=self._start if fits_start else None, trace=kept or NO_TRACE)
+        request = replace(self._request, start=self._start, trace=kept or NO_TRACE)
         backend, outcome = solve_model(model, request) if options.solve else check_model(model, request)
         run = SolverRun(options.method, 0, backend, tuple(kept.lines) if kept else None)
+        if isinstance(outcome, Failure) and model.tuning and not options.solve:
+            from maxent_cli.workflows.tune import may_be_mended
+
+            outcome = None if may_be_mended(model, model.tuning.param, outcome) else outcome
         if outcome is None:
             return replace(known, status=None)
         if isinstance(outcome, Failure):
@@ -137,13 +141,15 @@ class Attempts:
         solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
 
-    def _tuned(self, model: Model, param: str) -> Model:
+    def _tuned(self, model: Model, tuning: Tuning) -> Model:
         from maxent_cli.workflows.tune import tuned
 
         self.known_of(model)
-        if param == self._blank.swept:
-            raise invalid("usage", f"`--sweep` sets `{param}`, which `tune` is to find", self.file.position("tune"))
-        return tuned(model, self._request)
+        if tuning.param == self._blank.swept:
+            raise invalid(
+                "usage", f"`--sweep` sets `{tuning.param}`, which `tune` is to find", self.file.position("tune")
+            )
+        return tuned(model, tuning, self._request)
 
     def _with_expected_status(self, solution: Solution) -> Solution:
         expected = self.file.problem.expect

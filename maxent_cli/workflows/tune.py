@@ -1,23 +1,31 @@
-"""`tune`: the value of one param at which a statement about the answer holds.
+"""`tune`: the value of one param at which an equation about the answer holds.
 
-The search runs over the logarithm of the param's size, which keeps its sign. It steps outward from the start until the
-two sides change places, then closes in by Brent's method (Brent 1973). Each solve starts from the one before.
+The search runs over the logarithm of the param's size, which keeps its sign; a *place* is that logarithm, counted from
+the start. It finds a place with an answer, steps outward from there until the two sides change places, and closes in
+by Brent's method (Brent 1973). Each solve starts from the one before.
 """
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
-from maxent_cli.backends.answer import Answer, Failure
+import numpy as np
+
+from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.writing import write, write_number
 from maxent_cli.model.builder import rebind
+from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.model import Model
 from maxent_cli.model.queries import Tuning
 from maxent_cli.problem.nodes import Text
-from maxent_cli.records import frozen
+from maxent_cli.results.achieved import stated_table
 from maxent_cli.results.solution import Solution
 from maxent_cli.results.summary import summarised
 
@@ -25,10 +33,12 @@ from maxent_cli.results.summary import summarised
 _FIRST_STEP, _STEP_GROWTH, _LONGEST_STEP = math.log(2), 1.5, math.log(100)
 # A start is rarely more than twelve orders of magnitude off.
 _REACH = math.log(1e12)
-# Towards values with no answer, such as an infeasible target, steps halve until they are this short.
+# Towards values with no answer, such as an infeasible target, steps halve until they are this share of the first.
 _SHORTEST_STEP = 1e-4
 # In the logarithm, so a relative error in the param: past the digits that the answer itself has.
 _ACCURACY = 1e-12
+# So many values without an answer allow the outward steps, and two bisections to that accuracy.
+_MOST_FAILURES = 110
 # If the sides still differ by this share of their difference across the bracket, they jump and do not cross.
 _JUMP = 1e-5
 # Sides that only touch, as an entropy does its maximum, meet if they come this much nearer than at the steps beside.
@@ -37,20 +47,14 @@ _TOUCH = 1e-9
 _SIDES = ("`left`", "`right`")
 
 
-@frozen
-class _Trial:
-    """The param at exp(`place`) times its start."""
+class _Trial(NamedTuple):
+    """The problem at one place, and what the equation's sides come to."""
 
     place: float
     model: Model
-    left: float
-    right: float
-    # The sides' Monte Carlo error, within which an estimate cannot tell them apart.
-    doubt: float
-
-    @property
-    def gap(self) -> float:
-        return 0.0 if abs(self.left - self.right) <= self.doubt else self.left - self.right
+    sides: list[float]
+    # Left less right; 0 within an estimate's Monte Carlo error.
+    gap: float
 
 
 @dataclass
@@ -61,134 +65,194 @@ class _Front:
     step: float
     is_blocked: bool = False
 
-    @property
-    def is_open(self) -> bool:
-        return abs(self.step) >= _SHORTEST_STEP and abs(self.last.place) < _REACH
+
+class _NoAnswer(Exception):
+    """There is none at this place, or a side of the equation has no value."""
 
 
-class _Undefined(Exception):
-    """There is no answer at this value, or a side of the statement has none."""
+def tuned(model: Model, tuning: Tuning, request: Request) -> Model:
+    """With the param at the value that was found; or as it is, if it fails whatever the param's value."""
+    search = _ParamSearch(model, tuning, request)
+    with suppress(_NoAnswer):
+        return search.root_from(search.at(0.0), _FIRST_STEP).model
+    if (failure := search.failure_at_start) and not may_be_mended(model, tuning.param, failure):
+        return model
+    return search.root_from(*search.first_answered()).model
 
 
-def tuned(model: Model, request: Request) -> Model:
-    """With the param at the value that was found. If no value has an answer, the model as it is."""
-    assert model.tuning is not None
-    search = _Search(model, model.tuning, request)
-    if (first := search.first_answered()) is None:
-        if isinstance(search.outcome, Failure):
-            return model
-        raise search.failure("a side of it has no value at any that was tried")
-    return (search.root_from(first) if first.gap else first).model
+def may_be_mended(model: Model, param: str, failure: Failure) -> bool:
+    """Whether another value of the param might have an answer: whether anything that the failure rests on reads it."""
+    constraints = model.constraints
+    groups = constraints.groups
+    if failure.conflict and (members := set(failure.conflict.constraints)):
+        groups = tuple(constraints.locate(row)[0] for row, name in enumerate(constraints.names) if name in members)
+    return _is_read(model, param, groups) or param in model.env.reads(*(model.ratio_limits or ())[:2]).slots
 
 
-class _Search:
+def _is_read(model: Model, param: str, groups: Iterable[Group]) -> bool:
+    """Whether the outcomes, the features, the total or these constraints' targets depend on the param."""
+    trees = [model.env.total]
+    for group in groups:
+        if isinstance(group, Claim):
+            trees += group.origin.constraint.trees if group.origin else ()
+        elif target := group.target:
+            trees += [*target.amounts.expressions, target.within, target.sigma]
+    return param in model.shaping or param in model.env.reads(*trees).slots
+
+
+class _ParamSearch:
     def __init__(self, model: Model, tuning: Tuning, request: Request) -> None:
-        self._model, self._tuning, self._request = model, tuning, request
-        self._start = model.env.number(model.params[tuning.param])
+        self._model, self._request = model, request
+        self._param, self._equation = tuning
+        self._start = model.env.number(model.params[self._param])
+        self._moves_only_claims = not _is_read(model, self._param, dict(model.constraints.margins()))
         self._trials: dict[float, _Trial] = {}
-        self.outcome: Answer | Failure | None = None
+        # For each place without an answer, what kind of thing stands in the way there.
+        self._obstacles: dict[float, object] = {}
+        self.failure_at_start: Failure | None = None
 
     def at(self, place: float) -> _Trial:
-        if place in self._trials:
-            return self._trials[place]
-        tuning, start = self._tuning, self.outcome.fit.multipliers if isinstance(self.outcome, Answer) else None
+        """Raises `_NoAnswer`. Each place is solved only once."""
+        if place not in self._trials and place not in self._obstacles:
+            self._try(place)
+        if place in self._obstacles:
+            raise _NoAnswer
+        return self._trials[place]
+
+    def _try(self, place: float) -> None:
+        model = self._model
         try:
-            value = Text(repr(self._value_at(place)), tuning.claim.span.position)
-            model = rebind(self._model, {tuning.param: value}) if place else self._model
-            assert model.tuning is not None
-            claim = model.tuning.claim
-            fits = start is not None and len(start) == len(model.constraints.row_of_column)
-            asked = replace(
-                model, queries={**model.queries, **dict(zip(_SIDES, claim.args, strict=True))}, expectations=()
-            )
-            _, self.outcome = solve_model(asked, replace(self._request, start=start if fits else None))
-        except ProblemError:
-            if not place:
+            model = self._model_at(self._value_at(place)) if place else model
+            assert model.tuning
+            queries = {**model.queries, **dict(zip(_SIDES, model.tuning.claim.args, strict=True))}
+            _, outcome = solve_model(replace(model, queries=queries, expectations=()), self._request)
+        except ProblemError as error:
+            if not place and error.status == "invalid":
                 raise
-            raise _Undefined from None
-        if isinstance(self.outcome, Failure):
-            raise _Undefined
-        queries = summarised(Solution(None), self.outcome).queries
-        left, right = (queries[side].value for side in _SIDES)
-        if left is None or right is None:
-            raise _Undefined
-        doubt = math.hypot(*(queries[side].mc_error or 0.0 for side in _SIDES))
-        return self._trials.setdefault(place, _Trial(place, model, left, right, doubt))
+            outcome = Failure(error.status, error.diagnostics)
+        if isinstance(outcome, Failure):
+            self._obstacles[place] = _kind_of(outcome, model)
+            self.failure_at_start = self.failure_at_start if place else outcome
+            return
+        self._request = replace(self._request, start=outcome.fit.multipliers)
+        left, right = map(summarised(Solution(None), outcome).queries.__getitem__, _SIDES)
+        if left.value is None or right.value is None:
+            self._obstacles[place] = None
+            return
+        gap, doubt = left.value - right.value, math.hypot(left.mc_error or 0, right.mc_error or 0)
+        self._trials[place] = _Trial(place, model, [left.value, right.value], gap if abs(gap) > doubt else 0.0)
+
+    def _model_at(self, value: float) -> Model:
+        if self._moves_only_claims:
+            return self._model.with_env(self._model.env.updated({self._param: np.array(value)}))
+        return rebind(self._model, {self._param: Text(repr(value), self._equation.span.position)})
 
     def _value_at(self, place: float) -> float:
         return self._start * math.exp(place)
 
-    def first_answered(self) -> _Trial | None:
-        """The start or, if that has no answer, the nearest step from it that has."""
-        distance, step = 0.0, _FIRST_STEP
-        while distance < _REACH:
-            for place in dict.fromkeys((-distance, distance)):
-                with suppress(_Undefined):
-                    return self.at(place)
-            distance, step = distance + step, min(_STEP_GROWTH * step, _LONGEST_STEP)
-        return None
+    def _text_at(self, place: float) -> str:
+        return write_number(self._value_at(place), 6)
 
-    def root_from(self, first: _Trial) -> _Trial:
-        """Always going on from the side where the statement is nearer to holding."""
-        fronts = [_Front(first, _FIRST_STEP), _Front(first, -_FIRST_STEP)]
-        while fronts := [front for front in fronts if front.is_open]:
-            front = min(fronts, key=lambda front: abs(front.last.gap))
+    def first_answered(self) -> tuple[_Trial, float]:
+        """The nearest step from the start that has an answer, and a step to go on from it by.
+
+        The steps may pass over every value that has one. Those then lie between two that fail in different ways, as
+        when a target is too low at one and too high at the next, and are found by bisection.
+        """
+        distance = step = _FIRST_STEP
+        while distance < _REACH:
+            for place in (-distance, distance):
+                with suppress(_NoAnswer):
+                    return self.at(place), _FIRST_STEP
+            step = min(_STEP_GROWTH * step, _LONGEST_STEP)
+            distance += step
+        brackets = list(pairwise(sorted(self._obstacles)))
+        for low, high in brackets:  # it grows as they are halved
+            if (
+                self._obstacles[low] != self._obstacles[high]
+                and high - low > _ACCURACY
+                and len(self._obstacles) < _MOST_FAILURES
+            ):
+                with suppress(_NoAnswer):
+                    return self.at((low + high) / 2), (high - low) / 4
+                brackets += pairwise((low, (low + high) / 2, high))
+        if None in self._obstacles.values() or not self.failure_at_start:
+            raise self._not_found("a side of it has no value at any that was tried")
+        cause = self.failure_at_start.diagnostics[0]
+        reason = ": ".join(filter(None, (cause.message, cause.hint)))
+        raise self._not_found(f"no value that was tried has an answer; at {self._text_at(0)}, {reason}")
+
+    def root_from(self, first: _Trial, step: float) -> _Trial:
+        """Always going on from the side where the equation is nearer to holding."""
+        if not first.gap:
+            return first
+        fronts = [_Front(first, step), _Front(first, -step)]
+        while fronts := [
+            own for own in fronts if abs(own.step) >= _SHORTEST_STEP * step and abs(own.last.place) < _REACH
+        ]:
+            front = min(fronts, key=lambda own: abs(own.last.gap))
             try:
                 trial = self.at(front.last.place + front.step)
-            except _Undefined:
+            except _NoAnswer:
                 front.step, front.is_blocked = front.step / 2, True
                 continue
-            if (trial.gap > 0) != (front.last.gap > 0) or not trial.gap:
+            if np.sign(trial.gap) != np.sign(first.gap):
                 return self._closed_in(front.last, trial)
             longer = math.copysign(min(_STEP_GROWTH * abs(front.step), _LONGEST_STEP), front.step)
             front.last, front.step = trial, front.step / 2 if front.is_blocked else longer
-        with suppress(_Undefined):
-            if found := self._in_dip(first):
+        with suppress(_NoAnswer):
+            if found := self._in_dip():
                 return found
-        raise self.failure(self._range_seen())
+        raise self._not_found(self._range_seen())
 
-    def _in_dip(self, first: _Trial) -> _Trial | None:
+    def _in_dip(self) -> _Trial | None:
         """The steps may have passed over a pair of crossings, which would lie beside the nearest miss."""
         from scipy.optimize import minimize_scalar
 
-        trials = [self._trials[place] for place in sorted(self._trials)]
-        at = min(range(len(trials)), key=lambda at: abs(trials[at].gap))
+        trials = sorted(self._trials.values())
+        at = int(np.argmin([abs(trial.gap) for trial in trials]))
         if not 0 < at < len(trials) - 1:
             return None
-        beside, sign = (trials[at - 1], trials[at + 1]), math.copysign(1, first.gap)
-        ends = tuple(trial.place for trial in beside)
+        below, nearest, above = trials[at - 1 : at + 2]
+        sign, ends = np.sign(nearest.gap), (below.place, above.place)
         least = minimize_scalar(lambda place: sign * self.at(place).gap, bounds=ends, options={"xatol": _ACCURACY})
-        if abs(least.fun) <= _TOUCH * min(abs(trial.gap) for trial in beside):
+        if abs(least.fun) <= _TOUCH * min(abs(below.gap), abs(above.gap)):
             return self.at(least.x)
-        nearer = min(beside, key=lambda trial: abs(trial.place))
-        return self._closed_in(nearer, self.at(least.x)) if least.fun < 0 else None
+        return self._closed_in(self.at(min(ends, key=abs)), self.at(least.x)) if least.fun < 0 else None
 
     def _closed_in(self, one: _Trial, other: _Trial) -> _Trial:
         from scipy.optimize import brentq
 
         try:
             found = self.at(brentq(lambda place: self.at(place).gap, one.place, other.place, xtol=_ACCURACY))
-        except _Undefined:
-            ends = " and ".join(write_number(self._value_at(trial.place), 6) for trial in (one, other))
-            raise self.failure(
+        except _NoAnswer:
+            ends = f"{self._text_at(one.place)} and {self._text_at(other.place)}"
+            raise self._not_found(
                 f"the sides change places between {ends}, but not every value there has an answer"
             ) from None
         if abs(found.gap) > _JUMP * abs(one.gap - other.gap):
-            raise self.failure(f"the sides jump past each other at {write_number(self._value_at(found.place), 6)}")
+            raise self._not_found(f"the sides jump past each other at {self._text_at(found.place)}")
         return found
 
     def _range_seen(self) -> str:
         def span(values: list[float]) -> str:
             return f"{write_number(min(values), 6)} to {write_number(max(values), 6)}"
 
-        trials, (left, right) = self._trials.values(), self._tuning.claim.args
-        sides = ((left, [trial.left for trial in trials]), (right, [trial.right for trial in trials]))
-        seen = [f"{write(side)} ran from {span(values)}" for side, values in sides if min(values) < max(values)]
-        tried = span([self._value_at(place) for place in self._trials])
-        return f"from {self._tuning.param} = {tried}, {' and '.join(seen) or 'neither side changed'}"
+        by_side = np.array([trial.sides for trial in self._trials.values()]).T.tolist()
+        sides = zip(self._equation.args, by_side, strict=True)
+        seen = " and ".join(f"{write(side)} ran from {span(values)}" for side, values in sides if np.ptp(values))
+        return f"from {self._param} = {span([*map(self._value_at, self._trials)])}, {seen or 'neither side changed'}"
 
-    def failure(self, reason: str) -> ProblemError:
-        claim = self._tuning.claim
-        message = f"found no `{self._tuning.param}` at which `{claim.span.text}` holds"
-        error = Diagnostic("error", "not_converged", message, claim.span.position, reason)
+    def _not_found(self, reason: str) -> ProblemError:
+        message = f"found no `{self._param}` at which `{self._equation.span.text}` holds"
+        error = Diagnostic("error", "not_converged", message, self._equation.span.position, reason)
         return ProblemError(error, status="not_converged")
+
+
+def _kind_of(failure: Failure, model: Model) -> object:
+    """What stands in the way: the error or, for a conflict, its members and whether the last target is too high."""
+    if not (conflict := failure.conflict) or not conflict.constraints:
+        return failure.diagnostics[0].code
+    table = stated_table(model.constraints)
+    target = table.low[list(table.names).index(conflict.constraints[-1])]
+    return conflict.constraints, conflict.high is not None and target > conflict.high

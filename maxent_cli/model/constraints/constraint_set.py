@@ -204,6 +204,10 @@ class RowTexts(Sequence[str]):
     def __iter__(self) -> Iterator[str]:
         return iter(self[:])
 
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        """It is pickled as a list."""
+        return list, (self[:],)
+
     def _texts(self, start: int, stop: int) -> list[str]:
         texts: list[str] = []
         while (row := start + len(texts)) < stop:

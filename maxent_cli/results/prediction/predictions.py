@@ -16,8 +16,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.language.writing import write_value
 from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.levels import Levels, distinct
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Level, Part, Points
+from maxent_cli.model.evaluation.points import Level, Part, Points, PointScope
 from maxent_cli.model.support.building import grid_points_at
 from maxent_cli.model.support.domains import numeral
 from maxent_cli.records import entity

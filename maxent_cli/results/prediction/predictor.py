@@ -9,25 +9,23 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from maxent_cli.backends.formula import APART_SCORES, Cut, Formula
 from maxent_cli.diagnostics import Findings, Position, ProblemError, counted, invalid
-from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.rounding import difference
-from maxent_cli.language.tree import Definition, Node, Source, Span, literal
+from maxent_cli.language.tree import Definition, Node, literal
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
 from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Level, Points
+from maxent_cli.model.evaluation.points import Level, Points, PointScope
 from maxent_cli.model.margins.cells import Cells, context_keys_among, key_for
+from maxent_cli.model.model import RatioLimits
 from maxent_cli.model.resolution.symbols import ColumnNames, Symbols
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.problem.nodes import Text
-from maxent_cli.results.prediction.saved_model import Joint, SavedModel, damaged
+from maxent_cli.results.prediction.saved_model import SavedModel, damaged
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.logs import log_sum_exp
 
-# Scores along a direction that are closer than this, relative to the size of their terms, are level.
-_LEVEL = 1e-7
 _LARGEST_LOG = math.log(np.finfo(np.float64).max)
 
 
@@ -36,28 +34,42 @@ class Predictor:
         """`file` is where errors in the model's expressions point."""
         self.saved, self.file, self.position = saved, file, Position(file)
         self.outcomes = {name: _column(values, saved.codes.get(name)) for name, values in saved.outcomes.items()}
+        features = {name: Text(text, self.position) for name, text in (saved.features | saved.labels).items()}
         try:
-            features = {name: Text(text, self.position) for name, text in (saved.features | saved.labels).items()}
             self._symbols = Symbols({}, features, columns=ColumnNames(saved.outcomes, list(saved.context)))
             for name, label in saved.labels.items():
                 self._symbols.definitions[name, False] = Definition(name, literal(label, self.name_node(name).span))
-            self._where, self._prior = (self._tree(text) if text else None for text in (saved.where, saved.prior))
+            self._where, self._prior = self._optional(saved.where), self._optional(saved.prior)
             self.terms = [self._tree(term.expression) for term in saved.terms]
             self.keys = [
                 tuple(key_for(self._tree(key.expression), key.levels) for key in margin.keys)
                 for margin in saved.margins
             ]
+            self._formula = self._formula_of(saved)
         except ProblemError as error:
             raise damaged(file, error.diagnostics[0].message) from None
-        self._multipliers = np.concatenate(
-            [[term.multiplier for term in saved.terms], *(margin.multipliers for margin in saved.margins)]
-        )
+
+    def _formula_of(self, saved: SavedModel) -> Formula:
+        """With `given`, α and the cuts' levels depend on the context, and are left at 0."""
+        parts = [term.multiplier for term in saved.terms], *(margin.multipliers for margin in saved.margins)
+        multipliers, joint, cuts = np.concatenate(parts), saved.joint, []
+        for at, direction in enumerate(saved.directions):
+            weights, level = np.zeros(len(multipliers)), joint.tops[at] if joint else 0.0
+            weights[direction.places] = direction.amounts
+            cuts.append(Cut(weights, level, APART_SCORES * max(direction.size, abs(level))))
+        if joint is None:
+            return Formula(multipliers, 0.0, tuple(cuts))
+        limits = RatioLimits(self._optional(joint.min_ratio), self._optional(joint.max_ratio), self.position)
+        return Formula(multipliers, -joint.log_z, tuple(cuts), None, joint.statistics, limits, joint.log_unit)
 
     def _tree(self, text: str) -> Node:
         return self._symbols.feature(Text(text, self.position))
 
+    def _optional(self, text: str | None) -> Node | None:
+        return self._tree(text) if text else None
+
     def name_node(self, name: str) -> Node:
-        return Node("name", Span(Source(name, self.position), 0, len(name)), word=name)
+        return Text(name, self.position).as_name
 
     def log_p(self, rows: Points, findings: Findings) -> Floats:
         """Rows × outcomes, with NaN for a row on which the model is silent."""
@@ -68,40 +80,36 @@ class Predictor:
         if self._where:
             present &= holds(self._where, scope)
         log_prior = log_prior_at(self._prior, scope, present).reshape(points.shape)
-        if not joint:
-            _refuse(
-                rows,
-                log_prior == -np.inf,
-                "empty-support",
-                "the model's `where` and `prior` leave no outcome for this row",
-            )
         features = _SavedFeatures(self, scope, present)
-        is_beyond = self._cut(log_prior, features)
-        scores = features.scores(self._multipliers)
-        if joint:
-            log_p = np.where(log_prior > -np.inf, self._filled(joint, log_prior, scores - joint.log_z, scope), -np.inf)
-            is_unknown = present & features.are_in_no_cell(joint.complete)
-            is_far = ~is_unknown & (is_beyond | ~(log_p < _LARGEST_LOG)).ravel()
-            log_p[is_unknown | is_far] = np.nan
-            for add, code, these, what in (
-                (findings.note, "outside-support", ~present, "outside the model's support, so p is 0"),
-                (findings.warn, "unknown-level", is_unknown, "in no cell of a margin, so p has no value"),
-                (findings.warn, "extrapolation", is_far, "so far beyond the fitted rows that p is infinite"),
-                (
-                    findings.warn,
-                    "zero-probability",
-                    present & (log_p[:, 0] == -np.inf),
-                    "ruled out by the model, so p is 0",
-                ),
-            ):
-                if count := int(these.sum()):
-                    add(
-                        code,
-                        f"{counted(count, 'row')} {'is' if count == 1 else 'are'} {what}",
-                        rows.cell(int(these.argmax())),
-                    )
-            return log_p
-        log_p = log_prior + scores
+        if joint is None:
+            return self._within_contexts(rows, log_prior, features)
+        log_p = self._formula.log_p(scope, log_prior, features)
+        is_unknown = present & features.are_in_no_cell(joint.complete)
+        is_far = ~is_unknown & ~(log_p[:, 0] < _LARGEST_LOG)
+        log_p[is_unknown | is_far] = np.nan
+        for add, code, these, what in (
+            (findings.note, "outside-support", ~present, "outside the model's support, so p is 0"),
+            (findings.warn, "unknown-level", is_unknown, "in no cell of a margin, so p has no value"),
+            (findings.warn, "extrapolation", is_far, "so far beyond the fitted rows that p is infinite"),
+            (findings.warn, "zero-probability", present & (log_p[:, 0] == -np.inf), "ruled out, so p is 0"),
+        ):
+            if count := int(these.sum()):
+                message = f"{counted(count, 'row')} {'is' if count == 1 else 'are'} {what}"
+                add(code, message, rows.cell(int(these.argmax())))
+        return log_p
+
+    def _within_contexts(self, rows: Points, log_prior: Floats, features: "_SavedFeatures") -> Floats:
+        """log p(y | x). Each cut keeps the outcomes that score highest along it in their own context."""
+        _refuse(
+            rows, log_prior == -np.inf, "empty-support", "the model's `where` and `prior` leave no outcome for this row"
+        )
+        for cut in self._formula.cuts:
+            scores, sizes = features.scores(cut.direction), features.magnitudes(cut.direction)
+            best = np.where(log_prior > -np.inf, scores, -np.inf).argmax(axis=1, keepdims=True)
+            level, size = (np.take_along_axis(values, best, axis=1) for values in (scores, sizes))
+            own = Cut(cut.direction, level, np.maximum(cut.slack, APART_SCORES * size))
+            log_prior[own.sides(scores, sizes) < 0] = -np.inf
+        log_p = log_prior + features.scores(self._formula.multipliers)
         log_p -= log_p.max(axis=1, keepdims=True)  # or a large score would round the sum's logarithm away
         log_p -= log_sum_exp(log_p, keepdims=True)
         _refuse(rows, np.isnan(log_p), "range", "the scores of this row overflow")
@@ -117,37 +125,6 @@ class Predictor:
             inside &= Levels(tree, [known[code] for code in codes.tolist()]).codes(scope).ravel() != MISSING
         return inside
 
-    def _cut(self, log_prior: Floats, features: "_SavedFeatures") -> Mask:
-        """Rules out the outcomes that the infinite multipliers do. Returns those that they would make infinite."""
-        joint, is_beyond = self.saved.joint, np.zeros(log_prior.shape, bool)
-        for at, direction in enumerate(self.saved.directions):
-            weights = np.zeros(len(self._multipliers))
-            weights[direction.places] = direction.amounts
-            scores, sizes = features.scores(weights), features.scores(weights, absolute=True)
-            if joint:
-                top = np.array(joint.tops[at])
-                size = np.abs(top)
-            else:
-                best = np.where(log_prior > -np.inf, scores, -np.inf).argmax(axis=1, keepdims=True)
-                top, size = (np.take_along_axis(values, best, axis=1) for values in (scores, sizes))
-            slack = _LEVEL * (sizes + np.maximum(size, direction.size))
-            is_beyond |= (log_prior > -np.inf) & (scores > top + slack)
-            log_prior[np.abs(scores - top) > slack] = -np.inf
-        return is_beyond
-
-    def _filled(self, joint: Joint, log_prior: Floats, exponents: Floats, scope: PointScope) -> Floats:
-        """log p under the model's statistics and caps."""
-        log_unit = log_prior + joint.log_unit
-        if joint.statistics == "fermi-dirac":
-            return log_unit - np.logaddexp(0, -exponents)
-        if joint.statistics == "bose-einstein":
-            return log_unit + exponents - np.log(-np.expm1(exponents))
-        log_p = log_prior + exponents
-        for text, clip in ((joint.min_ratio, np.maximum), (joint.max_ratio, np.minimum)):
-            if text is not None:
-                log_p = clip(log_p, log_unit + np.log(numbers(self._tree(text), scope)))
-        return log_p
-
 
 class _SavedFeatures:
     """A saved model's features at some points: its terms, then each margin's cells."""
@@ -162,10 +139,10 @@ class _SavedFeatures:
             self._margins.append(cells.features(scope))
         self._counts = [len(saved.terms), *(len(margin.multipliers) for margin in saved.margins)]
 
-    def scores(self, weights: Floats, absolute: bool = False) -> Floats:
-        """Σ weightⱼ fⱼ, or Σ |weightⱼ fⱼ|, as rows × outcomes."""
+    def scores(self, multipliers: Floats, absolute: bool = False) -> Floats:
+        """Σ λⱼ fⱼ, or Σ |λⱼ fⱼ|, as rows × outcomes."""
         total = np.zeros(self._scope.points.shape)
-        of_terms, *of_margins = np.split(weights, np.cumsum(self._counts[:-1]))
+        of_terms, *of_margins = np.split(multipliers, np.cumsum(self._counts[:-1]))
         for at in np.flatnonzero(of_terms).tolist():
             values = finite_numbers(self._predictor.terms[at], self._scope, self._present)
             term = of_terms[at] * difference(values, np.array(self._predictor.saved.terms[at].centre))
@@ -173,6 +150,9 @@ class _SavedFeatures:
         for features, own in zip(self._margins, of_margins, strict=True):
             total += (features.magnitudes(own) if absolute else features.scores(own)).reshape(total.shape)
         return total
+
+    def magnitudes(self, multipliers: Floats) -> Floats:
+        return self.scores(multipliers, absolute=True)
 
     def are_in_no_cell(self, margins: Sequence[int]) -> Mask:
         """Which points lack a cell in any of these margins."""

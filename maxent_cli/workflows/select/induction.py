@@ -145,7 +145,7 @@ class _Induction:
             message = f"{int(impossible.sum()):,} row(s) of the data have probability 0, so there is no likelihood"
             hint = "widen the support or the constraints, or narrow the data with its own `where`"
             raise invalid("outside-support", message, self._data.scope.points.cell(int(impossible.argmax())), hint)
-        return totals(answer.points_of_data(), self._data.shares, answer.layout.space.size)
+        return totals(answer.points_of_data(), self._data.shares, len(answer.fit.p))
 
     def run(self, title: str | None, most: int | None) -> Selection:
         start = before = self._likelihoods(self._answer)
