@@ -11,7 +11,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.model.evaluation.rehearsal import Rehearsal
 from maxent_cli.model.resolution.copies import Copies, StatementReader
-from maxent_cli.model.resolution.symbols import Place, Symbols
+from maxent_cli.model.resolution.symbols import MOVABLE, Place, Symbols
 from maxent_cli.problem.nodes import Entries, Text
 
 _STATUSES = ("infeasible", "no_maximum")
@@ -104,7 +104,7 @@ class QueryReader:
         if param not in symbols.params:
             hint = suggestion(param, symbols.params) or "declare it under `params`, with a value to start from"
             raise invalid("unknown-name", f"the problem has no param `{param}`", key.position, hint)
-        if not symbols.number(key.as_name):
+        if not symbols.env.number(symbols.resolve(key.as_name, MOVABLE)):
             raise invalid(
                 "range", f"`tune` keeps the sign of `{param}`, so it needs a start other than 0", key.position
             )
