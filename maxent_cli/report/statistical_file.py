@@ -14,12 +14,14 @@ import pyarrow as pa
 from maxent_cli.report.base import OutputError
 from maxent_cli.report.row_writer import ColumnsDiffer, RowWriter
 from maxent_cli.report.sheet import Sheet
-from maxent_cli.tables.arrow import Arrow, as_text
+from maxent_cli.tables.arrow import Arrow, as_text, from_column
+from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.cells import EXACT_INTEGERS
 from maxent_cli.tables.statistical import CLOCKS, INSTALL_HINT, PROGRAMS, StoredVariable
 
+# The programs' limits. SPSS's are in bytes.
 _LONGEST_NAME = {".sav": 64, ".dta": 32}
-_LONGEST_CAPTION = 80
+_LONGEST_STATA_CAPTION, _LONGEST_SPSS_CAPTION, _LONGEST_SPSS_LABEL = 80, 255, 120
 _ILLEGAL = {".sav": r"[^\w.]+|\.+$", ".dta": r"[^A-Za-z0-9_]+"}
 _RESERVED = {
     ".sav": "all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with",
@@ -52,21 +54,20 @@ class StatisticalWriter(RowWriter):
         legal = _legal_names(self._variables, self._suffix)
         variables = {legal[name]: variable for name, variable in self._variables.items()}
         frame = self._pandas.DataFrame({name: self._series(variable) for name, variable in variables.items()})
+        # A name that had to change lives on as the column's label.
+        captions = [own.caption or (name if legal[name] != name else "") for name, own in self._variables.items()]
         options: dict[str, Any] = {
-            # A name that had to change lives on as the column's label.
-            "column_labels": [
-                own.caption or (name[:_LONGEST_CAPTION] if legal[name] != name else None)
-                for name, own in self._variables.items()
-            ],
             "variable_value_labels": {name: own.value_labels for name, own in variables.items()},
             "variable_format": {name: own.format for name, own in variables.items()},
         }
         if self._suffix == ".sav":
             write = self._pyreadstat.write_sav
+            options["column_labels"] = [_cut(caption, _LONGEST_SPSS_CAPTION) or None for caption in captions]
             options["variable_measure"] = {name: own.measure for name, own in variables.items()}
             options["missing_ranges"] = {name: list(own.missing_ranges) for name, own in variables.items()}
         else:
             write = self._pyreadstat.write_dta
+            options["column_labels"] = [caption[:_LONGEST_STATA_CAPTION] or None for caption in captions]
             options["missing_user_values"] = {name: _missing_letters(own) for name, own in variables.items()}
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rows" + self._suffix)
@@ -92,13 +93,16 @@ class StatisticalWriter(RowWriter):
                 clock = CLOCKS[own.suffix][kind]
                 return replace(self._times(values, kind, clock.unit, clock.zero), caption=own.caption)
             if own.format is not None and all(float(code).is_integer() for code in labels):
-                labels = {int(code): label for code, label in labels.items()}
+                labels = {int(code): _cut(label, _LONGEST_SPSS_LABEL) for code, label in labels.items()}
                 return StoredVariable(values, self._suffix, own.caption, labels, format="")
         return replace(
             self._from_arrow(sheet.columns[name](slice(0, sheet.size))), caption=own.caption if own else None
         )
 
     def _from_arrow(self, cells: Arrow) -> StoredVariable:
+        """A column that has only a type. What is neither a number, a truth value nor a date is written as text."""
+        if pa.types.is_decimal(cells.type) or cells.type == pa.float32():
+            cells = from_column(ArrowCells(cells).column())
         if pa.types.is_boolean(cells.type):
             return StoredVariable(cells.cast(pa.int8()).to_pylist(), self._suffix, None, {0: "false", 1: "true"}, "")
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
@@ -128,6 +132,10 @@ def _missing_letters(variable: StoredVariable) -> list[str]:
     return [code for code in codes if isinstance(code, str)]
 
 
+def _cut(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")
+
+
 def _legal_names(names: Iterable[str], suffix: str) -> dict[str, str]:
     """For each name, the nearest that the program allows. They differ in more than letter case."""
     legal: dict[str, str] = {}
@@ -139,10 +147,10 @@ def _legal_names(names: Iterable[str], suffix: str) -> dict[str, str]:
         if not stem[:1].isalpha() or re.fullmatch(_RESERVED[suffix], stem.lower()):
             stem = "v_" + stem
         room, count = _LONGEST_NAME[suffix], 1
-        chosen = stem.encode()[:room].decode(errors="ignore")
+        chosen = _cut(stem, room)
         while chosen.lower() in taken:
             count += 1
-            chosen = stem.encode()[: room - 1 - len(str(count))].decode(errors="ignore") + f"_{count}"
+            chosen = _cut(stem, room - 1 - len(str(count))) + f"_{count}"
         legal[name] = chosen
         taken.add(chosen.lower())
     return legal

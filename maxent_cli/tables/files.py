@@ -193,9 +193,7 @@ def _size(path: Path, named_at: Position | None) -> int:
 def _not_found(path: Path, named_at: Position | None) -> ProblemError:
     # A path has lost one of a URL's two slashes.
     if re.search(r"(?:^|[/\\])[A-Za-z][A-Za-z0-9+]+:[/\\]", str(path)):
-        return invalid(
-            "table-file", f"{path} is a URL, and a table must be a local file", named_at, "download it first"
-        )
+        return invalid("table-file", "a table must be a local file, not a URL", named_at, "download it first")
     if re.search(r"[*?]|\[.+\]", str(path)):
         message = f"{path} is a pattern, and a table must be one file"
         return invalid("table-file", message, named_at, "join the files into one; for Parquet, name their folder")

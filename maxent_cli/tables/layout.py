@@ -96,7 +96,8 @@ def find_layout(
         header, wide_gaps = spaced
         text = _with_tabs(data, wide_gaps, given)
     record = require_header(header, given, source).record
-    commented = [comment for comment in text.comments if len(comment.cells) == len(record.cells)]
+    top = next(text.records()).line
+    commented = [row for row in text.comments if row.line > top and len(row.cells) == len(record.cells)]
     notes = skipped_notes(
         commented, f"of {source} as comments", source, "to keep such a row, put its first cell in quotes"
     )

@@ -1,6 +1,7 @@
 """Dates, times, formats, identifiers and encodings survive a way through SPSS's and Stata's files."""
 
 import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -78,8 +79,10 @@ def test_a_duration_counts_in_seconds(maxent):
         (pa.array([datetime.datetime(2017, 6, 30, 9, 15)], pa.timestamp("ns", "UTC")), ["2017-06-30 09:15:00"]),
         (pa.array([None, None], pa.float64()), [None, None]),
         (pa.array(["x" * 3000, None, "007"]), ["x" * 3000, None, "007"]),
+        (pa.array([Decimal("1.50"), None]), [1.5, None]),
+        (pa.array([0.1], pa.float32()), [0.1]),
     ],
-    ids=["ids", "dates", "instants", "nothing", "long text"],
+    ids=["ids", "dates", "instants", "nothing", "long text", "decimals", "short floats"],
 )
 def test_cells_of_parquet_survive(column, copy, output, cells, texts):
     pq.write_table(pa.table({"t": cells}), "in.parquet")
@@ -136,3 +139,11 @@ def test_a_reader_that_runs_out_of_memory_blames_no_file(maxent, folder, monkeyp
     monkeypatch.setenv("PYTHONPATH", str(folder / "fake"))
     [error] = maxent("solve", "-", "--json", stdin="support: in.sav").objects[0]["diagnostics"]
     assert error["code"] == "out-of-memory"
+
+
+def test_labels_are_cut_to_what_the_other_program_allows(copy):
+    frame = pd.DataFrame({"t": [1.0]})
+    pyreadstat.write_sav(frame, "in.sav", column_labels=["é" * 100])
+    pyreadstat.write_dta(frame, "in.dta", variable_value_labels={"t": {1: "x" + "é" * 100}})
+    assert copy("in.sav", "out.dta")[1].column_labels[0] == "é" * 80
+    assert copy("in.dta", "out.sav")[1].variable_value_labels["t"] == {1: "x" + "é" * 59}
