@@ -96,7 +96,7 @@ def _errors_of_wording(binding: Binding) -> list[Diagnostic]:
             with found.gathering():
                 numbers(builder.symbols.feature(text), builder.sample)
         builder.model()
-    return [*Syntax(problem, binding.params).errors, *(each for each in found if each.code in _OF_WORDING)]
+    return [*Syntax(problem, binding.params).errors(), *(each for each in found if each.code in _OF_WORDING)]
 
 
 class _Builder:
@@ -186,7 +186,8 @@ class _Builder:
         problem, data = self._problem, self._sources.data_section
         if problem.total or not problem.where or data.where or self.symbols.data_columns:
             return False
-        return self._sources.syntax.has_observed_target or any(own.amounts.is_observed.any() for own in targets)
+        is_stated = "observed" in self._sources.syntax.mentions("constraints").words
+        return is_stated or any(own.amounts.is_observed.any() for own in targets)
 
     def _ratio_limits(self) -> RatioLimits | None:
         with self._findings.gathering():

@@ -43,14 +43,15 @@ def setting_of(binding: Binding, findings: Findings) -> Setting:
     problem, symbols = binding.file.problem, symbols_of(binding)
     symbols.sources = sources = Sources(binding, findings)
     table = sources.support_table()
-    data_table = sources.data_table(table)
-    variables = table or _declared(sources, symbols, data_table)
+    declared = table or _declared(binding.file.document["support"], symbols)
+    data_table = sources.data_table(declared)
+    variables = _columns_of_data(sources, data_table) if declared is None else declared
     _learn_columns(symbols, variables, data_table, problem.given or [])
     refuse_clashing_names(binding.file, symbols, findings)
     if problem.total and not problem.is_total_free:
         symbols.env = replace(symbols.env, total=symbols.constant(problem.total))
     outcomes = _Outcomes(sources, symbols, variables, findings)
-    if sources.syntax.needs_levels_early:
+    if "levels" in sources.syntax.mentions("where", "prior", "features", "weight", "params").words:
         symbols.unfiltered = outcomes.support(sources.data(data_table, None, None) if data_table else None, None, None)
 
     defining = Place(at_points=True, defines_support=True)
@@ -66,19 +67,23 @@ def setting_of(binding: Binding, findings: Findings) -> Setting:
     return Setting(symbols, sources, support, data)
 
 
-def _declared(sources: Sources, symbols: Symbols, data: Table | None) -> Entries:
-    """Variable → domain as written, for a support that is no table."""
-    problem, written = sources.file.problem, sources.file.document["support"]
-    if isinstance(written, Entries):
-        declared, symbols.families = declared_variables(written, symbols.number)
-        symbols.listed = {name: values for name, values in written.items() if isinstance(values, list)}
-        return declared
-    weight = sources.data_section.weight
+def _declared(written: Entries | Text, symbols: Symbols) -> Entries | None:
+    """Variable → domain as written, or None for `support: observed`."""
+    if isinstance(written, Text):
+        return None
+    declared, symbols.families = declared_variables(written, symbols.number)
+    symbols.listed = {name: values for name, values in written.items() if isinstance(values, list)}
+    return declared
+
+
+def _columns_of_data(sources: Sources, data: Table | None) -> Entries:
+    """The variables of `support: observed`: every column but those that say something about a row."""
+    problem = sources.file.problem
     set_aside = [
-        *(sources.syntax.columns_in(weight) if weight else ()),
-        *(text.as_name.word for text in problem.given or ()),
+        *sources.syntax.mentions("weight", "given").columns,
+        *(design_columns(problem.design, data) if data else ()),
     ]
-    return observed_variables(written, data, set_aside + (design_columns(problem.design, data) if data else []))
+    return observed_variables(sources.file.document["support"], data, set_aside)
 
 
 def _learn_columns(symbols: Symbols, variables: Table | Entries, data: Table | None, given: Sequence[Text]) -> None:

@@ -13,8 +13,8 @@ from maxent_cli.language.values import HintBudget
 from maxent_cli.language.writing import write_name
 from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.points import hint_among
+from maxent_cli.problem.mentions import EACH, parse_param
 from maxent_cli.problem.nodes import Text
-from maxent_cli.problem.syntax import EACH, parse_param
 from maxent_cli.records import entity
 from maxent_cli.tables.table import Table, loose
 

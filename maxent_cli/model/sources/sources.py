@@ -1,6 +1,6 @@
 """The tables of one binding of a problem: its support's, its data's, and those that its loops and margins name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from maxent_cli.diagnostics import Findings, invalid
@@ -10,6 +10,7 @@ from maxent_cli.model.sources.data import Data
 from maxent_cli.model.sources.table_cache import refuse_options
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
+from maxent_cli.problem.nodes import Entries
 from maxent_cli.problem.schema import TableSpec
 from maxent_cli.problem.syntax import Syntax
 from maxent_cli.tables.table import Table
@@ -54,34 +55,36 @@ class Sources:
             raise invalid("usage", message, self.file.position("support"))
         return None
 
-    def data_table(self, support: Table | None) -> Table | None:
+    def data_table(self, support: Table | Entries | None) -> Table | None:
         """None unless the data has a table of its own."""
         section = self.data_section
         if section.table is not None or self._binding.data:
-            return self._head_or_whole(section, self._binding.data)
-        if support is None and self._problem.data is not None:
+            is_of_rows = isinstance(support, Table)
+            return (
+                self._head_or_whole(section, self._binding.data)
+                if is_of_rows
+                else self.observations(section, self._binding.data, support or ())
+            )
+        if not isinstance(support, Table) and self._problem.data is not None:
             message = "`data` needs a `table`, since the support is not one"
             raise invalid("missing-key", message, self.file.position("data"))
         refuse_options(section, "go with a `table`")
         return None
 
     def _head_or_whole(self, spec: TableSpec, replacement: str | None) -> Table:
-        if self._problem.has_table_support:
-            is_support = spec is self._problem.support
-            if head := self._tables.stream(spec, self.file, self.syntax, replacement, is_support):
-                return head
-        return self.observations(spec, replacement)
+        """Beside a table as the support, one that is too large for memory is streamed, and these are its first rows."""
+        head = self._tables.stream(spec, self.file, self.syntax, replacement, spec is self._problem.support)
+        return head or self.observations(spec, replacement)
 
-    def observations(self, spec: TableSpec, replacement: str | None) -> Table:
+    def observations(self, spec: TableSpec, replacement: str | None, variables: Iterable[str] = ()) -> Table:
         """A table whose rows are outcomes or data. `replacement` is a path from the command line."""
-        zones = self._binding.zones
-
-        def open_table(other: TableSpec, names: Sequence[str]) -> Table:
-            return self._tables.open(other, self.file, names, may_be_crosstab=True)
-
-        each = zones.table if zones else None
-        names, labels = self.syntax.headers(open_table, each), self.syntax.labels(open_table, each)
+        names, labels = [*variables, *self.syntax.headers(self._other)], self.syntax.labels(self._other)
         return self._noted(self._tables.open(spec, self.file, names, labels, replacement=replacement))
+
+    def _other(self, spec: TableSpec | None, wanted: Sequence[str]) -> Table | None:
+        if spec is None:
+            return self._binding.zones.table if self._binding.zones else None
+        return self._tables.open(spec, self.file, wanted, may_be_crosstab=True)
 
     def data(self, table: Table, where: Node | None, weight: Node | None) -> Data:
         if not table.is_streamed:

@@ -43,7 +43,11 @@ class TableCache:
             return None
         if self._zones is None or self._zones[0].document is not file.document:
             named = written.id if isinstance(written, Each) else None
-            wanted = [name.removeprefix(PREFIX) for name in Syntax(file.problem, {}).columns if name.startswith(PREFIX)]
+            wanted = [
+                name.removeprefix(PREFIX)
+                for name in sorted(Syntax(file.problem, {}).whole.words)
+                if name.startswith(PREFIX)
+            ]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
             self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
         return self._zones[1]

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.evaluate import condition
-from maxent_cli.language.labels import Column, Labels
+from maxent_cli.language.labels import Column, length_of, rows_of
 from maxent_cli.language.tree import Node, constant
 from maxent_cli.language.uses import uses
 from maxent_cli.limits import require_memory
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.evaluation.splitting import Splitter, conjuncts
-from maxent_cli.model.support.domains import count_of
 from maxent_cli.model.support.kinds import Grid
 from maxent_cli.model.support.space import Space, space_of
 from maxent_cli.records import entity
@@ -129,15 +128,18 @@ _ByVariable = dict[str, list[tuple[Node, set[str]]]]
 
 
 class _Picked(Mapping[str, Column]):
-    """Some values of each variable, looked up only if an expression uses it."""
+    """Some values of each variable, looked up only if an expression uses it.
 
-    def __init__(self, finite: Mapping[str, Column], pick: Callable[[int, Column], Indices]) -> None:
-        self._finite, self._pick, self._order = finite, pick, dict(zip(finite, range(len(finite)), strict=True))
+    `picks` has a row of numbers for each variable. With `wraps` they are taken modulo its count of values.
+    """
+
+    def __init__(self, finite: Mapping[str, Column], picks: Indices, *, wraps: bool = False) -> None:
+        self._finite, self._picks, self._wraps = finite, picks, wraps
+        self._order = dict(zip(finite, range(len(finite)), strict=True))
 
     def __getitem__(self, name: str) -> Column:
-        values = self._finite[name]
-        picked = self._pick(self._order[name], values)
-        return values.with_codes(values.codes[picked]) if isinstance(values, Labels) else values[picked]
+        values, picks = self._finite[name], self._picks[self._order[name]]
+        return rows_of(values, picks % length_of(values) if self._wraps else picks)
 
     def __contains__(self, name: object) -> bool:
         return name in self._finite
@@ -151,13 +153,14 @@ class _Picked(Mapping[str, Column]):
 
 def points_at(finite: Mapping[str, Column], outcomes: Indices) -> Points:
     """From the number of each variable's value, as variables × outcomes."""
-    return Points((outcomes.shape[1],), (Part(_Picked(finite, lambda at, _: outcomes[at])),))
+    return Points((outcomes.shape[1],), (Part(_Picked(finite, outcomes)),))
 
 
 def specimens_of(finite: Mapping[str, Column], where: Node | None) -> Space:
     """Random outcomes; those that meet `where`, if any does."""
     draws = np.random.default_rng(0).integers(2**31, size=len(finite) + _SPECIMENS)
-    picked = _Picked(finite, lambda at, values: draws[at : at + _SPECIMENS] % count_of(values))
+    # The variables' picks overlap, so that a million variables need only a million draws.
+    picked = _Picked(finite, np.lib.stride_tricks.sliding_window_view(draws, _SPECIMENS), wraps=True)
     points = Points((_SPECIMENS,), (Part(picked),))
     if where and (kept := points.flat(condition(where, PointScope(points)) == 1)).any():
         points = points.take(np.flatnonzero(kept))
