@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from maxent_cli.backends.figures import Conflict, Details, Distribution, Figures
-from maxent_cli.backends.sensitivity import Sensitivity
+from maxent_cli.backends.sensitivity import Tangent
 from maxent_cli.diagnostics import Diagnostic, Status
-from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
@@ -108,12 +108,12 @@ class Answer(ABC):
         """Over all distributions that meet the constraints. None if it cannot be established."""
         return None
 
-    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
-        """For standard errors. Without it they come from refits, two for each target that moves."""
+    def tangent(self) -> Tangent[Any] | None:
+        """For standard errors. Without one they come from refits, two for each target that moves."""
         return None
 
-    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator["Answer | Model"]:
-        """For models that differ from its own only in prior and targets. Any that it has no short cut for come back."""
+    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator["Answer | Failure | Model"]:
+        """For its own model under other base weights. Any that it has no short cut for come back as they are."""
         return models
 
     def _as_typed(self, means: Floats, measure: Measure) -> Floats:

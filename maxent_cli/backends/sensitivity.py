@@ -1,16 +1,74 @@
-"""How an answer responds to small changes in its problem, with its caps and intervals held as they are active."""
+"""How an answer responds to small changes in its problem, with its caps and intervals held as they are active.
+
+Let h be a number's derivative with respect to each outcome's p, and Cov the covariance with dp/dscore as its weights.
+By the implicit function theorem, the coefficients β = (Cov(f, f) + σ²)⁻¹ Cov(f, h) of the regression of h on the active
+features f are the number's derivatives with respect to their targets. Any other change, such as one in the prior,
+counts only through the residual h − β·f. For calibration this is Deville's linearisation (1999).
+
+A back end supplies the covariances, as a `Tangent`. `Sensitivity` does the rest, in one way for all.
+"""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.questions import Question
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
+from maxent_cli.solver.newton.products import ProductHessian
+from maxent_cli.solver.targets import Targets
+
+# A function of the outcomes, in a back end's own form.
+H = TypeVar("H")
 
 # For conjugate gradients, where the Hessian is too large to form.
 _ACCURACY = 1e-9
+# The flat part of a random direction has entries of about 1 in the dependent columns, and only rounding in the others.
+_FLAT_ENTRY = 1e-6
+
+
+class NeedsRefits(Exception):
+    """The Hessian does not give this derivative, so it must come from solving the problem again."""
+
+
+class Tangent(ABC, Generic[H]):
+    """What a back end knows of the distribution close to its answer. Any method may raise `NeedsRefits`."""
+
+    # About what one product with the Hessian costs, in outcomes.
+    size: float
+
+    @abstractmethod
+    def hessian(self) -> Hessian:
+        """The dual's, for targets that are taken `as_points`."""
+
+    @abstractmethod
+    def slopes(self, question: Question | str) -> H:
+        """The derivative h of a question, or of a figure such as "kl", with respect to each outcome's p."""
+
+    @abstractmethod
+    def feature(self, tree: Node) -> H:
+        """An expression, as λ would multiply it."""
+
+    @abstractmethod
+    def covariances(self, function: H, others: Sequence[H]) -> Floats:
+        """Of a function with each of the k features, and then with each of the others."""
+
+    def influence(self, slopes: H | None, coefficients: Floats) -> Floats | None:
+        """With the targets held, the derivatives with respect to the log of each row's prior or each context's share.
+
+        None if the outcomes are neither. The number has these `slopes`, if it depends on p, and these coefficients β.
+        """
+        return None
+
+
+def as_points(targets: Targets) -> Targets:
+    """With no intervals: a sensitivity picks the active columns for itself."""
+    return replace(targets, low=0 * targets.sigma, high=0 * targets.sigma)
 
 
 class Gradient(NamedTuple):
@@ -18,63 +76,63 @@ class Gradient(NamedTuple):
 
     # With respect to each column's target, less σ²λ.
     targets: Floats
-    # With respect to a multiplier on each of the trees that the sensitivity was asked to tilt by.
+    # With respect to a multiplier on each of the tilts.
     tilts: Floats
-    # With respect to the log of each row's prior, if the support is a table.
-    log_prior: Floats | None = None
-    # With respect to the log of each context's share, in a conditional model.
-    log_shares: Floats | None = None
+    # As `Tangent.influence` gives it.
+    influence: Floats | None
 
 
-class Sensitivity(ABC):
-    """By the implicit function theorem, each gradient costs one solve with the Hessian, which is factorised once."""
+class Sensitivity:
+    """Each gradient costs one solve with the Hessian, which is factorised once."""
 
-    # The columns whose λ is finite, and that no other can stand in for.
-    determined: Mask
+    def __init__(self, tangent: Tangent[Any], active: Mask, hard: Mask, tilts: Sequence[Node] = ()) -> None:
+        """`tilts` are expressions by which the scores may change."""
+        self._tangent, self._hessian, self._active, self._hard = tangent, tangent.hessian(), active, hard
+        # Conjugate gradients keep to the least-norm solution by themselves, and find flat directions only roughly.
+        self._is_iterative = isinstance(self._hessian, ProductHessian)
+        self._tilts = [*map(tangent.feature, tilts)]
+        self._of_tilts = np.reshape([tangent.covariances(tilt, ()) for tilt in self._tilts], (len(tilts), len(active)))
 
-    @abstractmethod
-    def of_question(self, question: Question) -> Gradient | None:
-        """None if its derivative is not known."""
+    @cached_property
+    def _probe(self) -> tuple[Floats, Floats]:
+        """A random direction among the active hard columns, and the part of it along which p does not change."""
+        among = self._active & self._hard
+        direction = np.random.default_rng(0).standard_normal(len(among)) * among / self._hessian.scale
+        return direction, self._hessian.flat_part(among, direction)
 
-    @abstractmethod
-    def of_multipliers(self, coefficients: Floats) -> Gradient:
-        """Of coefficients · λ."""
+    @cached_property
+    def dependent(self) -> Mask:
+        """The columns whose λ is not unique."""
+        return np.asarray(np.abs(self._probe[1]) * self._hessian.scale > _FLAT_ENTRY)
 
-    def of_figure(self, name: str) -> Gradient | None:
-        """Of `entropy`, `kl` or `ess`. None if its derivative is not known."""
-        return None
+    @property
+    def _has_flat_directions(self) -> bool:
+        return not self._is_iterative and bool(self.dependent.any())
 
-    def of_slack(self) -> tuple[Gradient, Gradient] | None:
-        """Of a mix of dependent constraints that always holds, and of one like it that need not.
+    def of_question(self, question: Question | str) -> Gradient:
+        """Of a question, or of a figure such as "kl"."""
+        slopes = self._tangent.slopes(question)
+        with_features, with_tilts = np.split(self._tangent.covariances(slopes, self._tilts), [len(self._active)])
+        return self._gradient(self._solve(with_features), slopes, with_tilts)
 
-        Whatever moves the first leaves the problem without an answer. None if no constraints are dependent.
+    def of_multipliers(self, weights: Floats) -> Gradient:
+        """Of weights · λ."""
+        return self._gradient(self._solve(weights))
+
+    def of_slack(self) -> list[Gradient]:
+        """Of a mix of constraints that need not hold, and of one like it that always does, since they are dependent.
+
+        Whatever moves the second leaves the problem without an answer. There are none if that cannot happen.
         """
-        return None
+        return [*map(self._gradient, self._probe)] if self._has_flat_directions else []
 
-
-class HessianSensitivity(Sensitivity):
-    """For a back end that has the Hessian at its answer, with every target taken as a point."""
-
-    def __init__(self, hessian: Hessian, active: Mask, dependent: Mask, infinite: Mask) -> None:
-        self._hessian, self._active, self._dependent = hessian, active, dependent
-        self.determined = ~(dependent | infinite)
-
-    @abstractmethod
-    def _of_targets(self, coefficients: Floats) -> Gradient:
-        """Of a number that has these derivatives with respect to the targets, and depends on p in no other way."""
-
-    def of_multipliers(self, coefficients: Floats) -> Gradient:
-        return self._of_targets(self._solve(coefficients))
-
-    def of_slack(self) -> tuple[Gradient, Gradient] | None:
-        if not self._dependent.any():
-            return None
-        probe = np.random.default_rng(0).standard_normal(len(self._active)) * self._active / self._hessian.scale
-        return self._of_targets(self._hessian.flat_part(self._active, probe)), self._of_targets(probe)
+    def _gradient(self, coefficients: Floats, slopes: Any = None, with_tilts: Floats | float = 0.0) -> Gradient:
+        tilts = with_tilts - self._of_tilts @ coefficients
+        return Gradient(coefficients, tilts, self._tangent.influence(slopes, coefficients))
 
     def _solve(self, right: Floats) -> Floats:
         """The least-norm solution. Left in, a part that dependent columns cannot meet would be taken for a slope."""
-        if self._dependent.any():
+        if self._has_flat_directions:
             squares = self._hessian.scale**2
             right = right - squares * self._hessian.flat_part(self._active, right / squares)
-        return self._hessian.solve(self._active, right, _ACCURACY) if right.any() else right * 0.0
+        return self._hessian.solve(self._active, right, _ACCURACY) if right[self._active].any() else 0 * right

@@ -1,8 +1,9 @@
 """The answer on a junction tree."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,12 @@ from maxent_cli.backends.answer import SAMPLE_BATCH, Answer, Span, batch_sizes
 from maxent_cli.backends.driver.ranges import range_of_form
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.measure import TreeMeasure
-from maxent_cli.backends.elimination.problem import FEW_COLUMNS, TreeProblem
+from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.elimination.tree import JunctionTree
 from maxent_cli.backends.factors.outcomes import BLOCK, drawn, log_p_of_data
 from maxent_cli.backends.figures import Details, Distribution, Entropy, Figures, Information, Weights
-from maxent_cli.backends.sensitivity import Sensitivity
+from maxent_cli.backends.sensitivity import Tangent
 from maxent_cli.diagnostics import Diagnostic, counted, listed
-from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.records import entity
@@ -44,13 +44,10 @@ class TreeAnswer(Answer):
     def prior(self) -> Measure:
         return TreeMeasure(self.problem.graph.tabulator, Beliefs(self.whole, self.problem.graph.log_prior))
 
-    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
-        from maxent_cli.backends.elimination.sensitivity import TreeSensitivity
+    def tangent(self) -> Tangent[Any]:
+        from maxent_cli.backends.elimination.tangent import TreeTangent
 
-        # With few columns refits are cheap, and they serve queries of any kind.
-        if len(self.fit.multipliers) <= FEW_COLUMNS:
-            return None
-        return TreeSensitivity(self.problem, self.beliefs, self.measure, self.fit, tilts())
+        return TreeTangent(self.problem, self.beliefs, self.measure)
 
     @cached_property
     def figures(self) -> Figures:

@@ -1,19 +1,19 @@
 """The answer on a finite support."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Span, batch_sizes
+from maxent_cli.backends.answer import Answer, Failure, Span, batch_sizes
 from maxent_cli.backends.driver.certificates import on_faces
 from maxent_cli.backends.driver.ranges import range_of_form
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import WeightedAnswer
 from maxent_cli.backends.figures import Details, Distribution, Family, Weights
-from maxent_cli.backends.sensitivity import Sensitivity
+from maxent_cli.backends.sensitivity import Tangent
 from maxent_cli.diagnostics import Diagnostic, counted, listed
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
@@ -61,15 +61,19 @@ class FiniteAnswer(WeightedAnswer):
     def range_of(self, form: LinearForm) -> Span | None:
         return range_of_form(self._on_its_faces, form)
 
-    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity | None:
-        from maxent_cli.backends.enumeration.sensitivity import OutcomeSensitivity
+    def tangent(self) -> Tangent[Any]:
+        from maxent_cli.backends.enumeration.tangent import ListedTangent
 
-        return OutcomeSensitivity(self.model, self.layout, self.fit, tilts())
+        model = self.model
+        problem = (
+            ListedProblem.of(model, self.problem.space, is_total_free=True) if model.is_total_free else self.problem
+        )
+        return ListedTangent(model, problem, self.fit)
 
-    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator[Answer | Model]:
-        from maxent_cli.backends.enumeration.refits import refitted
+    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator[Answer | Failure | Model]:
+        from maxent_cli.backends.enumeration.refits import ListedRefits
 
-        return refitted(self, models, tolerance)
+        return ListedRefits(self, tolerance).of(models)
 
     def _held(self) -> str:
         held = np.count_nonzero(self.problem.region.movable & ~self.fit.movable)

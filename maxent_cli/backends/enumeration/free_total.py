@@ -5,7 +5,6 @@ the divergence against which any noise is weighed, and it does not change with t
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +14,8 @@ from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.backends.sensitivity import Sensitivity
 from maxent_cli.diagnostics import Diagnostic
-from maxent_cli.language.tree import Node, constant
+from maxent_cli.language.tree import constant
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
@@ -47,14 +45,6 @@ def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | F
 class FreeAnswer(FiniteAnswer):
     def range_of(self, form: object) -> None:
         """Its problem has the total at one value, and would give too narrow a range."""
-
-    def sensitivity(self, tilts: Callable[[], Sequence[Node]]) -> Sensitivity:
-        from maxent_cli.backends.enumeration.sensitivity import FreeSensitivity
-
-        return FreeSensitivity(self.model, self.layout, self.fit, tilts())
-
-    def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator[Model]:
-        return models
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):

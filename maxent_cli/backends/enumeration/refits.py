@@ -1,4 +1,8 @@
-"""One answer solved again for many priors and targets, by one Newton loop over them all."""
+"""One listed problem solved again under the base weights of many replicates.
+
+Those that keep its features are solved as a batch. Those with negative weights, which no solver takes, are solved here
+by a short series of ordinary problems.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,101 +11,112 @@ from itertools import islice
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer
-from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
+from maxent_cli.backends.answer import Answer, Failure
+from maxent_cli.backends.driver.solving import Verified, solve
+from maxent_cli.backends.enumeration.answer import FiniteAnswer
 from maxent_cli.backends.enumeration.batch import BatchSolver
-from maxent_cli.backends.enumeration.conflicts import starved_rows
-from maxent_cli.backends.enumeration.fitting import Fit
-from maxent_cli.language.evaluate import numbers
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.enumeration.solving import answer_of
+from maxent_cli.backends.enumeration.weighted_answer import Fit
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.measures import Measure, Weighted
+from maxent_cli.model.design.reweighting import ReweightedRows
 from maxent_cli.model.model import Model
-from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.links import Boltzmann
+from maxent_cli.solver.region import Region
 
-# Numbers held at once: in the dense features, in the values kept for queries, and in a batch's priors.
+# Numbers held at once: in the dense features, and in a batch's priors.
 _MOST_FEATURE_CELLS = 2**25
-_MOST_KEPT_CELLS = 2**22
 _BATCH_CELLS = 2**20
 # Each problem of a batch has a dense Hessian of its own.
 _MOST_COLUMNS = 300
+# Each round cuts the error to about twice the negative weights' share of a cell. This allows for a share of 40%.
+_MOST_SIGNED_ROUNDS = 100
 
 
-def refitted(answer: FiniteAnswer, models: Iterator[Model], tolerance: float) -> Iterator[Answer | Model]:
-    if not _is_plain(answer):
-        yield from models
-        return
-    refits = _Refits(answer, tolerance)
-    while batch := list(islice(models, max(1, _BATCH_CELLS // answer.layout.space.size))):
-        yield from refits.of(batch)
-
-
-def _is_plain(answer: FiniteAnswer) -> bool:
-    program, constraints = answer.layout.program, answer.model.constraints
-    features = program.features
-    is_small = 0 < features.count <= _MOST_COLUMNS and features.size * features.count <= _MOST_FEATURE_CELLS
-    has_checks = any(claim.divisor for claim, *_ in constraints.claims()) or constraints.fixed or constraints.floors
-    has_fixed_features = answer.layout.space.ties is None and not answer.model.support.is_conditional
-    return is_small and type(program.entropy) is Boltzmann and has_fixed_features and not has_checks
-
-
-class _Refits:
+class ListedRefits:
     def __init__(self, answer: FiniteAnswer, tolerance: float) -> None:
-        self._answer, self._tolerance, features = answer, tolerance, answer.layout.program.features
-        self._rows = features.rows(np.arange(features.size))
-        self._solver = BatchSolver(self._rows, answer.layout.space.normalised_prior.p, self._rows[:, :0])
-        self._values: dict[Node, Floats] = {}
+        self._answer, self._problem, self._tolerance = answer, answer.problem, tolerance
 
-    def of(self, models: Sequence[Model]) -> Iterator[Answer | Model]:
-        layout, start = self._answer.layout, self._answer.fit.multipliers
-        priors = np.array([model.support.space.normalised_prior.p for model in models])
-        low, high, sigma = np.array([model.constraints.ends for model in models]).transpose(1, 0, 2)
-        low, high = low - layout.centres, high - layout.centres
-        run = self._solver.solve(low, high, sigma, self._tolerance, None, priors, start)
-        distributions, are_optimal = run.verified_probabilities()
-        kind = _RowsRefit if isinstance(self._answer, RowsAnswer) else _Refit
-        for at, (model, p) in enumerate(zip(models, distributions, strict=True)):
-            space, multipliers, peak = model.support.space, run.multipliers[at], int(p.argmax())
-            alpha = np.log(p[[peak]]) - space.log_prior[peak] - self._rows[peak] @ multipliers
-            directions = (run.directions[at],) if run.forced[at].any() else ()
-            fit = Fit(multipliers, directions, self._answer.fit.dependent, int(run.iterations[at]), p, alpha, p > 0)
-            targets = replace(layout.program.targets, low=low[at], high=high[at], sigma=sigma[at])
-            program = replace(layout.program, link=Boltzmann(space.region, space.log_prior, 0.0), targets=targets)
-            own = replace(layout, space=space, program=program)
-            is_met = are_optimal[at] and not len(starved_rows(model, own, fit.movable))
-            yield kind(model, fit, own, self._values) if is_met else model
-
-
-@entity
-class _Refit(FiniteAnswer):
-    # Expressions at the outcomes, which all the refits share.
-    values: dict[Node, Floats]
+    def of(self, models: Iterator[Model]) -> Iterator[Answer | Failure | Model]:
+        """Each model's answer, or the model itself if it needs an ordinary solve."""
+        while some := list(islice(models, max(1, _BATCH_CELLS // self._problem.space.size))):
+            alike = [model for model in some if self._may_batch and self._keeps_features(model)]
+            solved = dict(self._together(alike)) if alike else {}
+            for model in some:
+                signs = _signs_in(model)
+                yield solved.get(model, model) if signs is None else self._with_signs(model, signs)
 
     @cached_property
-    def fitted_measure(self) -> Measure:
-        return _Remembering(self)
+    def _may_batch(self) -> bool:
+        model, features = self._answer.model, self._problem.features
+        constraints = model.constraints
+        is_small = 0 < features.count <= _MOST_COLUMNS and features.size * features.count <= _MOST_FEATURE_CELLS
+        has_checks = any(claim.divisor for claim, *_ in constraints.claims()) or constraints.fixed or constraints.floors
+        has_own_features = self._problem.space.ties is not None or model.support.is_conditional
+        is_boltzmann = isinstance(self._problem.link, Boltzmann) and not model.is_total_free
+        return is_small and is_boltzmann and not (has_checks or has_own_features)
+
+    def _keeps_features(self, model: Model) -> bool:
+        return model.support.is_listed and _features_of(model) == _features_of(self._answer.model)
+
+    @cached_property
+    def _solver(self) -> BatchSolver:
+        rows = self._problem.features.rows(np.arange(self._problem.space.size))
+        return BatchSolver(rows, self._problem.space.normalised_prior.p, rows[:, :0])
+
+    def _together(self, models: Sequence[Model]) -> Iterator[tuple[Model, Answer]]:
+        """The answers of those that a batch can solve and verify, from the full sample's λ."""
+        whole, full_fit = self._problem, self._answer.fit
+        priors = np.array([model.support.space.normalised_prior.p for model in models])
+        low, high, sigma = np.array([model.constraints.ends for model in models]).transpose(1, 0, 2)
+        low, high = low - whole.centres, high - whole.centres
+        found = self._solver.solve(low, high, sigma, self._tolerance, None, priors, full_fit.multipliers)
+        distributions, are_optimal = found.verified_probabilities()
+        for at in np.flatnonzero(are_optimal).tolist():
+            model, p, multipliers = models[at], distributions[at], found.multipliers[at]
+            space, peak = model.support.space, int(p.argmax())
+            alpha = np.log(p[[peak]]) - space.log_prior[peak] - self._solver.features[peak] @ multipliers
+            directions = (found.directions[at],) if found.forced[at].any() else ()
+            fit = Fit(multipliers, directions, full_fit.dependent, 0, p, alpha, p > 0)
+            link = Boltzmann(Region(space.shares, fit.movable), space.log_prior, 0.0)
+            problem = replace(whole, space=space, link=link)
+            if not problem.starved().any():
+                yield model, type(self._answer)(model, fit, problem)
+
+    def _with_signs(self, model: Model, signs: Floats) -> Answer | Failure:
+        """The weights d × exp(λ·f) that meet the targets, where some base weights d are negative.
+
+        Their sizes are the answer for the prior |d|, with the targets and caps moved by what the signs take away. That
+        depends on the answer, so it is solved again until they stay where they are.
+        """
+        problem = whole = ListedProblem.of(model, model.support.space, is_total_free=model.is_total_free)
+        start, shift, scale = self._answer.fit.multipliers, np.zeros(whole.features.count), 1.0
+        of_prior = 1.0 if model.has_absolute_ratios else float(signs @ whole.space.normalised_prior.p)
+        for _ in range(_MOST_SIGNED_ROUNDS if model.statistics == "boltzmann" else 0):
+            if not isinstance(found := solve(problem, self._tolerance, start), Verified):
+                break
+            sizes, start = found.point.state.p, found.multipliers
+            net = float(signs @ sizes) if whole.region.has_sums else 1.0
+            p = signs * sizes / net
+            before, shift, scale = np.append(shift, scale), whole.features.moments(sizes - p), net / of_prior
+            if (np.abs(np.append(shift, scale) - before) <= self._tolerance * np.append(whole.sizes, 1)).all():
+                return answer_of(model, whole, replace(Fit.of(found), p=p))
+            problem = whole.with_targets(whole.targets.moved(shift))
+            if model.ratio_limits and whole.region.has_sums:
+                lower, upper = whole.region.limits
+                problem = replace(problem, link=whole.link.within(Region.boxed(scale * lower, scale * upper)))
+        message = "with its negative base weights, no weights were found that meet the constraints"
+        return Failure("not_converged", (Diagnostic("error", "not_converged", message),))
 
 
-class _RowsRefit(_Refit, RowsAnswer):
-    pass
+def _features_of(model: Model) -> list[Node]:
+    keys = [key.tree for margin, _ in model.constraints.margins() for key in margin.cells.keys]
+    return keys + [formula.tree for formula in model.constraints.formulas.values()]
 
 
-class _Remembering(Weighted):
-    def __init__(self, refit: _Refit) -> None:
-        super().__init__(refit.layout.space.scope, refit.fit.p)
-        self._kept = refit.values
-
-    def mean(self, tree: Node) -> float:
-        """In one pass: only its difference from the full sample's mean is used, which needs no last digits."""
-        return float(self.p @ self.values(tree))
-
-    def values(self, tree: Node) -> Floats:
-        if (values := self._kept.pop(tree, None)) is None:
-            values = self.scope.points.flat(numbers(tree, self.scope)).astype(np.float64)
-            if not np.isfinite(values).all():  # whether that matters depends on this refit's own p
-                return super().values(tree)
-        self._kept[tree] = values
-        while len(self._kept) * len(values) > _MOST_KEPT_CELLS:
-            del self._kept[next(iter(self._kept))]
-        return values
+def _signs_in(model: Model) -> Floats | None:
+    """Of a replicate's base weights, if any is negative."""
+    prior = model.env.prior
+    return np.sign(prior.measure.p) if isinstance(prior, ReweightedRows) and prior.measure.p.min() < 0 else None

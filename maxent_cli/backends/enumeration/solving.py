@@ -41,11 +41,16 @@ def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
         if isinstance(again := scaled(model, problem, found, request), Failure):
             return again
         found = again
+    return answer_of(model, problem, Fit.of(found))
+
+
+def answer_of(model: Model, problem: ListedProblem, fit: Fit) -> FiniteAnswer | Failure:
+    """The answer of the kind that the model's support and total call for."""
     if model.is_total_free:
         from maxent_cli.backends.enumeration.free_total import free_answer
 
-        return free_answer(model, problem, Fit.of(found))
-    return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, Fit.of(found), problem)
+        return free_answer(model, problem, fit)
+    return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, problem)
 
 
 def infeasible(explainer: "Explainer", directions: tuple[Floats, ...]) -> Failure:

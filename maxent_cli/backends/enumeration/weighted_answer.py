@@ -146,8 +146,8 @@ class WeightedAnswer(Answer):
 
 
 def _mean(p: Floats, values: Floats) -> float:
-    """With 0 × log 0 = 0."""
-    return float(p @ np.where(p > 0, values, 0.0)) + 0.0
+    """With 0 × log 0 = 0. A replicate's negative weights have no logarithm, and so give NaN."""
+    return float(p @ np.where(p != 0, values, 0.0)) + 0.0
 
 
 def _log1p_over(values: Floats) -> Floats:

@@ -1,10 +1,18 @@
-"""Margins whose targets come from the base weights: `observed` cells, and groups that keep the prior's shares."""
+"""Margins whose targets come from the base weights: `observed` cells, and groups that keep the prior's shares.
 
+A cell's target is its group's share of the prior, times its own *part* of that group. An observed cell's part is its
+share of the data over its group's, and the typed cells of a group divide what the observed ones leave.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from maxent_cli.diagnostics import invalid
+from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.margins.cells import Cells, occupied_cells
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.sources.data import Data
@@ -14,10 +22,17 @@ from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.grouping import totals
 
 
+class CellSlopes(NamedTuple):
+    """A number's derivatives with respect to some cells' shares of the data or of the prior, and those shares."""
+
+    under: Literal["data", "prior"]
+    cells: Cells
+    slopes: Floats
+    shares: Floats
+
+
 @entity
 class MovingMargin:
-    """A cell's target is its group's share of the prior, times its own part of that group."""
-
     margin: Margin
     columns: Indices
     support: Support
@@ -27,96 +42,78 @@ class MovingMargin:
     follows_prior: bool
 
     @cached_property
-    def _groups(self) -> Cells | None:
+    def _groups(self) -> Cells:
+        """Only if it has `by`."""
         cells, count = self.margin.cells, self.margin.grouping
-        if not count:
-            return None
         return occupied_cells(cells.keys[:count], cells.codes[:count])
 
     @cached_property
     def _group_of_cell(self) -> Indices:
-        cells, groups = self.margin.cells, self._groups
-        return groups.cell_of(list(cells.codes[: len(groups.keys)])) if groups else np.zeros(len(cells), np.intp)
+        cells, count = self.margin.cells, self.margin.grouping
+        return self._groups.cell_of(list(cells.codes[:count])) if count else np.zeros(len(cells), np.intp)
 
     def _by_group(self, values: Floats) -> Floats:
         return np.bincount(self._group_of_cell, values).astype(np.float64)
 
-    def _group_shares(self, prior: Floats) -> Floats:
-        assert self._groups is not None
-        return self._groups.features(self.support.space.scope).moments(prior)
-
     @cached_property
-    def _own_shares(self) -> Floats:
-        return self._group_shares(self.support.space.normalised_prior.p)
+    def _prior_shares(self) -> Floats:
+        return self._groups.prior_shares(self.support)
 
-    @cached_property
-    def _cell_of_row(self) -> Indices:
-        assert self.data is not None
-        return self.data.scope.points.flat(self.margin.cells.cell_at(self.data.scope))
-
-    @cached_property
-    def _group_of_row(self) -> Indices:
-        """The group among whose rows each row of the data counts; one past the last for none."""
-        assert self.data is not None
-        if self.margin.is_complete:
-            return np.append(self._group_of_cell, self._group_of_cell.max() + 1)[self._cell_of_row]
-        scope = self.data.scope
-        return scope.points.flat(self._groups.cell_at(scope) if self._groups else np.zeros(1, np.intp))
-
-    def _group_sizes(self, shares: Floats) -> Floats:
-        return totals(self._group_of_row, shares, int(self._group_of_cell.max()) + 1)
-
-    def _parts(self, shares: Floats) -> Floats:
-        """Each observed cell's part of its group, if the data's rows have these shares; 0 for the typed cells."""
-        cells, space = self.margin.cells, self.support.space
-        if cells.context_keys:
+    def _shares_of_data(self, data: Weighted) -> tuple[Floats, Floats]:
+        """Each cell's and each group's. If the cells cover the support, a row that is in none counts in no group."""
+        margin, rows = self.margin, data
+        if margin.cells.context_keys:  # such cells are made only at the support's points
             assert isinstance(self.support, Contexts)
-            seen = cells.features(space.scope).moments(totals(self.support.point_of_row, shares, space.size))
-        else:
-            seen = totals(self._cell_of_row, shares, len(cells))
-        return np.where(np.asarray(self.margin.observed), seen / self._group_sizes(shares)[self._group_of_cell], 0.0)
+            space = self.support.space
+            rows = Weighted(space.scope, totals(self.support.point_of_row, data.p, space.size))
+        seen = margin.cells.features(rows.scope).moments(rows.p)
+        if margin.is_complete:
+            return seen, self._by_group(seen)
+        return seen, self._groups.features(data.scope).moments(data.p) if margin.grouping else np.ones(1)
 
     @cached_property
-    def _own_parts(self) -> Floats:
+    def _data_shares(self) -> tuple[Floats, Floats]:
         assert self.data is not None
-        return self._parts(self.data.shares)
+        return self._shares_of_data(Weighted(*self.data.around(*(key.tree for key in self.margin.cells.keys))))
 
-    def under(self, support: Support, data: Data | None) -> Margin:
-        """The same cells, for other base weights. NaN marks a group that those leave empty."""
+    def _parts(self, seen: Floats, sizes: Floats) -> Floats:
+        """Of the observed cells, with 0 for the typed ones."""
+        return np.where(np.asarray(self.margin.observed), seen / sizes[self._group_of_cell], 0.0)
+
+    def under(self, prior: Weighted | None, data: Weighted | None) -> Margin:
+        """The same cells, with the targets that other base weights give."""
         margin, group = self.margin, self._group_of_cell
-        if self.follows_prior:
-            growth = self._group_shares(support.space.normalised_prior.p) / self._own_shares
+        if self.follows_prior and prior:
+            growth = self._groups.features(prior.scope).moments(prior.p) / self._prior_shares
             margin = replace(margin, units=margin.units / growth[group])
         if self.data and data:
-            parts, before = self._parts(data.shares), self._own_parts
-            left = ((1 - self._by_group(parts)) / (1 - self._by_group(before)))[group]
-            growth = np.where(np.asarray(margin.observed), parts / before, left)
+            parts, before = self._parts(*self._shares_of_data(data)), self._parts(*self._data_shares)
+            left = (1 - self._by_group(parts)) / (1 - self._by_group(before))
+            growth = np.where(np.asarray(margin.observed), parts / before, left[group])
             margin = replace(margin, amounts=np.where(margin.amounts > 0, margin.amounts * growth, 0.0))
+        if not np.isfinite(margin.amounts * margin.units).all():
+            raise invalid("no-data", "no row is left in one of this margin's groups", margin.position)
         return margin
 
-    def through_prior(self, slopes: Floats, multipliers: Floats) -> Floats:
-        """From a derivative with respect to each cell's target, that with respect to the prior's p at each outcome."""
-        assert self._groups is not None
-        margin = self.margin
-        ends = (margin.amounts - np.sign(multipliers) * margin.within) / margin.units
-        sums = self._by_group(slopes * (ends - 2 * (margin.sigma / margin.units) ** 2 * multipliers))
-        return self._groups.features(self.support.space.scope).scores(sums / self._own_shares)
+    def slopes(self, of_targets: Floats, sides: Floats, multipliers: Floats) -> Iterator[CellSlopes]:
+        """The derivative of `under`: from a number's slopes in the cells' targets, its slopes in the sample's shares.
 
-    def through_data(self, slopes: Floats) -> Floats:
-        """Likewise, with respect to the share of each row of the data."""
-        assert self.data is not None
-        margin, parts, group = self.margin, self._own_parts, self._group_of_cell
-        observed, in_proportion = np.asarray(margin.observed), slopes * margin.amounts / margin.units
-        typed = self._by_group(in_proportion * ~observed)
+        `sides` is 1 where a cell's low end binds and −1 where its high end does.
+        """
+        margin, group = self.margin, self._group_of_cell
+        if self.follows_prior:
+            # A cell's ends and σ are in proportion to its group's share, and it is held at an end less σ²λ.
+            ends, sigma = (margin.amounts - sides * margin.within) / margin.units, margin.sigma / margin.units
+            of_logs = self._by_group(of_targets * (ends - 2 * sigma**2 * multipliers))
+            yield CellSlopes("prior", self._groups, of_logs / self._prior_shares, self._prior_shares)
+        if not self.data:
+            return
+        seen, sizes = self._data_shares
+        parts, of_logs = self._parts(seen, sizes), of_targets * margin.amounts / margin.units
+        typed = self._by_group(of_logs * ~np.asarray(margin.observed))
         of_the_rest = np.where(typed != 0, typed / (1 - self._by_group(parts)), 0.0)
-        of_parts = np.where(parts > 0, in_proportion / parts - of_the_rest[group], 0.0)
-        if margin.cells.context_keys:
-            assert isinstance(self.support, Contexts)
-            by_row = margin.cells.features(self.support.space.scope).scores(of_parts)[self.support.point_of_row]
-        else:
-            by_row = np.append(of_parts, 0.0)[self._cell_of_row]
-        means, sizes = (
-            np.append(self._by_group(of_parts * parts), 0.0),
-            np.append(self._group_sizes(self.data.shares), 1.0),
-        )
-        return np.asarray((by_row - means[self._group_of_row]) / sizes[self._group_of_row])
+        of_parts = np.where(parts > 0, of_logs / parts - of_the_rest[group], 0.0)
+        of_sizes = -self._by_group(of_parts * parts) / sizes
+        yield CellSlopes("data", margin.cells, of_parts / sizes[group] + margin.is_complete * of_sizes[group], seen)
+        if margin.grouping and not margin.is_complete:
+            yield CellSlopes("data", self._groups, of_sizes, sizes)

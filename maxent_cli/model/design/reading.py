@@ -13,8 +13,7 @@ from maxent_cli.language.writing import write_number
 from maxent_cli.model.design.columns import design_columns
 from maxent_cli.model.design.design import Clusters, Design, Jackknife, ReplicateColumns
 from maxent_cli.model.evaluation.levels import values_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Part, Points, PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
@@ -129,7 +128,7 @@ class SampleReader:
 
     @cached_property
     def _scope(self) -> PointScope:
-        return PointScope(self.model.names, Points((self.table.size,), (Part(self.table),)))
+        return PointScope(Points((self.table.size,), (Part(self.table),)))
 
     @cached_property
     def _base_weights(self) -> Floats:
@@ -163,7 +162,9 @@ class SampleReader:
     def _households(self, same_ratio: Text) -> Groups:
         """The rows that share a ratio. One that fails `where` may have no household, and is then one by itself."""
         column = self.table.find(same_ratio.text)
-        values = self.table.unjudged(column) if column else values_at(self.model.names.parse(same_ratio), self._scope)
+        values = (
+            self.table.unjudged(column) if column else values_at(self.model.symbols.feature(same_ratio), self._scope)
+        )
         key, is_missing = _key_of(values)
         return group_by(key, is_missing * np.arange(1, self.table.size + 1))
 
@@ -244,7 +245,7 @@ class SampleReader:
             hint = "each stands in for the base weight: name that too, as `prior`, and multiply any that are factors"
             raise invalid("design", message, self.position, hint)
         return ReplicateColumns(
-            columns, base, self.model.names.amount(self.written.scale, "`scale`", may_be_zero=False)
+            columns, base, self.model.symbols.amount(self.written.scale, "`scale`", may_be_zero=False)
         )
 
     def _replicate_names(self) -> list[str]:

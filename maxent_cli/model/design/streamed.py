@@ -21,6 +21,8 @@ from maxent_cli.records import entity
 @entity
 class StreamedDesign(Design):
     influences: Influences = field(kw_only=True)
+    # None if each row is a cluster.
+    cluster_cells: Cells | None = None
 
     is_streamed = True
 
@@ -47,4 +49,7 @@ def streamed_design(
     influences = Influences(stream, clusters, units)
     source = in_words(clusters, "cluster" if written.cluster else "row")
     hint = "replicates need the whole table in memory: raise `--memory`"
-    return StreamedDesign(position, True, is_of_data, clusters, None, source, hint, influences=influences)
+    cluster_cells = units if written.cluster else None
+    return StreamedDesign(
+        position, True, is_of_data, clusters, None, source, hint, influences=influences, cluster_cells=cluster_cells
+    )

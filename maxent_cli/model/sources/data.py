@@ -67,10 +67,6 @@ class Data:
         other.like = self.like
         return other
 
-    def reweighted(self, factors: Floats) -> "Data":
-        """The same rows, even any that now count for nothing. `factors` has an entry for each row of the table."""
-        return _Reweighted(self, factors)
-
     def _read(self, table: Table, name: str) -> Column:
         return read_like(table, name, counterpart(self.like, name))
 
@@ -118,19 +114,6 @@ class Data:
 
         space = support.space
         return np.allclose(by_row(space.scope, space.normalised_prior.p), by_row(self.scope, self.shares), 1e-12, 0)
-
-
-class _Reweighted(Data):
-    def __init__(self, data: Data, factors: Floats) -> None:
-        super().__init__(data.table, None, data.weight, data.position)
-        self.like, self.support, self._data, self._factors = data.like, data.support, data, factors
-
-    def _counted_rows(self) -> tuple[PointScope, Floats]:
-        data = self._data
-        counts = data.counts * (self._factors if data.rows is None else self._factors[data.rows])
-        if not counts.any():
-            raise invalid("no-data", "no row of the data is left to count", self.position)
-        return self._scope_at(data.scope.points), counts
 
 
 def read_like(table: Table, name: str, model: Column | None) -> Column:

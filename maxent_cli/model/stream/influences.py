@@ -40,11 +40,11 @@ class RowTerms(Hashable, Protocol):
 
 @frozen
 class WeightedTree:
-    """The terms of one sum: a row's weight, over the exponential of `log_total`, times a tree."""
+    """The terms of one sum: a row's weight, over the exponential of `log_total`, times any tree."""
 
     weigher: Weigher
     log_total: float
-    tree: Node
+    tree: Node | None
     count = 1
 
     @property
@@ -53,7 +53,9 @@ class WeightedTree:
 
     def fill(self, block: RowBlock, out: Floats) -> None:
         if counted := self.weigher.on(block):
-            out[0, counted.rows] = np.exp(counted.logs - self.log_total) * counted.values(self.tree)
+            out[0, counted.rows] = np.exp(counted.logs - self.log_total) * (
+                counted.values(self.tree) if self.tree else 1
+            )
 
 
 @entity

@@ -6,16 +6,18 @@ An estimated threshold, as in `P(x > E[x])`, is held too. Among separate outcome
 much it matters, and the few rows that cross it in a jackknife replicate add more noise than signal.
 """
 
-from collections import ChainMap, defaultdict
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from maxent_cli.backends.answer import Answer
-from maxent_cli.language.tree import Node, compared, constant, walk
-from maxent_cli.model.design.moving_parts import is_step
+from maxent_cli.language.tree import TOTAL, Node, Rewriter, call, compared, constant
+from maxent_cli.language.uses import uses
+from maxent_cli.model.design.reweighting import is_step
 from maxent_cli.model.evaluation.env import ResultScope
-from maxent_cli.model.resolution.symbols import SUMMARIES
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import Statistic, TapedMeasure
 from maxent_cli.results.figures import figures_of
@@ -24,86 +26,89 @@ from maxent_cli.results.solution import Query
 from maxent_cli.solver.arrays import ROUNDING
 
 
-class Quantile(NamedTuple):
+class HeldQuantile(NamedTuple):
     call: Node
-    # The name of the query for the chance of a value at or below it.
+    # The name of the estimand for the chance of a value at or below it.
     chance: str
+
+
+def _rewriter(rule: Callable[[Node], Node | None]) -> Rewriter:
+    """One that does not look inside slots and `observed`, which are constants to the answer."""
+    return Rewriter(lambda node: rule(node) or (node if node.kind == "slot" or node.is_call("observed") else None))
 
 
 class Estimands:
     """The queries and their parts, by name. A part is a quantile, a threshold, or the exponent of a query `exp(…)`."""
 
     def __init__(self, sample: Sample, queries: Mapping[str, Query]) -> None:
-        self.sample, self._parts, answer = sample, sample.reweighting.parts, sample.answer
-        self._figures = figures_of(answer)
-        self._scope = ResultScope(answer.model.names, answer.measure, self._figures)
+        answer, support = sample.answer, sample.answer.model.support
+        self.sample, self._figures = sample, figures_of(answer)
+        self._scope = ResultScope(answer.model.env, answer.measure, self._figures)
         # The full sample's value of every tree and quantile.
         self.values = self._scope.queries
         self.trees: dict[str, Node] = {}
-        self.quantiles: dict[str, Quantile] = {}
+        self.quantiles: dict[str, HeldQuantile] = {}
         self.thresholds: set[str] = set()
         # For each, all those that it rests on in an order in which they can be worked out, and itself last.
         self.uses: dict[str, list[str]] = {}
-        self._has_separate_outcomes = all(map(answer.model.support.has_finite_domain, answer.model.support.variables))
-        self._names_of_parts: dict[Node, str] = {}
-        self._figures_read: dict[str, set[str]] = defaultdict(set)
+        self._parts: dict[object, Node] = {}
+        self.statistics = cache(self._statistics)
+
+        # Thresholds are the estimates that stand in a step that stands in a statistic.
+        in_step = _rewriter(lambda node: self._named(node, self._add_threshold) if self._is_estimate(node) else None)
+        in_statistic = _rewriter(lambda node: in_step(node) if is_step(node) else None)
+        has_separate_outcomes = all(map(support.has_finite_domain, support.variables))
+        self._naming_thresholds = _rewriter(
+            lambda node: in_statistic(node) if node.is_statistic and has_separate_outcomes else None
+        )
+        self._naming_quantiles = _rewriter(
+            lambda node: self._named(node, self._add_quantile) if node.is_call("quantile") else None
+        )
         for name, tree in answer.model.queries.items():
-            self._add(name, self._naming_quantiles(self._parts.spelt_out(tree)), queries[name].value)
+            self._add(name, self._naming_quantiles(tree), queries[name].value)
+        self._reads_figures = any(node.kind == "summary" for node in uses(*self.trees.values()).results)
 
     def _add(self, name: str, tree: Node, value: float | None = None) -> None:
-        tree = self._naming_thresholds(tree) if self._has_separate_outcomes else tree
+        tree = self._naming_thresholds(tree)
         if tree.is_call("exp"):
-            tree = replace(tree, args=(self._named(tree.args[0], self._add),))
-        words = dict.fromkeys(node.word for node in walk(tree) if node.kind == "name")
-        earlier = [word for word in words if word in self.values]
-        self.uses[name] = [*dict.fromkeys(each for word in earlier for each in self.uses[word]), name]
-        self._figures_read[name] = {
-            word for word in words if word in SUMMARIES and word not in earlier and self._scope.own(word) is not None
-        }
+            tree = call("exp", self._named(tree.args[0], self._add))
+        earlier = (self.uses[node.word] for node in uses(tree).results if node.kind == "query")
+        self.uses[name] = [*dict.fromkeys(each for names in earlier for each in names), name]
         self.trees[name], self.values[name] = tree, value_or_reason(tree, self._scope)[0] if value is None else value
 
-    def _naming_quantiles(self, tree: Node) -> Node:
-        if tree.is_call("observed") or not tree.args:
-            return tree
-        tree = replace(tree, args=tuple(map(self._naming_quantiles, tree.args)))
-        return self._named(tree, self._add_quantile) if tree.is_call("quantile") else tree
-
-    def _add_quantile(self, name: str, call: Node) -> None:
-        value = value_or_reason(call, self._scope)[0]
-        below = compared(call.args[0], "<=", value)
-        self._add(f"{name} chance", Node("moment", call.span, (below, *call.args[2:]), "P"))
-        self.quantiles[name], self.values[name] = Quantile(call, f"{name} chance"), value
-        self.uses[name] = [name]
-
-    def _naming_thresholds(self, tree: Node, *, is_inside: bool = False, is_in_step: bool = False) -> Node:
-        if is_in_step and self._is_estimate(tree):
-            return self._named(tree, self._add_threshold)
-        if tree.is_call("observed"):
-            return tree
-        is_inside, is_in_step = is_inside or tree.is_statistic, is_in_step or (is_inside and is_step(tree))
-        args = (self._naming_thresholds(arg, is_inside=is_inside, is_in_step=is_in_step) for arg in tree.args)
-        return replace(tree, args=tuple(args))
-
-    def _is_estimate(self, node: Node) -> bool:
-        if node.kind == "name":
-            is_own = self._scope.own(node.word) is not None and not self._scope.names.varies(node.word)
-            return is_own and node.word not in self.quantiles
-        return node.is_statistic or (node.is_call("observed") and self._parts.moves(node))
+    def _add_quantile(self, name: str, quantile: Node) -> None:
+        quantile = quantile.with_args(map(self._naming_quantiles, quantile.args))
+        value = value_or_reason(quantile, self._scope)[0]
+        below = compared(quantile.args[0], "<=", value)
+        self._add(f"{name} chance", Node("moment", quantile.span, (below, *quantile.args[2:]), "P"))
+        self.quantiles[name], self.values[name], self.uses[name] = (
+            HeldQuantile(quantile, f"{name} chance"),
+            value,
+            [name],
+        )
 
     def _add_threshold(self, name: str, tree: Node) -> None:
         self._add(name, tree)
         self.thresholds.add(name)
 
-    def _named(self, part: Node, add: Callable[[str, Node], None]) -> Node:
-        if part not in self._names_of_parts:
-            # No query can have such a name.
-            name = self._names_of_parts[part] = f"\0{len(self._names_of_parts)}"
-            add(name, part)
-        return Node("name", part.span, word=self._names_of_parts[part])
+    def _is_estimate(self, node: Node) -> bool:
+        if node.kind == "slot" or node.is_call("observed"):
+            return self.sample.reweighting.moves(node)
+        return node.is_result and node.word not in self.quantiles
 
-    def is_named(self, tree: Node) -> bool:
-        """Whether it is just the name of another estimand."""
-        return tree.kind == "name" and tree.word in self.values
+    def _named(self, part: Node, add: Callable[[str, Node], None]) -> Node:
+        """A reference to a part, which becomes an estimand the first time that it is met."""
+        if (key := (add, part)) not in self._parts:
+            # No query can have such a name.
+            self._parts[key] = Node("query", part.span, word=f"\0{len(self._parts)}")
+            add(self._parts[key].word, part)
+        return self._parts[key]
+
+    def trees_used_by(self, name: str) -> list[Node | None]:
+        return [*map(self.trees.get, self.uses[name])]
+
+    def is_constant(self, tree: Node) -> bool:
+        return not (self.sample.reweighting.moves(tree) or uses(tree).results)
 
     def _evaluate(self, wanted: Iterable[str], scope: ResultScope, held: Mapping[str, float]) -> dict[str, float]:
         """NaN for what is undefined. Other estimands see quantiles and thresholds at their `held` values."""
@@ -115,8 +120,8 @@ class Estimands:
 
     def under(self, refit: Answer) -> dict[str, float]:
         """Every estimand's value in a replicate."""
-        figures = figures_of(refit) if any(self._figures_read.values()) else {}
-        return self._evaluate(self.values, ResultScope(refit.model.names, refit.measure, figures), self.values)
+        figures = figures_of(refit) if self._reads_figures else {}
+        return self._evaluate(self.values, ResultScope(refit.model.env, refit.measure, figures), self.values)
 
     def with_moved(self, name: str, part: str, step: float) -> float:
         """An estimand's value if one of its quantiles or thresholds were higher by `step`."""
@@ -125,35 +130,42 @@ class Estimands:
 
     def on_tape(self, name: str) -> float:
         """An estimand's value, with every statistic read through the sample's tape."""
-        sample = self.sample
-        read = {figure for each in self.uses[name] for figure in self._figures_read[each]}
-        figures = {figure: sample.read("answer", figure, self._figures.get(figure)) for figure in read}
-        scope = ResultScope(sample.names(), TapedMeasure(sample.answer.measure, sample.tape, "answer"), figures)
+        answer, tape, env = self.sample.answer, self.sample.tape, self.sample.env()
+
+        def read(figure: str) -> float:
+            value = self._figures.get(figure)
+            return np.nan if value is None else tape.read(Statistic("answer", figure), lambda: value)
+
+        reads = env.reads(*self.trees_used_by(name))
+        if answer.model.is_total_free and TOTAL in reads.slots:
+            env = env.updated({TOTAL: np.array(read("total"))})
+        figures = {node.word: read(node.word) for node in reads.results if node.kind == "summary"}
+        scope = ResultScope(env, TapedMeasure(answer.measure, tape, "answer"), figures)
         return self._evaluate(self.uses[name], scope, self.values)[name]
 
-    def statistics(self, name: str) -> list[Statistic]:
+    def _statistics(self, name: str) -> list[Statistic]:
         """Those that an estimand reads."""
         return self.sample.tape.record(lambda: self.on_tape(name))[1]
+
+    def all_statistics(self) -> list[Statistic]:
+        return [statistic for name in self.trees for statistic in self.statistics(name)]
+
+    def quantile_at(self, name: str, level: float) -> float:
+        """A held quantile, at another level."""
+        quantile = self.quantiles[name].call
+        subject, _, *given = quantile.args
+        return value_or_reason(quantile.with_args([subject, constant(level, quantile.span), *given]), self._scope)[0]
 
     def size_if_unanimous(self, share: Node) -> float | None:
         """The effective size of the group of a `P(…)` over a table's rows, if none or all have the event.
 
         None otherwise, and so too if only the constraints have taken the weight from the rows that disagree.
         """
-        answer = self.sample.answer
-        if not (self.sample.design.is_of_support and answer.prior):
+        if not self.sample.design.is_of_support:
             return None
-        scope = self._scope.under(answer.prior)
-        scope.queries.update(self.values)
+        scope = self._scope.under(self.sample.measure("prior"))
+        scope.queries = self.values
         chance = value_or_reason(share, scope)[0]
-        everyone = constant(1, share.span)
-        size = value_or_reason(Node("call", share.span, (share.condition or everyone,), "ess"), self._scope)[0]
-        return size if min(chance, 1 - chance) <= ROUNDING and size > 0 else None
-
-    def is_constant(self, tree: Node) -> bool:
-        return not (self._parts.moves(tree) or any(map(self._scope.is_figure, walk(tree))))
-
-    def quantile_at(self, name: str, level: float) -> float:
-        call = self.quantiles[name].call
-        args = (call.args[0], constant(level, call.span), *call.args[2:])
-        return value_or_reason(replace(call, args=args), self._scope)[0]
+        if not min(chance, 1 - chance) <= ROUNDING:
+            return None
+        return value_or_reason(call("ess", share.condition or constant(1, share.span)), self._scope)[0]

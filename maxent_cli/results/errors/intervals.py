@@ -52,11 +52,11 @@ class Intervals:
             deviations, interval = self._woodruff(name)
             return float(np.linalg.norm(deviations)), interval
         value, tree = estimands.values[name], estimands.trees[name]
-        if estimands.is_named(tree):
+        if tree.kind == "query":
             return self.of(tree.word)
         error = self._error(name, self._deviations(name))
-        if tree.is_call("exp") and estimands.is_named(exponent := tree.args[0]):
-            low, high = np.exp(self.of(exponent.word)[1]).tolist()
+        if tree.is_call("exp"):
+            low, high = np.exp(self.of(tree.args[0].word)[1]).tolist()
         elif _is_share(tree) and error and 0 < value < 1:
             reach = self._t * error / (value * (1 - value))
             low, high = expit(logit(value) + np.array([-reach, reach])).tolist()

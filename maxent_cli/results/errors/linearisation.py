@@ -1,16 +1,23 @@
 """Deviations from derivatives: of each statistic of the answer, through the refit and every target that moves."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from maxent_cli.backends.sensitivity import Gradient, Sensitivity
+from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.sensitivity import Gradient, NeedsRefits, Sensitivity, Tangent
+from maxent_cli.language.tree import Node
+from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.moving_targets import MovingTargets
 from maxent_cli.results.errors.replication import Nudges
 from maxent_cli.results.errors.tape import NoDerivative, NoError, Statistic
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 
+# A mean this close to an end of its interval, as a share of the interval's width, is on it.
+_ON_AN_END = 1e-6
 # Dependent constraints that drift apart by this share of how far they move no longer have an answer.
 _MOST_SLACK = 1e-6
 # Unless the drift, in standard deviations of their features, is only rounding.
@@ -28,42 +35,75 @@ _MOST_DIRECTIONS = 2000
 _MOST_REFIT_WORK = 10**7
 
 
-class NeedsRefits(Exception):
-    """The Hessian does not give this derivative. Solving again under `Linearisation.nudges` does."""
+def _binding_sides(answer: Answer) -> Floats:
+    """By column: 1 where the low end of its target binds, −1 where the high end does, and 0 for a slack interval.
+
+    Among dependent cells λ is not unique, and may be 0 in one that binds. The means are unique, so they decide.
+    """
+    (low, high, _), fit, means = answer.model.constraints.ends, answer.fit, answer.figures.means
+    signs = np.sign(np.where(fit.infinite, np.sum(fit.directions, axis=0), fit.multipliers))
+    near = np.nan_to_num(_ON_AN_END * (high - low), posinf=0)
+    return np.select([signs != 0, (low == high) | (means < low + near), means > high - near], [signs, 1.0, -1.0])
 
 
 class Linearisation:
-    """The `Estimator` whose deviations are the clusters' centred sums of each row's influence (Deville 1999)."""
+    """The `Estimator` whose deviations are the clusters' centred sums of each row's influence (Deville 1999).
+
+    Its methods raise `NeedsRefits` for a derivative that only solving again under its `nudges` can give.
+    """
 
     def __init__(self, estimands: Estimands) -> None:
         self._estimands, self._sample, self._answer = estimands, estimands.sample, estimands.sample.answer
+        self._reweighting, self._constraints = self._sample.reweighting, self._answer.model.constraints
+
+    @cached_property
+    def _sides(self) -> Floats:
+        return _binding_sides(self._answer)
 
     @cached_property
     def _targets(self) -> MovingTargets:
-        return MovingTargets(self._answer, self._sample)
+        targets = MovingTargets(self._sample, self._sides)
+        self._sample.announce(targets.readers)
+        return targets
+
+    @cached_property
+    def _tangent(self) -> Tangent[Any] | None:
+        return self._sample.tangent()
+
+    def _sensitivity_to(self, tangent: Tangent[Any], tilts: Sequence[Node]) -> Sensitivity:
+        return Sensitivity(tangent, self._sides != 0, self._constraints.ends[2] == 0, tilts)
 
     @cached_property
     def _sensitivity(self) -> Sensitivity | None:
-        """None if the back end has none, or if something moves that it knows nothing of."""
-        model, reweighting = self._answer.model, self._sample.reweighting
-        constraints, claims = model.constraints, reweighting.moving_claims.values()
+        """None if the back end has no tangent, or if something moves that it knows nothing of."""
+        constraints, reweighting = self._constraints, self._reweighting
         moving_rows = {row for each in reweighting.moving_margins for row in constraints.row_of_column[each.columns]}
-        is_plain = not (
-            reweighting.other_moving_trees
-            or any(claim.kind == "lambda" or (model.is_total_free and claim.sigma) for claim in claims)
-            or any(moving_rows.intersection(claim.needs) for claim, *_ in constraints.claims())
-            or constraints.floors
-        )
-        return self._sample.sensitivity(self._answer, (lambda: self._targets.tilts) if is_plain else None)
+        for claim, *_ in constraints.claims():
+            is_moving = claim.origin and claim.origin.constraint in reweighting.moving_constraints
+            is_unusual = claim.kind == "lambda" or (claim.sigma and self._answer.model.is_total_free)
+            if (is_moving and is_unusual) or moving_rows.intersection(claim.needs):
+                return None
+        if reweighting.moving_limits or constraints.floors or not self._tangent:
+            return None
+        return self._sensitivity_to(self._tangent, self._targets.tilts)
+
+    def dependent(self, is_in_use: bool) -> Mask:
+        """The columns whose λ is not unique. If it is not `is_in_use` for errors, the targets need not be followed."""
+        if not self._tangent:
+            return self._answer.fit.dependent
+        sensitivity = self._sensitivity if is_in_use and not self._obstacle else None
+        return (sensitivity or self._sensitivity_to(self._tangent, ())).dependent
 
     @cached_property
     def _obstacle(self) -> NoError | None:
-        """Why nothing at all has a derivative."""
-        if self._sample.reweighting.has_no_derivative:
+        """Why nothing about the answer has a derivative."""
+        reweighting = self._reweighting
+        stated = (tree for constraint in reweighting.moving_constraints for tree in constraint.trees)
+        if reweighting.moving_keys or reweighting.has_a_jump(*stated, *reweighting.moving_limits):
             return NoDerivative("a constraint observes something that has no derivative")
-        can_drift = self._targets.moves or self._answer.model.ratio_limits
+        can_drift = self._targets.readers or reweighting.moving_margins or self._answer.model.ratio_limits
         if can_drift and self._sensitivity and (slack := self._sensitivity.of_slack()):
-            drift, movement = (np.linalg.norm(self._deviations(gradient)) for gradient in slack)
+            movement, drift = (np.linalg.norm(self._deviations(gradient)) for gradient in slack)
             if drift > max(_MOST_SLACK * movement, _LEAST_DRIFT):
                 return NoError("the constraints agree for these base weights only, so no other sample would meet them")
         return None
@@ -77,73 +117,74 @@ class Linearisation:
 
     def of_query(self, name: str) -> Floats:
         estimands = self._estimands
-        if self._sample.has_no_derivative(*(estimands.trees.get(each) for each in estimands.uses[name])):
+        if self._reweighting.observes_a_jump(*estimands.trees_used_by(name)):
             raise NoDerivative("it reads something from the sample that has no derivative")
         return self._sample.tape.deviations(lambda: estimands.on_tape(name), self._of_statistic)
 
     def _of_statistic(self, statistic: Statistic) -> Floats:
-        if statistic.under != "answer":
+        under, question = statistic
+        if under != "answer":
             return self._sample.deviations(statistic)
-        sensitivity, question = self._ready(), statistic.question
-        if not isinstance(question, str):
-            return self._deviations(sensitivity.of_question(question))
-        if question != "chi2":
-            return self._deviations(sensitivity.of_figure(question))
-        model, constraints = self._answer.model, self._answer.model.constraints
-        margins = self._sample.reweighting.moving_margins
-        if model.is_total_free or any(each.follows_prior and each.margin.sigma for each in margins):
-            raise NeedsRefits
-        # A noisy target is missed by σ²λ, so that χ² is Σ σ²λ².
-        sigma = constraints.ends[2]
-        measured = (sigma > 0) & ~constraints.penalised[constraints.row_of_column]
-        multipliers = self._answer.fit.multipliers * measured
-        return self._deviations(sensitivity.of_multipliers(2 * sigma**2 * multipliers), multipliers**2)
+        if question == "chi2":
+            return self._of_misfit(self._sample.tape.values[statistic])
+        deviations, fitted, prior = self._deviations(self._ready().of_question(question)), None, None
+        if question == "kl" and self._sample.design.is_of_support:  # it has the prior in it, besides p
+            fitted, prior = self._answer.measure, self._answer.prior
+        if isinstance(fitted, Weighted) and isinstance(prior, Weighted):
+            return deviations + self._sample.of_influence(prior.p - fitted.p)
+        return deviations
 
-    def _deviations(self, gradient: Gradient | None, of_variances: Floats | None = None) -> Floats:
-        if gradient is None:
+    def _of_misfit(self, chi2: float) -> Floats:
+        """A noisy target is missed by g σ² λ, so that χ² = Σ (g σ λ)². g is 1, or a free total over the prior's sum."""
+        model, constraints, sample = self._answer.model, self._constraints, self._sample
+        if any(each.follows_prior and each.margin.sigma for each in self._reweighting.moving_margins):
             raise NeedsRefits
-        total = self._targets.deviations(gradient, of_variances) if self._targets.moves else np.zeros(1)
-        if gradient.log_prior is not None:
-            total = total + self._sample.of_log_prior(gradient.log_prior)
-        if gradient.log_shares is not None:
-            total = total + self._sample.of_log_context_shares(gradient.log_shares)
-        return total
+        sigma, growth = (
+            constraints.ends[2],
+            model.total / model.support.total if model.is_total_free and model.total else 1,
+        )
+        forces = (
+            growth * self._answer.fit.multipliers * ((sigma > 0) & ~constraints.penalised[constraints.row_of_column])
+        )
+        deviations = self._deviations(self._ready().of_multipliers(2 * growth * sigma**2 * forces), forces**2)
+        if model.is_total_free and sample.design.is_of_support:
+            return deviations - sample.of_influence(2 * chi2 * model.support.space.normalised_prior.p)
+        return deviations
+
+    def _deviations(self, gradient: Gradient, of_variances: Floats | None = None) -> Floats:
+        deviations = self._targets.deviations(gradient, of_variances)
+        return deviations if gradient.influence is None else deviations + self._sample.of_influence(gradient.influence)
 
     def errors_of_multipliers(self, rows: Indices) -> Floats:
-        model, sensitivity = self._answer.model, self._ready()
-        if len(rows) > MOST_MULTIPLIERS and len(rows) * model.support.space.size > _MOST_MULTIPLIER_WORK:
+        sensitivity, row_of_column = self._ready(), self._constraints.row_of_column
+        if len(rows) > MOST_MULTIPLIERS and self._tangent and len(rows) * self._tangent.size > _MOST_MULTIPLIER_WORK:
             raise NoDerivative(f"each of the {len(rows):,} would cost a solve of its own")
-
-        def error(columns: Floats) -> float:
-            if columns @ ~sensitivity.determined:
-                return np.nan
-            return float(np.linalg.norm(self._deviations(sensitivity.of_multipliers(columns))))
-
-        return np.array([error(1.0 * (model.constraints.row_of_column == row)) for row in rows.tolist()])
+        gradients = (sensitivity.of_multipliers(1.0 * (row_of_column == row)) for row in rows.tolist())
+        return np.array([np.linalg.norm(self._deviations(gradient)) for gradient in gradients])
 
     def nudges(self) -> Nudges:
         """Along each direction of the base weights that an estimate can depend on.
 
         Where the rows themselves are fitted, that is every direction. Otherwise only the sample's statistics matter.
         """
-        sample, clusters = self._sample, self._sample.design.clusters
+        sample, reweighting, clusters = self._sample, self._reweighting, self._sample.design.clusters
         assert clusters is not None
         if sample.design.is_streamed:
             raise NoError("its derivative needs every row in memory, and the table is streamed")
-        if sample.reweighting.prior_moves:
+        if reweighting.prior_moves:
             _require_few(len(clusters), self._answer.model.support.space.size)
             span = [clusters.deviations(np.ones(1), row) for row in clusters.groups.first[:, None]]
             return Nudges(clusters, np.array(span), _REFIT_STEP_ON_ROWS)
-        in_queries = {each for name in self._estimands.trees for each in self._estimands.statistics(name)}
-        observed = [each for each in sample.tape.values if each in in_queries and each.under != "answer"]
-        cells = [column for each in sample.reweighting.moving_margins for column in each.columns.tolist()]
-        _require_few(len(observed) + len(self._targets.statistics) + len(cells), 1)
-        every, nothing = np.arange(len(self._answer.fit.multipliers)), np.zeros(len(clusters))
+        of_limits = sample.tape.record(lambda: [*map(sample.env().bind, reweighting.moving_limits)])[1]
+        read = dict.fromkeys([*self._targets.readers, *of_limits, *self._estimands.all_statistics()])
+        observed = [statistic for statistic in read if statistic.under != "answer"]
+        cells = [column for each in reweighting.moving_margins for column in each.columns.tolist()]
+        _require_few(len(observed) + len(cells), self._tangent.size if self._tangent else 1)
+        every, nothing = np.arange(len(self._sides)), np.zeros(len(clusters))
         of_cells = (nothing + self._targets.through_margins(1.0 * (every == column)) for column in cells)
-        span = [nothing, *map(sample.deviations, observed), *self._targets.statistics, *of_cells]
-        return Nudges(clusters, np.array(span), _REFIT_STEP)
+        return Nudges(clusters, np.array([nothing, *map(sample.deviations, observed), *of_cells]), _REFIT_STEP)
 
 
-def _require_few(directions: int, outcomes: int) -> None:
+def _require_few(directions: int, outcomes: float) -> None:
     if directions > _MOST_DIRECTIONS or directions * outcomes > _MOST_REFIT_WORK:
         raise NoDerivative(f"here its derivative would take {2 * directions:,} refits")

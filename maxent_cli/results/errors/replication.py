@@ -1,7 +1,7 @@
 """Deviations from replicates: the problem is solved again under each one's base weights, from the full sample's λ."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -31,6 +31,15 @@ class Unanswered(NoError):
         super().__init__(f"{self.fact}: {cause.message}")
 
 
+@contextmanager
+def _blaming(replicate: str) -> Iterator[None]:
+    """An error in making or solving a replicate's model means that the replicate has no answer."""
+    try:
+        yield
+    except ProblemError as error:
+        raise Unanswered(replicate, error.diagnostics[0]) from None
+
+
 @entity
 class Refits:
     """The answers under some replicates. They are solved each time they are asked for, and never held."""
@@ -42,35 +51,21 @@ class Refits:
 
     def __iter__(self) -> Iterator[Answer]:
         """Raises `Unanswered` at the first that has none."""
-        outcomes = self._outcomes()
-        for name in self.replicates.names:
-            if not isinstance(outcome := next(outcomes), Answer):
-                raise Unanswered(name, outcome)
+        names = self.replicates.names
+        for name, outcome in zip(names, self.answer.refitted(self._models(), self.tolerance), strict=True):
+            if isinstance(outcome, Model):
+                with _blaming(name):
+                    request = Request(self.tolerance, start=self.answer.fit.multipliers, needs_outcomes=False)
+                    outcome = solve_model(outcome, request)[1]
+            if not isinstance(outcome, Answer):
+                raise Unanswered(name, outcome.diagnostics[0])
             yield outcome
 
-    def _outcomes(self) -> Iterator[Answer | Diagnostic]:
-        for are_alike, own in groupby(map(self._model, range(len(self.replicates.names))), self._is_alike):
-            models = (each for each in own if isinstance(each, Model))
-            for each in self.answer.refitted(models, self.tolerance) if are_alike else own:
-                yield self._solved(each) if isinstance(each, Model) else each
-
-    def _model(self, replicate: int) -> Model | Diagnostic:
-        try:
-            return self.reweighting.under(self.replicates.factors(replicate))
-        except ProblemError as error:
-            return error.diagnostics[0]
-
-    def _is_alike(self, model: Model | Diagnostic) -> bool:
-        has_same_outcomes = self.reweighting.model is self.answer.model
-        return has_same_outcomes and isinstance(model, Model) and self.reweighting.keeps_features(model)
-
-    def _solved(self, model: Model) -> Answer | Diagnostic:
-        request = Request(self.tolerance, start=self.answer.fit.multipliers, needs_outcomes=False)
-        try:
-            outcome = solve_model(model, request)[1]
-        except ProblemError as error:
-            return error.diagnostics[0]
-        return outcome if isinstance(outcome, Answer) else outcome.diagnostics[0]
+    def _models(self) -> Iterator[Model]:
+        for at, name in enumerate(self.replicates.names):
+            with _blaming(name):
+                model = self.reweighting.under(self.replicates.factors(at))
+            yield model
 
     @np.errstate(all="ignore")
     def weights(self) -> list[Floats]:
@@ -103,9 +98,9 @@ class Replication:
 
 
 def _finite_multipliers(answer: Answer) -> Floats:
-    """By row, with NaN for one that is infinite or that the solver saw not to be unique."""
+    """By row, with NaN for one that is infinite."""
     constraints, fit = answer.model.constraints, answer.fit
-    by_column = np.where(fit.infinite | fit.dependent, np.nan, fit.multipliers)
+    by_column = np.where(fit.infinite, np.nan, fit.multipliers)
     multipliers = np.bincount(constraints.row_of_column, by_column, len(constraints)).astype(np.float64)
     for claim, row, _ in constraints.claims():
         if claim.kind == "lambda":

@@ -1,24 +1,22 @@
-"""The sample's own statistics, on a tape: what is `observed`, what the prior gives, and the sums of the weights."""
+"""The sample's own statistics: what is `observed` in the data, what the prior gives, and the sums of the weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from maxent_cli.backends.answer import Answer
-from maxent_cli.backends.sensitivity import Sensitivity
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, walk
-from maxent_cli.model.design.design import Clusters
-from maxent_cli.model.design.moving_margins import MovingMargin
-from maxent_cli.model.design.moving_parts import renamed
+from maxent_cli.backends.sensitivity import Tangent
+from maxent_cli.language.tree import Node
+from maxent_cli.model.design.moving_margins import CellSlopes
 from maxent_cli.model.design.reweighting import Reweighting
-from maxent_cli.model.evaluation.env import MomentScope, is_under_prior
+from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.questions import Mean
 from maxent_cli.model.support.kinds import Contexts
-from maxent_cli.results.errors.tape import Statistic, Tape, TapedMeasure, Under
+from maxent_cli.results.errors.tape import NoError, Statistic, Tape, TapedPopulation, Under
 from maxent_cli.solver.arrays import Floats
 
 
@@ -27,19 +25,31 @@ class Sample:
 
     def __init__(self, answer: Answer, reweighting: Reweighting) -> None:
         self.answer, self.reweighting, self.design, self.tape = answer, reweighting, reweighting.design, Tape()
-        self._model, self._data = reweighting.model, reweighting.data
-        self._space = self._model.support.space
+        self._support, self._data = reweighting.model.support, reweighting.data
         self._is_one_cluster = cache(self._lies_in_one_cluster)
 
-    @property
-    def _clusters(self) -> Clusters:
-        assert self.design.clusters is not None
-        return self.design.clusters
+    def env(self) -> Env:
+        """One that reads the sample through the tape. It remembers what it works out, so each use needs a new one."""
+        env = self.answer.model.env
+        data = TapedPopulation(self._data, self.tape, "data") if self._data else env.data
+        prior = TapedPopulation(self._support, self.tape, "prior") if self.reweighting.prior_moves else env.prior
+        return replace(env, data=data, prior=prior)
 
-    @property
-    def width(self) -> int:
-        """Of any deviations."""
-        return len(self._clusters)
+    def tangent(self) -> Tangent[Any] | None:
+        return self.answer.tangent()
+
+    def announce(self, statistics: Iterable[Statistic]) -> None:
+        """Says whose deviations will be asked for, so that a stream finds them in shared passes."""
+
+    def measure(self, under: Under) -> Measure:
+        if under == "answer":
+            return self.answer.measure
+        return self._data.measure if under == "data" and self._data else self._support.measure
+
+    def _rows(self, under: Under) -> Weighted:
+        measure = self.measure(under)
+        assert isinstance(measure, Weighted)
+        return measure
 
     def is_of_one_cluster(self, statistic: Statistic) -> bool:
         """Whether it is a mean over rows of the sample that all lie in one cluster."""
@@ -48,98 +58,42 @@ class Sample:
         return is_of_rows and isinstance(question, Mean) and self._is_one_cluster(under, question.condition)
 
     def _lies_in_one_cluster(self, under: Under, condition: Node | None) -> bool:
-        measure = self.answer.measure if under == "answer" else self._measure(under)
-        assert isinstance(measure, Weighted)
+        measure = self._rows(under)
         members = np.flatnonzero(measure.p * measure.values(condition) if condition else measure.p)
         rows = measure.scope.points.parts[0].rows
         return len(members) > 0 and self.design.is_one_cluster(members if rows is None else rows[members])
 
-    def sensitivity(self, answer: Answer, tilts: Callable[[], Sequence[Node]] | None) -> Sensitivity | None:
-        """None if the derivative must come from refits, as it must without `tilts`."""
-        return tilts and answer.sensitivity(tilts)
-
-    def of_margin(self, moving: MovingMargin, slopes: Floats, multipliers: Floats) -> Floats:
-        """With respect to its cells' targets."""
-        total = self.of_prior(moving.through_prior(slopes, multipliers)) if moving.follows_prior else np.zeros(1)
-        return total + self.of_data_shares(moving.through_data(slopes)) if moving.data else total
-
-    def of_log_prior(self, slopes: Floats) -> Floats:
-        return self._clusters.deviations(slopes, self._space.rows)
-
-    def of_log_counts(self, slopes: Floats) -> Floats:
-        assert self._data is not None
-        return self._clusters.deviations(slopes, self._data.rows)
-
-    def of_data_shares(self, slopes: Floats) -> Floats:
-        assert self._data is not None
-        return self.of_log_counts(_of_logs(self._data.shares, slopes))
-
-    def of_log_context_shares(self, slopes: Floats) -> Floats:
-        support = self._model.support
-        assert isinstance(support, Contexts)
-        return self.of_data_shares((slopes / self._space.shares)[support.point_of_row // self._space.region.width])
-
-    def of_prior(self, slopes: Floats) -> Floats:
-        """With respect to the normalised prior."""
-        prior = self._space.normalised_prior.p
-        if self.design.is_of_support:
-            return self.of_log_prior(_of_logs(prior, slopes))
-        return self.of_log_context_shares(self._space.region.sums(prior * slopes))
-
     def deviations(self, statistic: Statistic) -> Floats:
         """Of a statistic of the data or of the prior."""
         under, question = statistic
-        measure = self._measure(under)
-        assert isinstance(measure, Weighted)
+        if question == "total":
+            return self._of_log_weights(under, self.tape.values[statistic] * self._rows(under).p)
         if isinstance(question, str):
-            weights = self.tape.values[statistic] * measure.p
-            return self.of_log_counts(weights) if under == "data" else self.of_log_prior(weights)
-        slopes = question.slopes(measure)
-        return self.of_data_shares(slopes) if under == "data" else self.of_prior(slopes)
+            raise NoError("the entropy of a sample's rows estimates nothing")
+        return self._of_shares(under, question.slopes(self._rows(under)))
 
-    def _measure(self, under: Under) -> Measure:
-        if under == "data" and self._data:
-            return Weighted(self._data.scope, self._data.shares)
-        return self._model.support.measure
+    def of_cells(self, gradient: CellSlopes) -> Floats:
+        """Of Σ slope × share, over some cells."""
+        under, cells, slopes, _ = gradient
+        if isinstance(self._support, Contexts) and cells.context_keys:
+            at_points = cells.features(self._support.space.scope).scores(slopes)
+            return self._of_shares(under, at_points[self._support.point_of_row] if under == "data" else at_points)
+        return self._of_shares(under, cells.features(self._rows(under).scope).scores(slopes))
 
-    def read(self, under: Under, figure: str, value: float | None) -> float | None:
-        """A figure through the tape, if it has a value."""
-        return None if value is None else self.tape.read(Statistic(under, figure), lambda: value)
+    def of_influence(self, influence: Floats) -> Floats:
+        """From the derivatives with respect to the log of each row's prior, or of each context's share of the data."""
+        if not isinstance(support := self._support, Contexts):
+            return self._of_log_weights("prior", influence)
+        context_of_row = support.point_of_row // support.space.region.width
+        return self._of_shares("data", (influence / support.space.shares)[context_of_row])
 
-    def data_total(self) -> float:
-        assert self._data is not None
-        return self.read("data", "total", self._data.total) or 0.0
+    def _of_shares(self, under: Under, slopes: Floats) -> Floats:
+        """From the derivatives with respect to each point's share of the data, or of the prior."""
+        p = self._rows(under).p
+        if under == "prior" and self._support.is_conditional:
+            return self.of_influence(self._support.space.region.sums(p * slopes))
+        return self._of_log_weights(under, p * (slopes - p @ slopes))
 
-    def has_no_derivative(self, *trees: Node | None) -> bool:
-        """The entropy of a sample's own rows has none that means anything."""
-        observed = (node for tree in trees if tree for node in walk(tree) if node.is_call("observed"))
-        has_entropy = any(node.kind == "name" and node.word == "entropy" for call in observed for node in walk(call))
-        is_of_rows = self.design.is_of_support and self.design.is_of_data
-        return (has_entropy and is_of_rows) or self.reweighting.parts.has_no_derivative(*trees)
-
-    def names(self) -> Names:
-        """That read their statistics from the tape. They remember what they work out, so each use needs new ones."""
-        names, parts = renamed(self.answer.model.names), self.reweighting.parts
-
-        def observed(call: Node) -> float:
-            inside = parts.spelt_out(call.args[0])
-            if is_under_prior(call) and self.reweighting.prior_moves:
-                taped = TapedMeasure(self._measure("prior"), self.tape, "prior")
-                return float(numbers(inside, MomentScope(names, taped)))
-            if is_under_prior(call) or self._data is None:
-                return self._model.names.observed(call)
-            has_total = any(node.kind == "moment" and node.word == "Total" for node in walk(inside))
-            total = self.data_total() if has_total else self._data.total
-            taped = TapedMeasure(self._measure("data"), self.tape, "data")
-            return float(numbers(inside, self._data.moments(names, taped, total)))
-
-        names.observed = observed
-        if parts.total_moves or self._model.is_total_free:
-            under: Under = "answer" if self._model.is_total_free else "prior"
-            names.total = lambda: self.read(under, "total", self.answer.model.total)
-        return names
-
-
-def _of_logs(shares: Floats, slopes: Floats) -> Floats:
-    """From derivatives with respect to some shares, those with respect to the logs of the weights behind them."""
-    return np.asarray(shares * (slopes - shares @ slopes))
+    def _of_log_weights(self, under: Under, influence: Floats) -> Floats:
+        assert self.design.clusters is not None
+        return self.design.clusters.deviations(influence, self._rows(under).scope.points.parts[0].rows)

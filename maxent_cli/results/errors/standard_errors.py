@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from maxent_cli.backends.answer import Answer
+from maxent_cli.backends.sensitivity import NeedsRefits
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, listed
 from maxent_cli.model.design.design import Design
 from maxent_cli.model.design.reweighting import Reweighting
@@ -16,7 +17,7 @@ from maxent_cli.model.evaluation.judging import UNDEFINED
 from maxent_cli.model.model import Model
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.intervals import Intervals
-from maxent_cli.results.errors.linearisation import MOST_MULTIPLIERS, Linearisation, NeedsRefits
+from maxent_cli.results.errors.linearisation import MOST_MULTIPLIERS, Linearisation
 from maxent_cli.results.errors.replication import Refits, Replication, Unanswered
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import NoDerivative, NoError
@@ -51,6 +52,7 @@ class _Estimation:
         self._used = DesignUsed("linearised", design.df, design.source, replicates_hint=design.jackknife_hint)
         self._linearisation = Linearisation(self._estimands)
         self._intervals = Intervals(self._estimands, self._replication() or self._linearisation, tolerance)
+        self._estimands.sample.announce(self._estimands.all_statistics())
 
     def solution(self) -> Solution:
         solution = self._solution
@@ -126,11 +128,14 @@ class _Estimation:
         return replace(query, se=found[0], ci=found[1]) if found else query
 
     def _errors_of_multipliers(self) -> Floats:
-        """By row. Among very many, only a noisy or penalised target's λ is known to be unique."""
-        constraints = self._answer.model.constraints
-        errors, rows = np.full(len(constraints), np.nan), np.arange(len(constraints))
-        if len(rows) > MOST_MULTIPLIERS:
-            rows = np.unique(constraints.row_of_column[constraints.ends[2] > 0])
-        if len(rows):
+        """By row, with NaN for a λ that is infinite or not unique. Among very many, only noisy ones are looked at."""
+        constraints, fit, estimator = self._answer.model.constraints, self._answer.fit, self._intervals.estimator
+        lacking, hard = fit.infinite | fit.dependent, constraints.ends[2] == 0
+        if len(constraints) > MOST_MULTIPLIERS:
+            lacking |= hard
+        if (hard & ~lacking).any():
+            lacking |= self._linearisation.dependent(is_in_use=estimator is self._linearisation)
+        errors = np.full(len(constraints), np.nan)
+        if len(rows := np.setdiff1d(np.arange(len(constraints)), constraints.row_of_column[lacking])):
             errors[rows] = self._attempt("λ", lambda intervals: intervals.estimator.errors_of_multipliers(rows))
         return errors

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from maxent_cli.language.labels import Column
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, Span
+from maxent_cli.model.evaluation.env import Population
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.questions import EffectiveSize, JointEntropy, Mean, Question
 from maxent_cli.solver.arrays import ROUNDING, Floats
@@ -132,6 +133,9 @@ class TapedMeasure(Measure):
     def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         return self._asked(JointEntropy(tuple(trees), domains))
 
+    def entropy_of_points(self, asked: Span) -> float:
+        return self._tape.read(Statistic(self._under, "entropy"), lambda: self._measure.entropy_of_points(asked))
+
     def effective_size(self, condition: Node) -> float:
         return self._asked(EffectiveSize(condition))
 
@@ -140,3 +144,19 @@ class TapedMeasure(Measure):
 
     def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
         return self._measure.quantile_given(tree, level, condition)
+
+
+class TapedPopulation(NamedTuple):
+    """The data or the prior, as an `Env` observes it through a tape."""
+
+    population: Population
+    tape: Tape
+    under: Under
+
+    @property
+    def measure(self) -> Measure:
+        return TapedMeasure(self.population.measure, self.tape, self.under)
+
+    @property
+    def total(self) -> float:
+        return self.tape.read(Statistic(self.under, "total"), lambda: self.population.total)
