@@ -67,8 +67,8 @@ def read_delimited(data: bytes, wanted: frozenset[str], given: GivenHeader, sour
     body, width = replace(text, first_line=top[0].line), len(top[0].cells)
     if header.line:
         header = header._replace(cells=headings_of(header.cells, top, body, wanted))
-    marked, count = _NA_IN_QUOTES.subn(f'"{QUOTED_NA}"'.encode(), body.data)
-    body = replace(body, data=marked)
+    if has_quoted_na := b'"' in body.data and b'"NA"' in body.data:
+        body = replace(body, data=_NA_IN_QUOTES.sub(f'"{QUOTED_NA}"'.encode(), body.data))
     # pyarrow takes only rows of one length, which nearly all files have.
     columns = _even_columns(body, header, width) or _evened_columns(body, header, given is None, source)
     lines = _Lines(body.rows(width))
@@ -79,7 +79,7 @@ def read_delimited(data: bytes, wanted: frozenset[str], given: GivenHeader, sour
         return Position(source, record.line + line_ends_before or None, None if field is None else field + 1)
 
     separator = None if text.separator == NO_SEPARATOR else text.separator
-    return TextGrid(source, header.cells, columns, locate, given is None, notes, separator, has_quoted_na=count > 0)
+    return TextGrid(source, header.cells, columns, locate, given is None, notes, separator, has_quoted_na)
 
 
 def _even_columns(body: Delimited, header: Record, width: int) -> list[Arrow] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import field
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,7 +15,7 @@ from maxent_cli.tables.arrow import Arrow, bytes_at, from_numpy, from_texts, row
 from maxent_cli.tables.cells import Cells, WrittenCells
 from maxent_cli.tables.header import Record, is_blank, looks_like_number, skipped_notes
 from maxent_cli.tables.levels import LABEL_MARKERS, MISSING_MARKERS
-from maxent_cli.tables.notation import NumberHabits, marks_shown
+from maxent_cli.tables.notation import NumberHabits
 from maxent_cli.tables.table import HEADER_ROW, Locate, Table, loose, no_rows
 from maxent_cli.tables.text_cells import TextCells
 from maxent_cli.tables.totals import IsNamed
@@ -133,14 +133,14 @@ class TextGrid:
         fields = [at for at, column in enumerate(columns) if self._headings[at] or not is_empty(column).all()]
         if not fields:
             raise no_rows(self.source)
-        shown = cache(lambda: marks_shown(columns))
+        habits = NumberHabits(self.separator, columns)
 
         def cells(at: int) -> Cells:
             own = fields[at]
             if own in self.boolean_fields:
                 return WrittenCells(columns[own].to_pylist())
-            habits = NumberHabits(self.separator, shown, points_are_decimal=own in self.decimal_fields)
-            return TextCells(columns[own], habits, missing_marks=marks[own], has_quoted_na=self.has_quoted_na)
+            known = NumberHabits(points_are_decimal=True) if own in self.decimal_fields else habits
+            return TextCells(columns[own], known, missing_marks=marks[own], has_quoted_na=self.has_quoted_na)
 
         def locate(row: int, at: int | None) -> Position:
             return self.locate(row if row == HEADER_ROW else int(rows[row]), None if at is None else fields[at])

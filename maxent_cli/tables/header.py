@@ -72,7 +72,7 @@ def find_header(records: Iterable[Record], wanted: frozenset[str], given: GivenH
     if isinstance(given, tuple):
         return _supplied_header(records, wanted, given)
     records = dropwhile(lambda record: record.line < (given or 0), records)
-    rows = [*map(_Row, islice(records, _ROWS_SEARCHED + _ROWS_COMPARED))]
+    rows = [*map(_HeadRow, islice(records, _ROWS_SEARCHED + _ROWS_COMPARED))]
     # A header that is met again is an error to report, not a better header.
     headers: dict[tuple[str, ...], Header] = {}
     for at, row in enumerate(rows[:_ROWS_SEARCHED]):
@@ -136,7 +136,7 @@ def _supplied_header(records: Iterable[Record], wanted: frozenset[str], names: S
     return Header(Record(0, 0, names or numbered), merit)
 
 
-class _Row:
+class _HeadRow:
     """A record, with the places of its cells that are filled and of those that hold numbers."""
 
     def __init__(self, record: Record) -> None:
@@ -148,15 +148,15 @@ class _Row:
         self.filled = set(filled)
         self.numbers = {at for at, cell in filled.items() if looks_like_number(cell) or cell.lower() in MISSING_MARKERS}
 
-    def could_head(self, row: "_Row") -> bool:
+    def could_head(self, row: "_HeadRow") -> bool:
         # The one column that often has no name is an index on the left.
         return row.span <= self.span <= len(row.cells) and len(row.filled - self.filled) <= 1
 
-    def follows(self, row: "_Row") -> bool:
+    def follows(self, row: "_HeadRow") -> bool:
         return self.record.line == row.record.last_line + 1
 
 
-def _merit(row: _Row, above: _Row | None, below: Sequence[_Row], wanted: frozenset[str]) -> HeaderMerit:
+def _merit(row: _HeadRow, above: _HeadRow | None, below: Sequence[_HeadRow], wanted: frozenset[str]) -> HeaderMerit:
     opens_block = above is None or not row.follows(above)
     # A label in the data may be the name of a column by chance.
     is_data = above is not None and not opens_block and bool(row.numbers) and above.span >= row.span > 1
@@ -183,11 +183,11 @@ def _is_cut_at_decimals(cells: Sequence[str]) -> bool:
     return any(mark in cell for cell in cells for mark in ";\t|")
 
 
-def _starts_numbers(row: _Row, below: Sequence[_Row]) -> bool:
+def _starts_numbers(row: _HeadRow, below: Sequence[_HeadRow]) -> bool:
     return not row.numbers and bool(below) and all(next_row.numbers for next_row in below[:2])
 
 
-def _tops_the_rows(row: _Row, above: _Row | None, below: Sequence[_Row]) -> bool:
+def _tops_the_rows(row: _HeadRow, above: _HeadRow | None, below: Sequence[_HeadRow]) -> bool:
     """Whether nothing else can be the header, so that its headings may be numbers, as in `region,2020`.
 
     Under a lone cell, which may be a title or a heading, `1,5` is a decimal.

@@ -81,6 +81,7 @@ def find_layout(
     """The text with its separator, its header, and notes on the rows that this leaves out."""
     if declared := _DECLARED.match(data):
         data = data[declared.end() :]
+    # What stands above a given header is blanked, so that it cannot disturb the reading and the lines still count.
     if isinstance(given, int) and given > 1:
         rest = data[_offset(data, given) :]
         data = rest and b"\n" * (given - 1) + rest
@@ -96,11 +97,11 @@ def find_layout(
         header, wide_gaps = spaced
         text = _with_tabs(data, wide_gaps, given)
     record = require_header(header, given, source).record
+    # A comment among the rows that has the cells of one may be a row whose label starts with #.
     top = next(text.records()).line
     commented = [row for row in text.comments if row.line > top and len(row.cells) == len(record.cells)]
-    notes = skipped_notes(
-        commented, f"of {source} as comments", source, "to keep such a row, put its first cell in quotes"
-    )
+    hint = "to keep such a row, put its first cell in quotes"
+    notes = skipped_notes(commented, f"of {source} as comments", source, hint)
     return text, record, title_notes(text.records(), record, source) + notes
 
 

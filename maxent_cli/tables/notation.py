@@ -1,12 +1,13 @@
 """Numbers as spreadsheets write them: with a decimal point or a decimal comma, and marks between thousands."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent_cli.records import frozen
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.tables.arrow import Arrow, from_numpy, from_texts, to_numpy
 from maxent_cli.tables.cells import EXPONENT, INFINITY
@@ -31,19 +32,23 @@ _THOUSANDS = {POINT: COMMA, COMMA: POINT}
 _PATTERNS = {decimal: _pattern(decimal, thousands) for decimal, thousands in _THOUSANDS.items()}
 
 
-@frozen
+@entity
 class NumberHabits:
     """What a source says about its numbers beyond the column in hand."""
 
     separator: str | None = None
-    # The decimal marks that its columns show beyond doubt; looked for only when needed.
-    marks_shown: Callable[[], frozenset[str]] = frozenset
+    columns: Sequence[Arrow] = ()
     # The column holds binary numbers written out, so its points are certainly decimal.
     points_are_decimal: bool = False
 
+    @cached_property
+    def marks(self) -> frozenset[str]:
+        """The decimal marks that its columns show beyond doubt."""
+        return marks_shown(self.columns)
+
     def doubts_points(self) -> bool:
         """Whether 1.234 could mean 1234 here."""
-        return self.separator == ";" or (self.separator not in (None, ",") and COMMA in self.marks_shown())
+        return self.separator == ";" or (self.separator not in (None, ",") and COMMA in self.marks)
 
 
 @frozen
@@ -116,7 +121,7 @@ def _likely_mark(numbers: Arrow, habits: NumberHabits) -> str | None:
     commas, points = matches(numbers, ",").any(), matches(numbers, r"\.").any()
     if not commas and not habits.doubts_points():
         return POINT
-    shown = habits.marks_shown()
+    shown = habits.marks
     if shown == {POINT} and not (commas and habits.separator == ";"):
         return POINT
     if shown == {COMMA} and (habits.separator == ";" or (habits.separator != "," and not points)):

@@ -141,30 +141,35 @@ def _cells(variable: StoredVariable) -> Cells:
     """Numbers, or labels if it holds text, times or value labels. Codes, and a duration's seconds, serve as numbers."""
     codes, distinct = coded(variable.values)
     values = [None if variable.is_missing(value) else value for value in distinct]
-    named = [variable.value_labels.get(value, "").strip() for value in values]
-    kind = variable.kind_of_time
-    if variable.format is not None and not kind and not any(named):
-        are_whole = not any(isinstance(value, float) for value in values)
-        numbers = np.array([value or 0 for value in values], np.int64 if are_whole else np.float64)
-        return NumberCells(numbers[codes], np.array([value is None for value in values])[codes])
+    if variable.format is None:
+        texts = _texts(variable, values)
+        return WrittenCells([texts[code] or None for code in codes.tolist()], are_labels=True)
+    numbers, kind = np.array(values, np.float64), variable.kind_of_time
+    if kind:
+        numbers *= CLOCKS[variable.suffix][kind].unit / 1000 if kind == "duration" else np.nan
+    elif not any(map(variable.value_labels.get, values)):
+        missing, are_integers = np.isnan(numbers), float not in set(map(type, values))
+        return NumberCells(
+            (np.nan_to_num(numbers).astype(np.int64) if are_integers else numbers)[codes], missing[codes]
+        )
+    return LabelCells(labels_from(codes, _texts(variable, values), numbers))
 
-    clock = CLOCKS[variable.suffix][kind] if kind else None
-    plain = [_time_text(value, kind, clock) if clock and value is not None else text_of(value) for value in values]
+
+def _texts(variable: StoredVariable, values: Sequence[Any]) -> list[str]:
+    """Each value's label, or else the value spelt out. Two with one label become `Other (8)` and `Other (9)`."""
+    kind = variable.kind_of_time
+    named = [variable.value_labels.get(value, "").strip() for value in values]
+    plain = [_time_text(value, kind, variable.suffix) if kind else text_of(value) for value in values]
     uses = Counter(name or text for name, text in zip(named, plain, strict=True))
-    texts = [
+    return [
         f"{name} ({text})" if name and uses[name] > 1 else name or text for name, text in zip(named, plain, strict=True)
     ]
-    if variable.format is None:
-        return WrittenCells([texts[code] or None for code in codes.tolist()], are_labels=True)
-    readings = np.array(values, np.float64)
-    if clock:
-        readings *= clock.unit / 1000 if kind == "duration" else np.nan
-    return LabelCells(labels_from(codes, texts, readings))
 
 
-def _time_text(value: float, kind: str | None, clock: Clock) -> str:
-    """As in 2017-06-30, 2017-06-30 09:15:00, or for a duration 30:00:00 and -00:30:00."""
-    if not abs(since_zero := value * clock.unit) < _MOST_MS:
+def _time_text(value: float | None, kind: str, suffix: str) -> str:
+    """A time in ISO 8601, as in 2017-06-30, 2017-06-30 09:15:00, or for a duration 30:00:00 and -00:30:00."""
+    clock = CLOCKS[suffix][kind]
+    if value is None or not abs(since_zero := value * clock.unit) < _MOST_MS:
         return text_of(value)
     milliseconds = round(since_zero) + clock.zero
     day, time = str(np.datetime64(abs(milliseconds) if kind == "duration" else milliseconds, "ms")).split("T")

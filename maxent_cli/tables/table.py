@@ -73,6 +73,13 @@ class Table:
         self._has_gaps: dict[str, bool] = {}
         self._padded: dict[str, bool] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled table takes all its cells along, and so needs no file. It forgets on which lines they stood."""
+        if self.is_streamed:
+            return vars(self)
+        cells = [*map(self.cells, self.names)]
+        return vars(self) | {"_cells": cells.__getitem__, "_locate": partial(_anywhere_in, self.source)}
+
     # Names
 
     @cached_property
@@ -341,6 +348,10 @@ def distinct_names(headers: Sequence[str]) -> tuple[str, ...]:
 def by_row_number(source: str, row: int, column: int | None) -> Position:
     """A cell's place in a source that has no lines. `row` and `column` count from 0."""
     return Position(source) if row == HEADER_ROW else Position(source, row + 1, None if column is None else column + 1)
+
+
+def _anywhere_in(source: str, row: int, column: int | None) -> Position:
+    return Position(source)
 
 
 def no_rows(source: str, position: Position | None = None) -> ProblemError:

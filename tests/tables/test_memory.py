@@ -1,5 +1,6 @@
 """Inline rows, data frames and arrays."""
 
+import pickle
 import subprocess
 import sys
 
@@ -116,3 +117,14 @@ def test_a_list_of_rows_is_a_table():
 def test_codes_in_a_list_stay_apart_as_in_a_file():
     table = table_from_object({"code": ["042", "42", "7"], "x": ["1", "1.0", "2"]}, "the table")
     assert (table.column("code").levels, table.column("x").tolist()) == (("042", "42", "7"), [1, 1, 2])
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_pickled_table_needs_no_file(read, tmp_path, name):
+    frame = pd.DataFrame({"g": ["a", "b"], "x": [1234.0, 2500], "y": [0.5, 1]})
+    table = read("g;x;y\na;1.234;0,5\nb;2.500;1\n" if name == "t.csv" else frame.to_parquet(), name=name)
+    pickled = pickle.dumps(table.take(np.array([1, 0]), table.names))
+    (tmp_path / name).unlink()
+    again = pickle.loads(pickled)
+    assert (again.column("x").tolist(), again.typed("g").to_pylist()) == ([2500, 1234], ["b", "a"])
+    assert again.position(0, "x").file == name
