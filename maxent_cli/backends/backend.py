@@ -35,9 +35,9 @@ class Backend(Protocol):
     NAME: str
 
     def cost(self, model: Model, request: Request) -> float:
-        """About how many feature values a solve touches, or infinity for a model of another kind.
+        """About how many feature values a solve touches, or infinity to leave the model to the others.
 
-        For one of its own kind that it cannot take, it raises a `ProblemError` that says why.
+        It is asked only about what `capabilities.py` allows it. Past a limit, it raises a `ProblemError` that says so.
         """
 
     def solve(self, model: Model, request: Request) -> Answer | Failure: ...

@@ -6,6 +6,7 @@ from dataclasses import replace
 from maxent_cli.backends import elimination, enumeration, gaussian, quadrature, sampling
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Backend, Request
+from maxent_cli.backends.capabilities import require_capable, takes_the_support
 from maxent_cli.backends.relaxations import solved_as_written, without_relaxed_ranges
 from maxent_cli.diagnostics import ProblemError, invalid
 from maxent_cli.model.model import Model
@@ -19,7 +20,7 @@ NAMES = tuple(backend.NAME for backend in BACKENDS)
 
 
 def solve_model(model: Model, request: Request) -> tuple[str, Answer | Failure]:
-    """With the name of the back end that had the last word."""
+    """The verdict on a model, with the name of the back end that had the last word."""
     if request.start is not None and len(request.start) != len(model.constraints.row_of_column):
         request = replace(request, start=None)  # it is the answer to a problem with other columns
     return solved_as_written(model, request, _solve_linear)
@@ -38,6 +39,7 @@ def _solve_linear(model: Model, request: Request) -> tuple[str, Answer | Failure
 
 
 def check_model(model: Model, request: Request) -> tuple[str, Failure | None]:
+    """Any target that is outside its own feature's range, which takes no solve, with the back end's name."""
     for backend in _accepting(model, request):
         if failure := backend.check(model, request):
             break
@@ -45,7 +47,7 @@ def check_model(model: Model, request: Request) -> tuple[str, Failure | None]:
 
 
 def refuse_unless_listed(model: Model, request: Request, writer: str) -> None:
-    """`writer` is what would write a row for every outcome."""
+    """Raises unless the outcomes will be listed. `writer` names what would write a row for each."""
     support = model.support
     if isinstance(support, LargeGrid) and support.size > MAX_OUTCOMES:
         code, cause = "limit", f"this support has more than the limit of 2^26 = {MAX_OUTCOMES:,}"
@@ -58,12 +60,17 @@ def refuse_unless_listed(model: Model, request: Request, writer: str) -> None:
 
 
 def _accepting(model: Model, request: Request) -> list[Backend]:
-    """Cheapest first."""
+    """The back ends that can solve the model, cheapest first. If none can, it raises the reason."""
+    if request.method == "scaling":
+        require_capable("scaling", model, request)
     offers, refusals = list[tuple[float, Backend]](), []
-    for backend in (each for each in BACKENDS if request.backend in (None, each.NAME)):
+    for backend in BACKENDS:
+        if request.backend not in (None, backend.NAME) or not takes_the_support(backend.NAME, model, request):
+            continue
         if backend in LAST_RESORTS and any(cost < math.inf for cost, _ in offers):
             break
         try:
+            require_capable(backend.NAME, model, request)
             offers.append((backend.cost(model, request), backend))
         except ProblemError as refusal:
             refusals.append(refusal)

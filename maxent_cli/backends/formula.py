@@ -14,10 +14,11 @@ from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.links import LINKS
-from maxent_cli.solver.settings import LARGEST_FEATURE
 
 # Scores that differ by more than this share of their terms are apart. A face's direction is good to far less.
 APART_SCORES: Final = 1e-7
+# A feature's square, summed over many outcomes, is still finite up to this.
+LARGEST_FEATURE: Final = 1e150
 
 
 class Scorer(Protocol):

@@ -4,7 +4,6 @@ import numpy as np
 
 from maxent_cli.language.rounding import is_whole
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 
@@ -22,7 +21,7 @@ def target_rounding(
         first, end = columns[0], min(abs(claim.as_mean(claim.low)), abs(claim.as_mean(claim.high)))
         if claim.condition:
             sizes[columns], is_worst_case[columns] = (
-                end * (end % 1 != 0 or end > settings.LARGEST_EXACT_WHOLE or inexact[first]),
+                end * (not is_whole(np.array(end)) or inexact[first]),
                 True,
             )
         elif sizes[first] or claim.sigma or inexact[first]:

@@ -4,11 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import EPSILON, Floats, Mask
 
 # Takes the points, and which of them are still sought. Gives the values and slopes; at the others, any will do.
 Increasing = Callable[[Floats, Mask], tuple[Floats, Floats]]
+
+# Enough to widen the search to float64's range, and then bisect to its last digit.
+_MOST_ROOT_STEPS = 300
+# The unknowns are logarithms, so the first step towards an open end goes a factor of e²; later ones go further.
+_FIRST_ROOT_RADIUS = 2.0
+_ROOT_RADIUS_GROWTH = 4.0
 
 
 def increasing_root(
@@ -26,8 +31,8 @@ def increasing_root(
     Towards an open end, steps start at a few units and grow, since a slope near 0 would send Newton's far astray.
     """
     root, sought = guess, np.ones(np.shape(guess), bool)
-    radius = settings.FIRST_ROOT_RADIUS * unit
-    for _ in range(settings.MOST_ROOT_STEPS):
+    radius = _FIRST_ROOT_RADIUS * unit
+    for _ in range(_MOST_ROOT_STEPS):
         values, slopes = function(root, sought)
         sought = sought & (np.abs(values) > 0)
         if not sought.any():
@@ -39,7 +44,7 @@ def increasing_root(
         is_last = np.abs(step) <= resolution
         if (is_open := np.isinf(above - below)).any():
             step = np.where(is_open, np.minimum(np.maximum(step, -radius), radius), step)
-            radius = radius * settings.ROOT_RADIUS_GROWTH
+            radius = radius * _ROOT_RADIUS_GROWTH
         trial = root + step
         is_inside = is_last | is_open | ((below < trial) & (trial < above))
         root = np.where(sought, np.where(is_inside, trial, (below + above) / 2), root)

@@ -7,15 +7,32 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# On fewer values than the first, handing out the work takes as long as doing it. A task on fewer than the second holds
+# the interpreter's lock nearly throughout, so threads would only wait for each other.
+_WORTH_THREADS = 2_000_000
+_LEAST_CELLS_A_TASK = 4096
+# Fixed, so that sums do not depend on the machine's number of cores.
+_THREAD_SHARES = 8
+# A block of a pass fits the cache, but has enough rows for Python's overhead not to show.
+_BLOCK_CELLS = 2**16
+_LEAST_BLOCK_ROWS = 512
+# `bincount` adds in sequence. Over this many rows, its rounding stays far below the tolerance.
+COUNTED_RUN = 4096
+
+
+def block_rows(width: int) -> int:
+    """How many rows of this many values to take at a time."""
+    return max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
+
 
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
-    if cells < max(settings.WORTH_THREADS, settings.LEAST_CELLS_A_TASK * len(items)):
+    """The work on each item, in order. It goes to threads if the items hold enough values, `cells` in all."""
+    if cells < max(_WORTH_THREADS, _LEAST_CELLS_A_TASK * len(items)):
         return [work(item) for item in items]
 
     def quietly(item: Item) -> Result:
@@ -27,11 +44,12 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells:
 
 
 def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int, step: int | None = None) -> Floats:
-    step = step or max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_CELLS // max(width, 1))
+    """The sum of a statistic over blocks of `step` rows, each of `width` values. Its order of addition is fixed."""
+    step = step or block_rows(width)
     if rows <= step:
         return statistic(slice(None))
     starts = range(0, rows, step)
-    shares = [starts[first :: settings.THREAD_SHARES] for first in range(min(settings.THREAD_SHARES, len(starts)))]
+    shares = [starts[first::_THREAD_SHARES] for first in range(min(_THREAD_SHARES, len(starts)))]
 
     def of_share(share: range) -> Any:
         return sum(statistic(slice(start, start + step)) for start in share)
@@ -49,7 +67,7 @@ def _pool(process: int) -> Any:
     """One for each process, since threads do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(min(settings.THREAD_SHARES, os.cpu_count() or 1))
+    return ThreadPoolExecutor(min(_THREAD_SHARES, os.cpu_count() or 1))
 
 
 @cache

@@ -7,9 +7,11 @@ from collections import Counter
 import numpy as np
 
 from tests.soak.case import FAULTS, Case, Fault
+from tests.soak.elsewhere import disagreements, solved_elsewhere
 from tests.soak.families import FAMILIES, Family
 
 _UNDECIDED_IN_10_000 = 2
+_TOO_RARE = "not_converged, beside an event rarer than 1e-13"
 
 
 def _family_of(seed: int) -> Family:
@@ -17,13 +19,16 @@ def _family_of(seed: int) -> Family:
     return FAMILIES[np.random.default_rng([seed, 1]).choice(len(shares), p=shares / shares.sum())]
 
 
-def _try(case: Case) -> tuple[str, list[Fault]]:
+def _try(case: Case, everywhere: bool) -> tuple[str, list[tuple[str, Fault]]]:
+    """The kind of verdict, and each fault with where it was found."""
     try:
         solution = case.solve()
+        faults = [("", fault) for fault in case.judge(solution)]
+        for name, other in solved_elsewhere(case) if everywhere and not faults else ():
+            faults += [(f"{name}: ", fault) for fault in disagreements(case, solution, other)]
     except Exception as error:
-        return "no answer", [Fault("internal error", repr(error))]
-    verdict = "boundary" if solution.boundary else "interior" if solution.status == "solved" else "no answer"
-    return verdict, list(case.judge(solution))
+        return "no answer", [("", Fault("internal error", repr(error)))]
+    return "boundary" if solution.boundary else "interior" if solution.status == "solved" else "no answer", faults
 
 
 def main() -> int:
@@ -32,21 +37,24 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="S")
     parser.add_argument("--family", choices=by_name, help="only this one")
+    parser.add_argument("--listed", action="store_true", help="not on a tree and streamed too")
     arguments = parser.parse_args()
     verdicts, faults = {name: Counter[str]() for name in by_name}, Counter[str]()
     for seed in range(arguments.seed, arguments.seed + arguments.count):
         family = by_name.get(arguments.family) or _family_of(seed)
-        verdict, found = _try(case := family.generate(seed))
+        verdict, found = _try(case := family.generate(seed), not arguments.listed)
         verdicts[family.name][verdict] += 1
-        for fault in found:
-            faults[fault.kind] += 1
-            print(f"--family {family.name} --seed {seed} ({case.label}): {fault.kind} {fault.detail}", file=sys.stderr)
+        for where, fault in found:
+            faults[_TOO_RARE if case.excuses(fault) else fault.kind] += 1
+            again = f"--family {family.name} --seed {seed}"
+            print(f"{again} ({case.label}): {where}{fault.kind} {fault.detail}", file=sys.stderr)
     for name, counts in verdicts.items():
         if counts:
             print(f"{counts.total():>7}  {name}:", ", ".join(f"{n} {verdict}" for verdict, n in sorted(counts.items())))
     print()
-    for kind in FAULTS:
+    for kind in (*FAULTS, _TOO_RARE):
         print(f"{faults[kind]:>7}  {kind}")
+    del faults[_TOO_RARE]
     undecided = faults.pop("not_converged", 0)
     return int(undecided > _UNDECIDED_IN_10_000 * max(arguments.count / 10_000, 1) or faults.total() > 0)
 

@@ -30,12 +30,19 @@ class Case:
     mapping: dict[str, Any]
     judge: Callable[[Solution], Iterable[Fault]]
     options: dict[str, Any] = field(default_factory=dict)
+    # Whether the file's last digits leave its boundary or its verdict open, so that back ends may differ on them.
+    is_ambiguous: bool = False
+    # Whether it has an event rarer than 1e-13, beside which `not_converged` is an honest answer.
+    may_be_undecided: bool = False
 
     def solve(self) -> Solution:
         return maxent_cli.solve(self.mapping, **self.options)
 
     def faults(self) -> list[Fault]:
-        return list(self.judge(self.solve()))
+        return [fault for fault in self.judge(self.solve()) if not self.excuses(fault)]
+
+    def excuses(self, fault: Fault) -> bool:
+        return self.may_be_undecided and fault.kind == "not_converged"
 
 
 def feasible(label: str, mapping: dict[str, Any], why_wrong: Callable[[Solution], str | None]) -> Case:

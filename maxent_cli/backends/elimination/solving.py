@@ -12,7 +12,7 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.ordering import MOST_WORK, elimination_order
 from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.elimination.tree import JunctionTree, junction_tree
-from maxent_cli.backends.factors.graph import factor_graph, refuse_unless_plain
+from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.diagnostics import Diagnostic, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.model.model import Model
@@ -27,7 +27,6 @@ _BYTES_A_CELL = 120
 
 def cost_of(model: Model, request: Request) -> float:
     """About how many feature values a solve touches. Raises for a model that does not fit on a tree."""
-    refuse_unless_plain(model, request)
     graph, support = factor_graph(model), model.support
     # Parts can be undefined where their whole is not, as the logarithms of a prior's two negative factors are.
     if graph.undefined and request.backend is None and isinstance(support, LargeGrid) and support.size <= MAX_OUTCOMES:

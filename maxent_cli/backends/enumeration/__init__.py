@@ -1,6 +1,14 @@
-"""Finite supports, with every outcome listed."""
+"""Finite supports, with every outcome listed: in memory, or a block at a time for a streamed table.
 
-import math
+Given `E[x] = 4.5` on the faces of a die, `solve` returns a `FiniteAnswer` with six probabilities and λ = 0.371.
+
+    matrix.py, limits.py        the constraints as features and targets, and the link with its caps
+    problem.py                  the two together, as a `Problem` for the driver
+    oracle.py, covariance.py    the log-partition and its Hessian
+    drift.py, linear.py         where the directions of faces and certificates come from
+    verifier.py, witness.py     the audit, by sums of its own
+    answer.py                   what the answer reports
+"""
 
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
@@ -12,15 +20,11 @@ NAME = "enumeration"
 
 
 def cost(model: Model, request: Request) -> float:
-    if request.method == "scaling":
-        from maxent_cli.backends.enumeration.scaling import refuse_unless_scalable
-
-        refuse_unless_scalable(model)
     support, count = model.support, max(len(model.constraints), 1)
     if isinstance(support, LargeGrid):
         require_room(support.size, support.position)
         return support.size * count
-    return support.space.size * count if support.is_listed or isinstance(support, Rows) else math.inf
+    return support.space.size * count
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:

@@ -25,7 +25,6 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables
 from maxent_cli.records import entity
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.grouping import match
 from maxent_cli.tables.table import Table
@@ -35,6 +34,9 @@ _MOST_CELLS_NAMED = 10
 _FEW_POINTS = 1000
 
 ColumnReader = Callable[[str, Indices | slice], Column]
+
+# Probabilities that agree to this, ten times the default tolerance, are named as uniform.
+_UNIFORM_SPREAD = 1e-9
 
 
 @entity
@@ -165,7 +167,7 @@ class FiniteAnswer(WeightedAnswer):
 
     def _family(self) -> Family | None:
         p, support = self.fit.p, self.model.support
-        if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > settings.UNIFORM_SPREAD * p[0]:
+        if not isinstance(support, Grid) or len(support.variables) > 1 or np.ptp(p) > _UNIFORM_SPREAD * p[0]:
             return None
         values = self.problem.space.points.column(support.variables[0])
         if isinstance(values, Labels) or values.dtype == bool or values[0] % 1 or (np.diff(values) != 1).any():

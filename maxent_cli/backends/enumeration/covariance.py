@@ -12,6 +12,7 @@ import numpy as np
 
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import TINY, Floats
+from maxent_cli.solver.features.base import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.newton.curvature import Curvature
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.products import ProductHessian
@@ -28,13 +29,8 @@ _WIDE_ROOT_WORK: Final = 2e8
 _AFFORDABLE_ROOT_WORK: Final = 2e10
 # A conditional model's Gram matrix is made of dense blocks, which sparse features are worth up to this much work.
 _CONDITIONAL_GRAM_WORK: Final = 2e9
-# Past these, a decomposition costs more than the passes of conjugate gradients, which are dearer on dense features.
-_MOST_GRAM_COLUMNS: Final = 1000
+# Dense features make each pass of conjugate gradients dearer, so they get a Gram matrix up to this many columns.
 _MOST_DENSE_GRAM_COLUMNS: Final = 3000
-# Entries that are made dense at a time: 16 MB.
-_HESSIAN_CHUNK_CELLS: Final = 2**21
-# An outcome that is almost sure of its context still gives the preconditioner this much, to keep it bounded.
-_LEAST_VARIANCE_SHARE: Final = 1e-6
 # More variance than this along a flat direction is real: rounding leaves about 1e-30.
 _GENTLE_CURVATURE: Final = 1e-20
 # A Hessian takes 1e-11 of a column's deviation for noise. With this share of its mean, that covers the mean's rounding.
@@ -50,7 +46,7 @@ def hessian_of(
     rows = features.size + int(np.count_nonzero(targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(problem.region.shares) == 1
-    most_columns = _MOST_DENSE_GRAM_COLUMNS if features.is_dense else _MOST_GRAM_COLUMNS
+    most_columns = _MOST_DENSE_GRAM_COLUMNS if features.is_dense else MOST_GRAM_COLUMNS
     if root_cost <= _CHEAP_ROOT_WORK or (rows < features.count and root_cost <= _WIDE_ROOT_WORK):
         return covariance.as_root()
     if not is_joint and (root := covariance.curvature.root()) is not None:
@@ -124,7 +120,7 @@ class _Covariance:
             change *= weights
             return features.moments(change)
 
-        squares = features.squares(weights * np.maximum(1 - shares, _LEAST_VARIANCE_SHARE))
+        squares = features.squares(weights * np.maximum(1 - shares, LEAST_VARIANCE_SHARE))
         return ProductHessian(times, squares, self.targets, self.curvature)
 
     def is_unresolved_in(self, gram: GramHessian) -> bool:
@@ -140,7 +136,7 @@ class _Covariance:
     def _centred_blocks(self) -> Iterator[tuple[Floats, Floats]]:
         """Blocks of √w (f − the group's mean of f), each with its Σ w f²."""
         features, region, weights = self.problem.features, self.problem.region, self.weights
-        step = max(_HESSIAN_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
+        step = max(HESSIAN_CHUNK_CELLS // max(features.count, 1), 4 * features.count)
         is_joint = len(region.shares) == 1
         mean = self._means if is_joint else None
         step = step if is_joint else max(1, step // region.width) * region.width

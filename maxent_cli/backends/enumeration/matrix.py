@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.formula import too_large
+from maxent_cli.backends.formula import LARGEST_FEATURE, too_large
 from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
@@ -16,7 +16,6 @@ from maxent_cli.model.evaluation.judging import finite_numbers, judged
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.dense import Dense
@@ -27,6 +26,11 @@ from maxent_cli.solver.threads import map_in_threads
 
 # Outcomes × columns from which a statement's factors are stored apart. Below, a plain matrix is as fast.
 WORTH_SEPARATING: Final = 250_000
+
+# Columns this long are used where they lie, since a copy would double the memory.
+_TALL_ROWS: Final = 2**16
+# A centre up to this many times its distance from the nearer end costs no digits that matter.
+_HARMLESS_OFFSET: Final = 10
 
 
 class _Column(NamedTuple):
@@ -111,7 +115,7 @@ class _Assembly:
         cells = len(columns) * self._space.size
         if cells > WORTH_SORTING_OUT:
             self._storage.require_room(len(columns), self._constraints.formulas[columns[0]].tree)
-        is_tall = self._space.size >= settings.TALL_ROWS and cells > WORTH_SORTING_OUT
+        is_tall = self._space.size >= _TALL_ROWS and cells > WORTH_SORTING_OUT
         stored = np.empty((len(columns), 0 if is_tall else self._space.size))
 
         def evaluated(at: int) -> _Column | None:
@@ -135,11 +139,11 @@ class _Assembly:
         if not math.isfinite(least + greatest):
             values = value = judged(values, tree, self._scope, space.present)
             least, greatest = values.min(), values.max()
-        if max(-least, greatest) > settings.LARGEST_FEATURE and not np.ndim(space.log_volume):
+        if max(-least, greatest) > LARGEST_FEATURE and not np.ndim(space.log_volume):
             raise too_large(tree)
         centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
         ends = difference(np.array([least, greatest]), centre)
-        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= settings.HARMLESS_OFFSET * np.abs(ends).min()
+        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min()
         if out is None and is_harmless:
             return _Column(np.ascontiguousarray(flat), float(centre), *ends)
         if isinstance(value, Anchored):

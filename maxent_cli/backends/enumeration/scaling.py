@@ -16,9 +16,8 @@ from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver.solving import Verified, misses, verifies
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.problem import ListedProblem
-from maxent_cli.diagnostics import Diagnostic, invalid
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.model import Model
-from maxent_cli.model.support.kinds import Endless
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.stopping import TOLERANCE_SHARE
 from maxent_cli.solver.roots import increasing_root
@@ -97,22 +96,3 @@ class _Bound:
 
         root = increasing_root(excess, 0 * residual, -longest, longest, unit=0.0, accuracy=_ROOT_ACCURACY)
         return np.asarray(root * self._scale)
-
-
-def refuse_unless_scalable(model: Model) -> None:
-    constraints, position = model.constraints, model.support.position
-    low, high, sigma = constraints.ends
-    if isinstance(model.support, Endless):
-        what = "a continuous or endless support"
-    elif model.statistics != "boltzmann":
-        what = "quantum statistics"
-    elif model.ratio_limits:
-        what, position = "`weight_ratio`", model.ratio_limits.position
-    elif len(inexact := constraints.row_of_column[(low != high) | (sigma > 0)]):
-        row = int(inexact[0])
-        what = "`regularize`" if constraints.penalised[row] else f"`{constraints.names[row]}`, which is not exact"
-        position = constraints.position(row)
-    else:
-        return
-    hint = "scaling is for exact constraints on a finite support; `--method newton`, the default, takes them all"
-    raise invalid("unsupported", f"`--method scaling` does not go with {what}", position, hint)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from maxent_cli.backends.formula import LARGEST_FEATURE
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import condition, numbers
 from maxent_cli.language.tree import Node
@@ -11,7 +12,6 @@ from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.features.base import Block
 from maxent_cli.solver.features.crossed import Crossed
-from maxent_cli.solver.settings import LARGEST_FEATURE
 
 # A tree, and whether it is read as a condition.
 _Factor = tuple[Node, bool]

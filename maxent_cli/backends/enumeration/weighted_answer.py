@@ -18,8 +18,10 @@ from maxent_cli.backends.figures import Details, Entropy, EntropyKind, Family, F
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.records import entity, frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Mask
+
+# A level of fermions this near to full has only rounding for its holes.
+_FULL_LEVEL = 1e-15
 
 
 @frozen
@@ -135,7 +137,7 @@ class WeightedAnswer(Answer):
         # Per particle, and arranged so that nothing cancels when bosons crowd one level.
         if model.statistics == "fermi-dirac":
             filling = np.minimum(np.exp(log_filling), 1)
-            each = np.where(filling < 1 - settings.FULL_LEVEL, (1 - filling) * _log1p_over(-filling) - log_filling, 0)
+            each = np.where(filling < 1 - _FULL_LEVEL, (1 - filling) * _log1p_over(-filling) - log_filling, 0)
         else:
             each = np.logaddexp(0, -log_filling) + _log1p_over(np.exp(log_filling))
         return Entropy(model.total * _mean(self.fit.p, each), cast(EntropyKind, model.statistics))

@@ -18,9 +18,14 @@ from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.margins.cells import Crossing
 from maxent_cli.model.support.space import Space
 from maxent_cli.records import frozen
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.solver.threads import sum_over_blocks
+from maxent_cli.solver.threads import COUNTED_RUN, sum_over_blocks
+
+# A grid's axes are taken in this many runs, so that hundreds of small features share a few passes.
+_RUNS_OF_AXES = 4
+# The rows at a time, so many that threads seldom wait for the interpreter, and about how many operations a value takes.
+_VERIFIED_BLOCK = 2**17
+_VERIFIED_OPERATIONS = 8
 
 
 class Sums(NamedTuple):
@@ -100,7 +105,7 @@ class _Grid:
     """p and the scores, each through tables over some of the runs of axes."""
 
     def __init__(self, shape: tuple[int, ...], p: Floats | None) -> None:
-        self._shape, self._run = shape, -(-len(shape) // settings.RUNS_OF_AXES)
+        self._shape, self._run = shape, -(-len(shape) // _RUNS_OF_AXES)
         self._marginals = {} if p is None else {shape: p.reshape(shape)}
         self._scores: dict[tuple[int, ...], Floats] = {}
 
@@ -157,7 +162,7 @@ def _of_formula(grid: _Grid, values: Numbers, centre: float, multiplier: float, 
         scores[rows] += multiplier * own
         return np.array([own @ p[rows], np.abs(own - about if about else own) @ p[rows]])
 
-    sums = sum_over_blocks(of_block, len(flat), settings.VERIFIED_OPERATIONS, settings.VERIFIED_BLOCK)
+    sums = sum_over_blocks(of_block, len(flat), _VERIFIED_OPERATIONS, _VERIFIED_BLOCK)
     if not is_whole_table:
         table += scores.reshape(values.shape)
     return sums
@@ -174,7 +179,7 @@ def _of_margin(grid: _Grid, members: Indices | Crossing, multipliers: Floats) ->
         means, held = (np.ravel(own.T @ by_class)[members.cells] for own in (members.counts, members.counts.sign()))
         return means, held
     cells, p, count = members.ravel(), p.ravel(), len(multipliers) + 1
-    block = max(settings.COUNTED_RUN, settings.VERIFIED_OPERATIONS * count)
+    block = max(COUNTED_RUN, _VERIFIED_OPERATIONS * count)
     sums = sum_over_blocks(lambda rows: np.bincount(cells[rows], p[rows], count).astype(float), len(p), 1, block)
     # Over their own sum, so that its rounding cancels in a cell that holds nearly everything.
     return sums[:-1] / sums.sum(), sums[:-1] / sums.sum()

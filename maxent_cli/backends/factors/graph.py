@@ -7,20 +7,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from maxent_cli.backends.backend import Request
 from maxent_cli.backends.factors.columns import Entries, TableFeatures, sparse_from
 from maxent_cli.backends.factors.scopes import Scope, Scopes
 from maxent_cli.backends.factors.terms import Tabulator, Term, TermSum
-from maxent_cli.backends.formula import too_large
+from maxent_cli.backends.formula import LARGEST_FEATURE, too_large
 from maxent_cli.backends.rounding import target_rounding
-from maxent_cli.diagnostics import Findings, invalid
+from maxent_cli.diagnostics import Findings
 from maxent_cli.language.rounding import difference, is_whole
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
-from maxent_cli.model.support.large_grid import MAX_OUTCOMES
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.settings import LARGEST_FEATURE
 from maxent_cli.solver.targets import Targets
 
 # A table larger than this, and mostly 0, keeps its zeros rather than be centred.
@@ -67,20 +64,6 @@ class FactorGraph:
 
 # Costing a model and solving it, perhaps by one back end after another, all need the same tables.
 _GRAPHS: WeakKeyDictionary[Model, FactorGraph] = WeakKeyDictionary()
-
-
-def refuse_unless_plain(model: Model, request: Request) -> None:
-    """These treat each outcome by itself, so they leave no product of small tables."""
-    for applies, what, position in (
-        (model.ratio_limits, "`weight_ratio`", model.ratio_limits and model.ratio_limits.position),
-        (model.statistics != "boltzmann", f"`statistics: {model.statistics}`", model.total_position),
-        (model.is_total_free, "`total: free`", model.total_position),
-        (model.binding.file.problem.integer, "`integer`", None),
-        (request.method == "scaling", "`--method scaling`", None),
-    ):
-        if applies:
-            hint = f"that takes the `enumeration` back end, and at most {MAX_OUTCOMES:,} outcomes"
-            raise invalid("unsupported", f"{what} needs every outcome listed", position or model.support.position, hint)
 
 
 def factor_graph(model: Model) -> FactorGraph:

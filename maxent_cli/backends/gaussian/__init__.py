@@ -5,14 +5,11 @@ import math
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.model.model import Model
-from maxent_cli.model.support.kinds import Endless
 
 NAME = "gaussian"
 
 
 def cost(model: Model, request: Request) -> float:
-    if not isinstance(model.support, Endless) or request.method != "newton":
-        return math.inf
     from maxent_cli.backends.gaussian.quadratics import quadratics_of
 
     return len(model.constraints) if quadratics_of(model) else math.inf

@@ -14,14 +14,12 @@ import math
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.model.model import Model
-from maxent_cli.model.support.kinds import Grid
 
 NAME = "sampling"
 
 
 def cost(model: Model, request: Request) -> float:
-    support = model.support
-    if not isinstance(support, Grid) or (support.is_listed and request.backend != NAME):
+    if model.support.is_listed and request.backend != NAME:
         return math.inf
     from maxent_cli.backends.sampling.solving import cost_of
 

@@ -7,7 +7,7 @@ from scipy.special import logsumexp, softmax
 
 from maxent_cli.backends.answer import Answer, Failure, Optimum
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.factors.graph import factor_graph, refuse_unless_plain
+from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.backends.factors.outcomes import SPOT_CHECKS, tables_agree
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.sampling.annealing import log_z_by_batch
@@ -43,17 +43,7 @@ _SAMPLES_AT_ONCE = 3
 
 def cost_of(model: Model, request: Request) -> float:
     """The work of one chain's sweep. Raises for a model that sampling cannot take."""
-    refuse_unless_plain(model, request)
     scopes, position = factor_graph(model).scopes, model.support.position
-    file, floors = model.binding.file, model.constraints.floors
-    for what, at in (
-        ("`--bounds`" if request.needs_bounds else None, position),
-        ("`design`" if file.problem.design is not None else None, file.position("design")),
-        *((f"`{claim.name}`, a floor on a spread whose mean is free,", claim.span.position) for claim in floors),
-    ):
-        if what:
-            hint = None if request.backend else "the constraints tie the variables too densely for any other back end"
-            raise invalid("unsupported", f"{what} needs an exact answer, and `sampling` gives an estimate", at, hint)
     if (work := work_of(scopes)[0]) > _MOST_SWEEP_WORK:
         message = (
             f"the model is too large to sample: one sweep of its {len(scopes):,} tables "

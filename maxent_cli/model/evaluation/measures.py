@@ -12,9 +12,8 @@ from maxent_cli.language.tree import Node, Span, compared, constant, guarded, li
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels, possible_values
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Indices
 from maxent_cli.solver.grouping import group_by
-from maxent_cli.solver.settings import UNDERFLOWING
 
 # Each costs a mean: an integral, or a pass of messages.
 _MOST_CELLS = 4096

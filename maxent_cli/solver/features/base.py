@@ -7,6 +7,13 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.curvature import Curvature
 
+# Past this many columns, a decomposition costs more than the passes of conjugate gradients.
+MOST_GRAM_COLUMNS = 1000
+# Entries that are made dense at a time: 16 MB.
+HESSIAN_CHUNK_CELLS = 2**21
+# An outcome that is almost sure of its context still gives the preconditioner this much, to keep it bounded.
+LEAST_VARIANCE_SHARE = 1e-6
+
 
 class Features(ABC):
     """A matrix F of n outcomes × k columns. Weights and scores have n entries; multipliers and centres have k."""

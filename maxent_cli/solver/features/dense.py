@@ -4,10 +4,9 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Features
-from maxent_cli.solver.threads import sum_over_blocks
+from maxent_cli.solver.threads import block_rows, sum_over_blocks
 
 # A matrix product makes about this many multiplications in the time that a pass takes to read one value.
 PRODUCTS_A_READ: Final = 32
@@ -68,5 +67,5 @@ class Dense(Features):
 
         # Many columns are worth threads on fewer rows, since each value meets all the others of its row.
         work_a_row = self.count * max(1, self.count // PRODUCTS_A_READ)
-        step = max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_CELLS // max(self.count, 1))
+        step = block_rows(self.count)
         return sum_over_blocks(of_block, self.size, work_a_row, step)

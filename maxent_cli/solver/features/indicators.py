@@ -6,9 +6,9 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.solver import settings
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features, deviation_of_zeros
+from maxent_cli.solver.threads import COUNTED_RUN
 
 # A cell with more than this share is the total less the others, whose digits its own rounding would swamp.
 DOMINANT_CELL: Final = 0.99
@@ -90,7 +90,7 @@ def _sums(codes: Indices, weights: Floats, cells: int) -> Floats:
 
     `bincount` adds in sequence, and over a million equal weights its error would reach the tolerance.
     """
-    step = max(settings.COUNTED_RUN, 8 * cells)
+    step = max(COUNTED_RUN, 8 * cells)
     runs = [np.bincount(codes[at : at + step], weights[at : at + step], cells) for at in range(0, len(codes), step)]
     return np.asarray(np.sum(runs, axis=0), np.float64)
 

@@ -1,5 +1,6 @@
 """Problems of a few dozen outcomes, judged in exact arithmetic."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -24,7 +25,7 @@ def _case(problem: Problem, with_peer: bool = False) -> Case:
         differs = p is not None and np.abs(p - solution.p).max() > 1e-4
         return faults + [Fault("wrong solved", "CVXPY differs")] * bool(differs)
 
-    return Case(problem.kind, problem.mapping, judge, {"bounds": bool(problem.queries)})
+    return Case(problem.kind, problem.mapping, judge, {"bounds": bool(problem.queries)}, bool(problem.entangled))
 
 
 def small(seed: int) -> Case:
@@ -65,4 +66,4 @@ def rare_event(seed: int) -> Case:
     writer.mean(scores, 1)
     if place != "beyond" and random.random() < 0.4:
         writer.mean_given(np.tile(exact(random.integers(0, 5, base.size)), copies), events[0])
-    return _case(problem)
+    return replace(_case(problem), may_be_undecided=min(chances) < 1e-13)

@@ -6,6 +6,7 @@ from typing import Any, Final
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.features.base import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.features.contexts.active import ActiveSubsystem
 from maxent_cli.solver.features.contexts.preconditioner import Preconditioner
 from maxent_cli.solver.features.contexts.values import (
@@ -17,7 +18,6 @@ from maxent_cli.solver.features.contexts.values import (
 )
 from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
 from maxent_cli.solver.newton.curvature import Curvature, Subsystem
-from maxent_cli.solver.settings import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
 from maxent_cli.solver.threads import sum_over_blocks
 
 # Contexts × columns² of an exact Hessian: about 50 ms, or as much as the products of one inexact step.
