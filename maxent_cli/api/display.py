@@ -13,6 +13,7 @@ _LONGEST_MESSAGE = 120
 
 
 def one_line(solution: Solution) -> str:
+    """A solution's status and main facts, as its `repr`."""
     facts = [name] if (name := case_name(solution)) else []
     if solution.has_answer and solution.constraints is not None:
         facts.append(counted(len(solution.constraints), "constraint"))

@@ -8,19 +8,20 @@ from maxent_cli.tables.memory import library_of
 
 
 def pandas_support(problem: object) -> Any:
+    """The problem's support, if that is given as a pandas frame."""
     support = problem.get("support") if isinstance(problem, Mapping) else None
     return pandas_frame(support.get("table") if isinstance(support, Mapping) else support)
 
 
 def pandas_frame(table: Any) -> Any:
-    """None unless it is one, or a Series. A copy, so that its rows stay in the order that was solved."""
+    """A copy of a pandas frame or Series, whose rows so stay in the order solved. None for anything else."""
     if library_of(table) != "pandas":
         return None
     return table.to_frame() if table.ndim == 1 else table.copy(deep=False)
 
 
 def frame_of(sheet: Sheet, given: Any = None) -> Any:
-    """`given` is the frame that the sheet's table was made from. Its index, headers and types are kept."""
+    """A sheet as a frame. If its table was made from the frame `given`, that one's index and types are kept."""
     try:
         import pandas as pd
     except ImportError as error:
@@ -42,6 +43,7 @@ def frame_of(sheet: Sheet, given: Any = None) -> Any:
 
 
 def stacked(frames: list[Any], *, keep_index: bool) -> Any:
+    """The frames one below another."""
     import pandas as pd
 
     return pd.concat(frames, ignore_index=not keep_index)

@@ -19,8 +19,7 @@ from maxent_cli.model.resolution.symbols import Place
 from maxent_cli.problem.nodes import NOWHERE, Text
 from maxent_cli.records import entity
 from maxent_cli.report.base import OutputError, TableChoice
-from maxent_cli.results.figures import figures_of
-from maxent_cli.results.queries import value_or_reason
+from maxent_cli.results.queries import figures_of, value_or_reason
 from maxent_cli.results.solution import Solution
 
 if TYPE_CHECKING:
@@ -31,7 +30,10 @@ _TABLES = ("distribution", "constraints", "queries", "balance")
 
 @entity
 class Result(Solution):
-    """Its attributes follow the JSON keys. Its methods raise ValueError if there is no answer, or no such figure."""
+    """A solution that can be asked questions, and pickled. Its attributes follow the JSON keys.
+
+    Its methods raise ValueError if there is no answer, or no such figure.
+    """
 
     # The support, if it was given as a pandas frame.
     _frame: Any = None

@@ -31,6 +31,7 @@ def checked_options(
     memory: str | int | None,
     **others: Any,
 ) -> Options:
+    """The options for these arguments, or a ValueError."""
     if method not in get_args(Method):
         raise ValueError(f"the method must be one of {get_args(Method)}, not {method!r}")
     return Options(
@@ -44,7 +45,7 @@ def checked_options(
 
 
 def swept(options: Options, sweep: Mapping[str, Iterable[Any]] | str | None) -> list[Options]:
-    """The last param of several is the engine's sweep, which is run for each combination of the others."""
+    """The runs that make up a sweep: the last param is swept in each, for one combination of the others."""
     if not sweep or isinstance(sweep, str):
         return [replace(options, sweep=str(sweep) if sweep else None)]
     texts = {}
@@ -64,6 +65,7 @@ def swept(options: Options, sweep: Mapping[str, Iterable[Any]] | str | None) -> 
 
 
 def results(problem: Problem, runs: Iterable[Options]) -> Iterator[Result]:
+    """A result for each solution of each run, solved as it is asked for."""
     source = problem if isinstance(problem, Mapping) else Path(problem)
     frame = pandas_support(problem)
     for options in runs:

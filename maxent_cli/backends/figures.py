@@ -16,6 +16,8 @@ EntropyKind = Literal["shannon", "differential", "conditional", "fermi-dirac", "
 
 @frozen
 class Information:
+    """An amount of information."""
+
     nats: float
     # In nats, for an estimate.
     mc_error: float | None = field(default=None, kw_only=True)
@@ -27,6 +29,8 @@ class Information:
 
 @frozen
 class Entropy(Information):
+    """An answer's entropy, and which kind of entropy that is."""
+
     kind: EntropyKind
     # The entropy of the uniform distribution on the same support, where there is one.
     uniform: Information | None = None
@@ -34,9 +38,10 @@ class Entropy(Information):
 
 @frozen
 class Distribution:
-    """One row an outcome, in support order. Of `p` and `density`, exactly one is set.
+    """Outcomes with their probabilities, one row each, in support order. One of `p` and `density` is set.
 
-    A table keeps all its rows, and one that `where` removed has NaN in `p`, `weight`, `prior` and `ratio`.
+    A table keeps all its rows, and one that `where` removed has NaN in `p`, `weight`, `prior` and `ratio`. A batch of
+    draws has only the variables.
     """
 
     size: int
@@ -74,6 +79,8 @@ class Distribution:
 
 @frozen
 class Weights:
+    """How uneven p is: its effective size 1 / Σ p², and the ends of its ratio to the prior."""
+
     ess: float
     min_ratio: float | None
     max_ratio: float | None
@@ -85,6 +92,8 @@ class Weights:
 
 @frozen
 class Family:
+    """A named distribution that the answer is."""
+
     name: str
     parameters: Mapping[str, float | list[float] | list[list[float]]]
     scipy_call: str
@@ -126,7 +135,10 @@ class Details:
 
 @frozen
 class Conflict:
-    """`low` and `high` are None where they are infinite or do not apply."""
+    """Constraints that cannot hold together, and the range that the others leave the last.
+
+    `low` and `high` are None where they are infinite or do not apply.
+    """
 
     constraints: tuple[str, ...]
     low: float | None

@@ -59,7 +59,7 @@ def _report(format: str | None) -> Report:
 
 
 def _problem_files(paths: Sequence[str]) -> list[str]:
-    """Each once, in the order given. A file that is named outright is always taken."""
+    """The files named, and the problems in the folders named: each once, in the order given."""
     files: dict[str, str] = {}
     for path in paths:
         for file in _search(path) if path != STDIN and os.path.isdir(path) else [path]:

@@ -93,7 +93,7 @@ def _assignment(text: str) -> tuple[str, str]:
 
 
 def as_command(function: Callable[..., int], shared: Collection[str]) -> Callable[..., None]:
-    """`function` takes a `Session`, then its own options, and returns the exit code.
+    """The command for a function that takes a `Session`, then its own options, and returns the exit code.
 
     The command takes those options and the `shared` ones, from which the session is made. `--json` sets `format`.
     """
@@ -125,7 +125,7 @@ def as_command(function: Callable[..., int], shared: Collection[str]) -> Callabl
 
 @contextmanager
 def _exiting_cleanly(as_json: bool) -> Iterator[None]:
-    """Whatever goes wrong ends as a short message. Left to typer, a crash and a closed pipe would both exit 1."""
+    """Ends whatever goes wrong with a message and its code. To typer, a crash and a closed pipe are both 1."""
     try:
         try:
             yield

@@ -77,7 +77,7 @@ def predict(
 
 
 def _saved_model(file: str, options: Options) -> "SavedModel | None":
-    """None for what is not meant as one: the problem's loader reads that, and says what is wrong with it."""
+    """The model in the file. None if it is not meant as one: the problem's loader then reads it."""
     from maxent_cli.results.prediction.saved_model import is_meant_as_model, read_model
 
     content = bytearray()

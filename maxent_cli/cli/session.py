@@ -42,11 +42,13 @@ class Session(ExitStack):
         self.options = replace(self.options, **options)
 
     def writing(self, file: File) -> File:
+        """Opens a file, which is removed unless it is finished, even if the process is told to end."""
         self.enter_context(unwinding_on_termination())
         self.enter_context(file)
         return file
 
     def solutions(self, source: str) -> Iterator[Solution]:
+        """The solutions of a file, or of standard input. If they stop short, the last says why."""
         from maxent_cli.results.solution import Solution
         from maxent_cli.workflows.run import solve_all
 
@@ -102,7 +104,7 @@ class Session(ExitStack):
             sys.stdout.flush()
 
     def print_page(self, write: Callable[..., None], *arguments: object) -> None:
-        """`write` takes a `Page`, and then the arguments."""
+        """Prints the `Page` that `write(page, *arguments)` fills."""
         from maxent_cli.report.text.page import Page, Screen
 
         screen = Screen(sys.stdout)
@@ -111,6 +113,7 @@ class Session(ExitStack):
             screen.show(page.lines)
 
     def remark(self, diagnostics: Sequence[Diagnostic], file: str | None = None) -> None:
+        """Shows diagnostics on standard error."""
         if diagnostics:
             with self.progress.hidden():
                 show_diagnostics(diagnostics, sys.stderr, file)
@@ -135,7 +138,7 @@ def _printing(*, outlive_reader: bool) -> Iterator[None]:
 
 
 def _reported(report: Report, solution: Solution) -> Solution:
-    """Returns what was reported: the costly parts of a solution are worked out only now, and may fail."""
+    """Reports a solution, and returns what was reported: its costly parts are made only now, and may fail."""
     try:
         report.add(solution)
     except (OSError, OutputError):

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 
 def use_utf8() -> None:
+    """Makes the output UTF-8 whatever the locale, and makes a closed or full stream harmless."""
     for name in ("stdin", "stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:  # closed by the caller, as in `maxent check . >&-`

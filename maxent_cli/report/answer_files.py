@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class PlotFile(OutputFile):
+    """The picture of one problem, or of one sweep."""
+
     def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO) -> None:
         super().__init__(path, (".png", ".svg", ".pdf"), inputs, remarks)
         if find_spec("matplotlib") is None:
@@ -50,6 +52,8 @@ class PlotFile(OutputFile):
 
 
 class ModelFile(OutputFile):
+    """One problem's saved model."""
+
     def __init__(self, path: Path, inputs: Iterable[Path], remarks: TextIO) -> None:
         super().__init__(path, None, inputs, remarks)
         self._content: bytes | None = None

@@ -14,6 +14,8 @@ COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
 class Annotations(FindingsReport):
+    """A workflow command for each finding, which GitHub shows beside the source."""
+
     def __init__(self, stream: TextIO) -> None:
         super().__init__()
         self._stream = stream
@@ -47,7 +49,7 @@ def _property(text: str) -> str:
 
 
 class JUnit(Report):
-    """Written at the end, because the counts come first."""
+    """A test case for each problem. It is written at the end, because the counts come first."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""Ways into a distribution's columns that stay cheap at a million rows."""
+"""Rows in batches, and labels without the levels that they do not use."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ BATCH_ROWS = 1 << 15
 
 
 def batches(size: int, rows: int = BATCH_ROWS) -> Iterator[slice]:
+    """The slices that cover `size` rows, so many at a time."""
     return (slice(start, min(start + rows, size)) for start in range(0, size, rows))
 
 

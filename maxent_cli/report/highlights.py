@@ -18,6 +18,7 @@ _RANKED_DIGITS = 7
 
 
 def reweights_a_sample(solution: Solution) -> bool:
+    """Whether the support is a table of a sample, whose report is about its weights."""
     weights, entropy = solution.weights, solution.entropy
     return bool(
         solution.is_of_table and weights and weights.outcomes > FEW_ROWS and entropy and entropy.kind == "shannon"
@@ -70,6 +71,7 @@ def outcome_texts(distribution: Distribution, names: Sequence[str], rows: Indice
 
 
 def outcome_variables(distribution: Distribution) -> list[str]:
+    """The variables that are not context."""
     return [name for name in distribution.variables if name not in distribution.given]
 
 

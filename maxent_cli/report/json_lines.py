@@ -28,6 +28,8 @@ _PIECES_OF_A_SHORT_LINE = 11
 
 
 class JsonLines(Report):
+    """Writes each solution as one line, without holding a long one in memory."""
+
     def __init__(self, stream: BinaryIO, *, with_distribution: bool) -> None:
         self._stream = stream
         self._with_distribution = with_distribution
@@ -53,6 +55,7 @@ def selection_json(selection: "Selection") -> bytes:
 
 
 def outcome_fields(distribution: Distribution, rows: slice) -> Fields:
+    """Each variable's values at these rows, encoded."""
     return {name: encode_column(distribution.column(name, rows)) for name in distribution.variables}
 
 

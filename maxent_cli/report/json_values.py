@@ -26,6 +26,7 @@ Fields = dict[str, "list[bytes] | bytes | Fields"]
 
 
 def encode(value: object) -> bytes:
+    """Any value as JSON, with null for NaN and infinity."""
     try:  # most values are plain as they stand, and walking them takes longer than encoding them
         if "-0.0" not in (text := _ENCODER.encode(value)):
             return _inert(text)
@@ -40,11 +41,12 @@ def _key(name: str) -> bytes:
 
 
 def encode_texts(texts: Sequence[str | None]) -> list[bytes]:
-    """All in one call. The separator has more bare quotes than any string does."""
+    """Each text as JSON, from one call of the encoder. The separator has more bare quotes than any string."""
     return _inert(_SEPARATED.encode(list(texts))[1:-1]).split(_SEPARATOR.encode()) if texts else []
 
 
 def _inert(text: str) -> bytes:
+    """The same JSON, in which nothing acts on a terminal or a CI log."""
     if not text.isprintable():
         text = UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     # The same string to a parser, but no longer a command to GitHub's runner.
@@ -64,13 +66,14 @@ def _plain(value: object) -> Any:
 
 
 def encode_numbers(values: np.ndarray[Any, Any], *, whole_as_int: bool = False) -> list[bytes]:
-    """pydantic prints the same shortest digits as `repr`, ten times as fast."""
+    """Each number as JSON. pydantic prints the same shortest digits as `repr`, ten times as fast."""
     numbers = values if values.dtype == np.bool_ else values + 0.0  # drops the sign of −0
     text = to_json(numbers.tolist(), inf_nan_mode="null")[1:-1] + b","
     return (text.replace(b".0,", b",") if whole_as_int else text).split(b",")[:-1]
 
 
 def encode_column(column: Column) -> list[bytes]:
+    """Each cell as JSON. Whole numbers have no point."""
     if not isinstance(column, Labels):
         return encode_numbers(column, whole_as_int=True)
     texts, codes = used_levels(column)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO, file: str | None = None) -> None:
+    """Shows each with its source lines. `file` is named for one that has no position."""
     # Imported here, so that a run with nothing to say does not load rich.
     from maxent_cli.report.text.diagnostics import write_diagnostics
     from maxent_cli.report.text.page import Page, Screen
@@ -33,7 +34,7 @@ _Place = tuple[str, Position | None, str]
 
 
 class Remarks(Report):
-    """In a sweep or with `each`, a remark that comes back at the same place is shown once and then counted."""
+    """Shows each solution's diagnostics. One that recurs in a sweep or with `each` is shown once, and counted."""
 
     sums_up_zones = True
 
@@ -61,7 +62,7 @@ class Remarks(Report):
             show_diagnostics(starmap(self._with_count, self._held), self._stream)
 
     def _place(self, found: Diagnostic, solution: Solution) -> _Place:
-        """Each zone has its own cells in a table, so there the table is the place."""
+        """What tells one remark from another. Each zone has its own cells in a table, so there it is the table."""
         at = found.position
         if solution.zone:
             return found.code, Position(at.file) if at and at.file != solution.file else at, "row"

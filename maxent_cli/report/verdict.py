@@ -26,27 +26,30 @@ EXIT_CODES: dict[Status | None, int] = {
 
 
 def solve_exit_code(solution: Solution) -> int:
+    """The exit code of its status, and at least 1 if an expectation failed."""
     failed = any(not expectation.holds for expectation in solution.expect)
     return max(EXIT_CODES[solution.status], int(failed))
 
 
 def check_exit_code(solution: Solution) -> int:
+    """The exit code of `solve`, but 0 for a failure that the file expects."""
     return 0 if fails_as_expected(solution) else solve_exit_code(solution)
 
 
 def fails_as_expected(solution: Solution) -> bool:
+    """Whether it has no answer, and its `expect` says just that."""
     return solution.status in ("infeasible", "no_maximum") and any(
         expectation.holds and expectation.statement == solution.status for expectation in solution.expect
     )
 
 
 def worth_a_remark(solution: Solution) -> list[Diagnostic]:
-    """Without the note that is true of every margin, which the report gives beside λ instead."""
+    """Its diagnostics, but for the note that is true of every margin, which the report gives beside λ."""
     return [each for each in solution.diagnostics if each.code != MARGIN_NOTE]
 
 
 def findings(solution: Solution) -> list[Diagnostic]:
-    """In source order, the problem's own file first. A failure that the file expects is not a finding."""
+    """What `check` shows, in source order with the problem's own file first. An expected failure is left out."""
     expected = fails_as_expected(solution)
     # A finding about the problem as a whole belongs where the problem starts.
     start = Position(solution.file, solution.position.line if solution.position else None)

@@ -25,7 +25,7 @@ ENTROPY_NAMES = {
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """To `digits` significant digits, but with every digit before the point while those are few."""
+    """A number to `digits` significant digits, but with every digit before the point while those are few."""
     if value is None or math.isnan(value):
         return ABSENT
     if math.isinf(value):
@@ -37,14 +37,14 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def precise(value: float | None) -> str:
-    """Six digits, or more where it takes them to tell 1000000001.5 from 1000000002."""
+    """A number to six digits, or more where it takes them to tell 1000000001.5 from 1000000002."""
     if value is None or not 1e4 <= abs(value) < 1e12:
         return number(value, 6)
     return number(value, len(f"{abs(value):.0f}") + 2)
 
 
 def distinct_numbers(values: Sequence[float], digits: int = 4) -> list[str]:
-    """To `digits` digits of the distance between them: 1000000.001 ± 0.002 is not three times 1e6."""
+    """Numbers to `digits` digits of their distance apart: 1000000.001 ± 0.002 is not three times 1e6."""
     finite = [value for value in values if math.isfinite(value)]
     span = max(finite, default=0) - min(finite, default=0)
     if span > 0:
@@ -55,12 +55,12 @@ def distinct_numbers(values: Sequence[float], digits: int = 4) -> list[str]:
 
 
 def percent(share: float) -> str:
-    """Never rounded up to all, nor down to nothing."""
+    """A share as a percentage, never rounded up to all nor down to nothing."""
     return "over 99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{number(100 * share, 3)}%"
 
 
 def decimals(value: float | None, places: int = 4) -> str:
-    """To a fixed number of places, so that a column lines up, unless that would hide the value."""
+    """A number to a fixed number of places, so that a column lines up, unless that would hide it."""
     if value is None or value == 0 or not 10 ** (1 - places) <= abs(value) < 1e6:
         return number(value)
     return f"{value:.{places}f}"
@@ -78,7 +78,7 @@ def to_error(value: float | None, error: float | None, exact: Callable[[float | 
 
 
 def with_error(value: float, error: float | None, exact: Callable[[float | None], str] = decimals) -> str:
-    """As `to_error`, followed by ± and the error if there is one."""
+    """An estimate as `to_error` writes it, followed by ± and the error if there is one."""
     return to_error(value, error, exact) + (f" ± {to_error(error, error)}" if error and error > 0 else "")
 
 
@@ -97,6 +97,7 @@ def value_text(value: object) -> str:
 
 
 def location(at: Position) -> str:
+    """A position as file:line:column."""
     return ":".join(str(part) for part in (at.file, at.line, at.line and at.column) if part is not None)
 
 
@@ -109,10 +110,12 @@ def explanation(diagnostic: Diagnostic) -> list[str]:
 
 
 def swept_value(solution: Solution) -> float | str | bool | None:
+    """The swept param's value, if this is a point of a sweep."""
     return solution.params.get(solution.swept) if solution.swept else None
 
 
 def sweep_point(solution: Solution) -> str | None:
+    """Which point of a sweep this is, as in `mean = 2`."""
     value = swept_value(solution)
     return None if value is None else f"{solution.swept} = {value_text(value)}"
 
@@ -124,13 +127,16 @@ def case_name(solution: Solution) -> str | None:
 
 
 def at_sweep_point(diagnostic: Diagnostic, solution: Solution) -> Diagnostic:
+    """The diagnostic, saying which point of a sweep or row of `each` it is about."""
     point = case_name(solution)
     return replace(diagnostic, message=f"at {point}: {diagnostic.message}") if point else diagnostic
 
 
 def problem_name(solution: Solution) -> str:
+    """The title, or else the file."""
     return solution.title or solution.file or "problem"
 
 
 def status_text(solution: Solution) -> str:
+    """The status in words."""
     return str(solution.status).replace("_", " ") + (" on the boundary" if solution.boundary else "")

@@ -13,7 +13,7 @@ from maxent_cli.solver.arrays import Floats
 
 
 def stated_table(constraints: ConstraintSet) -> Constraints:
-    """What was asked for, with nothing achieved."""
+    """The constraints as they were asked for, with nothing achieved."""
     low, high, sigma = (values * constraints.reported_units for values in constraints.stated())
     multipliers, nothing = np.full(len(constraints), np.nan), np.full(len(constraints), np.nan)
     for claim, row, _ in constraints.claims():
@@ -27,6 +27,7 @@ def stated_table(constraints: ConstraintSet) -> Constraints:
 
 
 def fitted_table(answer: Answer) -> Constraints:
+    """The constraints with their multipliers, and what the answer achieves of each."""
     constraints, fit = answer.model.constraints, answer.fit
     stated = stated_table(constraints)
     solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
@@ -44,7 +45,7 @@ def fitted_table(answer: Answer) -> Constraints:
 
 
 def _infinite_signs(answer: Answer) -> Floats:
-    """The first direction that moves a multiplier outruns those after it."""
+    """The sign of each infinite multiplier, else NaN. The first direction that moves one outruns the later."""
     constraints = answer.model.constraints
     signs = np.full(len(constraints), np.nan)
     for direction in reversed(answer.fit.directions):
@@ -53,6 +54,8 @@ def _infinite_signs(answer: Answer) -> Floats:
 
 
 def _feature_texts(constraints: ConstraintSet, multipliers: Floats) -> RowTexts:
+    """What each multiplier multiplies, as text. A conditional interval has a feature for each end."""
+
     def of_active_end(claim: Claim, row: int) -> str:
         formulas = claim.formulas()
         tree = formulas[-1 if multipliers[row] < 0 else 0].tree if formulas else claim.subject

@@ -32,6 +32,8 @@ class BalanceRow(NamedTuple):
 
 
 class Arm(NamedTuple):
+    """One of the groups that are balanced, with its size before and its effective size after."""
+
     name: str
     # Of those with a prior above 0.
     rows: int
@@ -40,6 +42,8 @@ class Arm(NamedTuple):
 
 @frozen
 class BalanceTable:
+    """One `balance` item's covariates, group by group."""
+
     # For each covariate, a row for each arm.
     rows: tuple[BalanceRow, ...]
     arms: tuple[Arm, ...]
@@ -52,7 +56,7 @@ class BalanceTable:
         return self.rows[at :: len(self.arms)]
 
     def arms_off_target(self) -> list[int]:
-        """A group that is its own target has nothing to show. If every one is on target, that is worth showing."""
+        """The groups worth showing: those that began off their targets or, if none did, all."""
         every = range(len(self.arms))
         return [at for at in every if not all(abs(row.smd_before or 0) < _ROUNDING for row in self.of_arm(at))] or [
             *every
@@ -60,6 +64,7 @@ class BalanceTable:
 
 
 def balance_tables(answer: Answer) -> tuple[BalanceTable, ...]:
+    """A table for each `balance` item of the problem."""
     return tuple(_table(balance, answer) for balance in answer.model.balances)
 
 
@@ -84,7 +89,7 @@ def _table(balance: Balance, answer: Answer) -> BalanceTable:
 
 
 def _means_by_arm(balance: Balance, measure: Measure) -> Callable[[Node, float], list[float]]:
-    """Of a covariate, given a number near them."""
+    """A function from a covariate, and a number near its means, to its mean in each group."""
     arms = balance.arms
     if not isinstance(measure, Weighted):
         return lambda covariate, _: [measure.mean_given(covariate, arm.tree) for arm in arms]
@@ -96,6 +101,7 @@ def _means_by_arm(balance: Balance, measure: Measure) -> Callable[[Node, float],
 
 
 def _constraints_of(balance: Balance, constraints: ConstraintSet) -> Iterator[int]:
+    """The rows of the constraints that a `balance` stands for."""
     statements = {statement.claim for statement in balance.statements()}
     yield from (
         row
@@ -108,6 +114,7 @@ def _constraints_of(balance: Balance, constraints: ConstraintSet) -> Iterator[in
 
 
 def _group(levels: tuple[Level, ...]) -> Level:
+    """A group as JSON has it: its level, or its levels as one text."""
     if len(levels) > 1:
         return ", ".join(map(write_value, levels))
     [level] = levels

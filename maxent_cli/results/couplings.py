@@ -22,6 +22,8 @@ Placed = tuple[Group, int, Indices]
 
 
 class Couplings(NamedTuple):
+    """A value for each pair of variables that has a constraint."""
+
     variables: tuple[str, ...]
     # For each coupled pair, its two places in `variables`, and its value.
     pairs: Indices
@@ -32,7 +34,7 @@ class Couplings(NamedTuple):
 
 @np.errstate(all="ignore")
 def couplings_of(answer: Answer, table: Constraints) -> Couplings | None:
-    """None unless every constraint is on one variable or two, and several pairs have one."""
+    """The couplings, if every constraint is on one variable or two and several pairs have one."""
     support = answer.model.support
     if not isinstance(support, Variables) or support.is_conditional or len(support.variables) < _FEWEST_VARIABLES:
         return None
@@ -51,6 +53,7 @@ def couplings_of(answer: Answer, table: Constraints) -> Couplings | None:
 
 
 def _by_pair(answer: Answer) -> dict[tuple[int, ...], list[Placed]]:
+    """The constraints on each pair of variables, by their places. It is empty if any is on three."""
     model = answer.model
     place_of = {name: at for at, name in enumerate(model.support.variables)}
     placed: list[Placed] = [(claim, row, np.array(own, np.intp)) for claim, row, own in model.constraints.claims()]

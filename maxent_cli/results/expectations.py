@@ -33,6 +33,7 @@ McError = Callable[[Node], float | None]
 def judge_expectations(
     model: Model, scope: ResultScope, findings: Findings, mc_error: McError | None = None
 ) -> tuple[Expectation, ...]:
+    """The verdict on each expectation. One that fails is also an error, with what its sides came to."""
     results = []
     for name, statement in model.expectations:
         judge = _ExpectationJudge(model, scope, mc_error, statement.tolerance)
@@ -116,7 +117,7 @@ class _ExpectationJudge:
         return float(np.nansum([np.fmin(change(at, own), change(at, -own)) for at, own in enumerate(errors) if own]))
 
     def _scale(self, figure: Node, value: float) -> float:
-        """As in the verifier, a mean is judged by its feature's mean distance from it."""
+        """The size against which a figure's error is measured. For a mean, as in the verifier, it is E|f − mean|."""
         is_observed = figure.is_call("observed")
         figure = figure.args[0] if is_observed else figure
         given = figure.args[-1:] if figure.condition else ()

@@ -15,8 +15,7 @@ from maxent_cli.backends.answer import Answer, Batches
 from maxent_cli.diagnostics import Findings, listed
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.env import ResultScope
-from maxent_cli.results.figures import figures_of
-from maxent_cli.results.queries import answer_queries, value_or_reason
+from maxent_cli.results.queries import answer_queries, figures_of, value_or_reason
 from maxent_cli.results.solution import Query, Solution
 from maxent_cli.solver.arrays import Floats
 

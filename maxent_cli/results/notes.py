@@ -11,6 +11,7 @@ _MOST_NOTES = 10
 
 
 def add_notes(answer: Answer, findings: Findings) -> None:
+    """Notes a boundary, multipliers that are not unique, conditions that moved, and the back end's own."""
     _note_boundary(answer, findings)
     _note_redundancy(answer, findings)
     _note_moved_conditions(answer, findings)
@@ -20,13 +21,13 @@ def add_notes(answer: Answer, findings: Findings) -> None:
     findings.add(*answer.figures.notes)
 
 
-def rows_of(model: Model, columns: Mask) -> Indices:
+def _rows_with(model: Model, columns: Mask) -> Indices:
     return np.flatnonzero(np.bincount(model.constraints.row_of_column[columns]))
 
 
 def _note_boundary(answer: Answer, findings: Findings) -> None:
     model, fit = answer.model, answer.fit
-    if not len(rows := rows_of(model, fit.infinite)):
+    if not len(rows := _rows_with(model, fit.infinite)):
         return
     names = model.constraints.named(rows)
     message = f"the answer is on a boundary: λ is infinite for {names}, which holds {answer.figures.held}"
@@ -38,7 +39,7 @@ def _note_boundary(answer: Answer, findings: Findings) -> None:
 
 def _note_redundancy(answer: Answer, findings: Findings) -> None:
     constraints, dependent = answer.model.constraints, answer.fit.dependent
-    if not len(rows := rows_of(answer.model, dependent)):
+    if not len(rows := _rows_with(answer.model, dependent)):
         return
     position = constraints.position(int(rows[-1]))
     if any(dependent[columns].any() for claim, _, columns in constraints.claims() if not claim.is_cell):

@@ -59,7 +59,7 @@ class Constraints:
 
     @cached_property
     def signed_multipliers(self) -> Floats:
-        """With ±inf for the infinite ones."""
+        """The multipliers, with ±inf for the infinite ones."""
         signs = np.nan if self.infinite_signs is None else self.infinite_signs
         return np.where(np.isnan(self.multipliers), signs * np.inf, self.multipliers)
 
@@ -72,7 +72,7 @@ class Constraints:
         return float(np.square(self.residual[self.noisy] / self.sigma[self.noisy]).sum())
 
     def numbers(self) -> dict[str, Floats | None]:
-        """By the names that JSON and CSV give them."""
+        """The arrays, by the names that JSON and CSV give them."""
         return {
             "lambda": self.multipliers,
             "low": self.low,
@@ -92,7 +92,7 @@ class Constraints:
 
 @frozen
 class Query:
-    """`low` and `high` come from `--bounds`; they are infinite where nothing limits the value."""
+    """A query's value. `low` and `high` come from `--bounds`, and are infinite where nothing limits it."""
 
     value: float | None
     low: float | None = None
@@ -121,6 +121,8 @@ class DesignUsed:
 
 @frozen
 class Expectation:
+    """One statement of `expect`, and its verdict."""
+
     statement: str
     holds: bool
     position: Position | None = None
@@ -128,12 +130,16 @@ class Expectation:
 
 @frozen
 class Likelihood:
+    """The size of the data, and its mean log probability; None if a row has probability 0."""
+
     n: float
     log_likelihood: float | None
 
 
 @frozen
 class SolverRun:
+    """How the answer was found."""
+
     method: str
     iterations: int
     backend: str | None = None
@@ -143,6 +149,8 @@ class SolverRun:
 
 @frozen
 class Solution:
+    """One problem's status, and all that is reported of it. It is plain data, and pickles."""
+
     # None when only validation was asked for and it found nothing wrong.
     status: Status | None
     file: str | None = None
@@ -192,12 +200,12 @@ class Solution:
 
     @property
     def has_answer(self) -> bool:
-        """Exact or estimated."""
+        """Whether it has an answer, exact or estimated."""
         return self.status in ("solved", "estimated")
 
     @property
     def each(self) -> int | str | None:
-        """The id of its row."""
+        """The id of its row of `each`."""
         return self.zone.id if self.zone else None
 
     @property
@@ -246,5 +254,5 @@ class Solution:
 
 
 def _quietly(blocks: Iterator[Distribution]) -> Iterator[Distribution]:
-    """Without NumPy's warnings while each block is made, but with them for whoever takes it."""
+    """The same blocks, made without NumPy's warnings, which stay on for whoever takes them."""
     return iter(np.errstate(all="ignore")(lambda: next(blocks, None)), None)

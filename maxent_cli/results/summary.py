@@ -11,15 +11,14 @@ from maxent_cli.model.support.kinds import Rows, Variables
 from maxent_cli.results.achieved import fitted_table
 from maxent_cli.results.balance import balance_tables
 from maxent_cli.results.expectations import judge_expectations
-from maxent_cli.results.figures import figures_from
 from maxent_cli.results.mc_errors import McErrors
 from maxent_cli.results.notes import add_notes
-from maxent_cli.results.queries import answer_queries
+from maxent_cli.results.queries import answer_queries, figures_from
 from maxent_cli.results.solution import Likelihood, Query, Solution
 
 
 def summarised(blank: Solution, answer: Answer) -> Solution:
-    """`blank` says which problem this is."""
+    """The solution that an answer makes of `blank`, which says only which problem this is."""
     model, findings = answer.model, Findings()
     MomentScope(model.env, answer.measure).announce(
         *model.queries.values(), *(tree for _, each in model.expectations for tree in each.trees)
@@ -60,6 +59,7 @@ def summarised(blank: Solution, answer: Answer) -> Solution:
 
 
 def _likelihood(answer: Answer, findings: Findings) -> Likelihood | None:
+    """The data's mean log probability, if the data are outcomes of the support."""
     data, support = answer.model.data, answer.model.support
     if data is None or not isinstance(support, Variables):
         return None

@@ -24,7 +24,7 @@ _LARGEST_TOTAL = 2**52
 
 
 def wants_counts(model: Model, expand: bool) -> bool:
-    """Raises if they are wanted and cannot be had."""
+    """Whether the problem asks for whole numbers. Raises if it does and cannot have them."""
     support = model.support
     if "integer" not in model.keys:
         if expand:
@@ -44,7 +44,7 @@ def wants_counts(model: Model, expand: bool) -> bool:
 
 
 class WholeCounts:
-    """For any answer on this model's support and features."""
+    """Rounds the weights of any answer on one model's support and features."""
 
     def __init__(self, model: Model, seed: int | None, expand: bool) -> None:
         from maxent_cli.solver.rounding import BalancedRounding
@@ -66,7 +66,7 @@ class WholeCounts:
 
     @np.errstate(all="ignore")
     def added(self, solution: Solution, units: Floats) -> Solution:
-        """`units` are those of this solution's constraints. A zone's counts do not depend on the other zones."""
+        """The solution with its counts, which do not depend on other zones. `units` are its constraints'."""
         listing, table, total = solution.distribution, solution.constraints, solution.total
         assert listing is not None and listing.weight is not None and table is not None and total is not None
         if total > _LARGEST_TOTAL:

@@ -31,6 +31,7 @@ from maxent_cli.workflows.options import Options
 
 
 def overriding(params: Mapping[str, str]) -> dict[str, Text]:
+    """The values of `--set`, as texts that errors can point at."""
     return {
         name: Text(value, Position("--set", 1, len(name) + 2, max(1, len(value)), f"{name}={value}"), verbatim=True)
         for name, value in params.items()
@@ -64,7 +65,7 @@ class Attempts:
         return self.attempt(params, lambda: self._solve(bind(self.binding(params, row))), row)
 
     def attempt(self, params: Mapping[str, str], work: Callable[[], Solution], row: int | None = None) -> Solution:
-        """Whatever goes wrong in `work` becomes the solution's status."""
+        """The solution that `work` gives. Whatever goes wrong in it becomes the solution's status."""
         # What is known so far, should the rest fail.
         typed = {name: text if (number := numeral(text)) is None else number for name, text in params.items()}
         self._known = replace(self._blank, params=typed)
@@ -87,7 +88,7 @@ class Attempts:
         return (*self._blank.inputs, *self._tables.paths)
 
     def known_of(self, model: Model) -> Solution:
-        """What is known before any solving."""
+        """The solution as it stands before any solving. It is kept, should the rest fail."""
         values = {name: model.env.level(tree) for name, tree in model.params.items()}
         self._known = replace(self._blank, params=values, diagnostics=model.notes, query_copies=model.query_copies)
         return self._known
@@ -152,6 +153,7 @@ class Attempts:
         return tuned(model, tuning, self._request)
 
     def _with_expected_status(self, solution: Solution) -> Solution:
+        """The solution with the verdict of `expect: infeasible` or `no_maximum`, if the file has that."""
         expected = self.file.problem.expect
         if not isinstance(expected, Text) or solution.status in (None, "invalid"):
             return solution

@@ -13,6 +13,7 @@ from maxent_cli.results.solution import Solution
 
 
 def with_bounds(solution: Solution, answer: Answer) -> Solution:
+    """The solution with the range of each query that has one, and a warning for any that is not established."""
     queries, remarks = dict(solution.queries), []
     for name, form in _linear_queries(answer.model).items():
         found = None

@@ -14,12 +14,14 @@ LEAST_TOLERANCE = 1e-15
 
 
 def checked_tolerance(tolerance: float) -> float:
+    """The tolerance, or a ValueError that says what is wrong with it."""
     if not LEAST_TOLERANCE <= tolerance < 1:
         raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and less than 1, not {tolerance:g}")
     return tolerance
 
 
 def checked_backend(name: str | None) -> str | None:
+    """The back end's name, or a ValueError that lists them."""
     from maxent_cli.backends.choice import NAMES
 
     if name not in (None, *NAMES):
@@ -28,13 +30,15 @@ def checked_backend(name: str | None) -> str | None:
 
 
 def checked_memory(size: str | int | None) -> int | None:
-    """In bytes."""
+    """The size in bytes, or a ValueError that says what is wrong with it."""
     if isinstance(size, int) and size <= 0:
         raise ValueError(f"the memory must be a number of bytes above 0, or a size such as '700MB', not {size}")
     return size if size is None or isinstance(size, int) else parse_size(str(size))
 
 
 class SweepPoints(NamedTuple):
+    """A sweep with its values spelt out."""
+
     param: str
     # Each as text in the expression language.
     values: list[str]
@@ -42,6 +46,8 @@ class SweepPoints(NamedTuple):
 
 @frozen
 class Options:
+    """The options of a run, from the command line or from Python."""
+
     # Param name → its new value, as text in the expression language.
     params: Mapping[str, str] = field(default_factory=dict)
     # Tables to use in place of the file's: paths from the working directory, or `-` for standard input.

@@ -22,7 +22,7 @@ _TIMES = re.compile(r"\btimes\b")
 
 
 def sweep_points(written: str | SweepPoints) -> tuple[str, list[str]]:
-    """`name=first..last step s`, `name=first..last times r` or `name=a,b,c`, as the name and each value's text."""
+    """The param and the text of each value, from `name=a..b step s`, `name=a..b times r` or `name=a,b,c`."""
     if not isinstance(written, str):
         return written
     name, _, values = (part.strip() for part in written.partition("="))

@@ -71,7 +71,7 @@ class _NoAnswer(Exception):
 
 
 def tuned(model: Model, tuning: Tuning, request: Request) -> Model:
-    """With the param at the value that was found; or as it is, if it fails whatever the param's value."""
+    """The model with the param at the value found; or as it is, if it fails whatever the param's value."""
     search = _ParamSearch(model, tuning, request)
     with suppress(_NoAnswer):
         return search.root_from(search.at(0.0), _FIRST_STEP).model
@@ -101,6 +101,8 @@ def _is_read(model: Model, param: str, groups: Iterable[Group]) -> bool:
 
 
 class _ParamSearch:
+    """The places tried so far, and the steps of the search."""
+
     def __init__(self, model: Model, tuning: Tuning, request: Request) -> None:
         self._model, self._request = model, request
         self._param, self._equation = tuning
@@ -112,7 +114,7 @@ class _ParamSearch:
         self.failure_at_start: Failure | None = None
 
     def at(self, place: float) -> _Trial:
-        """Raises `_NoAnswer`. Each place is solved only once."""
+        """The trial at a place, which is solved only once. Raises `_NoAnswer`."""
         if place not in self._trials and place not in self._obstacles:
             self._try(place)
         if place in self._obstacles:
@@ -183,7 +185,7 @@ class _ParamSearch:
         raise self._not_found(f"no value that was tried has an answer; at {self._text_at(0)}, {reason}")
 
     def root_from(self, first: _Trial, step: float) -> _Trial:
-        """Always going on from the side where the equation is nearer to holding."""
+        """The trial at which the equation holds, going on always from the side where it is nearer to holding."""
         if not first.gap:
             return first
         fronts = [_Front(first, step), _Front(first, -step)]
@@ -206,7 +208,7 @@ class _ParamSearch:
         raise self._not_found(self._range_seen())
 
     def _in_dip(self) -> _Trial | None:
-        """The steps may have passed over a pair of crossings, which would lie beside the nearest miss."""
+        """A root beside the nearest miss, where the steps may have passed over a pair of crossings."""
         from scipy.optimize import minimize_scalar
 
         trials = sorted(self._trials.values())
@@ -221,6 +223,7 @@ class _ParamSearch:
         return self._closed_in(self.at(min(ends, key=abs)), self.at(least.x)) if least.fun < 0 else None
 
     def _closed_in(self, one: _Trial, other: _Trial) -> _Trial:
+        """The root between two trials whose gaps have opposite signs."""
         from scipy.optimize import brentq
 
         try:

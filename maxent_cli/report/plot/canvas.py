@@ -52,6 +52,7 @@ def picture(stream: BinaryIO, format: str, title: str) -> Iterator[Figure]:
 
 
 def panels(figure: Figure, count: int) -> list[Axes]:
+    """So many axes, up to three across, in a figure made large enough."""
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     if count > 1:
@@ -60,13 +61,14 @@ def panels(figure: Figure, count: int) -> list[Axes]:
 
 
 def legend_outside(figure: Figure) -> None:
-    """Of the first panel, if that shows more than one thing. Inside, it would hide a bar when all are tall."""
+    """Adds the first panel's legend, if that shows several things. Inside, it would hide a tall bar."""
     handles, names = figure.axes[0].get_legend_handles_labels()
     if len(names) > 1:
         figure.legend(handles, names, loc="outside right center")
 
 
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
+    """Users' text, made printable and short enough for a picture."""
     text = printable(text)
     return text if len(text) <= longest else text[: longest - 1] + "…"
 

@@ -16,6 +16,7 @@ from maxent_cli.results.solution import Solution
 
 
 def draw_solution(figure: Figure, solution: Solution) -> None:
+    """Draws the picture that suits a solution with an answer."""
     table, is_sample = solution.constraints, reweights_a_sample(solution)
     assert table is not None
     if solution.balance:

@@ -31,6 +31,7 @@ TAIL = 1e-5
 
 
 def draw_distribution(figure: Figure, distribution: Distribution) -> None:
+    """Draws a bar for each row of a table, a heat map of two variables, or each variable's marginal."""
     names = distribution.variables
     # With so few outcomes, marginals would needlessly hide how the variables go together.
     if distribution.table is not None or (len(names) > 2 and distribution.size <= MOST_TICKS):

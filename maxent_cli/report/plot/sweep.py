@@ -21,7 +21,7 @@ Curve = dict[int, tuple[float | None, ...]]
 
 
 class SweepCurves:
-    """Keeps a few numbers from each point, not its solution."""
+    """The curves of one sweep. It keeps a few numbers from each point, not its solution."""
 
     def __init__(self, swept: str) -> None:
         self._swept = swept

@@ -25,7 +25,7 @@ _PRODUCT = re.compile(r"[\w.^·]+( ?[*/×] ?[\w.^·]+)*")
 
 
 def write_constraints(page: Page, solution: Solution) -> None:
-    """Each one's multiplier, target, achieved value and residual. Those of a `balance` have their own table."""
+    """Each constraint's λ, target, achieved value and residual. Those of a `balance` have their own table."""
     if not (table := solution.constraints):
         return
     shown = np.delete(np.arange(len(table)), [row for balance in solution.balance for row in balance.constraints])
@@ -151,7 +151,7 @@ def _terms(solution: Solution, sign: int, text: str = "") -> str:
 
 
 def _factor(expression: str) -> str:
-    """In brackets, unless it is safe to multiply as it stands."""
+    """The expression in brackets, unless it is safe to multiply as it stands."""
     outline, inner = expression, 1
     while inner:
         outline, inner = _BRACKETED.subn("_", outline)

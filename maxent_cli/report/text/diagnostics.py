@@ -14,6 +14,8 @@ WINDOW, LEAD = 100, 30
 
 
 class CheckReport(FindingsReport):
+    """The findings of `check`, for people."""
+
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen

@@ -38,6 +38,7 @@ SEE_ALL = "-o FILE writes them all."
 
 
 def write_distribution(page: Page, solution: Solution, distribution: Distribution) -> None:
+    """As much of the distribution as fits a screen, chosen to suit its kind."""
     p, size, is_sample = distribution.masses, distribution.size, reweights_a_sample(solution)
     if distribution.given:
         _write_contexts(page, distribution)

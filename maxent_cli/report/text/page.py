@@ -29,20 +29,22 @@ Titled = tuple[str, Sequence[str]]
 
 
 def styled(text: str, style: str) -> str:
+    """The text, marked with a style."""
     return style + text + _PLAIN if text else ""
 
 
 def plain(text: str) -> str:
-    """As it is shown without colour."""
+    """The text as it is shown without colour."""
     return printable(text.translate(_UNMARKED))
 
 
 def length(text: str) -> int:
-    """How many of a terminal's columns it takes."""
+    """How many of a terminal's columns the text takes."""
     return cell_len(plain(text))
 
 
 def table_width(columns: Iterable[Titled]) -> int:
+    """How wide a table of these columns is, with its indent."""
     return sum(len(GAP) + max(map(length, (title, *cells))) for title, cells in columns)
 
 
@@ -84,7 +86,7 @@ class Page:
         self.flow(text.split(" "), style=QUIET)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "<", title: str = "") -> None:
-        """`header` may be empty, and `align` is as for `aligned`. A first cell too long to fit gets its own line."""
+        """Adds a table. `header` may be empty. A first cell too long to fit gets a line to itself."""
         table = [[styled(name, HEADING) for name in header], *rows] if header else list(rows)
         if not table:
             return
@@ -115,6 +117,8 @@ class Page:
 
 
 class Screen:
+    """A stream for people to read. It has colour and its own width if it is a terminal."""
+
     def __init__(self, stream: TextIO) -> None:
         console = Console(file=stream)
         self._stream = stream

@@ -25,6 +25,7 @@ NumberWriter = Callable[[float | None], str]
 
 
 def write_queries(page: Page, solution: Solution) -> None:
+    """The tables of queries, and where their standard errors came from."""
     queries, copies, design = solution.queries, solution.query_copies, solution.design
     has_bounds = any(query.low is not None for query in queries.values())
     errors = ["se", "95% interval"] if design else []
@@ -67,7 +68,7 @@ def _cells(query: Query, write: NumberWriter = precise, errors: Sequence[str] = 
 def _write_family(
     page: Page, family: str, loops: list[str], copies: Mapping[tuple[str, ...], Query], errors: list[str]
 ) -> None:
-    """`copies` are by the values of the `loops`' variables."""
+    """The copies of one query, which are keyed by the values of the `loops`' variables."""
     write = _writer(copies.values())
 
     def cell(query: Query | None) -> str:
@@ -119,7 +120,7 @@ def _gauge(query: Query) -> str:
 
 
 def write_expectations(page: Page, solution: Solution) -> None:
-    """Each with its verdict; or of many, the first that fail, and a count."""
+    """Each expectation with its verdict; or of many, the first that fail, and a count."""
     every = solution.expect
     failed = [each for each in every if not each.holds]
     are_many = len(every) > MOST_EXPECTATIONS

@@ -16,6 +16,8 @@ from maxent_cli.results.solution import Solution
 
 
 class TextReport(Report):
+    """Shows each solution as it comes."""
+
     sums_up_zones = True
 
     def __init__(self, screen: Screen, *, with_distribution: bool) -> None:

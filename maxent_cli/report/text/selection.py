@@ -9,6 +9,7 @@ from maxent_cli.workflows.select.induction import Likelihoods, Selection
 
 
 def write_selection(page: Page, selection: Selection) -> None:
+    """The steps that were taken, and why there were no more."""
     steps, total = selection.steps, selection.observations
     chosen = sum(1 + len(step.needs) for step in steps)
     observations = counted(int(total), "observation") if total.is_integer() else f"{number(total, 6)} observations"

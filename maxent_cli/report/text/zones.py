@@ -83,6 +83,8 @@ class _WorstMisses:
 
 
 class ZoneSummary:
+    """Takes the solutions of one `each`, and shows their summary at the end."""
+
     def __init__(self, first: Solution, screen: Screen) -> None:
         assert first.zone
         self._first, self._zones, self._screen = first, first.zone.zones, screen

@@ -20,8 +20,7 @@ from maxent_cli.model.design.reweighting import is_step
 from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import Statistic, TapedMeasure
-from maxent_cli.results.figures import figures_of
-from maxent_cli.results.queries import value_or_reason
+from maxent_cli.results.queries import figures_of, value_or_reason
 from maxent_cli.results.solution import Query
 from maxent_cli.solver.arrays import ROUNDING
 

@@ -79,7 +79,7 @@ class Predictions:
 
 @np.errstate(all="ignore")
 def predict(saved: SavedModel, file: str, table: Table | str) -> Predictions:
-    """`file` is where the model came from. `table` may be a path, or `-` for standard input."""
+    """The model's predictions for a table, a path, or `-` for standard input. `file` is where it came from."""
     known = _known_levels(saved)
     if isinstance(table, str):
         wanted = [*saved.context, *saved.outcomes]
@@ -132,6 +132,7 @@ def _marks_named(saved: SavedModel, name: str, known: Mapping[str, list[Level]])
 
 
 def required_column(table: Table, name: str) -> str:
+    """The table's own name for a column that the model needs."""
     if (column := table.find(name)) is None:
         hint = suggestion(name, table.names) or f"its columns are {listed(table.names)}"
         message = f"{table.source} has no column `{name}`, which the model needs"
@@ -212,6 +213,7 @@ def _stated_outcomes(predictor: Predictor, table: Table) -> tuple[tuple[str, ...
 
 
 def _check_outcomes(predictions: Predictions, findings: Findings) -> None:
+    """Remarks on the rows that cannot be scored, or that make the log loss infinite."""
     scored, is_unknown = predictions.scored, predictions.actual == MISSING
     is_ruled_out = ~is_unknown & (predictions.log_p_of_actual == -np.inf)
     fault = "have an outcome that the model {}: the log loss is infinite"

@@ -30,6 +30,8 @@ _LARGEST_LOG = math.log(np.finfo(np.float64).max)
 
 
 class Predictor:
+    """A saved model with its expressions parsed."""
+
     def __init__(self, saved: SavedModel, file: str) -> None:
         """`file` is where errors in the model's expressions point."""
         self.saved, self.file, self.position = saved, file, Position(file)
@@ -50,7 +52,7 @@ class Predictor:
             raise damaged(file, error.diagnostics[0].message) from None
 
     def _formula_of(self, saved: SavedModel) -> Formula:
-        """With `given`, α and the cuts' levels depend on the context, and are left at 0."""
+        """The model as the back ends' `Formula`. With `given`, α and the cuts' levels go by context, and are 0."""
         parts = [term.multiplier for term in saved.terms], *(margin.multipliers for margin in saved.margins)
         multipliers, joint, cuts = np.concatenate(parts), saved.joint, []
         for at, direction in enumerate(saved.directions):
@@ -116,6 +118,7 @@ class Predictor:
         return log_p
 
     def _in_domains(self, scope: PointScope) -> Mask:
+        """Which rows have a value of each variable that is in its domain. A missing one is an error."""
         inside = np.ones(scope.points.size, bool)
         for name, values in self.outcomes.items():
             tree = self.name_node(name)

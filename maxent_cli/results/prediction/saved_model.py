@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 
@@ -24,18 +25,20 @@ ColumnKind = Literal["numbers", "labels", "mixed"]
 
 
 class _Strict(BaseModel):
+    """A part of the file: nothing in it is coerced, infinite or unknown."""
+
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-class Term(_Strict):
-    """Adds multiplier × (expression − centre) to the score."""
+class SavedTerm(_Strict):
+    """A term, which adds multiplier × (expression − centre) to the score."""
 
     expression: str
     centre: float
     multiplier: float
 
 
-class Key(_Strict):
+class SavedKey(_Strict):
     """One of a margin's expressions. `codes` has, for each cell, a place in `levels`."""
 
     expression: str
@@ -50,7 +53,9 @@ class Key(_Strict):
 
 
 class SavedMargin(_Strict):
-    keys: Annotated[list[Key], Field(min_length=1)]
+    """A margin, which adds to the score the multiplier of each cell that an outcome is in."""
+
+    keys: Annotated[list[SavedKey], Field(min_length=1)]
     multipliers: Annotated[list[float], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -59,8 +64,8 @@ class SavedMargin(_Strict):
         return self
 
 
-class Direction(_Strict):
-    """The multipliers run off to infinity along this. `places` count the terms, then each margin's cells."""
+class SavedDirection(_Strict):
+    """A direction along which the multipliers run off to infinity. `places` count the terms, then the cells."""
 
     places: list[Index]
     amounts: list[float]
@@ -68,7 +73,7 @@ class Direction(_Strict):
     size: float = 0.0
 
 
-class Joint(_Strict):
+class SavedJoint(_Strict):
     """What a model without `given` needs, since new rows cannot be normalised among themselves."""
 
     # Of the score as saved. On a boundary, of the outcomes that are left; under quantum statistics, −α.
@@ -85,6 +90,8 @@ class Joint(_Strict):
 
 
 class SavedModel(_Strict):
+    """The whole file. The manual's page on conditional models describes each key."""
+
     format: Literal["maxent-model"]
     version: Literal[1, 2, 3]
     title: str | None
@@ -97,11 +104,11 @@ class SavedModel(_Strict):
     features: dict[str, str]
     where: str | None
     prior: str | None
-    terms: list[Term]
+    terms: list[SavedTerm]
     margins: list[SavedMargin]
     # In order of precedence: each decides among the outcomes that those before it leave level.
-    directions: list[Direction]
-    joint: Joint | None = None
+    directions: list[SavedDirection]
+    joint: SavedJoint | None = None
     # For each column that was labelled, as those of SPSS and Stata are: label → code.
     codes: dict[str, dict[str, float]] = {}
     # The values in training of each column that expressions only compare.
@@ -132,39 +139,35 @@ class SavedModel(_Strict):
         return self
 
 
-class _Heading(BaseModel):
-    model_config = ConfigDict(strict=True, defer_build=True)
-    format: object = None
-    version: object = None
-
-
 def is_meant_as_model(content: bytes) -> bool:
-    """A problem may be JSON too, but it has a `support`."""
+    """Whether a file is to be read as a model. A problem may be JSON too, but it has a `support`."""
     is_object = content[:1024].removeprefix(_BOM).lstrip().startswith(b"{")
     return is_object and (bool(_MARK.search(content)) or b"support" not in content)
 
 
 def read_model(content: bytes, file: str) -> SavedModel:
+    """The model in a file's bytes, or an error that says why they hold none."""
     content = content.removeprefix(_BOM)
     try:
         return SavedModel.model_validate_json(content)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
     try:
-        heading = _Heading.model_validate_json(content)
-    except ValidationError:
+        heading = from_json(content)
+    except ValueError:
         raise damaged(file, "it is not complete, valid JSON") from None
-    if heading.format != FORMAT:
+    if not isinstance(heading, dict) or heading.get("format") != FORMAT:
         hint = "`maxent solve FILE --save MODEL` writes a model; the output of `--json` is not one"
         raise invalid("not-a-model", f"{file} is neither a saved model nor a problem", Position(file), hint)
-    if isinstance(heading.version, int) and heading.version > VERSION:
-        message = f"{file} is a version {heading.version} model, and this maxent reads up to version {VERSION}"
+    if isinstance(version := heading.get("version"), int) and version > VERSION:
+        message = f"{file} is a version {version} model, and this maxent reads up to version {VERSION}"
         raise invalid("model-version", message, Position(file), "upgrade maxent, or save the model again with this one")
     place, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
     raise damaged(file, (f"at `{place}`, " if place else "") + fault[0].lower() + fault[1:])
 
 
 def damaged(file: str, fault: str) -> ProblemError:
+    """The error for a model whose file cannot be used."""
     hint = "save it again with `maxent solve FILE --save MODEL`"
     return invalid("damaged-model", f"the model {file} is damaged: {fault}", Position(file), hint)
 

@@ -1,4 +1,4 @@
-"""An answer as a saved model: whatever came from params or the data becomes a constant."""
+"""An answer as a saved model. Whatever came from params or the data is written as a constant."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,12 +21,12 @@ from maxent_cli.model.support.kinds import Rows, Variables
 from maxent_cli.results.prediction.saved_model import (
     FORMAT,
     ColumnKind,
-    Direction,
-    Joint,
-    Key,
+    SavedDirection,
+    SavedJoint,
+    SavedKey,
     SavedMargin,
     SavedModel,
-    Term,
+    SavedTerm,
 )
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.grouping import occurring
@@ -37,6 +37,7 @@ _MOST_LEVELS = 50
 
 
 def require_savable(model: Model) -> None:
+    """Raises unless the model's answer has a formula that holds row by row."""
     if not all(map(model.support.has_finite_domain, model.support.variables)):
         message = "`--save` and `predict` need a finite support or a table, and this one is continuous or endless"
         raise invalid("unsupported", message, model.support.position, "`maxent solve -o FILE` writes the density")
@@ -48,17 +49,19 @@ def require_savable(model: Model) -> None:
 
 
 def saved_model(answer: Answer, title: str | None = None) -> SavedModel:
-    """Features that have no effect are left out, which makes a model under `l1` small."""
+    """The answer as plain data. Features without effect are left out, which makes a model under `l1` small."""
     model, fit, support = answer.model, answer.fit, answer.model.support
     require_savable(model)
     constraints, write = model.constraints, _ExpressionWriter()
     matters = (fit.multipliers != 0) | fit.infinite
     # The columns that are saved, in the order of the terms and cells that they become.
     order = [column for column in constraints.formulas if matters[column]]
-    terms = [Term(expression=write(claim.subject), centre=0.0, multiplier=claim.low) for claim in constraints.fixed]
+    terms = [
+        SavedTerm(expression=write(claim.subject), centre=0.0, multiplier=claim.low) for claim in constraints.fixed
+    ]
     for column in order:
         text, centre = write(constraints.formulas[column].tree), answer.figures.centres[column]
-        terms.append(Term(expression=text, centre=centre, multiplier=fit.multipliers[column]))
+        terms.append(SavedTerm(expression=text, centre=centre, multiplier=fit.multipliers[column]))
     margins, complete = list[SavedMargin](), []
     for margin, columns in constraints.margins():
         if covers := isinstance(support, Rows) and (margin.cells.cell_at(support.space.scope) < len(columns)).all():
@@ -116,13 +119,18 @@ class _ExpressionWriter:
         return node if node.definition else None
 
 
-def _key(key: Levels, codes: Indices, write: _ExpressionWriter) -> Key:
+def _key(key: Levels, codes: Indices, write: _ExpressionWriter) -> SavedKey:
     used, codes = np.unique(codes, return_inverse=True)
-    return Key(expression=write(key.tree), levels=np.array(key.values, object)[used].tolist(), codes=codes.tolist())
+    return SavedKey(
+        expression=write(key.tree), levels=np.array(key.values, object)[used].tolist(), codes=codes.tolist()
+    )
 
 
-def _directions(answer: Answer, order: list[int]) -> list[Direction]:
-    """A score's usual size is taken as Σ |directionⱼ| × the root mean square of the centred column j."""
+def _directions(answer: Answer, order: list[int]) -> list[SavedDirection]:
+    """The infinite multipliers, on the saved columns in this `order`.
+
+    A score's usual size is taken as Σ |directionⱼ| × the root mean square of the centred column j.
+    """
     if not answer.fit.directions:
         return []
     constraints, figures, saved = answer.model.constraints, answer.figures, []
@@ -130,11 +138,12 @@ def _directions(answer: Answer, order: list[int]) -> list[Direction]:
     for direction in answer.fit.directions:
         amounts, size = direction[order], np.abs(direction) @ np.hypot(spreads, figures.means - figures.centres)
         places = np.flatnonzero(amounts) + len(constraints.fixed)
-        saved.append(Direction(places=places.tolist(), amounts=amounts[amounts != 0].tolist(), size=float(size)))
+        saved.append(SavedDirection(places=places.tolist(), amounts=amounts[amounts != 0].tolist(), size=float(size)))
     return saved
 
 
-def _joint(answer: Answer, complete: list[int], write: _ExpressionWriter) -> Joint:
+def _joint(answer: Answer, complete: list[int], write: _ExpressionWriter) -> SavedJoint:
+    """The normaliser and limits of a model without `given`, for its columns less their centres."""
     model, figures, multipliers = answer.model, answer.figures, answer.fit.multipliers
     least, greatest = (model.ratio_limits or (None, None))[:2]
     means, log_unit = figures.means - figures.centres, 0.0
@@ -152,7 +161,7 @@ def _joint(answer: Answer, complete: list[int], write: _ExpressionWriter) -> Joi
         log_z = figures.entropy.nats + multipliers @ means + sum(map(answer.measure.mean, filter(None, others)))
     else:
         log_z = figures.log_z - multipliers @ figures.centres
-    return Joint(
+    return SavedJoint(
         log_z=float(log_z),
         tops=[float(direction @ means) for direction in answer.fit.directions],
         complete=complete,

@@ -14,29 +14,21 @@ from maxent_cli.model.constraints.constraint_set import ConstraintSet, Group
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.margins.cells import Cells, occurrences
 from maxent_cli.model.support.space import Space
-from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 _BYTES_AN_ENTRY = 50
 _POINTS_AT_A_TIME = 2**21
 
 
-@frozen
-class Entries:
-    """A CSR array of columns × points, in order. `centres` have been taken off."""
-
-    matrix: Any
-    centres: Floats
-
-
 def both(constraints: ConstraintSet, candidates: ConstraintSet) -> ConstraintSet:
+    """The constraints and then the candidates, as one set."""
     return replace(
         constraints, groups=constraints.groups + candidates.groups, covered=constraints.covered + candidates.covered
     )
 
 
 def subset(constraints: ConstraintSet, rows: Mask) -> ConstraintSet:
-    """`rows` must hold the rows that they need."""
+    """Only these rows of a set. They must include the rows that fix their means."""
     new_row = np.cumsum(rows) - 1
     groups: dict[int, Group] = {}
     first = 0
@@ -51,7 +43,8 @@ def subset(constraints: ConstraintSet, rows: Mask) -> ConstraintSet:
     return replace(constraints, groups=tuple(groups.values()), covered=covered)
 
 
-def entries_of(constraints: ConstraintSet, space: Space) -> Entries:
+def sparse_columns(constraints: ConstraintSet, space: Space) -> tuple[Any, Floats]:
+    """The columns × points as a CSR array, and the centre that was taken off each column."""
     centres = np.zeros(len(constraints.row_of_column))
     # The limits on outcomes and constraints keep both numbers within 32 bits.
     pieces, stored = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
@@ -62,10 +55,11 @@ def entries_of(constraints: ConstraintSet, space: Space) -> Entries:
     columns, points, values = map(np.concatenate, zip(*pieces, strict=True))
     pieces.clear()
     # A word's repeats in one text add up here.
-    return Entries(sparse.csr_array((values, (columns, points)), (len(centres), space.size)), centres)
+    return sparse.csr_array((values, (columns, points)), (len(centres), space.size)), centres
 
 
 def _pieces(constraints: ConstraintSet, space: Space, centres: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Runs of the entries that are not 0, as columns, points and values. It fills in `centres` as it goes."""
     for column, formula in constraints.formulas.items():
         values = space.points.flat(finite_numbers(formula.tree, space.scope, space.present))
         # One of the values, so that a shift of 1e9 costs no digits; it is 0 for a feature that mostly is.

@@ -18,25 +18,25 @@ from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import totals
 from maxent_cli.solver.roots import increasing_root
-from maxent_cli.workflows.select.candidates import entries_of
+from maxent_cli.workflows.select.candidates import sparse_columns
 
 _FAVOURITES = 16
 # Twice the gain that is left, by Newton's estimate, at which a candidate is done.
-_SETTLED = 1e-20
+_LEAST_GAIN_LEFT = 1e-20
 # A mean this close to the highest possible, relative to the feature's size, is the highest.
 _AT_THE_TOP = 1e-13
 
 
 class Gains(NamedTuple):
-    """By column. A multiplier that would be infinite is 0 here."""
+    """Each candidate column's gain, and the multiplier that gives it. One that would be infinite is 0 here."""
 
     gains: Floats
     multipliers: Floats
 
 
 @frozen
-class _Pairs:
-    """Candidates, each with the contexts in which it is not always 0. A pair's entries stand together."""
+class _CandidateContexts:
+    """A *pair* is a candidate and a context in which it is not always 0. Its *entries* stand together."""
 
     # By entry: the feature, and p(y | x).
     values: Floats
@@ -72,14 +72,14 @@ class _Pairs:
     def means(self) -> Floats:
         return self._mean(self._sums(self.p * self.values))
 
-    def signed(self, signs: Floats) -> "_Pairs":
+    def signed(self, signs: Floats) -> "_CandidateContexts":
         return replace(self, values=self.values * self._each(signs[self.columns]))
 
-    def only(self, wanted: Mask) -> "_Pairs":
+    def only(self, wanted: Mask) -> "_CandidateContexts":
         kept = wanted[self.columns]
         entries = np.repeat(kept, self.lengths)
         by_pair = self.lengths[kept], self.columns[kept], self.shares[kept], self.rest[kept]
-        return _Pairs(self.values[entries], self.p[entries], *by_pair, self.count)
+        return _CandidateContexts(self.values[entries], self.p[entries], *by_pair, self.count)
 
     def limit(self) -> tuple[Floats, Floats]:
         """As α grows without end: the mean, and what is left of log Z once α × that mean is taken off."""
@@ -99,14 +99,16 @@ class _Pairs:
 
 
 class Appraiser:
+    """Works out the gains of a fixed set of candidates, beside one fitted p after another."""
+
     def __init__(self, candidates: ConstraintSet, space: Space, seen: Floats) -> None:
         """`seen` is each point's share of the data."""
-        self._candidates, self._region, self._seen = candidates, space.region, seen
-        self._entries = entries = entries_of(candidates, space)
+        self._candidates, self._region = candidates, space.region
+        matrix, self._centres = sparse_columns(candidates, space)
         low, high, sigma = candidates.ends
-        self._low, self._high = difference(low, entries.centres), difference(high, entries.centres)
+        self._low, self._high = difference(low, self._centres), difference(high, self._centres)
         self._variance = sigma**2
-        self._matrix = matrix = entries.matrix
+        self._matrix = matrix
         self._pattern = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
         self._observed = self._matrix @ seen
         self._is_penalised = candidates.penalised[candidates.row_of_column]
@@ -115,37 +117,37 @@ class Appraiser:
         self._favours_one = (least >= 0) & _has_one_outcome_a_context(matrix, space.region.width)
 
     def leading_gains(self, p: Floats, offered: Mask) -> Gains:
-        """As `gains`, but 0 for the many that a cheap bound shows to be behind a few likely winners."""
-        region, l2 = self._region, self._candidates.l2
-        # No feature can do more than fit perfectly the contexts that it touches.
-        room = region.sums(np.where(self._seen > 0, self._seen * np.log(self._seen / p), 0))
-        bounds = self._pattern @ np.repeat(room, region.width)
+        """The `gains` of a few likely winners, and of every candidate that a cheap bound cannot put behind them.
+
+        The others get 0. Among the words of a text classifier, that leaves an eighth of the work.
+        """
         slopes = self._observed - self._matrix @ p
-        bounds = np.where(self._favours_one, np.fmin(bounds, self._cost_of_moving(p, slopes)), bounds)
-        if l2:
-            bounds = np.where(self._is_penalised, np.minimum(bounds, slopes**2 / (2 * l2)), bounds)
-        promise = offered * np.nan_to_num((slopes / self._sizes) ** 2 / (self._pattern @ p + l2))
+        promise = offered * np.nan_to_num((slopes / self._sizes) ** 2 / (self._pattern @ p + self._candidates.l2))
         favourites = np.zeros(len(offered), bool)
         favourites[np.argsort(promise)[-_FAVOURITES:]] = True
         to_beat = self.gains(p, offered & favourites).gains.max()
-        return self.gains(p, offered & (favourites | (bounds >= 0.99 * to_beat)))
+        is_behind = self._favours_one & (self._cost_of_moving(p, slopes) < 0.99 * to_beat)
+        return self.gains(p, offered & (favourites | ~is_behind))
 
     def _cost_of_moving(self, p: Floats, slopes: Floats) -> Floats:
-        """For a feature that is positive on one outcome a context, a bound on its gain.
+        """A bound on the gain of a feature that is positive on one outcome a context. `slopes` are Ẽ[f] − E[f].
 
         The gain is the least divergence from p that meets the data's mean, so it is at most the χ² of one way to
-        meet it: moving the same fraction of probability to that outcome, or from it, in every context.
+        meet it: moving the same fraction of probability to that outcome, or from it, in every context where it is
+        neither certain nor ruled out.
         """
         shares = self._region.each(self._region.shares)
-        rest = np.maximum(shares - p, 0)
+        rest = shares - p
+        can_move = (p > 0) & (rest > 0)
         rising, falling = (
-            (slopes / (self._matrix @ source)) ** 2 * (self._pattern @ (shares * source / sink))
+            (slopes / (self._matrix @ (source * can_move))) ** 2
+            * (self._pattern @ np.where(can_move, shares * source / sink, 0))
             for source, sink in ((rest, p), (p, rest))
         )
         return np.asarray(np.where(slopes > 0, rising, falling))
 
     def gains(self, p: Floats, offered: Mask) -> Gains:
-        """At the multipliers that meet the candidates' targets, less what `regularize` charges for them."""
+        """The gains of the `offered` columns at the multipliers that meet their targets, less `regularize`'s charge."""
         pairs = self._pairs(p, offered)
         if not len(pairs.columns):
             return Gains(np.zeros(pairs.count), np.zeros(pairs.count))
@@ -155,7 +157,7 @@ class Appraiser:
         aims = signs * np.where(signs > 0, self._low, np.where(signs < 0, self._high, 0.0))
         observed, pairs = signs * self._observed, pairs.signed(signs)
         top, log_at_top = pairs.limit()
-        noise = _AT_THE_TOP * (self._sizes + np.abs(self._entries.centres))
+        noise = _AT_THE_TOP * (self._sizes + np.abs(self._centres))
         is_endless = (self._variance == 0) & (aims >= top - noise)
         multipliers, log_z = self._solve(pairs, aims, (signs != 0) & ~is_endless)
         candidates = self._candidates
@@ -165,7 +167,8 @@ class Appraiser:
         in_the_limit = np.where((observed >= top - noise) & (aims <= top + noise), -log_at_top, -np.inf)
         return Gains(np.where(signs == 0, 0.0, np.where(is_endless, in_the_limit, gains)), signs * multipliers)
 
-    def _pairs(self, p: Floats, offered: Mask) -> _Pairs:
+    def _pairs(self, p: Floats, offered: Mask) -> _CandidateContexts:
+        """The offered columns' pairs, without the outcomes that p rules out."""
         region, wanted = self._region, np.flatnonzero(offered)
         entries = self._matrix[wanted]
         live = p[entries.indices] > 0
@@ -177,9 +180,9 @@ class Appraiser:
         # Subtraction cannot tell a small rest from none, but counting can.
         rest = np.where(is_whole, 0.0, np.maximum(1 - np.add.reduceat(own, starts), 1e-17))
         shares = region.shares[contexts[starts]]
-        return _Pairs(entries.data[live], own, lengths, columns[starts], shares, rest, len(offered))
+        return _CandidateContexts(entries.data[live], own, lengths, columns[starts], shares, rest, len(offered))
 
-    def _solve(self, pairs: _Pairs, aims: Floats, active: Mask) -> tuple[Floats, Floats]:
+    def _solve(self, pairs: _CandidateContexts, aims: Floats, active: Mask) -> tuple[Floats, Floats]:
         """The multipliers, and log Z at each."""
         log_z, held = np.zeros(pairs.count), np.inf
 
@@ -193,12 +196,13 @@ class Appraiser:
             new_log_z, means, variances = pairs.tilted(multipliers)
             log_z[sought] = new_log_z[sought]
             gaps, slopes = means + self._variance * multipliers - aims, variances + self._variance
-            return np.where(sought & (gaps**2 > _SETTLED * slopes), gaps, 0.0), slopes
+            return np.where(sought & (gaps**2 > _LEAST_GAIN_LEFT * slopes), gaps, 0.0), slopes
 
         return increasing_root(excess, np.zeros(pairs.count), 0.0, unit=2 / self._sizes), log_z
 
 
 def _has_one_outcome_a_context(matrix: Any, width: int) -> Mask:
+    """For each row of a CSR array, whether it has at most one entry in each run of `width` points."""
     contexts = matrix.indices // width
     repeats = np.flatnonzero(contexts[1:] == contexts[:-1])
     columns = np.searchsorted(matrix.indptr, repeats, side="right") - 1

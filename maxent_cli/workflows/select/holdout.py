@@ -13,7 +13,7 @@ from maxent_cli.tables.table import Table
 
 
 class Holdout:
-    """Rows that the first model already rules out are left aside: no candidate could tell on them."""
+    """Held-out rows. Those that the first model rules out are left aside: no candidate could tell on them."""
 
     def __init__(self, table: Table, first: Answer, findings: Findings) -> None:
         support, data = first.model.support, first.model.data

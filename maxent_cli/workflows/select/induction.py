@@ -76,7 +76,7 @@ def select_from(
     most: int | None = None,
     holdout: str | None = None,
 ) -> Selection:
-    """`holdout` is a path, or `-` for standard input."""
+    """Adds at most `most` of a problem's candidates. `holdout` is a path, or `-` for standard input."""
     file, *others = islice(load(source), 2)
     if isinstance(file, ProblemError):
         raise file
@@ -122,7 +122,7 @@ def _refuse_unless_selectable(model: Model, file: ProblemFile) -> None:
 
 
 class _Induction:
-    """Rows and columns count the constraints first, then the candidates."""
+    """The constraints chosen so far, and their fit. Rows and columns count the constraints, then the candidates."""
 
     def __init__(self, model: Model, options: Options, holdout: Table | None) -> None:
         assert model.data is not None
