@@ -84,7 +84,7 @@ def _gap(left: Operand, right: Operand) -> Numbers:
 def _require_known(
     column: Labels | str, column_node: Node, label: Labels | str, label_node: Node, scope: Scope
 ) -> None:
-    if isinstance(column, Labels) and isinstance(label, str) and label not in column.code_of:
+    if isinstance(column, Labels) and column.has_all_levels and isinstance(label, str) and label not in column.code_of:
         hint = (
             (suggestion(label, column.levels) or f"it takes {listed(column.levels)}")
             if scope.hints.allows(label)

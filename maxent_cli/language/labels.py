@@ -23,11 +23,13 @@ class Labels:
     codes: Indices
     levels: tuple[str, ...]
     readings: Floats | None = None
+    # False for a few rows of a streamed column that has too many labels to list.
+    has_all_levels: bool = True
     # Filled by `code_of`, and shared with the columns that `with_codes` makes.
     _codes: dict[str, int] = field(default_factory=dict, repr=False)
 
     def with_codes(self, codes: Indices) -> "Labels":
-        return Labels(codes, self.levels, self.readings, self._codes)
+        return Labels(codes, self.levels, self.readings, self.has_all_levels, self._codes)
 
     @property
     def code_of(self) -> Mapping[str, int]:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from maxent_cli.backends.answer import Answer
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, call
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.points import Level
 from maxent_cli.model.margins.balance import Balance
+from maxent_cli.model.margins.statements import moment
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.records import frozen
 from maxent_cli.solver.grouping import totals
@@ -72,6 +73,9 @@ def _table(balance: Balance, answer: Answer) -> BalanceTable:
     env, support, arms = answer.model.env, answer.model.support, balance.arms
     assert isinstance(support, Rows)
     prior, final = support.measure, answer.measure
+    for measure in (prior, final):
+        asked = (moment("E", covariate, arm.tree) for _, covariate in balance.covariates for arm in arms)
+        measure.announce(*asked, *(call("ess", arm.tree) for arm in arms))
     means = [_means_by_arm(balance, measure) for measure in (prior, final)]
     rows = []
     for name, covariate in balance.covariates:

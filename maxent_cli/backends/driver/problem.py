@@ -14,7 +14,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.loop import Run, minimise
-from maxent_cli.solver.newton.oracle import Oracle, P
+from maxent_cli.solver.newton.oracle import Oracle, P, dual_value
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import Trace
 
@@ -141,6 +141,15 @@ class Problem(FeasibleSet, Oracle[P]):
 
         None unless each face is confirmed, and the distribution has the optimal form for the point's multipliers.
         """
+
+    def first_point(self, start: Floats | None) -> P:
+        """Where a run begins: at these multipliers or at 0, whichever has the lower dual."""
+        starts = [np.zeros(len(self.targets.low)), *([] if start is None else [self.targets.admissible(start)])]
+        return min(map(self.at, starts), key=lambda point: dual_value(point, self.targets))
+
+    def suggestions(self) -> Iterator[Floats]:
+        """Guesses at the direction of a face or a refutation, for a back end that has a cheaper way than a run."""
+        return iter(())
 
     def descend(self, targets: Targets, point: P, tolerance: float, trace: Trace, is_interior: bool) -> Run[P]:
         """One run of Newton's method. An interior one carries on through what looks like a boundary."""

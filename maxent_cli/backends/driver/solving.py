@@ -20,7 +20,7 @@ from maxent_cli.backends.driver.problem import Audit, Problem, Undecidable
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.loop import Run
-from maxent_cli.solver.newton.oracle import P, Point, dual_value
+from maxent_cli.solver.newton.oracle import P, Point
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.targets import Targets, allowance
 from maxent_cli.solver.trace import NO_TRACE, Trace
@@ -144,7 +144,7 @@ class _Search(Generic[P]):
 
     def _explored(self, problem: Problem[P], strategy: _Strategy) -> tuple[Run[P], Finding[P]]:
         """Newton's method on the problem, and the face or refutation that it comes upon."""
-        run = self._run(problem, _better_start(problem, None if self._last else self._start))
+        run = self._run(problem, problem.first_point(None if self._last else self._start))
         is_patient, is_converged = strategy == _Strategy.PATIENT, run.ending == Ending.CONVERGED
         if is_converged and not problem.may_hide_a_face(run):
             return run, None
@@ -205,7 +205,7 @@ class _Search(Generic[P]):
             were_intervals, problem = problem.targets.is_interval, faces[-1].problem
             if (problem.targets.is_interval > were_intervals).any():
                 # An interval that no longer forces the face needs a multiplier of the right sign.
-                run = self._run(problem, _better_start(problem, None))
+                run = self._run(problem, problem.first_point(None))
                 run = run if run.ending == Ending.CONVERGED else self._carried_on(problem, run)
         directions, targets = tuple(face.direction for face in faces), problem.targets
         for attempt, typed in self._attempts(problem, run):
@@ -235,15 +235,13 @@ class _Search(Generic[P]):
         yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
 
 
-def _better_start(problem: Problem[P], start: Floats | None) -> P:
-    """The point at these multipliers or at 0, whichever has the lower dual."""
-    targets = problem.targets
-    starts = [np.zeros(len(targets.low)), *([] if start is None else [targets.admissible(start)])]
-    return min(map(problem.at, starts), key=lambda point: dual_value(point, targets))
-
-
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
-    """What each column's own range shows, without any solve."""
+    """What the back end suggests, or each column's own range shows, before any run."""
+    for guess in problem.suggestions():
+        if refutes(problem, guess):
+            return guess
+        if face := exposed_face(problem, guess):
+            return face
     forcing = at_their_ends(problem)
     for guess in (_first_beyond_reach(problem), forcing):
         if refutes(problem, guess):

@@ -62,14 +62,16 @@ def limits_on_p(limits: RatioLimits, space: Space, unit: Floats) -> tuple[Floats
 
 def _capped_region(model: Model, space: Space, limits: RatioLimits) -> Region:
     lower, upper = limits_on_p(limits, space, unit := model.unit_ratio(space))
-    for bound, name, is_met in (
-        (lower, "min", lower.sum() <= 1 + TOTAL_ROUNDING),
-        (upper, "max", upper.sum() >= 1 - TOTAL_ROUNDING),
-    ):
-        if not is_met:
-            message = f"with every ratio at its `{name}`, the weights sum to {bound.sum():.6g} times the total"
-            raise _impossible(message, limits.position, f"the mean ratio has to be {1 / unit.sum():.6g}")
+    require_room_for_the_total(limits, lower.sum(), upper.sum(), unit.sum())
     return Region.boxed(lower, upper)
+
+
+def require_room_for_the_total(limits: RatioLimits, least: float, greatest: float, at_one: float) -> None:
+    """Raises `infeasible` unless p can sum to 1, given its sums with every ratio at its `min`, its `max` and 1."""
+    if least > 1 + TOTAL_ROUNDING or greatest < 1 - TOTAL_ROUNDING:
+        name, bound = ("min", least) if least > 1 + TOTAL_ROUNDING else ("max", greatest)
+        message = f"with every ratio at its `{name}`, the weights sum to {bound:.6g} times the total"
+        raise _impossible(message, limits.position, f"the mean ratio has to be {1 / at_one:.6g}")
 
 
 def _ratio(tree: Node | None, default: float, space: Space) -> Floats:

@@ -171,11 +171,16 @@ class ListedProblem(Problem[OutcomePoint]):
             typical = np.maximum(region.sums(best * magnitudes) / region.shares, size)
             cut = Cut(direction, region.each(level), slack + APART_SCORES * region.each(typical))
             sides = cut.sides(scores, magnitudes) * region.movable
-            if not sides.any():
-                return None
-            return replace(self, link=self.link.within(region.pinned(sides < 0, sides > 0)), cuts=(*self.cuts, cut))
+            return self.on_cut(cut, sides) if sides.any() else None
 
         return Peak(float(best @ scores), region.ceiling(raised), size, face)
+
+    def on_cut(self, cut: Cut, sides: Floats | None = None) -> Self:
+        """The problem with the outcomes that are off a cut held at their limits. `sides` spares working them out."""
+        if sides is None:
+            scores, magnitudes = self.features.scores(cut.direction), self.features.magnitudes(cut.direction)
+            sides = cut.sides(scores, magnitudes) * self.region.movable
+        return replace(self, link=self.link.within(self.region.pinned(sides < 0, sides > 0)), cuts=(*self.cuts, cut))
 
     @cached_property
     def held(self) -> Floats:

@@ -82,7 +82,7 @@ class FixedMeans:
                 break
             trees += self._trees(at)
             chosen.append(at)
-        return self._implied(tree, condition, self._basis(support.around(*trees), chosen)) if chosen else None
+        return self._implied(tree, condition, self._basis(support.marginal(*trees), chosen)) if chosen else None
 
     def _term_by_term(self, tree: Node, condition: Node | None, support: LargeGrid) -> Fixed | None:
         offset, parts = support.splitter.summands(tree, multiply_out=False)

@@ -48,10 +48,18 @@ class ListReader:
         self._storage = Storage(self._support.space)
         # Each with its item's place in the list.
         self._parts: list[tuple[int, MarginTarget | Balance]] = []
+        tables = (self._symbols.columns_at(Place(in_data=is_data)).table for is_data in (False, True))
+        # Each marginal, and each `observed`, would be a pass over a stream, unless they are all announced first.
+        self._is_streamed = any(table and table.is_streamed for table in tables)
+        for item in items if self._is_streamed else ():
+            with findings.gathering():
+                if isinstance(item, schema.Margin | schema.Margins):
+                    targets.announce(item)
         for at, item in enumerate(items):
             with findings.gathering():
                 if isinstance(item, schema.Balance):
-                    self._parts.append((at, balance_of(item, self._support, self._symbols)))
+                    self._parts.append((at, balance := balance_of(item, self._support, self._symbols)))
+                    self._symbols.env.announce(*balance.prior_moments if self._is_streamed else ())
                 elif isinstance(item, Item):
                     self._parts += [(at, target) for target in targets.read(item)]
 
@@ -81,9 +89,6 @@ class ListReader:
             StatementReader(self._symbols, MOVABLE, self._findings),
             list[tuple[int, Iterable[Constraint]]](),
         )
-        # Each `observed` would be a pass over a stream, unless they are all announced first.
-        table = self._symbols.columns_at(Place(in_data=True)).table
-        is_streamed = table is not None and table.is_streamed
         for at, item in enumerate(self._items):
             try:
                 if not isinstance(item, Item):
@@ -92,12 +97,12 @@ class ListReader:
                         message = "`~ normal` does not go with quantum statistics"
                         raise copies.written.span.error("unsupported", message, "use `+-`")
                     constraints = constraints_of(copies, sample)
-                    found.append((at, list(constraints) if is_streamed else constraints))
+                    found.append((at, list(constraints) if self._is_streamed else constraints))
             except ProblemError as error:
                 self._findings.add(*error.diagnostics)
                 if error.diagnostics[0].code == "limit":
                     return []
-        if is_streamed:
+        if self._is_streamed:
             self._symbols.env.announce(*(tree for _, own in found for each in own for tree in each.trees))
         return found
 

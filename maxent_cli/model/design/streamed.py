@@ -32,20 +32,20 @@ def streamed_design(
 ) -> Design:
     support = model.support
     assert isinstance(support, StreamedRows)
-    stream, names = support.stream, support.space.scope.names
+    stream = support.stream
     texts = [text for text in (written.strata, written.cluster, written.fpc) if text]
     for text in texts:
         support.table.require(text.text, text.position)
     keys = [text.as_name for text in texts]
     cells = cells_of(stream, Weighting(), keys)
-    groups = grouped(keys, scope_of(stream.stand_in(cells.firsts), names))
+    groups = grouped(keys, scope_of(stream.stand_in(cells.firsts)))
     table, rows = StandIn(stream, cells.firsts.take(groups.first)), groups.sums(cells.sums[ROWS])
     clusters = SampleReader(written, table, None, model, position).clusters(None if written.cluster else rows)[0]
     if written.cluster and not written.method and len(clusters) <= MOST_CLUSTERS_BY_DEFAULT:
         hint = "in memory, so few clusters would get the jackknife"
         findings.note("linearised", "the errors are linearised, since the table is streamed", position, hint)
     levels = tuple(map(Levels, keys))
-    units = Cells(levels, tuple(key.codes(scope_of(table, names), learn=True) for key in levels)) if keys else None
+    units = Cells(levels, tuple(key.codes(scope_of(table), learn=True) for key in levels)) if keys else None
     influences = Influences(stream, clusters, units)
     source = in_words(clusters, "cluster" if written.cluster else "row")
     hint = "replicates need the whole table in memory: raise `--memory`"

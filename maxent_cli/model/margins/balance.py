@@ -63,6 +63,11 @@ class Balance:
         correction = math.sqrt(self.count / (self.count - 1)) if self.count > 1 else 0.0
         return times(constant(correction, covariate.span), under_prior(moment("SD", covariate, self.to)))
 
+    @property
+    def prior_moments(self) -> list[Node]:
+        """Every covariate's target and spread."""
+        return [own(tree) for _, tree in self.covariates for own in (self.target, self.spread)]
+
     def statements(self, *, is_alone: bool = False) -> Iterator[Statement]:
         """One for each covariate in each group.
 
@@ -100,7 +105,7 @@ def balance_of(written: schema.Balance, support: Support, symbols: Symbols) -> B
 
 def _in_order(keys: tuple[Levels, ...], support: Support, position: Position) -> Cells:
     """The combinations of levels that have some weight, sorted by their values."""
-    space = support.around(*(key.tree for key in keys), with_prior=True)
+    space = support.marginal(*(key.tree for key in keys), with_prior=True)
     codes = [key.codes(space.scope, learn=True) for key in keys]
     refuse_look_alikes(keys, support, position)
     cells = occupied_cells(keys, codes)

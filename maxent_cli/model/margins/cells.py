@@ -104,7 +104,7 @@ class Cells:
 
     def prior_shares(self, support: Support) -> Floats:
         """Each cell's share of the prior."""
-        space = support.around(*(key.tree for key in self.keys), with_prior=True)
+        space = support.marginal(*(key.tree for key in self.keys), with_prior=True)
         return self.features(space.scope).moments(space.normalised_prior.p)
 
     def features(self, scope: PointScope) -> Features:

@@ -168,7 +168,7 @@ class MarginStater:
         """Whether two keys are the same, or one merges the levels of the other, as regions do counties."""
         if first.tree == second.tree:
             return True
-        scope = self.support.around(first.tree, second.tree).scope
+        scope = self.support.marginal(first.tree, second.tree).scope
         codes = first.codes(scope), second.codes(scope)
         pairs = np.array([*map(group_by(*codes).values, codes)])
         pairs = pairs[:, pairs.min(axis=0) != MISSING]
@@ -182,7 +182,7 @@ class MarginStater:
         own, of_groups = (set(uses(*trees).columns) for trees in ([tree], keys))
         if not (own and own <= of_groups):
             return False
-        space = self.support.around(*keys)
+        space = self.support.marginal(*keys)
         values, group = space.points.flat(numbers(tree, space.scope)), space.points.flat(groups.cell_at(space.scope))
         one = np.zeros(len(groups) + 1)
         one[group] = values

@@ -160,14 +160,26 @@ class TargetReader:
 
     def read(self, written: schema.Margin | schema.Margins) -> Iterator[MarginTarget]:
         """One target for a `margin`, and one for each variable of `margins`."""
+        for variables, target in self._margins_in(written):
+            yield self._with_options(self._target(written, variables, target), written)
+
+    def announce(self, written: schema.Margin | schema.Margins) -> None:
+        """Tells the support and the data which marginals `read` will ask for, so that a stream counts them at once."""
+        for variables, target in self._margins_in(written):
+            trees = [key.tree for key in keys_named([*(written.by or ()), *variables], self.symbols)]
+            self.support.announce(trees)
+            if self.data and isinstance(target, Text) and target.text == OBSERVED:
+                self.data.announce(trees)
+
+    def _margins_in(self, written: schema.Margin | schema.Margins) -> list[tuple[list[Text], Document]]:
+        """Each margin's variables, and its target."""
         if isinstance(written, schema.Margin):
             if not written.margin:
                 raise invalid("margin", "this margin names no variable", written.target.position)
-            yield self._with_options(self._target(written, written.margin, written.target), written)
-            return
+            return [(written.margin, written.target)]
         table, zone = self.open_table(table_spec(written.margins), ()), self.symbols.env.zone
-        for variable in variables_listed(zone.narrowed(table, ()) if zone else table, written.margins.position):
-            yield self._with_options(self._target(written, [variable], written.margins), written)
+        listed = variables_listed(zone.narrowed(table, ()) if zone else table, written.margins.position)
+        return [([variable], written.margins) for variable in listed]
 
     def figures_by_zone(self, target: MarginTarget, zones: Zones, rows: Indices) -> tuple[Floats, Mask]:
         """The `Amounts.figures` of a margin without `by` in these rows of `each`, as 3 × rows × cells.
@@ -203,7 +215,7 @@ class TargetReader:
         if may_be_crossed and (context_keys := context_keys_among(keys, set(support.variables), support.space.scope)):
             return self._crossed(keys, context_keys, position)
         _require_finite(keys, by, support, position)
-        space, may_be_missing = support.around(*trees), bool(written.missing)
+        space, may_be_missing = support.marginal(*trees), bool(written.missing)
         with hint_for_gaps("keep them, with `missing: ignore` on the margin"):
             codes = [
                 key.codes(space.scope, learn=True, among=space.present, may_be_missing=may_be_missing) for key in keys
@@ -215,8 +227,8 @@ class TargetReader:
         groups = occupied_cells(keys[:by], codes[:by]) if by else None
         amounts, zoned = (None, None) if is_observed else self._amounts(written, target, keys, variables[0].text)
         if needs_data := amounts is None or amounts.is_observed.any():
-            scope, shares = self._data(position).around(*trees)
-            in_data = [key.codes(scope, learn=True, may_be_missing=may_be_missing) for key in keys]
+            data = self._data(position).marginal(*trees, with_prior=True)
+            in_data = [key.codes(data.scope, learn=True, may_be_missing=may_be_missing) for key in keys]
         is_by_group = bool(by and amounts and len(amounts.codes) == len(keys))
         if amounts is None:
             refuse_look_alikes(keys, support, position)
@@ -229,7 +241,7 @@ class TargetReader:
         cells = Cells(keys, amounts.codes)
         require_few_enough(len(cells), keys[0].tree.span)
         _refuse_left_out(occupied, cells, target.position)
-        seen = totals(cells.cell_of(in_data), shares, len(cells)) if needs_data else None
+        seen = totals(cells.cell_of(in_data), data.normalised_prior.p, len(cells)) if needs_data else None
         is_occupied = occupied.cell_of(cells.codes) < len(occupied)
         return MarginTarget(cells, amounts, position, seen, is_occupied, groups, is_by_group, gaps, zoned=zoned)
 
@@ -264,7 +276,7 @@ class TargetReader:
             return None
         key = Levels(self.symbols.resolve(Text(name, position).as_name, OUTCOME))
         key = Levels(self.symbols.env.bind(key.tree))
-        key.codes(self.support.around(key.tree).scope, learn=True, may_be_missing=True)
+        key.codes(self.support.marginal(key.tree).scope, learn=True, may_be_missing=True)
         return key
 
     def _with_options(self, target: MarginTarget, written: schema.MarginOptions) -> MarginTarget:

@@ -173,7 +173,7 @@ class _Loop:
         key = symbols.env.bind(over.args[0])
         if not all(map(support.has_finite_domain, uses(key).columns)):
             raise over.span.error("unsupported", "`levels` needs variables with finite domains")
-        space, levels = support.around(key), Levels(key)
+        space, levels = support.marginal(key), Levels(key)
         codes = levels.codes(space.scope, learn=True, among=space.present, may_be_missing=is_for_results)
         every = levels.values
         held = occurring(codes if space.present is None else space.points.flat(codes)[space.present], len(every))

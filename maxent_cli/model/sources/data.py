@@ -15,11 +15,13 @@ from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.names import PointScope
 from maxent_cli.model.evaluation.points import Part, Points
 from maxent_cli.model.support.kinds import Rows, Support
+from maxent_cli.model.support.row_source import RowSource
+from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.table import Table, loose
 
 
-class Data:
+class Data(RowSource):
     """Nothing is judged until it is used: by default this is the support's table, which few problems observe."""
 
     def __init__(self, table: Table, where: Node | None, weight: Node | None, position: Position) -> None:
@@ -95,9 +97,9 @@ class Data:
     def measure(self) -> Measure:
         return Weighted(self.scope, self.shares)
 
-    def around(self, *trees: Node) -> tuple[PointScope, Floats]:
-        """Rows at which these trees take all their joint values, and the share of the data that each stands for."""
-        return self.scope, self.shares
+    @cached_property
+    def space(self) -> Space:  # type: ignore[override]
+        return Space(self.scope, np.log(self.counts), np.ones(1))
 
     def is_of(self, table: Table) -> bool:
         return self.table is table

@@ -91,9 +91,7 @@ class Sources:
             return Data(table, where, weight, self.file.position("data"))
         from maxent_cli.model.stream.support import StreamedData
 
-        data = StreamedData(table, where, weight, self.file.position("data"))
-        data.mentioned = self.syntax.columns
-        return data
+        return StreamedData(table, where, weight, self.file.position("data"), self.syntax.columns)
 
     def rows(self, table: Table, where: Node | None, prior: Node | None) -> Rows:
         """A table as the support."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.model.sources.zones import PREFIX, Zones
-from maxent_cli.model.stream.resources import Resources, Use
+from maxent_cli.model.stream.resources import Resources, TableUse
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
 from maxent_cli.problem.nodes import Document, Frame, Items, Text
@@ -98,7 +98,7 @@ class TableCache:
         path = Path(replacement) if replacement else named[0]
         if format_of(path) != ".parquet":
             return None
-        if head := self.resources.stream_of(path, Use(file, syntax.columns, syntax.is_open_ended, is_support)):
+        if head := self.resources.stream_of(path, TableUse(file, syntax.columns, syntax.is_open_ended, is_support)):
             self.paths |= dict.fromkeys([*named, path])
         return head
 

@@ -10,37 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from maxent_cli.diagnostics import Position
-from maxent_cli.language.labels import MISSING, Column, Labels
+from maxent_cli.language.labels import Column, Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, holds
-from maxent_cli.model.evaluation.names import Names, PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Part, Points, PointScope
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
-from maxent_cli.tables.arrow import Arrow, from_numpy, nulls, to_numpy
+from maxent_cli.tables.arrow import Arrow, from_numpy
 from maxent_cli.tables.arrow_cells import ArrowCells
 from maxent_cli.tables.cells import Cells
-from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth
+from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth, is_text
 from maxent_cli.tables.table import HEADER_ROW, Table
 
 T = TypeVar("T")
-_NO_NAMES = Names()
-
-
-def closed(tree: Node, names: Names) -> Node:
-    return tree
-
-
-def names_in(*trees: Node | None) -> list[str]:
-    return list(uses(*trees).columns)
-
-
-class StreamPart(Table):
-    """Some rows of a stream, as a table."""
-
-    is_streamed = True
 
 
 @entity
@@ -74,14 +57,15 @@ class RowBlock:
         headers = cells.column_names or [""]
 
         def fetch(at: int) -> Cells:
-            array = cells.column(at)
-            return _Coded(array) if array.type == CODED else plain_cells(piece.schema.field(headers[at]), array)
+            return (_BlockLabels if holds_labels(piece.schema.field(headers[at])) else ArrowCells)(cells.column(at))
 
         def locate(row: int, at: int | None) -> Position:
             column = None if at is None else piece.schema.get_field_index(headers[at])
             return Position(piece.shown) if row == HEADER_ROW else piece.position(int(rows[row]), column)
 
-        return StreamPart(piece.shown, headers, self.size, fetch, locate)
+        table = Table(piece.shown, headers, self.size, fetch, locate)
+        table.is_streamed = True
+        return table
 
     @cached_property
     def scope(self) -> PointScope:
@@ -104,45 +88,30 @@ def _without_unused_labels(column: Arrow) -> Arrow:
     return column.cast(pa.string()).cast(CODED) if is_heavy else column
 
 
-def scope_of(
-    table: Table, names: Names = _NO_NAMES, *, knows_all_labels: bool = False, is_data: bool = False
-) -> PointScope:
-    points = Points((table.size,), (Part(table),))
-    return PointScope(names, points, knows_all_labels=knows_all_labels, is_data=is_data)
+def scope_of(table: Table, *, is_data: bool = False) -> PointScope:
+    """The scope of some rows of a stream. It cannot tell a misspelt label from one that these rows lack."""
+    return PointScope(Points((table.size,), (Part(table),)), knows_all_labels=False, is_data=is_data)
 
 
-def plain_cells(field: Any, array: Arrow) -> ArrowCells:
-    return (_AlwaysLabels if is_gappy_truth(field) or pa.types.is_temporal(field.type) else ArrowCells)(array)
+def holds_labels(field: Any) -> bool:
+    """Whether a column is one of labels: text, dates and times, or true and false with gaps."""
+    kind = field.type
+    return is_text(kind) or pa.types.is_binary(kind) or pa.types.is_temporal(kind) or is_gappy_truth(field)
 
 
-class _AlwaysLabels(ArrowCells):
-    """Dates, or true and false with gaps. They are labels in every part, though it may have no gap, or no value."""
-
-    def column(self) -> Column:
-        return _open_to_arithmetic(self.labels())
-
-
-def _open_to_arithmetic(labels: Labels) -> Labels:
-    """Other blocks may hold the column's numbers, so only a row that needs one can be at fault."""
-    return labels if labels.readings is not None else replace(labels, readings=np.full(len(labels.levels), np.nan))
-
-
-class _Coded(ArrowCells):
-    """Text as Parquet stores it: only its distinct values are read."""
+class _BlockLabels(ArrowCells):
+    """A column of labels in one block. It is labels whatever these rows hold, and even if they hold nothing."""
 
     def typed(self) -> Arrow:
-        return self._array.cast(pa.string())
+        return self._array.cast(pa.string()) if self._array.type == CODED else self._array
 
     def column(self) -> Column:
-        [array] = self._array.combine_chunks().chunks if self._array.num_chunks > 1 else self._array.chunks
-        if not len(array.dictionary):
-            return _open_to_arithmetic(Labels(np.full(len(array), MISSING), ()))
-        known, codes = ArrowCells(array.dictionary).column(), to_numpy(array.indices).astype(np.intp)
-        assert isinstance(known, Labels)
-        if (absent := nulls(array.indices)) is not None:
-            codes[absent] = MISSING
-        is_same = np.array_equal(known.codes, np.arange(len(known.codes)))
-        return _open_to_arithmetic(known.with_codes(codes if is_same else np.append(known.codes, MISSING)[codes]))
+        from maxent_cli.tables.text_cells import TextCells
+
+        labels = TextCells(self._array, are_labels=True).column() if self._array.type == CODED else self.labels()
+        assert isinstance(labels, Labels)
+        # Other blocks may hold the column's numbers, so only a row that needs one can be at fault.
+        return replace(labels, readings=np.full(len(labels.levels), np.nan)) if labels.readings is None else labels
 
 
 @entity
@@ -200,6 +169,6 @@ class Weighting(Weigher):
         if self.where and not (kept := holds(self.where, scope)).all():
             if not len(rows := np.flatnonzero(kept)):
                 return None
-            scope = PointScope(_NO_NAMES, scope.points.take(rows), knows_all_labels=False, is_data=self.is_data)
+            scope = PointScope(scope.points.take(rows), knows_all_labels=False, is_data=self.is_data)
         logs = log_prior_at(self.prior, scope) if self.prior else np.zeros(len(rows))
         return Weighed(scope, rows, logs, self.log_scale)

@@ -8,12 +8,14 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import Column
-from maxent_cli.language.tree import Node, guarded, walk
+from maxent_cli.language.tree import Node, guarded
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
-from maxent_cli.model.evaluation.measures import Measure, Weighted, mass_below
+from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, closed, scope_of
+from maxent_cli.model.evaluation.points import constant_of
+from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, scope_of
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.stream import Stream
 from maxent_cli.model.stream.tally import SUM, CellSums
@@ -124,56 +126,63 @@ class StreamedMeasure(Measure):
     def __init__(
         self, stream: Stream, weigher: Weigher, specimens: PointScope, on_cells: OnCells | None = None
     ) -> None:
-        self._stream, self.weigher, self._specimens, self._names = stream, weigher, specimens, specimens.names
-        self._on_cells = on_cells or self._on_counted_cells
+        self._stream, self.weigher, self._specimens = stream, weigher, specimens
+        self._answer_on_cells = on_cells
 
-    def _on_counted_cells(self, trees: Sequence[Node]) -> Weighted | None:
-        cells = self._stream.counted_cells(self.weigher, trees)
+    def _on_cells(self, *trees: Node | None) -> Weighted | None:
+        """The same measure on cells within which these trees are constant, if that takes no pass.
+
+        It first tries the trees on the specimens, which know every label, as a block does not.
+        """
+        given = [tree for tree in trees if tree]
+        for tree in given:
+            evaluate(tree, self._specimens)
+        if self._answer_on_cells:
+            return self._answer_on_cells(given)
+        cells = self._stream.counted_cells(self.weigher, given)
         return self._weighted(cells) if cells else None
 
     def _weighted(self, cells: CellSums) -> Weighted:
-        weights = cells.sums[SUM]
-        return Weighted(scope_of(self._stream.stand_in(cells.firsts), self._names), weights / weights.sum())
-
-    def _closed(self, *trees: Node | None) -> list[Node]:
-        return [closed(tree, self._names) for tree in trees if tree]
-
-    def _moments(self, operands: Sequence[Node], condition: Node | None) -> Moments:
-        return Moments(self.weigher, tuple(self._closed(*operands)), condition and closed(condition, self._names))
+        return Weighted(scope_of(self._stream.stand_in(cells.firsts)), cells.sums[SUM] / cells.sums[SUM].sum())
 
     def sums(self, operands: Sequence[Node], condition: Node | None) -> MomentSums:
         """The moments of these trees over the rows that meet the condition, from a pass."""
-        sums = self._stream.ask(self._moments(operands, condition))
+        sums = self._stream.ask(Moments(self.weigher, tuple(operands), condition))
         assert sums is not None  # a support, or data, without a row that counts has been refused
         return sums
 
-    def announce(self, *trees: Node) -> None:
-        for node in (node for tree in trees for node in walk(tree, into_observed=False) if node.is_statistic):
-            if any(inner.is_statistic for arg in node.args for inner in walk(arg, into_observed=False)):
-                continue
+    def announce(self, *statistics: Node) -> None:
+        for node in statistics:
+            operands, condition = node.operands, node.condition
+            given = node.args[-1].args if condition else ()
             if node.word == "ess":
-                self._stream.announce(self._moments((), node.args[0]))
-            elif self._on_cells(self._closed(*node.operands, node.condition)) or node.word == "lambda":
+                self._stream.announce(Moments(self.weigher, (), *operands))
+            elif self._on_cells(*operands, *given) or node.word == "lambda":
                 continue
             elif node.kind == "moment":
-                self._stream.announce(self._moments(node.operands, node.condition))
+                self._stream.announce(Moments(self.weigher, operands, condition))
             elif node.word == "entropy":
-                given = node.args[-1].args if node.condition else ()
-                self._stream.announce(self._stream.tally(self.weigher, self._closed(*given, *node.operands)))
-            elif (level := closed(node.args[1], self._names)).kind == "number":
-                self._stream.announce(self._first_round(node.args[0], level.number, node.condition))
+                self._stream.announce(self._stream.tally(self.weigher, (*operands, *given)))
+            else:
+                self._stream.announce(self._first_round(operands[0], constant_of(operands[1]), condition))
+
+    def can_hold(self, condition: Node) -> bool:
+        cells = self._on_cells(condition)
+        return cells.can_hold(condition) if cells else self.effective_size(condition) > 0
 
     def mean(self, tree: Node) -> float:
         return self.mean_given(tree, None)
 
     def mean_given(self, tree: Node, condition: Node | None) -> float:
-        if cells := self._on_cells(self._closed(tree, condition)):
+        if cells := self._on_cells(tree, condition):
             return cells.mean_given(tree, condition)
         return float(self._possible(self.sums([tree], condition), condition).means[0])
 
     def moment(self, node: Node) -> float:
-        if node.word in ("E", "P", "lambda") or self._on_cells(self._closed(*node.operands, node.condition)):
+        if node.word in ("E", "P", "lambda") or self._on_cells(*node.operands, node.condition):
             return super().moment(node)
+        for event in events_of(node):
+            self.check_event(event)
         sums = self._possible(self.sums(node.operands, node.condition), node.condition)
         covariance = sums.scatter / sums.weight
         spreads = np.sqrt(np.diag(covariance))
@@ -193,13 +202,13 @@ class StreamedMeasure(Measure):
         return self.quantile_given(tree, level, None)
 
     def quantile_given(self, tree: Node, level: float, condition: Node | None) -> float:
-        if cells := self._on_cells(self._closed(tree, condition)):
+        if cells := self._on_cells(tree, condition):
             return cells.quantile_given(tree, level, condition)
         bins, at = self._last_round(tree, level, condition)
         return float(bins[2, at])
 
     def tail_mean(self, tree: Node, level: float, condition: Node | None = None) -> float:
-        if level == 1 or self._on_cells(self._closed(tree, condition)):
+        if level == 1 or self._on_cells(tree, condition):
             return super().tail_mean(tree, level, condition)
         bins, at = self._last_round(tree, level, condition)
         edge, (weight, moment) = bins[2, at], bins[:2, at + 1 :].sum(axis=1)
@@ -207,10 +216,7 @@ class StreamedMeasure(Measure):
 
     def _first_round(self, tree: Node, level: float, condition: Node | None) -> _Quantile:
         seen = finite_numbers(tree, self._specimens, np.zeros(self._specimens.points.size, bool))
-        moments = self._moments([tree], condition)
-        return _Quantile(
-            self.weigher, moments.operands[0], moments.condition, level, float(seen.min()), float(seen.max())
-        )
+        return _Quantile(self.weigher, tree, condition, level, float(seen.min()), float(seen.max()))
 
     def _last_round(self, tree: Node, level: float, condition: Node | None) -> tuple[Floats, int]:
         """Bins of which one holds the quantile and no other value, and that bin's number."""
@@ -222,9 +228,8 @@ class StreamedMeasure(Measure):
         raise _impossible(condition or tree)
 
     def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
-        keys = self._closed(*trees)
-        cells = self._on_cells(keys) or self._weighted(cells_of(self._stream, self.weigher, keys, "undefined"))
-        return cells.entropy(keys, domains)
+        cells = self._on_cells(*trees) or self._weighted(cells_of(self._stream, self.weigher, trees, "undefined"))
+        return cells.entropy(trees, domains)
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._specimens)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher
-from maxent_cli.model.stream.resources import Resources, bytes_a_row, room
+from maxent_cli.model.stream.resources import Resources, bytes_a_row, room, values_a_row
 from maxent_cli.solver.threads import one_blas_thread
 from maxent_cli.tables.parquet_files import ParquetFiles, Piece
 
@@ -20,8 +20,8 @@ R = TypeVar("R")
 
 # The blocks in hand may take this share of the memory for tables.
 _BLOCKS_SHARE: Final = 0.4
-# With fewer rows in a block, Python's overhead outweighs the arithmetic.
-_FEWEST_ROWS: Final = 2**12
+# With less in a block, in bytes, Python's overhead outweighs the arithmetic.
+_LEAST_BLOCK: Final = 2**20
 # Another thread helps only if there is room for blocks of this many.
 _WORTH_A_THREAD: Final = 2**15
 # What a thread's reader holds for each column, in bytes: a page, its decoded form and its dictionary.
@@ -101,10 +101,10 @@ class Passes:
 
     def _plan(self, most_rows: int, columns: Sequence[str], width: int) -> tuple[int, int]:
         """The rows in a block, and how many blocks this process has room for at once."""
-        budget, a_row = _BLOCKS_SHARE * room(), bytes_a_row(len(columns) + width)
+        budget, a_row = _BLOCKS_SHARE * room(), bytes_a_row(values_a_row(self.files, columns) + width)
         a_thread = _READER_A_COLUMN * len(columns) + a_row * _WORTH_A_THREAD
         threads = int(np.clip(budget // a_thread, 1, self.resources.executor.workers))
-        return int(np.clip(budget / threads // a_row, _FEWEST_ROWS, most_rows)), threads
+        return int(np.clip(max(budget / threads, _LEAST_BLOCK) // a_row, 1, most_rows)), threads
 
     def _pieces(self) -> Iterator[Piece]:
         """The pieces of one more pass, which shows its progress."""

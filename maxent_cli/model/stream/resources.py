@@ -1,6 +1,6 @@
 """What one run has for its large tables, and which of them it streams. Importing this costs nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, NamedTuple
@@ -13,6 +13,7 @@ from maxent_cli.solver.executors import Executor
 
 if TYPE_CHECKING:
     from maxent_cli.model.stream.stream import StandIn, Stream
+    from maxent_cli.tables.parquet_files import ParquetFiles
 
 # What Python, NumPy, pyarrow, SciPy and HiGHS take before any table is read, in bytes.
 _PROGRAM: Final = 200 * 10**6
@@ -21,12 +22,14 @@ _LEAST_SHARE: Final = 0.25
 # In memory, a row takes its columns twice over, as read and as features, and the solver's vectors.
 _BYTES_A_VALUE: Final = 16
 _BYTES_A_ROW: Final = 120
+# No cell is taken to be longer than this many numbers, 64 kB, in a table that is small even then.
+_LONGEST_TEXT: Final = 2**13
 
 _KEYS_FOR_MEMORY = ("same_ratio", "integer", "candidates")
 
 
 def room() -> float:
-    """The memory that tables may take."""
+    """The memory that tables may take, in bytes."""
     return max((limit := memory_limit()) - _PROGRAM, _LEAST_SHARE * limit)
 
 
@@ -35,12 +38,17 @@ def bytes_a_row(values: float) -> float:
     return _BYTES_A_VALUE * values + _BYTES_A_ROW
 
 
+def values_a_row(files: "ParquetFiles", columns: Iterable[str]) -> float:
+    """How many numbers take as much memory as one row of these columns does. A long text counts as many."""
+    return sum(map(files.bytes_a_row, columns)) / 8
+
+
 def not_streamed(source: str, what: str, position: Position | None) -> ProblemError:
     message = f"{what} needs every row in memory, and {source} is too large for that, so it is streamed"
     return invalid("unsupported", message, position, "raise `--memory`, or use fewer rows")
 
 
-class Use(NamedTuple):
+class TableUse(NamedTuple):
     """What a problem wants of a table."""
 
     file: ProblemFile
@@ -52,6 +60,8 @@ class Use(NamedTuple):
 
 @dataclass
 class Resources:
+    """The executor and the open streams of one run, and what its options ask of a table."""
+
     executor: Executor = field(default_factory=Executor)
     progress: Callable[[str], None] = lambda _: None
     # Whether every column is to be written out, and what is in use that needs all the rows at once.
@@ -60,23 +70,27 @@ class Resources:
     has_streamed: bool = field(default=False, init=False)
     _streams: "dict[Path, Stream]" = field(default_factory=dict, init=False)
 
-    def stream_of(self, path: Path, use: Use) -> "StandIn | None":
-        """Its first rows, if the table is to be streamed."""
+    def stream_of(self, path: Path, use: TableUse) -> "StandIn | None":
+        """The first rows of the table at this path if it is to be streamed, or None if it is to be read whole."""
         if (stream := self._streams.get(path) or self._opened(path)) is None:
             return None
-        named, stored = len(stream.stored(use.mentioned)), len(stream.files.schema)
-        certain = stored if self.writes_rows and use.is_support else named
-        features = len(use.file.problem.constraints)
+        files, problem = stream.files, use.file.problem
+        named, every = stream.stored(use.mentioned), files.schema.names
 
-        def fits(columns: int) -> bool:
-            return stream.size * bytes_a_row(max(columns, features)) <= room()
+        def fits(columns: Sequence[str]) -> bool:
+            if stream.size * bytes_a_row(len(columns) * _LONGEST_TEXT) <= room():  # which spares measuring them
+                return True
+            return stream.size * bytes_a_row(max(values_a_row(files, columns), len(problem.constraints))) <= room()
 
+        is_written = self.writes_rows and use.is_support
         if use.is_support and (hindrance := self._hindrance(use.file)):
-            if fits(certain):
+            if fits(every if is_written else named):
                 return None
             raise not_streamed(str(path), *hindrance)
-        is_shared_out = self.executor.is_remote and use.is_support and use.file.problem.each is None
-        if fits(stored if use.is_open_ended else certain) and not is_shared_out:
+        # A report shows some of the support's rows, for which it reads each column whole, one at a time.
+        is_shown = not use.is_support or all(fits([name]) for name in every)
+        is_shared_out = self.executor.is_remote and use.is_support and problem.each is None
+        if fits(every if is_written or use.is_open_ended else named) and is_shown and not is_shared_out:
             return None
         self.has_streamed = True
         stream.forget_the_unused()
@@ -93,6 +107,7 @@ class Resources:
         return self._streams[path]
 
     def _hindrance(self, file: ProblemFile) -> tuple[str, Position | None] | None:
+        """What in the problem or the options needs all the rows at once, if anything, and where it is written."""
         problem = file.problem
         named = {f"`{key}`": key for key in _KEYS_FOR_MEMORY if getattr(problem, key)}
         if isinstance(design := problem.design, schema.Design):

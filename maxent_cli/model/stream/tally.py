@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Final
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.levels import values_at
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, Weighting
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.records import entity, frozen
@@ -20,8 +19,6 @@ from maxent_cli.solver.grouping import Groups, group_by
 from maxent_cli.tables.arrow import as_text
 from maxent_cli.tables.parquet_files import CODED
 
-# A column with more labels than this holds identifiers, and a misspelt one cannot be told from a rare one.
-_MOST_LABELS: Final = 2**16
 # The rows of `CellSums.sums`: how many rows, how many with a weight w above 0, Σw, Σw² and Σ w log w.
 ROWS, POSSIBLE, SUM, SQUARES, SUM_OF_W_LOG_W = range(5)
 
@@ -160,9 +157,10 @@ class Census(Reduction[Drawn]):
 
 @frozen
 class Spellings(Reduction[dict[str, None]]):
-    """A column's distinct texts, in the order in which they are first met. It gives up once they are too many."""
+    """A column's distinct texts, in the order in which they are first met. It gives up past `most`."""
 
     column: str
+    most: int
     weigher: Weigher = Weighting()
 
     @property
@@ -172,10 +170,10 @@ class Spellings(Reduction[dict[str, None]]):
     def of(self, block: RowBlock, counted: Weighed) -> dict[str, None]:
         chunks = block.cells[self.column].chunks
         parts = (part.dictionary if part.type == CODED else part.unique().drop_null() for part in chunks)
-        return dict.fromkeys(text for part in parts for text in as_text(part[: _MOST_LABELS + 1]).to_pylist())
+        return dict.fromkeys(text for part in parts for text in as_text(part[: self.most + 1]).to_pylist())
 
     def combine(self, first: dict[str, None], second: dict[str, None]) -> dict[str, None]:
         return first | second
 
     def is_final(self, so_far: dict[str, None]) -> bool:
-        return len(so_far) > _MOST_LABELS
+        return len(so_far) > self.most

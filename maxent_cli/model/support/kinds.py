@@ -13,6 +13,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.judging import holds
 from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.support.domains import Interval
+from maxent_cli.model.support.row_source import RowSource
 from maxent_cli.model.support.space import Space
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
@@ -20,7 +21,7 @@ from maxent_cli.tables.table import Table
 
 
 @entity
-class Support:
+class Support(RowSource):
     variables: tuple[str, ...]
     space: Space
     where: Node | None
@@ -41,10 +42,6 @@ class Support:
     def listed(self) -> "Support":
         """With all its outcomes in `space`, if they are finite in number. It raises past the limit on those."""
         return self
-
-    def around(self, *trees: Node, with_prior: bool = False) -> Space:
-        """Points at which these trees take all their joint values, and with `with_prior` their shares of that too."""
-        return self.space
 
     @cached_property
     def measure(self) -> Measure:

@@ -63,7 +63,7 @@ class LargeGrid(Grid):
         space = space_of(Points.grid(self.finite), self.where, self.prior)
         return Grid(self.variables, space, self.where, self.prior, self.position, self.has_read_labels, self.finite)
 
-    def around(self, *trees: Node, with_prior: bool = False) -> Space:
+    def marginal(self, *trees: Node, with_prior: bool = False) -> Space:
         """Their own variables, and those that `where` or the prior ties to them.
 
         If those are too many, it is their own alone, and may hold values that only the rest of `where` rules out.

@@ -1,85 +1,109 @@
-"""Rows with equal features collapse into cells, which enumeration solves. Otherwise each Newton step is a pass."""
+"""Solving a model on a stream: on its cells if the rows collapse, and otherwise as a `StreamProblem`."""
 
-from contextlib import suppress
+import math
 from dataclasses import replace
+from typing import Final
 
-from maxent_cli.backends.answer import Answer, Failure
+import numpy as np
+
+from maxent_cli.backends.answer import Answer, Failure, Optimum
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.enumeration.conflicts import unreachable_rows
-from maxent_cli.backends.enumeration.feasibility.moment_ranges import MomentRanges
-from maxent_cli.backends.enumeration.solving import check_listed, infeasible, solve_listed
-from maxent_cli.backends.enumeration.streamed import settings
-from maxent_cli.backends.enumeration.streamed.answer import StreamedAnswer
-from maxent_cli.backends.enumeration.streamed.conflicts import OnlyInTheSample, StreamExplainer
-from maxent_cli.backends.enumeration.streamed.fitting import Search
-from maxent_cli.backends.enumeration.streamed.formula import Fitted, Form
+from maxent_cli.backends.driver.certificates import Certificate, on_faces
+from maxent_cli.backends.driver.conflicts import check, describe, irreducible, not_converged
+from maxent_cli.backends.driver.solving import Undecided, solve
+from maxent_cli.backends.enumeration.answer import FiniteAnswer
+from maxent_cli.backends.enumeration.solving import check_listed, solve_listed
+from maxent_cli.backends.enumeration.streamed.answer import CollapsedAnswer, RowByRowAnswer
+from maxent_cli.backends.enumeration.streamed.formula import RowFormula
+from maxent_cli.backends.enumeration.streamed.problem import StreamProblem
+from maxent_cli.backends.enumeration.streamed.sample import WorkingSample
 from maxent_cli.backends.enumeration.streamed.verifier import totals_of_cells
-from maxent_cli.backends.enumeration.streamed.working_set import WorkingSet
+from maxent_cli.backends.enumeration.verifier import SUM_TOLERANCE
 from maxent_cli.model.model import Model
-from maxent_cli.model.stream.blocks import closed
 from maxent_cli.model.stream.resources import not_streamed
 from maxent_cli.model.stream.stream import most_cells
 from maxent_cli.model.stream.support import StreamedRows
 from maxent_cli.model.stream.tally import CellSums, grouped
 from maxent_cli.model.support.kinds import Rows
 
+# With more distinct rows than this share of the sample, the cells of the whole table would not fit.
+_MOST_DISTINCT: Final = 0.9
+# The Hessian is a dense matrix, which every block adds to.
+MOST_COLUMNS: Final = 2000
+
 
 def solve_streamed(model: Model, request: Request) -> Answer | Failure:
-    support, form = _support_of(model), Form.of(model)
-    if cells := _collapsed(model, form):
-        found = solve_listed(_on_cells(model, cells), request)
-        if isinstance(found, Failure):
-            return found
-        layout, fit, features = found.layout, found.fit, found.layout.program.features
-        totals, prior_means = totals_of_cells(cells, layout, fit), features.moments(layout.space.normalised_prior.p)
-        fitted = Fitted.of(form, layout, fit)
-        return StreamedAnswer(model, fit, fitted, totals, features.squares(fit.p), prior_means, cells, found)
+    support, rows, cells = _collapsed(model)
+    if cells:
+        on_cells = solve_listed(_on_cells(model, support, cells), request)
+        return on_cells if isinstance(on_cells, Failure) else _from_cells(model, rows, cells, on_cells)
     if request.method == "scaling":
         raise not_streamed(support.table.source, "`--method scaling`", support.position)
-    if len(form.columns.centres) > settings.MOST_COLUMNS:
-        what = f"a fit of more than {settings.MOST_COLUMNS:,} constraints to rows that mostly differ"
+    if len(rows.centres) > MOST_COLUMNS:
+        what = f"a fit of more than {MOST_COLUMNS:,} constraints to rows that mostly differ"
         raise not_streamed(support.table.source, what, support.position)
-    return Search(WorkingSet(model, form), request).outcome()
+    problem = _problem_of(model, support, rows)
+    found = solve(problem, request.tolerance, trace=request.trace)
+    if isinstance(found, Certificate):
+        return check(model, problem, StreamProblem.range_of) or _conflict(model, problem, found)
+    if isinstance(found, Undecided):
+        return not_converged(model, found)
+    fit, point = Optimum(found.multipliers, found.directions, found.dependent, found.iterations), found.point
+    prior_means = point.sums.prior_moments * math.exp(-rows.formula.log_unit - support.census.log_total)
+    return RowByRowAnswer(model, fit, point.rows, point.totals, point.squares, prior_means, problem)
 
 
 def check_streamed(model: Model) -> Failure | None:
-    if cells := _collapsed(model, form := Form.of(model)):
-        return check_listed(_on_cells(model, cells))
-    working = WorkingSet(model, form)
-    for _ in range(settings.MOST_ROUNDS):
-        program = working.layout.program
-        if not len(unreachable_rows(model, working.layout)):
-            break
-        if form.limits or not working.grows(working.ends_of(MomentRanges.of(program).beyond(program) != 0)):
-            with suppress(OnlyInTheSample):
-                return infeasible(StreamExplainer(working), ())
-            break
-    return None
+    """The verdict `infeasible`, if some targets are outside their own columns' ranges."""
+    support, rows, cells = _collapsed(model)
+    if cells:
+        return check_listed(_on_cells(model, support, cells))
+    return check(model, _problem_of(model, support, rows), StreamProblem.range_of)
 
 
-def _support_of(model: Model) -> StreamedRows:
-    assert isinstance(model.support, StreamedRows)
-    return model.support
+def _problem_of(model: Model, support: StreamedRows, rows: RowFormula) -> StreamProblem:
+    sample = WorkingSample(model, support, rows)
+    return StreamProblem(sample, sample.listed.targets)
 
 
-def _collapsed(model: Model, form: Form) -> CellSums | None:
-    """The conditions are keys too, since explaining a conflict asks about them."""
-    support, claims = _support_of(model), model.constraints.claims()
-    conditions = (closed(claim.condition, model.names) for claim, *_ in claims if claim.condition)
-    keys, stream, sample = (*form.keys, *conditions), support.stream, support.space.scope
-    found = stream.counted_cells(form.prior, keys)
-    if found is None:
-        most = settings.MOST_DISTINCT * sample.points.size
-        is_whole = support.census.possible == sample.points.size
-        # One key at a time first, since a single continuous one settles it.
-        if not is_whole and any(len(grouped(own, sample)) > most for own in (*([key] for key in keys), keys)):
-            return None
-    found = found or stream.cells(form.prior, keys)  # type: ignore[assignment]
-    return found if isinstance(found, CellSums) and len(found.firsts.rows) <= most_cells(len(keys)) else None
+def _conflict(model: Model, problem: StreamProblem, certificate: Certificate) -> Failure:
+    """Under caps the sample can meet what the table cannot, so it does not show that no constraint can be spared."""
+    clash = irreducible(model, problem, certificate)
+    if problem.is_capped and clash.rows.sum() > 1:
+        clash = clash._replace(is_minimal=False)
+    return describe(model, problem, clash, StreamProblem.range_of)
 
 
-def _on_cells(model: Model, cells: CellSums) -> Model:
-    support = _support_of(model)
+def _collapsed(model: Model) -> tuple[StreamedRows, RowFormula, CellSums | None]:
+    """The model's support and formula, and the cells within which all rows have one ratio, if they fit in memory."""
+    support = model.support
+    assert isinstance(support, StreamedRows)
+    rows, stream, sample = RowFormula.of(model, support), support.stream, support.space
+    # The conditions are keys too, since explaining a conflict asks about them.
+    keys = *rows.keys, *(claim.condition for claim, *_ in model.constraints.claims() if claim.condition)
+    cells: object = stream.counted_cells(rows.prior, keys)
+    if cells is None:
+        # One key at a time first, since a single continuous one decides it.
+        sizes = (len(grouped(own, sample.scope)) for own in (*([key] for key in keys), keys))
+        if support.census.possible == sample.size or all(size <= _MOST_DISTINCT * sample.size for size in sizes):
+            cells = stream.cells(rows.prior, keys)
+    return support, rows, cells if isinstance(cells, CellSums) and cells.firsts.size <= most_cells(len(keys)) else None
+
+
+def _on_cells(model: Model, support: StreamedRows, cells: CellSums) -> Model:
     table, space = support.stream.stand_in(cells.firsts), support.space_of(cells)
     rows = Rows(support.variables, space, support.where, support.prior, support.position, True, table)
     return replace(model, support=rows)
+
+
+def _from_cells(model: Model, rows: RowFormula, cells: CellSums, answer: FiniteAnswer) -> CollapsedAnswer:
+    problem, fit = answer.problem, answer.fit
+    face, alpha = on_faces(problem, fit.directions), float(fit.alpha[0])
+    rows = replace(rows, centres=problem.centres).with_formula(multipliers=fit.multipliers, cuts=face.cuts)
+    if math.isnan(alpha):  # every row is at a limit: those that no face holds are all at the same one
+        lower, upper = problem.region.limits
+        least = np.where(rows.formula.sides(problem.features) > 0, upper, lower).sum()
+        alpha = -math.inf if least >= 1 - SUM_TOLERANCE else math.inf
+    squares, prior_means = problem.features.squares(fit.p), problem.features.moments(problem.space.normalised_prior.p)
+    totals = totals_of_cells(cells, answer)
+    return CollapsedAnswer(model, fit, rows.with_formula(alpha=alpha), totals, squares, prior_means, cells, answer)

@@ -1,0 +1,279 @@
+"""A model on a stream, as a `Problem` for the driver.
+
+The working sample suggests everything: where Newton's method starts, and the directions of faces and conflicts. Passes
+over the table then make each suggestion exact, or show it to be wrong.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, reduce
+from typing import Any, Final, Self
+
+import numpy as np
+
+from maxent_cli.backends.answer import Span
+from maxent_cli.backends.driver.certificates import Certificate, refutes
+from maxent_cli.backends.driver.faces import at_their_ends, beyond_reach
+from maxent_cli.backends.driver.linear import LinearProgram
+from maxent_cli.backends.driver.problem import Audit, Peak, Problem, Reach, Undecidable
+from maxent_cli.backends.driver.ranges import span_of
+from maxent_cli.backends.driver.solving import Undecided, Verified, solve
+from maxent_cli.backends.enumeration.linear import OutcomeProgram
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.enumeration.streamed.formula import FormulaReduction, RowFormula
+from maxent_cli.backends.enumeration.streamed.point import StreamPoint
+from maxent_cli.backends.enumeration.streamed.sample import Probe, WorkingSample
+from maxent_cli.backends.enumeration.verifier import SUM_TOLERANCE
+from maxent_cli.backends.formula import Cut
+from maxent_cli.language.tree import Node, constant, guarded, minus, times
+from maxent_cli.language.uses import uses
+from maxent_cli.model.evaluation.points import constant_of
+from maxent_cli.model.stream.blocks import RowBlock, Weighed
+from maxent_cli.records import entity
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.loop import Run
+from maxent_cli.solver.region import TOTAL_ROUNDING
+from maxent_cli.solver.targets import Targets
+
+# Passes in search of a boundary, a conflict or one range. Most take two to five.
+_MOST_ROUNDS: Final = 40
+# The sample's answer is only a start, and differs from the table's in the third digit.
+_SAMPLE_TOLERANCE: Final = 1e-8
+# If its weights sum to more than this on the table, the sample lacks rows that carry much of the weight.
+_MOST_START_MASS: Final = 2.0
+# A sample that passes the score that the targets demand by this share of its terms shows that the table does too.
+_CLEARLY_ABOVE: Final = 1e-9
+# What a pass costs before it has read a row, in the driver's units of work.
+_WORK_A_PASS: Final = 1e7
+
+
+@entity
+class _Gain(FormulaReduction[Floats]):
+    """Under caps, with the p that makes the first highest whatever it sums to: Σ p (score − level), Σ p Σⱼ|dⱼfⱼ| and Σ
+    p |score − level|.
+    """
+
+    direction: Floats
+    level: float
+
+    def of(self, block: RowBlock, counted: Weighed) -> Floats:
+        witness = self.rows.witness(counted.scope)
+        lower, upper = self.rows.limits(counted, self.rows.formula.sides(witness))
+        above = witness.scores(self.direction) - self.level
+        terms = np.array([above, witness.magnitudes(self.direction), np.abs(above)])
+        return np.asarray(terms @ np.where(above > 0, upper, lower))
+
+
+@entity
+class StreamProblem(Problem[StreamPoint]):
+    """The rows of a stream × k columns, on some faces. All the problems made from one share its growing sample."""
+
+    sample: WorkingSample
+    targets: Targets
+    cuts: tuple[Cut, ...] = ()
+
+    has_free_hessian = True
+
+    @cached_property
+    def _on_sample(self) -> Callable[[ListedProblem], ListedProblem]:
+        return lru_cache(1)(lambda whole: reduce(ListedProblem.on_cut, self.cuts, whole).with_targets(self.targets))
+
+    @property
+    def listed(self) -> ListedProblem:
+        """The same problem on the sample as it now is. It is the same object until that grows."""
+        return self._on_sample(self.sample.listed)
+
+    @cached_property
+    def _verdict(self) -> Callable[[ListedProblem], Verified[Any] | Certificate | Undecided[Any]]:
+        return lru_cache(1)(lambda listed: solve(listed, _SAMPLE_TOLERANCE))
+
+    @property
+    def rows(self) -> RowFormula:
+        return self.sample.rows.with_formula(cuts=self.cuts)
+
+    @property
+    def is_capped(self) -> bool:
+        return self.sample.rows.formula.limits is not None
+
+    def with_targets(self, targets: Targets) -> Self:
+        return replace(self, targets=targets)
+
+    def _unit(self, column: int) -> Floats:
+        """The direction whose score is one column."""
+        return np.eye(1, len(self.targets.low), column).ravel()
+
+    def _fetch(self, *directions: Floats) -> bool:
+        """Makes the sample exact both ways along these directions, and says whether it grew."""
+        return self.sample.fetch(self.listed, (Probe(sign * each) for each in directions for sign in (1, -1)))
+
+    # Newton's method
+
+    @property
+    def pass_cost(self) -> int:  # type: ignore[override]
+        return self.sample.stream.size * len(self.targets.low)
+
+    @property
+    def is_smooth(self) -> bool:  # type: ignore[override]
+        return not self.is_capped
+
+    def at(self, multipliers: Floats) -> StreamPoint:
+        return StreamPoint(self.sample.stream, self.rows, self.listed.at(multipliers))
+
+    def first_point(self, start: Floats | None) -> StreamPoint:
+        """The point at the sample's answer, if it has one inside the faces."""
+        for _ in range(_MOST_ROUNDS):
+            found = self._verdict(self.listed)
+            if not isinstance(found, Verified) or found.directions:
+                break
+            point = self.at(found.multipliers)
+            if point.sums.mass < _MOST_START_MASS or not self._fetch(found.multipliers):
+                return point
+        return self.at(np.zeros(len(self.targets.low)))
+
+    def suggestions(self) -> Iterator[Floats]:
+        """The direction of the sample's first face, or of its conflict. Trying one may bring more."""
+        for _ in range(_MOST_ROUNDS):
+            _ = self.reach, self.starved()  # which fetch the rows that the sample plainly lacks
+            listed, found = self.listed, self._verdict(self.listed)
+            if not isinstance(found, Undecided):
+                yield from found.directions[:1]
+            if self.listed is listed:
+                return
+
+    def drifts(self, run: Run[StreamPoint], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
+        """If the table drifts where the sample does not, the sample lacks the rows that are leaving."""
+        return self.suggestions() if self._fetch(run.last_step) else iter(())
+
+    def audit(self, directions: Sequence[Floats], point: StreamPoint) -> Audit | None:
+        """A row above a face would have an infinite p, so a sum of 1 confirms the faces too."""
+        is_on_them = np.array_equal(directions, [cut.direction for cut in point.rows.formula.cuts])
+        if not (is_on_them and abs((totals := point.totals).mass - 1) <= SUM_TOLERANCE):
+            return None
+        return Audit(totals.moments / totals.mass, totals.deviations / totals.mass)
+
+    def dependent(self, run: Run[StreamPoint], among: Mask) -> Mask:
+        return run.point.hessian(self.targets).dependent(among)
+
+    # The feasible set
+
+    @property
+    def sizes(self) -> Floats:
+        return self.listed.sizes
+
+    @property
+    def work(self) -> float:
+        return _WORK_A_PASS + self.pass_cost
+
+    @property
+    def reach(self) -> Reach:
+        """The sample's, once that is exact for every column whose target is not well inside its range."""
+        listed = self.listed
+        is_constant = (listed.reach.least == listed.reach.greatest) & self.targets.hard & self.targets.is_bounded
+        doubtful = np.flatnonzero(is_constant | (beyond_reach(listed) != 0) | (at_their_ends(listed) != 0))
+        self._fetch(*(self._unit(column) for column in doubtful.tolist()))
+        return self.listed.reach
+
+    def highest(self, direction: Floats) -> Peak[Self]:
+        """The sample's peak, once that is exact. It is given as infinite if the sample shows that it proves nothing."""
+        peak, targets = self.listed.highest(direction), self.targets
+        ends, weights = targets.ends(direction), np.abs(direction)
+        margin = _CLEARLY_ABOVE * (peak.size + weights @ np.abs(ends)) + 2 * weights @ targets.radius
+        if not self.is_capped and peak.score > direction @ ends + margin:
+            return Peak(np.inf, np.inf, peak.size, lambda _: None)
+        self._fetch(direction)
+        listed = self.listed
+        peak = listed.highest(direction)
+
+        def face(slack: float) -> Any:
+            found = peak.face(slack)
+            return found and replace(self, cuts=found.cuts)
+
+        if not self.is_capped:
+            return Peak(peak.score, peak.ceiling, peak.size, face)
+        # By weak duality any level gives an upper bound, and the sample's level gives nearly the least.
+        level = float(listed.region.best(listed.features.scores(direction))[1][0])
+        [(bound, size, spread)] = self._bounds((direction, level))
+        return Peak(bound, bound + 4 * ROUNDING * size + TOTAL_ROUNDING * spread, size, face)
+
+    def _bounds(self, *asked: tuple[Floats, float]) -> Floats:
+        """Under caps, for each direction and level: a bound on the highest mean score, and the rest of `_Gain`."""
+        gains = self.sample.stream.now(*(_Gain(self.rows, *each) for each in asked))
+        return np.array([(level + gain, *rest) for (_, level), (gain, *rest) in zip(asked, gains, strict=True)])
+
+    def starved(self) -> Mask:
+        starved, nowhere = self.listed.starved(), np.zeros(len(self.targets.low))
+        conditions = (tree for tree, columns in self.listed.conditions if starved[columns].any())
+        self.sample.fetch(self.listed, (Probe(nowhere, tree) for tree in conditions))
+        return self.listed.starved()
+
+    def linear(self) -> LinearProgram:
+        return _SampleProgram(self)
+
+    def range_of(self, subject: Node | int, condition: Node | None) -> Span | None:
+        """As the driver's `range_of`. At each end of the sample's range, a pass looks for rows that price higher."""
+        if self.is_capped:
+            return self._range_under_caps(subject, condition)
+        nowhere = np.zeros(len(self.targets.low))
+        for _ in range(_MOST_ROUNDS):
+            values, chance, maximise = extremes = self.listed.extremes(subject, condition)
+            span = span_of(extremes)
+            probes = [] if span else [Probe(nowhere, condition)]
+            for sign, end in zip((-1, 1), span or (), strict=False):
+                prices = maximise(sign * (values - (0 if chance is None else end * chance))).direction
+                if isinstance(subject, int):
+                    probes.append(Probe(prices + sign * self._unit(subject)))
+                else:
+                    gain = times(constant(sign, subject.span), minus(subject, end))
+                    probes.append(Probe(prices, guarded(gain, condition) if condition else gain))
+            if not self.sample.fetch(self.listed, probes):
+                return span
+        raise Undecidable
+
+    def _range_under_caps(self, subject: Node | int, condition: Node | None) -> Span:
+        """The range of a plain mean under constant caps alone.
+
+        Every row has the least ratio, and the rows in one tail of the prior share what is left.
+        """
+        formula, support = self.sample.rows.formula, self.sample.support
+        assert formula.limits
+        low, high = formula.limits[:2]
+        if condition or self.targets.is_bounded.any() or uses(low, high).columns:
+            raise Undecidable
+        if isinstance(subject, int):  # a margin's cell, so the best level is one of its two values
+            cell = self._unit(subject)
+            bounds = self._bounds((-cell, 0), (-cell, -1), (cell, 0), (cell, 1))[:, 0]
+            return -bounds[:2].min(), bounds[2:].min()
+        growth, prior = math.exp(support.census.log_total + formula.log_unit), support.measure
+        least, greatest = growth * (constant_of(low) if low else 0), growth * (constant_of(high) if high else math.inf)
+        level = float(np.clip(1 - (1 - least) / (greatest - least), 0, 1)) if greatest > least else 0.0
+
+        def highest(tree: Node) -> float:
+            return least * prior.mean(tree) + (1 - least) * prior.tail_mean(tree, level)
+
+        return -highest(Node("negate", subject.span, (subject,))), highest(subject)
+
+
+class _SampleProgram(OutcomeProgram):
+    """The linear program on the sample, whose refutations are checked on the table."""
+
+    def __init__(self, whole: StreamProblem) -> None:
+        self._whole = whole
+        super().__init__(whole.listed)
+
+    def clash(self, among: Mask | None = None) -> Floats | None:
+        program = self
+        for _ in range(_MOST_ROUNDS):
+            direction = OutcomeProgram.clash(program, among)
+            if direction is None or refutes(self._whole, direction):
+                return direction
+            if program._listed is self._whole.listed:
+                break
+            program = _SampleProgram(self._whole)
+        raise Undecidable
+
+    def least_widening(self, units: Floats) -> float:
+        """A width that serves the sample serves the table, unless there are caps."""
+        if self._whole.is_capped:
+            raise Undecidable
+        return super().least_widening(units)
