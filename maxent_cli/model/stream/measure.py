@@ -11,10 +11,11 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, guarded
+from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below
 from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import constant_of
+from maxent_cli.model.evaluation.points import Points, constant_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, scope_of
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.stream import Stream
@@ -137,6 +138,8 @@ class StreamedMeasure(Measure):
         given = [tree for tree in trees if tree]
         for tree in given:
             evaluate(tree, self._specimens)
+        if not uses(*given).columns:
+            return Weighted(PointScope(Points((1,), ())), np.ones(1))
         if self._answer_on_cells:
             return self._answer_on_cells(given)
         cells = self._stream.counted_cells(self.weigher, given)

@@ -95,9 +95,9 @@ class _SumsAt(FormulaReduction[_Sums]):
 
 
 class StreamPoint(Point):
-    """The log-partition at one λ. `guide` is the working sample's, which shows where α lies and how far a step may go.
+    """The log-partition at one λ. `guide` is the working sample's, which shows how far a step may go.
 
-    `rows` has the faces, `offset` is the likely excess of α over the guide's, and `step` led here.
+    `rows` has the faces, `alpha` is a guess, `step` led here, and `shift` is the largest δ that will do.
     """
 
     def __init__(
@@ -105,7 +105,7 @@ class StreamPoint(Point):
         stream: Stream,
         rows: RowFormula,
         guide: OutcomePoint,
-        offset: float = 0.0,
+        alpha: float,
         step: Floats | None = None,
         shift: float = _NEGLIGIBLE_SHIFT,
     ) -> None:
@@ -121,7 +121,7 @@ class StreamPoint(Point):
             is_done = is_near or not rows.formula.limits or len(passes) == _MOST_PASSES_FOR_ALPHA
             return 0.0 if is_done else sums.mass - 1, sums.curvature
 
-        scalar_root(excess, _alpha_of(guide) + offset)
+        scalar_root(excess, alpha)
         alpha, self.sums = passes[-1]
         mass = self.sums.mass
         if rows.formula.limits:
@@ -174,11 +174,6 @@ class StreamPoint(Point):
         return _PassLine(self, step)
 
 
-def _alpha_of(guide: OutcomePoint) -> float:
-    """0 if the sample has none, because all its rows are at their limits."""
-    return float(guide.alpha[0]) if np.isfinite(guide.alpha[0]) else 0.0
-
-
 class _PassLine(Line[StreamPoint]):
     """Every trial is a pass, which also brings all that the next step needs."""
 
@@ -195,9 +190,10 @@ class _PassLine(Line[StreamPoint]):
 
     def at(self, length: float) -> StreamPoint:
         start, shift = self._start, _NEGLIGIBLE_SHIFT + _SHIFT_A_STEP * min(length * self.decrement, 1)
-        offset = start.rows.formula.alpha - _alpha_of(start.guide)
-        point = StreamPoint(start.stream, start.rows, self._guide.at(length), offset, self._step, shift)
-        mean = start.drift @ self._step
+        guide, mean = self._guide.at(length), float(start.drift @ self._step)
+        # Under caps the guess must be close. Without them it need only keep the sums in range, however long the step.
+        fall = length * mean if start.rows.formula.limits else float((start.guide.alpha - guide.alpha)[0])
+        point = StreamPoint(start.stream, start.rows, guide, start.rows.formula.alpha - fall, self._step, shift)
         self._largest_change = float(max(point.sums.peaks[1] - mean, point.sums.peaks[2] + mean, 0))
         return point
 

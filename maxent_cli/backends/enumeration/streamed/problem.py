@@ -33,6 +33,7 @@ from maxent_cli.model.stream.blocks import RowBlock, Weighed
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.newton.loop import Run
+from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.region import TOTAL_ROUNDING
 from maxent_cli.solver.targets import Targets
 
@@ -40,6 +41,8 @@ from maxent_cli.solver.targets import Targets
 _MOST_ROUNDS: Final = 40
 # The sample's answer is only a start, and differs from the table's in the third digit.
 _SAMPLE_TOLERANCE: Final = 1e-8
+# How many times its usual excess the sample's dual may have at the table's own answer.
+_SAMPLING_ERRORS: Final = 4.0
 # If its weights sum to more than this on the table, the sample lacks rows that carry much of the weight.
 _MOST_START_MASS: Final = 2.0
 # A sample that passes the score that the targets demand by this share of its terms shows that the table does too.
@@ -118,18 +121,27 @@ class StreamProblem(Problem[StreamPoint]):
         return not self.is_capped
 
     def at(self, multipliers: Floats) -> StreamPoint:
-        return StreamPoint(self.sample.stream, self.rows, self.listed.at(multipliers))
+        guide = self.listed.at(multipliers)
+        # The sample has no α if all its rows are at their limits.
+        return StreamPoint(self.sample.stream, self.rows, guide, float(np.nan_to_num(guide.alpha[0])))
 
     def first_point(self, start: Floats | None) -> StreamPoint:
-        """The point at the sample's answer, if it has one inside the faces."""
+        """The point at the sample's answer, if it has one inside the faces; or at `start`, if that is as good."""
         for _ in range(_MOST_ROUNDS):
             found = self._verdict(self.listed)
             if not isinstance(found, Verified) or found.directions:
                 break
-            point = self.at(found.multipliers)
-            if point.sums.mass < _MOST_START_MASS or not self._fetch(found.multipliers):
+            point = self.at(start if start is not None and self._is_as_good(start, found) else found.multipliers)
+            if point.sums.mass < _MOST_START_MASS or not self._fetch(point.multipliers):
                 return point
         return self.at(np.zeros(len(self.targets.low)))
+
+    def _is_as_good(self, start: Floats, found: Verified[Any]) -> bool:
+        """Whether the sample's dual at `start` is within sampling error of its least, which is about k / 2n."""
+        if not np.array_equal(start, self.targets.admissible(start)):
+            return False
+        excess = dual_value(self.listed.at(start), self.targets) - dual_value(found.point, self.targets)
+        return excess < _SAMPLING_ERRORS * len(start) / self.listed.features.size
 
     def suggestions(self) -> Iterator[Floats]:
         """The direction of the sample's first face, or of its conflict. Trying one may bring more."""
@@ -193,13 +205,15 @@ class StreamProblem(Problem[StreamPoint]):
             return Peak(peak.score, peak.ceiling, peak.size, face)
         # By weak duality any level gives an upper bound, and the sample's level gives nearly the least.
         level = float(listed.region.best(listed.features.scores(direction))[1][0])
-        [(bound, size, spread)] = self._bounds((direction, level))
+        bound, size, spread = self._bound(direction, level)
         return Peak(bound, bound + 4 * ROUNDING * size + TOTAL_ROUNDING * spread, size, face)
 
-    def _bounds(self, *asked: tuple[Floats, float]) -> Floats:
-        """Under caps, for each direction and level: a bound on the highest mean score, and the rest of `_Gain`."""
-        gains = self.sample.stream.now(*(_Gain(self.rows, *each) for each in asked))
-        return np.array([(level + gain, *rest) for (_, level), (gain, *rest) in zip(asked, gains, strict=True)])
+    def _bound(self, direction: Floats, level: float) -> Floats:
+        """Under caps: a bound on the highest mean score, with the rest of `_Gain`."""
+        key = direction.tobytes(), level, self.cuts
+        if key not in self.sample.bounds:
+            self.sample.bounds[key] = self.sample.stream.now(_Gain(self.rows, direction, level))[0] + [level, 0, 0]
+        return self.sample.bounds[key]
 
     def starved(self) -> Mask:
         starved, nowhere = self.listed.starved(), np.zeros(len(self.targets.low))
@@ -237,15 +251,19 @@ class StreamProblem(Problem[StreamPoint]):
         """
         formula, support = self.sample.rows.formula, self.sample.support
         assert formula.limits
-        low, high = formula.limits[:2]
-        if condition or self.targets.is_bounded.any() or uses(low, high).columns:
+        floor, cap = formula.limits[:2]
+        if condition or self.targets.is_bounded.any() or uses(floor, cap).columns:
             raise Undecidable
         if isinstance(subject, int):  # a margin's cell, so the best level is one of its two values
-            cell = self._unit(subject)
-            bounds = self._bounds((-cell, 0), (-cell, -1), (cell, 0), (cell, 1))[:, 0]
-            return -bounds[:2].min(), bounds[2:].min()
+            low, high = (
+                min(self._bound(sign * self._unit(subject), level)[0] for level in (0, sign)) for sign in (-1, 1)
+            )
+            return -low, high
         growth, prior = math.exp(support.census.log_total + formula.log_unit), support.measure
-        least, greatest = growth * (constant_of(low) if low else 0), growth * (constant_of(high) if high else math.inf)
+        least, greatest = (
+            growth * (constant_of(floor) if floor else 0),
+            growth * (constant_of(cap) if cap else math.inf),
+        )
         level = float(np.clip(1 - (1 - least) / (greatest - least), 0, 1)) if greatest > least else 0.0
 
         def highest(tree: Node) -> float:

@@ -5,7 +5,7 @@ sample cannot meet is proved by a direction in λ, and the proof holds for the t
 higher along it. So a pass fetches any such rows, and the sample is then exact along that direction.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Final, NamedTuple
@@ -40,6 +40,12 @@ class Probe(NamedTuple):
 
     direction: Floats
     objective: Node | None = None
+
+    @property
+    def key(self) -> Hashable:
+        """The same for probes that rank the rows alike."""
+        length = 1 if self.objective else np.abs(self.direction).max(initial=0) or 1
+        return (self.direction / length + 0.0).tobytes(), self.objective
 
 
 @entity
@@ -90,7 +96,9 @@ class WorkingSample:
         self._table = support.table.subset(chosen) if size > most else support.table
         self._log_prior = support.space.log_prior[chosen]
         # The probes along which the sample is known to be exact.
-        self._probed: set[tuple[bytes, Node | None, tuple[bytes, ...]]] = set()
+        self._probed: set[Hashable] = set()
+        # The results of passes that bound a mean score under caps, by what they were asked.
+        self.bounds: dict[Hashable, Floats] = {}
         # Caps that differ from row to row may miss the total on the table but not on the sample, or the reverse.
         if (limits := model.ratio_limits) and uses(limits.least, limits.greatest).columns:
             require_room_for_the_total(limits, *self.stream.now(_LimitSums(rows))[0])
@@ -121,7 +129,7 @@ class WorkingSample:
         been made before.
         """
         face = tuple(cut.direction.tobytes() for cut in listed.cuts)
-        keyed = {(probe.direction.tobytes(), probe.objective, face): probe for probe in probes}
+        keyed = {(probe.key, face): probe for probe in probes}
         if not (new := [probe for key, probe in keyed.items() if key not in self._probed]):
             return False
         self._probed |= keyed.keys()

@@ -43,7 +43,7 @@ def solve_streamed(model: Model, request: Request) -> Answer | Failure:
         what = f"a fit of more than {MOST_COLUMNS:,} constraints to rows that mostly differ"
         raise not_streamed(support.table.source, what, support.position)
     problem = _problem_of(model, support, rows)
-    found = solve(problem, request.tolerance, trace=request.trace)
+    found = solve(problem, request.tolerance, request.start, request.trace)
     if isinstance(found, Certificate):
         return check(model, problem, StreamProblem.range_of) or _conflict(model, problem, found)
     if isinstance(found, Undecided):
