@@ -74,7 +74,8 @@ class MovingMargin:
     @cached_property
     def _data_shares(self) -> tuple[Floats, Floats]:
         assert self.data is not None
-        return self._shares_of_data(Weighted(*self.data.around(*(key.tree for key in self.margin.cells.keys))))
+        space = self.data.marginal(*(key.tree for key in self.margin.cells.keys), with_prior=True)
+        return self._shares_of_data(Weighted(space.scope, space.normalised_prior.p))
 
     def _parts(self, seen: Floats, sizes: Floats) -> Floats:
         """Of the observed cells, with 0 for the typed ones."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.streamed.answer import StreamedAnswer
-from maxent_cli.backends.enumeration.streamed.settings import MOST_COLUMNS
+from maxent_cli.backends.enumeration.streamed.solving import MOST_COLUMNS
 from maxent_cli.backends.enumeration.streamed.tangent import StreamedTangent
 from maxent_cli.backends.sensitivity import NeedsRefits, Tangent
 from maxent_cli.language.tree import Node

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.backends.enumeration.streamed.answer import StreamedAnswer
-from maxent_cli.backends.enumeration.streamed.formula import Fitted
+from maxent_cli.backends.enumeration.streamed.formula import RowFormula
 from maxent_cli.backends.sensitivity import NeedsRefits, Tangent
 from maxent_cli.language.tree import Node, times
 from maxent_cli.model.evaluation.questions import Mean, Question
@@ -23,7 +23,7 @@ from maxent_cli.solver.targets import Targets
 class _Products(Reduction[Floats]):
     """Σ curvature × tree × each feature, the last being 1. Without a tree, a row for each feature in its place."""
 
-    fitted: Fitted
+    fitted: RowFormula
     tree: Node | None
 
     @property
@@ -32,15 +32,15 @@ class _Products(Reduction[Floats]):
 
     @property
     def width(self) -> int:
-        return 2 * len(self.fitted.form.keys)
+        return 2 * len(self.fitted.keys)
 
     weigher = Weighting()
 
     def of(self, block: RowBlock, _: Weighed) -> Floats | None:
         if (found := self.fitted.weights(block)) is None or (counted := self.fitted.on(block)) is None:
             return None
-        features = block.once((self.fitted, _Products), lambda: self.fitted.form.columns.features(counted.scope))
-        weights = found.p * (found.p == found.free) * (counted.values(self.tree) if self.tree else 1)
+        features = block.once((self.fitted, _Products), lambda: self.fitted.features(counted.scope))
+        weights = found.p * (found.p == found.unclipped) * (counted.values(self.tree) if self.tree else 1)
         sums = np.append(features.moments(weights), weights.sum())
         return sums if self.tree else np.vstack([np.column_stack([features.gram(weights), sums[:-1]]), sums])
 
@@ -49,11 +49,11 @@ class _Products(Reduction[Floats]):
 class _FeatureTerms:
     """p × each feature, the last being 1."""
 
-    fitted: Fitted
+    fitted: RowFormula
 
     @property
     def count(self) -> int:
-        return len(self.fitted.multipliers) + 1
+        return len(self.fitted.centres) + 1
 
     @property
     def trees(self) -> Sequence[Node | None]:
@@ -61,7 +61,7 @@ class _FeatureTerms:
 
     def fill(self, block: RowBlock, out: Floats) -> None:
         if found := self.fitted.weights(block):
-            rows, features = found.counted.rows, self.fitted.form.columns.features(found.counted.scope)
+            rows, features = found.counted.rows, self.fitted.features(found.counted.scope)
             out[:-1, rows], out[-1, rows] = features.rows(np.arange(len(rows))).T * found.p, found.p
 
 
@@ -69,7 +69,7 @@ class StreamedTangent(Tangent[Node]):
     """Its `influence` is already a vector of deviations, since there is no room for a number a row."""
 
     def __init__(self, answer: StreamedAnswer, influences: Influences) -> None:
-        self._answer, self._fitted, self._influences = answer, answer.fitted, influences
+        self._answer, self._fitted, self._influences = answer, answer.rows, influences
         self._stream, self.size = answer.support.stream, answer.support.stream.size
 
     def announce(self, mean: Mean) -> None:
@@ -123,8 +123,8 @@ class StreamedTangent(Tangent[Node]):
         deviations = -explained @ influences.of(_FeatureTerms(fitted))
         if slopes:
             deviations += influences.of(WeightedTree(fitted, 0.0, slopes))[0]
-        if fitted.form.limits and not answer.model.has_absolute_ratios:
+        if fitted.formula.limits and not answer.model.has_absolute_ratios:
             # The caps follow the prior's sum. The slopes have a mean of 0.
-            of_prior_sum = influences.of(WeightedTree(fitted.form.prior, fitted.form.log_unit, None))[0]
+            of_prior_sum = influences.of(WeightedTree(fitted.prior, -fitted.formula.log_unit, None))[0]
             deviations += explained @ np.append(answer.totals.moments, 1.0) * of_prior_sum
         return np.asarray(deviations)
