@@ -19,12 +19,13 @@ def _family_of(seed: int) -> Family:
     return FAMILIES[np.random.default_rng([seed, 1]).choice(len(shares), p=shares / shares.sum())]
 
 
-def _try(case: Case, everywhere: bool) -> tuple[str, list[tuple[str, Fault]]]:
-    """The kind of verdict, and each fault with where it was found."""
+def _try(case: Case, everywhere: bool, repeats: Counter[str]) -> tuple[str, list[tuple[str, Fault]]]:
+    """The kind of verdict, and each fault with where it was found. It counts the solves on other back ends."""
     try:
         solution = case.solve()
         faults = [("", fault) for fault in case.judge(solution)]
         for name, other in solved_elsewhere(case) if everywhere and not faults else ():
+            repeats[name] += 1
             faults += [(f"{name}: ", fault) for fault in disagreements(case, solution, other)]
     except Exception as error:
         return "no answer", [("", Fault("internal error", repr(error)))]
@@ -40,9 +41,10 @@ def main() -> int:
     parser.add_argument("--listed", action="store_true", help="not on a tree and streamed too")
     arguments = parser.parse_args()
     verdicts, faults = {name: Counter[str]() for name in by_name}, Counter[str]()
+    repeats = Counter[str]()
     for seed in range(arguments.seed, arguments.seed + arguments.count):
         family = by_name.get(arguments.family) or _family_of(seed)
-        verdict, found = _try(case := family.generate(seed), not arguments.listed)
+        verdict, found = _try(case := family.generate(seed), not arguments.listed, repeats)
         verdicts[family.name][verdict] += 1
         for where, fault in found:
             faults[_TOO_RARE if case.excuses(fault) else fault.kind] += 1
@@ -51,6 +53,8 @@ def main() -> int:
     for name, counts in verdicts.items():
         if counts:
             print(f"{counts.total():>7}  {name}:", ", ".join(f"{n} {verdict}" for verdict, n in sorted(counts.items())))
+    for name, count in repeats.items():
+        print(f"{count:>7}  again, {name}")
     print()
     for kind in (*FAULTS, _TOO_RARE):
         print(f"{faults[kind]:>7}  {kind}")
