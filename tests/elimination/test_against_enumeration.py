@@ -115,7 +115,7 @@ def test_a_fault_in_a_kernel_is_never_solved(monkeypatch, owner, name):
     assert maxent_cli.solve(CHAIN, backend="elimination").status == "not_converged"
 
 
-@pytest.mark.parametrize("sigma", [1e-2, 1e-4, 1e-5])
+@pytest.mark.parametrize("sigma", [1e-2, 1e-5, 1e-7])
 def test_unrelated_bits_change_no_answer_to_noisy_targets_out_of_reach(sigma):
     targets = {"E[a]": 5, "E[a * b]": 3, "E[b]": 3, "P(a = b)": 0.9}
     problem = {

@@ -70,7 +70,7 @@ class TreeAnswer(Answer):
     def _weights(self, log_prior_sum: float) -> Weights | None:
         """The effective number of outcomes, 1 / Σ p², and the extreme ratios. None if that is too large for a float."""
         beliefs, tree, model = self.beliefs, self.beliefs.tree, self.model
-        if not np.isfinite(ess := np.exp(-Beliefs(tree, 2 * beliefs.scores, 2 * beliefs.logs).log_z)):
+        if not np.isfinite(ess := np.exp(-Beliefs(tree, beliefs.scores, (np.zeros(0), 2 * beliefs.logs, 0.0)).log_z)):
             return None
         has_own_scale = model.total and model.total_position and model.support.prior
         shift = (math.log(model.total or 1) if has_own_scale else log_prior_sum) - beliefs.log_z

@@ -22,13 +22,17 @@ _LOWEST = float(np.finfo(np.float64).min)
 class Beliefs:
     """p(x) = exp(the sum of `scores` over x's cells − `log_z`), among the outcomes that the tree allows."""
 
-    def __init__(self, tree: JunctionTree, scores: Floats, by_state: Floats | None = None, shift: float = 0.0) -> None:
-        """The scores may lack the last tables. `by_state` and `shift`, which have the same totals, replace them."""
+    def __init__(self, tree: JunctionTree, scores: Floats, exact: tuple[Floats, Floats, float] | None = None) -> None:
+        """The scores may lack the last tables.
+
+        `exact` gives the same totals with more digits, as scores by cell, plus scores by state, plus a constant.
+        """
         self.tree, self.scores = tree, tree.scopes.padded(scores)
         # Each state's conditional probability, and its logarithm.
         self.conditionals = np.empty(len(tree.live))
-        self.logs = np.where(tree.live, 0.0, -np.inf) if by_state is None else by_state
-        pool, shifts = tree.pool(scores if by_state is None else scores[:0]), []
+        by_cell, by_state, constant = exact or (scores, np.where(tree.live, 0.0, -np.inf), 0.0)
+        self.logs: Floats = by_state
+        pool, shifts = tree.pool(by_cell), []
         for stage in tree.stages:
             logs, conditionals, sizes = stage.of(self.logs), stage.of(self.conditionals), stage.message_sizes
             logs += stage.sums(pool)
@@ -41,21 +45,12 @@ class Beliefs:
             messages = peaks + log_sums
             shifts.append(np.maximum.reduceat(messages, np.cumsum(sizes) - sizes))
             pool[stage.messages] = messages - np.repeat(shifts[-1], sizes)
-        self.log_z = shift + float(np.concatenate(shifts).sum())
+        self.log_z = constant + float(np.concatenate(shifts).sum())
 
     @classmethod
     def uniform(cls, tree: JunctionTree) -> "Beliefs":
         """Its Z is the number of outcomes."""
         return cls(tree, np.zeros(0))
-
-    def moved(self, step: Floats, change: Floats) -> "Beliefs":
-        """The beliefs with a step added to the scores, given the `change` along it.
-
-        The change is added to the log conditionals. Those are small for every outcome that matters, even where the
-        scores are huge and cancel, so a later step can correct the rounding of an earlier one.
-        """
-        mean = float((self.marginals * step).sum())
-        return Beliefs(self.tree, self.scores + step, self.logs + change, self.log_z + mean)
 
     def holding(self, wanted: Iterable[Scope]) -> "Beliefs | None":
         """The same distribution, on a tree with a table for each of these scopes too. None if that is too large."""

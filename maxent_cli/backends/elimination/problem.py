@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -47,6 +47,8 @@ _FLAT = 1e-6
 _LONGEST_RISE = 3.0
 # Conjugate gradients may always promise this fall in the dual, in nats. It leaves Newton's last steps exact.
 _LEAST_GAIN = 10.0
+# Past this, a score's rounding comes near the tolerance. Sums of thousands of products with so many bits are exact.
+_LARGE_SCORE, _LEADING_BITS = 1e4, 32
 # A drifting step lowers the leaving outcomes' log p by about 1, and moves the others by far less than this.
 _LEAVING = 0.05
 
@@ -132,12 +134,21 @@ class TreeProblem(FactorSet, Problem["TreePoint"]):
         return best_outcomes if is_free else TreeProgram(self, tree).maximise_by_cell, tree.possible
 
     def at(self, multipliers: Floats) -> "TreePoint":
-        """The prior comes second, since huge multipliers that cancel would take its digits."""
-        beliefs, fixed = (
-            Beliefs(self.tree, self.graph.columns.scores(multipliers)),
-            self.graph.log_prior + self.graph.tilt,
-        )
-        return TreePoint(self, multipliers, beliefs.moved(fixed, beliefs.change(fixed)) if fixed.any() else beliefs)
+        """Where noisy targets cannot be met, λ is the misfit over σ², and it cancels on the outcomes that stay.
+
+        So its leading bits are taken apart (as in Dekker 1971): their scores' regrets are exact, for whole features.
+        """
+        graph, exact = self.graph, None
+        if self.is_stiff(multipliers):
+            grid = np.ldexp(1.0, np.frexp(np.abs(multipliers).max())[1] - _LEADING_BITS)
+            leading = np.rint(multipliers / grid) * grid
+            highest, regrets = self.tree.regrets(graph.columns.scores(leading))
+            exact = graph.scores(multipliers - leading), -regrets, highest
+        return TreePoint(self, multipliers, Beliefs(self.tree, graph.scores(multipliers), exact))
+
+    def is_stiff(self, multipliers: Floats) -> bool:
+        """Whether those of noisy targets are so large that the rounding of their scores nears the tolerance."""
+        return bool((np.abs(multipliers * self.sizes)[~self.targets.hard] > _LARGE_SCORE).any())
 
     @cached_property
     def least_dual(self) -> float:
@@ -156,10 +167,13 @@ class TreeProblem(FactorSet, Problem["TreePoint"]):
 
         if columns.count > most_columns or self.pass_cost > most_cost:
             return ProductHessian(times, squares, targets, curvature)
+        deviations = partial(columns.deviations, beliefs.marginals)
         blocks = beliefs.roots(columns.matrix.toarray(order="C"))
         if len(self.tree.live) * columns.count**2 <= _MOST_ROOT_COST:
-            return RootHessian(np.asarray(np.linalg.qr(np.vstack(list(blocks)), mode="r")), squares, targets, 1.0)
-        return GramHessian(np.asarray(sum(block.T @ block for block in blocks)), squares, targets, 1.0)
+            return RootHessian(
+                np.asarray(np.linalg.qr(np.vstack(list(blocks)), mode="r")), squares, targets, 1.0, deviations
+            )
+        return GramHessian(np.asarray(sum(block.T @ block for block in blocks)), squares, targets, 1.0, deviations)
 
     def descend(
         self, targets: Targets, point: "TreePoint", tolerance: float, trace: Trace, is_interior: bool
@@ -260,9 +274,17 @@ class _TreeLine(Line[TreePoint]):
         rising = np.flatnonzero((self._change > _LONGEST_RISE) & (self._beliefs.joint > 0))
         return float(((_LONGEST_RISE - np.log(self._beliefs.joint[rising])) / self._change[rising]).min(initial=np.inf))
 
+    def limit(self) -> float:
+        """With a tiny σ, the dual would keep falling until one outcome had all the weight."""
+        return min(1.0, self.longest()) if self._start.problem.is_stiff(self._step) else 1.0
+
     def at(self, length: float) -> TreePoint:
-        beliefs = self._beliefs.moved(length * self._scores, length * self._change)
-        return TreePoint(self._start.problem, self._start.multipliers + length * self._step, beliefs)
+        """A modest step is added to the log conditionals, where it can correct the rounding of those before it."""
+        problem, start, multipliers = self._start.problem, self._beliefs, self._start.multipliers + length * self._step
+        if problem.is_stiff(length * self._step):
+            return problem.at(multipliers)
+        exact = np.zeros(0), start.logs + length * self._change, start.log_z + length * self.slope(self._start)
+        return TreePoint(problem, multipliers, Beliefs(start.tree, start.scores + length * self._scores, exact))
 
     def slope(self, point: TreePoint) -> float:
         return float(point.means @ self._step)

@@ -93,7 +93,7 @@ class JunctionTree:
                 own = own[:, : batch.messages.stop - batch.messages.start]
                 yield batch, own.reshape(stage.height, len(batch.variables), -1)
 
-    def _regrets(self, scores: Floats) -> tuple[float, Floats]:
+    def regrets(self, scores: Floats) -> tuple[float, Floats]:
         """The highest total score of an outcome (max-product), and each state's *regret*.
 
         That is how far it falls below the best value of its first variable. An outcome's regrets sum to its shortfall.
@@ -108,11 +108,11 @@ class JunctionTree:
 
     def highest(self, scores: Floats) -> float:
         """The highest total score of an outcome."""
-        return self._regrets(scores)[0]
+        return self.regrets(scores)[0]
 
     def cut(self, scores: Floats, margin: float) -> "JunctionTree":
         """The tree with only the outcomes that score highest, give or take this margin in each clique."""
-        live, reached = self._regrets(scores)[1] <= margin, self.pool(np.ones(self.scopes.cell_count))
+        live, reached = self.regrets(scores)[1] <= margin, self.pool(np.ones(self.scopes.cell_count))
         reached[self.roots] = 1
         for stage in reversed(self.stages):
             stage.of(live)[:, reached[stage.messages] == 0] = False

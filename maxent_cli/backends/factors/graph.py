@@ -22,6 +22,8 @@ from maxent_cli.solver.targets import Targets
 
 # A table larger than this, and mostly 0, keeps its zeros rather than be centred.
 _WORTH_KEEPING_SPARSE = 256
+# A table of whole numbers is centred on a multiple of 1 over this, so that sums of its entries stay exact.
+_GRAIN = 16
 
 
 @entity
@@ -150,11 +152,12 @@ class CellLayout:
         for places, cells, values in self._alike(terms):
             least[places], greatest[places] = values.min(axis=1), values.max(axis=1)
             if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
-                taken[places] = np.clip(shares[places], least[places], greatest[places])
+                share = np.where(is_whole(values).all(axis=1), np.rint(shares[places] * _GRAIN) / _GRAIN, shares[places])
+                taken[places] = np.clip(share, least[places], greatest[places])
             values = difference(values, taken[places, None])
             kept = values != 0
             entries.append((values[kept], cells[kept], np.repeat(column_of[places], kept.sum(axis=1))))
-        rounded[:] = np.abs(taken) * (~is_whole(taken) & (counts[column_of] > 1))
+        rounded[:] = np.abs(taken) * (~is_whole(taken * _GRAIN) & (counts[column_of] > 1))
         by_column = np.outer([1, 1, 1, 0], constants)
         by_column[:, counts > 0] += np.add.reduceat(by_term, (np.cumsum(counts) - counts)[counts > 0], axis=1)
         return entries, by_column
