@@ -1,8 +1,9 @@
 """A model as tables: log p(x) = Σ over tables of (log_prior + tilt + Fλ)[x's cell there] − log Z."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,7 +18,7 @@ from maxent_cli.language.rounding import difference, is_whole
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Variables
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
 # A table larger than this, and mostly 0, keeps its zeros rather than be centred.
@@ -95,7 +96,7 @@ def _built(model: Model) -> FactorGraph:
     scopes = Scopes(tabulator.sizes, [*(scope for scope, _, _ in indicators), *(term.scope for term in terms)])
     layout = CellLayout(scopes)
     low, high, sigma = constraints.ends
-    entries, (centres, least, greatest, added_up) = layout.centred(sums, _finite_end(low, high))
+    entries, centres = layout.centred(sums, _finite_end(low, high))
     entries += [(1.0, scopes.cells(scope).start + cells, own) for scope, cells, own in indicators]
     matrix = sparse_from(entries, scopes.cell_count, len(low))
     matrix.eliminate_zeros()
@@ -103,8 +104,8 @@ def _built(model: Model) -> FactorGraph:
     if (features.sizes > LARGEST_FEATURE).any():
         raise too_large(constraints.formulas[int(features.sizes.argmax())].tree)
 
-    rounding, is_worst_case = target_rounding(constraints, centres, np.array([least, greatest]))
-    rounding += ROUNDING * added_up
+    ranges = np.array(features.bounds(np.ones(scopes.cell_count, bool))) + centres
+    rounding, is_worst_case = target_rounding(constraints, centres, ranges)
     targets = Targets(difference(low, centres), difference(high, centres), sigma, rounding, is_worst_case)
     allowed, log_prior = layout.summed(where) == 0, layout.summed(prior)
     has_prior = allowed & (log_prior > -np.inf)
@@ -136,31 +137,27 @@ class CellLayout:
         return total
 
     def centred(self, sums: dict[int, TermSum], goals: Floats) -> tuple[list[Entries], Floats]:
-        """The entries of these columns. Each term is centred on its share of the goal, so a long sum keeps its digits.
+        """The entries of these columns, and every column's centre.
 
-        With the entries come four rows: the columns' centres, their least and greatest values, and the size of the
-        rounded numbers that were added up for a centre.
+        Each term is centred on its share of the column's goal, so that a long sum keeps its digits.
         """
-        terms = [term for own in sums.values() for term in own.terms]
-        constants, counts = np.zeros(len(goals)), np.zeros(len(goals), np.intp)
-        for column, own in sums.items():
-            constants[column], counts[column] = own.constant, len(own.terms)
-        column_of = np.repeat(np.arange(len(goals)), counts)
-        shares = (goals - constants)[column_of] / counts[column_of]
-        by_term, entries = np.zeros((4, len(terms))), list[Entries]()
-        taken, least, greatest, rounded = by_term
+        terms, counts = [term for own in sums.values() for term in own.terms], [len(own.terms) for own in sums.values()]
+        column_of = np.repeat(np.array([*sums], np.intp), counts)
+        shares = np.repeat([(goals[at] - own.constant) / max(len(own.terms), 1) for at, own in sums.items()], counts)
+        taken, entries, centres = np.zeros(len(terms)), list[Entries](), np.zeros(len(goals))
         for places, cells, values in self._alike(terms):
-            least[places], greatest[places] = values.min(axis=1), values.max(axis=1)
             if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
-                share = np.where(is_whole(values).all(axis=1), np.rint(shares[places] * _GRAIN) / _GRAIN, shares[places])
-                taken[places] = np.clip(share, least[places], greatest[places])
+                share = np.where(
+                    is_whole(values).all(axis=1), np.rint(shares[places] * _GRAIN) / _GRAIN, shares[places]
+                )
+                taken[places] = np.clip(share, values.min(axis=1), values.max(axis=1))
             values = difference(values, taken[places, None])
-            kept = values != 0
-            entries.append((values[kept], cells[kept], np.repeat(column_of[places], kept.sum(axis=1))))
-        rounded[:] = np.abs(taken) * (~is_whole(taken * _GRAIN) & (counts[column_of] > 1))
-        by_column = np.outer([1, 1, 1, 0], constants)
-        by_column[:, counts > 0] += np.add.reduceat(by_term, (np.cumsum(counts) - counts)[counts > 0], axis=1)
-        return entries, by_column
+            rows, own = np.nonzero(values)
+            entries.append((values[rows, own], cells[rows, own], column_of[places[rows]]))
+        parts = iter(taken.tolist())
+        for at, (offset, own_terms) in sums.items():
+            centres[at] = math.fsum([offset, *islice(parts, len(own_terms))])
+        return entries, centres
 
     def _alike(self, terms: Sequence[Term]) -> Iterator[tuple[Indices, Indices, Floats]]:
         """For the terms that share a table: their places in the list, and a row of cells and of values for each."""

@@ -33,15 +33,15 @@ class IndependentCovariance:
         mains, interactions = (part @ graph.columns.matrix for part in effects)
         self._mains, self._within = mains.tocsc(), interactions.T @ interactions
         variances = self._within.diagonal() + self._mains.power(2).sum(axis=0)
-        self._variances = np.where(variances > 0, variances, 1.0)
+        self.variances = np.where(variances > 0, variances, 1.0)
 
     def times(self, vector: Floats) -> Floats:
         return np.asarray(self._within @ vector + self._mains.T @ (self._mains @ vector))
 
     def inverse(self, free: Mask, diagonal: Floats | float = 0.0) -> Operator:
         """r ↦ (C + diagonal + ridge)⁻¹ r among the free columns, by a sparse factorisation of [[W, Mᵀ], [M, −I]]."""
-        scale = np.sqrt(self._variances + diagonal)[free]
-        unit, ridge = sparse.diags_array(1 / scale), sparse.diags_array(_RIDGE * self._variances + diagonal)
+        scale = np.sqrt(self.variances + diagonal)[free]
+        unit, ridge = sparse.diags_array(1 / scale), sparse.diags_array(_RIDGE * self.variances + diagonal)
         within, mains = unit @ (self._within + ridge)[free][:, free] @ unit, self._mains[:, free] @ unit
         system = sparse.block_array([[within, mains.T], [mains, -sparse.eye_array(mains.shape[0])]], format="csc")
         factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
@@ -55,11 +55,11 @@ class IndependentCovariance:
 
     def flat_part(self, inverse: Operator, gaps: Floats) -> Floats:
         """The part of the gaps that no multipliers can change, as when margins disagree on what they share."""
-        return _RIDGE * self._variances * inverse(gaps)
+        return _RIDGE * self.variances * inverse(gaps)
 
     def dependent(self, among: Mask) -> Mask:
         """Those of these columns that have a part in a combination that is constant."""
-        inverse, scale = self.inverse(among), np.sqrt(self._variances)
+        inverse, scale = self.inverse(among), np.sqrt(self.variances)
         flat = np.random.default_rng(0).standard_normal(len(among)) * scale
         for _ in range(_FLAT_PASSES):
             flat = self.flat_part(inverse, flat)

@@ -11,7 +11,9 @@ from maxent_cli.backends.sampling.curvature import IndependentCovariance
 from maxent_cli.backends.sampling.gibbs import Chains, Sample
 from maxent_cli.backends.sampling.problem import SamplingProblem
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.newton.conjugate_gradients import conjugate_gradients
+from maxent_cli.solver.newton.active_set import primal_dual_step
+from maxent_cli.solver.newton.conjugate_gradients import Operator, conjugate_gradients
+from maxent_cli.solver.newton.curvature import Subsystem
 
 # The damping is at least this once the columns are as many as the sample's outcomes.
 SAMPLE_DAMPING = 0.5
@@ -23,8 +25,26 @@ _MOST_CELL_STEP = 2.0
 _SHORTENING, _MOST_SHORTENINGS = 0.8, 30
 # A noisy gradient does not repay an exact solve.
 _ACCURACY, _MOST_CG_STEPS = 0.1, 10
-# Times that a step is solved again, with the multipliers that would have changed sign held at 0.
-_ACTIVE_SET_PASSES = 4
+
+
+class _SampleSystem(Subsystem):
+    """The step's equations, solved roughly, with so many times the independent covariance as their preconditioner."""
+
+    def __init__(
+        self, covariance: Operator, columns: Mask, independent: IndependentCovariance, times: float, noise: Floats
+    ) -> None:
+        super().__init__(covariance, columns, times * independent.variances + noise, noise)
+        self._independent, self._noise = independent, noise / times
+
+    def solve(self, free: Mask, right: Floats, *_: object, **__: object) -> Floats:
+        inverse = self._independent.inverse(self.widened(free.astype(float)) > 0, self._noise)
+        wanted = self.widened(right * free)
+        wanted -= self._independent.flat_part(inverse, wanted)
+
+        def precondition(residual: Floats) -> Floats:
+            return inverse(self.widened(residual))[self._columns]
+
+        return conjugate_gradients(self.times, wanted[self._columns], precondition, _ACCURACY, _MOST_CG_STEPS)
 
 
 class Stepper:
@@ -63,26 +83,20 @@ class Stepper:
         return share, share * spread
 
     def direction(self, damping: float) -> Floats:
-        """Newton's step. An interval's multiplier that would change sign is taken to 0, and the rest solved again."""
+        """Newton's step, which keeps each interval's multiplier on its own side of 0."""
         targets, independent, multipliers, gaps = self._problem.targets, self._independent, self.multipliers, self.gaps
         free = self._movable & self._problem.in_force(multipliers, gaps)
         damping = max(damping, SAMPLE_DAMPING * min(free.sum() / len(self._outcomes), 1.0))
 
-        def times(vector: Floats) -> Floats:
-            covariances = self._sums(self._weights * self._centred_totals(vector))
-            return covariances + damping * independent.times(vector) + targets.variance * vector
+        def covariance(vector: Floats) -> Floats:
+            return self._sums(self._weights * self._centred_totals(vector)) + damping * independent.times(vector)
 
-        signs, direction = np.sign(np.where(multipliers != 0, multipliers, -gaps)), np.zeros(len(gaps))
-        for _ in range(_ACTIVE_SET_PASSES):
-            direction[free] = 0
-            inverse = independent.inverse(free, targets.variance / (1 + damping))
-            wanted = -gaps - (times(direction) if direction.any() else 0)
-            wanted -= independent.flat_part(inverse, wanted)
-            direction += conjugate_gradients(times, wanted * free, inverse, _ACCURACY, _MOST_CG_STEPS)
-            if not (crossing := free & targets.is_interval & ((multipliers + direction) * signs < 0)).any():
-                break
-            direction[crossing], free = -multipliers[crossing], free & ~crossing
-        return direction
+        system = _SampleSystem(covariance, free, independent, 1 + damping, targets.variance)
+        start, descent = multipliers[free], -gaps[free]
+        sides = np.sign(np.where(start != 0, start, descent)) * targets.is_interval[free]
+        if sides.any():
+            return system.widened(primal_dual_step(system, start, descent, sides, _ACCURACY, np.inf)[0])
+        return system.widened(system.solve(free[free], descent))
 
     def _tilted(self, totals: Floats) -> Floats:
         """The outcomes' weights, were their log p to change by these totals."""
