@@ -68,6 +68,26 @@ KINDS = {
         + "queries: {effect: 'observed(E[spend]) - E[spend]', skew: 'E[z^3]'}",
         2,
     ),
+    "non-response": (
+        "where: spend > 30\nweight_ratio: {max: 1.2}\n"
+        + constraints("{margin: sex, target: observed}", "E[age] = observed")
+        + MEANS,
+        2,
+    ),
+    "a total that observes, with caps": (
+        "total: observed(Total[1]) + 50\nweight_ratio: {max: 1.3}\n" + constraints("E[age] = 52") + MEANS,
+        0,
+    ),
+    "cells observed by group": (
+        "where: owns = 0\ndata: {where: owns = 1}\n" + constraints("{margin: edu, by: sex, target: observed}") + MEANS,
+        6,
+    ),
+    "targets that observe": (
+        "where: owns = 0\n"
+        + constraints("{margin: sex, target: {f: 'observed(P(sex = \"f\"))', m: 'observed(P(sex = \"m\"))'}}")
+        + MEANS,
+        2,
+    ),
     "balance": (
         constraints("{balance: [age, edu], by: owns, to: owns = 1}")
         + "queries: {effect: 'E[spend | owns = 1] - E[spend | owns = 0]', controls: 'E[spend | owns = 0]'}",

@@ -258,3 +258,35 @@ def test_a_difference_that_cancels_has_a_derivative_whatever_its_last_bits(ulps)
         return 3 * left - 3 * right
 
     assert tape.deviations(gap, lambda _: np.ones(1)) == pytest.approx([0], abs=1e-8)
+
+
+def test_dependent_multipliers_have_no_error_where_the_hessian_is_never_formed():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"word": np.arange(13_200) % 330, "psu": np.arange(13_200) % 7, "w": 1})
+    table = table.assign(y=random.integers(2, size=len(table)), x=random.integers(12, size=len(table)))
+    text = "support: {y: [0, 1]}\ngiven: [word, x]\n"
+    text += "constraints: [{margin: [word, y], target: observed}, 'E[x * y] = observed']"
+    errors = [
+        solved(text, table, {"cluster": "psu", "method": own}).constraints.se for own in ("linearised", "jackknife")
+    ]
+    assert np.isnan(errors).tolist() == [[True] * 660 + [False]] * 2
+    assert errors[0][-1] == pytest.approx(errors[1][-1], rel=0.1)
+
+
+@pytest.mark.parametrize("backend", ["enumeration", "elimination"])
+def test_a_penalty_on_overlapping_margins_has_one_error(backend):
+    """Two of its cells are within a hundredth of a standard error of binding."""
+    random = np.random.default_rng(2)
+    rows = (
+        random.integers(2, size=(400, 4)) + random.integers(2, size=(400, 1)) * random.integers(2, size=(400, 4))
+    ) % 2
+    table = pd.DataFrame(rows, columns=["x1", "x2", "x3", "x4"]).assign(psu=np.arange(400) % 6, w=1.0)
+    margins = ", ".join(f"{{margin: [x{at}, x{at % 4 + 1}], target: observed}}" for at in range(1, 5))
+    text = "support: {x1: 0..1, x2: 0..1, x3: 0..1, x4: 0..1}\nregularize: {l1: 3}\n"
+    text += f"constraints: [{margins}]\nqueries: {{q: 'E[x1 * x3 | x4 = 1]'}}"
+    found = maxent_cli.solve(problem_of(text, table, {"cluster": "psu", "method": "linearised"}), backend=backend)
+    up, down = (
+        np.array([estimates(text, table.assign(w=np.exp(step * (table.psu == psu))))[0] for psu in range(6)])
+        for step in (1e-5, -1e-5)
+    )
+    assert found.queries["q"].se == pytest.approx(np.sqrt(6 * np.var((up - down) / 2e-5, ddof=1)), rel=1e-5)
