@@ -7,19 +7,16 @@ import numpy as np
 import pytest
 from scipy import special
 
-from maxent_cli.backends.quadrature.domain.breaks import Line, held_at, roots_along
+from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.integration.adaptive import Integration
-from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
-from maxent_cli.backends.quadrature.integration.inverse import inverse
-from maxent_cli.backends.quadrature.integration.narrow import narrow_features
+from maxent_cli.backends.quadrature.domain.lines import Line, crossings, narrow_features, wide_scan
+from maxent_cli.backends.quadrature.domain.witnesses import witnesses
+from maxent_cli.backends.quadrature.integration.adaptive import Integration, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.integration.panels import first_panels
-from maxent_cli.backends.quadrature.integration.rules import gauss_legendre, place
-from maxent_cli.diagnostics import Findings, Position
+from maxent_cli.backends.quadrature.integration.panels import PanelRules, first_panels, unit_rule
+from maxent_cli.diagnostics import Position
 from maxent_cli.language.parser import parse_expression
 from maxent_cli.language.tree import Source
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.evaluation.points import Points
 from maxent_cli.model.support.domains import Interval
 
@@ -37,7 +34,7 @@ def _quietly():
 
 @pytest.mark.parametrize("order", [4, 12, 23])
 def test_gauss_legendre_is_exact_to_twice_its_order_and_no_further(order):
-    nodes, weights, _ = gauss_legendre(order)
+    nodes, weights, _ = unit_rule(order)
     means = np.polynomial.legendre.legvander(2 * nodes - 1, 2 * order).T @ weights
     assert means[:-1] == pytest.approx(np.eye(2 * order)[0], abs=1e-14)
     assert abs(means[-1]) > 0.1
@@ -45,17 +42,17 @@ def test_gauss_legendre_is_exact_to_twice_its_order_and_no_further(order):
 
 @pytest.mark.parametrize("length", [30, 1000, 123_457])
 def test_a_rule_on_whole_numbers_sums_polynomials_exactly(length):
-    panels = first_panels(Axis(-0.5, length - 0.5, is_whole=True), NO_BREAKS).in_runs_of(20)
-    placed = place(panels, 20, is_whole=True)
-    nodes = panels.anchor[:, None] + panels.sign[:, None] * placed.distance
-    assert (nodes == np.rint(nodes)).all()
-    assert np.sum(np.exp(placed.log_weight) * nodes**9) == pytest.approx(sum(n**9 for n in range(length)), rel=1e-12)
+    panels = first_panels(Axis(-0.5, length - 0.5, is_whole=True), NO_BREAKS)
+    nodes = PanelRules(panels, 20, is_whole=True).nodes(Nodes.of_rows(1))
+    [x] = nodes.coordinates
+    assert (x == np.rint(x)).all()
+    assert np.exp(nodes.log_weight) @ x**9 == pytest.approx(sum(n**9 for n in range(length)), rel=1e-12)
 
 
 @pytest.mark.parametrize("rate", [10, 40, 80])
 def test_the_error_estimate_is_no_smaller_than_the_error(rate):
     panels = first_panels(UNIT, NO_BREAKS)
-    placed = place(panels, 12, is_whole=False)
+    placed = PanelRules(panels, 12, is_whole=False)
     weighted = np.exp(placed.log_weight - rate * (panels.anchor[:, None] + panels.sign[:, None] * placed.distance))
     assert abs(weighted.sum() + math.expm1(-rate) / rate) <= placed.errors(weighted).sum() + 1e-16
 
@@ -69,12 +66,13 @@ class Positive:
         logs = self.log(*nodes.coordinates)[None]
         return logs, np.ones(logs.shape)
 
-    def breaks(self, outer, is_felt):
+    def breaks(self, outer):
         return self.inner_break(outer.coordinates.T) if len(outer.base) else np.empty((len(outer), 0))
 
 
 def integrated(axes, *integrand):
-    return Integration(axes, Positive(*integrand), 20, 1e-12).run(Nodes.of_rows(1))
+    positive = Positive(*integrand)
+    return Integration(axes, positive.logs, positive.breaks, 20, 1e-12).run(Nodes.of_rows(1))
 
 
 @pytest.mark.parametrize(
@@ -100,20 +98,27 @@ def test_an_inner_axis_follows_a_moving_break():
 
 @pytest.mark.parametrize(("axis", "log"), [(HALF_LINE, lambda x: -np.log1p(x)), (UNIT, lambda x: -np.log(x))])
 def test_an_infinite_integral_is_refused(axis, log):
-    with pytest.raises((Divergent, Unresolved)):
+    with pytest.raises(Unresolved):
         integrated([axis], log)
 
 
 def test_the_inverse_of_the_cumulative_integral():
     levels = np.array([1e-6, 0.3, 0.999])
-    found = inverse(integrated([HALF_LINE], lambda x: -x), False, np.zeros(3, np.intp), levels)
+    found = integrated([HALF_LINE], lambda x: -x).inverse(False, np.zeros(3, np.intp), levels)
     assert found == pytest.approx(-np.log1p(-levels), rel=1e-6)
 
 
+def parsed(text):
+    return parse_expression(Source(text, Position("test")))
+
+
 def line(text):
-    continuum = Continuum(Names({}, {}, Findings()), {"x": Interval(-10.0, 10.0, 0.0)}, Points.grid({}))
-    tree = parse_expression(Source(text, Position("test")))
-    return Line(continuum, tree, Nodes.of_rows(1), held_at(np.empty(0), 0))
+    return Line.through(Continuum({"x": Interval(-10.0, 10.0)}, Points.grid({})), parsed(text), Nodes.of_rows(1), ())
+
+
+def roots_of(text):
+    axis = Axis(-10.0, 10.0)
+    return crossings(line(text), axis, wide_scan(axis))[1]
 
 
 @pytest.mark.parametrize(
@@ -127,17 +132,21 @@ def line(text):
         "log(x) - sqrt(x)",
         "2^(-x^2) * tanh(x)",
         "min(x^2, 4 - x, 3)",
+        "tan(x / 2) + (x - 0.1)^-3",
+        "x % 3 - 2 * (x // 0.7) + round(x, 1)",
+        "(x^2 if 1 < x <= 6 else -x) + (x > 2 or not x > -4) + bin(x, [0, 5])",
+        "lgamma(abs(x) + 0.1) - factorial(abs(x) / 9) + log1p(x)",
     ],
 )
 def test_an_enclosure_holds_every_value(text):
     owner, points = np.zeros(1, np.intp), np.linspace(-10, 10, 7 * 500 + 1)[None]
-    _, low, high = line(text).enclosure(owner, points[:, ::500])
+    low, high = line(text).enclosure(owner, points[:, ::500])
     values = line(text).values(owner, points)[0, :-1].reshape(7, 500)
     assert not ((values < low.T - 1e-12) | (values > high.T + 1e-12)).any()
 
 
 def test_two_roots_between_neighbouring_points_are_found():
-    roots = roots_along(line("(x - 3.3)^4 - 1e-28"), np.sign, Axis(-10.0, 10.0))
+    roots = roots_of("(x - 3.3)^4 - 1e-28")
     assert np.sort(roots) - 3.3 == pytest.approx([-1e-7, 1e-7], rel=1e-6)
 
 
@@ -153,12 +162,30 @@ def test_two_roots_between_neighbouring_points_are_found():
     ],
 )
 def test_the_roots_of_lines_and_parabolas(text, roots):
-    found = np.unique(roots_along(line(text), np.sign, Axis(-10.0, 10.0)))
+    found = np.unique(roots_of(text))
     assert found == pytest.approx(roots, rel=2e-15, abs=0)
 
 
 def test_a_step_is_placed_and_measured_and_a_pole_is_not():
-    _, centres, widths = narrow_features(line("tanh(1e6 * (x - 3.3))"), -10, 10, 1)
+    _, centres, widths = narrow_features(line("tanh(1e6 * (x - 3.3))"), -10.0, 10.0)
     assert centres == pytest.approx([3.3], abs=1e-6)
     assert widths == pytest.approx([2e-6], rel=0.3)
-    assert not len(narrow_features(line("1 / (x^2 - 2)"), -10, 10, 1)[0])
+    assert not len(narrow_features(line("1 / (x^2 - 2)"), -10.0, 10.0)[0])
+
+
+def witnesses_in_a_cube(text):
+    cube = Continuum(dict.fromkeys("xyz", Interval(0.0, 1.0)), Points.grid({}))
+    return witnesses(BreakPoints(cube, [parsed(text)]), [parsed(text)]).coordinates
+
+
+def test_a_witness_is_found_in_a_region_that_no_rule_would_see():
+    x, y, z = witnesses_in_a_cube("abs(x^3 + y - 0.7) + abs(y^3 - x + 0.31) + abs(z^3 - x * y) < 1e-7")
+    assert len(x)
+    assert (abs(x**3 + y - 0.7) + abs(y**3 - x + 0.31) + abs(z**3 - x * y) < 1e-7).all()
+
+
+@pytest.mark.parametrize(
+    "text", ["x * y - x > 1e-12", "x^2 + y^2 + z^2 - x * y - y * z - z * x < -1e-3", "x < 0.3 and x >= 0.3"]
+)
+def test_a_condition_that_never_holds_is_proved_not_to(text):
+    assert not witnesses_in_a_cube(text).size

@@ -1,4 +1,9 @@
-"""Quadratic features on the whole of ℝⁿ, where the answer is a normal and needs no nodes."""
+"""Linear and quadratic features on the whole of ℝⁿ, where the answer is a normal and needs no nodes.
+
+In goes a model such as `x, y: real` with both means, both variances and `Corr[x, y] = 0.9`. Out comes a normal, as its
+mean and covariance, or the block of the covariance that cannot be positive definite. Anything else is `not_converged`,
+and is left to quadrature if that can take it.
+"""
 
 import math
 
@@ -16,9 +21,9 @@ def cost(model: Model, request: Request) -> float:
 
 
 def solve(model: Model, request: Request) -> Answer | Failure:
-    from maxent_cli.backends.gaussian.solving import solve_normal
+    from maxent_cli.backends.gaussian.solving import solve_quadratic
 
-    return solve_normal(model, request)
+    return solve_quadratic(model, request)
 
 
 def check(model: Model, request: Request) -> Failure | None:

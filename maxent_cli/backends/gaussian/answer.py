@@ -1,43 +1,50 @@
-"""The normal distribution in any dimension, in closed form."""
+"""The normal distribution in any dimension, with closed forms for what has them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
 from maxent_cli.backends.figures import Family
-from maxent_cli.backends.gaussian import settings
-from maxent_cli.backends.gaussian.radial import along_radius
 from maxent_cli.backends.quadrature import MAX_AXES
-from maxent_cli.backends.quadrature.answer import REPORTED_LEVELS, EndlessAnswer
-from maxent_cli.backends.quadrature.density import Density
-from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, degree
+from maxent_cli.backends.quadrature.answer import EndlessAnswer
+from maxent_cli.backends.quadrature.density import RARE_CONDITION, Density
+from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
+from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, as_matrix, degree
 from maxent_cli.backends.quadrature.families import normal
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.listing import Extent
-from maxent_cli.backends.quadrature.settings import RARE_CONDITION
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, guarded, minus
-from maxent_cli.model.evaluation.measures import Measure
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.language.anchored import Anchored
+from maxent_cli.language.tree import Node, constant, guarded, minus, rewritten, times
+from maxent_cli.language.uses import uses
+from maxent_cli.model.evaluation.points import PointScope
+from maxent_cli.model.support.domains import Interval
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 
+# A quadratic is a squared radius if its standardised matrix is a projection to within this.
+_PROJECTION_ROUNDING = 1e-13
+# Equally likely draws, which show quadrature where the mass is. They set only its first panels.
+_LOCATING_P = np.full(2000, 1 / 2000)
+# Standard deviations either side that are listed, which leaves out about as much as for any other density.
+_LISTED_SPREADS = 3.5
+
 
 @entity
-class Normal(Measure):
+class Normal:
+    """A normal law of some variables. Called on a scope, it gives the log density."""
+
     continuum: Continuum
     centre: Floats
     covariance: Floats
-    # Where to point a name at, in the expressions made here.
-    anchor: Node
 
     @cached_property
     def root(self) -> Floats:
+        """The lower triangular L with covariance LLᵀ. It raises `LinAlgError` if the law is too flat for float64."""
         return np.asarray(np.linalg.cholesky(self.covariance), np.float64)
 
     @cached_property
@@ -45,70 +52,91 @@ class Normal(Measure):
         return np.sqrt(np.diag(self.covariance))
 
     def nodes_at(self, standard: Floats) -> Nodes:
-        count = standard.shape[1]
-        return Nodes(
-            np.zeros(count, np.intp), self.centre[:, None].repeat(count, axis=1), self.root @ standard, np.zeros(count)
-        )
+        """The points centre + Lz, for each column z."""
+        nodes = Nodes.at(self.root @ standard)
+        return replace(nodes, base=nodes.base + self.centre[:, None])
 
-    def sigma_points(self) -> Nodes:
-        """Equally likely, they give the exact mean of every polynomial up to degree 3."""
-        size = len(self.centre)
-        # With the centre among them, a square varies from one to the next, as it does under the normal.
-        return self.nodes_at(math.sqrt(size + 0.5) * np.hstack([np.eye(size), -np.eye(size), np.zeros((size, 1))]))
+    def __call__(self, scope: PointScope) -> Floats:
+        variables = (Anchored.of(scope.points.get(name)) for name in self.continuum.intervals)  # type: ignore[arg-type]
+        gaps = [each.base - mean + each.offset for each, mean in zip(variables, self.centre, strict=True)]
+        squares = np.square(np.linalg.inv(self.root) @ gaps).sum(axis=0)
+        return np.asarray(-(squares + len(gaps) * math.log(math.tau)) / 2 - np.log(np.diag(self.root)).sum())
 
-    def log_density(self, scope: PointScope) -> Floats:
-        variables = (Node("name", self.anchor.span, word=name) for name in self.continuum.intervals)
-        gaps = np.array(
-            [
-                scope.points.flat(numbers(minus(name, mean), scope))
-                for name, mean in zip(variables, self.centre.tolist(), strict=True)
-            ]
-        )
-        standard = np.linalg.inv(self.root) @ gaps
-        constant = np.log(np.diag(self.root)).sum() + len(gaps) * math.log(2 * math.pi) / 2
-        return np.asarray(-np.square(standard).sum(axis=0) / 2 - constant)
+    def density(self, kind: type[Density]) -> Density:
+        nodes = self.nodes_at(np.random.default_rng(0).standard_normal((len(self.centre), len(_LOCATING_P))))
+        return kind(self.continuum, self, (), nodes, _LOCATING_P)
 
-    def as_density(self) -> Density:
-        nodes = self.nodes_at(np.random.default_rng(0).standard_normal((len(self.centre), settings.LOCATING_DRAWS)))
-        return Density(self.continuum, self.log_density, (), nodes, np.full(len(nodes), 1 / len(nodes)))
+
+@entity
+class NormalDensity(Density):
+    """Quadratics and the laws of linear forms have closed forms. Anything else is integrated in as few variables as it needs."""
+
+    log_density: Normal
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(self.continuum.names, dict(zip(self.continuum.intervals, self.centre.tolist(), strict=True)))
+        return Expansion(dict(zip(self.continuum.intervals, self.log_density.centre.tolist(), strict=True)))
 
     def _law_of(self, tree: Node) -> NormalDist:
-        """Of a linear expression."""
+        """The law of a linear expression. Any other is `NotQuadratic`."""
         terms = self._expansion.of(tree)
         if degree(terms) != 1:
             raise NotQuadratic
-        slopes = np.array([terms.get((at,), 0.0) for at in range(len(self.centre))])
-        return NormalDist(terms.get((), 0.0), float(np.linalg.norm(slopes @ self.root)))
+        slopes = [terms.get((at,), 0.0) for at in range(self._expansion.size)]
+        return NormalDist(terms.get((), 0.0), float(np.linalg.norm(slopes @ self.log_density.root)))
 
     def _reduced(self, tree: Node) -> tuple[Density, Node]:
         """A law in as few variables as the tree needs, and the tree in terms of them."""
-        return along_radius(self.continuum, self._expansion, self.root, tree) or (self._marginal(tree), tree)
-
-    def _marginal(self, tree: Node) -> Density:
-        mentioned = {node.word for node in self.continuum.names.nodes(tree) if node.kind == "name"}
-        names = list(self.continuum.intervals)
-        used = [at for at, name in enumerate(names) if name in mentioned] or [0]
+        with suppress(NotQuadratic):
+            return self._along_radius(tree)
+        law, names, used = self.log_density, list(self.continuum.intervals), self.continuum.axes_in(tree) or [0]
         if len(used) > MAX_AXES:
             message = (
                 f"past {MAX_AXES} variables, only means of quadratics, and laws of linear forms and radii, are known"
             )
             raise tree.span.error("undefined", message)
-        continuum = self.continuum.along(*(names[at] for at in used))
-        return Normal(continuum, self.centre[used], self.covariance[np.ix_(used, used)], self.anchor).as_density()
+        marginal = Normal(
+            self.continuum.along(*(names[at] for at in used)), law.centre[used], law.covariance[used][:, used]
+        )
+        return marginal.density(Density), tree
 
-    def mean(self, tree: Node) -> float:
+    def _along_radius(self, tree: Node) -> tuple[Density, Node]:
+        """A χ² law and the tree in terms of it, if the tree depends only on |Pz|², as a molecule's speed does.
+
+        Here z is the standardised point, and P is a projection, whose rank gives the degrees of freedom.
+        """
+        root, squared, projections = self.log_density.root, Node("name", tree.span, word="χ²"), []
+
+        def in_terms_of_radius(node: Node) -> Node | None:
+            with suppress(NotQuadratic):
+                terms = self._expansion.of(node)
+                if set(map(len, terms)) - {0} == {2}:
+                    standard = root.T @ as_matrix(terms, len(root))[1:, 1:] @ root
+                    scale = max(np.linalg.eigvalsh(standard), key=abs)
+                    projections.extend([standard / scale, standard @ standard / scale**2])
+                    return minus(times(squared, constant(scale, node.span)), -terms.get((), 0.0))
+            return None
+
+        tree = rewritten(tree, in_terms_of_radius)
+        if list(uses(tree).columns) != [squared.word] or np.ptp(projections, axis=0).max() > _PROJECTION_ROUNDING:
+            raise NotQuadratic
+        half = round(np.trace(projections[0])) / 2
+
+        def log_density(scope: PointScope) -> Floats:
+            value = values_at(squared, scope)
+            return np.asarray((half - 1) * np.log(value) - value / 2 - half * math.log(2) - math.lgamma(half))
+
+        half_line = replace(self.continuum, intervals={squared.word: Interval(0.0, math.inf)})
+        nodes = Nodes.at(np.random.default_rng(0).chisquare(2 * half, (1, len(_LOCATING_P))))
+        return Density(half_line, log_density, (), nodes, _LOCATING_P), tree
+
+    def mean(self, tree: Node, as_written: Node | None = None) -> float:
         with suppress(NotQuadratic):
-            if tree.kind == "compare" and tree.operators in (("<",), ("<=",), (">",), (">=",)):
-                law = self._law_of(minus(*tree.args[:: 1 if tree.operators[0][0] == "<" else -1]))
-                return math.erfc(law.mean / law.stdev / math.sqrt(2)) / 2
-            terms = self._expansion.of(tree)
-            return terms.get((), 0.0) + sum(
-                value * float(self.covariance[pair]) for pair, value in terms.items() if len(pair) == 2
-            )
+            if tree.operators in (("<",), ("<=",), (">",), (">=",)):
+                law = self._law_of(minus(*tree.args))
+                return math.erfc((1 if "<" in tree.operators[0] else -1) * law.mean / law.stdev / math.sqrt(2)) / 2
+            terms, covariance = self._expansion.of(tree), self.log_density.covariance
+            return float(terms.get((), 0.0) + sum(terms[pair] * covariance[pair] for pair in terms if pair[1:]))
         density, reduced = self._reduced(tree)
         return density.mean(reduced, tree)
 
@@ -132,32 +160,30 @@ class Normal(Measure):
         density, reduced = self._reduced(tree)
         return density.quantile(reduced, level)
 
+    def marginal_quantiles(self, name: str, levels: Sequence[float]) -> Floats:
+        law, at = self.log_density, list(self.continuum.intervals).index(name)
+        return np.array([NormalDist(law.centre[at], law.spreads[at]).inv_cdf(level) for level in levels])
+
+    def draw(self, count: int, random: np.random.Generator) -> Nodes:
+        return self.log_density.nodes_at(random.standard_normal((count, len(self.continuum.axes))).T)
+
 
 @entity
 class NormalAnswer(EndlessAnswer):
-    law: Normal
+    """An answer whose rule is the sigma points that verified it."""
 
-    @property
-    def measure(self) -> Measure:
-        return self.law
+    law: Normal
 
     @cached_property
     def _extent(self) -> Extent:
-        reach = settings.DRAWN_SPREADS * self.law.spreads
-        return Extent((self.law.centre - reach).tolist(), (self.law.centre + reach).tolist())
-
-    def _drawn(self, count: int, random: np.random.Generator) -> Nodes:
-        return self.law.nodes_at(random.standard_normal((count, len(self.law.centre))).T)
+        return Extent((self.law.centre + np.outer([-1, 1], _LISTED_SPREADS * self.law.spreads)).T.tolist())
 
     def _family(self) -> Family | None:
-        law = self.law
-        if len(law.centre) == 1:
-            return normal(float(law.centre[0]), float(law.spreads[0]))
-        mean, covariance = (law.centre + 0.0).tolist(), (law.covariance + 0.0).tolist()
+        mean, sd, covariance = (
+            (each + 0.0).tolist() for each in (self.law.centre, self.law.spreads, self.law.covariance)
+        )
+        if len(mean) == 1:
+            return normal(*mean, *sd)
         shown = [[float(f"{value:.10g}") for value in row] for row in (mean, *covariance)]
         call = f"scipy.stats.multivariate_normal(mean={shown[0]}, cov={shown[1:]})"
-        return Family("normal", {"mean": mean, "sd": law.spreads.tolist(), "covariance": covariance}, call)
-
-    def _quantiles(self) -> Mapping[str, Mapping[float, float]]:
-        laws = zip(self._continuous, map(NormalDist, self.law.centre.tolist(), self.law.spreads.tolist()), strict=True)
-        return {name: {level: law.inv_cdf(level) for level in REPORTED_LEVELS} for name, law in laws}
+        return Family("normal", {"mean": mean, "sd": sd, "covariance": covariance}, call)

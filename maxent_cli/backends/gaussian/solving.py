@@ -1,159 +1,146 @@
-"""Quadratic features on the whole line give a normal, in any number of dimensions, or a reason why there is none."""
+"""From quadratic constraints to a verified normal, or a reason why there is none."""
 
 import math
-from collections import deque
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.enumeration.fitting import Fit
-from maxent_cli.backends.enumeration.layout import lay_out
-from maxent_cli.backends.enumeration.oracle import OutcomeOracle
-from maxent_cli.backends.enumeration.verifier import is_optimal
-from maxent_cli.backends.gaussian import settings
-from maxent_cli.backends.gaussian.answer import Normal, NormalAnswer
-from maxent_cli.backends.gaussian.covariance import completed, room_for, smallest_indefinite_block
-from maxent_cli.backends.gaussian.quadratics import Quadratics, coefficients, least_squares, quadratics_of
-from maxent_cli.backends.gaussian.search import Candidate, feasible_normals
+from maxent_cli.backends.driver.solving import verifies
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.enumeration.weighted_answer import Fit
+from maxent_cli.backends.figures import Conflict
+from maxent_cli.backends.gaussian.answer import Normal, NormalAnswer, NormalDensity
+from maxent_cli.backends.gaussian.covariance import completed, indefinite_block, room_for
+from maxent_cli.backends.gaussian.quadratics import Quadratics, Terms, least_squares, quadratics_of
+from maxent_cli.backends.gaussian.search import NormalFit, feasible_normals
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.polynomials import degree
-from maxent_cli.backends.quadrature.search import verdicts
-from maxent_cli.language.tree import constant
+from maxent_cli.backends.quadrature.domain.polynomials import as_matrix, mixture
+from maxent_cli.backends.quadrature.search.verdicts import failure, with_a_word_on_ends
+from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.model.constraints.ranges import describe_range
 from maxent_cli.model.model import Model
-from maxent_cli.problem.nodes import Text
 from maxent_cli.solver.arrays import Floats
 
+# Constraints × variables², past which the general search is not tried.
+_LARGEST_SEARCH = 10**7
+# A singular value below the first share is 0, and a variable with less than the second of its vector is not in it.
+_NULL_SINGULAR_VALUE = 1e-15
+_LEAST_COMPONENT = 1e-9
 
-def solve_normal(model: Model, request: Request) -> NormalAnswer | Failure:
-    problem = quadratics_of(model)
+
+def solve_quadratic(model: Model, request: Request) -> NormalAnswer | Failure:
+    """By completing the covariance if the constraints fix its entries, and otherwise by the general search."""
+    problem, found = quadratics_of(model), None
     assert problem is not None
-    found = _settled(model, problem, request.tolerance) or verdicts.no_normal(model)
-    if isinstance(found, NormalAnswer):
-        program = found.layout.program
-        request.trace.phase("a normal, from its mean and covariance")
-        request.trace.close(OutcomeOracle(program).at(found.fit.multipliers), program.targets)
-    return found
+    if (known := problem.known_covariance()) is not None:
+        if members := indefinite_block(known):
+            found = _clash(model, problem, known, members)
+        elif not np.isnan(np.trace(known)) and (covariance := completed(known)) is not None:
+            found = _verified(model, request, problem, _with_multipliers(problem, covariance))
+    if not found and len(problem.columns) * len(problem.origin) ** 2 <= _LARGEST_SEARCH:
+        found = _searched(model, request, problem)
+    message = "found no normal that meets these constraints with the most entropy, and no proof that there is none"
+    hint = "check that some positive definite covariance matrix meets them, and that they limit every variance"
+    return found or failure("not_converged", model, message, hint)
 
 
-def _settled(model: Model, problem: Quadratics, tolerance: float) -> NormalAnswer | Failure | None:
-    """None if neither an answer nor a reason could be established this way."""
-    if (known := problem.known_covariance) is not None:
-        if (covariance := completed(known)) is not None:
-            if answer := _verified(model, problem, _with_multipliers(problem, covariance), tolerance):
-                return answer
-        elif (members := smallest_indefinite_block(known)) and (clash := _clash(model, problem, known, members)):
-            return clash
-    if len(problem.columns) * len(problem.origin) ** 2 > settings.LARGEST_SEARCH:
-        return None
-    candidates = feasible_normals(problem.matrices, problem.targets)
-    if loose := _loose_variables(problem):
-        names = [model.support.variables[at] for at in loose]
-        return verdicts.free_to_spread(model, names) if next(candidates, None) else None
-    return _verified(model, problem, best, tolerance) if (best := _last(candidates)) else None
+def _searched(model: Model, request: Request, problem: Quadratics) -> NormalAnswer | Failure | None:
+    matrices = np.array([as_matrix(terms, len(problem.origin)) for terms in (*problem.columns, problem.tilt)])
+    loose, best = [model.support.variables[at] for at in _loose_variables(matrices[:, 1:, 1:])], None
+    for best in feasible_normals(matrices, problem.targets):  # noqa: B007 (the last is the best)
+        if loose:
+            listed = " and ".join(f"`{name}`" for name in loose) + (" together" if loose[1:] else "")
+            hint = f"add a bound to the domain, a prior that falls off, or a variance, such as `Var[{loose[0]}] = 1`"
+            return failure(
+                "no_maximum", model, f"the entropy has no maximum: nothing limits the spread of {listed}", hint
+            )
+    return best and _verified(model, request, problem, best)
 
 
-def _last(candidates: Iterator[Candidate]) -> Candidate | None:
-    return next(iter(deque(candidates, maxlen=1)), None)
+def _verified(model: Model, request: Request, problem: Quadratics, found: NormalFit) -> NormalAnswer | None:
+    """The answer, if the driver's verifier passes the multipliers on the normal's *sigma points*.
+
+    Those are its centre and ±√(n + ½) along n orthogonal directions. Equally likely, they give the exact mean of any
+    cubic. The directions are random, so that only the normal's own exponent makes them equally likely.
+    """
+    continuum, size = Continuum.of(model.support), len(problem.origin)
+    law = Normal(continuum, problem.origin + found.mean, found.covariance)
+    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size)))[0]
+    with suppress(np.linalg.LinAlgError):
+        nodes = law.nodes_at(math.sqrt(size + 0.5) * np.hstack([directions, -directions, np.zeros((size, 1))]))
+        p = np.full(len(nodes), 1 / len(nodes))
+        nodes = replace(nodes, log_weight=np.log(p) - law(continuum.scope(nodes)))
+        listed = ListedProblem.of(model, continuum.space(nodes))
+        point = listed.at(found.multipliers)
+        point.state = replace(point.state, p=p)
+        if verifies(listed, (), point, request.tolerance):
+            request.trace.phase("a normal, from its mean and covariance")
+            request.trace.close(point, listed.targets)
+            fit = Fit(found.multipliers, (), found.dependent, 0, p, point.alpha, p > 0)
+            return NormalAnswer(model, fit, listed, law.density(NormalDensity), law)
+    return None
 
 
-def _verified(model: Model, problem: Quadratics, found: Candidate, tolerance: float) -> NormalAnswer | None:
-    continuum = Continuum.of(model.support, model.names)
-    anchor = constant(0, Text("", model.support.position).as_name.span)
-    law = Normal(continuum, problem.origin + found.mean, found.covariance, anchor)
-    try:
-        nodes = law.sigma_points()
-    except np.linalg.LinAlgError:  # too flat for float64
-        return None
-    p = np.full(len(nodes), 1 / len(nodes))
-    nodes = replace(nodes, log_weight=np.log(p) - law.log_density(continuum.scope(nodes)))
-    layout = lay_out(model, continuum.space(nodes))
-    state = layout.program.entropy.at(layout.program.features.scores(found.multipliers))
-    # With p at these nodes equal, the exponent is the normal's own, and their moments are exact.
-    if not (np.allclose(state.p, p, rtol=settings.SIGMA_POINT_TOLERANCE) and _is_exponent_of(law, problem, found)):
-        return None
-    if not is_optimal(layout.program, (), found.multipliers, p, tolerance):
-        return None
-    fit = Fit(found.multipliers, (), found.dependent, 0, p, state.alpha, np.ones(len(p), bool))
-    return NormalAnswer(model, fit, layout, law.as_density(), law)
-
-
-def _is_exponent_of(law: Normal, problem: Quadratics, found: Candidate) -> bool:
-    """The sigma points all lie on one ellipsoid, so they cannot show the exponent's curvature. Its terms do."""
-    curvature = np.zeros(law.covariance.shape)
-    for weight, terms in zip([*found.multipliers.tolist(), 1.0], [*problem.columns, problem.tilt], strict=True):
-        for monomial, value in terms.items():
-            if len(monomial) == 2:
-                curvature[monomial] += weight * value
-    standard, size = law.root.T @ (curvature + curvature.T) @ law.root, np.abs(law.root)
-    noise = settings.ROUNDING_LEVEL * (size.T @ np.abs(curvature + curvature.T) @ size)
-    return bool(
-        (
-            np.abs(standard + np.eye(len(standard)))
-            <= settings.CURVATURE_TOLERANCE + np.minimum(noise, settings.MOST_CURVATURE_ROUNDING)
-        ).all()
-    )
-
-
-def _with_multipliers(problem: Quadratics, covariance: Floats) -> Candidate:
-    """The quadratic features make up −z'Λz/2, and the linear ones cancel what else those bring."""
+def _with_multipliers(problem: Quadratics, covariance: Floats) -> NormalFit:
+    """The quadratic columns make up −zᵀΣ⁻¹z / 2, and the linear ones cancel what else those bring."""
     columns, precision = problem.columns, np.linalg.inv(covariance)
     multipliers, dependent = np.zeros(len(columns)), np.zeros(len(columns), bool)
-    for order in (2, 1):
-        own = problem.of_degree(order)
-        monomials, matrix = coefficients([columns[at] for at in own], order)
-        if order == 2:
-            wanted = [-precision[pair] / (2 if pair[0] == pair[1] else 1) for pair in monomials]
-        else:
-            wanted = [-multipliers @ [terms.get(monomial, 0.0) for terms in columns] for monomial in monomials]
-        multipliers[own], rank = least_squares(matrix.T, np.array(wanted))
-        dependent[own] = rank < len(own)
-    return Candidate(np.zeros(len(covariance)), covariance, multipliers, dependent)
+    wanted = {pair: -precision[pair] * len(set(pair)) / 2 for pair in problem.second_order.monomials}
+    for terms in (problem.second_order, Terms(columns, 1)):
+        coefficients = np.array([wanted.get(monomial, 0.0) for monomial in terms.monomials])
+        multipliers[terms.columns], rank = least_squares(terms.matrix.T, coefficients)
+        dependent[terms.columns] = rank < len(terms.columns)
+        wanted = mixture(zip(-multipliers, columns, strict=True))
+    return NormalFit(np.zeros(len(covariance)), covariance, multipliers, dependent)
 
 
-def _loose_variables(problem: Quadratics) -> list[int]:
-    """Those of a direction in which more variance changes no constraint."""
-    curvatures = problem.matrices[:, 1:, 1:]
-    if len(unsquared := np.flatnonzero(~np.diagonal(curvatures, axis1=1, axis2=2).any(axis=0))):
-        return [int(unsquared[0])]
+def _loose_variables(curvatures: Floats) -> list[int]:
+    """The variables of a direction in which more variance changes none of these quadratic forms."""
+    if len(unsquared := np.flatnonzero(~np.einsum("kii->ki", curvatures).any(axis=0))):
+        return [unsquared[0]]
     rows = curvatures[curvatures.any(axis=2)]
-    rows = rows / np.abs(rows).max(axis=1, keepdims=True)
+    rows /= np.abs(rows).max(axis=1, keepdims=True)
     _, sizes, directions = np.linalg.svd(np.linalg.qr(rows / np.abs(rows).max(axis=0), mode="r"))
-    is_loose = len(sizes) < len(directions) or sizes[-1] < settings.NULL_SINGULAR_VALUE * sizes[0]
-    return np.flatnonzero(np.abs(directions[-1]) > settings.LEAST_COMPONENT).tolist() if is_loose else []
+    is_loose = len(sizes) < len(directions) or sizes[-1] < _NULL_SINGULAR_VALUE * sizes[0]
+    return list(np.flatnonzero(np.abs(directions[-1]) > _LEAST_COMPONENT)) if is_loose else []
 
 
 def _clash(model: Model, problem: Quadratics, known: Floats, members: list[int]) -> Failure | None:
-    """For a block of the covariance that is not positive definite."""
-    constraints = model.constraints
+    """The conflict of a block of the covariance that is not positive definite, with the range of its last entry."""
     if not (columns := _columns_fixing(problem, members)):
         return None
-    rows = constraints.with_needs(np.isin(np.arange(len(constraints)), constraints.row_of_column[columns]))
-    row, terms = int(constraints.row_of_column[columns[-1]]), problem.columns[columns[-1]]
-    claim, pair = constraints.locate(row)[0], max(terms, key=len)
+    constraints, terms = model.constraints, problem.columns[columns[-1]]
+    *_, row = own = constraints.row_of_column[columns].tolist()
+    rows = np.flatnonzero(constraints.with_needs(np.isin(np.arange(len(constraints)), own)))
+    claim, pair, others = constraints.locate(row)[0], max(terms, key=len), rows[rows != row]
     assert isinstance(claim, Claim)
-    room = room_for(known, members, *pair)
-    low, high = sorted(claim.as_stated(terms[pair] * end + terms.get((), 0.0)) for end in room)
-    return verdicts.out_of_reach(model, np.flatnonzero(rows), row, claim.quantity, (low, high))
+    reach = sorted(claim.as_stated(terms[pair] * end + terms.get((), 0.0)) for end in room_for(known, members, *pair))
+    message, hint = f"no distribution meets `{constraints.names[row]}`", describe_range(claim.quantity, *reach)
+    if len(others):
+        message, hint = "these constraints cannot hold together", f"with {constraints.named(others)}, {hint}"
+    position, *related = dict.fromkeys(map(constraints.position, [row, *others]))
+    diagnostic = Diagnostic("error", "infeasible", message, position, hint, tuple(related))
+    ends = (float(end) if math.isfinite(end) and row == rows[-1] else None for end in reach)
+    conflict = Conflict(tuple(constraints.names[at] for at in rows.tolist()), *ends)
+    return with_a_word_on_ends(model, Failure("infeasible", (diagnostic,), conflict), row)
 
 
 def _columns_fixing(problem: Quadratics, members: list[int]) -> list[int] | None:
-    """The fewest that make this block what it is, with an entry's last. None unless each entry has one to itself."""
-    inside = set(members)
-    within = [at for at, terms in enumerate(problem.columns) if terms and all(set(term) <= inside for term in terms)]
-    entries = [at for at in within if degree(problem.columns[at]) == 2]
-    pairs, matrix = coefficients([problem.columns[at] for at in entries], 2)
-    if not len(entries) == len(pairs) == np.count_nonzero(matrix) == math.comb(len(members) + 1, 2):
+    """The fewest columns that make a block what it is, with an entry's last. None unless each entry has one to itself."""
+    within = np.array([set(members).issuperset(sum(terms, ())) for terms in problem.columns])
+    entries, means = Terms(problem.columns, 2, within), Terms(problem.columns, 1, within).columns
+    if {*entries.matrix.shape, np.count_nonzero(entries.matrix)} != {math.comb(len(members) + 1, 2)}:
         return None
-    if not any(len(term) == 1 for at in entries for term in problem.columns[at]):
-        return entries
+    if not any(len(term) == 1 for at in entries.columns for term in problem.columns[at]):
+        return entries.columns
     # A moment about some other point, such as E[x²], clashes with the mean, unless no mean would do.
-    means, terms = [at for at in within if degree(problem.columns[at]) == 1], problem.columns[entries[0]]
     if len(members) > 1 or len(means) != 1:
         return None
-    square, slope = terms[pairs[0]], terms[pairs[0][:1]]
-    above_vertex = (problem.targets.low[entries[0]] - terms.get((), 0.0)) / square + (slope / square / 2) ** 2
-    return [*means, *entries] if above_vertex > 0 else None
+    [at], [column] = members, entries.columns
+    constant, slope, square = (problem.columns[column].get((at,) * power, 0.0) for power in range(3))
+    above_vertex = (problem.targets.low[column] - constant) / square + (slope / square / 2) ** 2
+    return [*means, column] if above_vertex > 0 else None

@@ -1,4 +1,4 @@
-"""A density that can be evaluated anywhere. Each moment gets a rule of its own, with its own breaks and tails."""
+"""A density that can be evaluated anywhere. Each of its moments gets a rule of its own, with its own breaks and tails."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,40 +8,74 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
-from maxent_cli.backends.quadrature.domain.continuum import Continuum
+from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
 from maxent_cli.backends.quadrature.domain.integrals import (
-    Integrals,
+    NEAR_OVERFLOW,
+    Integrand,
     UndefinedAt,
     axes_around,
-    middle_and_spread,
+    middles_and_spreads,
+    plain_rule,
     rough_quantiles,
+    with_reach,
 )
-from maxent_cli.backends.quadrature.integration.adaptive import Integration
-from maxent_cli.backends.quadrature.integration.estimates import AxisIntegrals, Divergent, Unresolved
-from maxent_cli.backends.quadrature.integration.inverse import inverse
+from maxent_cli.backends.quadrature.domain.lines import TYPED_DECIMALS
+from maxent_cli.backends.quadrature.integration.adaptive import AxisIntegrals, Divergent, SignedLogs, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
+from maxent_cli.backends.quadrature.integration.panels import LOW_ORDER, ORDER
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.rounding import is_whole
 from maxent_cli.language.tree import Node, compared, guarded
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at, holds
 from maxent_cli.model.evaluation.measures import Measure
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices
+from maxent_cli.solver.arrays import ROUNDING, TINY, Floats
 from maxent_cli.solver.logs import log_sum_exp
+
+# Of a query, by the number of axes. A marginal is this much less accurate, and no feasible number of draws could detect
+# the third. The last is for finding where the mass is, and must be coarser than the rounding of a log density near −1e11.
+_QUERY_TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
+_MARGINAL_FACTOR = 100.0
+_SAMPLING_TOLERANCE = 1e-7
+_LOCATING_TOLERANCE = 1e-4
+# A mean below this share of the mean size is what the rule's rounding leaves of a symmetric integrand.
+_SYMMETRY_ROUNDING = 1e-14
+# A condition that is rarer than this gets a law of its own, since the density's panels were not made for it.
+RARE_CONDITION = 1e-30
+# A marginal's quantile is corrected if it misses by less than this share of its tail: what is left is about the square.
+_QUANTILE_MISS = 1e-7
+# That share of a smaller tail would be lost in the rounding of the cumulative sum.
+_LEAST_INVERTED_TAIL = 1e-4
+# At a density so low that the tail would take this many spreads, the correction's own rounding would show.
+_LONGEST_INVERTED_TAIL = 100.0
+# Otherwise the first bracket is this share of the tail either way. At a jump, Brent's method only bisects.
+_QUANTILE_BRACKET = 0.3
+_QUANTILE_ACCURACY = 1e-14
+_QUANTILE_STEPS = 300
+# An atom whose cumulative probability should just meet a level may miss it by this share of the tail.
+_ATOM_SLACK = 1e-11
+# A gap is this many times longer than the stretch before it that holds so much. Where a density is x^k, it is about k.
+_GAP_STEPS = 100
+# Even a draw this many times further out than the sample's rarest has its next variable well resolved.
+_DRAW_SENSITIVITY = 1e3
+# A mixture's quantiles pool this many of its components' in all, and at least this many of each.
+_POOLED_QUANTILES = 200_000
+_LEAST_POOLED = 200
+# Less mass than this is not listed, and counts for nothing in a quantile.
+NEGLIGIBLE_MASS = 1e-12
 
 
 @entity
 class Density(Measure):
+    """A density on a continuum. Its moments do not need it to be normalised."""
+
     continuum: Continuum
-    # Normalised.
     log_density: Callable[[PointScope], Floats]
-    # The expressions in it.
+    # The expressions in it, apart from the continuum's own.
     trees: Sequence[Node]
     # A rule that shows where the mass is, and each node's probability.
     nodes: Nodes
@@ -50,218 +84,198 @@ class Density(Measure):
     noise: float = 0.0
 
     @cached_property
-    def _middle_and_spread(self) -> tuple[Floats, Floats]:
-        return middle_and_spread(self.nodes, self.p)
+    def _places(self) -> Floats:
+        return middles_and_spreads(self.nodes, self.p)
 
     @property
-    def tolerance(self) -> float:
-        return max(settings.QUERY_TOLERANCE[len(self.continuum.axes)], self.noise)
+    def _tolerance(self) -> float:
+        return max(_QUERY_TOLERANCE[len(self.continuum.axes)], self.noise)
 
-    def _integrals(self, tree: Node | None = None) -> Integrals:
-        def functions(scope: PointScope) -> tuple[Floats, Floats]:
-            logs = self.log_density(scope)
-            if tree is None:
-                return logs[None], np.ones((1, len(logs)))
-            sign, size = (scope.points.flat(part) for part in signed_log(tree, scope))
-            product = np.where(logs > -np.inf, logs + size, logs)
-            return np.array([logs, product]), np.array([np.ones(len(logs)), np.nan_to_num(sign)])
+    def _integrand(self, *trees: Node) -> Integrand:
+        """The density, and its product with each tree."""
 
-        break_points = BreakPoints(self.continuum, [*self.trees, *([tree] if tree else [])])
-        axes = axes_around(self.continuum.axes, *self._middle_and_spread)
-        typical = Nodes.at(self._middle_and_spread[0][:, None], self.nodes.row[self.p.argmax()])
-        return Integrals(self.continuum, break_points, axes, functions).to_the_limit(typical)
+        def functions(scope: PointScope) -> SignedLogs:
+            logs, signs = np.ones((2, 1 + len(trees), scope.points.size))
+            logs[0] = self.log_density(scope)
+            for at, tree in enumerate(trees, 1):
+                sign, size = signed_log(tree, scope)
+                logs[at], signs[at] = np.where(logs[0] > -np.inf, logs[0] + size, logs[0]), np.nan_to_num(sign)
+            return logs, signs
+
+        breaks = BreakPoints(self.continuum, [*self.trees, *trees])
+        axes = list(axes_around(breaks.axes, self._places))
+        typical = Nodes.at(self._places[:, :1], self.nodes.row[self.p.argmax()])
+        axes = list(with_reach(self.continuum, axes, typical, lambda at: functions(at)[0].max(axis=0) < NEAR_OVERFLOW))
+        return Integrand(breaks, axes, functions)
+
+    def log_mass(self) -> float:
+        """The log of its integral, or infinity if that is out of reach."""
+        try:
+            return self._integrand().integrals(self._tolerance, -np.inf).log_total
+        except (Unresolved, ProblemError):
+            return math.inf
+
+    def located(self) -> tuple["Density", float]:
+        """The same density on a rule that was made for it, and roughly the log of its integral."""
+        integrand = self._integrand()
+        found = integrand.integrals(_LOCATING_TOLERANCE, _pilot(integrand), LOW_ORDER, lambda _, logs: logs == np.inf)
+        log_masses = integrand.logs(found.kept)[0][0] + found.kept.log_weight
+        return replace(self, nodes=found.kept, p=np.exp(log_masses - found.log_total)), found.log_total
 
     def _rough_values(self, tree: Node) -> Floats:
-        scope = self.continuum.scope(self.nodes)
-        return scope.points.flat(numbers(tree, scope))
+        return values_at(tree, self.continuum.scope(self.nodes))
 
     @contextmanager
-    def _explaining(self, tree: Node, as_written: Node | None) -> Iterator[None]:
+    def _explaining(self, tree: Node, as_written: Node) -> Iterator[None]:
         try:
             yield
         except UndefinedAt as error:
             raise fault_at(0, "undefined", tree, self.continuum.scope(error.node)) from None
-        except (Divergent, Unresolved) as error:
-            doubt = ", or could not be computed" * isinstance(error, Unresolved)
-            raise tree.span.error("undefined", f"the mean of `{write(as_written or tree)}` diverges{doubt}") from None
+        except Unresolved as error:
+            doubt = "" if isinstance(error, Divergent) else ", or could not be computed"
+            raise tree.span.error("undefined", f"the mean of `{write(as_written)}` diverges{doubt}") from None
 
     def mean(self, tree: Node, as_written: Node | None = None) -> float:
         rough = self.p @ np.nan_to_num(np.abs(self._rough_values(tree)), posinf=0)
-        with self._explaining(tree, as_written):
-            integrals = self._integrals(tree)
-            floor = np.array([0, np.log(rough)]) - settings.LOG_FLOOR_MARGIN if rough else integrals.pilot_floor()
+        with self._explaining(tree, as_written or tree):
+            integrand = self._integrand(tree)
+            floor = np.log([1, rough]) if rough else _pilot(integrand)
             # Below the smallest float, the mean is 0 however it is refined.
-            found = integrals.run(self.tolerance, np.maximum(floor, np.log(TINY)))
-        mean = float(np.exp(found.logs[1] - log_sum_exp(found.logs[0])) @ found.signs[1])
-        return 0.0 if abs(mean) < settings.SYMMETRY_ROUNDING * rough else mean
+            found = integrand.integrals(self._tolerance, np.maximum(floor, np.log(TINY)))
+        mean = float(found.shares[1] @ found.signs[1])
+        return 0.0 if abs(mean) < _SYMMETRY_ROUNDING * rough else mean
 
     def mean_given(self, tree: Node, condition: Node | None) -> float:
         if condition is None:
             return self.mean(tree)
-        if (chance := self.mean(condition)) > settings.RARE_CONDITION:
+        if (chance := self.mean(condition)) > RARE_CONDITION:
             return self.mean(guarded(tree, condition)) / chance
-        return self._given(condition).mean(tree)
-
-    def _given(self, event: Node) -> "Density":
-        """The conditional law. It is normalised on the log scale, where the event's probability cannot underflow."""
 
         def log_density(scope: PointScope, log_chance: float = 0.0) -> Floats:
-            return np.where(holds(event, scope), self.log_density(scope) - log_chance, -np.inf)
+            return np.where(holds(condition, scope), self.log_density(scope) - log_chance, -np.inf)
 
-        restricted = replace(self, log_density=log_density, trees=(*self.trees, event))
-        with self._explaining(event, None):
-            nodes, log_masses = restricted._integrals().rough_rule()
-        log_chance = float(log_sum_exp(log_masses))
+        # The conditional law is normalised on the log scale, where its probability cannot underflow.
+        with self._explaining(condition, condition):
+            given, log_chance = replace(self, log_density=log_density, trees=(*self.trees, condition)).located()
         if log_chance == -np.inf:
-            raise event.span.error("undefined", f"the condition `{event.span.text}` has probability 0")
-        return replace(
-            restricted,
-            log_density=partial(log_density, log_chance=log_chance),
-            nodes=nodes,
-            p=np.exp(log_masses - log_chance),
-            noise=self.noise + ROUNDING * abs(log_chance),
-        )
+            raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
+        noise = self.noise - ROUNDING * log_chance
+        return replace(given, log_density=partial(log_density, log_chance=log_chance), noise=noise).mean(tree)
 
     def quantile(self, tree: Node, level: float) -> float:
+        interval = self.continuum.intervals.get(tree.word) if tree.kind == "name" else None
         if level in (0, 1):
-            return self._end(tree, level)
-        found = self._inverted(tree, level)
+            if interval and not self.continuum.where and self.p.all():
+                return interval.high if level else interval.low
+            raise tree.span.error("undefined", "on this support, a quantile's level must lie strictly between 0 and 1")
+        is_plain = interval and not interval.step and self.continuum.grid.size == 1
+        found = self._inverted(tree, level) if is_plain and min(level, 1 - level) >= _LEAST_INVERTED_TAIL else None
         return self._searched(tree, level) if found is None else found
 
-    def _excess(self, tree: Node, level: float, value: float, symbol: str = "<=", slack: float = 0.0) -> float:
-        """Of the cumulative probability over the level, taken from the nearer tail."""
+    def _excess(self, tree: Node, level: float, value: float, *, is_strict: bool = False) -> float:
+        """How far P(tree ≤ value), or P(tree < value), passes the level, as a share of the nearer tail."""
         if level <= 0.5:
-            return self.mean(compared(tree, symbol, value)) - level * (1 - slack)
-        return (1 - level) * (1 + slack) - self.mean(compared(tree, {"<=": ">", "<": ">="}[symbol], value))
+            return self.mean(compared(tree, "<" if is_strict else "<=", value)) / level - 1
+        return 1 - self.mean(compared(tree, ">=" if is_strict else ">", value)) / (1 - level)
 
-    def _inverted(self, tree: Node, level: float) -> float | None:
-        """A continuous variable's quantile from its marginal, if an integral up to there bears that out."""
-        interval = self.continuum.intervals.get(tree.word) if tree.kind == "name" else None
-        tail = min(level, 1 - level)
-        if not interval or interval.step or self.continuum.grid.size > 1 or tail < settings.LEAST_INVERTED_TAIL:
-            return None
-        step = tail * settings.QUANTILE_MISS
-        below, guess, above = self.marginal_quantiles(tree.word, [level - step, level, level + step]).tolist()
+    def _inverted(self, variable: Node, level: float) -> float | None:
+        """A continuous variable's quantile from its marginal, if one integral up to there bears that out."""
+        step = min(level, 1 - level) * _QUANTILE_MISS
+        below, guess, above = self.marginal_quantiles(variable.word, [level - step, level, level + step])
         # How far the tail would reach at the density here. That is too far in a gap, or where the density is 0.
-        length = (above - below) / 2 / settings.QUANTILE_MISS
-        middle, spread = (part[list(self.continuum.intervals).index(tree.word)] for part in self._middle_and_spread)
-        if not 0 < length < settings.LONGEST_INVERTED_TAIL * (spread + abs(guess - middle)):
+        length = (above - below) / 2 / _QUANTILE_MISS
+        [[middle, spread]] = self._places[self.continuum.axes_in(variable)]
+        if not 0 < length < _LONGEST_INVERTED_TAIL * (spread + abs(guess - middle)):
             return None
-        steps = self._excess(tree, level, guess) / step
-        accuracy = settings.QUANTILE_ACCURACY * max(abs(guess), length)
-        if abs(steps) > 1 or abs(steps * (above - 2 * guess + below)) > accuracy:
+        excess, accuracy = self._excess(variable, level, guess), _QUANTILE_ACCURACY * max(abs(guess), length)
+        if abs(excess) > _QUANTILE_MISS or abs(excess * (above - 2 * guess + below)) > _QUANTILE_MISS * accuracy:
             return None
-        root = float(guess - steps * (above - below) / 2)
+        root = float(guess - excess * length)
         return 0.0 if abs(root) < 10 * accuracy else root
 
     def _searched(self, tree: Node, level: float) -> float:
+        """Any quantile, by Brent's method on the cumulative probability."""
         from scipy.optimize import brentq
 
-        values = self._rough_values(tree)
-        low, guess, high = rough_quantiles(
-            values, self.p, level + min(level, 1 - level) * settings.QUANTILE_BRACKET * np.array([-1, 0, 1])
-        )
-
-        def excess(value: float, symbol: str = "<=") -> float:
-            return self._excess(tree, level, value, symbol, settings.ATOM_SLACK * is_atom)
-
-        is_atom = self._is_discrete(tree) or (
-            np.count_nonzero(values == guess) > settings.ORDER and len(self.continuum.axes) == 1
-        )
-        if (is_atom or low == high) and excess(guess, "<") < 0 <= excess(guess):
+        excess, values = partial(self._excess, tree, level), self._rough_values(tree)
+        step = min(level, 1 - level) * _QUANTILE_BRACKET
+        low, guess, high = rough_quantiles(values, self.p, [level - step, level, level + step]).tolist()
+        axes = self.continuum.axes
+        is_atom = all(axes[at].is_whole for at in self.continuum.axes_in(tree))
+        is_atom |= len(axes) == 1 and np.count_nonzero(values == guess) > ORDER
+        slack = _ATOM_SLACK if is_atom else 0.0
+        if (is_atom or low == high) and excess(guess, is_strict=True) < -slack <= excess(guess):
             return float(guess)
-        step = float(high - low) or abs(float(guess)) or 1.0
-        while self._excess(tree, level, low, slack=2 * settings.ATOM_SLACK) >= 0 and math.isfinite(step):
+        step = high - low or abs(guess) or 1.0
+        while step < math.inf and excess(low) >= -2 * _ATOM_SLACK:
             low, step = low - step, 4 * step
-        while excess(high) < 0 and math.isfinite(step):
+        while step < math.inf and excess(high) < -slack:
             high, step = high + step, 4 * step
-        if not math.isfinite(step):
+        if step == math.inf:
             return math.nan
-        accuracy = settings.QUANTILE_ACCURACY
-        smallest = accuracy * min(high - low, abs(guess) or 1)
 
         def root_with(slack: float) -> float:
-            missed = partial(self._excess, tree, level, slack=slack)
-            return float(
-                brentq(missed, low, high, xtol=smallest, rtol=accuracy, maxiter=settings.QUANTILE_STEPS, disp=False)
-            )
+            xtol = _QUANTILE_ACCURACY * min(high - low, abs(guess) or 1)
+            options = {"xtol": xtol, "rtol": _QUANTILE_ACCURACY, "maxiter": _QUANTILE_STEPS, "disp": False}
+            return float(brentq(lambda value: excess(value) + slack, low, high, **options))
 
-        root = root_with(settings.ATOM_SLACK * is_atom)
-        last = values.max(where=(values < root) & (self.p > 0), initial=low)
-        if not is_atom and self._excess(tree, level, (last + root) / 2, slack=settings.ATOM_SLACK) >= 0:
-            near, far = root_with(settings.ATOM_SLACK), root_with(2 * settings.ATOM_SLACK)
-            if root - near > settings.GAP_STEPS * (near - far):  # the level is met all across a gap, from its start
-                root = 2 * near - far
-        if is_atom and is_whole(values).all():
-            return float(round(root))
+        root = root_with(slack)
         if is_atom:
-            return float(f"{root:.{settings.TYPED_DECIMALS}g}")
-        return 0.0 if abs(root) < 10 * accuracy * (high - low) and low < 0 < high else root
-
-    def _is_discrete(self, tree: Node) -> bool:
-        used = {node.word for node in self.continuum.names.nodes(tree) if node.kind == "name"}
-        return all(interval.step for name, interval in self.continuum.intervals.items() if name in used)
-
-    def _end(self, tree: Node, level: float) -> float:
-        interval = self.continuum.intervals.get(tree.word) if tree.kind == "name" else None
-        if interval and not self.continuum.where and (self.p > 0).all():
-            return interval.high if level else interval.low
-        raise tree.span.error("undefined", "on this support, a quantile's level must lie strictly between 0 and 1")
+            return float(round(root) if is_whole(values).all() else f"{root:.{TYPED_DECIMALS}g}")
+        last = values.max(where=(values < root) & (self.p > 0), initial=low)
+        if excess((last + root) / 2) >= -_ATOM_SLACK:
+            near, far = root_with(_ATOM_SLACK), root_with(2 * _ATOM_SLACK)
+            if root - near > _GAP_STEPS * (near - far):  # the level is met all across a gap, from its start
+                root = 2 * near - far
+        return 0.0 if abs(root) < 10 * _QUANTILE_ACCURACY * (high - low) and low < 0 < high else root
 
     def marginal_quantiles(self, name: str, levels: Sequence[float]) -> Floats:
-        """Of one variable, from a single integration."""
-        turned = self._turned.get(name, self)
+        """Some quantiles of one continuous variable, from a single integration."""
+        turned = self._turned[name]
         if (found := turned._marginal) is None:  # the domain is harder in this order, so the rule's nodes have to do
-            return self.continuum.value_of(name, rough_quantiles(turned.nodes.coordinates[0], self.p, levels))
-        weights = np.exp(found.logs[0] - log_sum_exp(found.logs[0]))
-        rows, is_count = np.flatnonzero(weights > settings.TAIL_LEFT_OUT), turned.continuum.axes[0].is_whole
+            return rough_quantiles(turned.nodes.coordinates[0], self.p, levels)
+        rows = np.flatnonzero(found.shares[0] > NEGLIGIBLE_MASS)
         if len(rows) == 1:
-            return self.continuum.value_of(name, inverse(found, is_count, rows.repeat(len(levels)), np.array(levels)))
+            return found.inverse(False, rows.repeat(len(levels)), np.array(levels))
         # A mixture over the finite variables: pool a fine comb of each one's quantiles.
-        comb = (np.arange(count := max(settings.LEAST_POOLED, settings.POOLED_QUANTILES // len(rows))) + 0.5) / count
-        pooled = inverse(found, is_count, rows.repeat(count), np.tile(comb, len(rows)))
-        return self.continuum.value_of(name, rough_quantiles(pooled, weights[rows].repeat(count), levels))
+        count = max(_LEAST_POOLED, _POOLED_QUANTILES // len(rows))
+        pooled = found.inverse(False, rows.repeat(count), np.tile((np.arange(count) + 0.5) / count, len(rows)))
+        return rough_quantiles(pooled, found.shares[0, rows].repeat(count), levels)
 
     @cached_property
     def _turned(self) -> dict[str, "Density"]:
-        """For each later variable: the same density, with that as its first axis."""
-        names, turned = list(self.continuum.intervals), {}
-        for at, name in list(enumerate(names))[1:]:
-            index = [at, *range(at), *range(at + 1, len(names))]
-            nodes = replace(self.nodes, base=self.nodes.base[index], offset=self.nodes.offset[index])
-            turned[name] = replace(self, continuum=self.continuum.along(*(names[each] for each in index)), nodes=nodes)
+        """For each variable, the same density with that as its first axis."""
+        names = list(self.continuum.intervals)
+        turned = {names[0]: self}
+        for at in range(1, len(names)):
+            order = [at, *range(at), *range(at + 1, len(names))]
+            nodes = replace(self.nodes, base=self.nodes.base[order], offset=self.nodes.offset[order])
+            turned[names[at]] = replace(self, continuum=self.continuum.along(*(names[n] for n in order)), nodes=nodes)
         return turned
 
     @cached_property
     def _marginal(self) -> AxisIntegrals | None:
+        """The integrals along the first axis, or None if they are out of reach."""
         try:
-            return self._whole[1]
-        except (Divergent, Unresolved, UndefinedAt):
+            return self._integrand().integrals(_MARGINAL_FACTOR * self._tolerance, 0.0)
+        except Unresolved:
             return None
 
-    @cached_property
-    def _whole(self) -> tuple[Integrals, AxisIntegrals]:
-        integrals = self._integrals()
-        return integrals, integrals.run(settings.CDF_TOLERANCE_FACTOR * self.tolerance, -settings.LOG_FLOOR_MARGIN)
-
     def draw(self, count: int, random: np.random.Generator) -> Nodes:
-        """One variable after another, each from its distribution given those before."""
-        integrals, found = self._whole
-        owner: Indices = random.choice(found.logs.shape[1], count, p=np.exp(found.logs[0] - log_sum_exp(found.logs[0])))
-        drawn = Nodes.of_rows(found.logs.shape[1])
-        for at, axis in enumerate(integrals.axes):
+        """Independent draws: one variable after another, each from its distribution given those before."""
+        if (found := self._marginal) is None:
+            raise Unresolved
+        drawn = Nodes.of_rows(self.continuum.grid.size)
+        owner = random.choice(len(drawn), count, p=found.shares[0])
+        for at, axis in enumerate(self.continuum.axes):
             if at and count:
-                owner = np.arange(count)
-                sensitivities = np.full(count, np.log(count * settings.DRAW_SENSITIVITY))
-                tolerance = max(settings.SAMPLING_TOLERANCE, self.noise)
-                found = Integration(integrals.axes, integrals, settings.LOW_ORDER, tolerance).run(drawn, sensitivities)
-            drawn = drawn.extended(owner, np.zeros(count), inverse(found, axis.is_whole, owner, random.random(count)))
+                integration = self._integrand().integration(max(_SAMPLING_TOLERANCE, self.noise), LOW_ORDER)
+                owner, found = np.arange(count), integration.run(drawn, -np.inf, np.log(count * _DRAW_SENSITIVITY))
+            drawn = drawn.extended(owner, np.zeros(count), found.inverse(axis.is_whole, owner, random.random(count)))
         return drawn
 
 
-def total_mass(density: Density) -> float | None:
-    """The log of the integral of what need not be normalised, or None if that is infinite or out of reach."""
-    try:
-        return float(log_sum_exp(density._integrals().run(density.tolerance).logs[0]))
-    except (Divergent, Unresolved, UndefinedAt, ProblemError):
-        return None
+def _pilot(integrand: Integrand) -> Floats:
+    """The log of each integral's size on the first panels. Without a floor, rows with no mass are refined in vain."""
+    nodes = plain_rule(integrand.breaks, integrand.axes)
+    return log_sum_exp(integrand.logs(nodes)[0] + nodes.log_weight)

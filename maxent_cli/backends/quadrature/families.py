@@ -1,4 +1,8 @@
-"""Textbook distributions, recognised by the shape of the fitted exponent however the constraints were spelt."""
+"""Textbook distributions, recognised by the shape of the fitted exponent however the constraints were spelt.
+
+A family is a list of terms, such as x and log x for the gamma. It fits if a least-squares mix of them gives the log
+density at every node, and the coefficients then give its parameters.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,15 +10,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cli.backends.figures import Family
-from maxent_cli.backends.quadrature import settings
-from maxent_cli.backends.quadrature.integration.nodes import Nodes
+from maxent_cli.backends.quadrature.integration.nodes import SMALLEST, Nodes
 from maxent_cli.language.functions import log_factorial
 from maxent_cli.model.support.domains import Interval
-from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats
 
+# A family's formula must fit the log density to this, plus rounding, at more nodes than any family has terms.
+_MISFIT = 1e-8
+_FORMULA_ROUNDING = 1e-14
+_FEWEST_NODES = 5
+# A term that moves the log density by less than this is absent, and a location below this share of the scale is 0.
+_LEAST_TERM = 1e-3
+_LOCATION_ROUNDING = 1e-11
 
-def named(name: str, call: str, parameters: dict[str, float], **arguments: float) -> Family:
+
+def _named(name: str, call: str, parameters: dict[str, float], **arguments: float) -> Family:
     written = ", ".join(f"{key}={value + 0.0:.10g}" for key, value in arguments.items())
     return Family(
         name, {key: float(value) + 0.0 for key, value in parameters.items()}, f"scipy.stats.{call}({written})"
@@ -22,106 +32,72 @@ def named(name: str, call: str, parameters: dict[str, float], **arguments: float
 
 
 def normal(mean: float, sd: float) -> Family:
-    return named("normal", "norm", {"mean": mean, "sd": sd}, loc=mean, scale=sd)
-
-
-@frozen
-class _Shape:
-    """The log density at the nodes that have any mass."""
-
-    base: Floats
-    offset: Floats
-    logs: Floats
-
-    def above(self, origin: float) -> Floats:
-        return np.asarray(self.base - origin + self.offset)
-
-    def slopes(self, *terms: Floats, less: Floats | float = 0.0) -> list[float] | None:
-        """The terms' coefficients, if they and a constant give the log density."""
-        rows = np.array([self.logs - less, *terms])
-        rows -= rows.mean(axis=1, keepdims=True)
-        sizes = np.maximum(np.abs(rows[1:]).max(axis=1), settings.SMALLEST)
-        wanted, matrix = rows[0], rows[1:].T / sizes
-        found = np.linalg.lstsq(matrix, wanted)[0]
-        noise = settings.FAMILY_MISFIT + settings.FAMILY_ROUNDING * float(np.abs(less).max())
-        fits = np.abs(matrix @ found - wanted).max() <= noise * (1 + np.ptp(self.logs))
-        return (found / sizes).tolist() if fits else None
+    return _named("normal", "norm", {"mean": mean, "sd": sd}, loc=mean, scale=sd)
 
 
 def recognise(interval: Interval, nodes: Nodes, p: Floats) -> Family | None:
-    held = p > settings.SMALLEST
-    if held.sum() < settings.FEWEST_FAMILY_NODES:
-        return None
-    shape = _Shape(nodes.base[0, held], nodes.offset[0, held], np.log(p[held]) - nodes.log_weight[held])
-    return next(_candidates(interval, shape, p[held]), None)
+    """The family of the law that puts these probabilities on a rule, if it has one."""
+    held = p > SMALLEST
+    return next(_candidates(interval, nodes.take(held), p[held]), None) if held.sum() >= _FEWEST_NODES else None
 
 
-def _candidates(interval: Interval, shape: _Shape, p: Floats) -> Iterator[Family]:
-    low, high = interval.low, interval.high
-    if interval.step:
-        if interval.step == 1 and math.isfinite(low):
-            yield from _counts(shape, low)
-    elif math.isfinite(high - low):
-        yield from _bounded(shape, low, high)
-    elif math.isfinite(low):
-        yield from _half_line(shape, low)
-    elif math.isinf(high):
-        yield from _line(shape, p)
-
-
-def _counts(shape: _Shape, low: float) -> Iterator[Family]:
-    count, shift = shape.above(0), {"shift": low} if low else {}
-    if found := shape.slopes(count):
-        chance = -math.expm1(found[0])
-        yield named("geometric", "geom", {"p": chance, **shift}, p=chance, loc=low - 1)
-    if found := shape.slopes(count, less=-log_factorial(count)):
-        mean = math.exp(found[0])
-        yield named("poisson", "poisson", {"mean": mean, **shift}, mu=mean, **({"loc": low} if low else {}))
-
-
-def _bounded(shape: _Shape, low: float, high: float) -> Iterator[Family]:
-    ends = {"low": low, "high": high}
-    if np.ptp(shape.logs) <= settings.FAMILY_MISFIT:
-        yield named("uniform", "uniform", ends, loc=low, scale=high - low)
-    if found := shape.slopes(np.log(shape.above(low)), np.log(-shape.above(high))):
-        a, b = found[0] + 1, found[1] + 1
-        is_standard = (low, high) == (0, 1)
-        placing = {} if is_standard else {"loc": low, "scale": high - low}
-        yield named("beta", "beta", {"a": a, "b": b, **({} if is_standard else ends)}, a=a, b=b, **placing)
-
-
-def _half_line(shape: _Shape, low: float) -> Iterator[Family]:
-    x, logs = shape.above(low), np.log(shape.above(low))
+def _candidates(interval: Interval, nodes: Nodes, p: Floats) -> Iterator[Family]:
+    low, high, log_density = interval.low, interval.high, np.log(p) - nodes.log_weight
     shift, loc = ({"shift": low}, {"loc": low}) if low else ({}, {})
-    if (found := shape.slopes(x)) and found[0] < 0:
-        yield named(
-            "exponential", "expon", {"rate": -found[0], "scale": -1 / found[0], **shift}, **loc, scale=-1 / found[0]
-        )
-    if (found := shape.slopes(x, logs)) and found[0] * x.max() < -settings.LEAST_FAMILY_TERM:
-        a, scale = found[1] + 1, -1 / found[0]
-        yield named("gamma", "gamma", {"shape": a, "rate": -found[0], "scale": scale, **shift}, a=a, **loc, scale=scale)
-    centred = logs - logs.mean()
-    if (found := shape.slopes(centred, centred**2, less=-logs)) and found[1] * np.ptp(
-        logs
-    ) ** 2 < -settings.LEAST_FAMILY_TERM:
-        sigma = math.sqrt(-0.5 / found[1])
-        mu = _tidy(logs.mean() + found[0] * sigma**2, sigma)
-        yield named("lognormal", "lognorm", {"mu": mu, "sigma": sigma, **shift}, s=sigma, **loc, scale=math.exp(mu))
 
+    def above(origin: float) -> Floats:
+        return np.asarray(nodes.base[0] - origin + nodes.offset[0])
 
-def _line(shape: _Shape, p: Floats) -> Iterator[Family]:
-    rough = float(p @ shape.above(0))
-    mean = rough + float(p @ shape.above(rough))
-    x = shape.above(mean)
-    if (found := shape.slopes(x, x**2)) and found[1] < 0:
-        sd = math.sqrt(-0.5 / found[1])
-        yield normal(_tidy(mean, sd), sd)
-    if (found := shape.slopes(np.abs(x))) and found[0] < 0:
-        scale = -1 / found[0]
-        yield named(
-            "laplace", "laplace", {"location": _tidy(mean, scale), "scale": scale}, loc=_tidy(mean, scale), scale=scale
-        )
+    def slopes(*terms: Floats, less: Floats | float = 0.0) -> list[float]:
+        """The terms' coefficients, if they and a constant give the log density less `less`. If not, there are none."""
+        rows = np.array([log_density - less, *terms])
+        rows -= rows.mean(axis=1, keepdims=True)
+        sizes = np.maximum(np.abs(rows[1:]).max(axis=1), SMALLEST)
+        found = np.linalg.lstsq(rows[1:].T / sizes, rows[0])[0] / sizes
+        noise = (_MISFIT + _FORMULA_ROUNDING * np.abs(less).max()) * (1 + np.ptp(log_density))
+        return list(found) if np.abs(found @ rows[1:] - rows[0]).max() <= noise else []
+
+    if interval.step == 1 and math.isfinite(low):
+        if found := slopes(count := above(0)):
+            chance = -math.expm1(found[0])
+            yield _named("geometric", "geom", {"p": chance, **shift}, p=chance, loc=low - 1)
+        if found := slopes(count, less=-log_factorial(count)):
+            mean = math.exp(found[0])
+            yield _named("poisson", "poisson", {"mean": mean, **shift}, mu=mean, **loc)
+    elif interval.step:
+        return
+    elif math.isfinite(high - low):
+        ends, placing = {"low": low, "high": high}, {"loc": low, "scale": high - low}
+        if np.ptp(log_density) <= _MISFIT:
+            yield _named("uniform", "uniform", ends, **placing)
+        if found := slopes(np.log(above(low)), np.log(-above(high))):
+            shapes = {"a": found[0] + 1, "b": found[1] + 1}
+            ends, placing = ({}, {}) if (low, high) == (0, 1) else (ends, placing)
+            yield _named("beta", "beta", shapes | ends, **shapes, **placing)
+    elif math.isfinite(low):
+        logs = np.log(x := above(low))
+        if (found := slopes(x)) and (rate := -found[0]) > 0:
+            yield _named("exponential", "expon", {"rate": rate, "scale": 1 / rate, **shift}, **loc, scale=1 / rate)
+        if (found := slopes(x, logs)) and (rate := -found[0]) * x.max() > _LEAST_TERM:
+            parameters = {"shape": found[1] + 1, "rate": rate, "scale": 1 / rate, **shift}
+            yield _named("gamma", "gamma", parameters, a=found[1] + 1, **loc, scale=1 / rate)
+        centred = logs - logs.mean()
+        if (found := slopes(centred, centred**2, less=-logs)) and found[1] * np.ptp(logs) ** 2 < -_LEAST_TERM:
+            sigma = math.sqrt(-0.5 / found[1])
+            mu = _tidy(logs.mean() + found[0] * sigma**2, sigma)
+            yield _named(
+                "lognormal", "lognorm", {"mu": mu, "sigma": sigma, **shift}, s=sigma, **loc, scale=math.exp(mu)
+            )
+    elif math.isinf(high):
+        mean = float(p @ above(0))
+        mean += p @ above(mean)  # the first sum loses digits to a far mean
+        if (found := slopes(x := above(mean), x**2)) and found[1] < 0:
+            sd = math.sqrt(-0.5 / found[1])
+            yield normal(_tidy(mean, sd), sd)
+        if (found := slopes(np.abs(x))) and (scale := -1 / found[0]) > 0:
+            mean = _tidy(mean, scale)
+            yield _named("laplace", "laplace", {"location": mean, "scale": scale}, loc=mean, scale=scale)
 
 
 def _tidy(location: float, scale: float) -> float:
-    return 0.0 if abs(location) < settings.LOCATION_ROUNDING * scale else float(location)
+    return 0.0 if abs(location) < _LOCATION_ROUNDING * scale else location

@@ -1,225 +1,226 @@
-"""The places where expressions jump, bend, blow up or change quickly. Panels must end there."""
+"""*Break points* are the places where expressions jump, bend, blow up or change quickly. Panels must end there.
+
+They are found from the form of the trees. `abs(x - y)` bends where x − y changes sign, `floor(2 * x)` jumps where 2x
+changes its whole part, and `tanh(1e6 * x)` may hide a narrow step. Sums and products of smooth parts do none of these.
+"""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, islice, product
+from itertools import combinations, islice, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.quadrature import settings
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees, Segments
-from maxent_cli.backends.quadrature.domain.switches import (
-    axes_in,
-    is_jagged,
-    quadratics_in,
-    rounds,
-    shapes_in,
-    singular_at_zero,
-    switches_of,
-)
-from maxent_cli.backends.quadrature.integration.crossings import State, crossings, padded, wide_scan
-from maxent_cli.backends.quadrature.integration.narrow import Flanked, IsFelt, narrow_features
+from maxent_cli.backends.quadrature.domain.enclosures import Degrees, comparisons_in, whole_exponent
+from maxent_cli.backends.quadrature.domain.lines import Line, Places, crossings, narrow_features, padded, wide_scan
+from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, as_matrix, degree
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.backends.quadrature.integration.panels import ORDER
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.tree import Node
-from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Floats, Indices
+from maxent_cli.language.functions import FUNCTIONS
+from maxent_cli.language.tree import Node, constant, minus, times, unwrapped
+from maxent_cli.language.uses import nodes_of, uses
+from maxent_cli.solver.arrays import Floats
 
-# Where an inner axis is first looked at, for each outer node, in units of its scale.
-_NEAR_SCAN = np.concatenate([np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
-
-
-@entity
-class Line:
-    """A tree along the axis that follows `outer`. The later axes are `inner` times 1 and those up to this one."""
-
-    continuum: Continuum
-    tree: Node
-    outer: Nodes
-    inner: Floats
-
-    @cached_property
-    def _degrees(self) -> Degrees:
-        axis, variables = len(self.outer.base), list(self.continuum.intervals)
-        following = (name for name, slope in zip(variables[axis + 1 :], self.inner[:, -1], strict=True) if slope)
-        return Degrees(self.continuum.names, [variables[axis], *following])
-
-    @cached_property
-    def degree(self) -> float:
-        return self._degrees.of(self.tree)
-
-    def _segments(self, owner: Indices, points: Floats) -> Segments:
-        axis, outer = len(self.outer.base), self.outer.take(owner).repeated(points.shape[1])
-        base, offset = np.zeros((2, len(self.continuum.axes), points.size))
-        base[:axis], offset[:axis], offset[axis] = outer.base, outer.offset, points.ravel()
-        offset[axis + 1 :] = self.inner[:, :1] + self.inner[:, 1:] @ (base[: axis + 1] + offset[: axis + 1])
-        return Segments(self.continuum.scope(replace(outer, base=base, offset=offset)), len(owner), self._degrees)
-
-    def values(self, owner: Indices, points: Floats) -> Floats:
-        try:
-            return self._segments(owner, points).values(self.tree)
-        except ProblemError:  # a comparison of labels, whose own conditions are looked at separately
-            return np.zeros(points.shape)
-
-    def enclosure(self, owner: Indices, points: Floats) -> tuple[Floats, Floats, Floats]:
-        with_middles = points.repeat(2, axis=1)[:, :-1]
-        with_middles[:, 1::2] = points[:, :-1] / 2 + points[:, 1:] / 2
-        segments = self._segments(owner, with_middles)
-        try:
-            return segments.values(self.tree)[:, ::2], *segments.enclosure(self.tree)
-        except ProblemError:
-            return np.zeros(points.shape), np.zeros(points[:, 1:].shape), np.zeros(points[:, 1:].shape)
+# Piecewise, with break points of their own, or never narrower than their argument's unit.
+_NEVER_NARROW = ("abs", "sign", "min", "max", "floor", "ceil", "round", "factorial", "lgamma", "choose")
+# Of a linear argument, these have a pole or a period, and no step or bell.
+_WITHOUT_A_SCALE = ("sqrt", "log", "log2", "log10", "log1p", "sin", "cos", "tan")
+# A break that moves with the inner variables is followed along this many edges of their box, this many of which run
+# through the break points of each, and through the vertices of as many quadratics.
+_MOST_EDGES = 16
+_MOST_MARKS = 4
+# Where an inner axis is first looked at for each outer node, in units of its scale either side of its anchors.
+_NEAR_SCAN = np.hstack([0, np.geomspace(1e-3, 0.1, 3), np.linspace(0.2, 1, 5), np.geomspace(2, 1e6, 5)])
+# An endless axis is searched this far out for narrow features, or this many scales if that is for each outer node.
+_FURTHEST_FEATURE = 1e30
+_FURTHEST_INNER_FEATURE = 1e3
+# The first panels' nodes cannot miss a feature that is wider than this share of a bounded axis.
+_BROAD_FEATURE = 1 / 40
+# Panels end this many widths either side of a feature: past its core, and where an exponential tail is spent.
+_FLANKS = (1.5, 10.0)
+# With one axis they end at its centre too. A Lorentzian's tail goes on, and gets the rest while they are near.
+_ALL_FLANKS = (0.0, *_FLANKS, 300.0, 1e4, 1e6)
 
 
-@entity
-class _Source:
-    """An expression that makes break points: where its state changes or, if it has none, round its narrow features."""
+class Source(NamedTuple):
+    """An expression that makes break points where its sign or its whole part changes, or round its narrow features."""
 
     tree: Node
-    state: State | None
-    axes: list[int]
-    quadratics: list[Floats]
+    kind: Literal["sign", "whole part", "shape"]
 
 
 class BreakPoints:
-    """Those that do not move with the outer variables are found once."""
+    """The break points of some trees, and of the continuum's `where` and prior.
+
+    Those that are *fixed* are found once. The others move with the outer axes or the finite variables.
+    """
 
     def __init__(self, continuum: Continuum, trees: Sequence[Node]) -> None:
-        self._continuum = continuum
-        names, count = continuum.names, len(continuum.axes)
-        trees = [*trees, *([continuum.where] if continuum.where else [])]
-        parts = list(names.nodes(*trees, *([continuum.prior] if continuum.prior else [])))
-        self._jagged = {at for node in parts if is_jagged(names, node) for at in axes_in(continuum, node)}
-        singular = (axes_in(continuum, arg) for node in parts for arg in singular_at_zero(node))
-        self._with_moving_poles = {axes[-1] for axes in singular if len(axes) > 1}
-        self._moving: list[list[_Source]] = [[] for _ in range(count)]
-        fixed: list[list[_Source]] = [[] for _ in range(count)]
-        shapes = shapes_in(names, Degrees(names, continuum.intervals), trees, continuum.prior)
-        for tree, state in dict.fromkeys(chain(*map(switches_of, parts), ((shape, None) for shape in shapes))):
-            axes, inside = axes_in(continuum, tree), list(names.nodes(tree))
-            has_rows = any(node.kind == "name" and node.word in continuum.grid.names for node in inside)
-            source = _Source(tree, state, axes, quadratics_in(continuum, tree) if len(axes) > 1 else [])
-            # On whole numbers, remainders and roundings switch at every step, and are simply summed.
-            is_periodic = state not in (np.sign, None) or (
-                not self._jagged.isdisjoint(axes) and any(map(rounds, inside))
-            )
-            for axis in axes:
-                if not (is_periodic and continuum.axes[axis].is_whole):
-                    (self._moving if has_rows or axis != axes[0] else fixed)[axis].append(source)
-        # For each axis: the breaks; the same with the centres of narrow features; and those features.
-        self.roots, self.fixed = [np.empty(0)] * count, [np.empty(0)] * count
-        self._features: list[list[Flanked]] = [[] for _ in range(count)]
-        for axis in reversed(range(count)):
-            if fixed[axis]:
-                self._find_fixed(axis, fixed[axis])
+        self.continuum = continuum
+        self.axes = list(continuum.axes)
+        parts, degrees = list(nodes_of(*trees, continuum.where, continuum.prior)), Degrees(continuum.intervals)
+        for node in parts:
+            self._mark_axes(node)
+        # The density is integrated on the log scale, where such a factor is a parabola that any three nodes show.
+        factors = continuum.prior.args if continuum.prior and continuum.prior.kind == "product" else [continuum.prior]
+        plain = [id(node) for node in factors if node and node.is_call("exp") and degrees.of(node.args[0]) <= 2]
+        shapes = [Source(tree, "shape") for node in parts if id(node) not in plain for tree in _shapes(node, degrees)]
+        poles = [Source(tree, "sign") for node in parts for tree in _singular_at_zero(node)]
+        sources = dict.fromkeys([*(source for node in parts for source in switches_of(node)), *poles, *shapes])
+        # In several variables, a region or a spike is sure to be found only if a line or a quadratic sets its place.
+        self.are_complete = all(len(continuum.axes_in(tree)) < 2 or degrees.of(tree) <= 2 for tree, _ in sources)
+        self._moving: list[list[Source]] = [[] for _ in self.axes]
+        self.fixed = [np.empty(0) for _ in self.axes]
+        for at in reversed(range(len(self.axes))):
+            found = [self._fixed_places(source, at) for source in sources if self._counts(source, at)]
+            if found:
+                self.fixed[at] = padded(found, 1)[0]
 
-    def marked(self, axes: Sequence[Axis]) -> list[Axis]:
-        """With what the expressions make hard about each."""
-        return [
-            replace(
-                axis,
-                is_jagged=at in self._jagged and axis.is_whole,
-                has_moving_poles=at in self._with_moving_poles and not axis.is_whole,
-            )
-            for at, axis in enumerate(axes)
-        ]
+    def _mark_axes(self, node: Node) -> None:
+        """Notes on each axis what this node makes hard about it."""
+        for at in self.continuum.axes_in(node) if _is_remainder(node) else ():
+            self.axes[at] = replace(self.axes[at], is_jagged=self.axes[at].is_whole)
+        for pole in _singular_at_zero(node):
+            for at in self.continuum.axes_in(pole)[1:][-1:]:
+                self.axes[at] = replace(self.axes[at], has_moving_poles=not self.axes[at].is_whole)
 
-    def _lines(self, source: _Source, outer: Nodes) -> Iterator[Line]:
-        """The inner axes' integral has a kink where a break meets an end or another break, or turns back."""
-        axis, choices = len(outer.base), []
-        for at, inner in list(enumerate(self._continuum.axes))[axis + 1 :]:
-            breaks = self.fixed[at][: settings.MOST_MARKS_AN_EDGE].tolist()
-            marks = [inner.low, inner.high, *breaks, float(np.clip(0, inner.low, inner.high))]
-            marks = list(dict.fromkeys(mark for mark in marks if np.isfinite(mark)))
-            choices.append(marks if at in source.axes else marks[:1])
-        for held in islice(product(*choices), settings.MOST_EDGES):
-            yield Line(self._continuum, source.tree, outer, held_at(np.array(held), axis))
-        for quadratic in source.quadratics if axis < source.axes[-1] else ():
-            later = quadratic[axis + 2 :]
-            if (vertex := -np.linalg.pinv(later[:, axis + 2 :]) @ later[:, : axis + 2]).any():
-                yield Line(self._continuum, source.tree, outer, vertex)
+    def _counts(self, source: Source, at: int) -> bool:
+        """Whether a source breaks an axis. On whole numbers, roundings switch at every step and are simply summed."""
+        axes = self.continuum.axes_in(source.tree)
+        is_jagged = any(self.axes[each].is_jagged for each in axes) and any(map(_rounds, nodes_of(source.tree)))
+        return at in axes and not (self.axes[at].is_whole and (source.kind == "whole part" or is_jagged))
 
-    def _find_fixed(self, at: int, sources: list[_Source]) -> None:
-        axis, outer = self._continuum.axes[at], Nodes.at(np.zeros((at, 1)))
-        roots, centres, searched = [np.empty(0)], [], self._continuum.searched
-        for source in sources:
-            for line in self._lines(source, outer):
-                if (key := (source.tree, source.state, at, line.inner.tobytes())) not in searched:
-                    searched[key] = (
-                        roots_along(line, source.state, axis)
-                        if source.state
-                        else _narrow(line, axis, 0.0, settings.FURTHEST_FEATURE)
-                    )
-                if isinstance(found := searched[key], Flanked):
-                    self._features[at].append(found)
-                    centres.append(found.centres)
-                else:
-                    roots.append(found)
-        self.roots[at], self.fixed[at] = _inside(axis, np.hstack(roots)), _inside(axis, np.hstack(roots + centres))
+    def _fixed_places(self, source: Source, at: int) -> Places:
+        """A source's fixed break points on an axis. One whose breaks there move is put aside, and has none."""
+        known, places = self.continuum.known_breaks, [np.empty(0)]
+        if any(name not in list(self.continuum.intervals)[at:] for name in uses(source.tree).columns):
+            self._moving[at].append(source)
+        else:
+            for line in self._lines(source.tree, Nodes.at(np.zeros((at, 1)))):
+                if (key := (source, at, line.inner.tobytes())) not in known:
+                    known[key] = _search(source, line, self.axes[at], wide_scan(self.axes[at]), _FURTHEST_FEATURE)[1]
+                places.append(known[key])
+        found = np.hstack(places)
+        return np.zeros(len(found), np.intp), found
 
-    def at(self, axes: Sequence[Axis], outer: Nodes, is_felt: IsFelt | None = None) -> Floats:
+    def _lines(self, tree: Node, outer: Nodes) -> Iterator[Line]:
+        """The lines to search, since the inner axes' integral has a kink where a break meets another, or turns back."""
+        at, own, choices = len(outer.base), self.continuum.axes_in(tree), []
+        for later, axis in list(enumerate(self.axes))[at + 1 :]:
+            marks = [*axis.ends, *self.fixed[later][:_MOST_MARKS], min(max(0, axis.low), axis.high)]
+            choices.append(set(marks) if later in own else marks[:1])
+        for held in islice(product(*choices), _MOST_EDGES):
+            yield Line.through(self.continuum, tree, outer, held)
+        if at < own[-1] and not any(self.axes[each].is_whole for each in own):
+            expansion = Expansion(dict.fromkeys(self.continuum.intervals, 0.0))
+            quadratics = list(islice(_quadratics_in(tree, expansion), _MOST_MARKS))
+            # The sum has its vertex where several bands meet.
+            for quadratic in [*quadratics, np.sum(quadratics, axis=0)] if quadratics[1:] else quadratics:
+                rows = quadratic[at + 2 :]
+                if (vertex := -np.linalg.pinv(rows[:, at + 2 :]) @ rows[:, : at + 2]).any():
+                    yield Line(self.continuum, tree, outer, vertex)
+
+    def at(self, axes: Sequence[Axis], outer: Nodes) -> Floats:
         """For each outer node, the break points along the next axis, padded with NaN."""
         at, rows = len(outer.base), len(outer)
-        axis, roots = axes[at], np.broadcast_to(self.roots[at], (rows, len(self.roots[at])))
-        found, features = [], [each.for_each_of(rows) for each in self._features[at]]
-        for source in self._moving[at]:
-            for line in self._lines(source, outer):
-                if source.state:
-                    found.append(crossings(line, source.state, _near_scan(axis, self.fixed[at]), rows))
-                else:
-                    middle = np.clip(next(iter(axis.centres), 0.0), axis.low, axis.high)
-                    features.append(_narrow(line, axis, middle, settings.FURTHEST_INNER_FEATURE * _scale(axis)))
-        # A spike in several variables is narrow along every row, and far too faint to matter in most.
-        found += [each.break_points(is_felt if at and not axis.is_whole else None) for each in features]
-        if not found:
-            return roots
-        found.append((np.arange(rows).repeat(roots.shape[1]), roots.ravel()))
-        owner, places = (np.concatenate(part) for part in zip(*found, strict=True))
-        return padded(owner, places, rows)
+        axis, fixed = axes[at], np.tile(self.fixed[at], (rows, 1))
+        if not self._moving[at]:
+            return fixed
+        scale = axis.length / 2 if len(axis.ends) == 2 else axis.grading[len(axis.grading) // 2]
+        near = np.add.outer(axis.anchors[:4], scale * np.hstack([-_NEAR_SCAN, _NEAR_SCAN]))
+        scan = np.hstack([near.ravel(), self.fixed[at][:_MOST_EDGES], 0])
+        found = [
+            _search(source, line, axis, scan, _FURTHEST_INNER_FEATURE * scale)
+            for source in self._moving[at]
+            for line in self._lines(source.tree, outer)
+        ]
+        return padded([*found, (np.arange(rows).repeat(fixed.shape[1]), fixed.ravel())], rows)
 
 
-def _inside(axis: Axis, places: Floats) -> Floats:
-    places = places[(places > axis.low) & (places < axis.high)]
-    return padded(np.zeros(len(places), np.intp), places, 1).ravel()
-
-
-def held_at(values: Floats, axis: int) -> Floats:
-    """For a `Line`: the axes after this one stay at these values."""
-    return np.column_stack([values, np.zeros((len(values), axis + 1))])
-
-
-def roots_along(line: Line, state: State, axis: Axis, *, needs_all: bool = True) -> Floats:
-    roots = crossings(line, state, wide_scan(axis.low, axis.high), 1, needs_all=needs_all)[1]
-    return roots[(roots > axis.low) & (roots < axis.high)]
-
-
-def _narrow(line: Line, axis: Axis, middle: float, reach: float) -> Flanked:
-    """An endless axis is searched as far as `reach` from `middle`."""
-    low, high = (end if np.isfinite(end) else middle + np.sign(end) * reach for end in (axis.low, axis.high))
-    owner, centres, widths = narrow_features(line, low, high, len(line.outer))
-    is_narrow = widths < settings.BROAD_FEATURE * (high - low)
+def _search(source: Source, line: Line, axis: Axis, scan: Floats, reach: float) -> Places:
+    """Roots are sought from the points of `scan`, and narrow features as far as `reach` where the axis has no end."""
+    try:
+        if source.kind != "shape":
+            return crossings(line, axis, scan, of_whole_part=source.kind == "whole part")
+        middle = np.clip((*axis.centres, 0)[0], axis.low, axis.high)
+        low, high = searched = np.nan_to_num([axis.low, axis.high], neginf=middle - reach, posinf=middle + reach)
+        owner, centres, widths = narrow_features(line, low, high)
+    except ProblemError:  # a comparison of labels, whose own conditions are looked at separately
+        return np.empty(0, np.intp), np.empty(0)
     # What only grows is steepest where the search stops.
-    for end, searched in ((axis.low, low), (axis.high, high)):
-        is_narrow &= (end == searched) | (np.abs(centres - searched) > settings.BROAD_FEATURE * (high - low))
-    owner, centres, widths = owner[is_narrow], centres[is_narrow], widths[is_narrow]
-    if len(line.continuum.axes) == 1:
-        return Flanked.at_every_scale(owner, centres, widths, axis.high - axis.low)
-    return Flanked.sparingly(owner, centres, widths, line)
+    broad, stops = _BROAD_FEATURE * (high - low), searched[np.isinf([axis.low, axis.high])]
+    is_narrow = (widths < broad) & (np.abs(centres[:, None] - stops) > broad).all(axis=1)
+    # With several axes, each panel is paid for on the others.
+    distances = np.outer(widths, _FLANKS if line.continuum.axes[1:] else _ALL_FLANKS)
+    near = np.maximum(np.abs(centres).clip(1, None).clip(None, axis.length) / 4, _FLANKS[-1] * widths)
+    places = centres[:, None] + np.array([-distances, distances])
+    kept = (distances <= near[:, None]) & is_narrow[:, None] & (places > axis.low) & (places < axis.high)
+    return owner[np.nonzero(kept)[1]], places[kept]
 
 
-def _scale(axis: Axis) -> float:
-    return (
-        axis.high / 2 - axis.low / 2
-        if np.isfinite([axis.low, axis.high]).all()
-        else axis.grading[len(axis.grading) // 2]
-    )
+def switches_of(node: Node) -> Iterator[Source]:
+    """The expressions whose change of sign, or of whole part, makes this one node jump or bend."""
+    args = node.args
+    gaps = [gap for _, gap in comparisons_in(node)]
+    if node.is_call("min", "max"):
+        gaps += [minus(*pair) for pair in combinations(args, 2)]
+    if node.is_call("abs", "sign"):
+        gaps += args
+    yield from (Source(gap, "sign") for gap in gaps)
+    if node.is_call("floor", "ceil"):
+        yield Source(args[0], "whole part")
+    if node.is_call("round"):
+        unit = Node("power", node.span, (constant(10, node.span), (*args, constant(0, node.span))[1]))
+        yield Source(minus(times(args[0], unit), 0.5), "whole part")
+    for at, symbol in enumerate(node.operators):
+        if symbol in ("//", "%"):
+            yield Source(replace(node, args=args[: at + 2], operators=(*node.operators[:at], "/")), "whole part")
 
 
-def _near_scan(axis: Axis, fixed: Floats) -> Floats:
-    ends = [end for end in (axis.low, axis.high) if np.isfinite(end)]
-    anchors = np.array([*ends, *axis.centres[:2]] or [0.0])[:, None]
-    steps = _scale(axis) * np.concatenate([-_NEAR_SCAN, [0], _NEAR_SCAN])
-    points = np.unique(np.concatenate([(anchors + steps).ravel(), fixed[: settings.MOST_EDGES], [0]]))
-    return np.asarray(points[(points >= axis.low) & (points <= axis.high)])
+def _singular_at_zero(node: Node) -> Sequence[Node]:
+    """The arguments at whose roots this node has a pole, or an edge to its domain."""
+    if node.is_call("sqrt", "log", "log2", "log10") or (node.kind == "power" and whole_exponent(node) == np.inf):
+        return node.args[:1]
+    return [node.args[at] for at, symbol in enumerate(node.operators, 1) if symbol == "/"]
+
+
+def _shapes(node: Node, degrees: Degrees) -> Iterator[Node]:
+    """The parts of this one node that can make a step or a bell of any width."""
+    if node.kind == "product":
+        for divisor in _singular_at_zero(node):
+            if degrees.of(divisor) > 1 and not divisor.is_call(*_NEVER_NARROW):
+                yield Node("power", node.span, (divisor, constant(-1, node.span)))
+    elif node.kind == "power" and whole_exponent(node) > ORDER:  # a panel integrates a lower one exactly
+        if degrees.of(node.args[0]) > 1 or degrees.of(node.args[1]):
+            yield node
+    elif node.is_call(*FUNCTIONS, "log") and not node.is_call(*_NEVER_NARROW):
+        if degrees.of(node.args[0]) > (1 if node.is_call(*_WITHOUT_A_SCALE) else 0):
+            yield node
+
+
+def _is_remainder(node: Node) -> bool:
+    """Whether it takes a remainder, perhaps in disguise as `x // 7 * 7 = x` does."""
+    if {"=", "!="}.isdisjoint(node.operators):
+        return "%" in node.operators
+    words = [part.word for part in nodes_of(node) if part.kind == "name"]
+    return len(set(words)) < len(words) and any(map(_rounds, nodes_of(node)))
+
+
+def _rounds(node: Node) -> bool:
+    return any(source.kind == "whole part" for source in switches_of(node))
+
+
+def _quadratics_in(tree: Node, expansion: Expansion) -> Iterator[Floats]:
+    """As matrices, the quadratics whose vertices are where a tree may turn back: the middle of a disc, or of a band."""
+    node = unwrapped(tree)
+    is_size = node.is_call("abs") or (node.kind == "power" and node.args[1].number > 2)
+    with suppress(NotQuadratic, ProblemError):
+        terms = expansion.of(times(node.args[0], node.args[0]) if is_size else node)
+        if degree(terms) == 2:
+            yield as_matrix(terms, expansion.size)
+        return
+    for arg in node.args:
+        yield from _quadratics_in(arg, expansion)

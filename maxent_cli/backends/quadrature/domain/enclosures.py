@@ -1,148 +1,168 @@
-"""Interval arithmetic on expression trees (Moore, Interval Analysis, 1966): what can happen between two nodes.
+"""An *enclosure* is a pair of bounds on an expression over a cell, by interval arithmetic (Moore 1966).
 
-The bounds guide the placing of panels and are not themselves an answer, so they are not rounded outward.
+It says what can happen between nodes. Bounds are not rounded outward, so a proof that rests on them has to leave room
+for rounding itself. They ignore the points at which the expression is undefined, and are NaN if that is all of them.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
 
-from maxent_cli.backends.quadrature import settings
-from maxent_cli.language.evaluate import numbers
+from maxent_cli.backends.quadrature.domain.continuum import values_at
+from maxent_cli.language.comparisons import ORDERINGS
 from maxent_cli.language.functions import FUNCTIONS
-from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.names import Names, PointScope
+from maxent_cli.language.tree import Node, call, minus
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 Enclosure = tuple[Floats, Floats]
+
+# Any other function is monotone, or has its turn or the edge of its domain at 0.
+_TURNS = {"log1p": -1.0, "factorial": 0.461632144968, "lgamma": 1.461632144968}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+# How the truth values of its parts make up a condition, or the number of a `bin`.
+_LOGIC = {"compare": np.minimum, "and": np.minimum, "in": np.maximum, "or": np.maximum, "call": np.add}
 
 
 class Degrees:
     """Each expression's degree as a polynomial in some variables, and infinity if it is none."""
 
-    def __init__(self, names: Names, variables: Collection[str]) -> None:
-        self._features, self._known = names.features, dict.fromkeys(variables, 1.0)
+    def __init__(self, variables: Iterable[str]) -> None:
+        self._known = dict.fromkeys(variables, 1.0)
 
     def of(self, node: Node) -> float:
-        if node.kind == "name":
-            if node.word in self._features and node.word not in self._known:
-                self._known[node.word] = self.of(self._features[node.word])
+        if node.definition and node.word not in self._known:
+            self._known[node.word] = self.of(node.definition.tree)
+        if node.definition or node.kind == "name":
             return self._known.get(node.word, 0.0)
-        degrees = [] if node.is_call("observed") else [self.of(arg) for arg in node.args]
+        degrees = list(map(self.of, node.args))
         if not any(degrees) or node.kind in ("sum", "negate"):
             return max(degrees, default=0.0)
         if node.kind == "product":
             parts = zip(node.operators, degrees[1:], strict=True)
             if all(symbol == "*" or (symbol == "/" and not degree) for symbol, degree in parts):
                 return sum(degrees)
-        return degrees[0] * max(node.args[1].number, 1) if is_whole_power(node) else math.inf
+        return degrees[0] * whole_exponent(node)
 
 
-def is_whole_power(node: Node) -> bool:
-    exponent = node.args[1] if node.kind == "power" else node
-    return exponent is not node and exponent.kind == "number" and exponent.number >= 0 and exponent.number.is_integer()
+def whole_exponent(node: Node) -> float:
+    """n, for a power with a positive whole number n as its exponent. For any other node, infinity."""
+    exponent = node.args[1].number if node.kind == "power" else 0.0
+    return exponent if exponent > 0 and exponent.is_integer() else math.inf
 
 
-def is_low_power(node: Node) -> bool:
-    """One that a panel's rule integrates exactly."""
-    return is_whole_power(node) and node.args[1].number <= settings.ORDER
+def comparisons_in(node: Node) -> list[tuple[str, Node]]:
+    """The comparisons that this one node makes, each as a symbol and the difference that it compares with 0."""
+    if node.kind == "compare":
+        return list(zip(node.operators, map(minus, node.args, node.args[1:]), strict=True))
+    if node.kind == "in":
+        return [("=", minus(node.args[0], option)) for option in node.args[1:]]
+    return [(">=", minus(node.args[0], edge)) for edge in node.args[-1].args] if node.is_call("bin") else []
 
 
-class Segments:
-    """Rows of straight segments, end to end. The scope holds each row's ends and midpoints, in order."""
+class Enclosures:
+    """Enclosures over some cells, which are straight segments or boxes.
 
-    def __init__(self, scope: PointScope, rows: int, degrees: Degrees) -> None:
-        self._scope, self._rows, self._degrees = scope, rows, degrees
+    The scope holds *samples* of shape 3 × … × 3 × cells: the two ends and the middle, along each of a cell's dimensions.
+    They fix any quadratic, which is then bounded as a whole. Its parts would let each x in x² − 2x vary by itself.
+    """
+
+    def __init__(self, scope: PointScope, dimensions: int, degrees: Degrees) -> None:
+        self._scope, self._dimensions, self._degrees = scope, dimensions, degrees
         self._features: dict[str, Enclosure] = {}
 
-    def values(self, node: Node) -> Floats:
-        return np.asarray(self._scope.points.flat(numbers(node, self._scope)), np.float64).reshape(self._rows, -1)
-
-    def enclosure(self, node: Node) -> Enclosure:
-        """The least and greatest value on each segment, where it has one."""
-        if node.kind == "name" and (definition := self._scope.definition(node)):
+    def of(self, node: Node) -> Enclosure:
+        """The least and greatest value on each cell. A condition's are 0 or 1."""
+        if node.definition:
             if node.word not in self._features:
-                self._features[node.word] = self.enclosure(definition)
+                self._features[node.word] = self.of(node.definition.tree)
             return self._features[node.word]
         if node.kind == "number":
-            return np.array(node.number), np.array(node.number)
-        values, degree = self.values(node), self._degrees.of(node)
-        left, middle, right = values[:, :-1:2], values[:, 1::2], values[:, 2::2]
-        if degree <= 1:
-            return _hull(left, right)
-        low, high = self._from_parts(node) or (middle, middle)
-        if degree == 2:  # the parts overestimate x² − 2x, as they let each x vary by itself
-            least, greatest = _of_parabola(left, middle, right)
-            low, high = np.fmax(low, least), np.fmin(high, greatest)
-        return _hull(low, high, left, middle, right)
+            return _hull([np.array(node.number)])
+        if (degree := self._degrees.of(node)) > 2:
+            return self._from_parts(node)
+        samples = values_at(node, self._scope).reshape(3**self._dimensions, -1)
+        if degree < 2:
+            return _hull(samples)
+        low, high = self._from_parts(node)
+        least, greatest = _of_quadratic(samples, self._dimensions)
+        rounding = 3**self._dimensions * ROUNDING * (np.abs(low) + np.abs(high))
+        return np.fmax(low, least - rounding), np.fmin(high, greatest + rounding)
 
-    def _from_parts(self, node: Node) -> Enclosure | None:
-        """None for conditions and remainders, whose jumps are break points already."""
-        args = node.args
-        if node.kind == "negate":
-            return _negated(self.enclosure(args[0]))
-        if node.kind == "sum" or (node.kind == "product" and set(node.operators) <= {"*", "/"}):
-            total = self.enclosure(args[0])
-            for symbol, arg in zip(node.operators, args[1:], strict=True):
-                total = _combined(total, symbol, self.enclosure(arg))
-            return total
+    def _from_parts(self, node: Node) -> Enclosure:
+        if comparisons := comparisons_in(node):
+            return _folded(node, (_compared(self.of(gap), symbol) for symbol, gap in comparisons))
+        if node.is_call("tan"):
+            return _combined(self.of(call("sin", node.args[0])), "/", self.of(call("cos", node.args[0])))
+        first, *others = parts = list(map(self.of, node.args))
+        if node.kind in ("sum", "product"):
+            for symbol, other in zip(node.operators, others, strict=True):
+                first = _combined(first, symbol, other)
+            return first
+        if node.kind in ("and", "or"):
+            return _folded(node, parts)
+        if node.kind in ("negate", "not"):
+            return _hull((node.kind == "not") - end for end in first)
         if node.kind == "power":
-            bases, exponents = _ends_and_zero(self.enclosure(args[0])), self.enclosure(args[1])
-            if is_low_power(node):  # pow() is slow on negative numbers, and where it overflows
-                return _hull(*(reduce(np.multiply, [base] * int(args[1].number), np.ones(())) for base in bases))
-            return _hull(*(base**exponent for base in bases for exponent in exponents))
+            return _hull(base**exponent for base in _ends_and_turn(first) for exponent in others[0])
         if node.kind == "if":
-            holds, chosen, other = self.values(args[1])[:, 1::2] == 1, self.enclosure(args[0]), self.enclosure(args[2])
-            return np.where(holds, chosen[0], other[0]), np.where(holds, chosen[1], other[1])
+            (is_sure, is_possible), otherwise = others
+            branches = (is_possible, first), (1 - is_sure, otherwise)
+            return _hull(np.where(may_be_taken, end, np.nan) for may_be_taken, ends in branches for end in ends)
         if node.is_call("sin", "cos"):
-            low, high = self.enclosure(args[0])
-            crest = math.pi / 2 if node.word == "sin" else 0.0
-            return _of_cosine(low - crest, high - crest)
-        if node.is_call("abs"):
-            return _hull(*map(np.abs, _ends_and_zero(self.enclosure(args[0]))))
-        if node.is_call("log", *FUNCTIONS):  # the others are monotone, but for poles that their samples show
-            apply = np.log if node.word == "log" else FUNCTIONS[node.word].apply
-            lows, highs = zip(*map(self.enclosure, args), strict=True)
-            if node.is_call("sqrt", "log", "log2", "log10"):
-                lows = (np.where(highs[0] < 0, np.nan, np.maximum(lows[0], 0)),)
-            return _hull(apply(*lows), apply(*highs))
-        return None
+            crest = math.pi / 2 * (node.word == "sin")
+            return _of_cosine(first[0] - crest, first[1] - crest)
+        if node.is_call("log", *FUNCTIONS) and node.word != "choose":
+            function = np.log if node.word == "log" else FUNCTIONS[node.word].apply
+            return _hull(map(function, *(_ends_and_turn(part, _TURNS.get(node.word, 0.0)) for part in parts)))
+        return np.array(-np.inf), np.array(np.inf)
 
 
-def _hull(*values: Floats) -> Enclosure:
-    return reduce(np.fmin, values), reduce(np.fmax, values)
+def _hull(values: Iterable[Floats]) -> Enclosure:
+    every = list(values)
+    return reduce(np.fmin, every), reduce(np.fmax, every)
 
 
-def _negated(operand: Enclosure) -> Enclosure:
-    return -operand[1], -operand[0]
+def _ends_and_turn(operand: Enclosure, turn: float = 0.0) -> tuple[Floats, ...]:
+    """Where a function that is monotone on either side of `turn` has its extremes. A pole there has two sides."""
+    nearest = np.clip(turn, *operand)
+    return *operand, nearest, np.nextafter(nearest, operand[0])
+
+
+def _compared(gap: Enclosure, symbol: str) -> Enclosure:
+    return _hull(1.0 * ORDERINGS[symbol](end, 0) for end in _ends_and_turn(gap))
+
+
+def _folded(node: Node, truths: Iterable[Enclosure]) -> Enclosure:
+    return _hull(reduce(_LOGIC[node.kind], ends) for ends in zip(*truths, strict=True))
 
 
 def _combined(left: Enclosure, symbol: str, right: Enclosure) -> Enclosure:
-    if symbol in "+-":
-        low, high = right if symbol == "+" else _negated(right)
-        return left[0] + low, left[1] + high
-    if symbol == "/":
-        low, high = right
-        right = np.where((low < 0) & (high >= 0), -np.inf, 1 / high), np.where((low <= 0) & (high > 0), np.inf, 1 / low)
-    return _hull(*(first * second for first in left for second in right))
-
-
-def _ends_and_zero(operand: Enclosure) -> tuple[Floats, ...]:
-    """Where a function that is monotone on either side of 0 has its extremes."""
-    return *operand, np.minimum(np.maximum(operand[0], 0.0), operand[1])
+    if symbol == "//":
+        return _hull(map(FUNCTIONS["floor"].apply, _combined(left, "/", right)))
+    if symbol == "%":
+        remainder = _combined(left, "-", _combined(right, "*", _combined(left, "//", right)))
+        return _hull(np.clip(end, *_hull([*right, np.zeros(())])) for end in remainder)
+    seconds = _ends_and_turn(right) if symbol == "/" else right
+    return _hull(_ARITHMETIC[symbol](first, second) for first in left for second in seconds)
 
 
 def _of_cosine(low: Floats, high: Floats) -> Enclosure:
-    least, greatest = _hull(np.cos(low), np.cos(high))
+    least, greatest = _hull(map(np.cos, (low, high)))
     has_crest, has_trough = (np.floor(high / math.tau - at) >= low / math.tau - at for at in (0, 0.5))
     return np.where(has_trough, -1.0, least), np.where(has_crest, 1.0, greatest)
 
 
-def _of_parabola(left: Floats, middle: Floats, right: Floats) -> Enclosure:
+def _of_quadratic(samples: Floats, dimensions: int) -> Enclosure:
+    """Along the first dimension, a parabola's exact extremes. Along the others, its Bernstein coefficients bound it."""
+    parabolas = samples.reshape(3, -1, samples.shape[1]).copy()
+    for dimension in range(1, dimensions):
+        along = parabolas.reshape(3**dimension, 3, -1)
+        along[:, 1] = 2 * along[:, 1] - (along[:, 0] + along[:, 2]) / 2
+    left, middle, right = parabolas
     slope, curvature = (right - left) / 2, (left + right) / 2 - middle
-    at = np.clip(np.nan_to_num(-slope / (2 * curvature)), -1, 1)
-    vertex, rounding = middle + at * (slope + at * curvature), ROUNDING * (np.abs(left) + np.abs(right))
-    low, high = _hull(left, right, vertex - rounding, vertex + rounding)
-    return np.where(np.isfinite(rounding), low, np.nan), np.where(np.isfinite(rounding), high, np.nan)
+    at = np.nan_to_num(-slope / (2 * curvature)).clip(-1, 1)
+    extremes = np.vstack([left, right, middle + at * (slope + at * curvature)])
+    return extremes.min(axis=0), extremes.max(axis=0)

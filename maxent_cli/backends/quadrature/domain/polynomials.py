@@ -1,69 +1,44 @@
-"""Expressions as polynomials of degree at most 2, which is when the answer is a normal."""
+"""Expressions as polynomials of degree at most 2. They place the vertex of a disc, and make the answer a normal."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable, Mapping
 from functools import reduce
 
 import numpy as np
 
-from maxent_cli.language.rounding import snapped
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.names import Names
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.language.uses import uses
+from maxent_cli.model.evaluation.points import constant_of
+from maxent_cli.solver.arrays import ROUNDING, Floats
 
-# Sorted variable numbers → coefficient. () is the constant term.
+# The variables' numbers, in order → the coefficient, which is never 0. () is the constant term.
 Polynomial = dict[tuple[int, ...], float]
 
 
 class NotQuadratic(Exception):
-    pass
+    """An expression is no polynomial of degree 2 or less."""
 
 
 class Expansion:
-    """In each variable's distance from an origin, so that a far mean costs no digits."""
+    """Expands trees in each variable's distance from an origin, so that a far mean costs no digits."""
 
-    def __init__(self, names: Names, origin: Mapping[str, float]) -> None:
-        self._names = names
-        self._known: dict[str, Polynomial] = {
-            name: {(): value, (at,): 1.0} for at, (name, value) in enumerate(origin.items())
-        }
-        self._variables = frozenset(origin)
+    def __init__(self, origin: Mapping[str, float]) -> None:
+        self.size = len(origin)
+        self._known = {name: _summed([((), value), ((at,), 1.0)]) for at, (name, value) in enumerate(origin.items())}
 
-    def of(self, tree: Node) -> Polynomial:
-        return {monomial: value for monomial, value in self._expand(tree).items() if value}
-
-    def square_of(self, tree: Node) -> Polynomial:
-        return _times(terms := self.of(tree), terms)
-
-    def _expand(self, node: Node) -> Polynomial:
-        args = node.args
-        if node.kind == "name" and node.word in self._names.features and node.word not in self._known:
-            self._known[node.word] = self._expand(self._names.features[node.word])
-        if node.kind == "name" and node.word in self._known:
+    def of(self, node: Node) -> Polynomial:
+        if node.definition and node.word not in self._known:
+            self._known[node.word] = self.of(node.definition.tree)
+        if node.definition or (node.kind == "name" and node.word in self._known):
             return self._known[node.word]
-        if node.kind == "negate":
-            return _times({(): -1.0}, self._expand(args[0]))
-        if node.kind == "sum":
-            signs = (1.0, *(1.0 if symbol == "+" else -1.0 for symbol in node.operators))
-            return mixture(zip(signs, map(self._expand, args), strict=True))
+        parts = zip(("-" if node.kind == "negate" else "", *node.operators), node.args, strict=False)
+        if node.kind in ("sum", "negate"):
+            return mixture((-1 if symbol == "-" else 1, self.of(arg)) for symbol, arg in parts)
         if node.kind == "product" and set(node.operators) <= {"*", "/"}:
-            parts = zip(("*", *node.operators), args, strict=True)
-            return reduce(
-                _times, (self._expand(arg) if symbol == "*" else self._reciprocal(arg) for symbol, arg in parts)
-            )
-        if node.kind == "power" and (power := self._constant(args[1])) in (1, 2):
-            return reduce(_times, [self._expand(args[0])] * int(power))
-        return {(): self._constant(node)}
-
-    def _reciprocal(self, node: Node) -> Polynomial:
-        if not (value := self._constant(node)):
-            raise NotQuadratic
-        return {(): 1 / value}
-
-    def _constant(self, node: Node) -> float:
-        if any(part.kind == "name" and part.word in self._variables for part in self._names.nodes(node)):
-            raise NotQuadratic
-        return self._names.number(node)
+            return reduce(_times, (_constant(arg, -1) if symbol == "/" else self.of(arg) for symbol, arg in parts))
+        if node.kind == "power" and (power := _constant(node.args[1]).get(())) in (1, 2):
+            return reduce(_times, [self.of(node.args[0])] * int(power))
+        return _constant(node)
 
 
 def degree(polynomial: Polynomial) -> int:
@@ -71,7 +46,7 @@ def degree(polynomial: Polynomial) -> int:
 
 
 def as_matrix(polynomial: Polynomial, variables: int) -> Floats:
-    """The symmetric F for which it is (1, z)'F(1, z)."""
+    """The symmetric F for which the polynomial is (1, z)ᵀ F (1, z)."""
     matrix = np.zeros((variables + 1, variables + 1))
     for monomial, value in polynomial.items():
         matrix[(0, 0, *(at + 1 for at in monomial))[-2:]] = value / 2
@@ -79,22 +54,26 @@ def as_matrix(polynomial: Polynomial, variables: int) -> Floats:
 
 
 def mixture(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
-    return reduce(_plus, (_times({(): weight}, terms) for weight, terms in parts), {})
-
-
-def _plus(left: Polynomial, right: Polynomial) -> Polynomial:
-    total = {**left, **right}
-    for monomial in left.keys() & right.keys():
-        first, second = np.array(left[monomial]), np.array(right[monomial])
-        total[monomial] = float(snapped(first + second, first, second))
-    return total
+    """The weighted sum of some polynomials."""
+    return _summed((monomial, weight * value) for weight, terms in parts for monomial, value in terms.items())
 
 
 def _times(left: Polynomial, right: Polynomial) -> Polynomial:
     if degree(left) + degree(right) > 2:
         raise NotQuadratic
-    product: Polynomial = defaultdict(float)
-    for first, a in left.items():
-        for second, b in right.items():
-            product[tuple(sorted(first + second))] += a * b
-    return product
+    return _summed((tuple(sorted(first + second)), left[first] * right[second]) for first in left for second in right)
+
+
+def _constant(node: Node, power: int = 1) -> Polynomial:
+    if uses(node).columns or not math.isfinite(value := np.float64(constant_of(node)) ** power):
+        raise NotQuadratic
+    return _summed([((), float(value))])
+
+
+def _summed(terms: Iterable[tuple[tuple[int, ...], float]]) -> Polynomial:
+    """Like terms added up, and left out where that leaves only rounding."""
+    total: Polynomial = {}
+    for monomial, value in terms:
+        if abs(value_so_far := total.pop(monomial, 0.0) + value) > ROUNDING * abs(value):
+            total[monomial] = value_so_far
+    return total

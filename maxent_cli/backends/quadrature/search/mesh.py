@@ -1,173 +1,225 @@
-"""A model on a continuum, with what is known of where its mass can be, and the rules that follow from that."""
+"""A *mesh* is what is known, before a solve, of where a model's mass can be. It gives the first rules.
+
+That is near the ends, the break points, the prior's own mass, and the places at which features cross their targets.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.layout import Layout, lay_out
+from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.formula import columns_at, tilt_at
-from maxent_cli.backends.quadrature import settings
+from maxent_cli.backends.quadrature import NODES_AN_AXIS
+from maxent_cli.backends.quadrature.density import Density
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
-from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.exponent import model_trees
-from maxent_cli.backends.quadrature.domain.integrals import (
-    Integrals,
-    LogFunctions,
-    UndefinedAt,
-    middle_and_spread,
-    plain_rule,
-)
-from maxent_cli.backends.quadrature.integration.estimates import Divergent, Unresolved
-from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
-from maxent_cli.backends.quadrature.search.windows import Window, typical_point, windows_from_targets
-from maxent_cli.diagnostics import ProblemError, invalid
-from maxent_cli.language.tree import Node
+from maxent_cli.backends.quadrature.domain.continuum import THINNEST_REGION, Continuum
+from maxent_cli.backends.quadrature.domain.integrals import NEAR_OVERFLOW, middles_and_spreads, plain_rule, with_reach
+from maxent_cli.backends.quadrature.domain.lines import Line, crossings, wide_scan
+from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
+from maxent_cli.backends.quadrature.integration.nodes import LARGEST, Axis, Nodes
+from maxent_cli.language.tree import Node, minus
 from maxent_cli.limits import require_memory
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model
-from maxent_cli.records import entity
+from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.logs import log_sum_exp
+
+# The solver squares features, so nodes stay where those are smaller than this.
+LARGEST_AT_A_NODE = 1e140
+# The memory for a node itself, and for each of its features.
+_BYTES_A_NODE = 200
+_BYTES_A_CELL = 16
+# By the number of axes: the cuts from each anchor and the centres on an axis, so that their product stays affordable.
+_MOST_CUTS = {1: 48, 2: 9, 3: 4}
+_MOST_CENTRES = {1: 16, 2: 4, 3: 2}
+# Each panel is about this many times as long as the last, which keeps it off the log scale.
+_GRADING_RATIO = 4.0
+# With several axes the few cuts are spent on going wider, and go finer only by this power of the width.
+_FINER_WITH_SEVERAL_AXES = 0.25
+# The width of a first look at a bounded domain. On one axis it is cut at these shares of the way from each end.
+FIRST_LOOK_WIDTH = 2.0
+_FIRST_LOOK_CUTS = (0.1, 0.3)
+# The scale is set by this many targets, and this many crossings of each: fewer if there are so many as to be a wave.
+_MOST_TARGETS_LOCATED = 40
+_MOST_CROSSINGS = 12
+_CROSSINGS_OF_A_WAVE = 4
+# A fraction of the scale at which no pole or symmetry is likely to lie.
+NOWHERE_SPECIAL = 0.37
+
+
+@frozen
+class Window(Axis):
+    """An axis, with the least and the greatest distance that matter on it. It reaches until the features overflow."""
+
+    finest: float = 1.0
+    radius: float = 1.0
+
+    @staticmethod
+    def of(axis: Axis, clusters: Sequence[Sequence[float]], breaks: Floats) -> "Window":
+        """The window centred on the middle mark of each cluster. Breaks are anchors already, and only set distances."""
+        marks = np.unique([*chain(*clusters), *sorted(breaks, key=abs)[:_MOST_CROSSINGS], *axis.ends] or [0.0])
+        gaps = np.diff(marks)
+        gaps = gaps[gaps > THINNEST_REGION * np.abs(marks[1:])]
+        radius = max(np.ptp(marks) if len(gaps) else abs(marks[0]) or 1.0, axis.is_whole)
+        window = Window(**vars(axis), finest=max(gaps.min(initial=radius), axis.is_whole), radius=radius)
+        centres = tuple(sorted(own)[len(own) // 2] for own in clusters if own)
+        return replace(window, centres=centres, grading=(radius,), reach=(radius, radius))
+
+    @property
+    def middle(self) -> float:
+        """A point well inside, at no special place."""
+        start = (*self.centres, *self.anchors)[0]
+        point = start + NOWHERE_SPECIAL * self.finest * (1 if start + self.finest / 2 < self.high else -1)
+        return min(max(round(point), self.low + 0.5), self.high - 0.5) if self.is_whole else point
+
+    def seeded(self, width: float, dimensions: int) -> Axis:
+        """The axis with panels at every scale, from `width` times finer than the window to `width` times wider."""
+        if width == FIRST_LOOK_WIDTH and dimensions == 1:
+            return replace(self, grading=tuple(self.length * share for share in _FIRST_LOOK_CUTS))
+        nearest = self.finest / width ** (1 if dimensions == 1 else _FINER_WITH_SEVERAL_AXES)
+        nearest = max(nearest, self.is_whole, 1 / LARGEST_AT_A_NODE)
+        furthest = min(self.radius * width, self.length, LARGEST)
+        cuts = int(
+            min(
+                max(math.log(furthest, _GRADING_RATIO) - math.log(nearest, _GRADING_RATIO), 0) + 2,
+                _MOST_CUTS[dimensions],
+            )
+        )
+        grading = list(np.geomspace(nearest, furthest, cuts))
+        if dimensions == 1:  # however wide it gets, the scales of the window itself stay well covered
+            grading += list(np.geomspace(self.finest / 8, self.radius * 16, 8))
+        return replace(self, grading=tuple(sorted(grading)), reach=tuple(np.minimum(self.reach, furthest)))
+
+
+def model_trees(model: Model) -> list[Node]:
+    """Every expression that shapes the answer, but for `where` and the prior."""
+    constraints, limits = model.constraints, model.ratio_limits
+    return [
+        *(formula.tree for formula in constraints.formulas.values()),
+        *(key.tree for margin, _ in constraints.margins() for key in margin.cells.keys),
+        *(claim.subject for claim in constraints.fixed),
+        *filter(None, limits[:2] if limits else ()),
+    ]
 
 
 @entity
 class Mesh:
+    """A model on its continuum, with its break points and a window on each axis."""
+
     model: Model
     continuum: Continuum
-    break_points: BreakPoints
+    breaks: BreakPoints
     windows: Sequence[Window]
 
     @staticmethod
-    def plain(model: Model, also: Sequence[Node] = ()) -> "Mesh":
-        """Knowing only the domain, and the breaks of the model's expressions and of `also`."""
-        continuum = Continuum.of(model.support, model.names)
-        nodes = continuum.grid.size * settings.NODES_AN_AXIS ** len(continuum.axes)
+    def plain(model: Model, *also: Node) -> "Mesh":
+        """The mesh that knows only the domain, and the breaks of the model's expressions and of `also`."""
+        continuum = Continuum.of(model.support)
+        nodes = continuum.grid.size * NODES_AN_AXIS ** len(continuum.axes)
         what = f"integrating for each of {continuum.grid.size:,} combinations of the finite variables"
-        require_memory(
-            nodes * (settings.BYTES_A_NODE + settings.BYTES_A_CELL * len(model.constraints)),
-            what,
-            model.support.position,
-        )
-        break_points = BreakPoints(continuum, [*model_trees(model), *also])
-        windows = [
-            Window.around(axis, [], breaks) for axis, breaks in zip(continuum.axes, break_points.fixed, strict=True)
-        ]
-        return Mesh(model, continuum, break_points, windows)
+        require_memory(nodes * (_BYTES_A_NODE + _BYTES_A_CELL * len(model.constraints)), what, model.support.position)
+        breaks = BreakPoints(continuum, [*model_trees(model), *also])
+        windows = [Window.of(axis, [], fixed) for axis, fixed in zip(breaks.axes, breaks.fixed, strict=True)]
+        return Mesh(model, continuum, breaks, windows)
 
     def located(self) -> "Mesh":
-        """Also knowing where features cross their targets, where the prior lies, and where they overflow."""
-        hints: list[list[float]] = [[] for _ in self.windows]
-        if self._base_measure is not None:
-            hints = [
-                [mark for mark in (middle - spread, middle, middle + spread) if axis.low < mark < axis.high]
-                for axis, middle, spread in zip(
-                    self.continuum.axes, *(part.tolist() for part in self._base_measure), strict=True
-                )
-            ]
-        located = replace(self, windows=windows_from_targets(self.model, self.continuum, self.break_points, hints))
-        axes = [replace(window.axis, grading=(window.radius,)) for window in located.windows]
-        reaches = located.integrals(axes, self._log_base).axes
-        limits = [tuple(reach or math.inf for reach in axis.reach) for axis in reaches]
-        return replace(
-            self,
-            windows=[
-                replace(window, limits=(down, up)) for window, (down, up) in zip(located.windows, limits, strict=True)
-            ],
-        )
+        """The mesh that also knows where the prior lies, where features cross their targets, and where they overflow."""
+        axes, fixed, prior_marks = self.breaks.axes, self.breaks.fixed, self._marks_of_the_prior()
+        windows = [Window.of(axis, [prior_marks[at]], fixed[at]) for at, axis in enumerate(axes)]
+        # Each axis is searched through the middles of the others, which move, and so with several it is done twice.
+        for at in list(range(len(axes))) * min(len(axes), 2):
+            windows[at] = Window.of(axes[at], [self._crossings(windows, at), prior_marks[at]], fixed[at])
+        return replace(self, windows=list(with_reach(self.continuum, windows, _middle(windows), self._is_usable)))
 
-    def _log_base(self, scope: PointScope) -> tuple[Floats, Floats]:
+    def _marks_of_the_prior(self) -> list[list[float]]:
+        """On each axis, the middle of the prior and a spread either side, if it has a finite sum once it is tilted."""
+
+        def log_density(scope: PointScope) -> Floats:
+            log_prior = self.continuum.log_prior(scope)
+            return np.where(log_prior > -np.inf, log_prior + tilt_at(self.model, scope), log_prior)
+
+        with suppress(Unresolved):
+            if self.continuum.prior or self.model.constraints.fixed:
+                found, log_mass = self.density(log_density).located()
+                if log_mass > -np.inf:
+                    marks = middles_and_spreads(found.nodes, found.p) @ [[1, 1, 1], [-1, 0, 1]]
+                    pairs = zip(self.windows, marks, strict=True)
+                    return [[mark for mark in own if axis.low < mark < axis.high] for axis, own in pairs]
+        return [[] for _ in self.windows]
+
+    def _crossings(self, windows: Sequence[Window], at: int) -> list[float]:
+        """The places on one axis at which features cross their targets."""
+        formulas, point, marks = self.model.constraints.formulas.values(), _middle(windows).offset, []
+        gaps = [minus(each.tree, end) for each in formulas for end in {each.low, each.high} if math.isfinite(end)]
+        for gap in gaps[:_MOST_TARGETS_LOCATED]:
+            if at in self.continuum.axes_in(gap):
+                line = Line.through(self.continuum, gap, Nodes.at(point[:at]), point[at + 1 :])
+                roots = sorted(crossings(line, windows[at], wide_scan(windows[at]))[1], key=abs)
+                marks += roots if len(roots) <= _MOST_CROSSINGS else roots[:_CROSSINGS_OF_A_WAVE]
+        return marks
+
+    def _is_usable(self, scope: PointScope) -> Mask:
+        """Whether nothing overflows at each point, or the prior leaves it out anyway."""
+        columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
         log_prior = self.continuum.log_prior(scope)
-        logs = np.where(log_prior > -np.inf, log_prior + tilt_at(self.model, scope), log_prior)
-        return logs[None], np.ones((1, len(logs)))
+        fits = (np.abs(columns) < LARGEST_AT_A_NODE).all(axis=0)
+        fits &= np.maximum(np.abs(tilt_at(self.model, scope)), log_prior) < NEAR_OVERFLOW
+        return np.asarray(fits | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0)))
+
+    def density(self, log_density: Callable[[PointScope], Floats], *trees: Node) -> Density:
+        """A density of the model's expressions and these, of which it is known only that it lies in the windows."""
+        nodes = Nodes.at(np.array([each.middle + each.radius * np.arange(-1, 2) for each in self.windows]))
+        return Density(self.continuum, log_density, [*model_trees(self.model), *trees], nodes, np.full(3, 1 / 3))
 
     @cached_property
-    def _base_measure(self) -> tuple[Floats, Floats] | None:
-        """The middle and spread of the prior, tilted by any fixed multipliers, if it has a finite sum."""
-        if not (self.continuum.prior or self.model.constraints.fixed):
-            return None
-        axes = [replace(window.axis, grading=(window.radius,)) for window in self.windows]
-        try:
-            nodes, log_masses = self.integrals(axes, self._log_base).rough_rule()
-        except (Divergent, Unresolved, UndefinedAt):
-            return None
-        return middle_and_spread(nodes, np.exp(log_masses - log_sum_exp(log_masses))) if len(nodes) else None
+    def log_prior_sum(self) -> float:
+        return self.density(self.continuum.log_prior).log_mass()
 
     @cached_property
     def log_prior_size(self) -> float:
         """How far from 0 the log prior is where the features cross their targets."""
-        if not (self.continuum.prior and len(self.model.constraints.row_of_column)) or self.model.ratio_limits:
+        if self.model.ratio_limits or not len(self.model.constraints.row_of_column):
             return 0.0
-        centres = np.array([window.centres[:1] or (window.middle,) for window in self.windows])
-        return float(np.nan_to_num(abs(self.continuum.log_prior(self.continuum.scope(Nodes.at(centres)))[0]), posinf=0))
-
-    @cached_property
-    def log_prior_sum(self) -> float:
-        def functions(scope: PointScope) -> tuple[Floats, Floats]:
-            return self.continuum.log_prior(scope)[None], np.ones((1, scope.points.size))
-
-        axes = [replace(window.axis, centres=window.centres, grading=(window.radius,)) for window in self.windows]
-        try:
-            return float(log_sum_exp(self.integrals(axes, functions).run(settings.PRIOR_SUM_TOLERANCE).logs[0]))
-        except (Divergent, Unresolved, UndefinedAt):
-            return math.inf
+        centres = Nodes.at(np.array([window.centres[:1] or [window.middle] for window in self.windows], np.float64))
+        return float(np.nan_to_num(abs(self.continuum.log_prior(self.continuum.scope(centres))[0]), posinf=0))
 
     @property
-    def may_hold_the_total(self) -> bool:
-        """Whether the whole domain might have room for a total that some nodes have not."""
-        if self.model.ratio_limits:
-            return not self.continuum.is_bounded and self.model.total_position is not None
-        return self.log_prior_sum > math.log(self.model.total or 1)
-
-    def _is_usable(self, scope: PointScope) -> Mask:
-        columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
-        log_prior = self.continuum.log_prior(scope)
-        fits = (np.abs(columns) < settings.LARGEST_FEATURE).all(axis=0) & (
-            np.abs(tilt_at(self.model, scope)) < settings.NEAR_OVERFLOW
-        )
-        return np.asarray(
-            (fits & (log_prior < settings.NEAR_OVERFLOW)) | (np.isneginf(log_prior) & ~np.isinf(columns).any(axis=0))
-        )
-
-    def integrals(self, axes: Sequence[Axis], functions: LogFunctions) -> Integrals:
-        return Integrals(self.continuum, self.break_points, axes, functions).to_the_limit(
-            typical_point(self.windows), self._is_usable
-        )
+    def has_limits(self) -> bool:
+        """Whether each outcome's probability has limits of its own, which depend on the nodes' volumes."""
+        return bool(self.model.ratio_limits) or self.model.statistics == "fermi-dirac"
 
     def seed_axes(self, width: float) -> list[Axis]:
         return [window.seeded(width, len(self.windows)) for window in self.windows]
 
     def seed(self, width: float) -> Nodes:
-        return plain_rule(
-            self.continuum, self.break_points, self.seed_axes(width), settings.SEED_ORDER[len(self.windows)]
-        )
+        """A rule that covers `width` times the windows' scales, finer and wider."""
+        return plain_rule(self.breaks, self.seed_axes(width))
+
+    def covers(self, axes: Sequence[Axis], nodes: Nodes) -> Mask:
+        """Whether each node lies within the first panels of these axes."""
+        inside = np.ones(len(nodes), bool)
+        for axis, breaks, values in zip(axes, self.breaks.fixed, nodes.coordinates, strict=True):
+            anchors = np.append(axis.anchors, breaks)
+            inside &= (values >= anchors.min() - axis.reach[0]) & (values <= anchors.max() + axis.reach[1])
+        return inside
 
     def with_centres(self, nodes: Nodes) -> "Mesh":
-        places = zip(self.windows, nodes.coordinates, strict=True)
-        return replace(self, windows=[window.with_centres(values, len(self.windows)) for window, values in places])
+        """The mesh whose panels grow from these nodes too."""
+        windows = []
+        for window, places in zip(self.windows, nodes.coordinates, strict=True):
+            centres = tuple(dict.fromkeys([*window.centres[:1], *places, *window.centres]))
+            windows.append(replace(window, centres=centres[: _MOST_CENTRES[len(self.windows)]]))
+        return replace(self, windows=windows)
 
-    def with_centres_near(self, points: Nodes) -> "Mesh":
-        """At a few of the points, leaving the very far ones to the widening of the window."""
-        places = zip(self.windows, points.coordinates, strict=True)
-        distance = np.max([np.abs(values - window.middle) / window.radius for window, values in places], axis=0)
-        return self.with_centres(
-            points.take(np.flatnonzero(distance < settings.NEAR_COUNTEREXAMPLE)[: settings.NEW_CENTRES - 1])
-        )
+    def problem_on(self, nodes: Nodes) -> ListedProblem:
+        """The model as a finite problem, whose outcomes are these nodes."""
+        return ListedProblem.of(self.model, self.continuum.space(nodes))
 
-    def lay_out(self, nodes: Nodes) -> Layout:
-        space = self.continuum.space(nodes)
-        if not space.region.movable.any():
-            raise self.nothing_there()
-        return lay_out(self.model, space)
 
-    def nothing_there(self) -> ProblemError:
-        cause = self.continuum.where or self.continuum.prior
-        hint = "on a continuous domain, an equation such as `x = y` leaves no volume"
-        return invalid(
-            "empty-support",
-            "no part of the domain is left by `where` and `prior`",
-            cause.span.position if cause else None,
-            hint,
-        )
+def _middle(windows: Sequence[Window]) -> Nodes:
+    return Nodes.at(np.array([[window.middle] for window in windows], np.float64))

@@ -1,129 +1,120 @@
-"""The range of a moment on an endless support. It may be infinite, or approached only by mass ever further out."""
+"""The range of a moment on a continuum, from the ranges on ever wider rules.
+
+An end may be infinite, or approached only by mass ever further out. It is found by search, and so is no proof.
+"""
 
 import math
-from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from maxent_cli.backends.answer import Span
-from maxent_cli.backends.enumeration.conflicts import Explainer
-from maxent_cli.backends.enumeration.feasibility.linear import LinearFailure
-from maxent_cli.backends.enumeration.layout import Layout
-from maxent_cli.backends.enumeration.ranges import Extremes, range_of_form
-from maxent_cli.backends.quadrature import settings
-from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
+from maxent_cli.backends.driver.problem import FeasibleSet, Undecidable, Vertex
+from maxent_cli.backends.driver.ranges import span_of
+from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
-from maxent_cli.backends.quadrature.search.random_search import scattered
-from maxent_cli.backends.quadrature.search.windows import within
 from maxent_cli.language.tree import Node
-from maxent_cli.model.constraints.claims import Claim
-from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.model import Model
+from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 
-RangeOn = Callable[[Extremes], Span | None]
+_WIDTHS = (1e2, 1e4, 1e6)
+# High powers can span more than a linear program resolves. It is then given this power of each width.
+_NARROWER = 0.4
+# Of the nodes on which the constraints can be met, this many are added to each rule.
+_FEASIBLE_NODES_KEPT = 3000
+# The extreme distribution sits on a few atoms. Points are added round them, at these decades of distance in turn.
+_MOST_ATOMS = 60
+_POINTS_ROUND_AN_ATOM = 100
+_CLOSER_LOOKS = ((-2.5, 0.0), (-4.0, -1.2), (-5.5, -2.4), (-7.0, -3.6))
+# Leaving some axes still lets a point follow an edge.
+_CHANCE_OF_MOVING = 0.6
+# About where a panel's first node lies, as a share of its length.
+_NEAREST_NODE = 3e-3
+# The digits that this gives, of which the last two are in doubt: with one axis, with several, and under limits.
+_DIGITS, _DIGITS_WITH_SEVERAL_AXES, _DIGITS_UNDER_LIMITS = 7, 5, 3
+_RANGE_ROUNDING = 1e-13
+# An end has a limit if each widening moves it less than this share of the last; none if it still moves by the second.
+_CONVERGING = 0.6
+_SURELY_GROWING = 0.01
 
 
-class _Recorded(Extremes):
-    """Remembers which points the extreme distributions sit on."""
+@entity
+class RangeSearch:
+    """The ranges of a model's moments. `feasible` holds nodes on which its constraints can be met."""
 
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
-        self.touched = np.zeros(layout.space.size, bool)
+    model: Model
+    feasible: Nodes
 
-    def maximiser(self, among: Mask | None) -> Callable[[Floats], Floats | None]:
-        maximise = super().maximiser(among)
+    def range_of(self, problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Span | None:
+        """The range of E[subject | condition], under the targets that `problem` has. It may raise `Undecidable`."""
+        mesh = Mesh.plain(self.model, *(tree for tree in (subject, condition) if isinstance(tree, Node))).located()
+        moment = problem.targets.is_bounded, subject, condition
+        try:
+            spans = [self._within(mesh, width, *moment) for width in _WIDTHS]
+        except Undecidable:
+            spans = [self._within(mesh, width**_NARROWER, *moment) for width in _WIDTHS]
+        if None in spans:
+            return None
+        lows, highs = np.array(spans).T
+        finite = [end for end in (lows[0], highs[0]) if math.isfinite(end)]
+        size = highs[0] - lows[0] if len(finite) == 2 else max(map(abs, finite), default=0.0)
+        digits = _DIGITS_UNDER_LIMITS if mesh.has_limits else _DIGITS_WITH_SEVERAL_AXES if mesh.windows[1:] else _DIGITS
+        return 0.0 - _limit(-lows, size, digits), _limit(highs, size, digits)
 
-        def recorded(values: Floats) -> Floats | None:
-            if (p := maximise(values)) is not None:
-                self.touched |= p > 0
-            return p
+    def _within(
+        self, mesh: Mesh, width: float, columns: Mask, subject: Node | int, condition: Node | None
+    ) -> Span | None:
+        """The range on a seed of this width, with more and more points round the atoms of the extreme distributions."""
 
-        return recorded
+        def range_on(nodes: Nodes) -> tuple[Span | None, Nodes]:
+            extremes = mesh.problem_on(nodes).only(columns).extremes(subject, condition)
+            is_atom = np.zeros(len(nodes), bool)
 
+            def maximise(values: Floats) -> Vertex:
+                vertex = extremes.maximise(values)
+                is_atom[vertex.p > 0] = True
+                return vertex
 
-def query_range(model: Model, feasible: Nodes, form: LinearForm) -> Span | None:
-    """`feasible` holds nodes on which the constraints can be met."""
-    trees = [arg.args[0] if arg.kind == "given" else arg for _, moment in form.terms for arg in moment.args]
-    with suppress(LinearFailure):
-        return _limit(model, trees, feasible, lambda extremes: range_of_form(form, extremes))
-    return None
+            return span_of(extremes._replace(maximise=maximise)), nodes.take(np.flatnonzero(is_atom)[:_MOST_ATOMS])
 
-
-class EndlessExplainer(Explainer):
-    def __init__(self, model: Model, layout: Layout, nodes: Nodes) -> None:
-        super().__init__(model, layout)
-        self._nodes = nodes
-
-    def range_of(self, rows: Mask, row: int) -> Span | None:
-        group, others = self._model.constraints.locate(row)[0], rows & (np.arange(len(rows)) != row)
-        if not isinstance(group, Claim):
-            return super().range_of(rows, row)
-        among = others[self._model.constraints.row_of_column]
-        with suppress(LinearFailure):
-            found = _limit(self._model, [], self._nodes, lambda on: on.of_moment(group.subject, group.condition, among))
-            return found and (group.as_stated(found[0]), group.as_stated(found[1]))
-        return None
-
-
-def _limit(model: Model, trees: Sequence[Node], known: Nodes, range_on: RangeOn) -> Span | None:
-    mesh = Mesh.plain(model, trees).located()
-    known = known.take(np.random.default_rng(0).permutation(len(known))[: settings.FEASIBLE_NODES_KEPT])
-    try:
-        found = [_range_within(mesh, width, known, range_on) for width in settings.LIMIT_WIDTHS]
-    except LinearFailure:  # high powers can span more than a linear program resolves
-        found = [
-            _range_within(mesh, width**settings.NARROWER_LIMIT, known, range_on) for width in settings.LIMIT_WIDTHS
-        ]
-    if len(spans := [span for span in found if span]) < len(found):
-        return None
-    ends = [end for end in spans[0] if math.isfinite(end)]
-    size = ends[1] - ends[0] if len(ends) == 2 else max(map(abs, ends), default=0.0)
-    digits = settings.DIGITS_UNDER_CAPS if _has_limits(model) else settings.RANGE_DIGITS[len(mesh.windows)]
-    low, high = (_extrapolated([span[side] for span in spans], 2 * side - 1, size, digits) for side in (0, 1))
-    return low, high
+        nodes, random = mesh.seed(width), np.random.default_rng(0)
+        if mesh.has_limits:  # extra points would upset the volumes
+            return range_on(nodes)[0]
+        nodes = Nodes.joined([nodes, self.feasible.take(random.permutation(len(self.feasible))[:_FEASIBLE_NODES_KEPT])])
+        span, atoms = range_on(nodes)
+        with suppress(Undecidable):
+            for decades in _CLOSER_LOOKS:
+                nodes = Nodes.joined([nodes, _scattered(mesh, width, atoms, decades, random)])
+                span, atoms = range_on(nodes)
+        return span
 
 
-def _has_limits(model: Model) -> bool:
-    """Limits on each outcome depend on the nodes' volumes, which extra points would upset."""
-    return model.ratio_limits is not None or model.statistics == "fermi-dirac"
-
-
-def _range_within(mesh: Mesh, width: float, known: Nodes, range_on: RangeOn) -> Span | None:
-    nodes, axes, random = mesh.seed(width), mesh.seed_axes(width), np.random.default_rng(0)
-    if _has_limits(mesh.model):
-        return range_on(Extremes(mesh.lay_out(nodes)))
-    nodes = Nodes.joined([nodes, known])
-    span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
-    with suppress(LinearFailure):
-        for decades in settings.CLOSER_LOOKS:
-            around = nodes.take(np.flatnonzero(extremes.touched)[: settings.MOST_ATOMS])
-            fresh = scattered(mesh.windows, around, settings.POINTS_ROUND_AN_ATOM * len(axes), decades, random)
-            fresh = fresh.take(within(axes, mesh.break_points, fresh) & _clear_of_the_ends(axes, fresh))
-            nodes = Nodes.joined([nodes, mesh.continuum.inside(fresh)])
-            span = range_on(extremes := _Recorded(mesh.lay_out(nodes)))
-    return span
-
-
-def _clear_of_the_ends(axes: Sequence[Axis], nodes: Nodes) -> Mask:
-    """No closer than the window allows, so that a pole grows from one window to the next as a tail does."""
-    clear = np.ones(len(nodes), bool)
-    for axis, base, offset in zip(axes, nodes.base, nodes.offset, strict=True):
-        clear &= (
-            np.minimum(base - axis.low + offset, axis.high - base - offset) >= settings.NEAREST_NODE * axis.grading[0]
+def _scattered(mesh: Mesh, width: float, atoms: Nodes, decades: Span, random: np.random.Generator) -> Nodes:
+    """Points round the atoms, at distances of 10^decades times the local scale, and within the seed of this width."""
+    axes = mesh.seed_axes(width)
+    points = atoms.take(np.arange(len(atoms)).repeat(_POINTS_ROUND_AN_ATOM * len(axes)))
+    distances, is_kept = 10 ** random.uniform(*decades, len(points)), np.ones(len(points), bool)
+    for window, axis, base, offset in zip(mesh.windows, axes, points.base, points.offset, strict=True):
+        steps = (
+            random.standard_normal(len(points)) * distances * (window.finest + np.abs(base + offset - window.middle))
         )
-    return clear
+        steps *= random.random(len(points)) < (_CHANCE_OF_MOVING if axes[1:] else 1)
+        offset += np.rint(steps) if axis.is_whole else steps
+        # No nearer to an end than the seed's own nodes, so that a pole grows from one width to the next as a tail does.
+        is_kept &= np.minimum(base - axis.low + offset, axis.high - base - offset) >= _NEAREST_NODE * axis.grading[0]
+    points = replace(points, log_weight=np.zeros(len(points)))
+    return mesh.continuum.inside(points.take(is_kept & mesh.covers(axes, points)))
 
 
-def _extrapolated(ends: list[float], outward: int, size: float, digits: int) -> float:
-    """The limit of one end of the range as the window widens, by Aitken's Δ² process."""
-    if not all(map(math.isfinite, ends)):
-        return outward * math.inf
-    first, second = outward * (ends[1] - ends[0]), outward * (ends[2] - ends[1])
-    doubt, is_converging = 10.0 ** (settings.DOUBTFUL_DIGITS - digits), second < settings.CONVERGING * first
-    if first > 0 and not is_converging and second > min(doubt, settings.SURELY_GROWING) * max(abs(ends[0]), size):
-        return outward * math.inf
-    limit = ends[2] + (outward * second**2 / (first - second) if second > 0 and is_converging else 0.0)
-    is_noise = abs(limit) <= min(2 * (max(ends) - min(ends)) + settings.RANGE_ROUNDING * size, doubt * size)
+def _limit(highs: Floats, size: float, digits: int) -> float:
+    """The limit of a range's upper end as the rule widens, from three of its values, by Aitken's Δ² process."""
+    first, second = np.diff(highs)
+    doubt, is_converging = 100 / 10**digits, second < _CONVERGING * first
+    is_growing = first > 0 and not is_converging and second > min(doubt, _SURELY_GROWING) * max(abs(highs[0]), size)
+    if is_growing or not np.isfinite(highs).all():
+        return math.inf
+    limit = highs[2] + (second**2 / (first - second) if second > 0 and is_converging else 0.0)
+    is_noise = abs(limit) <= min(2 * np.ptp(highs) + _RANGE_ROUNDING * size, doubt * size)
     return 0.0 if is_noise else float(f"{limit:.{digits}g}")

@@ -1,145 +1,123 @@
 """What the far tails demand of the multipliers, if the density is to have a finite integral.
 
-Along each ray, only the fastest-growing terms of the exponent count. On the line, x³ leads both ways with opposite
-signs, so its multiplier must be 0; on the half line, x² leads alone, so its multiplier cannot be positive.
+Along a *ray* out of the domain, only the fastest-growing terms of the exponent count. On the line, x³ leads both ways
+with opposite signs, so its multiplier must be 0. On the half line, x² leads alone, so its multiplier cannot be positive.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.formula import columns_at, tilt_at
-from maxent_cli.backends.quadrature import settings
-from maxent_cli.backends.quadrature.domain.exponent import Exponent
+from maxent_cli.backends.formula import tilt_at
+from maxent_cli.backends.quadrature.integration.adaptive import LEVEL_TAIL
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
-from maxent_cli.backends.quadrature.search.windows import Window
-from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.targets import Targets
+from maxent_cli.backends.quadrature.search.fitted import RuleFit
+from maxent_cli.backends.quadrature.search.mesh import NOWHERE_SPECIAL, Mesh
+from maxent_cli.solver.arrays import Floats
+
+# Points on a ray, evenly spaced in the log; and the combinations of the finite variables that are tried.
+_RAY_STEPS = 9
+_MOST_RAY_ROWS = 12
+# In scales. A diagonal is shorter, so that a unit step beside it is not lost to rounding.
+_RAY_LENGTH = 1e100
+_DIAGONAL_LENGTH = 1e7
+_RAY_TO_AN_END = np.geomspace(1e-15, 1e-30, _RAY_STEPS)
+# Growth is the last rise over the first. A logarithm's is 1, and two within this factor are of one order.
+_UNBOUNDED_GROWTH = 0.8
+_SAME_GROWTH = 1.2
+# A feature is bounded if its rises shrink to the first share, or its size stays within the second factor.
+_LEVELLED_OFF = 1e-3
+_WAVERING = 10.0
 
 
-@frozen
-class _Ray:
-    """Each column's rise over the last step and how fast its rises grow, with the base measure as the last column."""
+class MultiplierLimits(NamedTuple):
+    """The range that each multiplier has to lie in, or else a ray along which none makes the density fall off."""
 
-    name: str
-    rise: Floats
-    # 0 for one that stays bounded, NaN for one that does neither.
-    growth: Floats
-
-
-@frozen
-class MultiplierLimits:
     least: Floats
     greatest: Floats
-    # A ray along which no multipliers at all make the density fall off.
     escape: str | None = None
 
-    @property
-    def zero(self) -> Mask:
-        return np.asarray((self.least == 0) & (self.greatest == 0))
 
-
-def multiplier_limits(
-    exponent: Exponent, windows: Sequence[Window], targets: Targets, heaviest_row: int
-) -> MultiplierLimits:
-    """Of many combinations of the finite variables, a few are tried. One with no limit draws the mass to itself."""
-    least, greatest = np.where(np.isfinite(targets.high), -np.inf, 0.0), np.where(np.isfinite(targets.low), np.inf, 0.0)
-    rows = np.linspace(0, exponent.continuum.grid.size - 1, settings.MOST_RAY_ROWS).astype(np.intp).tolist()
-    rays = list(_rays(exponent, windows, sorted({*rows, heaviest_row})))
+def multiplier_limits(fit: RuleFit) -> MultiplierLimits:
+    """The limits that the rays set. A limit on one multiplier can leave another in the lead, so they are gone through again."""
+    targets = fit.problem.targets
+    least, greatest = np.where(targets.high < np.inf, -np.inf, 0.0), np.where(targets.low > -np.inf, np.inf, 0.0)
+    # A combination of the finite variables that has no limit draws the mass to itself.
+    rows = np.linspace(0, fit.mesh.continuum.grid.size - 1, _MOST_RAY_ROWS, dtype=np.intp)
+    rays = product(np.unique([*rows, fit.nodes.row[fit.p.argmax()]]), _rays(fit.mesh))
+    growths = [(name, *found) for row, (name, ray) in rays if (found := _growth(fit, replace(ray, row=ray.row + row)))]
     for _ in range(2 * len(least) + 2):
         before = least.copy(), greatest.copy()
-        for ray in rays:
-            growth = np.where(np.append((least < 0) | (greatest > 0), True), ray.growth, 0)
+        for name, rise, growth in growths:
+            growth = np.where(np.append((least < 0) | (greatest > 0), True), growth, 0)
             if np.isnan(growth).any():
                 continue
-            leads = (growth > 0) & (growth * settings.SAME_GROWTH >= growth.max())
-            leaders, rise = np.flatnonzero(leads[:-1]), ray.rise[:-1]
-            drift = ray.rise[-1] if leads[-1] else 0.0
-            lowest = drift + sum(min(rise[at] * least[at], rise[at] * greatest[at]) for at in leaders.tolist())
-            if lowest >= -settings.LEVEL_TAIL * abs(drift) and (drift or not len(leaders)):
-                return MultiplierLimits(least, greatest, ray.name)
+            leads = (growth > 0) & (growth * _SAME_GROWTH >= growth.max())
+            leaders, drift = np.flatnonzero(leads[:-1]), rise[-1] if leads[-1] else 0.0
+            # The steepest fall that the leading multipliers can give the exponent.
+            lowest = drift + np.minimum(rise[leaders] * least[leaders], rise[leaders] * greatest[leaders]).sum()
+            if lowest >= -LEVEL_TAIL * abs(drift) and (drift or not len(leaders)):
+                return MultiplierLimits(least, greatest, name)
             if lowest >= 0:
                 least[leaders] = greatest[leaders] = 0
             elif len(leaders) == 1:
-                bound = -drift / rise[leaders]
-                if rise[leaders] > 0:
-                    greatest[leaders] = np.minimum(greatest[leaders], bound)
-                else:
-                    least[leaders] = np.maximum(least[leaders], bound)
+                [at] = leaders
+                (greatest if rise[at] > 0 else least)[at] = np.clip(-drift / rise[at], least[at], greatest[at])
         if np.array_equal(before, (least, greatest)):
             break
     return MultiplierLimits(least, greatest)
 
 
-def _rays(exponent: Exponent, windows: Sequence[Window], rows: Sequence[int]) -> Iterator[_Ray]:
-    variables = list(exponent.continuum.intervals)
-    middle = np.array([window.middle for window in windows])[:, None].repeat(settings.RAY_STEPS, axis=1)
-    exits = [
-        (at, side)
-        for at, window in enumerate(windows)
-        for side in (-1, 1)
-        if math.isinf(window.axis.high if side > 0 else window.axis.low)
-    ]
-    diagonals = [pair for pair in combinations(exits, 2) if pair[0][0] != pair[1][0]]
-    for row in rows:
-        for moving in (*((ray,) for ray in exits), *diagonals):
-            size = max(windows[at].radius for at, _ in moving)
-            limit = min(windows[at].limits[side > 0] for at, side in moving)
-            furthest = min(limit / 2, size * (settings.RAY_LENGTH if len(moving) == 1 else settings.DIAGONAL_LENGTH))
-            distances = np.geomspace(
-                min(math.sqrt(size) * math.sqrt(furthest), furthest / 3), furthest, settings.RAY_STEPS
-            )
-            distances = np.rint(distances) if any(windows[at].axis.is_whole for at, _ in moving) else distances
-            offset = np.zeros(middle.shape)
-            for at, side in moving:
-                offset[at] = side * distances
-            if len(moving) > 1:  # beside the diagonal, since a ridge that narrows along it can have a finite integral
-                at, side = moving[0]
-                offset[at] += side * (
-                    1 if windows[at].axis.is_whole else (1 - settings.NOWHERE_SPECIAL) * windows[at].finest
-                )
-            name = " and ".join(f"{variables[at]} → {'∞' if side > 0 else '−∞'}" for at, side in moving)
-            yield from _ray(name, exponent, Nodes(np.full(settings.RAY_STEPS, row), middle, offset, np.log(distances)))
-        for (at, window), side in product(enumerate(windows), (-1, 1)):
-            end = window.axis.high if side > 0 else window.axis.low
-            if math.isfinite(end) and not window.axis.is_whole:
-                base, offset, distances = (
-                    middle.copy(),
-                    np.zeros(middle.shape),
-                    window.finest * np.geomspace(*settings.RAY_TO_AN_END, settings.RAY_STEPS),
-                )
-                base[at], offset[at] = end, -side * distances
-                yield from _ray(
-                    f"{variables[at]} → {end:g}",
-                    exponent,
-                    Nodes(np.full(settings.RAY_STEPS, row), base, offset, np.log(distances)),
-                )
+def _rays(mesh: Mesh) -> Iterator[tuple[str, Nodes]]:
+    """Each ray's name and points: along each open axis, between each two, and up to each end of a continuous one."""
+    windows, variables = mesh.windows, list(mesh.continuum.intervals)
+    middle = np.outer([window.middle for window in windows], np.ones(_RAY_STEPS))
+    ends = {(at, side): end for at, each in enumerate(windows) for side, end in ((-1, each.low), (1, each.high))}
+    exits = [way for way, end in ends.items() if math.isinf(end)]
+    diagonals = [(first, second) for first, second in combinations(exits, 2) if first[0] != second[0]]
+    for ways in (*zip(exits), *diagonals):
+        size = max(windows[at].radius for at, _ in ways)
+        reach = min(windows[at].reach[side > 0] for at, side in ways)
+        furthest = min(reach / 2, size * (_DIAGONAL_LENGTH if ways[1:] else _RAY_LENGTH))
+        distances = np.geomspace(min(math.sqrt(size) * math.sqrt(furthest), furthest / 3), furthest, _RAY_STEPS)
+        distances = np.rint(distances) if any(windows[at].is_whole for at, _ in ways) else distances
+        offset = np.zeros(middle.shape)
+        for at, side in ways:
+            offset[at] = side * distances
+        for at, side in ways[
+            :-1
+        ]:  # beside the diagonal, since a ridge that narrows along it can have a finite integral
+            offset[at] += side * (windows[at].is_whole or (1 - NOWHERE_SPECIAL) * windows[at].finest)
+        name = " and ".join(f"{variables[at]} → {'∞' if side > 0 else '−∞'}" for at, side in ways)
+        yield name, Nodes(np.zeros(_RAY_STEPS, np.intp), middle, offset, np.log(distances))
+    for (at, side), end in ends.items():
+        if math.isfinite(end) and not windows[at].is_whole:
+            base, offset, distances = middle.copy(), np.zeros(middle.shape), windows[at].finest * _RAY_TO_AN_END
+            base[at], offset[at] = end, -side * distances
+            yield f"{variables[at]} → {end:g}", Nodes(np.zeros(_RAY_STEPS, np.intp), base, offset, np.log(distances))
 
 
-def _ray(name: str, exponent: Exponent, nodes: Nodes) -> Iterator[_Ray]:
-    scope = exponent.continuum.scope(nodes)
-    columns = columns_at(exponent.model, exponent.centres, scope)
-    base = exponent.continuum.log_prior(scope) + tilt_at(exponent.model, scope) + nodes.log_weight
-    if not np.isfinite(base).all() or not exponent.stays(columns).all():
-        return
-    values = np.vstack([columns, base])
-    rises, sizes = np.diff(values, axis=1), np.abs(values)
-    growth = rises[:, -1] / rises[:, 0]
-    is_steady = ((rises > 0).all(axis=1) | (rises < 0).all(axis=1)) & (
-        np.abs(rises[:, -1]) > settings.LEVEL_TAIL * sizes[:, -1]
-    )
-    has_settled = np.abs(rises[:, -3:]).max(axis=1) <= settings.LEVEL_TAIL * np.maximum(
-        sizes.max(axis=1), settings.SMALLEST
-    ) + settings.SETTLED * np.abs(rises[:, 0]) * (growth < settings.SETTLED)
-    wavers = ~is_steady & (
-        sizes[:, settings.RAY_STEPS // 2 :].max(axis=1)
-        <= settings.WAVERING * sizes[:, : settings.RAY_STEPS // 2].max(axis=1)
-    )
-    yield _Ray(
-        name,
-        rises[:, -1],
-        np.where(is_steady & (growth > settings.UNBOUNDED_GROWTH), growth, np.where(has_settled | wavers, 0.0, np.nan)),
-    )
+def _growth(fit: RuleFit, ray: Nodes) -> tuple[Floats, Floats] | None:
+    """Each column's rise over the ray's last step, and how fast its rises grow. None if the ray leaves the support.
+
+    The growth is 0 for a column that stays bounded, and NaN for one that does neither. The base measure comes last.
+    """
+    continuum, log_density = fit.mesh.continuum, fit.log_density
+    scope = continuum.scope(ray)
+    columns = log_density.columns(scope, True)
+    base = continuum.log_prior(scope) + tilt_at(fit.mesh.model, scope) + ray.log_weight
+    if not np.isfinite(base).all() or np.min(log_density.formula.sides(columns)) < 0:
+        return None
+    values = np.vstack([columns.values, base])
+    rises, sizes = np.diff(values), np.abs(values)
+    first, last = rises[:, 0], rises[:, -1]
+    growth = last / first
+    is_steady = (rises * np.sign(last)[:, None] > 0).all(axis=1) & (np.abs(last) > LEVEL_TAIL * sizes[:, -1])
+    level = LEVEL_TAIL * sizes.max(axis=1) + _LEVELLED_OFF * np.abs(first) * (growth < _LEVELLED_OFF)
+    early, late = (half.max(axis=1) for half in np.hsplit(sizes, [_RAY_STEPS // 2]))
+    is_bounded = (np.abs(rises[:, -3:]).max(axis=1) <= level) | (~is_steady & (late <= _WAVERING * early))
+    return last, np.where(is_steady & (growth > _UNBOUNDED_GROWTH), growth, np.where(is_bounded, 0.0, np.nan))

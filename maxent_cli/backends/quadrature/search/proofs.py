@@ -1,0 +1,165 @@
+"""Whether a certificate that holds at a rule's nodes holds on the whole domain.
+
+Along a direction d, a point's *excess* is d·(f − t): its score less the mean score that the targets demand. A density
+meets them only if it has mass where the excess is at least 0, and nodes can miss a region that is. So that condition is
+written as a tree, and interval arithmetic either finds a point that meets it or proves that there is none.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+
+import numpy as np
+
+from maxent_cli.backends.driver.certificates import Certificate
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.formula import Cut, Formula
+from maxent_cli.backends.quadrature.domain.breaks import switches_of
+from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
+from maxent_cli.backends.quadrature.domain.enclosures import Degrees
+from maxent_cli.backends.quadrature.domain.witnesses import witnesses
+from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
+from maxent_cli.backends.quadrature.integration.nodes import LARGEST, SMALLEST, Nodes
+from maxent_cli.backends.quadrature.search.fitted import LogDensity
+from maxent_cli.backends.quadrature.search.mesh import LARGEST_AT_A_NODE, Mesh
+from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.tree import CONDITIONS, Node, call, compared, constant, literal, minus, times, unwrapped
+from maxent_cli.language.uses import nodes_of, uses
+from maxent_cli.model.model import Model
+from maxent_cli.solver.arrays import ROUNDING, Floats
+
+# Polynomials that cancel, as in x + y − (x + y), are allowed this share of their terms for the direction's rounding.
+_CANCELLATION = 1e-12
+# An excess below this share of the targets is rounding. Where a curve only touches 0 that may be too fine to prove, and
+# if the search for a point above it fails, a proof for the second share will do.
+_SLACKS = (1e-14, 1e-10)
+# The edges of an axis are probed from this many nodes.
+_PROBES = 2000
+
+
+class Excess:
+    """The excess along one direction, as a tree."""
+
+    def __init__(self, mesh: Mesh, problem: ListedProblem, direction: Floats) -> None:
+        targets, degrees = problem.targets.ends(direction) + problem.centres, Degrees(mesh.continuum.intervals)
+        self.size = float(np.abs(direction) @ np.abs(targets))
+        self.features = [_column_tree(mesh.model, at) for at in np.flatnonzero(direction).tolist()]
+        quadratics, others = [], []
+        for tree, weight, target in zip(self.features, direction[direction != 0], targets[direction != 0], strict=True):
+            term = times(minus(tree, target), constant(weight, tree.span))
+            (quadratics if degrees.of(tree) <= 2 else others).append(term)
+            if degrees.of(tree) < np.inf:
+                others.append(times(call("abs", term), constant(-_CANCELLATION, tree.span)))
+        # The quadratics are one sum, which is enclosed as a whole.
+        self.tree = _sum([_sum(quadratics), *others] if quadratics else others)
+        # An analytic function is constant everywhere or on no volume, so then only an excess above 0 can hold mass.
+        real = {name for name, interval in mesh.continuum.intervals.items() if not interval.step}
+        is_piecewise = any(any(switches_of(node)) for node in nodes_of(*self.features))
+        self.is_analytic = not is_piecewise and real.issuperset(uses(*self.features).columns)
+
+    def passes(self, slack: float = _SLACKS[0]) -> Node:
+        """The condition that it is above 0, by more than this share of the targets."""
+        return compared(self.tree, ">", slack * self.size)
+
+    def reaches(self) -> Node:
+        """The condition that it is at least 0, but for rounding."""
+        return compared(self.tree, ">=", -ROUNDING * self.size)
+
+
+def escapes(
+    mesh: Mesh, nodes: Nodes, problem: ListedProblem, certificate: Certificate, *, of_face: bool = False
+) -> Nodes:
+    """Points that break a certificate, or none if it is proved. It raises `Unresolved` if it can show neither.
+
+    No point may pass any direction's level, on the faces of those before it. Unless it is only `of_face`, the last face
+    must also have no volume, or none within the condition that the certificate starves.
+    """
+    given = domain_conditions(mesh.continuum)
+    starved = np.flatnonzero(certificate.starved)[:1].tolist()
+    conditions = [tree for tree, columns in problem.conditions for column in starved if column in columns]
+    for direction in certificate.directions:
+        excess = Excess(mesh, problem, direction)
+        if len(found := _at_the_edges(mesh, nodes, given, excess)):
+            return found
+        given += [compared(call("abs", tree), "<", LARGEST_AT_A_NODE) for tree in excess.features]
+        try:
+            found = witnesses(mesh.breaks, [*given, excess.passes()])
+        except Unresolved:
+            found = witnesses(mesh.breaks, [*given, excess.passes(_SLACKS[1])])
+        if len(found) or (excess.is_analytic and not of_face):
+            return found
+        given.append(excess.reaches())
+    return found if of_face else witnesses(mesh.breaks, given + conditions)
+
+
+def _at_the_edges(mesh: Mesh, nodes: Nodes, given: list[Node], excess: Excess) -> Nodes:
+    """Points with an excess in the slivers that `witnesses` leaves out, where a pole or an endless tail can hide one."""
+    random, found = np.random.default_rng(0), []
+    for at, (axis, breaks) in enumerate(zip(mesh.windows, mesh.breaks.fixed, strict=True)):
+        edges = np.hstack([axis.low, breaks, axis.high])
+        probes = nodes.take(random.integers(len(nodes), size=_PROBES))
+        probes.base[at], probes.offset[at] = (
+            random.choice(edges, _PROBES),
+            random.choice([-SMALLEST, 0, SMALLEST], _PROBES),
+        )
+        base, offset = probes.base[at], probes.offset[at]
+        is_inside = (base - axis.low + offset >= 0) | np.isinf(base), (axis.high - base - offset >= 0) | np.isinf(base)
+        probes = probes.take(np.all(is_inside, axis=0) & (np.isinf(base) | (not axis.is_whole)))
+        scope = mesh.continuum.scope(probes)
+        # The edge itself has no volume, and counts only if the excess grows without limit towards it.
+        is_escape = values_at(excess.tree, scope) > np.where(probes.offset[at], _SLACKS[0] * excess.size, LARGEST)
+        found.append(probes.take(np.all([is_escape, *(values_at(each, scope) == 1 for each in given)], axis=0)))
+    return Nodes.joined(found)
+
+
+def holds_under_limits(mesh: Mesh, problem: ListedProblem, direction: Floats) -> bool:
+    """Whether a direction refutes the targets where each outcome has limits, as under `weight_ratio`.
+
+    For any level c, the mean excess is at most c + ∫ (excess − c) q, where q is the upper limit above c and the lower
+    one below it (weak duality). That integral is taken adaptively, with a break point at c.
+    """
+    excess, demanded = Excess(mesh, problem, direction), direction @ problem.targets.ends(direction)
+    scores = problem.features.scores(direction)
+    best, [level] = problem.region.best(scores)
+    # Where nothing limits q from above, the level has to clear the points between the nodes too.
+    level += (demanded - best @ scores) / 2 * np.isinf(problem.region.limits[1]).any()
+    formula = Formula.of(mesh.model, 0 * direction, 0.0, (Cut(direction, level, share=0.0),), mesh.log_prior_sum)
+    above = minus(excess.tree, level - demanded)
+    extreme = mesh.density(LogDensity(mesh.model, mesh.continuum, problem.centres, formula), compared(above, ">", 0))
+    with suppress(ProblemError):
+        return bool(level - demanded + np.exp(extreme.log_mass()) * extreme.mean(above) < -_SLACKS[1] * excess.size)
+    return False
+
+
+def domain_conditions(continuum: Continuum) -> list[Node]:
+    """Conditions that hold wherever there can be mass: `where`, and what the prior's form shows."""
+    return [*filter(None, [continuum.where]), *(_above_zero(continuum.prior) if continuum.prior else ())]
+
+
+def _above_zero(prior: Node) -> Iterator[Node]:
+    """Conditions for a prior to be above 0. Its value would not do, since a tail underflows long before it ends."""
+    node = unwrapped(prior)
+    zero = constant(0, node.span)
+    if node.kind == "product":
+        for symbol, factor in zip(("*", *node.operators), node.args, strict=True):
+            yield from _above_zero(factor) if symbol == "*" else ()
+    elif node.kind == "if" and node.args[2] == zero:
+        yield node.args[1]
+    elif node.is_call("choose"):
+        yield Node("compare", node.span, (zero, *node.args[::-1]), operators=("<=", "<="))
+    elif node.kind in CONDITIONS or node.is_call("max"):
+        yield compared(node, "!=", 0)
+
+
+def _column_tree(model: Model, column: int) -> Node:
+    """A column's feature. That of a margin's cell is the condition that each key has the cell's level."""
+    for margin, columns in model.constraints.margins():
+        if column in columns:
+            pairs = zip(margin.cells.keys, margin.cells.levels(column - columns[0]), strict=True)
+            equations = ((key.tree, literal(level, key.tree.span)) for key, level in pairs)
+            return reduce(times, (Node("compare", sides[0].span, sides, operators=("=",)) for sides in equations))
+    return model.constraints.formulas[column].tree
+
+
+def _sum(terms: list[Node]) -> Node:
+    return Node("sum", terms[0].span, tuple(terms), operators=("+",) * (len(terms) - 1))
