@@ -69,7 +69,7 @@ class Normal:
 
 @entity
 class NormalDensity(Density):
-    """Quadratics and the laws of linear forms have closed forms. Anything else is integrated in as few variables as it needs."""
+    """Quadratics and linear forms have closed forms. Anything else is integrated in as few variables as it needs."""
 
     log_density: Normal
 

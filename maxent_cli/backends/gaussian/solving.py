@@ -130,7 +130,7 @@ def _clash(model: Model, problem: Quadratics, known: Floats, members: list[int])
 
 
 def _columns_fixing(problem: Quadratics, members: list[int]) -> list[int] | None:
-    """The fewest columns that make a block what it is, with an entry's last. None unless each entry has one to itself."""
+    """The fewest columns that determine a block, with an entry's last. None unless each entry has one to itself."""
     within = np.array([set(members).issuperset(sum(terms, ())) for terms in problem.columns])
     entries, means = Terms(problem.columns, 2, within), Terms(problem.columns, 1, within).columns
     if {*entries.matrix.shape, np.count_nonzero(entries.matrix)} != {math.comb(len(members) + 1, 2)}:

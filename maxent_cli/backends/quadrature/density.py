@@ -1,4 +1,4 @@
-"""A density that can be evaluated anywhere. Each of its moments gets a rule of its own, with its own breaks and tails."""
+"""A density that can be evaluated anywhere. Each moment gets a rule of its own, with its own breaks and tails."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +37,7 @@ from maxent_cli.solver.arrays import ROUNDING, TINY, Floats
 from maxent_cli.solver.logs import log_sum_exp
 
 # Of a query, by the number of axes. A marginal is this much less accurate, and no feasible number of draws could detect
-# the third. The last is for finding where the mass is, and must be coarser than the rounding of a log density near −1e11.
+# the third. The last finds where the mass is, and must be coarser than the rounding of a log density near −1e11.
 _QUERY_TOLERANCE = {1: 1e-12, 2: 1e-12, 3: 1e-10}
 _MARGINAL_FACTOR = 100.0
 _SAMPLING_TOLERANCE = 1e-7

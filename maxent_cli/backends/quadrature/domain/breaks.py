@@ -197,7 +197,8 @@ def _shapes(node: Node, degrees: Degrees) -> Iterator[Node]:
         if degrees.of(node.args[0]) > 1 or degrees.of(node.args[1]):
             yield node
     elif node.is_call(*FUNCTIONS, "log") and not node.is_call(*_NEVER_NARROW):
-        if degrees.of(node.args[0]) > (1 if node.is_call(*_WITHOUT_A_SCALE) else 0):
+        harmless_degree = 1 if node.is_call(*_WITHOUT_A_SCALE) else 0
+        if degrees.of(node.args[0]) > harmless_degree:
             yield node
 
 

@@ -108,7 +108,7 @@ class Continuum:
         return logs
 
     def inside(self, nodes: Nodes) -> Nodes:
-        """The nodes in the volume that `where` leaves. A surface such as x + y = 1 has none, though nodes can lie on it."""
+        """The nodes in the volume that `where` leaves. A surface such as x + y = 1 has none, even with nodes on it."""
         if not (self.is_restricted and len(nodes)):
             return nodes
         if self.where:

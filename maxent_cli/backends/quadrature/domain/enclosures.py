@@ -65,7 +65,7 @@ def comparisons_in(node: Node) -> list[tuple[str, Node]]:
 class Enclosures:
     """Enclosures over some cells, which are straight segments or boxes.
 
-    The scope holds *samples* of shape 3 × … × 3 × cells: the two ends and the middle, along each of a cell's dimensions.
+    The scope holds *samples* of shape 3 × … × 3 × cells: the ends and the middle, along each of a cell's dimensions.
     They fix any quadratic, which is then bounded as a whole. Its parts would let each x in x² − 2x vary by itself.
     """
 

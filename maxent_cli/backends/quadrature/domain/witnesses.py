@@ -33,7 +33,7 @@ class Boxes(Parallel):
 
     @property
     def middle(self) -> Floats:
-        """Where each is cut. It is the geometric mean far from 0, so that 1..1e300 takes ten cuts and not a thousand."""
+        """Where each is cut. Far from 0 it is the geometric mean, so 1..1e300 takes ten cuts and not a thousand."""
         near, far = np.sort(np.abs([self.low, self.high]), axis=0)
         return np.sign(self.low + self.high) * np.minimum(near / 2 + far / 2, np.sqrt(near + 1) * np.sqrt(far))
 
@@ -56,7 +56,7 @@ def _stretches(axis: Axis, breaks: Floats) -> Floats:
 
 
 def witnesses(breaks: BreakPoints, conditions: Sequence[Node]) -> Nodes:
-    """Some points at which the conditions all hold, or none if it is proved that there are none. Otherwise it raises `Unresolved`.
+    """Some points at which the conditions all hold, or none if that is proved. Otherwise it raises `Unresolved`.
 
     The proof covers the numbers of float64, but for slivers beside the break points and the ends. Those are surfaces.
     """

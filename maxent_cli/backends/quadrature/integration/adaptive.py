@@ -297,7 +297,7 @@ def _only_sampled(panels: PanelSums, allowed: Floats) -> Mask:
 
 
 def _hidden_mass(logs: Floats, rules: PanelRules) -> Floats:
-    """The log of what a peak narrower than the nodes' spacing could hold: the values miss it, but their logs lean to it."""
+    """The log of what a peak narrower than the nodes' spacing could hold: the values miss it, their logs do not."""
     top, panel, last = logs.argmax(axis=2), np.arange(logs.shape[1]), rules.order + 1
     three = logs[np.arange(len(logs))[:, None], panel, np.clip([top, top - 1, top + 1], 0, last)]
     peak, is_held = three[0], three[1:] > -np.inf

@@ -1,4 +1,4 @@
-"""Axes to integrate along, and *nodes*: weighted points on them. A set of nodes that stands for a domain is a *rule*."""
+"""Axes to integrate along, and *nodes*: weighted points on them. Nodes that stand for a domain are a *rule*."""
 
 import math
 from collections.abc import Sequence

@@ -81,7 +81,7 @@ class Panels(Parallel):
 
 
 def first_panels(axis: Axis, breaks: Floats) -> Panels:
-    """Panels that grow from each anchor halfway to the next. `breaks` is outer nodes × break points, padded with NaN."""
+    """Panels that grow from each anchor halfway to the next. `breaks` is outer nodes × points, padded with NaN."""
     fixed, grading, reach = np.array(axis.anchors), np.array(axis.grading), np.array(axis.reach)
     if axis.is_whole:  # a number at which a comparison turns gets a panel of its own
         breaks = np.hstack([np.rint(breaks) - 0.5, np.rint(breaks) + 0.5])
@@ -121,7 +121,7 @@ def unit_rule(order: int, length: float = np.inf) -> tuple[Floats, Floats, Float
 
 
 class PanelRules:
-    """The nodes of each panel, as panels × nodes. The first and last weigh nothing: they guard the gaps at its edges."""
+    """The nodes of each panel, as panels × nodes. The first and last weigh nothing: they guard its edges."""
 
     def __init__(self, panels: Panels, order: int, is_whole: bool) -> None:
         self.panels = panels = panels.in_runs_of(order) if is_whole else panels

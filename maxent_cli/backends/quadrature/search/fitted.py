@@ -104,7 +104,7 @@ class RuleFit:
         return max(tolerance, noise) if _HARMLESS_NOISE < noise < MOST_NOISE else tolerance
 
     def finer_nodes(self, watched: Mask, width: float, order: int, tolerance: float) -> Nodes:
-        """A rule for this density and the watched columns, which reaches as far as float64 does. It may be `Unresolved`."""
+        """A rule for this density and the watched columns, which reaches as far as float64 does, or `Unresolved`."""
         mesh, log_density = self.mesh, self.log_density
         priors: Sequence[Continuum] = [mesh.continuum] if mesh.model.ratio_limits else []
 

@@ -128,7 +128,7 @@ class Mesh:
         return Mesh(model, continuum, breaks, windows)
 
     def located(self) -> "Mesh":
-        """The mesh that also knows where the prior lies, where features cross their targets, and where they overflow."""
+        """The mesh that also knows where the prior lies, and where features cross their targets or overflow."""
         axes, fixed, prior_marks = self.breaks.axes, self.breaks.fixed, self._marks_of_the_prior()
         windows = [Window.of(axis, [prior_marks[at]], fixed[at]) for at, axis in enumerate(axes)]
         # Each axis is searched through the middles of the others, which move, and so with several it is done twice.

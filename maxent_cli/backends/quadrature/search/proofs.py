@@ -93,7 +93,7 @@ def escapes(
 
 
 def _at_the_edges(mesh: Mesh, nodes: Nodes, given: list[Node], excess: Excess) -> Nodes:
-    """Points with an excess in the slivers that `witnesses` leaves out, where a pole or an endless tail can hide one."""
+    """Points with an excess in the slivers that `witnesses` leaves out, where a pole or an endless tail can hide."""
     random, found = np.random.default_rng(0), []
     for at, (axis, breaks) in enumerate(zip(mesh.windows, mesh.breaks.fixed, strict=True)):
         edges = np.hstack([axis.low, breaks, axis.high])

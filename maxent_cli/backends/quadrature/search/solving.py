@@ -38,7 +38,7 @@ _WIDTHS_FOR_SEVERAL_AXES = _WIDTHS[:8]
 _TELLING_WIDTH = 4096.0
 # After this many fits or proofs that could not be finished, a wider seed only makes the same one harder.
 _MOST_SETBACKS = 3
-# Such a fit leaves panels centred on this many of its heaviest nodes, as a failed proof does on the points that break it.
+# Such a fit leaves panels centred on this many of its heaviest nodes, as a failed proof does on those that break it.
 _NEW_CENTRES = 3
 # A point that is further off than this many radii is left to the widening of the seed.
 _NEAR_THE_WINDOW = 1e3
@@ -114,9 +114,9 @@ class RuleSearch:
         continuum = self.mesh.continuum
         if (cause := continuum.where or continuum.prior) and not self._has_mass(self.mesh.seed(width)):
             with suppress(Unresolved):
-                if conditions := domain_conditions(continuum):
-                    if len(continuum.inside(witnesses(self.mesh.breaks, conditions))):
-                        return verdicts.not_converged(self.model, self.iterations, 0.0)
+                conditions = domain_conditions(continuum)
+                if conditions and len(continuum.inside(witnesses(self.mesh.breaks, conditions))):
+                    return verdicts.not_converged(self.model, self.iterations, 0.0)
             hint = "on a continuous domain, an equation such as `x = y` leaves no volume"
             raise cause.span.error("empty-support", "no part of the domain is left by `where` and `prior`", hint)
         return verdicts.not_converged(self.model, self.iterations, self.mesh.log_prior_size)
@@ -201,7 +201,7 @@ class RuleSearch:
         return _TEMPERING_FACTOR * runs[-1].point.multipliers
 
     def _on_finer_rule(self, fit: RuleFit, width: float, order: int) -> RuleFit:
-        """The same multipliers and faces on a rule that was made for them, unverified. There may be none: `Unresolved`."""
+        """The same multipliers and faces on a rule that was made for them, unverified, or `Unresolved`."""
         nodes = fit.finer_nodes(self.active, width, order, self.request.tolerance)
         if not (problem := self._problem_on(nodes)):
             raise Unresolved
@@ -216,7 +216,7 @@ class RuleSearch:
     def _is_broken(
         self, nodes: Nodes, problem: ListedProblem, proof: Certificate, *, of_face: bool = False
     ) -> bool | None:
-        """Whether a point off the nodes breaks a proof, or None if that is unknown. The next seed is drawn to any that do."""
+        """Whether a point off the nodes breaks a proof, or None if that is unknown. The next seed is drawn to them."""
         try:
             points = escapes(self.mesh, nodes, problem, proof, of_face=of_face)
         except (Unresolved, ProblemError):
@@ -241,7 +241,7 @@ class RuleSearch:
         return None
 
     def _proofs(self, problem: ListedProblem, known: Certificate) -> Iterator[Certificate]:
-        """Newton's direction has room to spare, but may hold only near the nodes. A vertex cancels like terms exactly."""
+        """Newton's direction has room to spare, but may hold only near the nodes. A vertex cancels terms exactly."""
         yield again if isinstance(again := solve(problem, self.request.tolerance), Certificate) else known
         with suppress(Undecidable):
             if (vertex := problem.linear().clash()) is not None:

@@ -1,7 +1,7 @@
 """What the far tails demand of the multipliers, if the density is to have a finite integral.
 
 Along a *ray* out of the domain, only the fastest-growing terms of the exponent count. On the line, x³ leads both ways
-with opposite signs, so its multiplier must be 0. On the half line, x² leads alone, so its multiplier cannot be positive.
+with opposite signs, so its multiplier must be 0. On the half line, x² leads alone, so its multiplier is at most 0.
 """
 
 import math
@@ -43,7 +43,7 @@ class MultiplierLimits(NamedTuple):
 
 
 def multiplier_limits(fit: RuleFit) -> MultiplierLimits:
-    """The limits that the rays set. A limit on one multiplier can leave another in the lead, so they are gone through again."""
+    """The limits that the rays set. A limit on one multiplier can leave another in the lead, so this repeats."""
     targets = fit.problem.targets
     least, greatest = np.where(targets.high < np.inf, -np.inf, 0.0), np.where(targets.low > -np.inf, np.inf, 0.0)
     # A combination of the finite variables that has no limit draws the mass to itself.
