@@ -100,16 +100,8 @@ class Targets:
         room = self.radius * columns
         return replace(self, low=self.low - room, high=self.high + room, radius=self.radius * ~columns)
 
-    # Going.
-
-    @property
-    def rounding(self) -> Floats:
-        return self.radius
-
-    def rounding_allowance(self, spreads: Floats) -> Floats:
-        return self.radius_for(spreads)
-
     def moved(self, shift: Floats) -> "Targets":
+        """With both ends of each column moved by its entry."""
         return replace(self, low=self.low + shift, high=self.high + shift)
 
 

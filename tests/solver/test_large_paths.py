@@ -107,7 +107,7 @@ def classifier(y, a, b, **keys):
 
 
 def test_quasi_separable_data_is_a_boundary_without_a_linear_program(random, monkeypatch):
-    monkeypatch.delattr("maxent_cli.backends.enumeration.feasibility.reduction.LinearProgram")
+    monkeypatch.delattr("maxent_cli.backends.enumeration.linear.OutcomeProgram")
     a, b = random.integers(0, 60, (2, 8000))
     y = np.where((a < 5) & (b >= 30), 0, np.where((a >= 5) & (b < 30), 1, random.integers(0, 3, 8000)))
     solution = classifier(y, a, b)

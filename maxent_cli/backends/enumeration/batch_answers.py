@@ -9,8 +9,8 @@ import numpy as np
 from maxent_cli.backends.answer import Answer, AnswerSource
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.batch import BatchAnswers
-from maxent_cli.backends.enumeration.fitting import Fit
-from maxent_cli.backends.enumeration.layout import Layout
+from maxent_cli.backends.enumeration.problem import ListedProblem
+from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.backends.figures import Details, Distribution
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
@@ -24,7 +24,13 @@ class Member(AnswerSource):
     solve_alone: Callable[[], Answer]
 
     def __init__(
-        self, answers: BatchAnswers, number: int, model: Model, layout: Layout, total: float | None, units: Floats
+        self,
+        answers: BatchAnswers,
+        number: int,
+        model: Model,
+        layout: ListedProblem,
+        total: float | None,
+        units: Floats,
     ) -> None:
         """`model` and `layout` are those of any one of the batch's problems, without its caps."""
         self._answers, self._number, self._model, self._layout = answers, number, model, layout

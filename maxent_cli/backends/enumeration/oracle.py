@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
-from maxent_cli.backends.enumeration.covariance import hessian_of as hessian_of
+from maxent_cli.backends.enumeration.covariance import hessian_of
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.links import State
 from maxent_cli.solver.newton.hessian import Hessian
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 _LARGE_MULTIPLIER: Final = 1e3
 # Sums of thousands of numbers with this many bits are exact.
 _LEADING_BITS: Final = 40
-
-
-def OutcomeOracle(problem: "ListedProblem") -> "ListedProblem":
-    return problem
 
 
 def point_at(problem: "ListedProblem", multipliers: Floats) -> "OutcomePoint":

@@ -225,23 +225,3 @@ class ListedProblem(Problem[OutcomePoint]):
         from maxent_cli.backends.enumeration.linear import Maximiser
 
         return Maximiser(self)
-
-    # Going: what the old `fit` and `Explainer` still ask for.
-
-    @property
-    def entropy(self) -> Link:
-        return self.link
-
-    @property
-    def pass_work(self) -> float:
-        return self.work
-
-    def column_sizes(self) -> Floats:
-        return self.sizes
-
-    def means(self, p: Floats) -> Floats:
-        return self.features.moments(p) / float(p.sum())
-
-    def on(self, face: Any) -> Self:
-        link = self.link.within(self.region.pinned(face.down, face.up))
-        return replace(self, link=link, targets=self.targets.tightened(face.direction))

@@ -1,7 +1,5 @@
 """Solving a model whose outcomes are all listed."""
 
-from typing import TYPE_CHECKING
-
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver.certificates import Certificate
@@ -12,11 +10,7 @@ from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
-from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.trace import NO_TRACE
-
-if TYPE_CHECKING:
-    from maxent_cli.backends.enumeration.conflicts import Explainer
 
 
 def _problem_of(model: Model) -> ListedProblem:
@@ -51,9 +45,3 @@ def answer_of(model: Model, problem: ListedProblem, fit: Fit) -> FiniteAnswer | 
 
         return free_answer(model, problem, fit)
     return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, problem)
-
-
-def infeasible(explainer: "Explainer", directions: tuple[Floats, ...]) -> Failure:
-    """Going."""
-    conflict, diagnostics = explainer.explain(directions)
-    return Failure("infeasible", tuple(diagnostics), conflict)

@@ -60,6 +60,3 @@ def fitted(problem: "ListedProblem", point: OutcomePoint, tolerance: float, leas
         if isinstance(found, Verified) and not found.directions:
             return problem.at(np.where(columns, found.multipliers, multipliers))
     return point
-
-
-tail_program = tail_problem  # going

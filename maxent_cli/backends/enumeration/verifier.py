@@ -8,11 +8,9 @@ import numpy as np
 
 from maxent_cli.backends.driver.certificates import exposed_face
 from maxent_cli.backends.driver.problem import Audit
-from maxent_cli.backends.driver.solving import _excess
 from maxent_cli.backends.enumeration.tails import tail_problem, underflowing_columns
-from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats
 from maxent_cli.solver.features.base import Features
-from maxent_cli.solver.targets import Targets
 
 if TYPE_CHECKING:
     from maxent_cli.backends.enumeration.problem import ListedProblem
@@ -85,34 +83,3 @@ def _has_the_form(problem: "ListedProblem", multipliers: Floats, scores: Floats,
     # Large terms that cancel leave rounding in the formula itself.
     base = np.where(region.movable, np.abs(link.log_prior) + np.abs(link.tilt), 0)
     return has_an_alpha(ROUNDING * (_ROUNDINGS_IN_A_SCORE * problem.witness.magnitudes(multipliers) + base))
-
-
-# Going: use `verifies` and `misses` of `driver/solving.py`.
-
-
-def is_optimal(
-    program: "ListedProblem",
-    directions: Sequence[Floats],
-    multipliers: Floats,
-    p: Floats,
-    tolerance: float,
-    *,
-    within_rounding: bool = False,
-    elsewhere: Mask | bool = False,
-) -> bool:
-    sums, targets = audit(program, directions, multipliers, p, np.zeros(len(program.region.shares))), program.targets
-    for direction in directions:
-        targets = targets.tightened(direction)
-    return bool(sums and ((_excess(targets, multipliers, sums, tolerance + ROUNDING) <= 1) | elsewhere).all())
-
-
-def violations(program: "ListedProblem", multipliers: Floats, p: Floats, tolerance: float) -> Floats:
-    means = program.means(p)
-    effective = program.targets.effective(multipliers, means)
-    return excess(program.targets, multipliers, means, program.features.deviations(p, effective), tolerance, False)
-
-
-def excess(
-    targets: Targets, multipliers: Floats, means: Floats, deviations: Floats, tolerance: float, within_rounding: bool
-) -> Floats:
-    return _excess(targets, multipliers, Audit(means, deviations), tolerance)

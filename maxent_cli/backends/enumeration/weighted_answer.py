@@ -10,7 +10,6 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer, Optimum
 from maxent_cli.backends.driver.solving import Verified
-from maxent_cli.backends.enumeration.layout import Layout
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.tails import log_probabilities
@@ -46,11 +45,6 @@ class WeightedAnswer(Answer):
 
     fit: Fit
     problem: ListedProblem
-
-    @cached_property
-    def layout(self) -> Layout:
-        """Going."""
-        return Layout.around(self.problem)
 
     @cached_property
     def fitted_measure(self) -> Measure:

@@ -75,10 +75,6 @@ class Hessian(ABC):
         """The columns that are known to be combinations of others."""
         return np.zeros(len(among), bool)
 
-    def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
-        """The part of −gradient that no step can remove, shared among dependent columns by the room each has."""
-        return np.zeros(len(descent))
-
 
 class _Explicit(Hessian):
     """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
@@ -89,11 +85,11 @@ class _Explicit(Hessian):
         self._unit = max(1.0, mass) ** -0.5
         size = np.sqrt(squares + targets.variance)
         # A column that is little more than rounding must not be blown up to mingle with the rest.
-        least = targets.rounding_allowance(size * self._unit) / (MOST_SCALED_ROUNDING * self._unit)
+        least = targets.radius_for(size * self._unit) / (MOST_SCALED_ROUNDING * self._unit)
         self.scale = np.where(size**2 > LEAST_CURVATURE, np.maximum(size, least), 1.0)
         self._sizes = size
         self._noise = targets.sigma / self.scale
-        self._rounding = targets.rounding_allowance(self.scale * self._unit) / self.scale * targets.hard
+        self._rounding = targets.radius_for(self.scale * self._unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
         self._last: tuple[Mask, Floats, Floats] | None = None
 
@@ -145,7 +141,7 @@ class _Explicit(Hessian):
             return False
         # A rare event's mean is rounded in proportion to its probability, which is far below its root mean square.
         deviations = self._deviations()
-        rounding = (FLAT_NOISE * deviations + self._targets.rounding_allowance(deviations)) / self.scale
+        rounding = (FLAT_NOISE * deviations + self._targets.radius_for(deviations)) / self.scale
         return bool(size**2 > rounding[free] @ np.abs(flat))
 
     def flat_part(self, free: Mask, vector: Floats) -> Floats:
@@ -160,15 +156,6 @@ class _Explicit(Hessian):
         if among.any():
             found[among] = np.square(self._spectrum(among)[1]).sum(axis=1) < 1 - DEPENDENT_SHARE
         return found
-
-    def disagreement(self, free: Mask, descent: Floats, room: Floats) -> Floats:
-        left = np.zeros(len(descent))
-        if free.any():
-            moves = self._spectrum(free)[1] * (self.scale / room)[free, None]
-            left[free] = (
-                descent[free] - moves @ np.linalg.lstsq(moves, (descent / room)[free], rcond=None)[0] * room[free]
-            )
-        return left
 
 
 def _without_noise(step: Floats) -> Floats:
