@@ -208,6 +208,10 @@ def times(left: Node, right: Node) -> Node:
     return Node("product", left.span, (left, right), operators=("*",))
 
 
+def over(left: Node, right: Node) -> Node:
+    return Node("product", left.span, (left, right), operators=("/",))
+
+
 def guarded(value: Node, condition: Node) -> Node:
     """`value` where the condition holds and 0 elsewhere, whatever `value` would be there."""
     return Node("if", value.span, (value, condition, constant(0, value.span)))

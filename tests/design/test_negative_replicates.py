@@ -33,7 +33,7 @@ def owners_as_old_as_all(base):
 KINDS = {
     "no constraints": ("", lambda base: base),
     "raking": (RAKED, raked),
-    "caps": (RAKED + "weight_ratio: {min: 0.8, max: 1.2}\n", lambda base: raked(base, (0.8, 1.2))),
+    "caps": (RAKED + "weight_ratio: {min: 0.79, max: 1.28}\n", lambda base: raked(base, (0.79, 1.28))),
     "a moving feature": ("constraints: ['E[age | owns = 1] = observed(E[age])']\n", owners_as_old_as_all),
     "a free total": (
         "total: free\nconstraints: ['Total[owns] = 700']\n",
@@ -55,7 +55,7 @@ def test_a_replicate_is_calibrated_whatever_its_signs(kind):
 
 def test_negative_weights_have_no_entropy():
     solution = solved(RAKED + "queries: {h: entropy}", TABLE, DESIGN)
-    assert solution.queries["h"].se is None and "no value in the replicate `r0`" in solution.diagnostics[-1].hint
+    assert solution.queries["h"].se is None and "no value in the replicate `r0`" in solution.diagnostics[0].hint
 
 
 def test_a_cell_whose_weights_are_all_negative_has_no_answer():

@@ -102,7 +102,7 @@ def test_the_amounts_are_told_from_the_columns_beside_them(problem, table):
 def test_a_gap_in_a_covariate_is_counted_in_all_groups_and_its_hint_works(folder, covariate, filler):
     (folder / "s.csv").write_text("t,x,g\n1,,\n1,2,a\n1,4,b\n0,,\n0,,\n0,1,a\n0,5,b\n0,2,b\n")
     text = "support: s.csv\nconstraints:\n- balance: {}\n  by: t\n  to: t = 1\nqueries:\n  gaps: P(missing(x) | t = 0)"
-    mended = f"[missing({covariate}), {filler} if missing({covariate}) else {covariate}]"
+    mended = f"[missing({covariate}), '{filler} if missing({covariate}) else {covariate}']"
     [error] = errors(text.format(covariate))
     assert "2 more" in error.message and mended in error.hint
     assert solved(text.format(mended)).queries["gaps"].value == pytest.approx(1 / 3)

@@ -118,9 +118,8 @@ def _covariates(text: Text, symbols: Symbols, support: Support) -> list[Named]:
     tree, space = symbols.key(text), support.space
     holds_labels, written = _holds_labels(values_at(tree, space.scope)), write(tree)
     filler = '"none"' if holds_labels else 0
-    with hint_for_gaps(
-        f"balance the gaps too, with `[missing({written}), {filler} if missing({written}) else {written}]`"
-    ):
+    filled = f"{filler} if missing({written}) else {written}"
+    with hint_for_gaps(f"balance the gaps too, with `[missing({written}), '{filled}']`"):
         if not holds_labels:
             finite_numbers(tree, space.scope, space.region.movable)
             return [Named(text.text, tree)]

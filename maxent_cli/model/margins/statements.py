@@ -4,17 +4,18 @@ That is so inside a group whose size is free, among the rows that have a value, 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.language.statements import Statement
-from maxent_cli.language.tree import Node, Source, Span, call, constant, literal, minus, times
+from maxent_cli.language.tree import TOTAL, Node, Source, Span, call, constant, literal, minus, over, plus, times
+from maxent_cli.model.margins.amounts import SUM_WITHIN
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.margins.targets import MarginTarget
-from maxent_cli.model.margins.units import ScaledAmounts
+from maxent_cli.model.margins.units import WHOLES, ScaledAmounts
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
 
@@ -69,12 +70,14 @@ class CellStatements:
     values: Floats
     within: float
     sigma: float
+    # Whether its amounts observe a sample, and so must stay expressions that move with the sample's weights.
+    is_moving: bool
 
     def as_totals(self) -> Iterator[Statement]:
         """`Total[cell] = amount`, for every cell."""
-        for cell, amount in enumerate(self.values.tolist()):
+        for cell in range(len(self.values)):
             span = self._span(cell)
-            yield from self._stated(cell, moment("Total", self._event(cell, span)), constant(amount, span), 1.0)
+            yield from self._stated(cell, moment("Total", self._event(cell, span)), self._amount(cell, span), 1.0)
 
     def as_shares(self, scaled: ScaledAmounts, chosen: Mask) -> Iterator[Share]:
         """`P(cell | group) = amount / whole`, for the chosen cells."""
@@ -116,15 +119,27 @@ class CellStatements:
             return condition_of(target.groups, target.group_of[cell], span, present)
         return _joined("and", present, span) if present else None
 
+    def _amount(self, cell: int, span: Span) -> Node:
+        amounts = self.target.amounts
+        return amounts.expressions[int(amounts.origins[cell])] if self.is_moving else constant(self.values[cell], span)
+
     def _typed_share(self, scaled: ScaledAmounts, cell: int, span: Span) -> Node:
         """A typed cell's share of its group. Beside `observed` cells, it is a fixed part of what they leave."""
-        if self.target.seen is None:
+        if self.target.seen is None and not self.is_moving:
             return constant(scaled.amounts[cell] / scaled.wholes[cell], span)
         in_group = self.target.group_of == self.target.group_of[cell]
-        part = constant(scaled.amounts[cell] / (scaled.amounts[in_group & ~self._is_observed].sum() or 1), span)
-        if not (
-            observed := [self._event(other, span) for other in np.flatnonzero(in_group & self._is_observed).tolist()]
-        ):
+        typed = np.flatnonzero(in_group & ~self._is_observed).tolist()
+        observed = [self._event(other, span) for other in np.flatnonzero(in_group & self._is_observed).tolist()]
+        whole, of_typed = float(scaled.wholes[cell]), float(scaled.amounts[typed].sum())
+        if not self.is_moving:
+            part = constant(scaled.amounts[cell] / (of_typed or 1), span)
+        elif observed or np.isclose(of_typed, whole, SUM_WITHIN, 0):
+            part = over(self._amount(cell, span), reduce(plus, (self._amount(other, span) for other in typed)))
+        else:  # loose counts, or some cells are suppressed
+            is_of_total = not self.target.by and whole not in WHOLES.values()
+            of_all = Node("slot", span, word=TOTAL) if is_of_total else constant(whole, span)
+            part = over(self._amount(cell, span), of_all)
+        if not observed:
             return part
         taken = call("observed", moment("P", _joined("or", observed, span), self._condition(cell)))
         return times(part, minus(constant(1, span), taken))

@@ -78,10 +78,9 @@ class MarginStater:
         env, position = self.units.reader.symbols.env, target.position
         typed, total = target.evaluated(env), env.number(env.total) if env.total else np.nan
         within, sigma = float(typed.within), float(typed.sigma)
-        statements, are_loose = (
-            CellStatements(target, typed.values, within, sigma),
-            self.units.are_loose(target, typed, total),
-        )
+        is_moving = bool(self.units.problem.design and env.reads(*target.amounts.expressions).observed)
+        statements = CellStatements(target, typed.values, within, sigma, is_moving)
+        are_loose = self.units.are_loose(target, typed, total)
         if self.units.problem.is_total_free and are_loose:
             return [*map(Share, statements.as_totals())]
         sizes = self._sizes(target, total)
@@ -110,7 +109,7 @@ class MarginStater:
         if target.least_share:
             is_constrained &= scaled.amounts >= target.least_share
         keeping = self._keeping(target.groups, position) if target.groups and sizes.are_kept else []
-        if not (sizes.are_known and self._has_plain_cells) or target.keys_with_gaps:
+        if not (sizes.are_known and self._has_plain_cells) or target.keys_with_gaps or is_moving:
             return [*statements.as_shares(scaled, is_constrained), *keeping]
         is_exact, is_observed = not (within or sigma), target.amounts.is_observed
         margin = Margin(
