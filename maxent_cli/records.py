@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform
 
@@ -31,6 +31,15 @@ def frozen(cls: type[T]) -> type[T]:
         __hash__=lambda self: hash(key(self)),
     )
     return cls
+
+
+def changed(record: T, **values: Any) -> T:
+    """As `dataclasses.replace`, which for a class of forty fields takes as long as solving a small problem does."""
+    old: Any = record
+    new = object.__new__(type(record))
+    vars(new).update(vars(old), **values)
+    # Anything extra is a cached property, which must not be carried over, or a field that does not exist.
+    return new if len(vars(new)) == len(old.__dataclass_fields__) else replace(old, **values)
 
 
 def _supply(cls: type, **methods: Callable[..., Any]) -> None:

@@ -9,7 +9,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node, constant, minus, times
 from maxent_cli.language.writing import write_number
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask

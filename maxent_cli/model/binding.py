@@ -1,6 +1,7 @@
 """A problem with the values that it is bound to: all that it takes to build its model, again or elsewhere."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.sources.zones import Zone, Zones
@@ -21,6 +22,10 @@ class Binding:
     # Which row of `each`.
     row: int | None = None
     is_row_empty: bool = False
+
+    def with_params(self, params: Mapping[str, Text]) -> "Binding":
+        """With some params changed. Its tables, and its support if that stays the same, are shared."""
+        return replace(self, params={**self.params, **params})
 
     @property
     def zones(self) -> Zones | None:

@@ -5,7 +5,6 @@ read what the earlier ones have put in the `Symbols` and its `Env`. What is read
 value.
 """
 
-import copyreg
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,6 +33,7 @@ from maxent_cli.model.queries import QueryReader
 from maxent_cli.model.resolution.symbols import MOVABLE, OUTCOME, Place
 from maxent_cli.model.setting import Setting, setting_of
 from maxent_cli.model.sources.table_cache import TableCache
+from maxent_cli.model.sources.zones import ZONE_ROW
 from maxent_cli.model.support.kinds import Endless, Rows, Support
 from maxent_cli.problem.nodes import NOWHERE, Text
 from maxent_cli.problem.syntax import Syntax
@@ -60,11 +60,6 @@ def build_model(
     return bind(Binding(file, tables, params, support, data))
 
 
-def rebind(model: Model, params: Mapping[str, Text]) -> Model:
-    """The same problem with some params changed. Its tables, and its support if that stays the same, are shared."""
-    return bind(replace(model.binding, params={**model.binding.params, **params}))
-
-
 @collector_paused()
 def bind(binding: Binding) -> Model:
     file, findings = binding.file, Findings()
@@ -80,9 +75,6 @@ def bind(binding: Binding) -> Model:
         findings.raise_errors()
         raise
     return _Builder(binding, setting, findings).model()
-
-
-copyreg.pickle(Model, lambda model: (bind, (model.binding,)))
 
 
 def _errors_of_wording(binding: Binding) -> list[Diagnostic]:
@@ -103,7 +95,7 @@ class _Builder:
     """The steps that follow the support."""
 
     def __init__(self, binding: Binding, setting: Setting, findings: Findings) -> None:
-        self._binding, self._file, self._problem = binding, binding.file, binding.file.problem
+        self._file, self._problem = binding.file, binding.file.problem
         self._findings = findings
         self.symbols, self._sources, self._support, self._data = setting
         space = self._support.space
@@ -112,7 +104,7 @@ class _Builder:
 
     def model(self) -> Model:
         problem, symbols, support, findings = self._problem, self.symbols, self._support, self._findings
-        targets = TargetReader(symbols, support, self._data, self._sources.open_targets)
+        targets = TargetReader(symbols, support, self._data)
         stated = ListReader(problem.constraints, targets, findings)
         units = Units(targets, problem, self._fix_total(stated.targets))
         listing = stated.listing(units, self.sample)
@@ -139,11 +131,10 @@ class _Builder:
         if self._data and not (candidates.groups or ratio_limits or problem.statistics != "boltzmann"):
             refuse_if_nothing_moves(listing, support, self._data, symbols.env)
         return Model(
-            binding=self._binding,
             symbols=symbols,
             env=symbols.env,
             params=params,
-            shaping=frozenset(symbols.env.reads(*symbols.shaping.values()).slots),
+            shaping=self._shaping(),
             support=support,
             constraints=constraints,
             candidates=offered,
@@ -164,6 +155,10 @@ class _Builder:
             position=self._file.document.position,
             keys={key: self._file.position(key) for key, value in problem if value},
         )
+
+    def _shaping(self) -> frozenset[str]:
+        slots = self.symbols.env.reads(*self.symbols.shaping.values()).slots
+        return frozenset([*slots, ZONE_ROW] if self._sources.is_of_one_zone else slots)
 
     def _fix_total(self, targets: Sequence[MarginTarget]) -> Position | None:
         """Without the key, it is the sum of a margin's counts, or of a table's prior. Returns where it is written."""

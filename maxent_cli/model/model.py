@@ -10,12 +10,10 @@ import numpy as np
 from maxent_cli.diagnostics import Diagnostic, Position
 from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import Node
-from maxent_cli.model.binding import Binding
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.constraints.restating import restated
 from maxent_cli.model.evaluation.env import Env
-from maxent_cli.model.evaluation.names import Names
 from maxent_cli.model.margins.balance import Balance
 from maxent_cli.model.queries import QueryCopy, Tuning
 from maxent_cli.model.resolution.symbols import Symbols
@@ -36,9 +34,8 @@ class RatioLimits(NamedTuple):
 
 @entity
 class Model:
-    """It is pickled as its binding, and built again from that where it is unpickled."""
+    """What a problem comes to once it is read. Its trees are bound to `env`, and `with_env` binds them to another."""
 
-    binding: Binding
     # To resolve further queries with.
     symbols: Symbols
     env: Env
@@ -70,10 +67,6 @@ class Model:
     # Where the problem starts, and where each of its keys stands that is set to something.
     position: Position
     keys: Mapping[str, Position]
-
-    @property
-    def names(self) -> Names:
-        return Names(self)
 
     def with_env(self, env: Env, places: Iterable[int] | None = None) -> "Model":
         """With its statements, its caps and its total under another `Env`. Its outcomes and its margins stay.

@@ -14,7 +14,7 @@ from typing import Any
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError
 from maxent_cli.language.families import is_family
 from maxent_cli.language.functions import CONSTANTS
-from maxent_cli.problem.mentions import Atom, Mentions
+from maxent_cli.problem.mentions import EACH, Atom, Mentions
 from maxent_cli.problem.nodes import NOWHERE, Entries, Text
 from maxent_cli.problem.schema import Margin, Margins, Problem, Section, TableSpec, names_a_table, table_spec
 from maxent_cli.tables.table import ANY_COLUMN, Table
@@ -58,6 +58,17 @@ class Syntax:
     @cached_property
     def whole(self) -> Mentions:
         return self.mentions(*_ALL_KEYS)
+
+    @property
+    def cells_of_each(self) -> list[str]:
+        """Each `each.NAME` that is named."""
+        found = Mentions(self._params, self._problem.features)
+        for item in self._problem.constraints:
+            if isinstance(item, Margin) and isinstance(item.target, Entries) and not names_a_table(item.target):
+                for _, amount in _texts(item.target, "target"):
+                    with suppress(ProblemError):  # it may be a percent, or a word such as `suppressed`
+                        found.read(amount.expression, {})
+        return sorted(word for word in {*self.whole.words, *found.words} if word.startswith(EACH))
 
     def errors(self) -> list[Diagnostic]:
         """The slips of syntax, which can be reported even if no name can be resolved."""

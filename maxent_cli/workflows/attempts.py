@@ -62,7 +62,7 @@ class Attempts:
         return Binding(self.file, self._tables, overriding(params), options.support, options.data, row=row)
 
     def solve(self, params: Mapping[str, str], row: int | None = None) -> Solution:
-        return self.attempt(params, lambda: self._solve(bind(self.binding(params, row))), row)
+        return self.attempt(params, lambda: self._solve(self.binding(params, row)), row)
 
     def attempt(self, params: Mapping[str, str], work: Callable[[], Solution], row: int | None = None) -> Solution:
         """The solution that `work` gives. Whatever goes wrong in it becomes the solution's status."""
@@ -97,8 +97,8 @@ class Attempts:
         seed, expand = self.options.seed, self.options.expand
         return WholeCounts(model, seed, expand) if wants_counts(model, expand) else None
 
-    def _solve(self, model: Model) -> Solution:
-        options = self.options
+    def _solve(self, binding: Binding) -> Solution:
+        options, model = self.options, bind(binding)
         if options.for_prediction:
             from maxent_cli.results.prediction.saving import require_savable
 
@@ -106,7 +106,7 @@ class Attempts:
         if options.writing_outcomes:
             refuse_unless_listed(model, self._request, options.writing_outcomes)
         if model.tuning and options.solve:
-            model = self._tuned(model, model.tuning)
+            model = self._tuned(binding, model, model.tuning)
         known, rounding = self.known_of(model), self.rounding_for(model)
         design = None
         if self.file.problem.design is not None:
@@ -142,7 +142,7 @@ class Attempts:
         solution = rounding.added(solution, model.constraints.units) if rounding else solution
         return with_bounds(solution, outcome) if options.bounds else solution
 
-    def _tuned(self, model: Model, tuning: Tuning) -> Model:
+    def _tuned(self, binding: Binding, model: Model, tuning: Tuning) -> Model:
         from maxent_cli.workflows.tune import tuned
 
         self.known_of(model)
@@ -150,7 +150,7 @@ class Attempts:
             raise invalid(
                 "usage", f"`--sweep` sets `{tuning.param}`, which `tune` is to find", self.file.position("tune")
             )
-        return tuned(model, tuning, self._request)
+        return tuned(binding, model, tuning, self._request)
 
     def _with_expected_status(self, solution: Solution) -> Solution:
         """The solution with the verdict of `expect: infeasible` or `no_maximum`, if the file has that."""

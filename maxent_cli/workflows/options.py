@@ -11,6 +11,8 @@ Method = Literal["newton", "scaling"]
 DEFAULT_TOLERANCE = 1e-10
 # Under this, float64 cannot tell a met constraint from a missed one.
 LEAST_TOLERANCE = 1e-15
+# Problems whose answers are held at once, which bounds the memory however many there are.
+WINDOW = 2048
 
 
 def checked_tolerance(tolerance: float) -> float:

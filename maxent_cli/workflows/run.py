@@ -15,12 +15,13 @@ from maxent_cli.model.stream.resources import Resources
 from maxent_cli.problem.loader import ProblemSource, file_name, load
 from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import batch_settings
 from maxent_cli.solver.executors import Executor
 from maxent_cli.workflows.attempts import Attempts
-from maxent_cli.workflows.options import Options
+from maxent_cli.workflows.options import WINDOW, Options
 from maxent_cli.workflows.sweep import sweep_points
 
+# A short sweep, or a few documents, takes no time alone, where every last digit is polished.
+_FEWEST_TO_BATCH = 50
 _IDLE_CLUSTER = Diagnostic(
     "warning",
     "idle-cluster",
@@ -63,7 +64,7 @@ def _solutions(
         return Attempts(file, tables, options, blank)
 
     files, swept = load(source), blank.swept
-    while window := list(islice(files, batch_settings.WINDOW)):
+    while window := list(islice(files, WINDOW)):
         batched = {} if swept else _in_batches(window, attempts_for)
         for file in window:
             if isinstance(file, ProblemError):
@@ -77,7 +78,7 @@ def _solutions(
 def _in_batches(
     window: list[ProblemFile | ProblemError], attempts_for: Callable[[ProblemFile], Attempts]
 ) -> dict[int, Iterator[Solution]]:
-    if len(window) < batch_settings.FEWEST_POINTS:
+    if len(window) < _FEWEST_TO_BATCH:
         return {}
     from maxent_cli.workflows.batches.documents import in_batches
 
@@ -89,8 +90,8 @@ def _at_points(attempts: Attempts, swept: str | None, points: Sequence[Mapping[s
         from maxent_cli.workflows.each.zones import solve_zones
 
         return (solution for params in points for solution in solve_zones(attempts, params))
-    if swept and len(points) >= batch_settings.FEWEST_POINTS:
-        from maxent_cli.workflows.batches.points import solve_points
+    if swept and len(points) >= _FEWEST_TO_BATCH:
+        from maxent_cli.workflows.batches.cases import SweepCases, solve_cases
 
-        return solve_points(attempts, swept, points)
+        return solve_cases(SweepCases(attempts, swept, points))
     return map(attempts.solve, points)

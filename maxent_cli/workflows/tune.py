@@ -19,7 +19,8 @@ from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.writing import write, write_number
-from maxent_cli.model.builder import rebind
+from maxent_cli.model.binding import Binding
+from maxent_cli.model.builder import bind
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import Group
 from maxent_cli.model.model import Model
@@ -70,9 +71,9 @@ class _NoAnswer(Exception):
     """There is none at this place, or a side of the equation has no value."""
 
 
-def tuned(model: Model, tuning: Tuning, request: Request) -> Model:
+def tuned(binding: Binding, model: Model, tuning: Tuning, request: Request) -> Model:
     """The model with the param at the value found; or as it is, if it fails whatever the param's value."""
-    search = _ParamSearch(model, tuning, request)
+    search = _ParamSearch(binding, model, tuning, request)
     with suppress(_NoAnswer):
         return search.root_from(search.at(0.0), _FIRST_STEP).model
     if (failure := search.failure_at_start) and not may_be_mended(model, tuning.param, failure):
@@ -103,8 +104,8 @@ def _is_read(model: Model, param: str, groups: Iterable[Group]) -> bool:
 class _ParamSearch:
     """The places tried so far, and the steps of the search."""
 
-    def __init__(self, model: Model, tuning: Tuning, request: Request) -> None:
-        self._model, self._request = model, request
+    def __init__(self, binding: Binding, model: Model, tuning: Tuning, request: Request) -> None:
+        self._binding, self._model, self._request = binding, model, request
         self._param, self._equation = tuning
         self._start = model.env.number(model.params[self._param])
         self._moves_only_claims = not _is_read(model, self._param, dict(model.constraints.margins()))
@@ -147,7 +148,7 @@ class _ParamSearch:
     def _model_at(self, value: float) -> Model:
         if self._moves_only_claims:
             return self._model.with_env(self._model.env.updated({self._param: np.array(value)}))
-        return rebind(self._model, {self._param: Text(repr(value), self._equation.span.position)})
+        return bind(self._binding.with_params({self._param: Text(repr(value), self._equation.span.position)}))
 
     def _value_at(self, place: float) -> float:
         return self._start * math.exp(place)

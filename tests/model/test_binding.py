@@ -9,7 +9,8 @@ import pytest
 
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
-from maxent_cli.model.builder import build_model, rebind
+from maxent_cli.model.binding import Binding
+from maxent_cli.model.builder import bind, build_model
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.problem.loader import load
 from maxent_cli.workflows.attempts import overriding
@@ -35,10 +36,14 @@ KINDS = {
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
-def model_of(text):
+def binding_of(text):
     Path("p.yaml").write_text(text)
     [file] = load(Path("p.yaml"))
-    return build_model(file, TableCache(), {})
+    return Binding(file, TableCache(), {})
+
+
+def model_of(text):
+    return bind(binding_of(text))
 
 
 def answer(model):
@@ -63,8 +68,8 @@ def test_a_table_from_standard_input_is_pickled_with_its_model(monkeypatch):
 
 
 def test_the_support_is_shared_until_a_param_changes_it():
-    model = model_of(PEOPLE)
-    richer, earlier = rebind(model, overriding({"pay": "3.5"})), rebind(model, overriding({"last": "1"}))
+    binding = binding_of(PEOPLE)
+    model, richer, earlier = (bind(binding.with_params(overriding(own))) for own in ({}, {"pay": "3.5"}, {"last": "1"}))
     assert richer.support.space.points is model.support.space.points
     assert next(answer(richer).blocks()).p @ np.arange(1, 7) == pytest.approx(3.5)
     assert (model.support.space.size, earlier.support.space.size) == (6, 3)

@@ -47,6 +47,13 @@ def shortened(value):
     return float(f"{value:.9g}") if isinstance(value, float) else value
 
 
+def without_arbitrary_parts(result):
+    """Along a direction in which λ is not unique, rounding decides where a batch ends."""
+    if result.get("each") is None or not any("not unique" in note["message"] for note in result["diagnostics"]):
+        return result
+    return result | {"log_z": None, "constraints": [own | {"lambda": None} for own in result["constraints"]]}
+
+
 def output_of(file, capsys):
     parts = []
     for form, options in FORMATS.items():
@@ -54,7 +61,7 @@ def output_of(file, capsys):
         out, err = capsys.readouterr()
         lines = out.splitlines()
         if form == "json":
-            results = [shortened(json.loads(line)) for line in lines[:2]]
+            results = [shortened(without_arbitrary_parts(json.loads(line))) for line in lines[:2]]
             lines = [json.dumps({key: result[key]}, ensure_ascii=False) for result in results for key in result]
         elif form == "csv":
             lines = lines[: MOST_ITEMS + 1]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from maxent_cli.backends.enumeration.batch import BatchSolver
-from maxent_cli.solver import batch_settings
 from maxent_cli.workflows.attempts import Attempts
+from maxent_cli.workflows.batches import cases
 
 QUERIES = """
 params: {renters: each.homes - each.owners}
@@ -40,6 +40,9 @@ BATCHED = {
     "noisy counts": ["{margin: tenure, target: {own: each.owners, rent: 80}, sigma: 5}"],
     "shares by group": ["{margin: size, by: tenure, target: {1: 10, 2: 40, 3: 25, 4: 25}}", "E[income] = each.income"],
     "many margins": ["margins: many.csv"],
+    "an offset": ["Total[workers] + 5 = each.jobs"],
+    "cells named only in a margin": ["{margin: tenure, target: {own: each.Owners, rent: 'total - each.Owners'}}"],
+    "a loop": ["Total[size = s] ~ normal(each.single + 3 * s, s) for s in 1..3"],
 }
 ALONE = {
     "a moving feature": ["E[income * each.homes] = each.income * each.homes"],
@@ -47,7 +50,6 @@ ALONE = {
     "totals with means": ["Total[size = 2] + 100 * E[workers] = 150"],
     "a conditional mean": ['E[income | tenure = "own"] = each.income'],
     "a ratio": ["Total[workers] / Total[size] = each.single / 200 + 0.3"],
-    "an offset": ["Total[workers] + 5 = each.jobs"],
     "a moving sum": ["Total[workers] = sum(1 for i in 1..each.jobs)"],
     "a loop over a table": ["Total[big = size] = n for size, n in 'sizes.csv'"],
 }
@@ -61,7 +63,7 @@ def both_ways(maxent, monkeypatch):
         alone, solve = [], Attempts.solve
         monkeypatch.setattr(Attempts, "solve", lambda *own: alone.append(own) or solve(*own))
         batched, count = maxent("solve", *arguments, "--json"), len(alone)
-        monkeypatch.setattr(batch_settings, "FEWEST_CASES", 10**9)
+        monkeypatch.setattr(cases, "FEWEST_CASES", 10**9)
         single = maxent("solve", *arguments, "--json")
         assert batched.code == single.code and len(batched.objects) == len(single.objects) > 2
         for ours, theirs in zip(batched.objects, single.objects, strict=True):
@@ -164,7 +166,7 @@ def test_a_long_sweep_is_a_batch(both_ways):
 def test_a_total_from_a_margin_moves_with_the_sweep(both_ways):
     margin = "{margin: tenure, target: {own: n, rent: 50}}"
     Path("p.yaml").write_text(f"support: homes.csv\nparams: {{n: 1}}\nconstraints: [{margin}]")
-    assert both_ways("p.yaml", "--sweep", "n=" + ",".join(["300"] * 49 + ["50"])) == (50, {"solved"})
+    assert both_ways("p.yaml", "--sweep", "n=" + ",".join(["300"] * 49 + ["50"])) == (1, {"solved"})
 
 
 def test_documents_of_one_shape_are_a_batch(both_ways):

@@ -19,8 +19,7 @@ from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points, rearranged
+from maxent_cli.model.evaluation.points import Points, PointScope, rearranged
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.building import grid_points_of
 from maxent_cli.model.support.kinds import Contexts, Grid, Rows, Variables

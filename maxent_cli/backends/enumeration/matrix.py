@@ -10,6 +10,7 @@ from maxent_cli.backends.rounding import target_rounding
 from maxent_cli.diagnostics import Findings, invalid
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.rounding import Numbers, difference
+from maxent_cli.language.uses import uses
 from maxent_cli.language.values import as_numbers
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.evaluation.judging import finite_numbers, judged
@@ -174,10 +175,7 @@ class _Assembly:
         cells, space = margin.cells, self._space
         must_cover = np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed
         if must_cover and (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
-            place = space.points.describe(
-                int(outside.argmax()),
-                self._scope.names.variables_in(space.points, *(key.tree for key in cells.keys)),
-            )
+            place = space.points.describe(int(outside.argmax()), uses(*(key.tree for key in cells.keys)).columns)
             raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)
         if self._storage.is_grid and 1 < (cell_at := cells.cell_at(self._scope)).size <= FACTOR_SHARE * space.size:
             order = np.argsort(cell_at, axis=None, kind="stable")

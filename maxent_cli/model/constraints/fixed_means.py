@@ -12,7 +12,7 @@ from maxent_cli.language.tree import Node, constant, guarded, minus
 from maxent_cli.language.uses import uses
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
 from maxent_cli.model.support.space import Space

@@ -10,8 +10,7 @@ from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import CONDITIONS, Node
 from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write, write_name
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points, levels_of
+from maxent_cli.model.evaluation.points import Points, PointScope, levels_of
 from maxent_cli.solver.arrays import Mask
 from maxent_cli.tables.table import Table
 

@@ -13,8 +13,7 @@ from maxent_cli.language.uses import uses
 from maxent_cli.language.values import as_labels, as_numbers
 from maxent_cli.language.writing import write_value
 from maxent_cli.model.evaluation.judging import fault_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Level, Points
+from maxent_cli.model.evaluation.points import Level, Points, PointScope
 from maxent_cli.model.support.domains import TRUTHS, numeral
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.solver.grouping import occurring

@@ -11,7 +11,7 @@ from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, Span, compared, constant, guarded, literal, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.levels import Levels, possible_values
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Indices
 from maxent_cli.solver.grouping import group_by
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -160,19 +160,9 @@ class Points:
 class PointScope(Scope):
     """The columns at some points, on which bound trees are evaluated."""
 
-    def __init__(self, points: Any, old: Any = None, *, knows_all_labels: bool = True, is_data: bool = False) -> None:
+    def __init__(self, points: Points, *, knows_all_labels: bool = True, is_data: bool = False) -> None:
         """`is_data` tells an error which `where` to suggest."""
-        self.points: Points = old or points
-        self.knows_all_labels, self.is_data = knows_all_labels, is_data
-
-    @property
-    def names(self) -> Any:
-        from maxent_cli.model.evaluation.names import Names
-
-        return Names()
-
-    def definition(self, node: Node) -> Node | None:
-        return node.definition.tree if node.definition else None
+        self.points, self.knows_all_labels, self.is_data = points, knows_all_labels, is_data
 
     def at(self, points: Points) -> "PointScope":
         """For some of its own points."""

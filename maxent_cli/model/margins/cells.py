@@ -20,8 +20,7 @@ from maxent_cli.language.tree import Node
 from maxent_cli.language.uses import uses
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.levels import Levels, values_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Level
+from maxent_cli.model.evaluation.points import Level, PointScope
 from maxent_cli.model.resolution.copies import require_few_enough
 from maxent_cli.model.support.kinds import Support
 from maxent_cli.records import entity

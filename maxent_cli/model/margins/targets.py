@@ -32,7 +32,7 @@ from maxent_cli.model.sources.zones import Zones
 from maxent_cli.model.support.kinds import Contexts, Endless, Support
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Document, Entries, Text
-from maxent_cli.problem.schema import TableSpec, table_spec
+from maxent_cli.problem.schema import table_spec
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import totals
@@ -118,6 +118,12 @@ class MarginTarget:
             return np.zeros(len(self.cells), np.intp)
         return self.groups.cell_of(self.cells.codes[: self.by])
 
+    def is_in_exact_shares(self, values: Floats) -> bool:
+        """Whether these amounts mean the same whatever the total is."""
+        sums = np.bincount(self.group_of, values)
+        are_whole = np.isclose(sums, 1, SUM_WITHIN, 0) | np.isclose(sums, 100, SUM_WITHIN, 0)
+        return self.is_observed or (self.unit != "count" and bool(are_whole.all()))
+
     def values(self, env: Env) -> Floats:
         """Each cell's amount, or NaN for `observed`."""
         expressions = self.amounts.expressions
@@ -155,8 +161,6 @@ class TargetReader:
     symbols: Symbols
     support: Support
     data: Data | None
-    # Gives a whole table, with any totals that it has, given some columns that it should have.
-    open_table: Callable[[TableSpec, Sequence[str]], Table]
 
     def read(self, written: schema.Margin | schema.Margins) -> Iterator[MarginTarget]:
         """One target for a `margin`, and one for each variable of `margins`."""
@@ -177,17 +181,17 @@ class TargetReader:
             if not written.margin:
                 raise invalid("margin", "this margin names no variable", written.target.position)
             return [(written.margin, written.target)]
-        table, zone = self.open_table(table_spec(written.margins), ()), self.symbols.env.zone
+        table, zone = self.symbols.tables.open_targets(table_spec(written.margins), ()), self.symbols.env.zone
         listed = variables_listed(zone.narrowed(table, ()) if zone else table, written.margins.position)
         return [([variable], written.margins) for variable in listed]
 
-    def figures_by_zone(self, target: MarginTarget, zones: Zones, rows: Indices) -> tuple[Floats, Mask]:
+    def figures_by_zone(self, target: MarginTarget, zones: Zones | None, rows: Indices) -> tuple[Floats, Mask]:
         """The `Amounts.figures` of a margin without `by` in these rows of `each`, as 3 × rows × cells.
 
         With them comes whether each zone has just the target's cells. If not, only its sums mean anything.
         """
         count = len(target.cells)
-        if target.zoned is None:
+        if target.zoned is None or zones is None:
             figures = np.broadcast_to(target.amounts.figures[:, None], (3, len(rows), count))
             return figures, np.ones(len(rows), bool)
         whole, variable, own_size = target.zoned
@@ -253,7 +257,7 @@ class TargetReader:
         if isinstance(target, Entries) and not (is_one_of_many or _is_table(target)):
             return from_mapping(target, keys if depth_of(target) == len(keys) else keys[by:], self._expression), None
         wanted, zone = [] if is_one_of_many else [*map(column_name, keys)], self.symbols.env.zone
-        whole = self.open_table(table_spec(target), wanted)
+        whole = self.symbols.tables.open_targets(table_spec(target), wanted)
         table = zone.narrowed(whole, wanted) if zone else whole
         reader = self._table_reader(table, target.position, written.sigma is not None)
         zoned = None if table is whole else ZonedTable(whole, variable if is_one_of_many else None, table.size)

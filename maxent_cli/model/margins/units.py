@@ -31,7 +31,7 @@ from maxent_cli.solver.grouping import totals
 
 # What the amounts sum to in each unit but counts.
 WHOLES = {"share": 1.0, "percent": 100.0}
-# The codes of the notes that `Units.scaled` may give.
+# The codes of the notes that `Units` may give on a sum.
 NOTES_OF_SUMS = ("rescaled", "loose-sum")
 
 # A smaller sum may well be percents with a typo.
@@ -180,7 +180,7 @@ class Units:
 
         has_suppressed = (sizes > 0) & (totals(group_of, amounts.leeway, count) > 0)
         is_judged = (sizes > 0) & ~has_suppressed & ((sums.values != 0) | (left > SUM_WITHIN))
-        wholes, factors, remarks = self.scaled(target, sums, in_counts, are_loose, is_judged, left, name)
+        wholes, factors, remarks = self._scaled(target, sums, in_counts, are_loose, is_judged, left, name)
         for group in np.flatnonzero(has_suppressed).tolist():
             cells = np.flatnonzero(group_of == group)
             wholes[group], remarks[group] = self._beside_suppressed(
@@ -192,7 +192,20 @@ class Units:
             findings.add(remark)
         return ScaledAmounts(values * factors[group_of] + observed * wholes[group_of], wholes[group_of])
 
-    def scaled(
+    def in_cases(
+        self, target: MarginTarget, typed: TargetValues, total: Floats
+    ) -> tuple[ScaledAmounts, dict[int, Diagnostic]]:
+        """As `in_units`, for many cases of a margin that has no `by` and a number in every cell, with each one's note.
+
+        The whole is NaN in a case where that would raise.
+        """
+        sums, are_loose = typed.sums, self.are_loose(target, typed, total)
+        is_judged = np.isfinite(sums.values)
+        wholes, factors, remarks = self._scaled(target, sums, [total], are_loose, is_judged, np.ones(len(total)))
+        wholes[[case for case, remark in remarks.items() if remark.severity == "error"]] = np.nan
+        return ScaledAmounts(typed.values * factors[:, None], wholes[:, None]), remarks
+
+    def _scaled(
         self,
         target: MarginTarget,
         sums: RoundedSums,

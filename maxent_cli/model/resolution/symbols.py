@@ -102,9 +102,16 @@ class Symbols:
     definitions: dict[tuple[str, bool], Definition] = field(default_factory=dict)
     # The slots whose values have been built into something.
     shaping: dict[str, Node] = field(default_factory=dict)
+    # Each `each.NAME` that has been resolved.
+    zone_slots: set[str] = field(default_factory=set)
     # The definitions that are being resolved, outermost first.
     _open: list[str] = field(default_factory=list)
     _hints: HintBudget = field(default_factory=HintBudget)
+
+    @property
+    def tables(self) -> "Sources":
+        assert self.sources is not None
+        return self.sources
 
     def resolve(self, tree: Node, place: Place = CONSTANT) -> Node:
         """A parsed tree with every name resolved, and its slots still open."""
@@ -173,6 +180,7 @@ class Symbols:
         if is_column:
             return name
         if self.env.zone and word.startswith(EACH):
+            self.zone_slots.add(word)
             return Node("slot", span, word=word)
         raise self._unknown(name, place)
 

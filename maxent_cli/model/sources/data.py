@@ -12,8 +12,7 @@ from maxent_cli.language.uses import uses
 from maxent_cli.language.values import on_shared_levels
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Part, Points, PointScope
 from maxent_cli.model.support.kinds import Rows, Support
 from maxent_cli.model.support.row_source import RowSource
 from maxent_cli.model.support.space import Space

@@ -23,6 +23,8 @@ class Sources:
         self.file, self._problem, self._tables = binding.file, binding.file.problem, binding.tables
         self._binding, self._findings = binding, findings
         self.syntax = Syntax(self._problem, binding.params)
+        # Whether a `for` has run over one zone's own rows of a table.
+        self.is_of_one_zone = False
 
     @property
     def is_data_named(self) -> bool:
@@ -36,7 +38,9 @@ class Sources:
     def open_table(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
         """One for a `for`. With `each`, only this row's part of it."""
         table, zone = self._noted(self._tables.open(spec, self.file, wanted)), self._binding.zone
-        return zone.narrowed(table, wanted) if zone else table
+        own = zone.narrowed(table, wanted) if zone else table
+        self.is_of_one_zone |= own is not table
+        return own
 
     def open_targets(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
         """A margin's table, whole and with any totals that it has."""
@@ -59,12 +63,9 @@ class Sources:
         """None unless the data has a table of its own."""
         section = self.data_section
         if section.table is not None or self._binding.data:
-            is_of_rows = isinstance(support, Table)
-            return (
-                self._head_or_whole(section, self._binding.data)
-                if is_of_rows
-                else self.observations(section, self._binding.data, support or ())
-            )
+            if isinstance(support, Table):
+                return self._head_or_whole(section, self._binding.data)
+            return self.observations(section, self._binding.data, support or ())
         if not isinstance(support, Table) and self._problem.data is not None:
             message = "`data` needs a `table`, since the support is not one"
             raise invalid("missing-key", message, self.file.position("data"))

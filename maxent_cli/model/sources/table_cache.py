@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from maxent_cli.diagnostics import Position, invalid
-from maxent_cli.model.sources.zones import PREFIX, Zones
+from maxent_cli.model.sources.zones import Zones
 from maxent_cli.model.stream.resources import Resources, TableUse
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
+from maxent_cli.problem.mentions import EACH
 from maxent_cli.problem.nodes import Document, Frame, Items, Text
 from maxent_cli.problem.schema import Each, TableFile, TableSpec
 from maxent_cli.problem.syntax import Syntax
@@ -43,11 +44,7 @@ class TableCache:
             return None
         if self._zones is None or self._zones[0].document is not file.document:
             named = written.id if isinstance(written, Each) else None
-            wanted = [
-                name.removeprefix(PREFIX)
-                for name in sorted(Syntax(file.problem, {}).whole.words)
-                if name.startswith(PREFIX)
-            ]
+            wanted = [name.removeprefix(EACH) for name in Syntax(file.problem, {}).cells_of_each]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
             self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
         return self._zones[1]

@@ -10,12 +10,14 @@ from maxent_cli.diagnostics import Diagnostic, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value
+from maxent_cli.problem.mentions import EACH
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.grouping import group_by
 from maxent_cli.tables.table import Table
 
-PREFIX = "each."
+# The slot of a zone's row number. No name can hold a backtick.
+ZONE_ROW = "`row`"
 Id = int | str
 
 
@@ -48,7 +50,7 @@ class Zones:
         return [*map(int, self._texts)] if all(map(_is_whole, self._texts)) else self._texts
 
     def column_for(self, name: Node) -> str:
-        return self.table.require(name.word.removeprefix(PREFIX), name.span.position)
+        return self.table.require(name.word.removeprefix(EACH), name.span.position)
 
     def every(self) -> Any:
         return _EveryZone(self)

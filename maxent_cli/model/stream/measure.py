@@ -14,8 +14,7 @@ from maxent_cli.language.tree import Node, guarded
 from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
 from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points, constant_of
+from maxent_cli.model.evaluation.points import Points, PointScope, constant_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, scope_of
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.model.stream.stream import Stream

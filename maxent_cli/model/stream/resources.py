@@ -70,6 +70,10 @@ class Resources:
     has_streamed: bool = field(default=False, init=False)
     _streams: "dict[Path, Stream]" = field(default_factory=dict, init=False)
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A copy works in its own process, and opens its streams for itself."""
+        return Resources, ()
+
     def stream_of(self, path: Path, use: TableUse) -> "StandIn | None":
         """The first rows of the table at this path if it is to be streamed, or None if it is to be read whole."""
         if (stream := self._streams.get(path) or self._opened(path)) is None:

@@ -11,8 +11,7 @@ from maxent_cli.diagnostics import Findings, Position, ProblemError, invalid
 from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.levels import Levels, distinct, values_at
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Part, Points, PointScope
 from maxent_cli.model.resolution.symbols import Symbols
 from maxent_cli.model.sources.data import Data
 from maxent_cli.model.support.domains import Domain, Interval, Steps, count_of, listed_domain, written_domain

@@ -13,8 +13,7 @@ from maxent_cli.language.labels import Column, length_of, rows_of
 from maxent_cli.language.tree import Node, constant
 from maxent_cli.language.uses import uses
 from maxent_cli.limits import require_memory
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Part, Points
+from maxent_cli.model.evaluation.points import Part, Points, PointScope
 from maxent_cli.model.evaluation.splitting import Splitter, conjuncts
 from maxent_cli.model.support.kinds import Grid
 from maxent_cli.model.support.space import Space, space_of

@@ -11,8 +11,7 @@ from maxent_cli.language.logarithms import signed_log
 from maxent_cli.language.tree import Node
 from maxent_cli.language.values import Value, as_numbers
 from maxent_cli.model.evaluation.judging import fault_at, finite_numbers, holds, judged
-from maxent_cli.model.evaluation.names import PointScope
-from maxent_cli.model.evaluation.points import Points
+from maxent_cli.model.evaluation.points import Points, PointScope
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.region import Region

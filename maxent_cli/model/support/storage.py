@@ -10,7 +10,7 @@ from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.language.uses import uses
 from maxent_cli.limits import memory_limit, require_memory
-from maxent_cli.model.evaluation.names import PointScope
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.support.space import LARGE_GRID, Space
 
 # Below this many cells in all, every feature is stored in full without a look at it.

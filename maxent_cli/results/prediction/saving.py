@@ -41,7 +41,7 @@ def require_savable(model: Model) -> None:
     if not all(map(model.support.has_finite_domain, model.support.variables)):
         message = "`--save` and `predict` need a finite support or a table, and this one is continuous or endless"
         raise invalid("unsupported", message, model.support.position, "`maxent solve -o FILE` writes the density")
-    if tied := model.binding.file.problem.same_ratio:
+    if tied := model.same_ratio:
         message = (
             "a model with `same_ratio` cannot be saved or predict: a row's weight depends on its group's other rows"
         )

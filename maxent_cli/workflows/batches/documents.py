@@ -5,7 +5,7 @@ That problem is the first of them, with a param in place of each such target.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -14,13 +14,13 @@ import numpy as np
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tokens import NUMBER
 from maxent_cli.model.binding import Binding
+from maxent_cli.model.model import Model
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.problem.validation import ProblemFile, validate
+from maxent_cli.records import changed
 from maxent_cli.results.solution import Solution
-from maxent_cli.solver import batch_settings
 from maxent_cli.workflows.attempts import Attempts
-from maxent_cli.workflows.batches.cases import Cases, solve_cases
-from maxent_cli.workflows.batches.copies import changed
+from maxent_cli.workflows.batches.cases import FEWEST_CASES, Cases, solve_cases
 
 _NUMERAL = re.compile(rf"-?{NUMBER}")
 # A moment, a relation, and a number.
@@ -37,7 +37,7 @@ def in_batches(
         if file.problem.constraints and file.problem.each is None and not file.errors:
             alike[(document := _Document(file)).shape].append(document)
     found: dict[int, Iterator[Solution]] = {}
-    for documents in (own for own in alike.values() if len(own) >= batch_settings.FEWEST_CASES):
+    for documents in (own for own in alike.values() if len(own) >= FEWEST_CASES):
         solutions = solve_cases(_Documents(documents, attempts_for))
         found |= {id(document.file): solutions for document in documents}
     return found
@@ -95,8 +95,8 @@ class _Documents(Cases):
             for name in documents[0].numbers.keys() - self._overrides.keys()
         }
 
-    def column(self, name: str) -> Column | None:
-        return self._columns.get(name)
+    def columns(self, model: Model) -> Mapping[str, Column]:
+        return self._columns
 
     def binding(self, case: int) -> Binding:
         return self.attempts.binding({**self._documents[case].numbers, **self._overrides})

@@ -25,7 +25,6 @@ from maxent_cli.model.margins.targets import TargetReader
 from maxent_cli.model.margins.units import Units, may_be_shares
 from maxent_cli.model.model import Model
 from maxent_cli.model.setting import symbols_of
-from maxent_cli.model.sources.sources import Sources
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
@@ -136,7 +135,7 @@ def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
 
 
 def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Binding) -> Iterator[_Row]:
-    reader = TargetReader(model.symbols, model.support, model.data, Sources(model.binding, Findings()).open_targets)
+    reader = TargetReader(model.symbols, model.support, model.data)
     units, zones = Units(reader, binding.file.problem, None), binding.zones
     assert zones is not None
     for target in reader.read(item):

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.labels import Column, rows_of
 from maxent_cli.model.binding import Binding
-from maxent_cli.model.sources.zones import PREFIX, Zone
+from maxent_cli.model.model import Model
+from maxent_cli.model.sources.zones import ZONE_ROW, Zone
+from maxent_cli.problem.mentions import EACH
 from maxent_cli.results.solution import Solution
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
@@ -53,15 +57,10 @@ class _Rows(Cases):
         assert zones is not None
         self.attempts, self.count, self._params, self._zones, self._rows = attempts, len(rows), params, zones, rows
 
-    def column(self, name: str) -> Column | None:
-        if not name.startswith(PREFIX) or name in self.attempts.file.problem.params:
-            return None
-        found = self._zones.table.find(name.removeprefix(PREFIX))
-        return (
-            None
-            if found is None
-            else rows_of(self._zones.table.column(found), slice(self._rows.start, self._rows.stop))
-        )
+    def columns(self, model: Model) -> Mapping[str, Column]:
+        table, rows = self._zones.table, np.array(self._rows)
+        found = {slot: table.find(slot.removeprefix(EACH)) for slot in model.symbols.zone_slots}
+        return {ZONE_ROW: rows} | {slot: rows_of(table.column(name), rows) for slot, name in found.items() if name}
 
     def binding(self, case: int) -> Binding:
         return self.attempts.binding(self._params, self._rows[case])

@@ -13,7 +13,6 @@ from maxent_cli.backends.enumeration.solving import solve_listed
 from maxent_cli.diagnostics import Diagnostic, Findings, ProblemError, in_reading_order, invalid
 from maxent_cli.model.builder import build_model
 from maxent_cli.model.model import Model
-from maxent_cli.model.sources.sources import Sources
 from maxent_cli.model.sources.table_cache import TableCache
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem.loader import ProblemSource, file_name, load
@@ -88,7 +87,7 @@ def select_from(
         _refuse_unless_selectable(model, file)
         table = None
         if holdout is not None:
-            table = Sources(model.binding, Findings()).observations(Text(holdout, file.document.position), holdout)
+            table = model.symbols.tables.observations(Text(holdout, file.document.position), holdout)
         title = file.problem.title.text if file.problem.title else file_name(source)
         return _Induction(model, options, table).run(title, most)
 
