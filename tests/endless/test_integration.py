@@ -9,7 +9,7 @@ from scipy import special
 
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.lines import Line, crossings, narrow_features, wide_scan
+from maxent_cli.backends.quadrature.domain.lines import Line, crossings, narrow_features, padded, wide_scan
 from maxent_cli.backends.quadrature.domain.witnesses import witnesses
 from maxent_cli.backends.quadrature.integration.adaptive import Integration, Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
@@ -118,7 +118,7 @@ def line(text):
 
 def roots_of(text):
     axis = Axis(-10.0, 10.0)
-    return crossings(line(text), axis, wide_scan(axis))[1]
+    return padded([crossings(line(text), axis, wide_scan(axis))], 1)[0]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,8 @@ def roots_of(text):
         "log(x) - sqrt(x)",
         "2^(-x^2) * tanh(x)",
         "min(x^2, 4 - x, 3)",
+        "abs(x) - abs(x - 1) + x * (x > 5) - max(x^2, 9) + (x if x < -8 else 2)",
+        "(floor(x) = 2) + (sin(3 * x) > 0) - x",
         "tan(x / 2) + (x - 0.1)^-3",
         "x % 3 - 2 * (x // 0.7) + round(x, 1)",
         "(x^2 if 1 < x <= 6 else -x) + (x > 2 or not x > -4) + bin(x, [0, 5])",
@@ -162,8 +164,7 @@ def test_two_roots_between_neighbouring_points_are_found():
     ],
 )
 def test_the_roots_of_lines_and_parabolas(text, roots):
-    found = np.unique(roots_of(text))
-    assert found == pytest.approx(roots, rel=2e-15, abs=0)
+    assert roots_of(text) == pytest.approx(roots, rel=2e-15, abs=0)
 
 
 def test_a_step_is_placed_and_measured_and_a_pole_is_not():

@@ -85,7 +85,8 @@ def _slopes(matrices: Floats) -> Floats:
 
 def _hessian(slopes: Floats, targets: Targets) -> RootHessian:
     """The quadratics' covariance under the standard normal, which is slopes × slopesᵀ, with their noise."""
-    return RootHessian(np.linalg.qr(slopes.T, mode="r"), np.square(slopes).sum(axis=1), targets, 1.0)
+    root = np.asarray(np.linalg.qr(slopes.T, mode="r"))
+    return RootHessian(root, np.square(slopes).sum(axis=1), targets, 1.0)
 
 
 def _moved(shift: Floats, moment_change: Floats) -> tuple[Floats, Floats, bool]:

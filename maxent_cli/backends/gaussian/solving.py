@@ -34,8 +34,9 @@ _LEAST_COMPONENT = 1e-9
 
 def solve_quadratic(model: Model, request: Request) -> NormalAnswer | Failure:
     """By completing the covariance if the constraints fix its entries, and otherwise by the general search."""
-    problem, found = quadratics_of(model), None
+    problem = quadratics_of(model)
     assert problem is not None
+    found: NormalAnswer | Failure | None = None
     if (known := problem.known_covariance()) is not None:
         if members := indefinite_block(known):
             found = _clash(model, problem, known, members)

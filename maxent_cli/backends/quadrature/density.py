@@ -118,7 +118,11 @@ class Density(Measure):
     def located(self) -> tuple["Density", float]:
         """The same density on a rule that was made for it, and roughly the log of its integral."""
         integrand = self._integrand()
-        found = integrand.integrals(_LOCATING_TOLERANCE, _pilot(integrand), LOW_ORDER, lambda _, logs: logs == np.inf)
+        # On one axis it starts from the pilot's own nodes, so that it sees whatever set the floor.
+        order = LOW_ORDER if self.continuum.axes[1:] else ORDER
+        found = integrand.integrals(_LOCATING_TOLERANCE, _pilot(integrand), order, lambda _, logs: logs == np.inf)
+        if found.log_total > -np.inf and not len(found.kept):
+            raise Unresolved
         log_masses = integrand.logs(found.kept)[0][0] + found.kept.log_weight
         return replace(self, nodes=found.kept, p=np.exp(log_masses - found.log_total)), found.log_total
 
@@ -202,7 +206,7 @@ class Density(Measure):
         low, guess, high = rough_quantiles(values, self.p, [level - step, level, level + step]).tolist()
         axes = self.continuum.axes
         is_atom = all(axes[at].is_whole for at in self.continuum.axes_in(tree))
-        is_atom |= len(axes) == 1 and np.count_nonzero(values == guess) > ORDER
+        is_atom |= len(axes) == 1 and int(np.count_nonzero(values == guess)) > ORDER
         slack = _ATOM_SLACK if is_atom else 0.0
         if (is_atom or low == high) and excess(guess, is_strict=True) < -slack <= excess(guess):
             return float(guess)

@@ -90,7 +90,7 @@ def _candidates(interval: Interval, nodes: Nodes, p: Floats) -> Iterator[Family]
             )
     elif math.isinf(high):
         mean = float(p @ above(0))
-        mean += p @ above(mean)  # the first sum loses digits to a far mean
+        mean += float(p @ above(mean))  # the first sum loses digits to a far mean
         if (found := slopes(x := above(mean), x**2)) and found[1] < 0:
             sd = math.sqrt(-0.5 / found[1])
             yield normal(_tidy(mean, sd), sd)

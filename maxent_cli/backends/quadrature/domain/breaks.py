@@ -7,20 +7,19 @@ changes its whole part, and `tanh(1e6 * x)` may hide a narrow step. Sums and pro
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations, islice, product
-from typing import Literal, NamedTuple
+from itertools import islice, product
 
 import numpy as np
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees, comparisons_in, whole_exponent
 from maxent_cli.backends.quadrature.domain.lines import Line, Places, crossings, narrow_features, padded, wide_scan
+from maxent_cli.backends.quadrature.domain.pieces import Degrees, Source, switches_of, whole_exponent
 from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, as_matrix, degree
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.backends.quadrature.integration.panels import ORDER
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.functions import FUNCTIONS
-from maxent_cli.language.tree import Node, constant, minus, times, unwrapped
+from maxent_cli.language.tree import Node, constant, times, unwrapped
 from maxent_cli.language.uses import nodes_of, uses
 from maxent_cli.solver.arrays import Floats
 
@@ -43,13 +42,6 @@ _BROAD_FEATURE = 1 / 40
 _FLANKS = (1.5, 10.0)
 # With one axis they end at its centre too. A Lorentzian's tail goes on, and gets the rest while they are near.
 _ALL_FLANKS = (0.0, *_FLANKS, 300.0, 1e4, 1e6)
-
-
-class Source(NamedTuple):
-    """An expression that makes break points where its sign or its whole part changes, or round its narrow features."""
-
-    tree: Node
-    kind: Literal["sign", "whole part", "shape"]
 
 
 class BreakPoints:
@@ -159,25 +151,6 @@ def _search(source: Source, line: Line, axis: Axis, scan: Floats, reach: float) 
     places = centres[:, None] + np.array([-distances, distances])
     kept = (distances <= near[:, None]) & is_narrow[:, None] & (places > axis.low) & (places < axis.high)
     return owner[np.nonzero(kept)[1]], places[kept]
-
-
-def switches_of(node: Node) -> Iterator[Source]:
-    """The expressions whose change of sign, or of whole part, makes this one node jump or bend."""
-    args = node.args
-    gaps = [gap for _, gap in comparisons_in(node)]
-    if node.is_call("min", "max"):
-        gaps += [minus(*pair) for pair in combinations(args, 2)]
-    if node.is_call("abs", "sign"):
-        gaps += args
-    yield from (Source(gap, "sign") for gap in gaps)
-    if node.is_call("floor", "ceil"):
-        yield Source(args[0], "whole part")
-    if node.is_call("round"):
-        unit = Node("power", node.span, (constant(10, node.span), (*args, constant(0, node.span))[1]))
-        yield Source(minus(times(args[0], unit), 0.5), "whole part")
-    for at, symbol in enumerate(node.operators):
-        if symbol in ("//", "%"):
-            yield Source(replace(node, args=args[: at + 2], operators=(*node.operators[:at], "/")), "whole part")
 
 
 def _singular_at_zero(node: Node) -> Sequence[Node]:

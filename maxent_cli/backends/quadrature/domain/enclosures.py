@@ -5,17 +5,19 @@ for rounding itself. They ignore the points at which the expression is undefined
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import reduce
 
 import numpy as np
 
 from maxent_cli.backends.quadrature.domain.continuum import values_at
+from maxent_cli.backends.quadrature.domain.pieces import Degrees, comparisons_in, switches_of
 from maxent_cli.language.comparisons import ORDERINGS
 from maxent_cli.language.functions import FUNCTIONS
-from maxent_cli.language.tree import Node, call, minus
+from maxent_cli.language.tree import Node, call
+from maxent_cli.language.uses import nodes_of
 from maxent_cli.model.evaluation.points import PointScope
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
 Enclosure = tuple[Floats, Floats]
 
@@ -26,51 +28,17 @@ _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _LOGIC = {"compare": np.minimum, "and": np.minimum, "in": np.maximum, "or": np.maximum, "call": np.add}
 
 
-class Degrees:
-    """Each expression's degree as a polynomial in some variables, and infinity if it is none."""
-
-    def __init__(self, variables: Iterable[str]) -> None:
-        self._known = dict.fromkeys(variables, 1.0)
-
-    def of(self, node: Node) -> float:
-        if node.definition and node.word not in self._known:
-            self._known[node.word] = self.of(node.definition.tree)
-        if node.definition or node.kind == "name":
-            return self._known.get(node.word, 0.0)
-        degrees = list(map(self.of, node.args))
-        if not any(degrees) or node.kind in ("sum", "negate"):
-            return max(degrees, default=0.0)
-        if node.kind == "product":
-            parts = zip(node.operators, degrees[1:], strict=True)
-            if all(symbol == "*" or (symbol == "/" and not degree) for symbol, degree in parts):
-                return sum(degrees)
-        return degrees[0] * whole_exponent(node)
-
-
-def whole_exponent(node: Node) -> float:
-    """n, for a power with a positive whole number n as its exponent. For any other node, infinity."""
-    exponent = node.args[1].number if node.kind == "power" else 0.0
-    return exponent if exponent > 0 and exponent.is_integer() else math.inf
-
-
-def comparisons_in(node: Node) -> list[tuple[str, Node]]:
-    """The comparisons that this one node makes, each as a symbol and the difference that it compares with 0."""
-    if node.kind == "compare":
-        return list(zip(node.operators, map(minus, node.args, node.args[1:]), strict=True))
-    if node.kind == "in":
-        return [("=", minus(node.args[0], option)) for option in node.args[1:]]
-    return [(">=", minus(node.args[0], edge)) for edge in node.args[-1].args] if node.is_call("bin") else []
-
-
 class Enclosures:
     """Enclosures over some cells, which are straight segments or boxes.
 
     The scope holds *samples* of shape 3 × … × 3 × cells: the ends and the middle, along each of a cell's dimensions.
     They fix any quadratic, which is then bounded as a whole. Its parts would let each x in x² − 2x vary by itself.
+    So is a sum of quadratic pieces, on the cells that lie within one piece: |x| − |x − 1| is then 1 for every large x.
     """
 
-    def __init__(self, scope: PointScope, dimensions: int, degrees: Degrees) -> None:
-        self._scope, self._dimensions, self._degrees = scope, dimensions, degrees
+    def __init__(self, scope: PointScope, dimensions: int, variables: Collection[str]) -> None:
+        self._scope, self._dimensions = scope, dimensions
+        self._degrees, self._degrees_of_pieces = Degrees(variables), Degrees(variables, of_pieces=True)
         self._features: dict[str, Enclosure] = {}
 
     def of(self, node: Node) -> Enclosure:
@@ -81,15 +49,29 @@ class Enclosures:
             return self._features[node.word]
         if node.kind == "number":
             return _hull([np.array(node.number)])
-        if (degree := self._degrees.of(node)) > 2:
-            return self._from_parts(node)
-        samples = values_at(node, self._scope).reshape(3**self._dimensions, -1)
+        degree = self._degrees.of(node)
         if degree < 2:
-            return _hull(samples)
+            return _hull(self._samples(node))
         low, high = self._from_parts(node)
-        least, greatest = _of_quadratic(samples, self._dimensions)
+        if degree > 2 and (node.kind != "sum" or self._degrees_of_pieces.of(node) > 2):
+            return low, high
+        least, greatest = _of_quadratic(self._samples(node), self._dimensions)
         rounding = 3**self._dimensions * ROUNDING * (np.abs(low) + np.abs(high))
+        if degree > 2:
+            rounding = np.where(self._may_switch(node), np.inf, rounding)
         return np.fmax(low, least - rounding), np.fmin(high, greatest + rounding)
+
+    def _samples(self, node: Node) -> Floats:
+        return values_at(node, self._scope).reshape(3**self._dimensions, -1)
+
+    def _may_switch(self, tree: Node) -> Mask:
+        """The cells that may hold more than one of a tree's pieces."""
+        may_switch = np.zeros((), bool)
+        for switch in {switch.tree for node in nodes_of(tree) for switch in switches_of(node)}:
+            if self._degrees.of(switch):
+                low, high = self.of(switch)
+                may_switch = may_switch | ~((low > 0) | (high < 0))
+        return may_switch
 
     def _from_parts(self, node: Node) -> Enclosure:
         if comparisons := comparisons_in(node):

@@ -124,7 +124,7 @@ def rough_quantiles(values: Floats, p: Floats, levels: Sequence[float] | Floats)
     """The quantiles of some values with these weights."""
     order = np.argsort(values)
     reached = np.searchsorted(np.cumsum(p[order]), np.multiply(levels, p.sum()))
-    return values[order.take(reached, mode="clip")]
+    return np.asarray(values[order.take(reached, mode="clip")])
 
 
 def middles_and_spreads(nodes: Nodes, p: Floats) -> Floats:

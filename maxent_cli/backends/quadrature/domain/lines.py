@@ -4,11 +4,14 @@ Both searches are by branch and bound: a cell is cut up if its enclosure shows t
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees, Enclosure, Enclosures
+from maxent_cli.backends.quadrature.domain.enclosures import Enclosure, Enclosures
+from maxent_cli.backends.quadrature.domain.pieces import Degrees
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.points import PointScope
@@ -68,9 +71,10 @@ class Line:
         return Line(continuum, tree, outer, np.outer(held, np.eye(len(outer.base) + 2)[0]))
 
     @cached_property
-    def degrees(self) -> Degrees:
+    def moving(self) -> list[str]:
+        """The variables that change along it."""
         variables = list(self.continuum.intervals)[len(self.outer.base) :]
-        return Degrees(name for name, slope in zip(variables, [1, *self.inner[:, -1]], strict=True) if slope)
+        return [name for name, slope in zip(variables, [1, *self.inner[:, -1]], strict=True) if slope]
 
     def _scope(self, owner: Indices, points: Floats) -> PointScope:
         """At points of any shape that ends in rows × columns."""
@@ -87,7 +91,7 @@ class Line:
         """The least and greatest value between each point and the next."""
         left, right = points[:, :-1], points[:, 1:]
         scope = self._scope(owner, np.array([left, left / 2 + right / 2, right]))
-        low, high = (np.resize(end, left.shape) for end in Enclosures(scope, 1, self.degrees).of(self.tree))
+        low, high = (np.resize(end, left.shape) for end in Enclosures(scope, 1, self.moving).of(self.tree))
         return low, high
 
 
@@ -102,7 +106,7 @@ def crossings(line: Line, axis: Axis, scan: Floats, *, of_whole_part: bool = Fal
     scan = np.unique(scan[(scan >= axis.low) & (scan <= axis.high) & np.isfinite(scan)])
     owner, points = np.arange(len(line.outer)), np.tile(scan, (len(line.outer), 1))
     owners, places = [], []
-    degree = line.degrees.of(line.tree)
+    degree = Degrees(line.moving).of(line.tree)
     may_hide = degree > 1 and not of_whole_part
     while len(owner):
         values = line.values(owner, points)
@@ -110,7 +114,7 @@ def crossings(line: Line, axis: Axis, scan: Floats, *, of_whole_part: bool = Fal
         hides_roots = _may_hide_roots(values, *line.enclosure(owner, points)) if may_hide else np.False_
         which, at = np.nonzero(hides_roots | ((jumps > 0) & (jumps < _MOST_BRACKETS)))
         nearest = np.argsort(np.abs(points[which, at]), kind="stable")[: _MOST_BRACKETS + 4 * len(line.outer)]
-        which, ends = which[nearest], at[nearest] + [[0], [1]]
+        which, ends = which[nearest], np.add.outer([0, 1], at[nearest])
         owner, (left, right), (first, last) = owner[which], points[which, ends], values[which, ends]
         if of_whole_part:
             first, last = (first, last) - np.floor(np.maximum(first, last))
@@ -147,7 +151,7 @@ def _may_hide_roots(values: Floats, low: Floats, high: Floats) -> Mask:
     return np.asarray(reaches & (~(beside[:, :-2] | beside[:, 2:]) | dips[:, :-1] | dips[:, 1:]))
 
 
-def _with_margin(rows: Floats | Mask, count: int, value: float) -> Floats:
+def _with_margin(rows: Floats | Mask, count: int, value: float) -> NDArray[Any]:
     margin = np.full((len(rows), count), value)
     return np.hstack([margin, rows, margin])
 

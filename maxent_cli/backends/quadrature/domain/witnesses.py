@@ -11,7 +11,7 @@ import numpy as np
 
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import THINNEST_REGION, values_at
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees, Enclosures
+from maxent_cli.backends.quadrature.domain.enclosures import Enclosures
 from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import LARGEST, SMALLEST, Axis, Nodes, Parallel
 from maxent_cli.language.tree import Node
@@ -35,7 +35,8 @@ class Boxes(Parallel):
     def middle(self) -> Floats:
         """Where each is cut. Far from 0 it is the geometric mean, so 1..1e300 takes ten cuts and not a thousand."""
         near, far = np.sort(np.abs([self.low, self.high]), axis=0)
-        return np.sign(self.low + self.high) * np.minimum(near / 2 + far / 2, np.sqrt(near + 1) * np.sqrt(far))
+        size: Floats = np.minimum(near / 2 + far / 2, np.sqrt(near + 1) * np.sqrt(far))
+        return np.copysign(size, self.low + self.high)
 
     def halved(self, at: int, is_whole: bool) -> "Boxes":
         lower, upper = Boxes(self.row, self.low, self.high.copy()), Boxes(self.row, self.low.copy(), self.high)
@@ -69,7 +70,7 @@ def witnesses(breaks: BreakPoints, conditions: Sequence[Node]) -> Nodes:
     first = Boxes(np.arange(rows).repeat(low.shape[1]), np.tile(low, rows), np.tile(high, rows))
     # For each sample of a box and each axis, whether it is at the low end, the middle or the high end.
     steps = np.array(list(product(*(range(3) if at in used else [0] for at in range(len(stretches))))))
-    degrees, found, work = Degrees(continuum.intervals), [], 0
+    found, work = [], 0
 
     def undecided(boxes: Boxes) -> Boxes:
         nonlocal work
@@ -80,7 +81,7 @@ def witnesses(breaks: BreakPoints, conditions: Sequence[Node]) -> Nodes:
         found.append(middles.take(values_at(condition, continuum.scope(middles)) == 1))
         places = np.array([boxes.low, boxes.low / 2 + boxes.high / 2, boxes.high])[steps, np.arange(len(stretches))]
         scope = continuum.scope(Nodes.at(np.hstack(places), np.tile(boxes.row, len(steps))))
-        may_hold = Enclosures(scope, len(used), degrees).of(condition)[1] != 0
+        may_hold = Enclosures(scope, len(used), continuum.intervals).of(condition)[1] != 0
         return boxes.take(may_hold & (boxes.low < boxes.high).any(axis=0))
 
     boxes = undecided(first)

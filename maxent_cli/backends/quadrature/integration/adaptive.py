@@ -153,7 +153,8 @@ class AxisIntegrals:
         cumulative = legendre.legint(density, lbnd=-1)
 
         def miss(t: Floats, _: Mask) -> tuple[Floats, Floats]:
-            return legendre.legval(t, cumulative, tensor=False) - within, legendre.legval(t, density, tensor=False)
+            slope = np.asarray(legendre.legval(t, density, tensor=False), np.float64)
+            return legendre.legval(t, cumulative, tensor=False) - within, slope
 
         # The outer brackets lie just past the panel's edges, so that Newton's steps can land on a root that is on one.
         places = np.hstack([-1.01, 2 * unit_rule(order)[0] - 1, 1.01])
@@ -293,7 +294,7 @@ def _only_sampled(panels: PanelSums, allowed: Floats) -> Mask:
     if frontier > MOST_SUMMED:
         raise Unresolved
     is_long = panels.far - panels.near >= SHORTEST_SAMPLED
-    return is_long & (panels.near <= SUMMED_BEYOND * frontier + SHORTEST_SAMPLED)
+    return np.asarray(is_long & (panels.near <= SUMMED_BEYOND * frontier + SHORTEST_SAMPLED))
 
 
 def _hidden_mass(logs: Floats, rules: PanelRules) -> Floats:

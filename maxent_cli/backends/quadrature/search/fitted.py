@@ -90,7 +90,7 @@ class RuleFit:
         problem, sizes = self.problem, np.nan_to_num(np.abs(sizes), posinf=0)
         log_p = problem.link.log_prior + problem.link.tilt + self.found.point.scores
         heaviest = [np.where(problem.values(each), log_p, -np.inf).argmax() for each, _ in problem.conditions]
-        return float(ROUNDING * sizes[heaviest].max(initial=self.p @ sizes))
+        return float(ROUNDING * sizes[heaviest].max(initial=float(self.p @ sizes)))
 
     @cached_property
     def noise(self) -> float:
@@ -127,7 +127,7 @@ class RuleFit:
             axes = [replace(axes[0], centres=seed[0].centres or axes[0].centres, grading=grading)]
 
         def keeps(nodes: Nodes, logs: Floats) -> Mask:
-            return mesh.covers(seed, nodes) & ((logs == -np.inf) | (len(axes) == 1))
+            return np.asarray(mesh.covers(seed, nodes) & ((logs == -np.inf) | (len(axes) == 1)))
 
         sizes = self.problem.features.deviations(self.p, np.zeros(len(watched)))[watched]
         accuracy = max(_RULE_TOLERANCE_SHARE * tolerance, self.noise, _FINEST_TOLERANCE)

@@ -14,21 +14,32 @@ import numpy as np
 from maxent_cli.backends.driver.certificates import Certificate
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.formula import Cut, Formula
-from maxent_cli.backends.quadrature.domain.breaks import switches_of
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
-from maxent_cli.backends.quadrature.domain.enclosures import Degrees
+from maxent_cli.backends.quadrature.domain.pieces import Degrees, switches_of, whole_exponent
+from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, degree
 from maxent_cli.backends.quadrature.domain.witnesses import witnesses
 from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import LARGEST, SMALLEST, Nodes
 from maxent_cli.backends.quadrature.search.fitted import LogDensity
 from maxent_cli.backends.quadrature.search.mesh import LARGEST_AT_A_NODE, Mesh
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.tree import CONDITIONS, Node, call, compared, constant, literal, minus, times, unwrapped
+from maxent_cli.language.tree import (
+    CONDITIONS,
+    Node,
+    call,
+    compared,
+    constant,
+    literal,
+    minus,
+    rewritten,
+    times,
+    unwrapped,
+)
 from maxent_cli.language.uses import nodes_of, uses
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
-# Polynomials that cancel, as in x + y − (x + y), are allowed this share of their terms for the direction's rounding.
+# Terms that cancel, as in x + y − (x + y), are allowed this share of their size for the direction's rounding.
 _CANCELLATION = 1e-12
 # An excess below this share of the targets is rounding. Where a curve only touches 0 that may be too fine to prove, and
 # if the search for a point above it fails, a proof for the second share will do.
@@ -38,32 +49,48 @@ _PROBES = 2000
 
 
 class Excess:
-    """The excess along one direction, as a tree."""
+    """The excess along one direction, as trees."""
 
     def __init__(self, mesh: Mesh, problem: ListedProblem, direction: Floats) -> None:
-        targets, degrees = problem.targets.ends(direction) + problem.centres, Degrees(mesh.continuum.intervals)
+        intervals, used = mesh.continuum.intervals, np.flatnonzero(direction)
+        targets = problem.targets.ends(direction) + problem.centres
         self.size = float(np.abs(direction) @ np.abs(targets))
-        self.features = [_column_tree(mesh.model, at) for at in np.flatnonzero(direction).tolist()]
-        quadratics, others = [], []
-        for tree, weight, target in zip(self.features, direction[direction != 0], targets[direction != 0], strict=True):
-            term = times(minus(tree, target), constant(weight, tree.span))
-            (quadratics if degrees.of(tree) <= 2 else others).append(term)
-            if degrees.of(tree) < np.inf:
-                others.append(times(call("abs", term), constant(-_CANCELLATION, tree.span)))
-        # The quadratics are one sum, which is enclosed as a whole.
-        self.tree = _sum([_sum(quadratics), *others] if quadratics else others)
+        self.features = [_column_tree(mesh.model, at) for at in used.tolist()]
+        self._terms = [
+            times(minus(tree, targets[at]), constant(direction[at], tree.span))
+            for at, tree in zip(used, self.features, strict=True)
+        ]
+        self._degrees = Degrees(intervals, of_pieces=True)
+        self.least = self._moved_by(-_CANCELLATION)
         # An analytic function is constant everywhere or on no volume, so then only an excess above 0 can hold mass.
-        real = {name for name, interval in mesh.continuum.intervals.items() if not interval.step}
-        is_piecewise = any(any(switches_of(node)) for node in nodes_of(*self.features))
+        real = {name for name, interval in intervals.items() if not interval.step}
+        is_piecewise = any(_may_bend(node, Degrees(intervals)) for node in nodes_of(*self.features))
         self.is_analytic = not is_piecewise and real.issuperset(uses(*self.features).columns)
 
+    def _moved_by(self, share: float) -> Node:
+        """The excess, plus this share of each polynomial term's size. Quadratics are one sum, to be enclosed whole."""
+        quadratics: list[Node] = []
+        others: list[Node] = []
+        for term in self._terms:
+            term_degree = self._degrees.of(term)
+            (quadratics if term_degree <= 2 else others).append(term)
+            if term_degree < np.inf:
+                others.append(times(call("abs", term), constant(share, term.span)))
+        return _sum([_sum(quadratics), *others] if quadratics else others)
+
     def passes(self, slack: float = _SLACKS[0]) -> Node:
-        """The condition that it is above 0, by more than this share of the targets."""
-        return compared(self.tree, ">", slack * self.size)
+        """The condition that it is surely above 0, by more than this share of the targets."""
+        return compared(self.least, ">", slack * self.size)
 
     def reaches(self) -> Node:
-        """The condition that it is at least 0, but for rounding."""
-        return compared(self.tree, ">=", -ROUNDING * self.size)
+        """The condition that it may be at least 0, but for rounding."""
+        return compared(self._moved_by(_CANCELLATION), ">=", -ROUNDING * self.size)
+
+
+def _may_bend(node: Node, degrees: Degrees) -> bool:
+    """Whether a node has pieces, perhaps in disguise as sqrt(x²) does."""
+    is_root = node.is_call("sqrt") or (node.kind == "power" and whole_exponent(node) == np.inf)
+    return any(switches_of(node)) or (is_root and degrees.of(node.args[0]) > 1)
 
 
 def escapes(
@@ -107,7 +134,7 @@ def _at_the_edges(mesh: Mesh, nodes: Nodes, given: list[Node], excess: Excess) -
         probes = probes.take(np.all(is_inside, axis=0) & (np.isinf(base) | (not axis.is_whole)))
         scope = mesh.continuum.scope(probes)
         # The edge itself has no volume, and counts only if the excess grows without limit towards it.
-        is_escape = values_at(excess.tree, scope) > np.where(probes.offset[at], _SLACKS[0] * excess.size, LARGEST)
+        is_escape = values_at(excess.least, scope) > np.where(probes.offset[at], _SLACKS[0] * excess.size, LARGEST)
         found.append(probes.take(np.all([is_escape, *(values_at(each, scope) == 1 for each in given)], axis=0)))
     return Nodes.joined(found)
 
@@ -124,7 +151,7 @@ def holds_under_limits(mesh: Mesh, problem: ListedProblem, direction: Floats) ->
     # Where nothing limits q from above, the level has to clear the points between the nodes too.
     level += (demanded - best @ scores) / 2 * np.isinf(problem.region.limits[1]).any()
     formula = Formula.of(mesh.model, 0 * direction, 0.0, (Cut(direction, level, share=0.0),), mesh.log_prior_sum)
-    above = minus(excess.tree, level - demanded)
+    above = minus(excess.least, level - demanded)
     extreme = mesh.density(LogDensity(mesh.model, mesh.continuum, problem.centres, formula), compared(above, ">", 0))
     with suppress(ProblemError):
         return bool(level - demanded + np.exp(extreme.log_mass()) * extreme.mean(above) < -_SLACKS[1] * excess.size)
@@ -132,8 +159,20 @@ def holds_under_limits(mesh: Mesh, problem: ListedProblem, direction: Floats) ->
 
 
 def domain_conditions(continuum: Continuum) -> list[Node]:
-    """Conditions that hold wherever there can be mass: `where`, and what the prior's form shows."""
-    return [*filter(None, [continuum.where]), *(_above_zero(continuum.prior) if continuum.prior else ())]
+    """Conditions that hold wherever there can be mass: `where`, and what the prior's form shows.
+
+    An equation such as x + y = 1 between continuous variables holds on no volume, and so counts as false.
+    """
+    expansion = Expansion({name: 0.0 for name, interval in continuum.intervals.items() if not interval.step})
+
+    def without_surface(node: Node) -> Node | None:
+        with suppress(NotQuadratic, ProblemError):
+            if node.operators == ("=",) and degree(expansion.of(minus(*node.args))):
+                return compared(constant(0, node.span), ">", 1)
+        return None
+
+    conditions = [*filter(None, [continuum.where]), *(_above_zero(continuum.prior) if continuum.prior else ())]
+    return [rewritten(condition, without_surface) for condition in conditions]
 
 
 def _above_zero(prior: Node) -> Iterator[Node]:

@@ -133,7 +133,7 @@ class RuleSearch:
             if error.status != "infeasible":
                 raise
             if model.ratio_limits:
-                may_have_room = mesh.continuum.volume == math.inf and model.total_position
+                may_have_room = mesh.continuum.volume == math.inf and model.total_position is not None
             else:
                 may_have_room = mesh.log_prior_sum > math.log(model.total or 1)
             if not may_have_room:
