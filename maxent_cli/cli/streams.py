@@ -18,11 +18,11 @@ def use_utf8() -> None:
         elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.stderr is sys.__stderr__:
-        remarks = io.BufferedWriter(_Remarks(2, "w", closefd=False))
+        remarks = io.BufferedWriter(_StandardError(2, "w", closefd=False))
         sys.stderr = io.TextIOWrapper(remarks, "utf-8", "backslashreplace", line_buffering=True)
 
 
-class _Remarks(io.FileIO):
+class _StandardError(io.FileIO):
     """Standard error. If it is full there is nobody left to tell, and the exit code must still be the verdict."""
 
     def write(self, data: Any) -> int:

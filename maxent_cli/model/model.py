@@ -63,7 +63,7 @@ class Model:
     # If so, `total` is the prior's sum, except in the model of an answer.
     is_total_free: bool
     same_ratio: Text | None
-    design: Text | schema.Design | None
+    design: Text | schema.DesignSection | None
     # Where the problem starts, and where each of its keys stands that is set to something.
     position: Position
     keys: Mapping[str, Position]

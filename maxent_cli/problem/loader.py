@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.problem.nodes import Document, Entries, from_python
-from maxent_cli.problem.schema import Problem
+from maxent_cli.problem.schema import ProblemSchema
 from maxent_cli.problem.validation import ProblemFile, validate
 from maxent_cli.problem.yaml_reader import read_documents
 from maxent_cli.tables.decoding import decoded
@@ -53,7 +53,7 @@ def looks_like_problem(path: Path) -> bool:
         if isinstance(document, ProblemError) and _TELLING_LINE.search(text):
             return True
         if isinstance(document, Entries) and any(key in document for key in _TELLING_KEYS):
-            ours = sum(key in Problem.model_fields for key in document)
+            ours = sum(key in ProblemSchema.model_fields for key in document)
             if 2 * ours >= len(document):
                 return True
     return False

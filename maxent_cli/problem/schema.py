@@ -72,7 +72,7 @@ class TableFile(Section):
     )
 
 
-class Data(TableFile):
+class DataSection(TableFile):
     table: TableSource | None = Field(None, description="The observations. By default, the support's table.")  # type: ignore[assignment]
     where: Scalar | None = Field(None, description="A condition: only the rows that meet it are data.")
     weight: Scalar | None = Field(None, description="An expression: how many times each row counts.")
@@ -99,7 +99,7 @@ class MarginOptions(Section):
     )
 
 
-class Margin(MarginOptions):
+class MarginItem(MarginOptions):
     margin: Names = Field(description="The variables or features whose joint shares are known.")
     target: Target = Field(
         description="Level → probability, percent or count, nested for several variables; a table; or `observed`."
@@ -107,11 +107,11 @@ class Margin(MarginOptions):
     min_count: Scalar | None = Field(None, description="Keep only the cells that the data shows this often.")
 
 
-class Margins(MarginOptions):
+class MarginsItem(MarginOptions):
     margins: Target = Field(description="A table of many margins, whose three columns are variable, level and amount.")
 
 
-class Balance(Section):
+class BalanceItem(Section):
     balance: Names = Field(description="The covariates: columns or expressions. One of labels balances each level.")
     by: Names = Field(description="The variable whose groups are to be made alike, such as a treatment.")
     to: Scalar | None = Field(
@@ -120,7 +120,7 @@ class Balance(Section):
     within: Scalar | None = Field(None, description="How far each mean may miss, in standard deviations.")
 
 
-ITEMS: dict[str, type[Section]] = {"margin": Margin, "margins": Margins, "balance": Balance}
+ITEMS: dict[str, type[Section]] = {"margin": MarginItem, "margins": MarginsItem, "balance": BalanceItem}
 
 
 class WeightRatio(Section):
@@ -133,7 +133,7 @@ class Regularize(Section):
     l2: Scalar | None = Field(None, description="Adds l2 Σλ²/2 to the summed negative log-likelihood.")
 
 
-class Design(Section):
+class DesignSection(Section):
     cluster: Scalar | None = Field(None, description="The column that names each row's cluster. By default, the row.")
     strata: Scalar | None = Field(None, description="The column that names each row's stratum.")
     fpc: Scalar | None = Field(None, description="The column with the number of clusters in the stratum's population.")
@@ -202,9 +202,9 @@ NamedStatement = Annotated[dict[str, Scalar], Field(min_length=1, max_length=1),
 Constraint = Annotated[
     AsText
     | NamedStatement
-    | Annotated[Margin, Tag(TAG + "margin")]
-    | Annotated[Margins, Tag(TAG + "margins")]
-    | Annotated[Balance, Tag(TAG + "balance")],
+    | Annotated[MarginItem, Tag(TAG + "margin")]
+    | Annotated[MarginsItem, Tag(TAG + "margins")]
+    | Annotated[BalanceItem, Tag(TAG + "balance")],
     _either("a statement, `name: statement`, a margin or `balance`", _constraint_kind),
 ]
 Expectation = Annotated[AsText | NamedStatement, _either("a statement or `name: statement`")]
@@ -213,18 +213,18 @@ Expect = Annotated[
     | Annotated[list[Expectation], Tag(TAG + "list")],
     _either("a list of statements, `infeasible` or `no_maximum`"),
 ]
-DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[Data, Tag(TAG + "mapping")], _either("a table")]
+DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[DataSection, Tag(TAG + "mapping")], _either("a table")]
 EachSource = Annotated[AsText | AsRows | AsFrame | Annotated[Each, Tag(TAG + "mapping")], _either("a table")]
 Flag = Annotated[bool, BeforeValidator(_plain)]
 SamplingDesign = Annotated[
     Annotated[Text, WithJsonSchema({"enum": ["independent"]}), Tag(TAG + "text")]
-    | Annotated[Design, Tag(TAG + "mapping")],
+    | Annotated[DesignSection, Tag(TAG + "mapping")],
     _either("`independent`, or a mapping such as `{cluster: psu}`"),
 ]
 Statistics = Annotated[Literal["boltzmann", "fermi-dirac", "bose-einstein"], BeforeValidator(_plain)]
 
 
-class Problem(Section):
+class ProblemSchema(Section):
     """What is known about a distribution: its support, and constraints on its moments."""
 
     title: Scalar | None = Field(None, description="A heading for the report.")
@@ -267,7 +267,7 @@ class Problem(Section):
 
 
 def json_schema() -> dict[str, Any]:
-    schema = _with_overlapping_choices(Problem.model_json_schema())
+    schema = _with_overlapping_choices(ProblemSchema.model_json_schema())
     for section in (schema, *schema["$defs"].values()):
         for key, shape in section["properties"].items():
             # A key with nothing after it counts as left out.

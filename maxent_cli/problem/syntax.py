@@ -16,7 +16,15 @@ from maxent_cli.language.families import is_family
 from maxent_cli.language.functions import CONSTANTS
 from maxent_cli.problem.mentions import EACH, Atom, Mentions
 from maxent_cli.problem.nodes import NOWHERE, Entries, Text
-from maxent_cli.problem.schema import Margin, Margins, Problem, Section, TableSpec, names_a_table, table_spec
+from maxent_cli.problem.schema import (
+    MarginItem,
+    MarginsItem,
+    ProblemSchema,
+    Section,
+    TableSpec,
+    names_a_table,
+    table_spec,
+)
 from maxent_cli.tables.table import ANY_COLUMN, Table
 
 # The keys, at any depth, that hold statements; expressions at each outcome; constants; and the names of columns.
@@ -36,7 +44,7 @@ Opener = Callable[[TableSpec | None, Sequence[str]], Table | None]
 class Syntax:
     """A problem's parsed expressions. `overrides` are params from the command line."""
 
-    def __init__(self, problem: Problem, overrides: Mapping[str, Text]) -> None:
+    def __init__(self, problem: ProblemSchema, overrides: Mapping[str, Text]) -> None:
         self._problem, self._params = problem, {**problem.params, **overrides}
         self._findings = Findings()
 
@@ -64,7 +72,7 @@ class Syntax:
         """Each `each.NAME` that is named."""
         found = Mentions(self._params, self._problem.features)
         for item in self._problem.constraints:
-            if isinstance(item, Margin) and isinstance(item.target, Entries) and not names_a_table(item.target):
+            if isinstance(item, MarginItem) and isinstance(item.target, Entries) and not names_a_table(item.target):
                 for _, amount in _texts(item.target, "target"):
                     with suppress(ProblemError):  # it may be a percent, or a word such as `suppressed`
                         found.read(amount.expression, {})
@@ -83,7 +91,9 @@ class Syntax:
     @property
     def is_open_ended(self) -> bool:
         """Whether it may reach columns that it does not name."""
-        return ANY_COLUMN in self.whole.columns or any(isinstance(item, Margins) for item in self._problem.constraints)
+        return ANY_COLUMN in self.whole.columns or any(
+            isinstance(item, MarginsItem) for item in self._problem.constraints
+        )
 
     def headers(self, open_table: Opener) -> list[str]:
         """The names that tell a table's header, with those that `column(…)` takes from lists and other tables."""
@@ -100,7 +110,9 @@ class Syntax:
         keys = Mentions(self._params, problem.features)
         for item in (*problem.constraints, *problem.candidates):
             with suppress(ProblemError):  # reading the margin will report it
-                for key, levels in _levels_listed(item, open_table) if isinstance(item, Margin | Margins) else ():
+                for key, levels in (
+                    _levels_listed(item, open_table) if isinstance(item, MarginItem | MarginsItem) else ()
+                ):
                     for atom in keys.read_key(key):
                         found[atom.word].update(levels)
         for name, domain in problem.support.items() if isinstance(problem.support, dict) else ():
@@ -129,10 +141,10 @@ def _texts_of(atom: Atom, open_table: Opener) -> Sequence[str]:
     return [atom.word] if atom.kind in ("label", "number") else []
 
 
-def _levels_listed(item: Margin | Margins, open_table: Opener) -> Iterator[tuple[Text, Iterable[str]]]:
+def _levels_listed(item: MarginItem | MarginsItem, open_table: Opener) -> Iterator[tuple[Text, Iterable[str]]]:
     """Each key of a margin, with the levels that its target lists for it."""
-    keys = [*(item.by or ()), *(item.margin if isinstance(item, Margin) else ())]
-    target = item.target if isinstance(item, Margin) else item.margins
+    keys = [*(item.by or ()), *(item.margin if isinstance(item, MarginItem) else ())]
+    target = item.target if isinstance(item, MarginItem) else item.margins
     if isinstance(target, Entries) and not names_a_table(target):
         depths, nested = [], [target]
         while nested:
@@ -140,13 +152,15 @@ def _levels_listed(item: Margin | Margins, open_table: Opener) -> Iterator[tuple
             nested = [inner for mapping in nested for inner in mapping.values() if isinstance(inner, Entries)]
         yield from zip(keys[::-1], depths[::-1], strict=False)  # the `by` variables may have no level of their own
     elif not (isinstance(target, Text) and target.text == "observed"):
-        table = open_table(table_spec(target), [key.as_name.word for key in keys] if isinstance(item, Margin) else ())
+        table = open_table(
+            table_spec(target), [key.as_name.word for key in keys] if isinstance(item, MarginItem) else ()
+        )
         assert table is not None
         for key in keys:
             # A key without a column of its own runs along one side of a crosstab.
             column = table.find(key.as_name.word)
             yield key, [*table.labels(column or table.names[0]).levels, *(() if column else table.names)]
         # In a table of many margins, whichever columns hold the variable and the level, the one follows the other.
-        for pair in pairwise(table.labels(name).texts() for name in table.names if isinstance(item, Margins)):
+        for pair in pairwise(table.labels(name).texts() for name in table.names if isinstance(item, MarginsItem)):
             for variable, level in set(zip(*pair, strict=True)):
                 yield Text(variable or "", NOWHERE), [level]

@@ -10,10 +10,10 @@ from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.problem.schema import (
     ITEMS,
     TAG,
-    Data,
-    Design,
+    DataSection,
+    DesignSection,
     Each,
-    Problem,
+    ProblemSchema,
     Regularize,
     Section,
     TableFile,
@@ -23,8 +23,8 @@ from maxent_cli.records import frozen
 
 _SECTIONS: dict[str, type[Section]] = {
     "support": TableFile,
-    "data": Data,
-    "design": Design,
+    "data": DataSection,
+    "design": DesignSection,
     "each": Each,
     "weight_ratio": WeightRatio,
     "regularize": Regularize,
@@ -51,7 +51,7 @@ _INSTEAD = {
 class ProblemFile:
     """A problem of the right shape, the document it came from, and the folder that its paths start in."""
 
-    problem: Problem
+    problem: ProblemSchema
     document: Entries
     folder: Path
     # Top-level keys that were set aside, so that the errors in the rest can be found in the same run.
@@ -66,7 +66,7 @@ def validate(document: Document, folder: Path) -> ProblemFile:
         hint = "start with `support:`; `maxent example die` prints a small problem"
         raise invalid("shape", "a problem is a mapping of keys", document.position, hint)
     try:
-        return ProblemFile(Problem.model_validate(document), document, folder)
+        return ProblemFile(ProblemSchema.model_validate(document), document, folder)
     except ValidationError as error:
         details = error.errors(include_url=False, include_input=False)
     errors = tuple(dict.fromkeys(_explain(detail, document) for detail in details))
@@ -77,7 +77,7 @@ def validate(document: Document, folder: Path) -> ProblemFile:
     if len(strays) < len(details) or any(suggestion(key, _DEFINING_KEYS) for key in strays):
         raise ProblemError(*errors)
     known = {key: value for key, value in document.items() if key not in strays}
-    return ProblemFile(Problem.model_validate(known), document, folder, errors)
+    return ProblemFile(ProblemSchema.model_validate(known), document, folder, errors)
 
 
 def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
@@ -104,7 +104,7 @@ def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
 def _section_at(location: tuple[str | int, ...]) -> type[Section]:
     """The one that its last key stands in."""
     if len(location) == 1:
-        return Problem
+        return ProblemSchema
     return _SECTIONS.get(str(location[0])) or ITEMS[str(location[2]).removeprefix(TAG)]
 
 

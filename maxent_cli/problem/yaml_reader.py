@@ -33,7 +33,7 @@ def read_documents(text: str, file: str) -> Iterator[Document | ProblemError]:
     for first, end in zip([0, *starts], [*starts, len(lines)], strict=True):
         try:
             # A line indented less than the first ends the document early, and only then proves to be an error.
-            yield from list(_Builder(file, lines[first:end], first).documents())
+            yield from list(_NodeBuilder(file, lines[first:end], first).documents())
         except ProblemError as error:
             yield error
 
@@ -58,7 +58,7 @@ class _Open:
     depth: int = 1
 
 
-class _Builder:
+class _NodeBuilder:
     def __init__(self, file: str, lines: list[str], lines_before: int) -> None:
         self._file, self._lines, self._lines_before = file, lines, lines_before
         self._open: list[_Open] = []

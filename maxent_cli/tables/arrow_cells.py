@@ -4,10 +4,10 @@ import pyarrow as pa
 
 from maxent_cli.language.labels import Column, Labels
 from maxent_cli.tables.arrow import Arrow, as_text, nulls, to_numpy, without_views
-from maxent_cli.tables.cells import CellError, Cells, NumberCells
+from maxent_cli.tables.cells import CellError, NumberCells, StoredCells
 
 
-class ArrowCells(Cells):
+class ArrowCells(StoredCells):
     """A pyarrow array of any type. Strings, dates and times are labels whatever they look like: "007" is not 7."""
 
     def __init__(self, array: Arrow) -> None:
@@ -24,7 +24,7 @@ class ArrowCells(Cells):
     def typed(self) -> Arrow:
         return self._array
 
-    def _plain(self) -> Cells:
+    def _plain(self) -> StoredCells:
         """The same cells as numbers or as text."""
         array = self._array
         if pa.types.is_dictionary(array.type):

@@ -37,7 +37,7 @@ class CellError(Exception):
         self.row, self.code, self.complaint, self.hint = row, code, complaint, hint
 
 
-class Cells(ABC):
+class StoredCells(ABC):
     """One column of a source."""
 
     @abstractmethod
@@ -60,12 +60,12 @@ class Cells(ABC):
         """Whether some cell starts with a zero that a number would lose."""
         return any(map(_PADDED.match, self.labels().levels))
 
-    def rewritten(self, texts: Sequence[str | None]) -> "Cells":
+    def rewritten(self, texts: Sequence[str | None]) -> "StoredCells":
         """Other texts, to be read in the same notation as these cells."""
         return WrittenCells(texts)
 
 
-class NumberCells(Cells):
+class NumberCells(StoredCells):
     """A NumPy array of floats, integers or booleans. Where `missing` holds, its values are arbitrary."""
 
     def __init__(self, values: NDArray[Any], missing: Mask | None = None) -> None:
@@ -104,7 +104,7 @@ class NumberCells(Cells):
         return codes, values[groups.first]
 
 
-class WrittenCells(Cells):
+class WrittenCells(StoredCells):
     """Python strings, in which numbers are written as in a program. None is a missing cell.
 
     With `fractions`, 1/3 is a number. Texts that `are_labels` stay so, as "007" should, though arithmetic may still
@@ -134,7 +134,7 @@ class WrittenCells(Cells):
 
         return from_texts(self._texts)
 
-    def rewritten(self, texts: Sequence[str | None]) -> Cells:
+    def rewritten(self, texts: Sequence[str | None]) -> StoredCells:
         return WrittenCells(texts, fractions=self._fractions)
 
     def _number(self, text: str) -> float:
@@ -145,7 +145,7 @@ class WrittenCells(Cells):
         return float(fraction[1]) / float(fraction[2]) if fraction and float(fraction[2]) else math.nan
 
 
-class LabelCells(Cells):
+class LabelCells(StoredCells):
     """Labels that are ready made, such as the value labels of SPSS, whose readings are their codes."""
 
     def __init__(self, labels: Labels) -> None:

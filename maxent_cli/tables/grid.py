@@ -12,7 +12,7 @@ from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.tables.annotations import ROWS_COMPARED, Row, header_rows, note_rows
 from maxent_cli.tables.arrow import Arrow, bytes_at, from_numpy, from_texts, rows_at, text_lengths, to_numpy
-from maxent_cli.tables.cells import Cells, WrittenCells
+from maxent_cli.tables.cells import StoredCells, WrittenCells
 from maxent_cli.tables.header import Record, is_blank, looks_like_number, skipped_notes
 from maxent_cli.tables.levels import LABEL_MARKERS, MISSING_MARKERS
 from maxent_cli.tables.notation import NumberHabits
@@ -135,7 +135,7 @@ class TextGrid:
             raise no_rows(self.source)
         habits = NumberHabits(self.separator, columns)
 
-        def cells(at: int) -> Cells:
+        def cells(at: int) -> StoredCells:
             own = fields[at]
             if own in self.boolean_fields:
                 return WrittenCells(columns[own].to_pylist())

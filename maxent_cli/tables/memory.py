@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
-from maxent_cli.tables.cells import Cells, NumberCells, WrittenCells, text_of
+from maxent_cli.tables.cells import NumberCells, StoredCells, WrittenCells, text_of
 from maxent_cli.tables.table import Table
 
 _NUMBER_KINDS = "fiub"
@@ -60,7 +60,7 @@ def _length(name: str, values: Any, source: str) -> int:
     return len(values)
 
 
-def _cells(values: Any) -> Cells:
+def _cells(values: Any) -> StoredCells:
     """One column, without a copy if it is an array of numbers."""
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in _NUMBER_KINDS:
@@ -73,7 +73,7 @@ def _cells(values: Any) -> Cells:
     return _python_cells(values.tolist() if isinstance(values, np.ndarray) else list(values))
 
 
-def _frame_cells(values: Any) -> Cells:
+def _frame_cells(values: Any) -> StoredCells:
     """A column of pandas, polars or pyarrow that NumPy has no type for."""
     import pyarrow as pa
 
@@ -90,7 +90,7 @@ def _frame_cells(values: Any) -> Cells:
     return _python_cells([None if absent else next(cells) for absent in values.isna()])
 
 
-def _python_cells(values: list[Any]) -> Cells:
+def _python_cells(values: list[Any]) -> StoredCells:
     """Python's values as numbers if all are of one kind, otherwise as the texts that they print as."""
     kinds = set(map(type, values))
     if kinds in ({float}, {bool}, {int}) and (array := np.array(values)).dtype == np.dtype(kinds.pop()):

@@ -18,7 +18,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.records import frozen
-from maxent_cli.tables.cells import Cells, LabelCells, NumberCells, WrittenCells, as_printed, text_of
+from maxent_cli.tables.cells import LabelCells, NumberCells, StoredCells, WrittenCells, as_printed, text_of
 from maxent_cli.tables.decoding import codec_name
 from maxent_cli.tables.levels import coded, labels_from
 from maxent_cli.tables.readstat_process import read_in_process
@@ -137,7 +137,7 @@ def _in_double_precision(values: Sequence[Any]) -> list[Any]:
     return [number if isinstance(value, float) else value for value, number in zip(values, numbers, strict=True)]
 
 
-def _cells(variable: StoredVariable) -> Cells:
+def _cells(variable: StoredVariable) -> StoredCells:
     """Numbers, or labels if it holds text, times or value labels. Codes, and a duration's seconds, serve as numbers."""
     codes, distinct = coded(variable.values)
     values = [None if variable.is_missing(value) else value for value in distinct]

@@ -18,7 +18,7 @@ from maxent_cli.language.labels import MISSING, Column, Labels, rows_of
 from maxent_cli.language.values import is_missing
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.solver.threads import map_in_threads
-from maxent_cli.tables.cells import CellError, Cells, are_whole, last_digit
+from maxent_cli.tables.cells import CellError, StoredCells, are_whole, last_digit
 from maxent_cli.tables.levels import TRUTHS, labels_from, per_row, tidy
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Table:
         source: str,
         headers: Sequence[str],
         size: int,
-        cells: Callable[[int], Cells],
+        cells: Callable[[int], StoredCells],
         locate: Locate | None = None,
     ) -> None:
         """`source` names it in messages. Without `locate`, a row's number stands in for its line."""
@@ -136,7 +136,7 @@ class Table:
 
     # Columns to calculate with
 
-    def cells(self, name: str) -> Cells:
+    def cells(self, name: str) -> StoredCells:
         """A column as its source holds it. It is not kept, so each call may read a file."""
         return self._cells(self._index[name])
 
@@ -231,7 +231,7 @@ class Table:
         """The same table with some texts of one column replaced. The key None stands for a missing cell."""
         changed = self.cells(name).rewritten([new.get(text, text) for text in self.labels(name).texts()])
 
-        def cells(at: int) -> Cells:
+        def cells(at: int) -> StoredCells:
             return changed if self.names[at] == name else self._cells(at)
 
         return Table(self.source, self.headers, self.size, cells, self._locate)
@@ -289,7 +289,7 @@ class Table:
         return from_numpy(filled.astype(np.int64) if are_whole(filled) else column, missing)
 
 
-class _SomeCells(Cells):
+class _SomeCells(StoredCells):
     """Some rows of a table's column. The column is read as a whole, so that 1,234 means the same in every part."""
 
     def __init__(self, whole: Table, name: str, rows: Indices) -> None:
@@ -314,7 +314,7 @@ class _SomeCells(Cells):
 
         return rows_at(self._whole.typed(self._name), self._rows)
 
-    def rewritten(self, texts: Sequence[str | None]) -> Cells:
+    def rewritten(self, texts: Sequence[str | None]) -> StoredCells:
         return self._whole.cells(self._name).rewritten(texts)
 
 

@@ -11,7 +11,7 @@ from maxent_cli.language.labels import MISSING, Column, Labels
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, bytes_at, from_numpy, from_texts, nulls, text_lengths, to_numpy
-from maxent_cli.tables.cells import CellError, Cells, has_long_integers, numbers_or_labels
+from maxent_cli.tables.cells import CellError, StoredCells, has_long_integers, numbers_or_labels
 from maxent_cli.tables.levels import labels_from, per_row
 from maxent_cli.tables.notation import (
     COMMA,
@@ -32,7 +32,7 @@ _ZERO, _NINE, _POINT = b"09."
 
 
 @entity
-class TextCells(Cells):
+class TextCells(StoredCells):
     """Strings, which may be dictionary-encoded if they `are_labels`."""
 
     texts: Arrow
@@ -81,7 +81,7 @@ class TextCells(Cells):
     def is_padded(self) -> bool:
         return _is_padded(self.texts)
 
-    def rewritten(self, texts: Sequence[str | None]) -> Cells:
+    def rewritten(self, texts: Sequence[str | None]) -> StoredCells:
         return replace(self, texts=from_texts(texts), are_labels=False)
 
     def _plain_numbers(self) -> Floats | None:

@@ -109,10 +109,10 @@ class Attempts:
             model = self._tuned(binding, model, model.tuning)
         known, rounding = self.known_of(model), self.rounding_for(model)
         design = None
-        if self.file.problem.design is not None:
+        if model.design is not None:
             from maxent_cli.model.design.reading import read_design
 
-            design = read_design(self.file, model, findings := Findings())
+            design = read_design(model, findings := Findings())
             known = replace(known, diagnostics=(*known.diagnostics, *findings))
         kept = KeptTrace(model.constraints.row_of_column, model.constraints.units) if options.trace else None
         request = replace(self._request, start=self._start, trace=kept or NO_TRACE)

@@ -15,7 +15,7 @@ from maxent_cli.cli import main
 from maxent_cli.cli.app import app
 from maxent_cli.diagnostics import Status
 from maxent_cli.language.functions import FUNCTIONS
-from maxent_cli.problem.schema import Margin, Problem
+from maxent_cli.problem.schema import MarginItem, ProblemSchema
 from maxent_cli.results.prediction.saved_model import SavedModel
 from tests.docs.pages import PAGES, ROOT, prose_of
 
@@ -71,8 +71,8 @@ def test_every_command_and_option_is_described():
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("problem-file.md", [*Problem.model_fields, *FUNCTIONS]),
-        ("tables.md", Margin.model_fields),
+        ("problem-file.md", [*ProblemSchema.model_fields, *FUNCTIONS]),
+        ("tables.md", MarginItem.model_fields),
         ("conditional.md", SavedModel.model_fields),
     ],
 )

@@ -7,7 +7,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maxent_cli.problem.schema import Data, Margin, Problem
+from maxent_cli.problem.schema import DataSection, MarginItem, ProblemSchema
 from maxent_cli.report.json_lines import JsonLines
 from tests.fuzzing import fuzz
 from tests.model.solving import solutions
@@ -90,7 +90,8 @@ queries:
 """,
 ]
 WORD = re.compile(r"[\w.]+|\s+|.")
-KEYS = [*Problem.model_fields, *Margin.model_fields, *Data.model_fields, "min", "max", "l2", "x", "sex", "f", "1"]
+SECTIONS = (ProblemSchema, MarginItem, DataSection)
+KEYS = [*(key for section in SECTIONS for key in section.model_fields), "min", "max", "l2", "x", "sex", "f", "1"]
 ODD = [
     "",
     "0",
@@ -136,7 +137,9 @@ margins = st.fixed_dictionaries({"margin": st.sampled_from(["x", "sex", ["sex", 
 def structured(draw):
     problem = {"support": draw(st.sampled_from([{"x": "1..3"}, "people.csv"]))}
     problem["constraints"] = draw(st.lists(margins | st.sampled_from(PHRASES), max_size=2))
-    return json.dumps(problem | draw(st.dictionaries(st.sampled_from([*Problem.model_fields]), structures, max_size=2)))
+    return json.dumps(
+        problem | draw(st.dictionaries(st.sampled_from([*ProblemSchema.model_fields]), structures, max_size=2))
+    )
 
 
 def test_the_files_to_mutate_are_sound():

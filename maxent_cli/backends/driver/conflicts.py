@@ -23,10 +23,9 @@ from maxent_cli.backends.driver.solving import Undecided, solve
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, suggestion
 from maxent_cli.language.tree import Node
-from maxent_cli.language.writing import write_value
+from maxent_cli.language.writing import write_number, write_value
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
-from maxent_cli.model.constraints.ranges import describe_range, out_of_range
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Indices, Mask
@@ -269,11 +268,19 @@ def _diagnostic(model: Model, members: Indices, last: int, attainable: Span | No
         return Diagnostic("error", "infeasible", message, position, _near_level(group, cell))
     if attainable and not limits:
         low, high, _ = (ends[last] for ends in constraints.stated())
-        least, greatest = attainable
-        quantity = _quantity(constraints, last)
-        if found := out_of_range(name, position, quantity=quantity, low=low, high=high, least=least, greatest=greatest):
-            return found
+        if low > attainable[1] or high < attainable[0]:
+            hint = describe_range(_quantity(constraints, last), *attainable)
     return Diagnostic("error", "infeasible", f"no distribution meets `{name}`{limits}", position, hint)
+
+
+def describe_range(quantity: str, least: float, greatest: float) -> str:
+    """In words, the values that a quantity can take."""
+    low, high = (write_number(end, 10) for end in (least, greatest))
+    if low == high:
+        return f"{quantity} can only be {low}"
+    if low == "-inf" or high == "inf":
+        return f"{quantity} can only be " + (f"at most {high}" if low == "-inf" else f"at least {low}")
+    return f"{quantity} can only lie between {low} and {high}"
 
 
 def _near_level(margin: Margin, cell: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
+from maxent_cli.backends.driver.conflicts import describe_range
 from maxent_cli.backends.driver.solving import verifies
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
@@ -21,7 +22,6 @@ from maxent_cli.backends.quadrature.domain.polynomials import as_matrix, mixture
 from maxent_cli.backends.quadrature.search.verdicts import failure, with_a_word_on_ends
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.constraints.claims import Claim
-from maxent_cli.model.constraints.ranges import describe_range
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 SPREADS = ("Var", "SD", "Cov", "Corr")
 
 
-class Formula(NamedTuple):
+class ColumnFormula(NamedTuple):
     """One column of the feature matrix, and the interval for its mean."""
 
     tree: Node
@@ -25,7 +25,7 @@ class Formula(NamedTuple):
     high: float
 
 
-class Origin(NamedTuple):
+class ClaimOrigin(NamedTuple):
     """The constraint that a claim is a copy of, and which copy."""
 
     constraint: "Constraint"
@@ -60,7 +60,7 @@ class Claim:
     divisor: Final[tuple[Node, float] | None] = None
     # The moment to report, where `moment` is another that is 0 together with it.
     reported: Final[Node | None] = None
-    origin: Final[Origin | None] = None
+    origin: Final[ClaimOrigin | None] = None
     # Whether it is one of those that a margin or `balance` stands for.
     is_cell: Final[bool] = False
     # What a share of 1 comes to in the units of that margin's target, in which it is reported.
@@ -113,15 +113,15 @@ class Claim:
             return measure.moment(self.reported or self.moment)
         return self.as_stated(measure.mean(self.subject))
 
-    def formulas(self) -> list[Formula]:
+    def formulas(self) -> list[ColumnFormula]:
         low, high = self.as_mean(self.low), self.as_mean(self.high)
         if self.kind == "lambda":
             return []
         if self.condition is None:
-            return [Formula(self.subject, low, high)]
+            return [ColumnFormula(self.subject, low, high)]
         ends = [(low, 0.0, 0.0)] if low == high else [(low, 0.0, math.inf), (high, -math.inf, 0.0)]
         return [
-            Formula(guarded(minus(self.subject, end), self.condition), *sides)
+            ColumnFormula(guarded(minus(self.subject, end), self.condition), *sides)
             for end, *sides in ends
             if math.isfinite(end)
         ]

@@ -21,7 +21,7 @@ from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import CONDITIONS, Node, Rewriter, constant, guarded, minus, plus, rewritten, times, walk
 from maxent_cli.language.values import Value
 from maxent_cli.language.writing import write
-from maxent_cli.model.constraints.claims import Claim, Origin, claim_about
+from maxent_cli.model.constraints.claims import Claim, ClaimOrigin, claim_about
 from maxent_cli.model.constraints.linear_forms import LinearForm, NotLinear, has_moment, linear_form
 from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.judging import require_event
@@ -98,7 +98,9 @@ class Constraint:
             terms = tuple(zip(weights, map(env.bind_inside, own), strict=True))
             self._check_ends(low, high, sigma)
             mix = LinearForm(terms, 0.0)
-            blank = Claim(self.name + suffix, span, mix.feature(), low, high, sigma, origin=Origin(self, at), **shared)
+            blank = Claim(
+                self.name + suffix, span, mix.feature(), low, high, sigma, origin=ClaimOrigin(self, at), **shared
+            )
             yield claim_about(mix, blank, env)
 
     def _check(self, form: LinearForm, weights: list[Any]) -> None:

@@ -11,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 
 from maxent_cli.diagnostics import Position, listed
-from maxent_cli.model.constraints.claims import Claim, Formula
+from maxent_cli.model.constraints.claims import Claim, ColumnFormula
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.records import entity
@@ -29,7 +29,7 @@ class ConstraintSet:
     covered: tuple[bool, ...] = ()
 
     @cached_property
-    def _formulas(self) -> list[list[Formula]]:
+    def _formulas(self) -> list[list[ColumnFormula]]:
         return [group.formulas() if isinstance(group, Claim) else [] for group in self.groups]
 
     @cached_property
@@ -72,7 +72,7 @@ class ConstraintSet:
         return [(group, row, columns) for group, row, columns in places if isinstance(group, Claim)]
 
     @cached_property
-    def formulas(self) -> dict[int, Formula]:
+    def formulas(self) -> dict[int, ColumnFormula]:
         """By column."""
         return {
             first + at: formula

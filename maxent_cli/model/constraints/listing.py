@@ -22,7 +22,7 @@ from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
 from maxent_cli.records import entity
 
-Item = schema.Margin | schema.Margins | schema.Balance
+Item = schema.MarginItem | schema.MarginsItem | schema.BalanceItem
 Written = Text | dict[str, Text] | Item
 
 
@@ -53,11 +53,11 @@ class ListReader:
         self._is_streamed = any(table and table.is_streamed for table in tables)
         for item in items if self._is_streamed else ():
             with findings.gathering():
-                if isinstance(item, schema.Margin | schema.Margins):
+                if isinstance(item, schema.MarginItem | schema.MarginsItem):
                     targets.announce(item)
         for at, item in enumerate(items):
             with findings.gathering():
-                if isinstance(item, schema.Balance):
+                if isinstance(item, schema.BalanceItem):
                     self._parts.append((at, balance := balance_of(item, self._support, self._symbols)))
                     self._symbols.env.announce(*balance.prior_moments if self._is_streamed else ())
                 elif isinstance(item, Item):

@@ -8,8 +8,8 @@ from maxent_cli.problem.nodes import Text
 from maxent_cli.tables.table import Table
 
 
-def design_columns(written: Text | schema.Design | None, table: Table) -> list[str]:
-    if not isinstance(written, schema.Design):
+def design_columns(written: Text | schema.DesignSection | None, table: Table) -> list[str]:
+    if not isinstance(written, schema.DesignSection):
         return []
     named = [table.require(text.text, text.position) for text in (written.cluster, written.strata, written.fpc) if text]
     return named + [name for pattern in written.replicates or () for name in _matching(pattern, table)]

@@ -18,7 +18,6 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem import schema
 from maxent_cli.problem.nodes import Text
-from maxent_cli.problem.validation import ProblemFile
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.grouping import Groups, group_by
@@ -37,15 +36,15 @@ _SUSPECT_SUM = 2.0
 _WHOLE_WITHIN = 1e-9
 
 
-def read_design(file: ProblemFile, model: Model, findings: Findings) -> Design:
-    """The file's `design`, with the method that it asks for or that suits its number of clusters."""
-    support, data, position = model.support, model.data, file.position("design")
-    written, is_independent = file.problem.design, isinstance(file.problem.design, Text)
+def read_design(model: Model, findings: Findings) -> Design:
+    """The model's `design`, with the method that it asks for or that suits its number of clusters."""
+    support, data, position = model.support, model.data, model.keys["design"]
+    written, is_independent = model.design, isinstance(model.design, Text)
     if isinstance(written, Text) and written.text != INDEPENDENT:
         hint = f"for a column of clusters, write `design: {{cluster: {written.text}}}`"
         raise invalid("design", f"`design` is the word `{INDEPENDENT}`, or a mapping", written.position, hint)
-    if not isinstance(written, schema.Design):
-        written = schema.Design.model_construct()
+    if not isinstance(written, schema.DesignSection):
+        written = schema.DesignSection.model_construct()
 
     if isinstance(support, Rows):
         table, weight = support.table, support.prior
@@ -68,7 +67,7 @@ def read_design(file: ProblemFile, model: Model, findings: Findings) -> Design:
         columns = sample.replicate_columns(_rows_in_use(model, table))
         return Design(*about, None, columns, f"{len(columns.names):,} columns of replicate weights", "", True)
 
-    households = None if written.cluster else file.problem.same_ratio
+    households = None if written.cluster else model.same_ratio
     repeats = sample.repeats() if is_independent and not is_of_support else None
     clusters, name_of = sample.clusters(repeats, households)
     is_clustered = bool(written.cluster or households)
@@ -119,7 +118,7 @@ def _as_amounts(values: Column) -> Floats:
 class SampleReader:
     """Reads a design's columns. Every row of the table is in the sample, whatever `where` keeps."""
 
-    written: schema.Design
+    written: schema.DesignSection
     table: Table
     # The base weight.
     weight: Node | None

@@ -28,7 +28,7 @@ class StreamedDesign(Design):
 
 
 def streamed_design(
-    written: schema.Design, model: Model, position: Position, is_of_data: bool, findings: Findings
+    written: schema.DesignSection, model: Model, position: Position, is_of_data: bool, findings: Findings
 ) -> Design:
     support = model.support
     assert isinstance(support, StreamedRows)

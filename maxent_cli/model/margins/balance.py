@@ -81,7 +81,7 @@ class Balance:
                 yield Statement(equal(moment("E", tree, arm.tree), self.target(tree)), span, slack)
 
 
-def balance_of(written: schema.Balance, support: Support, symbols: Symbols) -> Balance:
+def balance_of(written: schema.BalanceItem, support: Support, symbols: Symbols) -> Balance:
     if not written.balance or not written.by:
         position = next((text.position for text in (*written.balance, *written.by)), support.position)
         raise invalid("margin", "`balance` needs at least one covariate, and one variable under `by`", position)

@@ -162,12 +162,12 @@ class TargetReader:
     support: Support
     data: Data | None
 
-    def read(self, written: schema.Margin | schema.Margins) -> Iterator[MarginTarget]:
+    def read(self, written: schema.MarginItem | schema.MarginsItem) -> Iterator[MarginTarget]:
         """One target for a `margin`, and one for each variable of `margins`."""
         for variables, target in self._margins_in(written):
             yield self._with_options(self._target(written, variables, target), written)
 
-    def announce(self, written: schema.Margin | schema.Margins) -> None:
+    def announce(self, written: schema.MarginItem | schema.MarginsItem) -> None:
         """Tells the support and the data which marginals `read` will ask for, so that a stream counts them at once."""
         for variables, target in self._margins_in(written):
             trees = [key.tree for key in keys_named([*(written.by or ()), *variables], self.symbols)]
@@ -175,9 +175,9 @@ class TargetReader:
             if self.data and isinstance(target, Text) and target.text == OBSERVED:
                 self.data.announce(trees)
 
-    def _margins_in(self, written: schema.Margin | schema.Margins) -> list[tuple[list[Text], Document]]:
+    def _margins_in(self, written: schema.MarginItem | schema.MarginsItem) -> list[tuple[list[Text], Document]]:
         """Each margin's variables, and its target."""
-        if isinstance(written, schema.Margin):
+        if isinstance(written, schema.MarginItem):
             if not written.margin:
                 raise invalid("margin", "this margin names no variable", written.target.position)
             return [(written.margin, written.target)]
@@ -253,7 +253,7 @@ class TargetReader:
         self, written: schema.MarginOptions, target: Document, keys: tuple[Levels, ...], variable: str
     ) -> tuple[Amounts, ZonedTable | None]:
         """The amounts for all the keys, if the target has the `by` variables too, or else for the margin's own."""
-        by, is_one_of_many = len(written.by or ()), isinstance(written, schema.Margins)
+        by, is_one_of_many = len(written.by or ()), isinstance(written, schema.MarginsItem)
         if isinstance(target, Entries) and not (is_one_of_many or _is_table(target)):
             return from_mapping(target, keys if depth_of(target) == len(keys) else keys[by:], self._expression), None
         wanted, zone = [] if is_one_of_many else [*map(column_name, keys)], self.symbols.env.zone
@@ -296,7 +296,7 @@ class TargetReader:
                 raise invalid("margin", f"these targets have `%`, but their `unit` is `{unit}`", target.position)
             unit = "percent"
         least_share = 0.0
-        if isinstance(written, schema.Margin) and written.min_count:
+        if isinstance(written, schema.MarginItem) and written.min_count:
             if not target.is_observed or written.by:
                 message = "`min_count` goes with `target: observed`, without `by`"
                 raise invalid("ignored-key", message, written.min_count.position)

@@ -24,7 +24,7 @@ from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.margins.amounts import MOST_RESCALING, SUM_WITHIN, RoundedSums, sums_of
 from maxent_cli.model.margins.targets import MarginTarget, TargetReader, TargetValues
 from maxent_cli.model.sources.zones import Zones
-from maxent_cli.problem.schema import Problem
+from maxent_cli.problem.schema import ProblemSchema
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 from maxent_cli.solver.grouping import totals
@@ -90,7 +90,7 @@ class Units:
     """The rule, as it applies in one problem."""
 
     reader: TargetReader
-    problem: Problem
+    problem: ProblemSchema
     # Where the total is written, or the margin that it was taken from. None for a default one.
     total_position: Position | None
 

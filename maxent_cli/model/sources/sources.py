@@ -31,9 +31,9 @@ class Sources:
         return self._problem.data is not None or self._binding.data is not None
 
     @cached_property
-    def data_section(self) -> schema.Data:
+    def data_section(self) -> schema.DataSection:
         written = self._problem.data
-        return written if isinstance(written, schema.Data) else schema.Data.model_construct(table=written)
+        return written if isinstance(written, schema.DataSection) else schema.DataSection.model_construct(table=written)
 
     def open_table(self, spec: TableSpec, wanted: Sequence[str]) -> Table:
         """One for a `for`. With `each`, only this row's part of it."""

@@ -14,7 +14,7 @@ from maxent_cli.problem.nodes import Document, Frame, Items, Text
 from maxent_cli.problem.schema import Each, TableFile, TableSpec
 from maxent_cli.problem.syntax import Syntax
 from maxent_cli.problem.validation import ProblemFile
-from maxent_cli.tables.cells import Cells, WrittenCells
+from maxent_cli.tables.cells import StoredCells, WrittenCells
 from maxent_cli.tables.files import ReadOptions, TableFiles, format_of
 from maxent_cli.tables.header import GivenHeader
 from maxent_cli.tables.table import HEADER_ROW, Table, no_rows
@@ -143,7 +143,7 @@ def _inline_table(rows: list[dict[str, Text]], position: Position) -> Table:
     if not headers:
         raise no_rows("this list", position)
 
-    def cells(at: int) -> Cells:
+    def cells(at: int) -> StoredCells:
         written = [row.get(headers[at]) for row in rows]
         texts = [*map(_cell_text, written)]
         are_quoted = all(cell.quoted for cell, text in zip(written, texts, strict=True) if cell and text)

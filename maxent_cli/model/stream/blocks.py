@@ -19,7 +19,7 @@ from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import Floats, Indices
 from maxent_cli.tables.arrow import Arrow, from_numpy
 from maxent_cli.tables.arrow_cells import ArrowCells
-from maxent_cli.tables.cells import Cells
+from maxent_cli.tables.cells import StoredCells
 from maxent_cli.tables.parquet_files import CODED, Piece, is_gappy_truth, is_text
 from maxent_cli.tables.table import HEADER_ROW, Table
 
@@ -56,7 +56,7 @@ class RowBlock:
         cells, piece, rows = self.cells, self.piece, self.rows
         headers = cells.column_names or [""]
 
-        def fetch(at: int) -> Cells:
+        def fetch(at: int) -> StoredCells:
             return (_BlockLabels if holds_labels(piece.schema.field(headers[at])) else ArrowCells)(cells.column(at))
 
         def locate(row: int, at: int | None) -> Position:

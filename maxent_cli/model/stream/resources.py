@@ -114,7 +114,7 @@ class Resources:
         """What in the problem or the options needs all the rows at once, if anything, and where it is written."""
         problem = file.problem
         named = {f"`{key}`": key for key in _KEYS_FOR_MEMORY if getattr(problem, key)}
-        if isinstance(design := problem.design, schema.Design):
+        if isinstance(design := problem.design, schema.DesignSection):
             named |= {"`method: jackknife`": "design"} if design.method == "jackknife" else {}
             named |= {"a `design` with `replicates`": "design"} if design.replicates is not None or design.scale else {}
         named |= {"`total: free`": "total"} if problem.is_total_free else {}

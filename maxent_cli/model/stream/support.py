@@ -89,7 +89,7 @@ def sample_rows(values: float) -> int:
 
 def streamed_support(
     head: Table,
-    problem: schema.Problem,
+    problem: schema.ProblemSchema,
     mentioned: Sequence[str],
     where: Node | None,
     prior: Node | None,
@@ -103,7 +103,7 @@ def streamed_support(
     stream, weighting, columns = head.stream, Weighting(where, prior), head.stream.stored(mentioned)
     stream.announce(*stream.spellings_of(columns))
     for item in problem.constraints:
-        if isinstance(item, schema.Margin | schema.Balance):
+        if isinstance(item, schema.MarginItem | schema.BalanceItem):
             keys = [text.as_name for text in (*(item.by or ()), *getattr(item, "margin", ()))]
             if all(head.find(key.word) for key in keys):
                 stream.announce(stream.tally(weighting, keys))

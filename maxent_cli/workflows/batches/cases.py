@@ -86,7 +86,7 @@ def solve_cases(cases: Cases) -> Iterator[Solution]:
     if cases.count < FEWEST_CASES or not may_be_batched(cases.attempts.file, cases.attempts.options):
         yield from map(cases.solve, range(cases.count))
         return
-    batches = _Batches(cases)
+    batches = _BatchesByShape(cases)
     for first in range(0, cases.count, WINDOW):
         end, ready = min(first + WINDOW, cases.count), dict[int, Ready | None]()
         for case in range(first, end):
@@ -103,7 +103,7 @@ def _finished(cases: Cases, case: int, ready: Ready | None) -> Solution:
     return cases.solve(case)
 
 
-class _Batches:
+class _BatchesByShape:
     """The batch of each shape, made when its first case comes up."""
 
     def __init__(self, cases: Cases) -> None:

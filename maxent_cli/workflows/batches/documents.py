@@ -3,18 +3,20 @@
 That problem is the first of them, with a param in place of each such target.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
 import numpy as np
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.labels import Column
-from maxent_cli.language.tokens import NUMBER
+from maxent_cli.language.tree import Node
 from maxent_cli.model.binding import Binding
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.domains import numeral
 from maxent_cli.problem.nodes import Entries, Text
 from maxent_cli.problem.validation import ProblemFile, validate
 from maxent_cli.records import changed
@@ -22,9 +24,6 @@ from maxent_cli.results.solution import Solution
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import FEWEST_CASES, Cases, solve_cases
 
-_NUMERAL = re.compile(rf"-?{NUMBER}")
-# A moment, a relation, and a number.
-_WITH_TARGET = re.compile(rf"([^=<>~]*[\[(].*[\])] *[<>]?= *)(-?{NUMBER})")
 _TARGET = "maxent_target_{}"
 
 
@@ -51,7 +50,7 @@ class _Document:
         self.statements: dict[str, str] = {}
         self._constraints = [*map(self._lifted, file.document["constraints"])]
         params = file.problem.params
-        self.numbers |= {name: text.text for name, text in params.items() if _NUMERAL.fullmatch(text.text)}
+        self.numbers |= {name: text.text for name, text in params.items() if numeral(text.text) is not None}
         rest = {key: value for key, value in file.document.items() if key not in ("title", "params", "constraints")}
         fixed = {name: text for name, text in params.items() if name not in self.numbers}
         self.shape = _frozen([self._constraints, rest, fixed]), *params
@@ -61,11 +60,12 @@ class _Document:
             named = copy(item)
             named.update({name: self._lifted(text) for name, text in item.items()})
             return named
-        if not (isinstance(item, Text) and (found := _WITH_TARGET.fullmatch(item.text))):
+        if not (isinstance(item, Text) and (target := _numeric_target(item))):
             return item
-        self.numbers[name := _TARGET.format(len(self.numbers))] = found[2]
-        self.statements[found[1] + name] = item.text
-        return Text(found[1] + name, item.position)
+        self.numbers[name := _TARGET.format(len(self.numbers))] = target.span.text
+        lifted = item.text[: target.span.start] + name
+        self.statements[lifted] = item.text
+        return Text(lifted, item.position)
 
     def as_problem(self) -> ProblemFile:
         document, params = copy(self.file.document), Entries()
@@ -75,6 +75,15 @@ class _Document:
         document.update(params=params, constraints=self._constraints)
         document.key_texts = {"params": Text("params", document.position), **document.key_texts}
         return validate(document, self.file.folder)
+
+
+def _numeric_target(text: Text) -> Node | None:
+    """The number that a statement such as `E[x] = -4.5` ends with."""
+    with suppress(ProblemError, RecursionError):  # solved alone, it reports that error
+        claim = text.statement.claim
+        if claim.kind == "compare" and (last := claim.args[-1]).span.end == len(text.text):
+            return None if numeral(last.span.text) is None else last
+    return None
 
 
 def _frozen(node: Any) -> Hashable:
@@ -91,7 +100,7 @@ class _Documents(Cases):
         self.attempts = attempts_for(documents[0].as_problem())
         self._overrides = self.attempts.options.params
         self._columns = {
-            name: np.array([float(own.numbers[name]) for own in documents])
+            name: np.array([numeral(own.numbers[name]) for own in documents], np.float64)
             for name in documents[0].numbers.keys() - self._overrides.keys()
         }
 

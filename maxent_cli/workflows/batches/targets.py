@@ -19,7 +19,7 @@ from maxent_cli.model.margins.targets import MarginTarget, TargetReader
 from maxent_cli.model.margins.units import NOTES_OF_SUMS, Units
 from maxent_cli.model.model import Model
 from maxent_cli.model.sources.zones import ZONE_ROW
-from maxent_cli.problem.schema import Problem
+from maxent_cli.problem.schema import ProblemSchema
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 
@@ -63,7 +63,7 @@ class CaseTargets(NamedTuple):
 class CaseStater:
     """States a model's constraints in other cases. Each constraint must be the plain mean of one feature."""
 
-    def __init__(self, model: Model, problem: Problem) -> None:
+    def __init__(self, model: Model, problem: ProblemSchema) -> None:
         self._model = model
         self._units = Units(TargetReader(model.symbols, model.support, model.data), problem, model.total_position)
         self._margins = [(margin, margin.target, rows) for margin, rows in model.constraints.margins() if margin.target]

@@ -126,7 +126,7 @@ def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
             if claim.span.source == source:
                 is_count = claim.total is not None and claim.divisor is None
                 yield _Row(claim.name, claim.span.position, claim.low, claim.high, claim.sigma, is_count)
-    elif isinstance(item, schema.Margin | schema.Margins):
+    elif isinstance(item, schema.MarginItem | schema.MarginsItem):
         try:
             yield from list(_cells_of(item, model, binding))
         except ProblemError as error:
@@ -134,7 +134,7 @@ def _rows_of(item: object, model: Model, binding: Binding) -> Iterator[_Row]:
                 raise
 
 
-def _cells_of(item: schema.Margin | schema.Margins, model: Model, binding: Binding) -> Iterator[_Row]:
+def _cells_of(item: schema.MarginItem | schema.MarginsItem, model: Model, binding: Binding) -> Iterator[_Row]:
     reader = TargetReader(model.symbols, model.support, model.data)
     units, zones = Units(reader, binding.file.problem, None), binding.zones
     assert zones is not None

@@ -41,8 +41,8 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
     if attempts.options.cluster:
         from maxent_cli.workflows.each.spreading import spread
 
-        solutions = spread(attempts, params, _Rows, len(zones))
-    solutions = solutions or solve_cases(_Rows(attempts, params, range(len(zones))))
+        solutions = spread(attempts, params, _ZoneCases, len(zones))
+    solutions = solutions or solve_cases(_ZoneCases(attempts, params, range(len(zones))))
     first = next(solutions)
     if any(found.severity == "error" and found.code in _OF_THE_FILE for found in first.diagnostics):
         yield replace(first, zone=None)
@@ -51,7 +51,7 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
     yield from solutions
 
 
-class _Rows(Cases):
+class _ZoneCases(Cases):
     def __init__(self, attempts: Attempts, params: Mapping[str, str], rows: range) -> None:
         zones = attempts.binding(params).zones
         assert zones is not None
