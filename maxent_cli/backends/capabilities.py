@@ -86,12 +86,14 @@ def require_capable(solver: str, model: Model, request: Request) -> None:
     """Raises `unsupported` for the first need that this solver cannot meet."""
     for need in (*SUPPORTS, *FEATURES):
         if not need.is_met_by(solver) and (position := need.position(model, request)):
-            message, hint = _refusal(solver, need, request)
+            message, hint = _refusal(solver, need, model, request)
             raise invalid("unsupported", message, position, hint)
 
 
-def _refusal(solver: str, need: Need, request: Request) -> tuple[str, str | None]:
+def _refusal(solver: str, need: Need, model: Model, request: Request) -> tuple[str, str | None]:
     """The message and the hint."""
+    if need.position is _floor:
+        need = need._replace(name=f"`{model.constraints.floors[0].name}`, {need.name},")
     if solver == "scaling":
         hint = "scaling is for exact constraints on a finite support; `--method newton`, the default, takes them all"
         return f"`--method scaling` does not go with {need.name}", hint

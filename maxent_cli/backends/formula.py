@@ -76,17 +76,21 @@ class Formula:
             sides = np.where(sides, sides, cut.sides(columns.scores(cut.direction), columns.magnitudes(cut.direction)))
         return sides
 
-    def log_p(self, scope: PointScope, log_prior: Floats, columns: Scorer) -> Floats:
-        """At the points of a scope. It is +∞ above a cut, or for bosons above α, where no limit holds p."""
-        z = columns.scores(self.multipliers) + self.alpha + (numbers(self.tilt, scope) if self.tilt else 0)
-        if self.cuts:
-            sides = self.sides(columns)
+    def unclipped(self, scope: PointScope, log_prior: Floats, scores: Floats, sides: Floats | float) -> Floats:
+        """log p before the limits, from the points' scores λ·f and their `sides`. It is ±∞ off the faces."""
+        z = scores + self.alpha + (numbers(self.tilt, scope) if self.tilt else 0)
+        if np.ndim(sides):
             z = np.where(sides, np.copysign(np.inf, sides), z)
         log_ratio = LINKS[self.statistics].log_ratio(z) + (0 if self.statistics == "boltzmann" else self.log_unit)
+        return np.where(log_prior == -np.inf, -np.inf, log_prior + log_ratio)
+
+    def log_p(self, scope: PointScope, log_prior: Floats, columns: Scorer) -> Floats:
+        """At the points of a scope. It is +∞ above a cut, or for bosons above α, where no limit holds p."""
+        log_p = self.unclipped(scope, log_prior, columns.scores(self.multipliers), self.sides(columns))
         for limit, clip in zip(self.limits or (), (np.maximum, np.minimum), strict=False):
             if isinstance(limit, Node):
-                log_ratio = clip(log_ratio, np.log(numbers(limit, scope)) + self.log_unit)
-        return np.where(log_prior == -np.inf, -np.inf, log_prior + log_ratio)
+                log_p = clip(log_p, log_prior + np.log(numbers(limit, scope)) + self.log_unit)
+        return np.where(log_prior == -np.inf, -np.inf, log_p)
 
 
 def tilt_of(model: Model) -> Node | None:
@@ -111,8 +115,8 @@ def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | 
 
 def tilt_at(model: Model, scope: PointScope) -> Floats:
     """The scores from fixed multipliers."""
-    terms = (claim.low * numbers(claim.subject, scope) for claim in model.constraints.fixed if claim.low)
-    return sum(terms, np.zeros(scope.points.size))
+    tilt = tilt_of(model)
+    return np.zeros(scope.points.size) + (numbers(tilt, scope) if tilt else 0)
 
 
 def too_large(feature: Node) -> ProblemError:

@@ -21,8 +21,7 @@ from typing import ClassVar, Final, Self
 import numpy as np
 
 from maxent_cli.records import frozen
-from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask, log_sum_exp
 from maxent_cli.solver.region import Region
 from maxent_cli.solver.roots import scalar_root
 
@@ -35,7 +34,7 @@ _LONGEST_SCORE_CHANGE: Final = 30.0
 _CAPPED_CURVATURE: Final = 1e-9
 # An outcome with less than this share of its group, or within the second of a cap, may be at its limit but for
 # rounding.
-_NEGLIGIBLE_WEIGHT: Final = 1e-13
+NEGLIGIBLE_WEIGHT: Final = 1e-13
 _NEAR_A_CAP: Final = 1e-8
 
 
@@ -102,10 +101,14 @@ class Link(ABC):
     def interior(self, state: State) -> Mask:
         """The outcomes that are clearly off their limits."""
         region, p = self.region, state.p
-        negligible = _NEGLIGIBLE_WEIGHT * region.each(region.sums(p))
+        negligible = NEGLIGIBLE_WEIGHT * region.each(region.sums(p))
         if region.lower is None or region.upper is None:
             return p > negligible
         return (p > region.lower * (1 + _NEAR_A_CAP) + negligible) & (p < region.upper * (1 - _NEAR_A_CAP))
+
+    def far_log_p(self, scores: Floats, alpha: Floats) -> Floats:
+        """log p for outcomes whose p underflows. Every link is Boltzmann's so far out."""
+        return self.log_prior + self.tilt + scores + self.region.each(alpha + np.log(self.region.shares))
 
     def score_for(self, p: Floats) -> Floats:
         """The inverse of `at`, for the verifier: the score + α at which each outcome would have this p."""

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import maxent_cli
 from maxent_cli.results.solution import Solution
 from tests.soak.case import Case, Fault
+from tests.soak.optimality import TOLERANCE
 
 # A column becomes a chain of conditions, which may nest only so deep.
 _MOST_ROWS_ON_A_TREE = 30
@@ -53,6 +54,11 @@ def _streamed(mapping: dict[str, Any], columns: dict[str, np.ndarray]) -> Soluti
         return maxent_cli.solve(mapping | {"support": str(path)}, memory=_MEMORY)
 
 
+def _room_in_kl(solution: Solution) -> float:
+    """Two answers may miss a target by the tolerance on opposite sides, and its multiplier is the slope of kl."""
+    return 2 * TOLERANCE * float(np.nansum(np.abs(solution.constraints.multipliers * solution.details.spreads)))
+
+
 def disagreements(case: Case, listed: Solution, other: Solution) -> Iterator[Fault]:
     """Where another back end's solution differs from the listed one, which the family's judge has passed."""
     if other.status not in ("solved", "infeasible"):
@@ -64,7 +70,7 @@ def disagreements(case: Case, listed: Solution, other: Solution) -> Iterator[Fau
     elif other.status == "solved":
         if other.boundary != listed.boundary:
             yield Fault("wrong boundary", f"reported {other.boundary}")
-        elif not np.isclose(other.kl.nats, listed.kl.nats, _AGREEMENT, _AGREEMENT):
+        elif not np.isclose(other.kl.nats, listed.kl.nats, _AGREEMENT, _AGREEMENT + _room_in_kl(listed)):
             yield Fault("wrong solved", f"kl is {other.kl.nats}, against {listed.kl.nats}")
     elif other.conflict.constraints == listed.conflict.constraints:
         ends = np.array([[each.conflict.low, each.conflict.high] for each in (other, listed)], float)

@@ -10,7 +10,7 @@ from maxent_cli.solver.newton.conjugate_gradients import conjugate_gradients
 from maxent_cli.solver.newton.hessian import GramHessian, RootHessian
 from maxent_cli.solver.newton.line_search import wolfe_search
 from maxent_cli.solver.newton.loop import minimise
-from maxent_cli.solver.newton.oracle import Line, Oracle, Point, dual_gradient, dual_value
+from maxent_cli.solver.newton.oracle import Oracle, Point, SearchLine, dual_gradient, dual_value
 from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.newton.stopping import Ending
 from maxent_cli.solver.targets import Targets
@@ -63,7 +63,7 @@ class CoinsAt(Point):
         return CoinsAlong(self, step)
 
 
-class CoinsAlong(Line):
+class CoinsAlong(SearchLine):
     def __init__(self, start, step):
         self.start, self.step, self.decrement = start, step, float(np.sqrt(start.variance @ step**2))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.arrays import log_sum_exp
 from maxent_cli.solver.roots import increasing_root, scalar_root
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -15,6 +15,7 @@ import numpy as np
 from maxent_cli.backends.driver.problem import FeasibleSet
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.targets import Targets
 
 F = TypeVar("F", bound=FeasibleSet)
 
@@ -46,18 +47,16 @@ class Face(Generic[F]):
     problem: F
 
 
-def _demanded(problem: FeasibleSet, direction: Floats) -> tuple[float, float]:
+def _demanded(targets: Targets, direction: Floats) -> tuple[float, float]:
     """d·t and the size of its terms. It is NaN if d presses on no target, on an open end or on a noisy one."""
-    ends = problem.targets.ends(direction)
-    is_admissible = (
-        direction.any() and np.isfinite(direction * ends).all() and problem.targets.hard[direction != 0].all()
-    )
+    ends = targets.ends(direction)
+    is_admissible = direction.any() and np.isfinite(direction * ends).all() and targets.hard[direction != 0].all()
     return float(direction @ ends) if is_admissible else np.nan, float(np.abs(direction) @ np.abs(ends))
 
 
 def _shortfall(problem: FeasibleSet, direction: Floats) -> float:
     """By how much every distribution surely falls short of the mean score that the targets demand."""
-    demanded, size = _demanded(problem, direction)
+    demanded, size = _demanded(problem.targets, direction)
     if np.isnan(demanded):
         return -np.inf
     doubt = float(np.abs(direction) @ problem.targets.radius) + 4 * ROUNDING * size
@@ -69,18 +68,22 @@ def refutes(problem: FeasibleSet, direction: Floats) -> bool:
     return bool(_shortfall(problem, direction) > 0)
 
 
+def level_doubt(targets: Targets, direction: Floats, score: float, size: float) -> float | None:
+    """If d·t is level with this highest mean score, whose terms have this size: how much of that the radii excuse."""
+    (demanded, own_size), weights = _demanded(targets, direction), np.abs(direction)
+    # At the peak, no column's mean size is more than this.
+    doubt = float(weights @ targets.radius_for(size / weights))
+    return doubt if abs(score - demanded) <= LEVEL_SCORES * (size + own_size) + doubt < np.inf else None
+
+
 def exposed_face(problem: F, direction: Floats) -> Face[F] | None:
     """The face that the direction exposes, if only the highest mean score along it will do."""
-    demanded, size = _demanded(problem, direction)
-    if np.isnan(demanded):
+    if np.isnan(_demanded(problem.targets, direction)[0]):
         return None
-    peak, weights = problem.highest(direction), np.abs(direction)
-    # At the peak, no column's mean size is more than this.
-    doubt = float(weights @ problem.targets.radius_for(peak.size / weights))
-    if not abs(peak.score - demanded) <= LEVEL_SCORES * (peak.size + size) + doubt < np.inf:
-        return None
+    peak = problem.highest(direction)
+    doubt = level_doubt(problem.targets, direction, peak.score, peak.size)
     # Outcomes that only the radii set apart are not apart.
-    if (face := peak.face(2 * doubt)) is None:
+    if doubt is None or (face := peak.face(2 * doubt)) is None:
         return None
     return Face(problem, direction, face.with_targets(problem.targets.tightened(direction)))
 

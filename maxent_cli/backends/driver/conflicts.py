@@ -9,17 +9,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from maxent_cli.backends.answer import Failure, Span
+from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver import ranges
 from maxent_cli.backends.driver.certificates import Certificate, on_faces, refutes
-from maxent_cli.backends.driver.faces import beyond_reach, faces_by_program
+from maxent_cli.backends.driver.faces import beyond_reach_alone, faces_by_program
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import FeasibleSet, Problem, Undecidable
-from maxent_cli.backends.driver.solving import Undecided, solve
+from maxent_cli.backends.driver.solving import Undecided, Verified, solve
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, suggestion
 from maxent_cli.language.tree import Node
@@ -29,6 +31,7 @@ from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.margins.margin import Margin
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Indices, Mask
+from maxent_cli.solver.newton.oracle import P
 
 # Of the constraints that are impossible on their own; and of a clash's members, the most that are pointed to.
 _MOST_REPORTED: Final = 20
@@ -63,19 +66,28 @@ class Clash(NamedTuple):
     is_minimal: bool = True
 
 
+def optimum_or_failure(
+    model: Model, problem: Problem[P], request: Request, range_of: RangeOf = ranges.range_of
+) -> Verified[P] | Failure:
+    """The driver's verdict on a model's problem, in words unless it is an optimum."""
+    verdict = solve(problem, request.tolerance, request.start, request.trace)
+    if isinstance(verdict, Certificate):
+        return explain(model, problem, verdict, range_of)
+    return not_converged(model, verdict) if isinstance(verdict, Undecided) else verdict
+
+
 def explain(
     model: Model, problem: FeasibleSet, certificate: Certificate, range_of: RangeOf = ranges.range_of
 ) -> Failure:
     """The verdict `infeasible`: for each constraint that is impossible on its own, or else for one minimal clash."""
-    return check(model, problem, range_of) or describe(
-        model, problem, irreducible(model, problem, certificate), range_of
-    )
+    if failure := check(model, problem, range_of):
+        return failure
+    return describe(model, problem, irreducible(model, problem, certificate), range_of)
 
 
 def check(model: Model, problem: FeasibleSet, range_of: RangeOf = ranges.range_of) -> Failure | None:
     """The verdict `infeasible`, if some targets are outside their own columns' ranges."""
-    beyond = beyond_reach(problem)
-    directions = (beyond * (np.arange(len(beyond)) == column) for column in np.flatnonzero(beyond)[:_MOST_REPORTED])
+    directions = islice(beyond_reach_alone(problem), _MOST_REPORTED)
     # The means that a variance brings along may clash without it.
     clashes = [irreducible(model, problem, Certificate((each,))) for each in directions if refutes(problem, each)]
     distinct = {clash.rows.tobytes(): clash for clash in clashes}.values()
@@ -90,7 +102,7 @@ def irreducible(model: Model, problem: FeasibleSet, certificate: Certificate) ->
     with suppress(Undecidable):
         if thinning.rows.sum() > 1:
             thinning.run()
-        return Clash(thinning.rows, thinning.certificate)
+        return Clash(thinning.rows, thinning.certificate, problem.has_exact_program or thinning.rows.sum() == 1)
     return Clash(thinning.rows, thinning.certificate, is_minimal=False)
 
 

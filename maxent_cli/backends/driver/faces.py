@@ -4,7 +4,7 @@ Holding outcomes at their limits, one face after another, is facial reduction (B
 functions here only suggest directions: `certificates.py` decides what each proves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -13,11 +13,10 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.backends.driver.certificates import F, Face, exposed_face, mixes
+from maxent_cli.backends.driver.certificates import F, Face, exposed_face, mixes, refutes
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import FeasibleSet, Undecidable
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
-from maxent_cli.solver.newton.hessian import Hessian
 
 # Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
 RARE_EVENT: Final = 1e-7
@@ -28,10 +27,6 @@ _THIN_BY_PROGRAM_UP_TO: Final = 1e6
 _THINNING_WORK: Final = 2e9
 # Past this many mixes, the rounding of one face's direction swamps the next.
 _MOST_MERGING_MIXES: Final = 16
-# An entry below this share of a direction's largest is left over from the last Newton step.
-_DIRECTION_NOISE: Final = 1e-7
-# Each levelling drops noise or adds outcomes to the level ones. Two or three are usual, and each costs a solve.
-MOST_LEVELLINGS: Final = 12
 
 
 def _rounding_and_width(problem: FeasibleSet) -> tuple[Floats, Floats, Floats]:
@@ -50,6 +45,18 @@ def beyond_reach(problem: FeasibleSet) -> Floats:
     return (is_above.astype(np.float64) - is_below) * targets.hard
 
 
+def beyond_reach_alone(problem: FeasibleSet) -> Iterator[Floats]:
+    """That direction for one such column at a time."""
+    beyond = beyond_reach(problem)
+    return (beyond * (np.arange(len(beyond)) == column) for column in np.flatnonzero(beyond))
+
+
+def plain_refutation(problem: FeasibleSet) -> Floats | None:
+    """A checked refutation by the first target that is outside its own column's range, if there is one."""
+    direction = next(beyond_reach_alone(problem), None)
+    return direction if direction is not None and refutes(problem, direction) else None
+
+
 def at_their_ends(problem: FeasibleSet, *, exactly: bool = False) -> Floats:
     """A direction that presses on every hard target at the end of its column's range, or within rounding of it."""
     (least, greatest, _), targets = problem.reach, problem.targets
@@ -66,20 +73,6 @@ def rare_targets(problem: FeasibleSet) -> Mask:
     return np.asarray(
         np.minimum(targets.high - least, greatest - targets.low) < RARE_EVENT * _rounding_and_width(problem)[2]
     )
-
-
-def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
-    """A flat direction of the Hessian, with 0 for the entries that are only noise.
-
-    Dropping those leaves the rest a little off level, and levelling it again may leave more.
-    """
-    for levellings in range(MOST_LEVELLINGS):
-        size = np.abs(direction) * sizes
-        clear = size > _DIRECTION_NOISE * size.max()
-        if levellings and not direction[~clear].any():
-            break
-        direction = hessian.flat_part(clear, direction)
-    return direction
 
 
 def faces_by_program(problem: F) -> list[Face[F]]:

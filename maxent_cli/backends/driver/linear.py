@@ -47,7 +47,7 @@ _SLACK, _RAY = 0, 1
 _EXTRAS = 2
 
 
-class Entries(NamedTuple):
+class Coefficients(NamedTuple):
     """Some variables' nonzero coefficients, one variable after another."""
 
     variables: Indices
@@ -57,7 +57,7 @@ class Entries(NamedTuple):
     values: Floats
 
 
-class Origin(NamedTuple):
+class StartingPoint(NamedTuple):
     """The point p = start + unit × y from which a program counts, and what is left to meet from there."""
 
     start: Floats
@@ -76,7 +76,7 @@ class LinearProgram(ABC):
     # Whether HiGHS first simplifies the program. That pays for long chains of equations, and slows a warm start.
     presolves = False
 
-    def __init__(self, problem: FeasibleSet, sizes: Floats, origin: Origin, first: Indices) -> None:
+    def __init__(self, problem: FeasibleSet, sizes: Floats, origin: StartingPoint, first: Indices) -> None:
         """`sizes` holds each column's typical entry, and `first` the variables to begin with."""
         import highspy
 
@@ -115,7 +115,7 @@ class LinearProgram(ABC):
         self._add(first, np.zeros(len(origin.start)))
 
     @abstractmethod
-    def _entries(self, variables: Indices) -> Iterator[Entries]:
+    def _entries(self, variables: Indices) -> Iterator[Coefficients]:
         """The coefficients of these variables, in as many parts as memory calls for. Each variable has at least one."""
 
     def _worth_adding(self, costs: Floats, direction: Floats, equation_prices: Floats) -> Indices:

@@ -6,13 +6,14 @@ is a feasible set in which some outcomes are held at their limits: at probabilit
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Final, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from maxent_cli.language.tree import Node
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.loop import Run, minimise
 from maxent_cli.solver.newton.oracle import Oracle, P, dual_value
 from maxent_cli.solver.targets import Targets
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
     from maxent_cli.backends.driver.linear import LinearProgram
 
 F_co = TypeVar("F_co", covariant=True)
+
+# For an audit. Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one
+# rounding; and by the second share of a score's terms, which is a rounding for each step that changed it much.
+FORM_TOLERANCE: Final = 1e-9
+SCORE_ROUNDING: Final = 16 * ROUNDING
 
 
 class Undecidable(Exception):
@@ -78,10 +84,44 @@ class Audit(NamedTuple):
     deviations: Floats
 
 
+class Atoms(ABC):
+    """A distribution as weights on its *atoms*: the outcomes if they are listed, or the states of a junction tree.
+
+    Directions have an entry for each column, and all other arrays one for each atom.
+    """
+
+    # The atoms that no face holds.
+    movable: Mask
+    # Whether atoms have other limits than 0, so that one may leave by rising.
+    has_caps: bool = False
+
+    @abstractmethod
+    def interior(self, least: float) -> Mask:
+        """The atoms that are clearly off their limits, and have more than this share of their group."""
+
+    @abstractmethod
+    def change(self, direction: Floats, among: Mask | None = None) -> Floats:
+        """Each atom's score along the direction, less the mean: the distribution's own, or that of these atoms."""
+
+    @abstractmethod
+    def magnitudes(self, direction: Floats) -> Floats:
+        """Σ |dⱼ fⱼ| at each atom, which is the scale of the rounding in its score."""
+
+    @abstractmethod
+    def carried(self, direction: Floats) -> Floats:
+        """The part of E Σ |dⱼ fⱼ| that each atom carries. It need be right only for the rare ones."""
+
+    @abstractmethod
+    def hessian_on(self, among: Mask) -> Hessian:
+        """A Hessian that is flat along the directions that score all these atoms alike, within each group."""
+
+
 class FeasibleSet(ABC):
     """The distributions that a model allows, with targets for their k means. It is enough to explain a conflict."""
 
     targets: Targets
+    # False if `linear` may meet targets that the whole set cannot, so that it shows no conflict to be minimal.
+    has_exact_program = True
 
     @property
     @abstractmethod
@@ -155,15 +195,12 @@ class Problem(FeasibleSet, Oracle[P]):
         """One run of Newton's method. An interior one carries on through what looks like a boundary."""
         return minimise(self, targets, point, tolerance, trace, is_interior)
 
-    def may_hide_a_face(self, run: Run[P]) -> bool:
-        """Whether a run that has converged may still be on a boundary, which its outcomes were too light to show."""
-        return False
+    def atoms(self, run: Run[P]) -> Atoms | None:
+        """The distribution where a run ended, from which `drift.py` reads faces. None if that would not pay."""
+        return None
 
-    def drifts(self, run: Run[P], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
-        """Guesses at the direction of a face, in these columns, from the way in which a run was heading.
-
-        With `has_rare_events` the run has met their targets, so an outcome that a column's sum rests on is staying.
-        """
+    def guesses(self, run: Run[P], among: Mask) -> Iterator[Floats]:
+        """More guesses in these columns, at the face or the refutation that made a run falter."""
         return iter(())
 
     def linear_near(self, point: P) -> "LinearProgram":
@@ -174,9 +211,9 @@ class Problem(FeasibleSet, Oracle[P]):
         """The point, with the multipliers put right that act only where the probabilities underflow."""
         return point
 
-    def radii_at(self, point: P) -> Floats:
-        """The targets' radii under the distribution at a point. A conditional mean's shrinks with its condition."""
-        return self.targets.radius_for(point.deviations(self.targets.effective(point.multipliers, point.means)))
+    @abstractmethod
+    def chances(self, point: P) -> Floats:
+        """For each column with a condition, its probability at a point; and 0 for the others."""
 
     def dependent(self, run: Run[P], among: Mask) -> Mask:
         """Those of these columns whose multipliers can be traded against each other."""

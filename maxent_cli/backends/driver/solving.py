@@ -9,13 +9,15 @@ from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cache
+from itertools import chain, takewhile
 from typing import Any, Final, Generic
 
 import numpy as np
 
 from maxent_cli.backends.answer import Optimum
 from maxent_cli.backends.driver.certificates import Certificate, Face, exposed_face, lifted, on_faces, refutes
-from maxent_cli.backends.driver.faces import MOST_TO_THIN, at_their_ends, beyond_reach, fewest, rare_targets
+from maxent_cli.backends.driver.drift import drifts, may_hide_a_face
+from maxent_cli.backends.driver.faces import MOST_TO_THIN, at_their_ends, fewest, plain_refutation, rare_targets
 from maxent_cli.backends.driver.problem import Audit, Problem, Undecidable
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -41,6 +43,11 @@ class Verified(Optimum, Generic[P]):
 
     problem: Problem[P]
     point: P
+
+    @property
+    def optimum(self) -> Optimum:
+        """Without the problem and the point, which an answer need not keep."""
+        return Optimum(self.multipliers, self.directions, self.dependent, self.iterations)
 
 
 @entity
@@ -113,12 +120,14 @@ class _Search(Generic[P]):
     def verdict(self) -> Verified[P] | Certificate | Undecided[P]:
         """The targets as typed; then with no face taken in haste; then with some widened by their radii."""
         whole, problem, strategy = self._whole, self._whole, _Strategy.EAGER
+        kept: Faces[P] = ()
         while True:
-            faces, found = self._reduced(problem, strategy)
+            faces, found = self._reduced(problem, kept, strategy)
             if verdict := self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found):
                 return verdict
-            if faces and strategy == _Strategy.EAGER:
+            if kept or (faces and strategy == _Strategy.EAGER):
                 self._trace.phase("that boundary may be only rounding: going back")
+                kept = () if kept else tuple(takewhile(_is_of_common_events, faces[:-1]))
                 strategy = _Strategy.PATIENT
             elif not isinstance(found, Run) and (blamed := _needed_in(problem, faces, found)).any():
                 self._trace.phase("that clash may be only rounding: targets are let off their last digit")
@@ -128,9 +137,9 @@ class _Search(Generic[P]):
         point = self._last.point if self._last else whole.at(np.zeros(len(whole.targets.low)))
         return Undecided(point, misses(whole.targets, point, self._tolerance), self._iterations)
 
-    def _reduced(self, problem: Problem[P], strategy: _Strategy) -> tuple[Faces[P], Run[P] | Floats]:
-        """The faces that the problem seems to lie in, and on the last either a run or a refutation."""
-        faces: list[Face[Problem[P]]] = []
+    def _reduced(self, problem: Problem[P], kept: Faces[P], strategy: _Strategy) -> tuple[Faces[P], Run[P] | Floats]:
+        """The faces that the problem seems to lie in, from those `kept` on; and on the last a run or a refutation."""
+        faces, problem = list(kept), kept[-1].problem if kept else problem
         while True:
             if (found := _plain_finding(problem, strategy)) is None:
                 run, found = self._explored(problem, strategy)
@@ -146,14 +155,14 @@ class _Search(Generic[P]):
         """Newton's method on the problem, and the face or refutation that it comes upon."""
         run = self._run(problem, problem.first_point(None if self._last else self._start))
         is_patient, is_converged = strategy == _Strategy.PATIENT, run.ending == Ending.CONVERGED
-        if is_converged and not problem.may_hide_a_face(run):
+        if is_converged and not may_hide_a_face(problem, run):
             return run, None
         found = _diagnosis(problem, run, strategy)
         if found is not None or (is_converged and not is_patient):
             return run, found
         run = self._carried_on(problem, run)
         has_rare_events = is_patient or bool(rare_targets(problem).any())
-        guesses = (each for among in _suspects(problem) for each in problem.drifts(run, among, has_rare_events))
+        guesses = (each for among in _suspects(problem) for each in drifts(problem, run, among, has_rare_events))
         faces = filter(None, (exposed_face(problem, guess) for guess in guesses))
         if is_patient:  # a column that has no part in a face would be held at its end, which may rule a rare event out
             faces = filter(_is_sure, (fewest(problem, [face])[0] for face in faces))
@@ -229,7 +238,8 @@ class _Search(Generic[P]):
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True)), whole
         self._trace.phase("dependent targets may disagree: they are let off their last digit")
-        radii = whole.radii_at(run.point)
+        # A worst case would excuse too much here. What a conditional mean is really owed shrinks with its condition.
+        radii = np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * problem.chances(run.point))
         widened = replace(problem.targets, radius=radii, is_worst_case=False).widened(problem.targets.hard)
         run = self._run(problem, run.point, widened, is_interior=True)
         yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
@@ -242,17 +252,12 @@ def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
             return guess
         if face := exposed_face(problem, guess):
             return face
-    forcing = at_their_ends(problem)
-    for guess in (_first_beyond_reach(problem), forcing):
-        if refutes(problem, guess):
-            return guess
+    if (refutation := plain_refutation(problem)) is not None:
+        return refutation
+    if refutes(problem, forcing := at_their_ends(problem)):
+        return forcing
     exact = exposed_face(problem, at_their_ends(problem, exactly=True))
     return exact if exact or strategy == _Strategy.PATIENT else exposed_face(problem, forcing)
-
-
-def _first_beyond_reach(problem: Problem[P]) -> Floats:
-    beyond = beyond_reach(problem)
-    return np.asarray(beyond * (np.cumsum(beyond != 0) == 1))
 
 
 def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding[P]:
@@ -267,7 +272,7 @@ def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding
         return face
     linear = cache(lambda: problem.linear_near(run.point))
     for among in _suspects(problem):
-        for guess in problem.drifts(run, among, has_rare_events=False):
+        for guess in chain(drifts(problem, run, among, has_rare_events=False), problem.guesses(run, among)):
             if face := exposed_face(problem, guess):
                 return face
             if refutes(problem, guess):
@@ -289,6 +294,11 @@ def _suspects(problem: Problem[Any]) -> list[Mask]:
     return [common] if common.all() else [common, np.ones(len(common), bool)]
 
 
+def _is_of_common_events(face: Face[Problem[P]]) -> bool:
+    """Whether no rare event has a part in forcing the face."""
+    return not face.direction[rare_targets(face.outer)].any()
+
+
 def _is_sure(face: Face[Problem[P]], starved: Mask | bool = True) -> bool:
     """Whether nothing shows the targets to lie inside a face, and not on it.
 
@@ -296,7 +306,7 @@ def _is_sure(face: Face[Problem[P]], starved: Mask | bool = True) -> bool:
     """
     targets = face.outer.targets
     strict = replace(targets, radius=np.where(starved, targets.radius_for(0.0), targets.radius))
-    is_refuted = any(refutes(face.problem, guess) for guess in (_first_beyond_reach(face.problem), -face.direction))
+    is_refuted = plain_refutation(face.problem) is not None or refutes(face.problem, -face.direction)
     return not is_refuted and exposed_face(face.outer.with_targets(strict), face.direction) is not None
 
 

@@ -110,13 +110,21 @@ class Beliefs:
 
     def covariances(self, scores: Floats) -> Floats:
         """Each cell's covariance with the total score, which is the derivative of its marginal along the scores."""
-        pool, marginals = self.tree.pool(np.zeros(0)), self._downward[1]
-        for stage, own in reversed(list(self._changes(scores))):
+        return self._covariances(scores)[1][: len(self.scores)]
+
+    def state_covariances(self, scores: Floats) -> Floats:
+        """Each state's covariance with the total score."""
+        return np.concatenate([own.ravel() for own in self._covariances(scores)[0]])
+
+    def _covariances(self, scores: Floats) -> tuple[list[Floats], Floats]:
+        """The total score's covariance with each stage's states, and with each entry of the pool."""
+        pool, marginals, changes = self.tree.pool(np.zeros(0)), self._downward[1], list(self._changes(scores))
+        for stage, own in reversed(changes):
             own *= marginals[stage.messages]
             own += pool[stage.messages]
             own *= stage.of(self.conditionals)
             stage.hand_down(own, pool)
-        return pool[: len(self.scores)]
+        return [own for _, own in changes], pool
 
     def mean_product(self, by_cell: Floats) -> float:
         """The mean of the product over an outcome's cells."""

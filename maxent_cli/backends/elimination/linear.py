@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from maxent_cli.backends.driver.linear import Entries, LinearProgram, Origin
+from maxent_cli.backends.driver.linear import Coefficients, LinearProgram, StartingPoint
 from maxent_cli.backends.driver.problem import Undecidable, Vertex
 from maxent_cli.backends.elimination.tree import JunctionTree
 from maxent_cli.backends.factors import columns
@@ -43,13 +43,13 @@ class TreeProgram(LinearProgram):
         lacking = np.zeros(flows.shape[0] - cells)
         lacking[tree.roots - cells] = -1
         nothing = np.zeros(count)
-        origin = Origin(nothing, (nothing, nothing + np.inf), np.zeros(features.count), (lacking, lacking))
+        origin = StartingPoint(nothing, (nothing, nothing + np.inf), np.zeros(features.count), (lacking, lacking))
         sizes = np.where(features.sizes > 0, features.sizes / features.table_counts, 1.0)
         super().__init__(problem, sizes, origin, np.flatnonzero(tree.live))
 
-    def _entries(self, variables: Indices) -> Iterator[Entries]:
+    def _entries(self, variables: Indices) -> Iterator[Coefficients]:
         own = self._matrix[:, variables].tocoo()
-        yield Entries(variables, own.col, own.row, own.data)
+        yield Coefficients(variables, own.col, own.row, own.data)
 
     def maximise_by_cell(self, values: Floats) -> Vertex:
         """As `maximise`, with the values and the probabilities by cell."""

@@ -2,11 +2,9 @@
 
 import math
 
-from maxent_cli.backends.answer import Answer, Failure, Optimum
+from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver import conflicts
-from maxent_cli.backends.driver.certificates import Certificate
-from maxent_cli.backends.driver.solving import Verified, solve
 from maxent_cli.backends.elimination.answer import TreeAnswer
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.ordering import MOST_WORK, elimination_order
@@ -48,18 +46,14 @@ def check_on_tree(model: Model) -> Failure | None:
 
 def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     whole, allowed = _problem_of(model)
-    verdict = solve(whole, request.tolerance, request.start, request.trace)
-    if isinstance(verdict, Certificate):
-        return conflicts.explain(model, whole, verdict)
-    if not isinstance(verdict, Verified):
-        return conflicts.not_converged(model, verdict)
+    if isinstance(verdict := conflicts.optimum_or_failure(model, whole, request), Failure):
+        return verdict
     assert isinstance(verdict.problem, TreeProblem)
-    optimum = Optimum(verdict.multipliers, verdict.directions, verdict.dependent, verdict.iterations)
     log_size = Beliefs.uniform(allowed).log_z if allowed.cuts else math.fsum(map(math.log, allowed.scopes.sizes))
-    answer = TreeAnswer(model, optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
-    for claim, *_ in model.constraints.claims():
+    answer = TreeAnswer(model, verdict.optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
+    for condition, _ in whole.conditions:
         # Its column's mean underflows, so any λ would pass for one that meets the constraint.
-        if (condition := claim.condition) and answer.measure.mean(condition) <= UNDERFLOWING:
+        if answer.measure.mean(condition) <= UNDERFLOWING:
             message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
             hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
             diagnostic = Diagnostic("error", "not_converged", message, condition.span.position, hint)

@@ -10,17 +10,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from maxent_cli.backends.driver.certificates import LEVEL_SCORES
+from maxent_cli.backends.driver.certificates import level_doubt
+from maxent_cli.backends.driver.problem import FORM_TOLERANCE, SCORE_ROUNDING
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.cliques import CliqueBatch
 from maxent_cli.backends.factors.feasible import face_margin
 from maxent_cli.backends.factors.graph import FactorGraph
-from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices, Mask
+from maxent_cli.solver.arrays import TINY, Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
-
-# The conditionals were added up along Newton's path, so they may stray from the multipliers' own by this share; and by
-# so many roundings of the terms in a score, one for each step that changed it much.
-_FORM_TOLERANCE, _ROUNDINGS_IN_A_SCORE = 1e-9, 16
 
 
 class TreeVerifier:
@@ -42,17 +39,17 @@ class TreeVerifier:
         """Whether only the highest score along the direction will do. What falls short of it is ruled out."""
         scores, size = self._scores(direction)
         highest, shortfalls = self._upward(scores, np.maximum)
-        ends, doubt = targets.ends(direction), float(np.abs(direction) @ targets.radius)
+        if (doubt := level_doubt(targets, direction, highest, size)) is None:
+            return False
         margin = face_margin(self._graph.columns, direction, 2 * doubt)
         self._gone = [own < -margin for own in shortfalls]
-        noise = LEVEL_SCORES * (size + np.abs(direction) @ np.abs(ends)) + doubt
-        return not direction[~targets.hard].any() and bool(abs(highest - direction @ ends) <= min(noise, margin))
+        return True
 
     def marginals(self, multipliers: Floats) -> Floats | None:
         """Each cell's probability under the beliefs. None unless they and their log Z are those of the multipliers."""
         fixed, (scores, size) = self._graph.log_prior + self._graph.tilt, self._scores(multipliers)
         log_z, logs = self._upward(fixed + scores, np.logaddexp)
-        allowed = _FORM_TOLERANCE + _ROUNDINGS_IN_A_SCORE * ROUNDING * (size + np.abs(fixed).max())
+        allowed = FORM_TOLERANCE + SCORE_ROUNDING * (size + np.abs(fixed).max())
         pool = np.ones(self._batches[-1].messages.stop)
         for batch, claimed, own in reversed(list(zip(self._batches, self._claimed, logs, strict=True))):
             conditionals = claimed.swapaxes(1, 2).reshape(own.shape)

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
-from maxent_cli.backends.driver.linear import LP_CLEAR, LP_TOLERANCE, LP_UNSEEN, Entries, LinearProgram, Origin
+from maxent_cli.backends.driver.linear import (
+    LP_CLEAR,
+    LP_TOLERANCE,
+    LP_UNSEEN,
+    Coefficients,
+    LinearProgram,
+    StartingPoint,
+)
 from maxent_cli.backends.driver.problem import Undecidable, Vertex
 from maxent_cli.backends.driver.solving import continuation
 from maxent_cli.backends.enumeration.covariance import hessian_of
@@ -30,7 +37,7 @@ _MANY_ROWS: Final = 500
 # A program with more rows, or constraints × contexts, would use up its budget before its first answer.
 _MOST_ROWS: Final = 100_000
 _MOST_CROSSED: Final = 20_000_000
-# Entries that are made dense at a time: 32 MB.
+# Coefficients that are made dense at a time: 32 MB.
 _CHUNK_CELLS: Final = 2**22
 # Rows are scaled so that, where their entries allow, their radii stay below this.
 _SCALED_RADIUS: Final = LP_TOLERANCE / 10
@@ -79,7 +86,7 @@ class OutcomeProgram(LinearProgram):
             first = np.union1d(first, np.flatnonzero(start > region.limits[0]))
         lacking = region.shares - region.sums(start)
         means, open_end = features.moments(start) + self._usual * lacking.sum(), 0 if region.has_sums else np.inf
-        origin = Origin(start, region.limits, means, (lacking - open_end, lacking + open_end), unit)
+        origin = StartingPoint(start, region.limits, means, (lacking - open_end, lacking + open_end), unit)
         if (self._counts & (targets.radius > LP_UNSEEN * sizes)).any():
             # Coarse rounding sets apart features that are really dependent, and together they would cut off too much.
             dependent = hessian_of(listed, region.inner_point()).dependent(self._counts)
@@ -115,13 +122,13 @@ class OutcomeProgram(LinearProgram):
             sizes = np.where(sizes > 0, sizes, np.abs(listed.features.extremes(possible)).max(axis=0))
         return np.where(sizes > 0, sizes, 1.0)
 
-    def _entries(self, variables: Indices) -> Iterator[Entries]:
+    def _entries(self, variables: Indices) -> Iterator[Coefficients]:
         features, width = self._listed.features, self._listed.region.width
         for chunk in np.array_split(variables, 1 + len(variables) * features.count // _CHUNK_CELLS):
             table = np.column_stack([(features.rows(chunk) - self._usual) * self._counts, np.ones(len(chunk))])
             places, columns = np.nonzero(table)
             rows = columns + (columns == features.count) * (chunk[places] // width)
-            yield Entries(chunk, places, rows, table[places, columns])
+            yield Coefficients(chunk, places, rows, table[places, columns])
 
     def _inner_means(self) -> Floats:
         """An outcome with large entries, as in a rare event, takes little of the inner point."""

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
+from maxent_cli.backends.driver.problem import Atoms
 from maxent_cli.backends.enumeration.covariance import hessian_of
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Mask, leading_part
 from maxent_cli.solver.links import State
 from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.loop import Run
-from maxent_cli.solver.newton.oracle import Line, Point
+from maxent_cli.solver.newton.oracle import Point, SearchLine
 from maxent_cli.solver.targets import Targets
 
 if TYPE_CHECKING:
@@ -80,7 +81,32 @@ class OutcomePoint(Point):
 OutcomeRun = Run[OutcomePoint]
 
 
-class _ScoreLine(Line[OutcomePoint]):
+class OutcomeAtoms(Atoms):
+    """The outcomes at a point, as the driver looks for a face among them."""
+
+    def __init__(self, point: OutcomePoint) -> None:
+        self._problem, self._state, self._region = point.problem, point.state, point.problem.region
+        self.movable, self.has_caps = self._region.movable, self._region.lower is not None
+
+    def interior(self, least: float) -> Mask:
+        region, state = self._region, self._state
+        return self._problem.link.interior(state) & (state.curvature > least * region.each(region.sums(state.p)))
+
+    def change(self, direction: Floats, among: Mask | None = None) -> Floats:
+        weights = self._state.curvature if among is None else among.astype(np.float64)
+        return self._region.centred(self._problem.features.scores(direction), weights)
+
+    def magnitudes(self, direction: Floats) -> Floats:
+        return self._problem.features.magnitudes(direction)
+
+    def carried(self, direction: Floats) -> Floats:
+        return self._state.p * self.magnitudes(direction)
+
+    def hessian_on(self, among: Mask) -> Hessian:
+        return hessian_of(self._problem, among / max(int(among.sum()), 1))
+
+
+class _ScoreLine(SearchLine[OutcomePoint]):
     """Scores are linear in λ, so no trial touches the feature matrix."""
 
     def __init__(self, start: OutcomePoint, step: Floats) -> None:
@@ -137,8 +163,7 @@ def _anchored_scores(problem: "ListedProblem", multipliers: Floats, anchor: int 
 
     λ's leading bits are taken apart (as in Dekker 1971), since their sums over a margin's cells are exact.
     """
-    grid = np.ldexp(1.0, np.frexp(np.abs(multipliers).max(initial=0))[1] - _LEADING_BITS)
-    leading = np.rint(multipliers / grid) * grid
+    leading = leading_part(multipliers, _LEADING_BITS)
     coarse, fine = problem.features.scores(leading), problem.features.scores(multipliers - leading)
     if anchor is None:
         anchor = int(np.where(problem.region.movable, coarse + fine, -np.inf).argmax())

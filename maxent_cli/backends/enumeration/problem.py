@@ -3,7 +3,7 @@
 The outcomes may be a grid's, a table's rows, a conditional model's contexts × outcomes, or a quadrature rule's nodes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, Self
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Final, Self
 import numpy as np
 
 from maxent_cli.backends.driver.certificates import LEVEL_SCORES
-from maxent_cli.backends.driver.problem import Audit, Extremes, Peak, Problem, Reach, Vertex
-from maxent_cli.backends.enumeration import drift, tails, verifier
+from maxent_cli.backends.driver.problem import Atoms, Audit, Extremes, Peak, Problem, Reach, Vertex
+from maxent_cli.backends.enumeration import tails, verifier
 from maxent_cli.backends.enumeration.limits import link_on
 from maxent_cli.backends.enumeration.matrix import matrix_of
-from maxent_cli.backends.enumeration.oracle import OutcomePoint, OutcomeRun, point_at
+from maxent_cli.backends.enumeration.oracle import OutcomeAtoms, OutcomePoint, OutcomeRun, point_at
 from maxent_cli.backends.enumeration.witness import Witness
 from maxent_cli.backends.formula import APART_SCORES, Cut
 from maxent_cli.language.tree import Node, guarded
@@ -112,17 +112,14 @@ class ListedProblem(Problem[OutcomePoint]):
     def audit(self, directions: Sequence[Floats], point: OutcomePoint) -> Audit | None:
         return verifier.audit(self, directions, point.multipliers, point.state.p, point.alpha)
 
-    def radii_at(self, point: OutcomePoint) -> Floats:
-        radii = super().radii_at(point)
+    def chances(self, point: OutcomePoint) -> Floats:
+        chances = np.zeros(self.features.count)
         for condition, columns in self.conditions:
-            radii[columns] = self.targets.radius[columns] * (point.state.p @ self.values(condition))
-        return radii
+            chances[columns] = point.state.p @ self.values(condition)
+        return chances
 
-    def may_hide_a_face(self, run: OutcomeRun) -> bool:
-        return drift.may_hide_a_face(self, run)
-
-    def drifts(self, run: OutcomeRun, among: Mask, has_rare_events: bool) -> Iterator[Floats]:
-        return drift.directions(self, run, among, has_rare_events)
+    def atoms(self, run: OutcomeRun) -> Atoms:
+        return OutcomeAtoms(run.point)
 
     # The feasible set
 

@@ -1,10 +1,10 @@
 """Solving a model whose outcomes are all listed."""
 
+from dataclasses import replace
+
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.driver.certificates import Certificate
-from maxent_cli.backends.driver.conflicts import check, explain, not_converged
-from maxent_cli.backends.driver.solving import Undecided, solve
+from maxent_cli.backends.driver.conflicts import check, optimum_or_failure
 from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
@@ -24,18 +24,12 @@ def check_listed(model: Model) -> Failure | None:
 def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
     problem, is_scaling = _problem_of(model), request.method == "scaling"
     # Scaling cannot find a boundary or a conflict, so Newton's method does that for it, unseen.
-    found = solve(problem, request.tolerance, request.start, NO_TRACE if is_scaling else request.trace)
-    if isinstance(found, Certificate):
-        return explain(model, problem, found)
-    if isinstance(found, Undecided):
-        return not_converged(model, found)
-    if is_scaling:
+    found = optimum_or_failure(model, problem, replace(request, trace=NO_TRACE) if is_scaling else request)
+    if is_scaling and not isinstance(found, Failure):
         from maxent_cli.backends.enumeration.scaling import scaled
 
-        if isinstance(again := scaled(model, problem, found, request), Failure):
-            return again
-        found = again
-    return answer_of(model, problem, Fit.of(found))
+        found = scaled(model, problem, found, request)
+    return found if isinstance(found, Failure) else answer_of(model, problem, Fit.of(found))
 
 
 def answer_of(model: Model, problem: ListedProblem, fit: Fit) -> FiniteAnswer | Failure:

@@ -34,12 +34,10 @@ def underflowing_columns(problem: "ListedProblem", p: Floats, least: float = UND
 
 
 def log_probabilities(problem: "ListedProblem", movable: Mask, multipliers: Floats, alpha: Floats, p: Floats) -> Floats:
-    """log p, from the formula where p has lost its digits. Every link is Boltzmann's so far out."""
+    """log p, from the formula where p has lost its digits."""
     log_p = np.log(p)
     if (is_lost := movable & (p < UNDERFLOWING)).any():
-        link, region = problem.link, problem.region
-        formula = link.log_prior + link.tilt + problem.witness.scores(multipliers) + region.each(alpha)
-        log_p = np.where(is_lost, formula + np.log(region.each(region.shares)), log_p)
+        log_p = np.where(is_lost, problem.link.far_log_p(problem.witness.scores(multipliers), alpha), log_p)
     return log_p
 
 

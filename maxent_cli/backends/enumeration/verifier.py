@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final, cast
 import numpy as np
 
 from maxent_cli.backends.driver.certificates import exposed_face
-from maxent_cli.backends.driver.problem import Audit
+from maxent_cli.backends.driver.problem import FORM_TOLERANCE, SCORE_ROUNDING, Audit
 from maxent_cli.backends.enumeration.tails import tail_problem, underflowing_columns
 from maxent_cli.solver.arrays import ROUNDING, Floats
 from maxent_cli.solver.features.base import Features
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
 
 # How closely p must sum to 1. Its terms may be millions, each rounded.
 SUM_TOLERANCE: Final = 1e-11
-# Scores are summed along Newton's path, so p may stray from its formula by this share, far more than one rounding; and
-# by so many roundings of a score's terms, one for each step that changed it much.
-_FORM_TOLERANCE: Final = 1e-9
-_ROUNDINGS_IN_A_SCORE: Final = 16
 # Near this, a probability has lost its digits.
 _LEAST_VERIFIED_P: Final = 1e-300
 
@@ -70,7 +66,7 @@ def _has_the_form(problem: "ListedProblem", multipliers: Floats, scores: Floats,
     """
     region, link = problem.region, problem.link
     lower, upper = region.limits
-    less, more = p * (1 - _FORM_TOLERANCE) - _LEAST_VERIFIED_P, p * (1 + _FORM_TOLERANCE) + _LEAST_VERIFIED_P
+    less, more = p * (1 - FORM_TOLERANCE) - _LEAST_VERIFIED_P, p * (1 + FORM_TOLERANCE) + _LEAST_VERIFIED_P
     least = np.where(region.movable & (less > lower), link.score_for(less) - scores, -np.inf)
     greatest = np.where(region.movable & (more < upper), link.score_for(more) - scores, np.inf)
 
@@ -82,4 +78,4 @@ def _has_the_form(problem: "ListedProblem", multipliers: Floats, scores: Floats,
         return True
     # Large terms that cancel leave rounding in the formula itself.
     base = np.where(region.movable, np.abs(link.log_prior) + np.abs(link.tilt), 0)
-    return has_an_alpha(ROUNDING * (_ROUNDINGS_IN_A_SCORE * problem.witness.magnitudes(multipliers) + base))
+    return has_an_alpha(SCORE_ROUNDING * problem.witness.magnitudes(multipliers) + ROUNDING * base)

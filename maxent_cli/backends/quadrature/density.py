@@ -33,8 +33,7 @@ from maxent_cli.model.evaluation.judging import fault_at, holds
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import ROUNDING, TINY, Floats
-from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, log_sum_exp
 
 # Of a query, by the number of axes. A marginal is this much less accurate, and no feasible number of draws could detect
 # the third. The last finds where the mass is, and must be coarser than the rounding of a log density near −1e11.

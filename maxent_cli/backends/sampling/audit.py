@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from maxent_cli.backends.factors.outcomes import outcomes_of_data
-from maxent_cli.backends.sampling.gibbs import BATCHES, BUDGET, Chains, Sample, skip
+from maxent_cli.backends.sampling.gibbs import BATCHES, BUDGET, Chains, Draws, skip
 from maxent_cli.backends.sampling.problem import Misses, SamplingProblem
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
@@ -39,7 +39,7 @@ _MOST_KEPT = 2**19
 def audit(
     problem: SamplingProblem,
     multipliers: Floats,
-    last: Sample,
+    last: Draws,
     random: np.random.Generator,
     progress: Callable[[str], None],
 ) -> tuple[Misses | str, Chains]:
@@ -70,7 +70,7 @@ def audit(
             is_counted, length = True, max(wanted, done)
 
 
-def _starts(problem: SamplingProblem, last: Sample, random: np.random.Generator) -> dict[str, Indices]:
+def _starts(problem: SamplingProblem, last: Draws, random: np.random.Generator) -> dict[str, Indices]:
     """Each start's outcomes, by what to call it."""
     gibbs, sizes = problem.gibbs, np.array(problem.scopes.sizes)[:, None]
     count = gibbs.chain_count // _STARTS
@@ -87,14 +87,14 @@ def _starts(problem: SamplingProblem, last: Sample, random: np.random.Generator)
     return starts | {"from independent variables": gibbs.independent(problem.smoothed_marginals(last), count, random)}
 
 
-def _stray(problem: SamplingProblem, sample: Sample) -> str | None:
+def _stray(problem: SamplingProblem, sample: Draws) -> str | None:
     """The reason to go on, if a forbidden cell was drawn."""
     if sample.marginals[~problem.allowed].any():
         return "some chains had found no outcome that `where`, the prior and the targets of 0 all allow"
     return None
 
 
-def _disagreement(problem: SamplingProblem, multipliers: Floats, sample: Sample, starts: list[str]) -> str | None:
+def _disagreement(problem: SamplingProblem, multipliers: Floats, sample: Draws, starts: list[str]) -> str | None:
     """What the starts differ on, if an F test says that they do.
 
     It tries each constraint, each variable's values, and the total score, which gathers many small differences.
@@ -122,7 +122,7 @@ def _disagreement(problem: SamplingProblem, multipliers: Floats, sample: Sample,
     return f"those started {starts[one]} and those started {starts[other]} still disagree on {subject}"
 
 
-def _memory(problem: SamplingProblem, sample: Sample) -> str | None:
+def _memory(problem: SamplingProblem, sample: Draws) -> str | None:
     """The variable whose past each chain has not forgotten, if there is one.
 
     Starts can agree while no chain ever leaves its mode, if they all fall into the modes in the same shares.

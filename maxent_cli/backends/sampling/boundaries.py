@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from maxent_cli.backends.answer import Failure
-from maxent_cli.backends.driver.certificates import Certificate, exposed_face, refutes
+from maxent_cli.backends.driver.certificates import Certificate, exposed_face
 from maxent_cli.backends.driver.conflicts import explain
-from maxent_cli.backends.driver.faces import at_their_ends, beyond_reach
+from maxent_cli.backends.driver.faces import at_their_ends, plain_refutation
 from maxent_cli.backends.driver.problem import Undecidable, Vertex
 from maxent_cli.backends.factors.feasible import FactorSet, Maximiser
 from maxent_cli.backends.factors.graph import FactorGraph, factor_graph
@@ -75,9 +75,9 @@ class LocalSet(FactorSet):
 
     def starved(self) -> Mask:
         starved, tabulator, scopes = super().starved(), self.graph.tabulator, self.graph.scopes
-        for claim, _, columns in self.model.constraints.claims():
-            if claim.condition and (scope := tabulator.scope_of(claim.condition)) in scopes:
-                starved[columns] = not tabulator.term(claim.condition).table[self.cells[scopes.cells(scope)]].any()
+        for condition, columns in self.conditions:
+            if (scope := tabulator.scope_of(condition)) in scopes:
+                starved[columns] = not tabulator.term(condition).table[self.cells[scopes.cells(scope)]].any()
         return starved
 
 
@@ -87,9 +87,8 @@ def local_face(model: Model) -> LocalSet | Failure:
     face = whole = LocalSet(model, graph, graph.targets, consistent(graph.scopes, graph.has_prior))
     graph.check_outcomes(consistent(graph.scopes, graph.allowed), whole.cells)
     for _ in range(_MOST_PASSES):
-        beyond = beyond_reach(face)
-        if refutes(face, direction := beyond * (np.cumsum(beyond != 0) == 1)):
-            return explain(model, whole, Certificate((*face.directions, direction)))
+        if (refutation := plain_refutation(face)) is not None:
+            return explain(model, whole, Certificate((*face.directions, refutation)))
         if exposed := exposed_face(face, direction := at_their_ends(face)):
             smaller: LocalSet | None = exposed.problem
         else:
@@ -126,7 +125,7 @@ def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats,
     """Cells whose probability the exact targets fix at 0, as those on s, t and s·t do for spins never up together.
 
     The features within a table and its variables' own give linear equations A p = t for its cells' probabilities.
-    Where A⁺A has a 1 on its diagonal, that cell's indicator is a combination of those features, and its p is known.
+    Where a row of A⁺A is the identity's, that cell's indicator is a combination of those features, and its p is known.
     With the cells comes minus the sum of their combinations. If some p is below 0, every cell is emptied for its sake.
     """
     scopes, columns = graph.scopes, graph.columns
@@ -141,7 +140,7 @@ def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats,
         held, scale = cells[group.cells], np.where(which >= 0, columns.sizes[which], np.inf)[:, None, :]
         system = np.insert(values / scale.mT, which.shape[1], 1, axis=1) * held[:, None, :]
         inverse = np.linalg.pinv(system, _NEGLIGIBLE)
-        is_fixed = held & (np.einsum("tce,tec->tc", inverse, system) > 1 - _NEGLIGIBLE)
+        is_fixed = held & (np.abs(inverse @ system - np.eye(held.shape[1])).sum(axis=2) < _NEGLIGIBLE)
         weights = np.where(np.abs(inverse) > _NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale
         p = inverse[:, :, -1] + np.einsum("tce,te->tc", weights, np.where(which >= 0, targets.low[which], 0.0))
         doubt = np.einsum("tce,te->tc", np.abs(weights), targets.radius[which]) + _IMPLIED_ZERO

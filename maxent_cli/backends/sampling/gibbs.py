@@ -60,7 +60,7 @@ class Chains:
 
 
 @frozen
-class Sample:
+class Draws:
     """What some sweeps of all the chains have drawn."""
 
     # Cells × batches: the share of a batch's outcomes that had the cell.
@@ -154,7 +154,7 @@ class Gibbs:
         counts = self._lookups.counts(chains.values, weights)
         return counts + self._form.counts(chains.indicators, weights) if self._form else counts
 
-    def sample(self, sweeps: Iterator[Values], chains: Chains, length: int, most_kept: int) -> Sample:
+    def sample(self, sweeps: Iterator[Values], chains: Chains, length: int, most_kept: int) -> Draws:
         """Counts the outcomes of the next `length` of the chains' sweeps, and keeps those of some."""
         counts, (variables, count) = np.zeros((BATCHES, self.scopes.cell_count)), chains.values.shape
         most_kept = min(most_kept, length, max(self._room, _FEWEST_KEPT))
@@ -166,7 +166,7 @@ class Gibbs:
             is_due = keeping // at_once == first // at_once
             kept[:, is_due] = drawn[:, keeping[is_due] - first]
             counts += [self.counts(self.chains(batch)) for batch in np.split(drawn, BATCHES, axis=2)]
-        return Sample(counts.T * (BATCHES / (length * count)), kept, length * count)
+        return Draws(counts.T * (BATCHES / (length * count)), kept, length * count)
 
     def sweeps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[Values]:
         """Without end, sweeps the chains and yields their values."""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from maxent_cli.backends.sampling.boundaries import LocalSet
-from maxent_cli.backends.sampling.gibbs import WALL, Chains, Gibbs, Sample, batch_errors
+from maxent_cli.backends.sampling.gibbs import WALL, Chains, Draws, Gibbs, batch_errors
 from maxent_cli.model.model import Model
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Mask
@@ -25,7 +25,7 @@ class Misses:
     """How far a sample that was drawn at some multipliers is from the targets. The arrays are by column."""
 
     multipliers: Floats
-    sample: Sample
+    sample: Draws
     # Columns × batches.
     means: Floats
     gaps: Floats
@@ -73,7 +73,7 @@ class SamplingProblem:
         scores, _ = self.scopes.below_peaks(self.graph.scores(multipliers), self.allowed)
         return np.where(self.allowed, scores, 4 * scores.min() - WALL)
 
-    def smoothed_marginals(self, sample: Sample) -> Floats:
+    def smoothed_marginals(self, sample: Draws) -> Floats:
         """The sample's marginals, with a little for the cells that are allowed but were not seen."""
         return self.scopes.normalised((sample.marginals + 1 / sample.size) * self.allowed)
 
@@ -86,7 +86,7 @@ class SamplingProblem:
         is_slack: Mask = self.targets.is_interval & (multipliers == 0) & (gaps == 0)
         return self.varies & ~is_slack
 
-    def misses(self, multipliers: Floats, sample: Sample, chains: Chains, among: Mask | bool = True) -> Misses:
+    def misses(self, multipliers: Floats, sample: Draws, chains: Chains, among: Mask | bool = True) -> Misses:
         """`chains` are as the sample left them. Only the columns `among` these count as having gaps."""
         means, steps = self.columns.rough_means(sample.shares), self.columns.finest_steps
         gaps, variances = self.gaps(multipliers, means.mean(axis=1)) * among, self._variances(sample, chains)
@@ -96,7 +96,7 @@ class SamplingProblem:
         in_force = self.in_force(multipliers, gaps)
         return Misses(multipliers, sample, means, gaps, gap_errors, variances, data_errors, in_force)
 
-    def _variances(self, sample: Sample, chains: Chains) -> Floats:
+    def _variances(self, sample: Draws, chains: Chains) -> Floats:
         """Each column's variance: from the marginals if it lies in one table, or else among the chains."""
         columns, gibbs = self.columns, self.gibbs
         variances = np.maximum(columns.squares(sample.marginals) - columns.means(sample.marginals) ** 2, 0.0)

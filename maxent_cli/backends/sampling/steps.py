@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from maxent_cli.backends.sampling.curvature import IndependentCovariance
-from maxent_cli.backends.sampling.gibbs import Chains, Sample
+from maxent_cli.backends.sampling.gibbs import Chains, Draws
 from maxent_cli.backends.sampling.problem import SamplingProblem
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.active_set import primal_dual_step
@@ -51,7 +51,12 @@ class Stepper:
     """Moves the `movable` columns. `multipliers` and `gaps` start where the sample was drawn, and follow each step."""
 
     def __init__(
-        self, problem: SamplingProblem, multipliers: Floats, sample: Sample, movable: Mask, random: np.random.Generator
+        self,
+        problem: SamplingProblem,
+        multipliers: Floats,
+        sample: Draws,
+        movable: Mask,
+        random: np.random.Generator,
     ) -> None:
         self._problem, self._movable, self.multipliers = problem, movable, multipliers
         self._means = problem.columns.rough_means(sample.marginals)
@@ -113,7 +118,7 @@ class Stepper:
         return self._problem.columns.rough_means(self._problem.gibbs.counts(self._outcomes, weights))
 
 
-def _telling_outcomes(problem: SamplingProblem, sample: Sample, random: np.random.Generator) -> tuple[Chains, Floats]:
+def _telling_outcomes(problem: SamplingProblem, sample: Draws, random: np.random.Generator) -> tuple[Chains, Floats]:
     """Some of the sample, with weights that sum to 1. Far outcomes hold most of the variance, so they are favoured."""
     kept = sample.kept.reshape(len(sample.kept), -1)
     distances = np.zeros(kept.shape[1], np.int32)

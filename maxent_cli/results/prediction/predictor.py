@@ -23,8 +23,7 @@ from maxent_cli.model.resolution.symbols import ColumnNames, Symbols
 from maxent_cli.model.support.space import log_prior_at
 from maxent_cli.problem.nodes import Text
 from maxent_cli.results.prediction.saved_model import SavedModel, damaged
-from maxent_cli.solver.arrays import Floats, Mask
-from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.arrays import Floats, Mask, log_sum_exp
 
 _LARGEST_LOG = math.log(np.finfo(np.float64).max)
 

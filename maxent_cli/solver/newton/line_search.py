@@ -12,7 +12,7 @@ from typing import Final
 import numpy as np
 
 from maxent_cli.solver.arrays import Floats
-from maxent_cli.solver.newton.oracle import Line, P, dual_value
+from maxent_cli.solver.newton.oracle import P, SearchLine, dual_value
 from maxent_cli.solver.targets import Targets
 
 # Enough halvings to go from a whole step to one that float64 cannot tell from none.
@@ -29,7 +29,7 @@ SLOPE_ROUNDING: Final = 1e-13
 SURELY_QUADRATIC_CHANGE: Final = 1e-4
 
 
-def wolfe_search(line: Line[P], start: P, step: Floats, targets: Targets) -> tuple[float, P] | None:
+def wolfe_search(line: SearchLine[P], start: P, step: Floats, targets: Targets) -> tuple[float, P] | None:
     """A length of at most `line.limit()` and the point there, or None if no length lowers the dual."""
 
     def slope(point: P, side: float) -> float:

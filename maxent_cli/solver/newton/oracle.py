@@ -43,14 +43,14 @@ class Point(ABC):
         """The support function at λ: the highest mean of λ·f that any allowed distribution has."""
 
     @abstractmethod
-    def along(self, step: Floats) -> "Line[Self]":
+    def along(self, step: Floats) -> "SearchLine[Self]":
         """The line from this point in the direction of a step."""
 
 
 P = TypeVar("P", bound=Point)
 
 
-class Line(ABC, Generic[P]):
+class SearchLine(ABC, Generic[P]):
     """The log-partition restricted to λ + length × step, which is often much cheaper than a fresh point."""
 
     # The Newton decrement √(stepᵀ ∇²A step): the root mean square of the step's change in log p.

@@ -112,8 +112,9 @@ class RowFormula(Weigher):
         return block.once((self, RowWeights), lambda: self.weights_of(counted)) if counted else None
 
     def weights_of(self, counted: Weighed) -> RowWeights:
-        witness = self.witness(counted.scope)
-        unclipped = np.exp(replace(self.formula, limits=None).log_p(counted.scope, counted.logs, witness))
+        witness, formula = self.witness(counted.scope), self.formula
+        scores, sides = witness.scores(formula.multipliers), formula.sides(witness)
+        unclipped = np.exp(formula.unclipped(counted.scope, counted.logs, scores, sides))
         p = np.clip(unclipped, *self.limits(counted)) if self.formula.limits else unclipped
         return RowWeights(counted, witness, p, unclipped)
 

@@ -23,7 +23,7 @@ from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.links import capped_terms
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian
-from maxent_cli.solver.newton.oracle import Line, Point
+from maxent_cli.solver.newton.oracle import Point, SearchLine
 from maxent_cli.solver.region import TOTAL_ROUNDING
 from maxent_cli.solver.roots import scalar_root
 from maxent_cli.solver.targets import Targets
@@ -66,7 +66,7 @@ class _SumsAt(FormulaReduction[_Sums]):
     def of(self, block: RowBlock, counted: Weighed) -> _Sums:
         formula, features = self.rows.formula, self.rows.features(counted.scope)
         scores, sides = features.scores(formula.multipliers), formula.sides(features)
-        exponents = counted.logs + scores + formula.alpha + (counted.values(formula.tilt) if formula.tilt else 0)
+        exponents = formula.unclipped(counted.scope, counted.logs, scores, 0.0)
         if formula.limits:
             lower, upper = self.rows.limits(counted, sides)
             terms, p, curvature = capped_terms(exponents, lower, upper)
@@ -174,7 +174,7 @@ class StreamPoint(Point):
         return _PassLine(self, step)
 
 
-class _PassLine(Line[StreamPoint]):
+class _PassLine(SearchLine[StreamPoint]):
     """Every trial is a pass, which also brings all that the next step needs."""
 
     def __init__(self, start: StreamPoint, step: Floats) -> None:

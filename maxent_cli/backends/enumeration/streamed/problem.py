@@ -16,10 +16,11 @@ from maxent_cli.backends.answer import Span
 from maxent_cli.backends.driver.certificates import Certificate, refutes
 from maxent_cli.backends.driver.faces import at_their_ends, beyond_reach
 from maxent_cli.backends.driver.linear import LinearProgram
-from maxent_cli.backends.driver.problem import Audit, Peak, Problem, Reach, Undecidable
+from maxent_cli.backends.driver.problem import Atoms, Audit, Peak, Problem, Reach, Undecidable
 from maxent_cli.backends.driver.ranges import span_of
 from maxent_cli.backends.driver.solving import Undecided, Verified, solve
 from maxent_cli.backends.enumeration.linear import OutcomeProgram
+from maxent_cli.backends.enumeration.oracle import OutcomeAtoms
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.streamed.formula import FormulaReduction, RowFormula
 from maxent_cli.backends.enumeration.streamed.point import StreamPoint
@@ -153,7 +154,11 @@ class StreamProblem(Problem[StreamPoint]):
             if self.listed is listed:
                 return
 
-    def drifts(self, run: Run[StreamPoint], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
+    def atoms(self, run: Run[StreamPoint]) -> Atoms | None:
+        """Under caps a face is reached at a finite λ. The sample shows the rows that are held there."""
+        return OutcomeAtoms(self.listed.at(run.point.multipliers)) if self.is_capped else None
+
+    def guesses(self, run: Run[StreamPoint], among: Mask) -> Iterator[Floats]:
         """If the table drifts where the sample does not, the sample lacks the rows that are leaving."""
         return self.suggestions() if self._fetch(run.last_step) else iter(())
 
@@ -163,6 +168,10 @@ class StreamProblem(Problem[StreamPoint]):
         if not (is_on_them and abs((totals := point.totals).mass - 1) <= SUM_TOLERANCE):
             return None
         return Audit(totals.moments / totals.mass, totals.deviations / totals.mass)
+
+    def chances(self, point: StreamPoint) -> Floats:
+        """The sample's."""
+        return point.guide.problem.chances(point.guide)
 
     def dependent(self, run: Run[StreamPoint], among: Mask) -> Mask:
         return run.point.hessian(self.targets).dependent(among)
@@ -220,6 +229,11 @@ class StreamProblem(Problem[StreamPoint]):
         conditions = (tree for tree, columns in self.listed.conditions if starved[columns].any())
         self.sample.fetch(self.listed, (Probe(nowhere, tree) for tree in conditions))
         return self.listed.starved()
+
+    @property
+    def has_exact_program(self) -> bool:  # type: ignore[override]
+        """Under caps the sample can meet what the table cannot."""
+        return not self.is_capped
 
     def linear(self) -> LinearProgram:
         return _SampleProgram(self)

@@ -6,11 +6,10 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Failure, Optimum
+from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.driver.certificates import Certificate, on_faces
-from maxent_cli.backends.driver.conflicts import check, describe, irreducible, not_converged
-from maxent_cli.backends.driver.solving import Undecided, solve
+from maxent_cli.backends.driver.certificates import on_faces
+from maxent_cli.backends.driver.conflicts import check, optimum_or_failure
 from maxent_cli.backends.enumeration.answer import FiniteAnswer
 from maxent_cli.backends.enumeration.solving import check_listed, solve_listed
 from maxent_cli.backends.enumeration.streamed.answer import CollapsedAnswer, RowByRowAnswer
@@ -43,12 +42,10 @@ def solve_streamed(model: Model, request: Request) -> Answer | Failure:
         what = f"a fit of more than {MOST_COLUMNS:,} constraints to rows that mostly differ"
         raise not_streamed(support.table.source, what, support.position)
     problem = _problem_of(model, support, rows)
-    found = solve(problem, request.tolerance, request.start, request.trace)
-    if isinstance(found, Certificate):
-        return check(model, problem, StreamProblem.range_of) or _conflict(model, problem, found)
-    if isinstance(found, Undecided):
-        return not_converged(model, found)
-    fit, point = Optimum(found.multipliers, found.directions, found.dependent, found.iterations), found.point
+    found = optimum_or_failure(model, problem, request, StreamProblem.range_of)
+    if isinstance(found, Failure):
+        return found
+    fit, point = found.optimum, found.point
     prior_means = point.sums.prior_moments * math.exp(-rows.formula.log_unit - support.census.log_total)
     return RowByRowAnswer(model, fit, point.rows, point.totals, point.squares, prior_means, problem)
 
@@ -64,14 +61,6 @@ def check_streamed(model: Model) -> Failure | None:
 def _problem_of(model: Model, support: StreamedRows, rows: RowFormula) -> StreamProblem:
     sample = WorkingSample(model, support, rows)
     return StreamProblem(sample, sample.listed.targets)
-
-
-def _conflict(model: Model, problem: StreamProblem, certificate: Certificate) -> Failure:
-    """Under caps the sample can meet what the table cannot, so it does not show that no constraint can be spared."""
-    clash = irreducible(model, problem, certificate)
-    if problem.is_capped and clash.rows.sum() > 1:
-        clash = clash._replace(is_minimal=False)
-    return describe(model, problem, clash, StreamProblem.range_of)
 
 
 def _collapsed(model: Model) -> tuple[StreamedRows, RowFormula, CellSums | None]:

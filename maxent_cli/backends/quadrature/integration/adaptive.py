@@ -19,8 +19,7 @@ from maxent_cli.backends.quadrature.integration.panels import (
     unit_rule,
 )
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask
-from maxent_cli.solver.logs import log_sum_exp
+from maxent_cli.solver.arrays import EPSILON, ROUNDING, Floats, Indices, Mask, log_sum_exp
 from maxent_cli.solver.roots import increasing_root
 
 # Rounds of cutting, enough to halve a panel down to float64's resolution; and the most work on one integral.

@@ -1,0 +1,135 @@
+"""Faces from Newton's own steps, which on a boundary point off to infinity. This works at any size.
+
+The direction of a face scores alike all the outcomes that stay on it. So it is the part of a step along which the
+covariance of the features, on those outcomes alone, is flat. A back end shows its outcomes as `Atoms`.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Final
+
+import numpy as np
+
+from maxent_cli.backends.driver.certificates import exposed_face
+from maxent_cli.backends.driver.faces import MOST_TO_THIN, RARE_EVENT, same_face
+from maxent_cli.backends.driver.problem import Atoms, Problem
+from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
+from maxent_cli.solver.newton.loop import Run
+
+# Rounded targets can leave this many times their radius on outcomes that ought to have nothing.
+_RADIUS_GAIN: Final = 100
+# A flat direction that changes no score by this share of its terms is only a dependence among the features.
+_VISIBLE_CHANGE: Final = 1e-6
+# A leaving outcome's log p falls by about 1 a step, and a staying one's by less than this.
+_STAYING_CHANGE: Final = 1e-2
+# Once rare events have met their targets, an outcome with this share of a column's sum is needed there.
+_CARRYING_SHARE: Final = 1e-2
+# A direction that moves no score by more than this is what was left of convergence, and no drift.
+_LEAST_DRIFT: Final = 1e-4
+# An outcome that falls by less than this share of the steepest may be staying.
+_LEAST_FALL: Final = 1e-9
+# An entry below this share of a direction's largest is left over from the last Newton step.
+_DIRECTION_NOISE: Final = 1e-7
+# Each levelling drops noise or adds outcomes to the level ones. Two or three are usual, and each costs a solve.
+_MOST_LEVELLINGS: Final = 12
+# A wide direction is tried without its entries below each of these shares of its largest.
+_LEADING_SHARES: Final = (1e-2, 1e-3)
+# A mean this many standard deviations from an end of its interval may be active, though its multiplier is 0.
+_AT_AN_END: Final = 1e-9
+
+
+def may_hide_a_face(problem: Problem[Any], run: Run[Any]) -> bool:
+    """Whether a run that has converged may still be on a boundary, which its outcomes were too light to show.
+
+    Convergence shows λ finite only along directions that move outcomes which are clearly off their limits.
+    """
+    if run.hessian is None or (atoms := problem.atoms(run)) is None:
+        return False
+    scale = run.hessian.scale
+    doubt = (problem.targets.radius_for(scale) / scale).max(where=run.point.multipliers != 0, initial=0)
+    interior = atoms.interior(_RADIUS_GAIN * doubt)
+    if not (atoms.movable & ~interior).any():
+        return False
+    probe = np.random.default_rng(0).standard_normal(len(scale)) / scale
+    flat = atoms.hessian_on(interior).flat_part(_active(problem, run, scale), probe)
+    if not flat.any():
+        return False
+    change = np.abs(atoms.change(flat, atoms.movable))[atoms.movable]
+    return bool(change.max() > _VISIBLE_CHANGE * atoms.magnitudes(flat)[atoms.movable].max())
+
+
+def drifts(problem: Problem[Any], run: Run[Any], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
+    """Guesses at the direction of a face in these columns, each from a guess at the outcomes that stay on it.
+
+    With `has_rare_events` the run has met their targets, so an outcome that a column's sum rests on is staying.
+    """
+    if run.hessian is None or (atoms := problem.atoms(run)) is None:
+        return
+    if not (active := _active(problem, run, run.hessian.scale) & among).any():
+        return
+    guesses = [atoms.interior(0.0) & (np.abs(atoms.change(run.last_step)) < _STAYING_CHANGE)]
+    if has_rare_events and not atoms.has_caps:
+        guesses.insert(0, _carrying(run, atoms))
+    for staying in guesses:
+        for direction in _levelled(problem, run, atoms, active, staying):
+            yield from _by_leading_columns(problem, atoms, direction)
+            yield direction
+
+
+def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
+    """A flat direction of the Hessian, with 0 for the entries that are only noise.
+
+    Dropping those leaves the rest a little off level, and levelling it again may leave more.
+    """
+    for levellings in range(_MOST_LEVELLINGS):
+        size = np.abs(direction) * sizes
+        clear = size > _DIRECTION_NOISE * size.max()
+        if levellings and not direction[~clear].any():
+            break
+        direction = hessian.flat_part(clear, direction)
+    return direction
+
+
+def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, staying: Mask) -> Iterator[Floats]:
+    """The parts of the last step, and then of λ, that score the staying outcomes alike."""
+    on_staying = atoms.hessian_on(staying)
+    for guess in (run.last_step, run.point.multipliers):
+        level = staying
+        for _ in range(_MOST_LEVELLINGS):
+            hessian = on_staying if level is staying else atoms.hessian_on(level)
+            direction = hessian.flat_part(active, guess)
+            if not (np.abs(direction) * problem.sizes).max() > _LEAST_DRIFT:
+                break
+            direction = without_noise(hessian, direction, problem.sizes)
+            yield problem.targets.admissible(direction)
+            # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
+            fall = -atoms.change(direction, level)
+            rising = atoms.movable & ~level & (fall < _LEAST_FALL * fall.max())
+            if atoms.has_caps or not rising.any():
+                break
+            level = level | rising
+
+
+def _by_leading_columns(problem: Problem[Any], atoms: Atoms, direction: Floats) -> Iterator[Floats]:
+    """The same face by fewer columns. Levelling spreads a direction over too many to try in turn."""
+    sizes = np.abs(direction)
+    if np.count_nonzero(sizes) > MOST_TO_THIN and not atoms.has_caps and (face := exposed_face(problem, direction)):
+        hessian = atoms.hessian_on(atoms.movable & (face.problem.held == 0))
+        for share in _LEADING_SHARES:
+            leading = without_noise(hessian, hessian.flat_part(sizes > share * sizes.max(), direction), problem.sizes)
+            if same_face(problem, leading, face.problem):
+                yield leading
+
+
+def _carrying(run: Run[Any], atoms: Atoms) -> Mask:
+    """The common outcomes, and those that a column's sum rests on, as a rare event's does."""
+    deviations = run.point.deviations(np.zeros(len(run.last_step)))
+    weights = np.where(deviations > UNDERFLOWING, 1 / deviations, 0.0)
+    return atoms.interior(RARE_EVENT) | (atoms.carried(weights) > _CARRYING_SHARE)
+
+
+def _active(problem: Problem[Any], run: Run[Any], scale: Floats) -> Mask:
+    """The hard targets that press on the run's point, and so may force a face."""
+    targets, means = problem.targets, run.point.means
+    at_an_end = np.minimum(means - targets.low, targets.high - means) <= _AT_AN_END * scale
+    return np.asarray(targets.hard & ~np.asarray(targets.is_loose) & (at_an_end | (run.point.multipliers != 0)))
