@@ -63,17 +63,13 @@ class EndlessAnswer(WeightedAnswer):
     def _continuum(self) -> Continuum:
         return self.density.continuum
 
-    @property
-    def _continuous(self) -> tuple[str, ...]:
-        return tuple(name for name, interval in self._continuum.intervals.items() if not interval.step)
-
     @cached_property
     def _extent(self) -> Extent:
         return extent_of(self._continuum, self.density.nodes.coordinates, self.density.p)
 
     @property
     def _entropy_kind(self) -> EntropyKind:
-        return "differential" if self._continuous else "shannon"
+        return "differential" if self._continuum.continuous else "shannon"
 
     def _means(self) -> Floats:
         """A slack column is centred on a bound that may be far from all the mass, so it is summed afresh."""
@@ -84,7 +80,7 @@ class EndlessAnswer(WeightedAnswer):
         return means
 
     def _weights(self) -> Weights | None:
-        if self._continuous:
+        if self._continuum.continuous:
             return None
         return Weights(float(1 / (self.fit.p * np.exp(-self.problem.space.log_volume) @ self.fit.p)), None, None)
 
@@ -98,7 +94,7 @@ class EndlessAnswer(WeightedAnswer):
         return recognise(interval, self.density.nodes, self.density.p)
 
     def _notes(self) -> Iterator[Diagnostic]:
-        if not self._continuous and self._extent.is_cut_short:
+        if not self._continuum.continuous and self._extent.is_cut_short:
             message = f"the distribution is listed for only {MOST_ROWS:,} outcomes; every figure covers them all"
             yield Diagnostic("note", "cut-short", message, self.model.support.position)
 
@@ -111,7 +107,7 @@ class EndlessAnswer(WeightedAnswer):
     def details(self) -> Details:
         quantiles = {
             name: dict(zip(_REPORTED_LEVELS, self._quantiles(name, _REPORTED_LEVELS), strict=True))
-            for name in self._continuous
+            for name in self._continuum.continuous
         }
         return replace(super().details(), quantiles=quantiles)
 
@@ -119,7 +115,7 @@ class EndlessAnswer(WeightedAnswer):
         return list(self.density.marginal_quantiles(name, levels).tolist())
 
     def blocks(self) -> Iterator[Distribution]:
-        support, total, continuous = self.model.support, self.model.total, self._continuous
+        support, total, continuous = self.model.support, self.model.total, self._continuum.continuous
         assert isinstance(support, Endless)
         scope, values = listing(support, self._continuum, self._extent, self.density.log_density)
         prior = self.prior if support.prior else None
@@ -152,7 +148,9 @@ class EndlessAnswer(WeightedAnswer):
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:
         for size in batch_sizes(count):
             points = self._continuum.scope(self._drawn(size, random)).points
-            yield Distribution(size, self.model.support.variables, point_reader(points), continuous=self._continuous)
+            yield Distribution(
+                size, self.model.support.variables, point_reader(points), continuous=self._continuum.continuous
+            )
 
     def log_p_of_data(self) -> Floats:
         data, continuum, support = self.model.data, self._continuum, self.model.support

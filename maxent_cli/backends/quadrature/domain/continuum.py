@@ -64,6 +64,11 @@ class Continuum:
         return {}
 
     @property
+    def continuous(self) -> tuple[str, ...]:
+        """The variables that are real, and not an endless range."""
+        return tuple(name for name, interval in self.intervals.items() if not interval.step)
+
+    @property
     def volume(self) -> float:
         """Before `where` takes any away."""
         return self.grid.size * math.prod(axis.length for axis in self.axes)

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cli.backends.driver.solving import Verified
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.problem import ListedProblem
-from maxent_cli.backends.formula import Formula, columns_at
+from maxent_cli.backends.formula import Cut, Formula, columns_at
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.integrals import Integrand, UndefinedAt, axes_around, middles_and_spreads
 from maxent_cli.backends.quadrature.integration.adaptive import SignedLogs
@@ -27,6 +27,9 @@ _FINEST_TOLERANCE = 1e-15
 # Rounding in the log prior loosens the tolerance, if it is more than ordinary weights have and less than the second.
 _HARMLESS_NOISE = 1e-12
 MOST_NOISE = 1e-3
+# A face keeps this many times the share of its slack that its nodes use. The least share is a few roundings.
+_SLACK_MARGIN = 8.0
+_LEAST_SLACK_USED = 1e-8
 
 
 @entity
@@ -77,13 +80,22 @@ class RuleFit:
     def log_density(self) -> LogDensity:
         model, space, point = self.mesh.model, self.problem.space, self.found.point
         region, log_sum = point.problem.region, space.normalised_prior.log_sum
-        formula = Formula.of(model, point.multipliers, float(point.alpha[0]), point.problem.cuts, log_sum)
+        cuts = tuple(map(self._sharpened, point.problem.cuts))
+        formula = Formula.of(model, point.multipliers, float(point.alpha[0]), cuts, log_sum)
         if not region.movable.any():
             # With every node at a limit there is no α, and those that no face places are all full or all empty.
             unplaced = np.resize(formula.sides(self.problem.features) == 0, space.size)
             is_full = (self.p == self.problem.region.limits[1])[unplaced].all()
             formula = replace(formula, alpha=math.inf if is_full else -math.inf)
         return LogDensity(model, self.mesh.continuum, self.problem.centres, formula)
+
+    def _sharpened(self, cut: Cut) -> Cut:
+        """The cut with no more slack than the nodes on its face need. More would move the edge of the face's region."""
+        features = self.problem.features
+        allowed = cut.slack + cut.share * features.magnitudes(cut.direction)
+        used = np.abs(features.scores(cut.direction) - cut.level) / allowed
+        factor = min(_SLACK_MARGIN * used.max(where=used <= 1, initial=_LEAST_SLACK_USED), 1.0)
+        return replace(cut, slack=factor * cut.slack, share=factor * cut.share)
 
     def _rounding(self, sizes: Floats) -> float:
         """The rounding of terms of these sizes, over the mass and at the heaviest node within each condition."""

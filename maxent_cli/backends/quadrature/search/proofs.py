@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from maxent_cli.backends.driver.certificates import Certificate
+from maxent_cli.backends.driver.certificates import Certificate, refutes
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.formula import Cut, Formula
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
@@ -62,10 +62,10 @@ class Excess:
         ]
         self._degrees = Degrees(intervals, of_pieces=True)
         self.least = self._moved_by(-_CANCELLATION)
-        # An analytic function is constant everywhere or on no volume, so then only an excess above 0 can hold mass.
-        real = {name for name, interval in intervals.items() if not interval.step}
-        is_piecewise = any(_may_bend(node, Degrees(intervals)) for node in nodes_of(*self.features))
-        self.is_analytic = not is_piecewise and real.issuperset(uses(*self.features).columns)
+        # An analytic piece is 0 all over or on no volume, and it is not 0 all over if a node in it is below 0.
+        self.is_zero_on_no_volume = _is_analytic(mesh.continuum, self.features) or (
+            _has_nodes_in_every_piece(mesh.continuum, self.features) and refutes(problem, direction)
+        )
 
     def _moved_by(self, share: float) -> Node:
         """The excess, plus this share of each polynomial term's size. Quadratics are one sum, to be enclosed whole."""
@@ -87,10 +87,22 @@ class Excess:
         return compared(self._moved_by(_CANCELLATION), ">=", -ROUNDING * self.size)
 
 
-def _may_bend(node: Node, degrees: Degrees) -> bool:
-    """Whether a node has pieces, perhaps in disguise as sqrt(x²) does."""
-    is_root = node.is_call("sqrt") or (node.kind == "power" and whole_exponent(node) == np.inf)
-    return any(switches_of(node)) or (is_root and degrees.of(node.args[0]) > 1)
+def _is_analytic(continuum: Continuum, trees: list[Node]) -> bool:
+    """Whether the trees are of continuous variables alone and have one piece. sqrt(x²) has two, in disguise."""
+    degrees = Degrees(continuum.intervals)
+    for node in nodes_of(*trees):
+        is_root = node.is_call("sqrt") or (node.kind == "power" and whole_exponent(node) == np.inf)
+        if any(switches_of(node)) or (is_root and degrees.of(node.args[0]) > 1):
+            return False
+    return set(continuum.continuous).issuperset(uses(*trees).columns)
+
+
+def _has_nodes_in_every_piece(continuum: Continuum, trees: list[Node]) -> bool:
+    """Whether there is one axis, and a continuous one, on which the trees switch only at the roots of polynomials."""
+    degrees = Degrees(continuum.intervals)
+    switches = (switch for node in nodes_of(*trees) for switch in switches_of(node))
+    are_plain = all(switch.kind == "sign" and degrees.of(switch.tree) < np.inf for switch in switches)
+    return are_plain and len(continuum.axes) == len(continuum.continuous) == 1
 
 
 def escapes(
@@ -113,7 +125,7 @@ def escapes(
             found = witnesses(mesh.breaks, [*given, excess.passes()])
         except Unresolved:
             found = witnesses(mesh.breaks, [*given, excess.passes(_SLACKS[1])])
-        if len(found) or (excess.is_analytic and not of_face):
+        if len(found) or (excess.is_zero_on_no_volume and not of_face):
             return found
         given.append(excess.reaches())
     return found if of_face else witnesses(mesh.breaks, given + conditions)
@@ -163,7 +175,7 @@ def domain_conditions(continuum: Continuum) -> list[Node]:
 
     An equation such as x + y = 1 between continuous variables holds on no volume, and so counts as false.
     """
-    expansion = Expansion({name: 0.0 for name, interval in continuum.intervals.items() if not interval.step})
+    expansion = Expansion(dict.fromkeys(continuum.continuous, 0.0))
 
     def without_surface(node: Node) -> Node | None:
         with suppress(NotQuadratic, ProblemError):

@@ -165,9 +165,10 @@ class RuleSearch:
             if found.directions and not self.mesh.has_limits:
                 # A face may have no volume, and so no density. Or it may be only where these nodes end.
                 face = Certificate(found.directions)
-                if self._is_broken(nodes, problem, face, of_face=True):
+                is_broken = self._is_broken(nodes, problem, face, of_face=True)
+                if is_broken:
                     return None
-                if self._is_broken(nodes, problem, face) is False:
+                if is_broken is False and self._is_broken(nodes, problem, face) is False:
                     rows = np.isin(np.arange(len(self.model.constraints)), self._rows(found.infinite))
                     return self._described(nodes, problem, Clash(self.model.constraints.with_needs(rows), face))
             fit = RuleFit(self.mesh, nodes, problem, found)
