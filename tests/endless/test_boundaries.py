@@ -46,3 +46,15 @@ def test_pieces_that_cancel_far_out_still_give_a_proof(solve):
     found = solve(HALF_LINE, "E[x] = 100", *prices)
     assert found.status == "infeasible"
     assert set(found.conflict.constraints) <= {"E[x] = 100", *prices}
+
+
+def test_an_equation_between_continuous_variables_has_no_probability(solve):
+    assert solve({"x": UNIT, "y": UNIT}, "P(x = y) = 0.2").status == "infeasible"
+
+
+def test_a_law_on_one_number_in_a_thousand(solve):
+    """x = 777 + 1000 k, for a geometric k with mean 4.223."""
+    found = solve("0..inf", "E[x] = 5000", where="x % 1000 = 777", queries={"first": "P(x = 777)", "mean": "E[x]"})
+    assert found.queries["first"].value == pytest.approx(1 / 5.223)
+    assert found.queries["mean"].value == pytest.approx(5000)
+    assert (found.sample(20, seed=1)["x"] % 1000 == 777).all()

@@ -4,6 +4,7 @@ They are found from the form of the trees. `abs(x - y)` bends where x − y chan
 changes its whole part, and `tanh(1e6 * x)` may hide a narrow step. Sums and products of smooth parts do none of these.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -74,7 +75,8 @@ class BreakPoints:
     def _mark_axes(self, node: Node) -> None:
         """Notes on each axis what this node makes hard about it."""
         for at in self.continuum.axes_in(node) if _is_remainder(node) else ():
-            self.axes[at] = replace(self.axes[at], is_jagged=self.axes[at].is_whole)
+            if self.axes[at].is_whole:
+                self.axes[at] = replace(self.axes[at], period=math.lcm(self.axes[at].period or 1, *_moduli(node)))
         for pole in _singular_at_zero(node):
             for at in self.continuum.axes_in(pole)[1:][-1:]:
                 self.axes[at] = replace(self.axes[at], has_moving_poles=not self.axes[at].is_whole)
@@ -181,6 +183,14 @@ def _is_remainder(node: Node) -> bool:
         return "%" in node.operators
     words = [part.word for part in nodes_of(node) if part.kind == "name"]
     return len(set(words)) < len(words) and any(map(_rounds, nodes_of(node)))
+
+
+def _moduli(tree: Node) -> Iterator[int]:
+    """The numbers after each `%` and `//`."""
+    for node in nodes_of(tree):
+        for symbol, divisor in zip(node.operators, node.args[1:], strict=False):
+            if symbol in ("%", "//") and 1 < divisor.number < math.inf:
+                yield round(divisor.number)
 
 
 def _rounds(node: Node) -> bool:

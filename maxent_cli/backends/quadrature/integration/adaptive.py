@@ -195,6 +195,8 @@ class Integration:
     def _in_chunks(self, outer: Nodes, sensitivities: Floats, floor: Floats) -> AxisIntegrals:
         rows_at_once = min(ROWS_AT_ONCE, ROW_INTEGRALS_AT_ONCE // len(floor))
         step = max(1, rows_at_once // NODES_A_ROW ** (len(self.axes) - len(outer.base) - 1))
+        if len(outer) <= step:
+            return self._along_next_axis(outer, sensitivities, floor)
         parts = []
         for start in range(0, len(outer), step):
             rows = slice(start, start + step)
@@ -236,8 +238,7 @@ class Integration:
             if (panels.is_rising & (panels.beyond > allowed)).any():
                 raise Divergent
             if axis.is_jagged:
-                doubted = _only_sampled(panels, allowed)
-                panels.error[:, doubted] = totals[:, panels.owner[doubted]]
+                panels.error[:, _only_sampled(panels, allowed, axis.period)] = np.inf
             is_failing = panels.error > allowed
             failing = np.flatnonzero(is_failing.any(axis=0))
             if not len(failing) or len(panels) > MOST_PANELS:
@@ -287,13 +288,13 @@ class Integration:
         return logs, signs, nodes.take(chosen), chosen
 
 
-def _only_sampled(panels: PanelSums, allowed: Floats) -> Mask:
-    """The panels of whole numbers that are not summed in full, as far out as any matters and a little further."""
+def _only_sampled(panels: PanelSums, allowed: Floats, period: int) -> Mask:
+    """The panels of whole numbers that are not summed in full, as far out as any matters and over a period further."""
     frontier = panels.near[(panels.size > allowed).any(axis=0)].max(initial=0)
     if frontier > MOST_SUMMED:
         raise Unresolved
     is_long = panels.far - panels.near >= SHORTEST_SAMPLED
-    return np.asarray(is_long & (panels.near <= SUMMED_BEYOND * frontier + SHORTEST_SAMPLED))
+    return np.asarray(is_long & (panels.near <= SUMMED_BEYOND * frontier + SHORTEST_SAMPLED + min(period, MOST_SUMMED)))
 
 
 def _hidden_mass(logs: Floats, rules: PanelRules) -> Floats:

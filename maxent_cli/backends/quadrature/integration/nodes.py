@@ -31,14 +31,19 @@ class Axis:
     grading: tuple[float, ...] = ()
     # How far to go beyond the outermost of them, down and up, where the axis has no end.
     reach: tuple[float, ...] = (1.0, 1.0)
-    # On whole numbers, remainders make a sample of the terms say nothing of those between.
-    is_jagged: bool = False
+    # On whole numbers, the common period of the remainders that are taken, or 0 if none is.
+    period: int = 0
     # Poles that move with the earlier axes, as in log(1 − x − y), are placed only to within rounding.
     has_moving_poles: bool = False
 
     @property
     def length(self) -> float:
         return self.high - self.low
+
+    @property
+    def is_jagged(self) -> bool:
+        """Whether remainders make a sample of the terms say nothing of those between."""
+        return self.period > 0
 
     @property
     def ends(self) -> list[float]:

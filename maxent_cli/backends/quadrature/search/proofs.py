@@ -55,7 +55,7 @@ class Excess:
         intervals, used = mesh.continuum.intervals, np.flatnonzero(direction)
         targets = problem.targets.ends(direction) + problem.centres
         self.size = float(np.abs(direction) @ np.abs(targets))
-        self.features = [_column_tree(mesh.model, at) for at in used.tolist()]
+        self.features = [_without_surfaces(mesh.continuum, _column_tree(mesh.model, at)) for at in used.tolist()]
         self._terms = [
             times(minus(tree, targets[at]), constant(direction[at], tree.span))
             for at, tree in zip(used, self.features, strict=True)
@@ -171,20 +171,22 @@ def holds_under_limits(mesh: Mesh, problem: ListedProblem, direction: Floats) ->
 
 
 def domain_conditions(continuum: Continuum) -> list[Node]:
-    """Conditions that hold wherever there can be mass: `where`, and what the prior's form shows.
+    """Conditions that hold wherever there can be mass: `where`, and what the prior's form shows."""
+    conditions = [*filter(None, [continuum.where]), *(_above_zero(continuum.prior) if continuum.prior else ())]
+    return [_without_surfaces(continuum, condition) for condition in conditions]
 
-    An equation such as x + y = 1 between continuous variables holds on no volume, and so counts as false.
-    """
+
+def _without_surfaces(continuum: Continuum, tree: Node) -> Node:
+    """The tree with `false` for each equation, such as x + y = 1, that holds on no volume."""
     expansion = Expansion(dict.fromkeys(continuum.continuous, 0.0))
 
-    def without_surface(node: Node) -> Node | None:
+    def replacement(node: Node) -> Node | None:
         with suppress(NotQuadratic, ProblemError):
             if node.operators == ("=",) and degree(expansion.of(minus(*node.args))):
                 return compared(constant(0, node.span), ">", 1)
         return None
 
-    conditions = [*filter(None, [continuum.where]), *(_above_zero(continuum.prior) if continuum.prior else ())]
-    return [rewritten(condition, without_surface) for condition in conditions]
+    return rewritten(tree, replacement)
 
 
 def _above_zero(prior: Node) -> Iterator[Node]:

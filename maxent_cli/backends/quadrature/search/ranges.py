@@ -77,24 +77,29 @@ class RangeSearch:
                 is_atom[vertex.p > 0] = True
                 return vertex
 
-            return span_of(extremes._replace(maximise=maximise)), nodes.take(np.flatnonzero(is_atom)[:_MOST_ATOMS])
+            return span_of(extremes._replace(maximise=maximise)), nodes.take(is_atom)
 
         nodes, random = mesh.seed(width), np.random.default_rng(0)
         if mesh.has_limits:  # extra points would upset the volumes
             return range_on(nodes)[0]
         nodes = Nodes.joined([nodes, self.feasible.take(random.permutation(len(self.feasible))[:_FEASIBLE_NODES_KEPT])])
         span, atoms = range_on(nodes)
+        if span is None:
+            return None
         with suppress(Undecidable):
             for decades in _CLOSER_LOOKS:
-                nodes = Nodes.joined([nodes, _scattered(mesh, width, atoms, decades, random)])
-                span, atoms = range_on(nodes)
+                # The atoms alone are enough to start from, and make a far smaller program than the seed does.
+                closer, atoms = range_on(Nodes.joined([atoms, _scattered(mesh, width, atoms, decades, random)]))
+                if closer is None:
+                    break
+                span = min(span[0], closer[0]), max(span[1], closer[1])
         return span
 
 
 def _scattered(mesh: Mesh, width: float, atoms: Nodes, decades: Span, random: np.random.Generator) -> Nodes:
     """Points round the atoms, at distances of 10^decades times the local scale, and within the seed of this width."""
     axes = mesh.seed_axes(width)
-    points = atoms.take(np.arange(len(atoms)).repeat(_POINTS_ROUND_AN_ATOM * len(axes)))
+    points = atoms.take(np.arange(len(atoms))[:_MOST_ATOMS].repeat(_POINTS_ROUND_AN_ATOM * len(axes)))
     distances, is_kept = 10 ** random.uniform(*decades, len(points)), np.ones(len(points), bool)
     for window, axis, base, offset in zip(mesh.windows, axes, points.base, points.offset, strict=True):
         steps = (

@@ -238,7 +238,7 @@ class RuleSearch:
             outcomes.append(self._is_broken(nodes, narrowed, proof))
             if outcomes[-1] is False:
                 return self._described(nodes, problem, clash)
-        self.setbacks += None in outcomes
+        self.setbacks += outcomes.count(None)
         return None
 
     def _proofs(self, problem: ListedProblem, known: Certificate) -> Iterator[Certificate]:
