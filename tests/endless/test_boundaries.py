@@ -52,9 +52,12 @@ def test_an_equation_between_continuous_variables_has_no_probability(solve):
     assert solve({"x": UNIT, "y": UNIT}, "P(x = y) = 0.2").status == "infeasible"
 
 
-def test_a_law_on_one_number_in_a_thousand(solve):
-    """x = 777 + 1000 k, for a geometric k with mean 4.223."""
-    found = solve("0..inf", "E[x] = 5000", where="x % 1000 = 777", queries={"first": "P(x = 777)", "mean": "E[x]"})
-    assert found.queries["first"].value == pytest.approx(1 / 5.223)
-    assert found.queries["mean"].value == pytest.approx(5000)
-    assert (found.sample(20, seed=1)["x"] % 1000 == 777).all()
+@pytest.mark.parametrize("period", [1000, 5000])
+def test_a_law_on_one_number_in_thousands(solve, period):
+    """x = 77 + period × k, for a geometric k with mean 2."""
+    mean, queries = 77 + 2 * period, {"first": "P(x = 77)", "mean": "E[x]"}
+    multiplier = f"lambda[x] = {math.log(2 / 3) / period}"
+    found = solve("0..inf", multiplier, where=f"x % {period} = 77", queries=queries)
+    assert found.queries["first"].value == pytest.approx(1 / 3, rel=1e-10)
+    assert found.queries["mean"].value == pytest.approx(mean, rel=1e-10)
+    assert (found.sample(20, seed=1)["x"] % period == 77).all()

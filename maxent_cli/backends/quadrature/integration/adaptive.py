@@ -26,6 +26,8 @@ from maxent_cli.solver.roots import increasing_root
 MOST_ROUNDS = 70
 MOST_PANELS = 100_000
 MOST_EVALUATIONS = 150_000_000
+# Summing term by term takes several rounds for each step outward.
+MOST_JAGGED_ROUNDS = 400
 # To bound memory, outer nodes are taken so many at a time: fewer with many functions, and for each further axis.
 ROWS_AT_ONCE = 1500
 ROW_INTEGRALS_AT_ONCE = 10_000
@@ -188,7 +190,7 @@ class Integration:
         `floor` is about how large each log ∫|f| is, at least. It spares the effort on parts that are far smaller.
         """
         found = self._in_chunks(outer, np.full(len(outer), log_sensitivity), np.reshape(floor, -1))
-        if np.any(self._doubt > log_sum_exp(found.logs) + np.log(self.tolerance)):
+        if not np.all(self._doubt <= log_sum_exp(found.logs) + np.log(self.tolerance)):
             raise Unresolved
         return found
 
@@ -220,7 +222,7 @@ class Integration:
         axis = self.axes[len(outer.base)]
         fresh, passed = first_panels(axis, self.breaks(outer)), list[PanelSums]()
         made, kept, serials = 0, [], []
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MOST_JAGGED_ROUNDS if axis.is_jagged else MOST_ROUNDS):
             rules = PanelRules(fresh, self.order, axis.is_whole)
             nodes, width = rules.nodes(outer), self.order + 2
             stretch = np.maximum(rules.distance, min(axis.length, *axis.grading[:1], LARGEST))
@@ -238,7 +240,7 @@ class Integration:
             if (panels.is_rising & (panels.beyond > allowed)).any():
                 raise Divergent
             if axis.is_jagged:
-                panels.error[:, _only_sampled(panels, allowed, axis.period)] = np.inf
+                panels.error[:, _only_sampled(panels, allowed, axis.period)] = LARGEST
             is_failing = panels.error > allowed
             failing = np.flatnonzero(is_failing.any(axis=0))
             if not len(failing) or len(panels) > MOST_PANELS:
