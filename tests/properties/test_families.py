@@ -2,18 +2,19 @@
 
 import pytest
 
+from tests.soak.elsewhere import disagreements, solved_elsewhere
 from tests.soak.families import FAMILIES
 
 ONCE_WRONG = {
-    "small": [399, 3666, 11104, 31008, 9000439, 4003699, 1001832, 9003158, 9009708, 4005686],
+    "small": [399, 3666, 11104, 31008, 9000439, 4003699, 1001832, 9003158, 9009708, 4005686, 503309, 600660, 601252],
     "rare-events": [
         *(1, 16, 35, 68, 83, 123, 155, 160, 163, 295, 301, 305, 355, 369, 425),
-        *(1144, 1544, 3772, 4073, 8895, 9203, 9947, 11707, 20801, 21084),
+        *(1144, 1544, 3772, 4073, 8895, 9203, 9947, 11707, 20801, 21084, 504405, 602143),
     ],
     "condensates": [33, 76, 122, 173],
     "planted-tables": [534, 10468],
     "far-tails": [8, 27, 37, 41, 52, 79, 2127, 3472],
-    "noisy-margins": [0, 4, 6, 20, 94],
+    "noisy-margins": [0, 4, 6, 20, 94, 601907],
 }
 
 
@@ -21,3 +22,20 @@ ONCE_WRONG = {
 def test_no_fault_is_found(family):
     seeds = ONCE_WRONG.get(family.name, range(3))
     assert {seed: faults for seed in seeds if (faults := family.generate(seed).faults())} == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        ("small", 500339),
+        ("small", 501527),
+        ("rare-events", 500016),
+        ("rare-events", 501419),
+        ("planted-tables", 501150),
+    ],
+)
+def test_a_tree_and_a_stream_agree_with_the_list(name, seed):
+    case = next(family for family in FAMILIES if family.name == name).generate(seed)
+    listed, others = case.solve(), dict(solved_elsewhere(case))
+    assert others
+    assert [fault for other in others.values() for fault in disagreements(case, listed, other)] == []

@@ -15,8 +15,9 @@ import numpy as np
 
 from maxent_cli.backends.driver.certificates import F, Face, exposed_face, mixes, refutes
 from maxent_cli.backends.driver.linear import LinearProgram
-from maxent_cli.backends.driver.problem import FeasibleSet, Undecidable
+from maxent_cli.backends.driver.problem import FeasibleSet, Problem, Undecidable
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.oracle import P
 
 # Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
 RARE_EVENT: Final = 1e-7
@@ -27,6 +28,9 @@ _THIN_BY_PROGRAM_UP_TO: Final = 1e6
 _THINNING_WORK: Final = 2e9
 # Past this many mixes, the rounding of one face's direction swamps the next.
 _MOST_MERGING_MIXES: Final = 16
+
+# Each lies in the one before it.
+Faces = Sequence[Face[Problem[P]]]
 
 
 def _rounding_and_width(problem: FeasibleSet) -> tuple[Floats, Floats, Floats]:
@@ -86,22 +90,27 @@ def faces_by_program(problem: F) -> list[Face[F]]:
     return faces
 
 
-def fewest(whole: F, faces: Sequence[Face[F]]) -> Sequence[Face[F]]:
+def fewest(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
     """The same boundary, if possible as one face that is forced by constraints of which none can be spared."""
     with suppress(Undecidable):
         return _thinned(whole, faces) if faces else faces
     return faces
 
 
-def _thinned(whole: F, faces: Sequence[Face[F]]) -> Sequence[Face[F]]:
+def _thinned(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
     involved, last = np.any([face.direction for face in faces], axis=0), faces[-1].problem
     linear = cache(lambda: _program_amid(whole, last, involved))
+    hessian = cache(lambda: last.at(np.zeros(len(involved))).hessian(last.targets))
 
-    def forced_by(among: Mask) -> Face[F] | None:
+    def forced_by(among: Mask) -> Face[Problem[P]] | None:
         """If the held outcomes cannot leave their limits, the prices of trying are a direction that shows it."""
         with suppress(Undecidable):
             if whole.work <= _THIN_BY_PROGRAM_UP_TO and linear().work <= _THINNING_WORK:
-                return same_face(whole, linear().maximise(whole.held - last.held, among).direction, last)
+                prices = linear().maximise(whole.held - last.held, among).direction
+                # HiGHS' prices may be too coarse beside a rare event, and are then levelled on the face.
+                return same_face(whole, prices, last) or same_face(
+                    whole, hessian().flat_part(prices != 0, prices), last
+                )
         return None
 
     face = _as_one(whole, faces) or forced_by(involved)

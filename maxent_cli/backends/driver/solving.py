@@ -17,7 +17,7 @@ import numpy as np
 from maxent_cli.backends.answer import Optimum
 from maxent_cli.backends.driver.certificates import Certificate, Face, exposed_face, lifted, on_faces, refutes
 from maxent_cli.backends.driver.drift import drifts, may_hide_a_face
-from maxent_cli.backends.driver.faces import MOST_TO_THIN, at_their_ends, fewest, plain_refutation, rare_targets
+from maxent_cli.backends.driver.faces import MOST_TO_THIN, Faces, at_their_ends, fewest, plain_refutation, rare_targets
 from maxent_cli.backends.driver.problem import Audit, Problem, Undecidable
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -31,8 +31,10 @@ from maxent_cli.solver.trace import NO_TRACE, Trace
 _MOST_FACES: Final = 200
 # Each σ on the path to a small one is this share of the last. λ grows by its inverse square, in about four steps.
 _SIGMA_SHRINKAGE: Final = 0.1
+# The last resort is such a path for the hard targets too, down to this share of their sizes, if a pass is this cheap.
+_LEAST_SIGMA: Final = 5e-9
+_AFRESH_UP_TO: Final = 1e6
 
-Faces = Sequence[Face[Problem[P]]]
 # A smaller face, or a direction that refutes the problem on the present one.
 Finding = Face[Problem[P]] | Floats | None
 
@@ -176,24 +178,28 @@ class _Search(Generic[P]):
     def _carried_on(self, problem: Problem[P], run: Run[P]) -> Run[P]:
         """To the end, after a first run that faltered for no reason that could be found."""
         if run.ending == Ending.STALLED and problem.targets.is_noisy:
-            for stage in continuation(self._with_larger_sigmas(problem), self._tolerance, self._trace):
-                self._iterations += stage.iterations
-                run = replace(stage, point=problem.at(stage.point.multipliers))
-            self._trace.phase("with σ as stated")
-        else:
-            self._trace.phase("no boundary or conflict found: going on")
+            return self._by_way_of_noise(problem, problem.targets.sigma, run.point)
+        self._trace.phase("no boundary or conflict found: going on")
         return self._run(problem, run.point, is_interior=True)
 
-    def _with_larger_sigmas(self, problem: Problem[P]) -> Iterator[Problem[P]]:
-        """Where noisy targets cannot be met λ is near 1/σ², and from afar the dual looks piecewise linear.
+    def _by_way_of_noise(self, problem: Problem[P], least: Floats, point: P) -> Run[P]:
+        """A run at the end of a path of shrinking σ, down to `least`; or from `point`, if there is no room for one.
 
-        Each σ of a shrinking sequence gives a warm start for the next, as a barrier's weight does.
+        From afar, the dual looks piecewise linear near a boundary, and where noisy targets cannot be met. Each σ gives
+        a warm start for the next, as a barrier's weight does.
         """
-        targets = problem.targets
-        sigma = problem.sizes * ~targets.hard
-        while ((sigma := sigma * _SIGMA_SHRINKAGE) > targets.sigma).any():
-            self._trace.phase("noisy targets are far off: a larger σ first")
-            yield problem.with_targets(replace(targets, sigma=np.maximum(sigma, targets.sigma)))
+
+        def stages() -> Iterator[Problem[P]]:
+            sigma = problem.sizes * (least > 0)
+            while ((sigma := sigma * _SIGMA_SHRINKAGE) > least).any():
+                self._trace.phase("the targets are far off: a larger σ first")
+                yield problem.with_targets(replace(problem.targets, sigma=np.maximum(sigma, least)))
+
+        for stage in continuation(stages(), self._tolerance, self._trace):
+            self._iterations += stage.iterations
+            point = problem.at(stage.point.multipliers)
+        self._trace.phase("with σ as stated")
+        return self._run(problem, point, is_interior=True)
 
     def _certificate(self, faces: Faces[P], refutation: Floats) -> Certificate | None:
         """A refutation of the whole problem as typed, from one on the last of these faces."""
@@ -238,11 +244,19 @@ class _Search(Generic[P]):
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True)), whole
         self._trace.phase("dependent targets may disagree: they are let off their last digit")
-        # A worst case would excuse too much here. What a conditional mean is really owed shrinks with its condition.
-        radii = np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * problem.chances(run.point))
+        radii = _radii_at(whole, problem, run.point)
         widened = replace(problem.targets, radius=radii, is_worst_case=False).widened(problem.targets.hard)
         run = self._run(problem, run.point, widened, is_interior=True)
         yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
+        if problem.work <= _AFRESH_UP_TO:
+            least = np.maximum(problem.targets.sigma, _LEAST_SIGMA * problem.sizes)
+            yield self._by_way_of_noise(problem, least, run.point), whole
+
+
+def _radii_at(whole: Problem[P], problem: Problem[P], point: P) -> Floats:
+    """The radii under one distribution. A worst case shrinks with its column's spread, or its condition's chance."""
+    spreads = np.fmin(point.deviations(point.means) / whole.sizes, 1)
+    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.maximum(spreads, problem.chances(point)))
 
 
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:

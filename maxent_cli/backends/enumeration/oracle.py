@@ -159,12 +159,13 @@ def _needs_anchor(problem: "ListedProblem", multipliers: Floats) -> bool:
 
 
 def _anchored_scores(problem: "ListedProblem", multipliers: Floats, anchor: int | None = None) -> tuple[Floats, float]:
-    """F λ less the anchor's score, and that score. By default the anchor is the outcome with the highest.
+    """F λ less the anchor's score, and that score. By default the anchor is the outcome that breaks even.
 
     λ's leading bits are taken apart (as in Dekker 1971), since their sums over a margin's cells are exact.
     """
     leading = leading_part(multipliers, _LEADING_BITS)
     coarse, fine = problem.features.scores(leading), problem.features.scores(multipliers - leading)
     if anchor is None:
-        anchor = int(np.where(problem.region.movable, coarse + fine, -np.inf).argmax())
+        scores, region = coarse + fine, problem.region
+        anchor = int(np.where(region.movable, np.abs(scores - region.best(scores)[1]), np.inf).argmin())
     return (coarse - coarse[anchor]) + (fine - fine[anchor]), float(coarse[anchor] + fine[anchor])
