@@ -124,6 +124,14 @@ def test_a_free_total_that_counts_fix_has_no_error(method):
         (RAKED + "queries: {q: 2 * max_ratio}", "jackknife", None),
         ("queries: {q: 'quantile(spend, 1)'}", "linearised", "beyond its quantile"),
         ("queries: {q: 'E[spend | psu = 8]'}", "jackknife", "lies in one cluster"),
+        ("queries: {q: 'Total[spend * (psu = 8)] / Total[psu = 8]'}", "linearised", "lies in one cluster"),
+        ("queries: {q: 'ess(psu = 8)'}", "linearised", "lies in one cluster"),
+        (
+            "support: {owns: [0, 1]}\ngiven: [psu]\nconstraints: [{margin: [owns, psu], target: observed}]\n"
+            "queries: {q: 'P(owns = 1 | psu = 8)'}",
+            "linearised",
+            "lies in one cluster",
+        ),
         ("queries: {q: 'log(P(psu = 8))'}", "jackknife", "no value in the replicate"),
         ("queries: {q: 'abs(E[spend] - observed(E[spend]) + E[age] - AGE)'}", "linearised", "no derivative"),
         (

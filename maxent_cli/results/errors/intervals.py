@@ -26,6 +26,7 @@ SOLVER_NOISE = 10
 SUSPECT_ERROR = 1e-6
 # They are extremes over the rows, so neither a derivative nor the jackknife follows them.
 _WITHOUT_ERROR = {"min_ratio", "max_ratio"}
+_ONE_CLUSTER = "its group lies in one cluster, so nothing shows how it would vary"
 
 
 class Estimator(Protocol):
@@ -55,6 +56,10 @@ class Intervals:
         if tree.kind == "query":
             return self.of(tree.word)
         error = self._error(name, self._deviations(name))
+        # A ratio of two sums over one cluster does not move with that cluster's weight.
+        sample = estimands.sample
+        if not error and sample.design.df and any(map(sample.reads_one_cluster, estimands.statistics(name))):
+            raise NoError(_ONE_CLUSTER)
         if tree.is_call("exp"):
             low, high = np.exp(self.of(tree.args[0].word)[1]).tolist()
         elif _is_share(tree) and error and 0 < value < 1:
@@ -83,7 +88,7 @@ class Intervals:
             if statistic.question in _WITHOUT_ERROR:
                 raise NoError
             if estimands.sample.is_of_one_cluster(statistic):
-                raise NoError("its group lies in one cluster, so nothing shows how it would vary")
+                raise NoError(_ONE_CLUSTER)
         total = self.estimator.of_query(name)
         for part in estimands.uses[name][:-1]:
             if part in estimands.quantiles:

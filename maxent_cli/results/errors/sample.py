@@ -9,12 +9,12 @@ import numpy as np
 
 from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.sensitivity import Tangent
-from maxent_cli.language.tree import Node
+from maxent_cli.language.tree import Node, compared, guarded
 from maxent_cli.model.design.moving_margins import CellSlopes
 from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.measures import Measure, Weighted
-from maxent_cli.model.evaluation.questions import Mean
+from maxent_cli.model.evaluation.questions import EffectiveSize, Mean
 from maxent_cli.model.support.kinds import Contexts
 from maxent_cli.results.errors.tape import NoError, Statistic, Tape, TapedPopulation, Under
 from maxent_cli.solver.arrays import Floats
@@ -57,10 +57,24 @@ class Sample:
         is_of_rows = under == "data" or (under == "answer" and self.design.is_of_support)
         return is_of_rows and isinstance(question, Mean) and self._is_one_cluster(under, question.condition)
 
+    def reads_one_cluster(self, statistic: Statistic) -> bool:
+        """Whether all the rows of the sample that add anything to it lie in one cluster, as in `Total[x * (g = 1)]`."""
+        under, question = statistic
+        if not (under == "data" or self.design.is_of_support or self._support.is_conditional):
+            return False
+        if isinstance(question, Mean):
+            counts = compared(question.tree, "!=", 0)
+            events = [guarded(counts, question.condition), question.condition] if question.condition else [counts]
+            return any(self._is_one_cluster(under, event) for event in events)
+        return isinstance(question, EffectiveSize) and self._is_one_cluster(under, question.condition)
+
     def _lies_in_one_cluster(self, under: Under, condition: Node | None) -> bool:
         measure = self._rows(under)
-        members = np.flatnonzero(measure.p * measure.values(condition) if condition else measure.p)
-        rows = measure.scope.points.parts[0].rows
+        weights = measure.p * measure.values(condition) if condition else measure.p
+        if under != "data" and isinstance(support := self._support, Contexts):
+            region, measure = support.space.region, self._rows("data")
+            weights = region.sums(weights)[support.point_of_row // region.width]
+        members, rows = np.flatnonzero(weights), measure.scope.points.parts[0].rows
         return len(members) > 0 and self.design.is_one_cluster(members if rows is None else rows[members])
 
     def deviations(self, statistic: Statistic) -> Floats:
