@@ -39,7 +39,9 @@ class BalancedRounding:
     """For `features` of weights × columns, with the columns in order of importance."""
 
     def __init__(self, features: Floats) -> None:
-        alike = group_by(np.zeros(len(features)), *features.T, sort=True)
+        # The classes are in the order of their bytes. Any order would do, but another would change what a seed draws.
+        as_bytes = (features + 0.0).view(np.uint64).byteswap()
+        alike = group_by(np.zeros(len(features)), *as_bytes.T, sort=True)
         classes, self._class_of_row = features[alike.first], alike.of_row
         self.class_count = len(classes)
         is_whole, spread = (classes == np.rint(classes)).all(axis=0), classes.std(axis=0)
