@@ -7,7 +7,7 @@ from maxent_cli.diagnostics import Position, invalid
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 # These formats keep superseded files beside the current ones, and only their logs say which is which.
-_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
+_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
 
 def parts_of(folder: Path, source: str, named_at: Position | None) -> list[Path]:

@@ -77,7 +77,8 @@ def test_a_sweep_has_gaps_where_there_is_no_answer():
 
 
 @pytest.mark.parametrize(
-    ("sweep", "ticks"), [("0.01..100 times 10", {"0.01", "1", "100"}), ("1..8 times 2", {"2", "5"})]
+    ("sweep", "ticks"),
+    [("0.01..100 times 10", {"0.01", "1", "100"}), ("1..8 times 2", {"2", "8"}), ("1..32 times 2", {"2", "5"})],
 )
 def test_a_log_axis_has_plain_numbers(sweep, ticks):
     curves, coin = SweepCurves("t"), {"params": {"t": 1}, "support": {"x": "0..1"}, "constraints": ["lambda[x] = -t"]}

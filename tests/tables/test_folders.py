@@ -95,7 +95,13 @@ def test_a_part_is_known_by_its_first_bytes(rows):
 
 @pytest.mark.parametrize("named", ["", "data", "data/year=1"])
 @pytest.mark.parametrize(
-    ("log", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v2.metadata.json", "Iceberg"), (".hoodie/1", "Hudi")]
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        ("metadata/v2.metadata.json", "Iceberg"),
+        ("metadata/v2.metadata.json.gz", "Iceberg"),
+        (".hoodie/1", "Hudi"),
+    ],
 )
 def test_a_table_with_superseded_files_is_refused_by_name(rows, log, kind, named):
     write(rows, "data/year=1/a.parquet", x=[1.0])

@@ -8,6 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from maxent_cli.backends.figures import Distribution
+from maxent_cli.language.labels import Labels
 from maxent_cli.report.highlights import (
     bulk,
     commonest_contexts,
@@ -131,9 +132,11 @@ def _places(side: Axis, points: Floats) -> Floats:
 
 
 def draw_contexts(figure: Figure, distribution: Distribution) -> None:
-    """p(y | x) in the commonest contexts, as a heat map."""
+    """p(y | x) in the commonest contexts, as a heat map. Those of one numeric column are in its order."""
     p, names, given = distribution.masses, outcome_variables(distribution), distribution.given
     contexts, known = commonest_contexts(distribution, MOST_CONTEXTS)
+    if len(given) == 1 and not isinstance(distribution.column(given[0], slice(1)), Labels):
+        contexts.sort(key=lambda context: np.asarray(distribution.column(given[0], context[1][:1])).item())
     by_context = [dict(zip(outcome_texts(distribution, names, rows), p[rows], strict=True)) for _, rows in contexts]
     outcomes = np.array([*dict.fromkeys(outcome for found in by_context for outcome in found)])
     cells = np.array([[found.get(outcome, np.nan) for outcome in outcomes] for found in by_context])

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, LogLocator, NullFormatter
 
 from maxent_cli.report.plot.canvas import ANSWER, label, name_ticks, panels
 from maxent_cli.report.wording import ENTROPY_NAMES, swept_value
@@ -15,6 +15,8 @@ from maxent_cli.solver.arrays import Floats
 
 MOST_MULTIPLIERS, MOST_QUERIES = 6, 7
 MOST_MARKERS = 40
+# So many numbers fit side by side under a panel.
+_MOST_POINTS_NAMED = 5
 
 # The number of a point → some figures there. A point without an answer has none, and is a gap in the curve.
 Curve = dict[int, tuple[float | None, ...]]
@@ -92,6 +94,8 @@ def _use_log_scale_if_geometric(axes: Axes, places: Floats) -> None:
     # A shorter range would have too few round numbers to mark, and looks much the same on a linear scale.
     if (span := places.max() / places.min()) >= 4:
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 100 else (1,)))
+        is_few = len(places) <= _MOST_POINTS_NAMED
+        round_numbers = LogLocator(subs=(1, 2, 5) if span < 40 else (1,))
+        axes.xaxis.set_major_locator(FixedLocator(places.tolist()) if is_few else round_numbers)
         axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
