@@ -25,7 +25,7 @@ Skipped = Mapping[int, Row]
 
 # Files joined end to end keep their byte-order marks, and with one in front a quote is mere text.
 _WRAPPING = ' \t\xa0\ufeff"'
-_NO_HEADER_HINT = "if it has no header, give `header: false` or a list of names; if this is one, give `header: {}`"
+_NO_HEADER_HINT = "if it has no header, add one, or give `header: false` or a list of names; if it has, `header: {}`"
 
 
 @entity

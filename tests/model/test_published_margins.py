@@ -89,6 +89,8 @@ def test_a_table_is_summed_over_the_supports_other_variables(problem, table):
         (BY_SEX, "area,sex,n\nEngland,f,490\nEngland,m,510\n" + LONG.split("\n", 1)[1], 2, "total of other"),
         (BY_SEX, "area,sex,n\nnorth,f,310\nnorth,m,250\nnorth,Total,560\nsouth,f,180\nsouth,m,260\n", 4, "total"),
         (BY_SEX, "sex,n\nf,4O0\nm,600\n", 2, "a number is needed"),
+        (BY_SEX, "f,400\nm,600\n", 1, "has no header"),
+        ("margins: c.csv", "sex,f,400\nsex,m,600\n", 1, "has no header"),
         ("margins: c.csv", "a,b,c\nsex,f,400\nsex,m,600\nhue,red,1000\n", 4, "`hue`"),
         ("margins: c.csv", "a,b,c\nsex,f,400\nsex,m,600\narea,north,500\narea,south,400\n", 4, "line 2 sums to 1000"),
     ],

@@ -73,6 +73,7 @@ class TargetTable:
     def read(self, keys: Sequence[Levels]) -> Amounts:
         """An entry for each combination of these keys' levels that the table has."""
         table = self.table
+        self._require_header(table.names, keys)
         across = next((key for key in keys if not table.find(column_name(key)) and self._heads_columns(key)), None)
         own = {key: self._column_of(key, across, len(keys)) for key in keys if key is not across}
         others = [name for name in table.variables if name not in own.values()]
@@ -108,6 +109,7 @@ class TargetTable:
         own = {key: table.require(column_name(key), self.position) for key in keys[:-1]}
         columns = [name for name in table.variables if name not in own.values()]
         names, own[keys[-1]], column = columns if len(columns) == 3 else table.names
+        self._require_header([own[keys[-1]], column], keys[-1:])
         rows = np.flatnonzero(table.labels(names).texts() == variable)
         part = replace(self, table=table.take(rows, table.names))
         amounts = part._labelled(part._from_columns([column]), own)
@@ -115,6 +117,14 @@ class TargetTable:
         return replace(amounts, origins=rows)
 
     # Which column is which.
+
+    def _require_header(self, headings: Sequence[str], keys: Sequence[Levels]) -> None:
+        """Raises if the headings are a level of each key and then an amount, as the first of the rows would be."""
+        *levels, amount = headings
+        is_amount = _FIGURE.fullmatch(amount) and not any(key.knows(amount) for key in keys)
+        if is_amount and len(levels) == len(keys) and all(any(key.knows(own) for key in keys) for own in levels):
+            hint = "add a line that names the columns, or list their names: `{table: …, header: [sex, count]}`"
+            raise invalid("table-header", f"{self.table.source} has no header", self.table.header_position(), hint)
 
     def _heads_columns(self, key: Levels) -> bool:
         return any(map(key.knows, self.table.variables))
