@@ -47,3 +47,8 @@ def test_row_names_that_are_labels_are_the_id(maxent):
 def test_a_numeric_id_follows_row_numbers(maxent):
     zones, targets = ",code,n\n0,2,100\n1,0,100\n2,1,100\n", ",code,own,rent\n0,0,90,10\n1,1,50,50\n2,2,20,80\n"
     assert owners(maxent, zones, "{margin: tenure, target: t.csv}", targets) == pytest.approx({2: 20, 0: 90, 1: 50})
+
+
+def test_row_names_that_are_codes_are_the_id_beside_a_column_of_amounts(maxent):
+    zones, targets = ",n\n101,100\n102,200\n", ",own,rent\n102,150,50\n101,20,80\n"
+    assert owners(maxent, zones, "{margin: tenure, target: t.csv}", targets) == pytest.approx({101: 20, 102: 150})

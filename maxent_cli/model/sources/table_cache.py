@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from maxent_cli.diagnostics import Position, invalid
-from maxent_cli.model.sources.zones import Zones
+from maxent_cli.model.sources.zones import Zones, default_id
 from maxent_cli.model.stream.resources import Resources, TableUse
 from maxent_cli.model.support.domains import looks_like_range
 from maxent_cli.model.support.sharing import SharedSupports
@@ -44,9 +44,12 @@ class TableCache:
             return None
         if self._zones is None or self._zones[0].document is not file.document:
             named = written.id if isinstance(written, Each) else None
-            wanted = [name.removeprefix(EACH) for name in Syntax(file.problem, {}).cells_of_each]
+            syntax = Syntax(file.problem, {})
+            wanted = [name.removeprefix(EACH) for name in syntax.cells_of_each]
             table = self.open(written, file, [*wanted, *([named.text] if named else [])])
-            self._zones = file, Zones(table, table.require(named.text, named.position) if named else None)
+            amounts = set(wanted) - syntax.keys_of_each
+            id_column = table.require(named.text, named.position) if named else default_id(table, amounts)
+            self._zones = file, Zones(table, id_column)
         return self._zones[1]
 
     def open(

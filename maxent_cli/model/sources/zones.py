@@ -1,6 +1,6 @@
 """The table under `each`. A *zone* is one of its rows, whatever that stands for, and is named by its *id*."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,8 +24,8 @@ Id = int | str
 class Zones:
     """The rows of `each`, and which rows of other tables belong to each of them."""
 
-    def __init__(self, table: Table, id_column: str | None = None) -> None:
-        self.table, self.id_column = table, id_column or _default_id(table)
+    def __init__(self, table: Table, id_column: str) -> None:
+        self.table, self.id_column = table, id_column
         labels = table.labels(self.id_column)
         if (absent := labels.codes == MISSING).any():
             position = table.position(int(absent.argmax()), self.id_column)
@@ -70,14 +70,18 @@ class Zones:
         return self._rows_by_zone[other].get(zone, np.zeros(0, np.intp))
 
 
-def _default_id(table: Table) -> str:
-    """The first column, unless it holds row names that only number the rows, or that come before a column of names."""
+def default_id(table: Table, amounts: Collection[str]) -> str:
+    """The first column, unless it holds row names and the next could be the id: names, or codes after row numbers.
+
+    `amounts` are the columns that the problem calculates with, and which are therefore no codes.
+    """
     first = table.names[0]
     if first in table.variables or not table.variables:
         return first
-    named = table.unjudged(table.variables[0])
-    has_names = isinstance(named, Labels) and len(named.levels) == table.size
-    return table.variables[0] if has_names or all(map(_is_whole, table.labels(first).levels)) else first
+    second = table.variables[0]
+    has_names = isinstance(table.unjudged(second), Labels)
+    has_codes = all(map(_is_whole, table.labels(first).levels)) and second not in map(table.find, amounts)
+    return second if (has_names or has_codes) and len(table.labels(second).levels) == table.size else first
 
 
 def _is_whole(text: str) -> bool:
