@@ -9,9 +9,14 @@ import numpy as np
 from maxent_cli.language.rounding import Numbers, snapped
 from maxent_cli.records import entity
 
+# An offset counts as small below this share of its base. Then the two cannot cancel, and `log1p` is far from its pole.
+_SMALL = 0.25
+
 
 @entity
 class Anchored:
+    """The number `base` + `offset`, where the offset may be too small to survive that addition."""
+
     base: Numbers
     offset: Numbers
 
@@ -20,6 +25,7 @@ class Anchored:
         return value if isinstance(value, Anchored) else Anchored(value, np.zeros(()))
 
     def collapsed(self) -> Numbers:
+        """The sum as plain floats, which loses what the offset held."""
         total: Numbers = self.base + self.offset
         return total
 
@@ -40,13 +46,13 @@ class Anchored:
 
     def log(self) -> "Anchored":
         ratio = self.offset / self.base
-        near = np.abs(ratio) < 0.25
+        near = np.abs(ratio) < _SMALL
         return Anchored(
             np.where(near, np.log(self.base), 0.0), np.where(near, np.log1p(ratio), np.log(self.collapsed()))
         )
 
     @staticmethod
     def _or_plain(base: Numbers, offset: Numbers, plain: Numbers) -> "Anchored":
-        """Where the offset is no longer small, the two parts could cancel, so the plain result is the better one."""
-        near = (np.abs(offset) < 0.25 * np.abs(base)) & np.isfinite(base)
+        """The two parts, or `plain` where the offset is no longer small, since the parts could then cancel."""
+        near = (np.abs(offset) < _SMALL * np.abs(base)) & np.isfinite(base)
         return Anchored(np.where(near, base, 0.0), np.where(near, offset, plain))

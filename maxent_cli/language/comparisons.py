@@ -22,10 +22,12 @@ ORDERINGS = {
 }
 _PADDED = re.compile(r"0[0-9]+")
 _DECIMAL = re.compile(r"(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+# A value, and the node that gave it, for errors to point at.
 Operand = tuple[Value, Node]
 
 
 def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers:
+    """Where `left symbol right` holds: bool, or 0, 1 and NaN if a side is missing anywhere."""
     if symbol in ("=", "!="):
         left, right = _for_equality(left, right), _for_equality(right, left)
     (first, first_node), (second, second_node) = left, right
@@ -46,7 +48,7 @@ def compare(symbol: str, left: Operand, right: Operand, scope: Scope) -> Numbers
 
 
 def _for_equality(operand: Operand, against: Operand) -> Operand:
-    """An operand in the other's terms, where a table may have spelt the same thing in another way."""
+    """An operand in the other's terms, where a table may have spelt the same thing in another way: TRUE, or 007."""
     (value, node), other = operand, against[0]
     if isinstance(value, str) and isinstance(other, Labels) and value.lower() in ("true", "false"):
         spellings = (value, value.lower(), value.upper(), value.title())
@@ -69,11 +71,12 @@ def _for_equality(operand: Operand, against: Operand) -> Operand:
 
 
 def _holds_decimals(value: Value) -> bool:
-    """Numbers that are labels only because a table has both 1.5 and 1.50."""
+    """Whether a column is of numbers, and has labels only because its table has both 1.5 and 1.50."""
     return isinstance(value, Labels) and value.readings is not None and all(map(_DECIMAL.fullmatch, value.levels))
 
 
 def _gap(left: Operand, right: Operand) -> Numbers:
+    """left − right, with 0 where they differ only by rounding, or are the same infinity."""
     first, second = (value if isinstance(value, Anchored) else as_numbers(value, node) for value, node in (left, right))
     if isinstance(first, Anchored) or isinstance(second, Anchored):
         return Anchored.of(first).plus(Anchored.of(second).scaled(-1)).collapsed()
@@ -84,6 +87,7 @@ def _gap(left: Operand, right: Operand) -> Numbers:
 def _require_known(
     column: Labels | str, column_node: Node, label: Labels | str, label_node: Node, scope: Scope
 ) -> None:
+    """Raises if a column is compared with a label that it never takes."""
     if isinstance(column, Labels) and column.has_all_levels and isinstance(label, str) and label not in column.code_of:
         hint = (
             (suggestion(label, column.levels) or f"it takes {listed(column.levels)}")

@@ -26,24 +26,27 @@ from maxent_cli.language.values import (
 from maxent_cli.language.writing import write
 from maxent_cli.language.wrong_calls import require_arity, unknown_function
 
-# Up to this many, comparing with each in turn is quicker than a search.
+# In `x in […]` with up to this many options, comparing with each in turn is quicker than a search.
 _FEW_OPTIONS = 4
 
 
 def evaluate(node: Node, scope: Scope) -> Value:
-    """Call this under `np.errstate(all="ignore")`, as the engine does."""
+    """The value of a resolved tree. Call it under `np.errstate(all="ignore")`, or NumPy warns of each NaN."""
     return _RULES[node.kind](node, scope)
 
 
 def numbers(node: Node, scope: Scope) -> Numbers:
+    """The value of a tree as floats. It raises if that is a label."""
     return as_numbers(evaluate(node, scope), node)
 
 
 def condition(node: Node, scope: Scope) -> Numbers:
+    """The value of a tree as a condition: bool, or 0, 1 and NaN if it is unknown anywhere."""
     return as_condition(evaluate(node, scope), node)
 
 
 def _precise(node: Node, scope: Scope) -> Numbers | Anchored:
+    """As `numbers`, but an `Anchored` value stays one."""
     value = evaluate(node, scope)
     return value if isinstance(value, Anchored) else as_numbers(value, node)
 
@@ -72,7 +75,8 @@ def _product(node: Node, scope: Scope) -> Value:
             if symbol in ("*", "/"):
                 total = left * right if symbol == "*" else left / right
             else:
-                total = quotient_and_remainder(left, right)[symbol == "%"]
+                quotient, remainder = quotient_and_remainder(left, right)
+                total = remainder if symbol == "%" else quotient
     return total
 
 
@@ -93,19 +97,21 @@ def _negate(node: Node, scope: Scope) -> Value:
 
 
 def _both(left: Numbers, right: Numbers) -> Numbers:
+    """`and` in three-valued logic, in which false and unknown is false."""
     if left.dtype == right.dtype == bool:
         return left & right
     return np.where((left == 0) | (right == 0), 0.0, left * right)
 
 
 def _either(left: Numbers, right: Numbers) -> Numbers:
+    """`or` in three-valued logic, in which true or unknown is true."""
     if left.dtype == right.dtype == bool:
         return left | right
     return np.where((left == 1) | (right == 1), 1.0, left + right)
 
 
 def _joined_conditions(node: Node, scope: Scope) -> Iterator[Numbers]:
-    """In `region = 1 or 2`, the 2 would count as true at every outcome."""
+    """The operands of `and` or `or`. It refuses `region = 1 or 2`, where the 2 would count as true everywhere."""
     for arg in node.args:
         value = evaluate(arg, scope)
         if scope.knows_all_labels and _is_bare_number(value, arg, node):
@@ -115,7 +121,7 @@ def _joined_conditions(node: Node, scope: Scope) -> Iterator[Numbers]:
 
 
 def _is_bare_number(value: Value, node: Node, whole: Node) -> bool:
-    """A 0 or 1 that a param or a `for` supplies may well be a switch."""
+    """Whether an operand is a constant that cannot be meant as a condition. A param's 0 or 1 may be a switch."""
     if isinstance(value, Labels | str | Anchored) or np.ndim(value) or value.dtype == bool or np.isnan(value):
         return False
     is_typed = node.kind == "number" and node.span.text[0].isdigit()
@@ -210,7 +216,9 @@ def _name(node: Node, scope: Scope) -> Value:
 def _known(node: Node, scope: Scope) -> Value:
     """A condition, followed by some of its columns. It is false where a missing cell of those leaves it unknown."""
     holds = condition(node.args[0], scope)
-    for column in node.args[1:] if holds.dtype != bool else ():
+    if holds.dtype == bool:
+        return holds
+    for column in node.args[1:]:
         holds = np.where(np.isnan(holds) & is_missing(evaluate(column, scope)), 0.0, holds)
     return holds
 
@@ -220,6 +228,7 @@ def _stray_list(node: Node, scope: Scope) -> Value:
 
 
 _Rule = Callable[[Node, Scope], Value]
+# The functions that need more than their arguments' numbers, each with its number of arguments.
 _SPECIAL_FORMS: dict[str, tuple[_Rule, int]] = {
     "log": (_log, 1),
     "len": (_length, 1),

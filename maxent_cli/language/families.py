@@ -11,11 +11,12 @@ _FAMILY = re.compile(rf"{NAME}\s*\[.*\.\..*\]")
 
 
 def member_names(family: str, count: int, indexes: Iterable[tuple[int, ...]]) -> Iterator[str]:
-    """Each member has `count` indexes."""
+    """The name of the member at each of these indexes, of which each has `count`."""
     return map(f"{family.replace('%', '%%')}[{', '.join(['%d'] * count)}]".__mod__, indexes)
 
 
 def family_of(name: str) -> str | None:
+    """`s` for `s[3]`, and None for a name that is no member's."""
     return match[1] if name.endswith("]") and (match := _MEMBER.fullmatch(name)) else None
 
 

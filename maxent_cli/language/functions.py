@@ -11,6 +11,8 @@ from maxent_cli.language.rounding import Numbers, is_whole, round_half_even, to_
 
 
 class Function(NamedTuple):
+    """A vectorised function, with the fewest and the most arguments that it takes."""
+
     apply: Callable[..., Any]
     fewest: int = 1
     most: float = 1

@@ -14,10 +14,10 @@ MISSING = -1
 
 @entity
 class Labels:
-    """`codes` index `levels`, which are distinct and NFC-normalised; `MISSING` marks an empty cell.
+    """A column of text. `codes` index `levels`, which are distinct and NFC-normalised; `MISSING` is an empty cell.
 
-    `readings` gives each level's value as a number (NaN where it is none) for a table column that is
-    text only because of some cells: those are judged when, and only if, the problem uses their rows.
+    A table's column may be text only because of some cells. Then `readings` gives each level's value as a number, or
+    NaN, so that such a cell is an error only if the problem uses its row.
     """
 
     codes: Indices

@@ -18,13 +18,17 @@ _ONE = np.ones(())
 
 
 class LogScale:
-    """`numbers` is plain evaluation, which in turn falls back on this inside `log`."""
+    """Evaluates trees as a sign and a logarithm.
+
+    It is handed `evaluate.numbers`, which it cannot import, since that falls back on this inside `log`.
+    """
 
     def __init__(self, scope: Scope, numbers: Callable[[Node, Scope], Numbers]) -> None:
         self._scope, self._numbers = scope, numbers
         self._features: dict[str, SignedLog] = {}
 
     def of(self, node: Node) -> SignedLog:
+        """The sign and log size of a tree: from its plain value where that is in range, otherwise from its parts."""
         plain = self._numbers(node, self._scope)
         size = np.abs(plain)
         in_range = (size >= _TINY) & (size < np.inf)
@@ -34,6 +38,7 @@ class LogScale:
         return np.where(use_plain, np.sign(plain), parts[0]), np.where(use_plain, np.log(size), parts[1])
 
     def _from_parts(self, node: Node) -> SignedLog | None:
+        """The sign and log size from those of a node's arguments. None if there is no rule for its kind."""
         scope, numbers, args = self._scope, self._numbers, node.args
         if node.kind == "name" and node.definition:
             if node.word not in self._features:
@@ -47,11 +52,14 @@ class LogScale:
             signs, sizes = zip(*map(self.of, args), strict=True)
             return _ONE, np.where(reduce(np.minimum, signs) < 0, np.nan, reduce(np.logaddexp, sizes))
         if node.kind == "power" or node.is_call("sqrt"):
-            (sign, size), exponent = self.of(args[0]), numbers(args[1], scope) if node.kind == "power" else 0.5
-            return sign**exponent, size * exponent + 0 * np.where(sign < 0, sign**exponent, 0)
+            sign, size = self.of(args[0])
+            exponent = numbers(args[1], scope) if node.kind == "power" else 0.5
+            is_undefined = (sign < 0) & np.isnan(sign**exponent)  # a root of a negative number
+            return sign**exponent, np.where(is_undefined, np.nan, size * exponent)
         if node.kind == "if":
             holds, chosen, other = as_condition(numbers(args[1], scope), node), self.of(args[0]), self.of(args[2])
-            return np.where(holds, chosen[0], other[0]), np.where(holds, chosen[1], other[1]) + 0 * holds
+            size = np.where(np.isnan(holds), np.nan, np.where(holds, chosen[1], other[1]))
+            return np.where(holds, chosen[0], other[0]), size
         if node.is_call("exp"):
             return _ONE, numbers(args[0], scope)
         if node.is_call("factorial"):

@@ -12,6 +12,7 @@ from maxent_cli.language.writing import write
 
 
 def signed_log(tree: Node, scope: Scope) -> SignedLog:
+    """The sign of a tree's value and the logarithm of its size, even where the value overflows or underflows."""
     return LogScale(scope, numbers).of(tree)
 
 
@@ -26,6 +27,7 @@ def overflow_in(tree: Node, scope: Scope) -> str | None:
 
 
 def _inputs(node: Node, scope: Scope) -> tuple[Node, ...]:
+    """The subtrees that a node's value at one point is made from."""
     if node.definition:
         return (node.definition.tree,)
     if node.kind == "if":

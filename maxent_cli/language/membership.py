@@ -11,7 +11,7 @@ from maxent_cli.language.values import Scope, unknown_where
 
 
 def among_constants(subject: Operand, options: Sequence[Operand], scope: Scope) -> Numbers | None:
-    """None unless the options are constants of the subject's own kind."""
+    """Where the subject equals one of the options. None unless they are all constants of the subject's own kind."""
     value = subject[0]
     if isinstance(value, Labels) and all(isinstance(option, str) for option, _ in options):
         known, wanted = value.code_of, {option for option, _ in options}

@@ -12,7 +12,9 @@ MOMENT_ARITY = {"E": 1, "P": 1, "Var": 1, "SD": 1, "Cov": 2, "Corr": 2, "Total":
 AGGREGATES = ("sum", "all", "any")
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
+# Levels of precedence, from the loosest.
 IF, OR, AND, NOT, COMPARE, SUM, PRODUCT, NEGATE, POWER = range(9)
+# The operators that chain into one node, each with its level and that node's kind.
 _FLAT: dict[str, tuple[int, Kind]] = {
     "or": (OR, "or"),
     "and": (AND, "and"),
@@ -39,7 +41,10 @@ def _height(tree: Node) -> int:
 
 
 class Parser:
+    """A cursor over the tokens of one text, with a method for each rule of the grammar."""
+
     def __init__(self, source: Source, *, tolerance: bool = False) -> None:
+        """With `tolerance`, a `+-` outside brackets is one token."""
         self.source = source
         self._tokens = tokenize(source, tolerance=tolerance)
         self._at = 0
@@ -53,6 +58,7 @@ class Parser:
         return taken
 
     def accept(self, text: str, kind: str = "symbol") -> bool:
+        """Takes the next token if it is this one, and says whether it was."""
         if found := self.next.text == text and self.next.kind == kind:
             self.take()
         return found
@@ -66,6 +72,7 @@ class Parser:
             raise self.unexpected("the end")
 
     def span_from(self, start: int) -> Span:
+        """The text from `start` to the end of the last token taken."""
         return Span(self.source, start, self._tokens[self._at - 1].end)
 
     def unexpected(self, wanted: str) -> ProblemError:
@@ -76,7 +83,7 @@ class Parser:
         return span.error("syntax", f"expected {wanted}, found {found}", hint)
 
     def expression(self, loosest: int = IF) -> Node:
-        """One level further in."""
+        """An expression whose operators bind at least as tightly as `loosest`. It counts as one level of nesting."""
         self._depth += 1
         if self._depth > MAX_NESTING + 1:
             raise too_deep(Span(self.source, self.next.start, self.next.end))
@@ -94,6 +101,7 @@ class Parser:
         return tree
 
     def _extend(self, left: Node, start: int, loosest: int) -> Node | None:
+        """`left` with the operator that follows it, and its operands. None if that operator binds too loosely."""
         symbol = self.next.text
         if symbol in _FLAT and _FLAT[symbol][0] >= loosest:
             level, kind = _FLAT[symbol]
@@ -147,6 +155,7 @@ class Parser:
         raise self.unexpected("a number, a name or a bracket")
 
     def _named(self) -> Node:
+        """What starts with a name: the name alone, a moment, an index, an aggregate or a call."""
         name = self.take()
         closer = _CLOSERS.get(self.next.text) if self.next.kind == "symbol" else None
         if closer is None:
@@ -189,7 +198,7 @@ class Parser:
         return tuple(args)
 
     def _quantile_arguments(self) -> tuple[Node, ...]:
-        """The condition may follow the feature, as in `quantile(x | c, 0.5)`, or the level."""
+        """The arguments of `quantile` or `cvar`. `| condition` may follow the feature or the level, and is put last."""
         args, given = list[Node](), list[Node]()
         while not self.accept(")"):
             args.append(self.expression())
@@ -207,7 +216,7 @@ class Parser:
         return found
 
     def clauses(self) -> list[Node]:
-        """Each `for` holds its names as `operators`, then what it runs over, then any filter."""
+        """Any `for` clauses. Each holds its names as `operators`, and as `args` what it runs over and any filter."""
         found = []
         while self.accept("for"):
             start = self.next.start
@@ -217,8 +226,10 @@ class Parser:
                     raise self.unexpected("a name")
                 names.append(self.take().text)
             self.require("in")
-            args = (self.range_or_expression(), *([self.expression(OR)] if self.accept("if") else []))
-            found.append(Node("for", self.span_from(start), args, operators=tuple(names)))
+            args = [self.range_or_expression()]
+            if self.accept("if"):
+                args.append(self.expression(OR))
+            found.append(Node("for", self.span_from(start), tuple(args), operators=tuple(names)))
         return found
 
     def range_or_expression(self) -> Node:
@@ -226,8 +237,10 @@ class Parser:
         first = self.expression(SUM)
         if not self.accept(".."):
             return first
-        args = (first, self.expression(SUM), *([self.expression(SUM)] if self.accept("step", "name") else []))
-        return Node("range", self.span_from(start), args)
+        args = [first, self.expression(SUM)]
+        if self.accept("step", "name"):
+            args.append(self.expression(SUM))
+        return Node("range", self.span_from(start), tuple(args))
 
     def _moment(self, name: Token, closer: str) -> Node:
         self.take()

@@ -15,6 +15,7 @@ _PAIRS = {"=<": "<=", "=>": ">=", "<>": "!="}
 
 
 def likely_slip(before: Token | None, found: Token) -> str | None:
+    """A hint for the token that the parser did not expect, if it and the one before it show a common mistake."""
     symbol = found.text if found.kind == "symbol" else ""
     if symbol in _AT:
         return _AT[symbol]

@@ -24,7 +24,7 @@ class Statement:
         return (self.claim, *self.noise, *([self.tolerance] if self.tolerance else []))
 
     def with_trees(self, trees: Sequence[Node]) -> "Statement":
-        """With these in place of `trees`, and no `for` clauses."""
+        """The same form of statement with these in place of `trees`, and no `for` clauses."""
         noise = tuple(trees[1:3]) if self.noise else ()
         return Statement(trees[0], self.span, trees[-1] if self.tolerance else None, noise)
 

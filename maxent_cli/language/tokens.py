@@ -10,6 +10,7 @@ from maxent_cli.records import frozen
 
 TokenKind = Literal["number", "name", "label", "symbol", "end"]
 
+# The parser and the evaluator recurse, and must stay within Python's stack.
 MAX_NESTING = 100
 KEYWORDS = frozenset({"if", "else", "and", "or", "not", "in", "for"})
 NUMBER = r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -41,6 +42,8 @@ _HINTS = {
 
 @frozen
 class Token:
+    """A word, number, label or symbol, in its one spelling, and where it stands in its text."""
+
     kind: TokenKind
     text: str
     start: int
@@ -48,6 +51,7 @@ class Token:
 
 
 def normalised(text: str) -> str:
+    """Text in Unicode's form NFC, in which all names and labels are compared."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -61,14 +65,20 @@ def too_deep(span: Span) -> ProblemError:
 
 
 def tokenize(source: Source, *, tolerance: bool = False) -> list[Token]:
-    """`+-` is a plus and a minus, except outside the brackets of a statement, where `tolerance` is allowed."""
+    """The tokens of a text, with one of kind `end` last.
+
+    `+-` is a plus and a minus, unless `tolerance` is allowed and it stands outside all brackets.
+    """
     tokens: list[Token] = []
     depth = 0
     for match in _TOKEN.finditer(source.text.rstrip()):
         group = match.lastgroup or ""
         text, (start, end) = match[group], match.span(group)
         if group == "symbol":
-            depth += (text in "([") - (text in ")]")
+            if text in ("(", "["):
+                depth += 1
+            elif text in (")", "]"):
+                depth -= 1
             if depth > MAX_NESTING:  # at once, however much text follows
                 raise too_deep(Span(source, start, end))
             if text == "+-" and (depth or not tolerance):

@@ -28,6 +28,8 @@ class Source:
 
 
 class Span(NamedTuple):
+    """The part of a source from `start` up to `end`."""
+
     source: Source
     start: int
     end: int
@@ -66,9 +68,10 @@ _STATISTICS = ("quantile", "cvar", "entropy", "ess")
 # `Final` rather than `frozen`, which triples the time to make one, and a large model has millions.
 @dataclass(slots=True, unsafe_hash=True)
 class Node:
-    """Two nodes are equal if they mean the same, wherever they were written.
+    """A node of an expression tree. Two are equal if they mean the same, wherever they were written.
 
     Sums, products and comparisons are flat, with `operators` between their `args`, so that a long one is not deep.
+    `word` holds a name, a label, or the name of a function or moment.
     """
 
     kind: Final[Kind]
@@ -123,7 +126,7 @@ class Definition:
 
     @cached_property
     def _digest(self) -> str:
-        """Comparing the trees themselves would take a time exponential in the depth of features within features."""
+        """A hash of the tree. Comparing trees would take time exponential in the depth of nested features."""
         from hashlib import blake2b
 
         return blake2b(repr(self.tree).encode()).hexdigest()
@@ -185,6 +188,7 @@ def unwrapped(tree: Node) -> Node:
 
 
 def literal(value: float | bool | str, span: Span, slot: Node | None = None) -> Node:
+    """A number, truth or label as a node. `slot` is what it is the value of, if binding made it."""
     if isinstance(value, str):
         return Node("label", span, word=value, slot=slot)
     return Node("truth" if isinstance(value, bool) else "number", span, number=float(value), slot=slot)

@@ -18,7 +18,7 @@ Value = Numbers | Anchored | Labels | str
 _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?[0-9][0-9.,]* ?[%$€£¥)]?")
 
 
-# A hint compares a word with every known one. For each of many mistakes, that would take a quadratic time.
+# A hint compares a word with every known one, so hints for each of many mistakes would take a quadratic time.
 _MOST_HINTS = 20
 
 
@@ -42,11 +42,11 @@ class Scope(ABC):
 
     @abstractmethod
     def value_of(self, leaf: Node) -> Value:
-        """Raises for a leaf that has no meaning here."""
+        """The value of a column, a slot or a statistic. It raises for one that has no meaning here."""
 
     @cached_property
     def feature_values(self) -> dict[Definition, Value]:
-        """Those worked out so far."""
+        """The values of the features that have been evaluated here so far."""
         return {}
 
     @cached_property
@@ -55,6 +55,7 @@ class Scope(ABC):
 
 
 def as_numbers(value: Value, node: Node) -> Numbers:
+    """A value as floats. For labels that are no numbers it raises, at `node`."""
     if isinstance(value, Anchored):
         return value.collapsed()
     if isinstance(value, Labels) and value.readings is not None:
@@ -70,7 +71,7 @@ def as_numbers(value: Value, node: Node) -> Numbers:
 
 
 def as_condition(value: Value, node: Node) -> Numbers:
-    """Bool, or 0, 1 and NaN if it is unknown anywhere."""
+    """A value as a condition: bool, or 0, 1 and NaN if it is unknown anywhere."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype == bool:
         return value
     numbers = as_numbers(value, node)
@@ -84,6 +85,7 @@ def is_missing(value: Value) -> Numbers:
 
 
 def unknown_where(unknown: Numbers, holds: Numbers) -> Numbers:
+    """`holds`, with NaN where it is unknown. It keeps its type if that is nowhere."""
     return np.where(unknown, np.nan, holds) if unknown.any() else holds
 
 
@@ -92,12 +94,11 @@ def as_labels(value: Labels | str) -> Labels:
 
 
 def on_shared_levels(first: Labels, second: Labels) -> tuple[Labels, Labels]:
-    """Both on one list of levels, which starts with the first's."""
+    """Two columns of labels recoded to one list of levels, which starts with the first's."""
     if first.levels is second.levels:
         return first, second
     known = first.code_of
     others = {level: code for code, level in enumerate((own for own in second.levels if own not in known), len(known))}
     recode = np.array([*(known.get(level, others.get(level)) for level in second.levels), MISSING], np.intp)
-    if others:
-        return Labels(first.codes, levels := (*first.levels, *others)), Labels(recode[second.codes], levels)
-    return Labels(first.codes, first.levels), Labels(recode[second.codes], first.levels)
+    levels = (*first.levels, *others) if others else first.levels
+    return Labels(first.codes, levels), Labels(recode[second.codes], levels)

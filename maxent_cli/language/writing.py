@@ -12,6 +12,7 @@ from maxent_cli.language.tree import TOTAL, Node, guarded
 
 _FLAT_LEVELS = {"or": OR, "and": AND, "compare": COMPARE, "sum": SUM, "product": PRODUCT}
 _ATOM = POWER + 1
+# A spelt-out `sum(…)` with more terms than this is shown by its ends, to fit on a line.
 _MOST_TERMS = 6
 
 
@@ -27,6 +28,7 @@ def write_exact_number(value: float) -> str:
 
 
 def write_value(value: float | bool | str | None) -> str:
+    """A number, truth, label or missing cell, as a report shows it."""
     if isinstance(value, bool):
         return str(value).lower()
     if value is None or value != value:
@@ -40,13 +42,16 @@ def _plain_or_quoted(name: str) -> str:
 
 
 def write_name(name: str) -> str:
+    """A name as it must be typed: in backticks, unless it is a plain word or a family's member."""
     family = family_of(name)
-    return (
-        name if family and family not in MOMENT_ARITY and _plain_or_quoted(family) == family else _plain_or_quoted(name)
-    )
+    if family and family not in MOMENT_ARITY and _plain_or_quoted(family) == family:
+        return name
+    return _plain_or_quoted(name)
 
 
 class Style(NamedTuple):
+    """How to write a tree's numbers and names."""
+
     number: Callable[[float], str]
     name: Callable[[str], str]
     # Whether it is for people: a long `sum`, `all` or `any` shows only its ends, and a bound slot shows its name.
@@ -59,18 +64,20 @@ EXACT = Style(write_exact_number, _plain_or_quoted, shortens=False)
 
 
 def write(node: Node, loosest: int = IF, style: Style = READABLE) -> str:
-    """Bracketed if it binds more loosely than `loosest`."""
+    """A tree as text, in brackets if it binds more loosely than `loosest`."""
     level, text = _written(node, style)
     return text if level >= loosest else f"({text})"
 
 
 def _is_spelt_out(node: Node) -> bool:
-    """Its own text is then one `sum(…)`, rather than the terms."""
+    """Whether a chain of terms came from `sum(…)`, `all(…)` or `any(…)`, rather than being typed."""
     text = node.span.text
     return text.partition("(")[0].strip() in AGGREGATES and len(set(node.operators)) == 1
 
 
 def _written(node: Node, style: Style) -> tuple[int, str]:
+    """A tree's level of precedence, and its text without outer brackets."""
+
     def part(inner: Node, loosest: int = IF) -> str:
         return write(inner, loosest, style)
 
@@ -82,7 +89,7 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
     if node.kind in _FLAT_LEVELS:
         level = _FLAT_LEVELS[node.kind]
         # Without `part` or a generator: their frames would not fit the stack for the deepest tree allowed.
-        pieces = [write(args[0], level + (level == COMPARE), style)]
+        pieces = [write(args[0], level + 1 if level == COMPARE else level, style)]
         if style.shortens and len(args) > _MOST_TERMS and _is_spelt_out(node):
             second, last = (write(args[at], level + 1, style) for at in (1, -1))
             return level, f" {node.operators[0]} ".join([*pieces, second, "…", last])
@@ -98,13 +105,10 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
             return _ATOM, f"'{node.word}'" if '"' in node.word else f'"{node.word}"'
         case "name" | "slot" | "query" | "summary":
             return _ATOM, "total" if node.word == TOTAL else style.name(node.word)
+        case "known" if style.shortens:
+            return _written(args[0], style)
         case "known":
-            inner = args[0]
-            return (
-                _written(inner, style)
-                if style.shortens
-                else (AND, f"{part(inner, NOT)} and not missing({part(inner)})")
-            )
+            return AND, f"{part(args[0], NOT)} and not missing({part(args[0])})"
         case "power":
             return POWER, f"{part(args[0], _ATOM)}^{part(args[1], NEGATE)}"
         case "negate":
@@ -130,9 +134,8 @@ def _written(node: Node, style: Style) -> tuple[int, str]:
             names, condition = ", ".join(map(style.name, node.operators)), [part(arg, OR) for arg in args[1:]]
             return _ATOM, " if ".join([f"for {names} in {part(args[0], SUM)}", *condition])
         case "range":
-            return _ATOM, " step ".join(
-                [f"{part(args[0], SUM)}..{part(args[1], SUM)}", *(part(arg, SUM) for arg in args[2:])]
-            )
+            step = f" step {part(args[2], SUM)}" if args[2:] else ""
+            return _ATOM, f"{part(args[0], SUM)}..{part(args[1], SUM)}{step}"
         case "call":
             return _ATOM, f"{node.word}({joined(args)})"
     return _ATOM, f"[{joined(args)}]"

@@ -18,8 +18,16 @@ _RECIPES = {
     "sinh": "write `(exp(x) - exp(-x)) / 2`",
     "cosh": "write `(exp(x) + exp(-x)) / 2`",
     "expm1": "write `exp(x) - 1`",
-    "logistic": "write `1 / (1 + exp(-x))`",
-    **dict.fromkeys(("asin", "acos", "atan"), "there are no inverse trigonometric functions"),
+    **dict.fromkeys(("logistic", "expit", "sigmoid"), "write `1 / (1 + exp(-x))`"),
+    "logit": "write `log(x / (1 - x))`",
+    "exp2": "write `2^x`",
+    "atanh": "write `log((1 + x) / (1 - x)) / 2`",
+    "sinc": "write `sin(x) / x`",
+    "cot": "write `1 / tan(x)`",
+    "gamma": "write `exp(lgamma(x))`",
+    **dict.fromkeys(
+        ("asin", "acos", "atan", "arcsin", "arccos", "arctan"), "there are no inverse trigonometric functions"
+    ),
     **{word: f"`{word}(…)` goes after `for … in`" for word in ("columns", "levels", "pairs")},
     "words": "`words(column)` belongs in the margin of a conditional model",
     "normal": "a noisy measurement is written `E[x] ~ normal(mean, sd)`",
@@ -27,17 +35,18 @@ _RECIPES = {
 
 
 def recipe_for(word: str) -> str | None:
+    """How to write what someone probably means by a function that the language lacks."""
     return _RECIPES.get(word.lower())
 
 
 def unknown_function(node: Node, known: Iterable[str], event: str | None = None) -> ProblemError:
-    """`event` is the comparison that its argument stands for, if that is a variable's label."""
+    """The error for a call of no known function. If its argument is a variable's label, `event` is `x = "label"`."""
     hint = recipe_for(node.word) or _meant_moment(node, event) or suggestion(node.word, [*known, *_PARSED])
     return node.span.error("unknown-name", f"there is no function `{node.word}` here", hint)
 
 
 def _meant_moment(node: Node, event: str | None) -> str | None:
-    """Papers write `p(dans)` for the chance of a label, and `e(x)` for a mean."""
+    """A hint for the notation of papers: `p(dans)` for the chance of a label, and `e(x)` for a mean."""
     if node.word not in ("p", "Pr", "pr", "prob", "Prob", "e") or len(node.args) != 1:
         return None
     [inside] = node.args

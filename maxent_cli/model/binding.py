@@ -12,19 +12,21 @@ from maxent_cli.records import entity
 
 @entity
 class Binding:
+    """A problem file with its params, its tables and its row of `each`. `builder.bind` makes a `Model` of it."""
+
     file: ProblemFile
     tables: TableCache
-    # They override the file's.
+    # These override the file's.
     params: Mapping[str, Text]
     # Tables from the command line, which replace the file's own.
     support: str | None = None
     data: str | None = None
-    # Which row of `each`.
+    # Which row of `each`, and whether nobody is in that zone.
     row: int | None = None
     is_row_empty: bool = False
 
     def with_params(self, params: Mapping[str, Text]) -> "Binding":
-        """With some params changed. Its tables, and its support if that stays the same, are shared."""
+        """The same binding with some params changed. Its tables, and its support if that stays the same, are shared."""
         return replace(self, params={**self.params, **params})
 
     @property

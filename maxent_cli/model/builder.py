@@ -54,7 +54,7 @@ def build_model(
     support: str | None = None,
     data: str | None = None,
 ) -> Model:
-    """`params` override the file's, and `support` and `data` are tables that replace its own."""
+    """The model of a problem without `each`. `params`, and the tables `support` and `data`, replace the file's own."""
     if file.problem.each is not None:
         raise invalid("unsupported", "`each` makes many problems, and this command works on one", file.position("each"))
     return bind(Binding(file, tables, params, support, data))
@@ -62,6 +62,7 @@ def build_model(
 
 @collector_paused()
 def bind(binding: Binding) -> Model:
+    """The model of a binding. It raises a `ProblemError` with every independent error that it can find."""
     file, findings = binding.file, Findings()
     for name in binding.params.keys() - file.problem.params.keys():
         hint = suggestion(name, file.problem.params) or "declare it under `params`"
@@ -78,7 +79,7 @@ def bind(binding: Binding) -> Model:
 
 
 def _errors_of_wording(binding: Binding) -> list[Diagnostic]:
-    """The support has failed, but may stand without the keys that narrow it, which is enough to resolve names."""
+    """After the support has failed: the errors that show on a support without `where` and `prior`."""
     problem, found = binding.file.problem, Findings()
     plain = problem.model_copy(update={"where": None, "prior": None, "total": problem.total and Text("1", NOWHERE)})
     with found.gathering():
@@ -92,7 +93,7 @@ def _errors_of_wording(binding: Binding) -> list[Diagnostic]:
 
 
 class _Builder:
-    """The steps that follow the support."""
+    """The steps of a build that follow the support: margins' amounts, total, constraints and queries."""
 
     def __init__(self, binding: Binding, setting: Setting, findings: Findings) -> None:
         self._file, self._problem = binding.file, binding.file.problem
@@ -157,11 +158,15 @@ class _Builder:
         )
 
     def _shaping(self) -> frozenset[str]:
+        """The slots that `Model.with_env` cannot change, with all that they are defined by."""
         slots = self.symbols.env.reads(*self.symbols.shaping.values()).slots
         return frozenset([*slots, ZONE_ROW] if self._sources.is_of_one_zone else slots)
 
     def _fix_total(self, targets: Sequence[MarginTarget]) -> Position | None:
-        """Without the key, it is the sum of a margin's counts, or of a table's prior. Returns where it is written."""
+        """Puts the total in the `Env`, and returns where it is written, or None for a default one.
+
+        Without the key `total`, it is the sum of a margin's counts, or else of a table's prior.
+        """
         problem, symbols, support = self._problem, self.symbols, self._support
         if problem.total and not problem.is_total_free:
             return problem.total.position
@@ -188,15 +193,14 @@ class _Builder:
         with self._findings.gathering():
             if written := self._problem.weight_ratio:
                 place = Place(at_points=True, may_move=True)
-                least, greatest = (
-                    self.symbols.feature(text, place) if text else None for text in (written.min, written.max)
-                )
+                least = self.symbols.feature(written.min, place) if written.min else None
+                greatest = self.symbols.feature(written.max, place) if written.max else None
                 self._rehearse(least, greatest)
                 return RatioLimits(least, greatest, self._file.position("weight_ratio"))
         return None
 
     def _params(self) -> dict[str, Node]:
-        """Each one's slot, once its value has been checked."""
+        """Each param's slot, once its value has been checked."""
         slots = {}
         for name, text in self.symbols.params.items():
             with self._findings.gathering():
@@ -205,12 +209,13 @@ class _Builder:
         return slots
 
     def _rehearse(self, *trees: Node | None) -> None:
+        """Evaluates trees on a few outcomes, only to find their errors."""
         for tree in filter(None, trees):
             with self._findings.gathering():
                 numbers(tree, self.sample)
 
     def _check_the_rest(self, listing: Listing, candidates: Listing) -> None:
-        """Whatever solving will not evaluate, or would be kept from by the errors found so far."""
+        """Looks for errors in what solving will not evaluate, or will not reach because of the errors so far."""
         symbols, support, findings = self.symbols, self._support, self._findings
         self._rehearse(*_trees_of(candidates.groups))
         used = {name for name, _ in symbols.definitions}
@@ -231,16 +236,16 @@ class _Builder:
     def _finished(self, stated: tuple[Group, ...], offered: tuple[Group, ...]) -> tuple[ConstraintSet, ConstraintSet]:
         """The constraints and the candidates, made linear and penalised together."""
         both = self._regularized(with_spreads_centred(ConstraintSet(stated + offered), self._support, self._findings))
-        constraints, candidates = (
-            replace(both, groups=both.groups[part], covered=both.covered[part])
-            for part in (slice(len(stated)), slice(len(stated), None))
-        )
+        count = len(stated)
+        constraints = replace(both, groups=both.groups[:count], covered=both.covered[:count])
+        candidates = replace(both, groups=both.groups[count:], covered=both.covered[count:])
         refuse_doubly_fixed(constraints, self._support)
         if self._problem.is_total_free:
             constraints = with_means_as_ratios(constraints, self._support, self._file.position("total"))
         return constraints, candidates
 
     def _regularized(self, constraints: ConstraintSet) -> ConstraintSet:
+        """The constraints with the penalties of `regularize`, per observation, on those whose target is `observed`."""
         if (written := self._problem.regularize) is None:
             return constraints
         covered = tuple(group.is_observed and not _is_intercept(group, self._support) for group in constraints.groups)
@@ -259,6 +264,7 @@ def _trees_of(groups: Sequence[Group]) -> list[Node]:
 
 
 def _is_intercept(group: Group, support: Support) -> bool:
+    """Whether a conditional model's constraint is on the outcome alone. As in regression, that is not penalised."""
     if not support.is_conditional:
         return False
     trees = [part.tree for part in (group.formulas() if isinstance(group, Claim) else group.cells.keys)]

@@ -10,6 +10,7 @@ from maxent_cli.problem.validation import ProblemFile
 
 
 def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
+    """Adds an error for each pair of top-level keys that do not go together, and each key that says nothing."""
     problem = file.problem
     is_quantum, ratio, penalty = problem.statistics != "boltzmann", problem.weight_ratio, problem.regularize
     given, has_table, is_free = problem.given, problem.has_table_support, problem.is_total_free
@@ -38,6 +39,7 @@ def refuse_clashing_keys(file: ProblemFile, findings: Findings) -> None:
 
 
 def refuse_clashing_names(file: ProblemFile, symbols: Symbols, findings: Findings) -> None:
+    """Adds an error for each name that is more than one of a variable, a param and a feature."""
     kind_of = dict.fromkeys([*symbols.columns.declared, *symbols.columns.headers], "variable")
     for key, kind in (("params", "param"), ("features", "feature")):
         for name in getattr(file.problem, key):
@@ -50,6 +52,7 @@ def refuse_clashing_names(file: ProblemFile, symbols: Symbols, findings: Finding
 
 
 def refuse_doubly_fixed(constraints: ConstraintSet, support: Support) -> None:
+    """Raises if a multiplier is fixed twice, or if the mean of its feature is fixed too."""
     fixed = constraints.fixed
     means = FixedMeans(constraints, support, lambda _: True) if fixed else None
     first = {claim.subject: claim for claim in reversed(fixed)}

@@ -27,6 +27,8 @@ from maxent_cli.solver.arrays import Floats
 
 
 class RatioLimits(NamedTuple):
+    """`weight_ratio`: the least and the greatest ratio of an outcome's weight to its prior, as bound trees."""
+
     least: Node | None
     greatest: Node | None
     position: Position
@@ -36,7 +38,7 @@ class RatioLimits(NamedTuple):
 class Model:
     """What a problem comes to once it is read. Its trees are bound to `env`, and `with_env` binds them to another."""
 
-    # To resolve further queries with.
+    # For resolving further queries. Its own `env` stays the one that the model was built under.
     symbols: Symbols
     env: Env
     # Each param's slot.
@@ -47,7 +49,7 @@ class Model:
     constraints: ConstraintSet
     candidates: ConstraintSet
     queries: Mapping[str, Node]
-    # Each with its name.
+    # The statements under `expect`, each with its name.
     expectations: tuple[tuple[str, Statement], ...]
     data: Data | None
     total: float | None
@@ -60,7 +62,7 @@ class Model:
     query_copies: Mapping[str, QueryCopy]
     balances: tuple[Balance, ...]
     tuning: Tuning | None
-    # If so, `total` is the prior's sum, except in the model of an answer.
+    # Under `total: free`, `total` above is the prior's sum, except in the model of an answer.
     is_total_free: bool
     same_ratio: Text | None
     design: Text | schema.DesignSection | None
@@ -84,7 +86,7 @@ class Model:
         return replace(self, env=env, constraints=constraints, ratio_limits=limits, total=total)
 
     def listed(self) -> "Model":
-        """With every outcome of a finite support laid out."""
+        """The same model with every outcome of a finite support laid out."""
         return self if self.support.is_listed else replace(self, support=self.support.listed())
 
     @property

@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
 
 
 class QueryReader:
-    """Resolves each question, and rehearses it so that its mistakes are found before any solving."""
+    """Resolves queries and expectations, and tries each on a stand-in measure, to find its errors before solving."""
 
     def __init__(self, symbols: Symbols, rehearsal: Rehearsal, findings: Findings) -> None:
         self._symbols, self._findings = symbols, findings
@@ -43,6 +43,7 @@ class QueryReader:
         self.copies: dict[str, QueryCopy] = {}
 
     def read_queries(self, written: Mapping[str, Text]) -> None:
+        """Adds the queries to `queries` in order, so that each may use those before it."""
         reader = StatementReader(self._symbols, self._place._replace(lists_results=True), self._findings)
         for family, text in written.items():
             try:
@@ -52,7 +53,7 @@ class QueryReader:
                 self._scope.queries[family] = math.nan  # so that the queries which use it add no errors of their own
 
     def _read_family(self, family: str, copies: Copies) -> None:
-        """A copy is named `family[value, …]`."""
+        """Adds each copy of one query. Under a `for`, a copy is named `family[value, …]`."""
         span, headings = copies.written.span, _headings(copies)
         if copies.written.noise or copies.written.tolerance:
             raise span.error("syntax", "a query is a quantity, and takes no `+-` or `~`", "a test goes under `expect`")
@@ -69,7 +70,7 @@ class QueryReader:
     def expectations(
         self, written: Text | Sequence[Text | dict[str, Text]] | None
     ) -> tuple[tuple[str, Statement], ...]:
-        """Each with its name."""
+        """The statements under `expect`, each with its name. A status has none."""
         if isinstance(written, Text) and written.text not in _STATUSES:
             message = "`expect` is a list of statements, or the word `infeasible` or `no_maximum`"
             self._findings.add(
@@ -84,6 +85,7 @@ class QueryReader:
         return tuple(found)
 
     def _tests(self, copies: Copies) -> list[Statement]:
+        """The copies of a statement that must be a comparison of the answer's figures."""
         written = copies.written
         if written.claim.word in _STATUSES:
             hint = f"write `expect: {written.claim.word}`, with no list"
@@ -115,7 +117,7 @@ class QueryReader:
 
 
 def _headings(copies: Copies) -> list[str]:
-    """For `r in levels(region)`, the heading is `region`."""
+    """What a table of results calls each loop variable. For `r in levels(region)`, that is `region`."""
     names = list(copies.bindings.columns)
     iterables = {clause.operators[0]: clause.args[0] for clause in copies.written.loops}
     better = {name: over.args[0].span.text for name, over in iterables.items() if over.is_call("levels")}

@@ -24,6 +24,8 @@ from maxent_cli.tables.table import Table, loose
 
 
 class Setting(NamedTuple):
+    """What a problem's statements speak of: its names, its tables, its outcomes and its data."""
+
     symbols: Symbols
     sources: Sources
     support: Support
@@ -31,7 +33,7 @@ class Setting(NamedTuple):
 
 
 def symbols_of(binding: Binding) -> Symbols:
-    """With the params, the features and the zone, before any table is read."""
+    """A symbol table with only the params, the features and the zone, as it is before any table is read."""
     problem = binding.file.problem
     return Symbols(
         {**problem.params, **binding.params}, problem.features, Env(zone=binding.zone), problem.is_total_free
@@ -39,7 +41,7 @@ def symbols_of(binding: Binding) -> Symbols:
 
 
 def setting_of(binding: Binding, findings: Findings) -> Setting:
-    """Errors that leave the rest readable go to `findings`, and any other is raised."""
+    """The first steps of a build. Errors that leave the rest readable go to `findings`, and any other is raised."""
     problem, symbols = binding.file.problem, symbols_of(binding)
     symbols.sources = sources = Sources(binding, findings)
     table = sources.support_table()
@@ -87,6 +89,7 @@ def _columns_of_data(sources: Sources, data: Table | None) -> Entries:
 
 
 def _learn_columns(symbols: Symbols, variables: Table | Entries, data: Table | None, given: Sequence[Text]) -> None:
+    """Tells the symbol table which names are variables, contexts and columns of the data."""
     symbols.given = [text.as_name.word for text in given]
     if isinstance(variables, Table):
         symbols.variables, symbols.columns = variables.variables, ColumnNames((), variables.names, variables)
@@ -97,7 +100,7 @@ def _learn_columns(symbols: Symbols, variables: Table | Entries, data: Table | N
 
 
 def _data(sources: Sources, symbols: Symbols, own: Table | None, support: Table | None, place: Place) -> Data | None:
-    """By default, the data are the rows of the support's table, weighted by the prior."""
+    """The data, if there is any. Without a table of its `own`, it is the support's rows, weighted by the prior."""
     if (table := own or support) is None:
         return None
     section, place = sources.data_section, place._replace(in_data=True)
@@ -118,7 +121,8 @@ class _Outcomes:
     variables: Table | Entries
     findings: Findings
 
-    def support(self, data: Data | None, *where_and_prior: Text | None) -> Support:
+    def support(self, data: Data | None, where_text: Text | None, prior_text: Text | None) -> Support:
+        """The support that a `where` and a `prior` make of them. It also tells the data to read its labels alike."""
         symbols, variables = self.symbols, self.variables
         # The domains come first, so that an expression repeats the error of a variable whose domain has one.
         domains = domains_of(variables, data, symbols, self.findings) if isinstance(variables, Entries) else {}
@@ -128,7 +132,7 @@ class _Outcomes:
         elif data and domains:
             labelled = {name: values for name, values in domains.items() if isinstance(values, Labels)}
             data.like = {loose(own): labelled[name] for name in labelled for own in (*spellings(name), name)} | labelled
-        where, prior = (symbols.feature(text, place) if text else None for text in where_and_prior)
+        where, prior = (symbols.feature(text, place) if text else None for text in (where_text, prior_text))
         if isinstance(variables, Entries):
             return variable_support(variables, domains, self.sources.file.problem.given or [], data, where, prior)
         support = self.sources.rows(variables, where, prior)

@@ -15,6 +15,7 @@ from maxent_cli.tables.decoding import decoded
 
 ProblemSource = Path | Literal["-"] | Mapping[str, Any]
 
+# YAML is slow to read and large in memory, so anything longer belongs in a table.
 MAX_FILE_BYTES = 16 * 2**20
 STANDARD_INPUT = "<stdin>"
 _TELLING_KEYS = ("support", "constraints")
@@ -22,7 +23,10 @@ _TELLING_LINE = re.compile(r"^\W?(support|constraints)\W?\s*:", re.MULTILINE)
 
 
 def file_name(source: ProblemSource) -> str | None:
-    return str(source) if isinstance(source, Path) else STANDARD_INPUT if isinstance(source, str) else None
+    """What messages call the source. A mapping has no name."""
+    if isinstance(source, Path):
+        return str(source)
+    return STANDARD_INPUT if isinstance(source, str) else None
 
 
 def load(source: ProblemSource) -> Iterator[ProblemFile | ProblemError]:
@@ -44,7 +48,7 @@ def load(source: ProblemSource) -> Iterator[ProblemFile | ProblemError]:
 
 
 def looks_like_problem(path: Path) -> bool:
-    """False only for YAML that is plainly something else. A broken problem is still a problem."""
+    """Whether `maxent check` should take a file that it finds in a folder. A broken problem is still a problem."""
     try:
         text = decoded(_read_bytes(path), errors="replace")
     except ProblemError:

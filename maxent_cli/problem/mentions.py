@@ -17,7 +17,7 @@ from maxent_cli.language.tokens import normalised
 from maxent_cli.language.tree import Node, Span
 from maxent_cli.language.writing import write
 from maxent_cli.problem.nodes import Frame, NamedFrame, Text
-from maxent_cli.tables.table import ANY_COLUMN
+from maxent_cli.tables.table import ANY_COLUMN, MATCHING
 
 EACH = "each."
 _WORDS_OR_DATE = re.compile(r"[^\W\d][\w ]*|\d{4}-\d\d-\d\d")
@@ -44,7 +44,6 @@ class Atom(NamedTuple):
 
 Atoms = frozenset[Atom]
 _NOTHING: Atoms = frozenset()
-_SOME_COLUMN = frozenset([Atom("column", ANY_COLUMN)])
 
 
 class Mentions:
@@ -67,7 +66,7 @@ class Mentions:
             self.read(tree, bound, at_points=False)
 
     def read_key(self, text: Text) -> Atoms:
-        """A text that is a column's name, or else an expression."""
+        """What a key such as `margin` may stand for. Its text is a column's name, or else an expression."""
         atoms = self.read(text.as_name, {})
         with suppress(ProblemError):
             atoms |= self.read(text.expression, {})
@@ -90,10 +89,11 @@ class Mentions:
             # Of a member that a loop chooses, the first stands for them all in the search for a header.
             is_typed = all(arg.kind == "number" for arg in node.args)
             member = self._name(write(node) if is_typed else f"{node.word}[{', '.join('1' * len(node.args))}]", True)
-            return member if is_typed else self._some_column()
+            return member if is_typed else self._some_column(f"{node.word}*")
         if node.is_call("column", "columns"):
             self.headers |= atoms if node.word == "column" else _NOTHING
-            return self._some_column()
+            patterns = [atom.word if atom.kind == "label" else "*" for atom in atoms] or ["*"]
+            return _NOTHING.union(*map(self._some_column, patterns))
         if node.kind in ("compare", "in") and any(atom.kind in ("label", "cell") for atom in atoms):
             self.comparisons.add(atoms)
         if node.kind == "if":
@@ -111,6 +111,7 @@ class Mentions:
         return frozenset([Atom("column", word)])
 
     def _definition(self, name: str) -> Atoms:
+        """What a param or a feature may be. Each is read once."""
         if name not in self._defined:
             self._defined[name] = _NOTHING  # in a circle, which resolving will report, as it will a slip of syntax
             with suppress(ProblemError):
@@ -119,9 +120,10 @@ class Mentions:
                 self._defined[name] = self.read(tree, {}, at_points=feature is not None)
         return self._defined[name]
 
-    def _some_column(self) -> Atoms:
+    def _some_column(self, pattern: str = "*") -> Atoms:
+        """Notes a column of whose name only a pattern is known until the loops are spelt out."""
         self.columns[ANY_COLUMN] = None
-        return _SOME_COLUMN
+        return frozenset([Atom("column", MATCHING + pattern)])
 
     def _inside(self, clauses: Iterable[Node], outer: Mapping[str, Atoms]) -> dict[str, Atoms]:
         """What each loop variable may be, inside these clauses."""

@@ -19,7 +19,7 @@ _INFINITY = re.compile(r"([-+]?)\.(?:inf|Inf|INF)")
 
 
 class Text:
-    """A scalar. `quoted` ones are labels even if they look like numbers."""
+    """A YAML scalar as it was typed, with its position. A `quoted` one is a label even if it looks like a number."""
 
     __slots__ = ("_expression", "_statement", "position", "quoted", "text", "verbatim")
 
@@ -30,7 +30,7 @@ class Text:
 
     @property
     def expression(self) -> Node:
-        """Parsed once, however many models are built from it."""
+        """The text as an expression. It is parsed once, however many models are built from it."""
         self._expression = self._expression or parse_expression(self.source)
         return self._expression
 
@@ -51,7 +51,7 @@ class Text:
 
     @property
     def plain(self) -> str:
-        """With the numbers that only YAML spells so, such as `0x10` and `.inf`, spelt as expressions do."""
+        """The text, with the numbers that only YAML spells so, such as `0x10` and `.inf`, spelt as expressions do."""
         if not self.quoted and _BASED_INTEGER.fullmatch(self.text):
             return str(int(self.text, 0))
         if not self.quoted and (infinity := _INFINITY.fullmatch(self.text)):
@@ -64,10 +64,14 @@ class Text:
 
 
 class Items(list[Any]):
+    """A YAML list, with its position."""
+
     position: Position = NOWHERE
 
 
 class Entries(dict[str, Any]):
+    """A YAML mapping, with its position, and each key as a `Text`."""
+
     position: Position = NOWHERE
 
     def __init__(self) -> None:
@@ -98,7 +102,7 @@ Document = Text | Items | Entries | Frame
 
 
 def from_python(value: object, key: str = "", depth: int = 0) -> Document:
-    """What the same problem would be if it had been read from YAML."""
+    """The document that the same problem would be if it had been read from YAML. `key` is the one above `value`."""
     if depth > MAX_NESTING:
         raise invalid("limit", f"the problem is nested deeper than the limit of {MAX_NESTING}")
     if hasattr(value, "to_frame") and hasattr(value, "to_list"):
@@ -119,7 +123,7 @@ def from_python(value: object, key: str = "", depth: int = 0) -> Document:
 
 
 def _from_series(series: Any, key: str) -> object:
-    """A table where one may stand, and otherwise a list of values. An index of levels makes a margin's target."""
+    """A series as a table where one may stand, and otherwise as a list. An index of levels makes a margin's target."""
     if key not in _KEYS_OF_TABLES or not hasattr(series, "name"):
         return series.to_list()
     if not hasattr(series, "index") or key not in ("target", "each"):

@@ -14,6 +14,7 @@ Scalar = Annotated[Text, WithJsonSchema(_SCALAR)]
 TAG = "as "
 # A suffix follows one dot, where a range has two.
 _FILE_NAME = re.compile(r".*[^.]\.[A-Za-z]\w*")
+# A bracket and a comparison, which tell `margin: E[x] = 3`, a statement with that name, from a margin.
 _RELATION = re.compile(r"[\[(].*[=<>~≤≥]|[=<>~≤≥].*[\[(]")
 
 
@@ -45,6 +46,7 @@ class Section(BaseModel):
 
 
 def _kind(value: Any) -> str | None:
+    """The tag by which a union chooses its member for a value."""
     kinds = {Text: "text", Items: "list", Frame: "frame"}
     return TAG + kinds.get(type(value), "mapping")
 
@@ -176,7 +178,7 @@ def _support_kind(value: Any) -> str | None:
 
 
 def item_kind(item: Entries) -> str | None:
-    """Its key in `ITEMS`. None for `name: statement`, whose name may be one of those too."""
+    """A constraint's key in `ITEMS`. None for `name: statement`, whose name may be one of those keys too."""
     kind = next((key for key in ITEMS if key in item), None)
     if len(item) > 1:
         return kind or ("balance" if "to" in item or suggestion("balance", item) else "margin")
@@ -267,6 +269,7 @@ class ProblemSchema(Section):
 
 
 def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a problem file, for editors."""
     schema = _with_overlapping_choices(ProblemSchema.model_json_schema())
     for section in (schema, *schema["$defs"].values()):
         for key, shape in section["properties"].items():
@@ -278,7 +281,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _with_overlapping_choices(schema: Any) -> Any:
-    """`oneOf` as `anyOf`: `{table: t.csv}` also has the shape of a variable and its domain."""
+    """A schema with each `oneOf` as `anyOf`: `{table: t.csv}` also has the shape of a variable and its domain."""
     if isinstance(schema, dict):
         return {"anyOf" if key == "oneOf" else key: _with_overlapping_choices(item) for key, item in schema.items()}
     return [*map(_with_overlapping_choices, schema)] if isinstance(schema, list) else schema

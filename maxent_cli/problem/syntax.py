@@ -25,7 +25,7 @@ from maxent_cli.problem.schema import (
     names_a_table,
     table_spec,
 )
-from maxent_cli.tables.table import ANY_COLUMN, Table
+from maxent_cli.tables.table import ANY_COLUMN, MATCHING, Table
 
 # The keys, at any depth, that hold statements; expressions at each outcome; constants; and the names of columns.
 _STATEMENTS = ("constraints", "candidates", "queries", "expect", "tune")
@@ -65,11 +65,12 @@ class Syntax:
 
     @cached_property
     def whole(self) -> Mentions:
+        """What all the problem's texts speak of."""
         return self.mentions(*_ALL_KEYS)
 
     @property
     def cells_of_each(self) -> list[str]:
-        """Each `each.NAME` that is named."""
+        """Every `each.NAME` that the problem uses, even in a margin's amounts."""
         found = Mentions(self._params, self._problem.features)
         for item in self._problem.constraints:
             if isinstance(item, MarginItem) and isinstance(item.target, Entries) and not names_a_table(item.target):
@@ -77,6 +78,12 @@ class Syntax:
                     with suppress(ProblemError):  # it may be a percent, or a word such as `suppressed`
                         found.read(amount.expression, {})
         return sorted(word for word in {*self.whole.words, *found.words} if word.startswith(EACH))
+
+    @property
+    def keys_of_each(self) -> set[str]:
+        """The columns of `each` that are compared with a column, as in `district = each.district`."""
+        linking = (atoms for atoms in self.whole.comparisons if any(atom.kind == "column" for atom in atoms))
+        return {atom.word for atoms in linking for atom in atoms if atom.kind == "cell" and atom.table is None}
 
     def errors(self) -> list[Diagnostic]:
         """The slips of syntax, which can be reported even if no name can be resolved."""
@@ -90,7 +97,7 @@ class Syntax:
 
     @property
     def is_open_ended(self) -> bool:
-        """Whether it may reach columns that it does not name."""
+        """Whether the problem may reach columns that it does not name, as through `columns("q*")`."""
         return ANY_COLUMN in self.whole.columns or any(
             isinstance(item, MarginsItem) for item in self._problem.constraints
         )
@@ -109,15 +116,17 @@ class Syntax:
                 found[column] |= labels
         keys = Mentions(self._params, problem.features)
         for item in (*problem.constraints, *problem.candidates):
+            if not isinstance(item, MarginItem | MarginsItem):
+                continue
             with suppress(ProblemError):  # reading the margin will report it
-                for key, levels in (
-                    _levels_listed(item, open_table) if isinstance(item, MarginItem | MarginsItem) else ()
-                ):
+                for key, levels in _levels_listed(item, open_table):
                     for atom in keys.read_key(key):
                         found[atom.word].update(levels)
         for name, domain in problem.support.items() if isinstance(problem.support, dict) else ():
             listed = domain if isinstance(domain, list) else ()
-            found[ANY_COLUMN if is_family(name) else name].update(value.text for value in listed)
+            found[f"{MATCHING}{name.partition('[')[0]}*" if is_family(name) else name].update(
+                value.text for value in listed
+            )
         return found
 
 
@@ -152,9 +161,8 @@ def _levels_listed(item: MarginItem | MarginsItem, open_table: Opener) -> Iterat
             nested = [inner for mapping in nested for inner in mapping.values() if isinstance(inner, Entries)]
         yield from zip(keys[::-1], depths[::-1], strict=False)  # the `by` variables may have no level of their own
     elif not (isinstance(target, Text) and target.text == "observed"):
-        table = open_table(
-            table_spec(target), [key.as_name.word for key in keys] if isinstance(item, MarginItem) else ()
-        )
+        wanted = [key.as_name.word for key in keys] if isinstance(item, MarginItem) else []
+        table = open_table(table_spec(target), wanted)
         assert table is not None
         for key in keys:
             # A key without a column of its own runs along one side of a crosstab.

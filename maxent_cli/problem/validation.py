@@ -58,10 +58,12 @@ class ProblemFile:
     errors: tuple[Diagnostic, ...] = ()
 
     def position(self, key: str) -> Position:
+        """Where a top-level key stands, or where the problem starts if it lacks that key."""
         return self.document.key_texts[key].position if key in self.document else self.document.position
 
 
 def validate(document: Document, folder: Path) -> ProblemFile:
+    """The document as a `ProblemFile`. It raises unless the shape is right, but for stray top-level keys."""
     if not isinstance(document, Entries):
         hint = "start with `support:`; `maxent example die` prints a small problem"
         raise invalid("shape", "a problem is a mapping of keys", document.position, hint)
@@ -102,14 +104,14 @@ def _explain(detail: ErrorDetails, document: Entries) -> Diagnostic:
 
 
 def _section_at(location: tuple[str | int, ...]) -> type[Section]:
-    """The one that its last key stands in."""
+    """The section in which the last key of an error's location stands."""
     if len(location) == 1:
         return ProblemSchema
     return _SECTIONS.get(str(location[0])) or ITEMS[str(location[2]).removeprefix(TAG)]
 
 
 def _slip_in_item(path: list[str | int], document: Entries) -> Diagnostic | None:
-    """Pydantic takes any mapping of several keys for a margin, and would list all that it lacks."""
+    """The error for a constraint's missing dash or stray name, which pydantic would take for a faulty margin."""
     item = _follow(path[:2], document)[0]
     keys = {key for section in ITEMS.values() for key in section.model_fields}
     if len(path) < 2 or not isinstance(item, Entries) or not item or item.keys() & keys:

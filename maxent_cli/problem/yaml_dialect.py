@@ -31,7 +31,7 @@ def document_starts(lines: Sequence[str]) -> Iterator[int]:
 
 
 class Disguise:
-    """`text` is for libyaml, and `restored` undoes the changes in a scalar that it has read."""
+    """YAML with stand-ins for what libyaml would misread. Parse its `text`, and pass each scalar to `restored`."""
 
     def __init__(self, text: str) -> None:
         spare = (chr(code) for code in _PRIVATE_USE if chr(code) not in text)

@@ -17,6 +17,7 @@ from maxent_cli.language.tokens import THOUSANDS_MARK, is_thousands_group, norma
 from maxent_cli.problem.nodes import Document, Entries, Items, Text
 from maxent_cli.problem.yaml_dialect import Disguise, document_starts
 
+# Aliases of aliases can make a few lines stand for billions of nodes.
 MAX_NODES = 5_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING_TAG = "tag:yaml.org,2002:str"
@@ -59,6 +60,8 @@ class _Open:
 
 
 class _NodeBuilder:
+    """Builds the documents in some lines of a file from the parser's events, on a stack of open collections."""
+
     def __init__(self, file: str, lines: list[str], lines_before: int) -> None:
         self._file, self._lines, self._lines_before = file, lines, lines_before
         self._open: list[_Open] = []
@@ -121,6 +124,7 @@ class _NodeBuilder:
         return Text(value, position, is_quoted, verbatim)
 
     def _place(self, node: Document, anchor: str | None, size: int, depth: int, new_nodes: int) -> Document | None:
+        """Puts a finished node in its parent, or returns it if it is the root. `size` has aliases expanded."""
         self._nodes += new_nodes
         self._require_limits(node.position, depth)
         if anchor:
@@ -152,6 +156,7 @@ class _NodeBuilder:
         entries[name], entries.key_texts[name] = value, key
 
     def _merge(self, entries: Entries) -> None:
+        """Applies YAML's merge key, `<<`. The mapping's own keys win."""
         merged = entries.pop("<<")
         for other in merged if isinstance(merged, Items) else [merged]:
             if not isinstance(other, Entries):
@@ -172,6 +177,7 @@ class _NodeBuilder:
             raise invalid("yaml", f"the tag `{event.tag}` is not supported", self._position(event.start_mark), hint)
 
     def _refuse_folded_item(self, first: int, last: int) -> None:
+        """Raises if a scalar runs on over a line that was meant as the next item of a list."""
         is_in_list = any(isinstance(outer.node, Items) for outer in self._open)
         for number in range(first + 1, last + 1) if is_in_list else ():
             line = self._line(number)

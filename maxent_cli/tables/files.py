@@ -14,7 +14,7 @@ from maxent_cli.diagnostics import Position, ProblemError, invalid, suggestion
 from maxent_cli.limits import require_memory
 from maxent_cli.tables.decoding import as_utf8
 from maxent_cli.tables.header import GivenHeader
-from maxent_cli.tables.table import ANY_COLUMN, HEADER_ROW, Table, loose, loose_spellings
+from maxent_cli.tables.table import HEADER_ROW, MATCHING, Table, loose, loose_spellings, matches
 from maxent_cli.tables.totals import IsNamed, refuse_totals
 
 if TYPE_CHECKING:
@@ -169,12 +169,19 @@ def _serves(earlier: Table | TextGrid, wanted: frozenset[str], path: Path, optio
 
 
 def _naming(labels: Mapping[str, Collection[str]]) -> IsNamed:
+    """Whether the problem names a label for a heading, given the labels that it names for each column or pattern."""
+    patterns = {loose(name.removeprefix(MATCHING)): own for name, own in labels.items() if name.startswith(MATCHING)}
     by_heading: dict[str, list[Collection[str]]] = {}
     for name, own in labels.items():
         for heading in loose_spellings([name]):
             by_heading.setdefault(heading, []).append(own)
-    anywhere = labels.get(ANY_COLUMN, ())
-    return lambda heading, label: label in anywhere or any(label in own for own in by_heading.get(loose(heading), ()))
+
+    def is_named(heading: str, label: str) -> bool:
+        if any(label in own for own in by_heading.get(loose(heading), ())):
+            return True
+        return any(label in own and matches(pattern, loose(heading)) for pattern, own in patterns.items())
+
+    return is_named
 
 
 def _size(path: Path, named_at: Position | None) -> int:

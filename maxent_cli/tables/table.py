@@ -318,8 +318,15 @@ class _SomeCells(StoredCells):
         return self._whole.cells(self._name).rewritten(texts)
 
 
-# Stands for every column, where a loop or `column(…)` chooses among them. No name can hold a backtick.
-ANY_COLUMN = "`any`"
+# Before a pattern, it stands for the columns that match, among which a loop chooses. No name can hold a backtick.
+MATCHING = "`"
+ANY_COLUMN = f"{MATCHING}*"
+_WILDCARDS = {"*": ".*", "?": "."}
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Whether a name fits a pattern, in which `*` stands for any text and `?` for one character."""
+    return bool(re.fullmatch("".join(_WILDCARDS.get(own, re.escape(own)) for own in pattern), name, re.DOTALL))
 
 
 def loose(name: str) -> str:

@@ -65,7 +65,14 @@ def test_respondents_who_are_weighted_to_all_the_rows_stand_for_them_all(target)
 
 
 @pytest.mark.parametrize(
-    "query", ['P(market = "NA")', 'P(market = m and smoker = "no") for m in ["NA", "EU"]', "E[spend | id > 3]"]
+    "query",
+    [
+        'P(market = "NA")',
+        'P(market = m and smoker = "no") for m in ["NA", "EU"]',
+        'P(column(name) = "NA") for name in ["Market"]',
+        'P(own = "NA") for own in columns("m*")',
+        "E[spend | id > 3]",
+    ],
 )
 def test_adding_a_query_changes_no_probability(query):
     text = "support: s.csv\nwhere: not missing(smoker)\n" + constraints("E[spend] = 25")

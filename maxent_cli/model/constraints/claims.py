@@ -35,7 +35,7 @@ class ClaimOrigin(NamedTuple):
 # Immutable in the way that `Node` is.
 @dataclass(slots=True, unsafe_hash=True)
 class Claim:
-    """low ≤ E[subject | condition] / unit ≤ high, or the square root of that for `SD`."""
+    """One copy of a constraint, in numbers: low ≤ E[subject | condition] / unit ≤ high. For `SD`, the root of that."""
 
     name: Final[str]
     span: Final[Span]
@@ -46,7 +46,9 @@ class Claim:
     condition: Final[Node | None] = None
     # The moment as written, for a claim that is not a linear mix.
     moment: Final[Node | None] = None
+    # For a correlation, the product of the two standard deviations.
     unit: Final[float] = 1.0
+    # Whether its target is just `observed(…)`, which `regularize` covers.
     is_observed: Final[bool] = False
     # The constraints that fix the means which `subject` is centred on.
     needs: Final[tuple[int, ...]] = ()
@@ -80,14 +82,17 @@ class Claim:
 
     @property
     def operand(self) -> Node:
+        """What its moment is of, as written: `x` in `Var[x]`, whose `subject` is the centred square."""
         return self.moment.args[0] if self.moment else self.subject
 
     @property
     def kind(self) -> str:
+        """The name of its moment, such as `Var` or `lambda`. It is `E` for a linear mix, and `mix` for any other."""
         return "mix" if self.mix else self.moment.word if self.moment else "E"
 
     @property
     def quantity(self) -> str:
+        """Its left-hand side as text."""
         if self.moment:
             return write(self.moment)
         if self.total is not None:
@@ -96,6 +101,7 @@ class Claim:
         return f"P({write(self.subject)})" if is_event else f"E[{write(self.subject)}]"
 
     def as_mean(self, value: float) -> float:
+        """From a value in the statement's units, the mean of `subject`. `as_stated` is the inverse."""
         if self.total is not None:
             return value / self.total
         return math.copysign(value * value, value) if self.kind == "SD" else value * self.unit
@@ -106,7 +112,7 @@ class Claim:
         return math.sqrt(max(mean, 0)) if self.kind == "SD" else mean / self.unit
 
     def value_under(self, measure: Measure) -> float:
-        """NaN if its condition has no probability."""
+        """Its quantity under a distribution, in the statement's units. NaN if its condition has no probability."""
         if self.condition is not None and not measure.can_hold(self.condition):
             return math.nan
         if self.moment and self.kind != "lambda":
@@ -114,6 +120,7 @@ class Claim:
         return self.as_stated(measure.mean(self.subject))
 
     def formulas(self) -> list[ColumnFormula]:
+        """Its columns. E[f | c] ≥ t is E[(f − t) if c else 0] ≥ 0, so a conditional interval takes one for each end."""
         low, high = self.as_mean(self.low), self.as_mean(self.high)
         if self.kind == "lambda":
             return []
@@ -148,6 +155,7 @@ def claim_about(form: LinearForm, blank: Claim, env: Env) -> Claim:
 
 
 def _mix(claim: Claim, form: LinearForm) -> Claim:
+    """A claim about several moments of which some are conditional or spreads. `spreads.py` makes it linear later."""
     weights, moments = zip(*form.terms, strict=True)
     if spreads := [moment for moment in moments if moment.word == "SD"]:
         if len(spreads) == 1 and all(moment.word in ("SD", "E", "P") for moment in moments) and all(weights):

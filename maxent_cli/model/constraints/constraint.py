@@ -48,6 +48,8 @@ class Ends(NamedTuple):
 
 @entity
 class Constraint:
+    """One comparison of a statement, for some or all of its copies. `claims` evaluates it under an `Env`."""
+
     statement: Statement
     ends: Ends
     # What it is called, without the values of its loops, and whether the user gave that name.
@@ -65,7 +67,7 @@ class Constraint:
 
     @cached_property
     def trees(self) -> tuple[Node | None, ...]:
-        """All that its claims are made from."""
+        """All the trees that its claims are made from."""
         copies = (moment for own in self.moments.values() for moment in own)
         return (*(end and _without_moments(end) if self.moments else end for end in self.ends), *copies)
 
@@ -81,7 +83,7 @@ class Constraint:
         return form, least - form.offset, greatest - form.offset, number(sigma) if sigma else 0.0
 
     def claims(self, env: Env) -> Iterator[Claim]:
-        """One for each copy."""
+        """A claim for each copy, with the values that the slots have in `env`."""
         scope, size = env.updated(self.arrays), self.bindings.size
         try:
             form, *ends = self.numbers(partial(scope.numbers if self.arrays else scope.number, may_be_infinite=True))
@@ -146,28 +148,30 @@ class Constraint:
 
     @property
     def observed(self) -> Node | None:
-        """If its target is just `observed(M)`: that M."""
+        """M, if the target is just `observed(M)`."""
         target = self.ends.low
         is_observed = target and target is self.ends.high and target.is_call("observed") and not self.ends.sigma
         return target.args[0] if target and is_observed else None
 
 
 def constraints_of(copies: Copies, sample: PointScope) -> Iterator[Constraint]:
-    """As few as will hold the copies. `sample` has a few outcomes, to check conditions and signs on."""
+    """A statement's constraints: as few as will hold its copies. `sample` has a few outcomes, to check signs on."""
     written = copies.written
     refuse_quantiles(written.claim)
     moments: dict[Node, Iterator[Node]] = {}
-    found = written.loops and copies.bindings.as_slots([*map(_without_moments, written.trees)])
-    if not found or not _has_one_form(written):
+    slots = copies.bindings.as_slots([*map(_without_moments, written.trees)]) if written.loops else None
+    if slots is None or not _has_one_form(written):
         for statement, suffix in zip(copies.statements(), copies.bindings.suffixes(), strict=True):
             yield from constraints_in(statement, sample, copies.resolver.symbols.env, copies.name, suffix)
         return
+
+    as_slots, all_arrays = slots
 
     def as_template(node: Node) -> Node | None:
         if node.kind == "moment":
             moments[node] = moments.get(node) or copies.of(node)
             return node  # its kind is all that the template needs to know of it
-        return None if has_moment(node) else next(copies.of(node, found[0]))
+        return None if has_moment(node) else next(copies.of(node, as_slots))
 
     template = written.with_trees([*map(Rewriter(as_template), written.trees)])
     [(_, ends)] = _comparisons(template)
@@ -176,13 +180,13 @@ def constraints_of(copies: Copies, sample: PointScope) -> Iterator[Constraint]:
         spelt_out = {moment: list(islice(own, len(rows))) for moment, own in moments.items()}
         for own in spelt_out.values():
             _require_events(own, sample, copies.resolver.symbols.env)
-        arrays = {slot: rows_of(values, rows) for slot, values in found[1].items()}
+        arrays = {slot: rows_of(values, rows) for slot, values in all_arrays.items()}
         name = copies.name or written.span.text
         yield Constraint(template, ends, name, bool(copies.name), copies.bindings.take(rows), arrays, spelt_out)
 
 
 def _without_moments(tree: Node) -> Node:
-    """With nothing inside its moments."""
+    """The tree with its moments emptied, which leaves only what a copy's numbers depend on."""
     return rewritten(tree, lambda node: node.with_args([]) if node.kind == "moment" else None)
 
 
@@ -197,12 +201,14 @@ def _has_one_form(written: Statement) -> bool:
 def constraints_in(
     statement: Statement, sample: PointScope, env: Env, name: str | None = None, suffix: str = ""
 ) -> Iterator[Constraint]:
-    """One for each comparison of a resolved statement that has no loops."""
+    """A constraint for each comparison of a resolved statement that has no loops."""
     _require_events((node for node in walk(statement.claim, into_observed=False) if node.kind == "moment"), sample, env)
     comparisons = _comparisons(statement)
     divisor = None
-    if (ratio := _ratio_in(statement)) and (divisor := _divisor(ratio[2], sample, env, statement)):
-        comparisons = [own for _, ends in comparisons for own in _multiplied_out(ends, *ratio, divisor[1])]
+    if ratio := _ratio_in(statement):
+        divisor = _divisor(ratio.denominator, sample, env, statement)
+        if divisor:
+            comparisons = [own for _, ends in comparisons for own in _multiplied_out(ends, *ratio, divisor[1])]
     for text, ends in comparisons:
         own_name = name or statement.span.text
         if comparisons[1:]:
@@ -211,6 +217,7 @@ def constraints_in(
 
 
 def _require_events(moments: Iterable[Node], sample: PointScope, env: Env) -> None:
+    """Raises unless each `P(…)` among these moments, and each `| …`, holds a condition."""
     for event in (event for moment in moments for event in events_of(moment)):
         if event.kind not in CONDITIONS or event.kind == "known":
             require_event(env.bind(event), sample)
@@ -227,7 +234,8 @@ def _comparisons(statement: Statement) -> list[tuple[str, Ends]]:
         raise statement.span.error("syntax", message, _INSTEAD.get(claim.kind, example))
     directions = "".join(symbol[0] for symbol in claim.operators)
     if directions in ("<<", ">>") and [*map(has_moment, claim.args)] == [False, True, False]:
-        return [("", Ends(claim.args[1], *claim.args[:: 2 if directions == "<<" else -2]))]
+        low, middle, high = claim.args if directions == "<<" else claim.args[::-1]
+        return [("", Ends(middle, low, high))]
     found = []
     for symbol, (left, right) in zip(claim.operators, pairwise(claim.args), strict=True):
         text = f"{write(left)} {symbol} {write(right)}" if claim.args[2:] else ""
@@ -240,8 +248,16 @@ def _comparisons(statement: Statement) -> list[tuple[str, Ends]]:
     return found
 
 
-def _ratio_in(statement: Statement) -> tuple[Node, Node, Node] | None:
-    """If one side divides by a moment and the others are constants: that side, its numerator and its denominator."""
+class _Ratio(NamedTuple):
+    """A side of a comparison that divides by a moment."""
+
+    whole: Node
+    numerator: Node
+    denominator: Node
+
+
+def _ratio_in(statement: Statement) -> _Ratio | None:
+    """The side of a statement that divides by a moment, if the other sides are constants."""
     if statement.noise or not any(side.kind == "product" for side in statement.claim.args):
         return None
     ratio, *others = [*filter(has_moment, statement.claim.args)] or [statement.claim]
@@ -252,14 +268,14 @@ def _ratio_in(statement: Statement) -> tuple[Node, Node, Node] | None:
         return None
     [at] = below
     args, operators = ratio.args[:at] + ratio.args[at + 1 :], ratio.operators[: at - 1] + ratio.operators[at:]
-    return ratio, replace(ratio, args=args, operators=operators) if operators else args[0], ratio.args[at]
+    return _Ratio(ratio, replace(ratio, args=args, operators=operators) if operators else args[0], ratio.args[at])
 
 
 def _divisor(denominator: Node, sample: PointScope, env: Env, statement: Statement) -> tuple[Node, float] | None:
     """What `Constraint.divisor` should be, or None if the denominator is the mean of no feature."""
     is_equation = statement.claim.operators == ("=",) and not statement.tolerance
     if denominator.kind == "moment" and denominator.word in ("Var", "SD"):
-        return env.bind_inside(denominator), float(not is_equation)
+        return env.bind_inside(denominator), 0.0 if is_equation else 1.0
     try:
         form = linear_form(denominator, env.number)
     except NotLinear:
@@ -302,7 +318,7 @@ def _not_linear(part: Node) -> ProblemError:
 
 
 def refuse_quantiles(claim: Node) -> None:
-    """A parsed comparison of a quantile, with the probability that says the same as its hint."""
+    """Raises if a parsed comparison sets a quantile, with the probability that says the same as its hint."""
     for symbol, (left, right) in zip(claim.operators, pairwise(claim.args), strict=False):
         for side, other, turned in ((left, right, _MIRRORED.get(symbol)), (right, left, symbol)):
             arity = {"median": 1, "quantile": 2}.get(side.word.lower())

@@ -17,11 +17,14 @@ from maxent_cli.model.margins.margin import Margin
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
+# What stands for one or more rows: a claim is one, and a margin has one for each cell.
 Group = Claim | Margin
 
 
 @entity
 class ConstraintSet:
+    """The groups of a problem's constraints in the file's order, and their figures as arrays by row or by column."""
+
     groups: tuple[Group, ...]
     # From `regularize`, per observation, and whether each group is covered by it.
     l1: float = 0.0
@@ -40,6 +43,7 @@ class ConstraintSet:
         return int(self._first_rows[-1])
 
     def _by_row(self, of_claim: Callable[[int, Claim], Any], of_margin: Callable[[Margin], Any]) -> Any:
+        """An array with an entry for each row. `of_claim` is given a claim's place among the groups, and the claim."""
         values = np.zeros(len(self))
         for at, (group, first) in enumerate(zip(self.groups, self._first_rows.tolist(), strict=False)):
             if isinstance(group, Claim):
@@ -61,19 +65,18 @@ class ConstraintSet:
         return [*starmap(np.arange, pairwise(self._first_columns))]
 
     def claims(self) -> list[tuple[Claim, int, range]]:
-        """With its row and its columns."""
+        """Each claim, with its row and its columns."""
         return self._claims
 
     @cached_property
     def _claims(self) -> list[tuple[Claim, int, range]]:
-        places = zip(
-            self.groups, self._first_rows.tolist(), starmap(range, pairwise(self._first_columns)), strict=False
-        )
+        column_ranges = starmap(range, pairwise(self._first_columns))
+        places = zip(self.groups, self._first_rows.tolist(), column_ranges, strict=False)
         return [(group, row, columns) for group, row, columns in places if isinstance(group, Claim)]
 
     @cached_property
     def formulas(self) -> dict[int, ColumnFormula]:
-        """By column."""
+        """Column → its formula, for the columns of claims. A margin's have none."""
         return {
             first + at: formula
             for first, own in zip(self._first_columns, self._formulas, strict=False)
@@ -82,15 +85,16 @@ class ConstraintSet:
 
     @cached_property
     def fixed(self) -> list[Claim]:
-        """Those that set a multiplier, at `low`. They have no columns."""
+        """The claims that set a multiplier, to their `low`. They have no columns."""
         return [claim for claim, *_ in self.claims() if claim.kind == "lambda"]
 
     @cached_property
     def floors(self) -> list[Claim]:
-        """Those on a spread whose mean is free. The columns are right only once their centres have been found."""
+        """The lower bounds on a spread whose mean is free. Their columns are right only once the centres are found."""
         return [claim for claim, *_ in self.claims() if claim.free_centre is not None]
 
     def margins(self) -> Iterator[tuple[Margin, Indices]]:
+        """Each margin that has cells, with its columns."""
         for at, group in enumerate(self.groups):
             if isinstance(group, Margin) and len(group.cells):
                 yield group, np.arange(*self._first_columns[at : at + 2])
@@ -107,10 +111,12 @@ class ConstraintSet:
 
     @cached_property
     def penalised(self) -> Mask:
+        """By row: whether `regularize` covers it."""
         return np.repeat(self.covered or np.zeros(len(self.groups), bool), np.diff(self._first_rows)).astype(bool)
 
     @cached_property
     def _typed(self) -> tuple[Floats, Floats, Floats]:
+        """Low, high and sigma by row, before any penalty."""
         return (
             self._by_row(lambda _, claim: claim.low, lambda margin: margin.amounts - margin.within),
             self._by_row(lambda _, claim: claim.high, lambda margin: margin.amounts + margin.within),
@@ -120,11 +126,9 @@ class ConstraintSet:
     def stated(self) -> tuple[Floats, Floats, Floats]:
         """Low, high and sigma by row, in the statement's own units."""
         low, high, sigma = (values.copy() for values in self._typed)
-        plain = (
-            self.penalised & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
-            if self.covered
-            else self.penalised
-        )
+        plain = self.penalised
+        if self.covered:
+            plain = plain & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
         return self._with_penalty(low, high, sigma, plain * self.units)
 
     @cached_property
@@ -136,6 +140,7 @@ class ConstraintSet:
         return self._with_penalty(low, high, sigma, self.penalised[self.row_of_column].astype(np.float64))
 
     def _with_penalty(self, low: Floats, high: Floats, sigma: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
+        """An L1 penalty on λ is an interval on the mean, and an L2 penalty is noise. `scale` is 0 without either."""
         return low - self.l1 * scale, high + self.l1 * scale, sigma + np.sqrt(self.l2) * scale
 
     def locate(self, row: int) -> tuple[Group, int]:
@@ -156,11 +161,12 @@ class ConstraintSet:
         return RowTexts(self, lambda claim, _: claim.label)
 
     def named(self, rows: Indices, most: int = 4) -> str:
+        """The first few of these rows' names, for a message."""
         shown = listed(f"`{self.names[row]}`" for row in rows[:most].tolist())
         return shown if len(rows) <= most else f"{shown} and {len(rows) - most:,} more"
 
     def as_stated(self, means: Floats, measure: Measure) -> Floats:
-        """By row and in the statements' own units, from the columns' means under this measure."""
+        """Each row's value in its statement's own units, from the columns' means under this measure."""
         values = np.full(len(self), np.nan)
         values[self.row_of_column] = means
         values *= self.units
@@ -170,7 +176,7 @@ class ConstraintSet:
         return values
 
     def with_needs(self, rows: Mask) -> Mask:
-        """And the rows that fix their means."""
+        """These rows, and those that fix the means which they are centred on."""
         rows = rows.copy()
         for claim, row, _ in self._dependants:
             if rows[row]:
@@ -179,6 +185,7 @@ class ConstraintSet:
 
     @cached_property
     def _dependants(self) -> list[tuple[Claim, int, range]]:
+        """The claims that need other rows. Correlations come first, since the spreads that they need have needs too."""
         return sorted((entry for entry in self.claims() if entry[0].needs), key=lambda entry: entry[0].kind != "Corr")
 
 

@@ -9,7 +9,7 @@ from maxent_cli.solver.arrays import Floats
 
 
 def dense_features(constraints: ConstraintSet, space: Space) -> Floats:
-    """Outcomes × columns."""
+    """Every column's value at every outcome, as outcomes × columns."""
     matrix = np.zeros((space.size, len(constraints.row_of_column)))
     for column, formula in constraints.formulas.items():
         matrix[:, column] = space.points.flat(finite_numbers(formula.tree, space.scope, space.present))

@@ -34,6 +34,7 @@ class FixedMeans:
     """What the exact constraints imply for the mean of an expression."""
 
     def __init__(self, constraints: ConstraintSet, support: Support, is_ready: Callable[[Claim], bool]) -> None:
+        """`is_ready` says which claims are linear already, and so may be used."""
         self._constraints, self._support = constraints, support
         self._exact = [
             (claim, row)
@@ -50,6 +51,7 @@ class FixedMeans:
         }
 
     def of(self, tree: Node, condition: Node | None) -> Fixed | None:
+        """E[tree | condition] and the rows that fix it, or None if the exact constraints leave it free."""
         if stated := self._stated.get((tree, condition)):
             return stated
         if not isinstance(support := self._support, LargeGrid):
@@ -61,13 +63,14 @@ class FixedMeans:
         return found or (self._implied(tree, condition, self._whole) if support.size <= MAX_OUTCOMES else None)
 
     def _trees(self, at: int) -> list[Node]:
-        """Of one of the exact claims, or of the margins that follow them."""
+        """The trees of one exact constraint. These are numbered with the claims first, and then the margins."""
         if at < len(self._exact):
             return [formula.tree for formula in self._exact[at][0].formulas()]
         return [key.tree for key in self._margins[at - len(self._exact)][0].cells.keys]
 
     @cached_property
     def _users(self) -> dict[str, list[int]]:
+        """Variable → the exact constraints that use it."""
         users = defaultdict(list)
         for at in range(len(self._exact) + len(self._margins)):
             for name in uses(*self._trees(at)).columns:
@@ -75,7 +78,7 @@ class FixedMeans:
         return users
 
     def _nearby(self, tree: Node, condition: Node | None, near: list[int], support: LargeGrid) -> Fixed | None:
-        """From as many of the constraints that share a variable with it as fit on a small grid."""
+        """The mean as implied by the constraints that share a variable with it: as many as fit on a small grid."""
         trees, chosen = [tree, condition or tree], []
         for at in sorted(near, key=lambda at: support.splitter.cells(*trees[:2], *self._trees(at))):
             if support.splitter.cells(*trees, *self._trees(at)) > _UNSAMPLED_OUTCOMES:
@@ -85,6 +88,7 @@ class FixedMeans:
         return self._implied(tree, condition, self._basis(support.marginal(*trees), chosen)) if chosen else None
 
     def _term_by_term(self, tree: Node, condition: Node | None, support: LargeGrid) -> Fixed | None:
+        """The mean of a sum, if that of each term is fixed."""
         offset, parts = support.splitter.summands(tree, multiply_out=False)
         if len(parts) + bool(offset) < 2:
             return None
@@ -97,11 +101,12 @@ class FixedMeans:
         return math.fsum(means), tuple(rows)
 
     def typical(self, tree: Node) -> float:
+        """A plain average of the tree over some outcomes, as a first guess at a mean that is free."""
         values = numbers(tree, self._whole[0] if self._support.is_listed else self._support.space.scope)
         return float(np.mean(values, where=np.isfinite(values)))
 
     def _implied(self, tree: Node, condition: Node | None, columns: _Basis) -> Fixed | None:
-        """If tree × condition is a mix of constraints that average 0, plus m × condition, its mean is m."""
+        """The mean by least squares: it is m if tree × condition = m × condition + a mix of columns that average 0."""
         scope, basis, rows = columns
         condition = condition or constant(1, tree.span)
         wanted, unit = (scope.points.flat(numbers(node, scope)) for node in (guarded(tree, condition), condition))
@@ -115,15 +120,17 @@ class FixedMeans:
         size = np.linalg.norm(wanted)
         if np.linalg.norm(matrix / sizes @ mix - wanted) > _EXACT_FIT * size:
             return None
-        return shift + float(mix[-1] / sizes[-1]), tuple(
-            row for row, part in zip(rows, mix, strict=False) if abs(part) > _USED * size
-        )
+        used = tuple(row for row, part in zip(rows, mix, strict=False) if abs(part) > _USED * size)
+        return shift + float(mix[-1] / sizes[-1]), used
 
     @cached_property
     def _whole(self) -> _Basis:
         return self._basis(self._support.listed().space, range(len(self._exact) + len(self._margins)))
 
     def _basis(self, space: Space, members: Sequence[int]) -> _Basis:
+        """The columns of some exact constraints less their targets, on as many of a space's outcomes as there is room
+        for.
+        """
         constraints, claims = self._constraints, len(self._exact)
         present = np.arange(space.size) if space.present is None else np.flatnonzero(space.present)
         most = max(_MOST_CELLS // max(len(constraints), 1), _UNSAMPLED_OUTCOMES)

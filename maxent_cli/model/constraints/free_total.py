@@ -10,7 +10,7 @@ from maxent_cli.model.support.kinds import Endless, Support
 
 
 def with_means_as_ratios(constraints: ConstraintSet, support: Support, position: Position) -> ConstraintSet:
-    """E[f] = t as Σ w (f − t) = 0, which is what a condition that always holds makes of it."""
+    """The constraints with each E[f] = t as Σ w (f − t) = 0. A condition that always holds gives it that form."""
     if isinstance(support, Endless):
         raise invalid("unsupported", "`total: free` does not go with a continuous or endless `support`", position)
     return replace(constraints, groups=tuple(_as_ratio(group, constraints) for group in constraints.groups))
@@ -35,6 +35,7 @@ def _as_ratio(claim: Group, constraints: ConstraintSet) -> Claim:
 
 
 def _refuse_mix(claim: Claim) -> None:
+    """Raises if a claim about a `Total` has a mean in it too."""
     nodes = walk(claim.origin.constraint.ends.quantity, into_observed=False) if claim.origin else ()
     if mean := next((node for node in nodes if node.kind == "moment" and node.word != "Total"), None):
         message = f"with `total: free`, `{mean.span.text}` is a ratio, and does not mix linearly with a `Total`"

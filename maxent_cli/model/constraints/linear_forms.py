@@ -8,12 +8,16 @@ from maxent_cli.records import frozen
 
 
 class NotLinear(Exception):
+    """Raised with the part of an expression that is not linear in its moments."""
+
     def __init__(self, node: Node) -> None:
         self.node = node
 
 
 @frozen
 class LinearForm:
+    """Σ weight × moment over its `terms`, plus `offset`."""
+
     terms: tuple[tuple[float, Node], ...]
     offset: float
 
@@ -38,6 +42,7 @@ class LinearForm:
         return LinearForm(tuple(terms), self.offset / total)
 
     def feature(self) -> Node:
+        """Σ weight × each moment's operand: the feature whose mean is a plain form, less its offset."""
         parts = [
             moment.args[0] if abs(weight) == 1 else times(constant(abs(weight), moment.span), moment.args[0])
             for weight, moment in self.terms
@@ -53,11 +58,12 @@ def added(*forms: LinearForm) -> LinearForm:
 
 
 def has_moment(tree: Node) -> bool:
+    """Whether a tree holds a statistic of the answer. One inside `observed(…)` is a constant."""
     return any(node.is_statistic for node in walk(tree, into_observed=False))
 
 
 def linear_form(tree: Node, number: Callable[[Node], float]) -> LinearForm:
-    """`number` evaluates the parts that hold no moment."""
+    """A tree as a linear form, or `NotLinear` is raised. `number` evaluates the parts that hold no moment."""
     if tree.kind == "moment":
         return LinearForm(((1.0, tree),), 0.0)
     if not has_moment(tree):

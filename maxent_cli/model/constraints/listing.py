@@ -41,7 +41,7 @@ class Listing:
 
 
 class ListReader:
-    """Reads the margins' amounts when it is made, and the rest when it is asked for the listing."""
+    """Reads `constraints` or `candidates`: the margins' amounts when it is made, and the rest in `listing`."""
 
     def __init__(self, items: Sequence[Written], targets: TargetReader, findings: Findings) -> None:
         self._items, self._symbols, self._support, self._findings = items, targets.symbols, targets.support, findings
@@ -68,7 +68,7 @@ class ListReader:
         return [part for _, part in self._parts if isinstance(part, MarginTarget)]
 
     def listing(self, units: Units, sample: PointScope) -> Listing:
-        """Once the total is known. `sample` has a few outcomes, to check expressions on."""
+        """The list's groups. The total must be known by now. `sample` has a few outcomes, to check expressions on."""
         env, parts = self._symbols.env, [part for _, part in self._parts]
         groups: list[list[Group]] = [[] for _ in self._items]
         for at, constraints in self._constraints(sample, units.problem.statistics):
@@ -84,11 +84,9 @@ class ListReader:
         return Listing(tuple(group for own in groups for group in own), claims, parts)
 
     def _constraints(self, sample: PointScope, statistics: str) -> list[tuple[int, Iterable[Constraint]]]:
-        """Every statement is counted before any is spelt out, so that too many are refused at once."""
-        reader, found = (
-            StatementReader(self._symbols, MOVABLE, self._findings),
-            list[tuple[int, Iterable[Constraint]]](),
-        )
+        """Each statement's place and constraints. All are counted before any is spelt out, to refuse too many early."""
+        reader = StatementReader(self._symbols, MOVABLE, self._findings)
+        found: list[tuple[int, Iterable[Constraint]]] = []
         for at, item in enumerate(self._items):
             try:
                 if not isinstance(item, Item):
@@ -107,7 +105,7 @@ class ListReader:
         return found
 
     def _claims(self, constraints: Iterable[Constraint]) -> list[Claim]:
-        """For as long as their features will fit in memory."""
+        """The claims of some constraints. It raises as soon as their features will not fit in memory."""
         claims = []
         for constraint in constraints:
             for claim in constraint.claims(self._symbols.env):

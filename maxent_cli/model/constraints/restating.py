@@ -16,7 +16,7 @@ from maxent_cli.model.support.kinds import Support
 def restated(
     constraints: ConstraintSet, env: Env, support: Support, places: Iterable[int], is_total_free: bool
 ) -> ConstraintSet:
-    """With the claims at these places among the groups made again, and those that rest on the means that others fix."""
+    """The constraints with the claims at these places made again under `env`, and all that rest on others' means."""
     groups = list(constraints.groups)
     resting = [
         at for at, group in enumerate(groups) if isinstance(group, Claim) and (group.needs or group.kind in SPREADS)

@@ -16,7 +16,7 @@ from maxent_cli.model.support.kinds import Support
 
 
 def with_spreads_centred(constraints: ConstraintSet, support: Support, findings: Findings) -> ConstraintSet:
-    """Correlations come last, since they need the spreads."""
+    """The constraints with each spread as the mean of a centred product. Correlations need spreads, so come last."""
     written = {group for group in constraints.groups if isinstance(group, Claim) and group.moment}
     failed = set[Claim]()
     for kinds, waiting in ((("Var", "SD", "Cov", "mix"), (*SPREADS, "mix")), (("Corr",), ("Corr",))):
@@ -40,6 +40,7 @@ def _is_linear(waiting: Collection[str], failed: Collection[Claim], claim: Claim
 
 
 def _linear(claim: Claim, means: FixedMeans) -> Claim:
+    """A claim about a spread, or a mix, as one about the mean of a feature, with the rows that this rests on."""
     premises = _Premises(claim, means)
     if claim.divisor and claim.divisor[0].kind == "moment":
         spread, sign = claim.divisor
@@ -62,6 +63,7 @@ def _linear(claim: Claim, means: FixedMeans) -> Claim:
 
 
 def centred_on(floor: Claim, centre: float) -> Claim:
+    """A lower bound on a spread whose mean is free, taken about this centre."""
     return replace(floor, subject=_squared(minus(floor.operand, centre)), free_centre=centre)
 
 
@@ -73,6 +75,7 @@ class _Premises:
         self.needs: list[int] = []
 
     def as_plain_mean(self, weight: float, moment: Node) -> tuple[float, Node]:
+        """A term of a mix as weight × E[feature]. A conditional one needs its condition's probability to be fixed."""
         feature = moment.args[0] if moment.word in ("E", "P") else self.product(moment)
         if condition := moment.condition:
             if not (chance := self._fixed(condition, None, f"P({write(condition)})", moment)) > 0:
@@ -81,7 +84,9 @@ class _Premises:
         return weight, Node("moment", moment.span, (feature,), "E")
 
     def with_sd_alone(self, claim: Claim, mix: LinearForm) -> Claim:
-        """The means beside it must be fixed, and so join the target."""
+        """A claim about one `SD` and some means, as one about the `SD` alone. The means must be fixed, and join the
+        target.
+        """
         [(weight, spread)] = [term for term in mix.terms if term[1].word == "SD"]
         means = (term for term in mix.terms if term[1] is not spread)
         rest = math.fsum(own * self._fixed(mean.args[0], mean.condition, write(mean), spread) for own, mean in means)
@@ -100,6 +105,7 @@ class _Premises:
         )
 
     def spread(self, tree: Node, moment: Node) -> float:
+        """The standard deviation of one operand of a correlation, which other constraints must fix."""
         square = _squared(self._centred(tree, moment))
         if (variance := self._fixed(square, moment.condition, _written("SD", tree, moment), moment)) <= 0:
             raise self._claim.span.error("undefined", f"`{write(moment)}` is undefined: `{write(tree)}` has no spread")
@@ -110,6 +116,7 @@ class _Premises:
         return minus(tree, mean) if mean else tree
 
     def _fixed(self, tree: Node, condition: Node | None, written: str, moment: Node) -> float:
+        """A mean that `moment` needs, whose rows are added to `needs`. If it is free, the error calls it `written`."""
         if (found := self._means.of(tree, condition)) is None:
             message = f"`{write(moment)}` needs `{written}` to be fixed by an exact constraint"
             hint = f"without it this is not linear in the probabilities; add `{written} = …`"

@@ -15,6 +15,7 @@ from maxent_cli.model.support.kinds import Support
 
 
 def refuse_if_nothing_moves(listing: Listing, support: Support, data: Data, env: Env) -> None:
+    """Raises if every target is `observed` on the very rows, and with the very weights, that are the prior."""
     parts, origins = listing.parts, [claim.origin for claim in listing.claims]
     if not listing.groups or not all(isinstance(part, MarginTarget) and part.is_observed for part in parts):
         return

@@ -23,14 +23,13 @@ from maxent_cli.model.support.kinds import Rows
 from maxent_cli.problem.nodes import NamedFrame, Text
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.grouping import occurring
-from maxent_cli.tables.table import Table
+from maxent_cli.tables.table import Table, matches
 
 if TYPE_CHECKING:
     from maxent_cli.model.resolution.resolver import Resolver
 
 # The most values that `for` clauses may run through, before any filter, and the most terms that they may make.
 MAX_COPIES = 5_000_000
-_WILDCARDS = {"*": ".*", "?": "."}
 _ITERABLES = 'use a range, a list, a family, `variables`, `columns("q*")`, `pairs(…)`, `levels(…)` or a "file.csv"'
 
 
@@ -157,9 +156,8 @@ class _Loop:
         pattern = self._symbols.env.level(over.args[0])
         if not isinstance(pattern, str):
             raise over.args[0].span.error("type", '`columns` takes a pattern in quotes, such as "q*"')
-        matches = re.compile("".join(_WILDCARDS.get(letter, re.escape(letter)) for letter in pattern), re.DOTALL)
         known = [*self._variables(over), *self._symbols.given]
-        if not (found := [name for name in known if matches.fullmatch(name)]):
+        if not (found := [name for name in known if matches(pattern, name)]):
             hint = f"`*` stands for any text and `?` for one character; the columns are {listed(known)}"
             raise over.span.error("unknown-name", f'no column matches "{pattern}"', hint)
         return found

@@ -254,6 +254,8 @@ class Symbols:
             return f"write `{word[:-1]}^{_POWERS[word[-1]]}`"
         if event := self.event_for(word):
             return f"it is a label, so it goes in quotes and is compared with its variable: `{event}`"
+        if word in SUMMARIES and place.queries is None:
+            return f"`{word}` describes the answer, so it can stand only under `queries`, `expect` and `tune`"
         others, columns = [*self.features, *self.params], self.columns_at(place)
         if place.at_points:
             source = columns.table.source if columns.table else None
