@@ -4,6 +4,7 @@ Newton's method works on classes of outcomes. The verifier makes each p afresh f
 sum with it. So p has the optimal form by construction, and what is left to check is that it meets the targets.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from maxent_cli.backends.enumeration.verifier import SUM_TOLERANCE
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, Indices, Mask
 from maxent_cli.solver.grouping import group_by
-from maxent_cli.solver.newton.batch import BatchRun, minimise_batch
+from maxent_cli.solver.newton.batch import BatchRun, minimise_batch, minimise_by_stages
 from maxent_cli.solver.newton.batch_partition import BatchPartition, BatchProblems, CappedPartition
 from maxent_cli.solver.newton.hessian import GramHessian
 from maxent_cli.solver.targets import Targets, allowance
@@ -91,14 +92,21 @@ class BatchSolver:
             problems = BatchProblems._make([*ends, log_prior, np.log(limits)])
             partition, aim = self._capped_partition, min(tolerance, _LOOSEST_UNDER_CAPS)
 
-        def descend(part: Indices) -> BatchRun:
-            own = problems.taken(part)
-            own.log_prior[self.faces.removed(forced[part])] = -np.inf
-            return minimise_batch(partition, own, np.broadcast_to(start, own.low.shape), aim)
+        run = BatchRun(np.zeros(problems.low.shape), np.zeros(size, bool), np.zeros(size, np.intp))
 
-        parts = _in_parts(size, max(partition.size, count**2))
-        runs = map_in_threads(descend, parts, size * self._of_classes.size)
-        multipliers, converged, iterations = map(np.concatenate, zip(*runs, strict=True))
+        def improve(chosen: Indices, minimise: Callable[[BatchProblems], BatchRun]) -> None:
+            def of_part(part: Indices) -> None:
+                own = problems.taken(part)
+                own.log_prior[self.faces.removed(forced[part])] = -np.inf
+                run.record(part, minimise(own))
+
+            parts = [chosen[part] for part in _in_parts(len(chosen), max(partition.size, count**2))]
+            map_in_threads(of_part, parts, len(chosen) * self._of_classes.size)
+
+        improve(np.arange(size), lambda own: minimise_batch(partition, own, np.broadcast_to(start, own.low.shape), aim))
+        # The few whose noisy targets are out of reach take many passes, so they are gathered from all the parts.
+        improve(np.flatnonzero(~run.converged & sigma.any(axis=1)), lambda own: minimise_by_stages(partition, own, aim))
+        multipliers, converged, iterations = run
         alpha = multipliers[:, -1] - multipliers @ partition.centres
         caps = None if limits is None else np.column_stack([limits, alpha])
         priors = np.broadcast_to(priors, (size, len(self.prior)))

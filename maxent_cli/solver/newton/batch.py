@@ -40,34 +40,43 @@ class BatchRun(NamedTuple):
     converged: Mask
     iterations: Indices
 
+    def record(self, chosen: Indices, further: "BatchRun") -> None:
+        """Takes over what a further run has found for some of the problems."""
+        self.multipliers[chosen], self.converged[chosen] = further.multipliers, further.converged
+        self.iterations[chosen] += further.iterations
+
 
 def minimise_batch(partition: BatchPartition, problems: BatchProblems, start: Floats, tolerance: float) -> BatchRun:
     """Each problem's λ, from `start` (n × k). Both are for the features less the partition's centres."""
-    centres, widths = partition.centres, partition.widths
-    problems = problems._replace(
-        low=(problems.low - centres) / widths, high=(problems.high - centres) / widths, sigma=problems.sigma / widths
-    )
-    start = problems.targets.admissible(start * widths)
-    run = _Descent(partition, problems, start, tolerance, _LARGEST_NOISY_SCORE).run()
+    problems = partition.scaled(problems)
+    start = problems.targets.admissible(start * partition.widths)
+    return _unscaled(_Descent(partition, problems, start, tolerance, _LARGEST_NOISY_SCORE).run(), partition, problems)
+
+
+def minimise_by_stages(partition: BatchPartition, problems: BatchProblems, tolerance: float) -> BatchRun:
+    """Each problem's λ, with σ shrinking by stages: far from noisy targets the dual is all but piecewise linear."""
+    problems, count = partition.scaled(problems), len(problems.low)
+    run = BatchRun(np.zeros(problems.low.shape), np.zeros(count, bool), np.zeros(count, np.intp))
 
     def go_on(chosen: Indices, sigma: Floats, tolerance: float) -> None:
         own = problems._replace(sigma=sigma).taken(chosen)
-        further = _Descent(partition, own, run.multipliers[chosen], tolerance, np.inf).run()
-        run.multipliers[chosen], run.converged[chosen] = further.multipliers, further.converged
-        run.iterations[chosen] += further.iterations
+        run.record(chosen, _Descent(partition, own, run.multipliers[chosen], tolerance, np.inf).run())
 
-    # Far from noisy targets the dual is all but piecewise linear. So σ starts large, and shrinks by stages.
-    left, floor = np.flatnonzero(~run.converged & problems.sigma.any(axis=1)), _FIRST_SIGMA
-    run.multipliers[left] = 0
+    left, floor = np.arange(count), _FIRST_SIGMA
     while len(left):
         sigma = np.where(problems.sigma > 0, np.maximum(problems.sigma, floor), 0)
         is_last = (sigma == problems.sigma).all(axis=1)[left]
         go_on(left[is_last], sigma, tolerance)
-        go_on(left := left[~is_last], sigma, _PATH_TOLERANCE)
+        left = left[~is_last]
+        go_on(left, sigma, _PATH_TOLERANCE)
         left, floor = left[run.converged[left]], floor / _PATH_RATIO**0.5
+    return _unscaled(run, partition, problems)
 
+
+def _unscaled(run: BatchRun, partition: BatchPartition, problems: BatchProblems) -> BatchRun:
+    """A run in the features' own units. A problem that has ended on a boundary does not count as converged."""
     converged = run.converged & ~partition.on_hidden_face(run.multipliers, problems)
-    return BatchRun(run.multipliers / widths, converged, run.iterations)
+    return BatchRun(run.multipliers / partition.widths, converged, run.iterations)
 
 
 class _Descent:

@@ -68,6 +68,11 @@ class BatchPartition:
         self.centres = np.where(((classes > least) & (classes < greatest)).any(axis=0), classes.mean(axis=0), least)
         self.widths = np.where(greatest > least, greatest - least, 1.0)
 
+    def scaled(self, problems: BatchProblems) -> BatchProblems:
+        """The problems with their targets in the units that the features have here."""
+        low, high = ((end - self.centres) / self.widths for end in (problems.low, problems.high))
+        return problems._replace(low=low, high=high, sigma=problems.sigma / self.widths)
+
     @cached_property
     def _scaled(self) -> Floats:
         return np.asarray((self._classes - self.centres) / self.widths)
