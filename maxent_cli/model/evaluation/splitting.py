@@ -189,7 +189,8 @@ def negated(condition: Node) -> Node:
 
 def _value_of(tree: Node) -> float:
     """Its value if it is a constant, and otherwise NaN."""
-    return math.nan if uses(tree).columns else constant_of(tree)
+    is_variable = tree.kind == "name" and not tree.definition
+    return math.nan if is_variable or uses(tree).columns else constant_of(tree)
 
 
 def _operands(node: Node) -> list[tuple[str, Node]]:

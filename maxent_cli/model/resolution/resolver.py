@@ -7,7 +7,7 @@ that sizes are checked before any tree is made. The copies then come one by one,
 import operator
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from typing import cast
 
 import numpy as np
@@ -67,19 +67,19 @@ class Resolver:
             place = self._place_inside(tree, place)
         if not tree.args:
             return tree
-        inside = place._replace(at_points=True, may_move=False) if tree.is_statistic else place
-        # The level of a quantile is a constant.
-        places = (inside, inside._replace(at_points=False), inside) if tree.is_call("quantile", "cvar") else ()
-        parts = [
-            self._copied(arg, bindings, own) for arg, own in zip(tree.args, chain(places, repeat(inside)), strict=False)
-        ]
-        finish = partial(self._with_condition, place=inside) if tree.is_statistic else None
-        if all(isinstance(part, Node) for part in parts):
-            same = tree if all(map(operator.is_, parts, tree.args)) else tree.with_args(cast(list[Node], parts))
-            return finish(same) if finish else same
-        every = zip(*(repeat(part) if isinstance(part, Node) else part for part in parts), strict=False)
-        copies = map(tree.with_args, every)
-        return map(finish, copies) if finish and (tree.condition or tree.is_call("ess")) else copies
+        if tree.is_statistic:
+            return self._statistic(tree, bindings, place._replace(at_points=True, may_move=False))
+        return _on_arguments(tree, [self._copied(arg, bindings, place) for arg in tree.args])
+
+    def _statistic(self, tree: Node, bindings: Bindings, inside: Place) -> Copied:
+        places = [inside] * len(tree.args)
+        if tree.is_call("quantile", "cvar") and len(places) > 1:
+            places[1] = inside._replace(at_points=False)  # the level is a constant
+        copied = _on_arguments(tree, [*map(self._copied, tree.args, repeat(bindings), places)])
+        if not (tree.condition or tree.is_call("ess")):
+            return copied
+        finish = partial(self._with_condition, place=inside)
+        return finish(copied) if isinstance(copied, Node) else map(finish, copied)
 
     def _place_inside(self, call: Node, place: Place) -> Place:
         """For the arguments of a function, which must exist."""
@@ -130,8 +130,9 @@ class Resolver:
         @cache
         def member(name: str) -> Node:
             # Under `support: observed` the column `s3` is a variable, which `s[3]` finds as it would in a table.
-            known = next(filter(partial(symbols.varies, place=place), (name, *spellings(name))), name)
-            return symbols.meaning(Node("name", span, (), known), place)
+            if not symbols.varies(name, place):
+                name = next((own for own in spellings(name) if symbols.varies(own, place)), name)
+            return symbols.meaning(Node("name", span, (), name), place)
 
         return map(member, member_names(family, len(tree.args), zip(*indexes, strict=True)))
 
@@ -186,3 +187,13 @@ def _joined(aggregate: Node, terms: tuple[Node, ...]) -> Node:
 
 
 _JOINS: dict[str, tuple[Kind, str]] = {"sum": ("sum", "+"), "all": ("and", "and"), "any": ("or", "or")}
+
+
+def _on_arguments(tree: Node, parts: list[Copied]) -> Copied:
+    """A tree on its resolved arguments: one node if they are the same in every copy, and itself if none has changed."""
+    if all(map(operator.is_, parts, tree.args)):
+        return tree
+    if all(isinstance(part, Node) for part in parts):
+        return tree.with_args(cast(list[Node], parts))
+    every = zip(*(repeat(part) if isinstance(part, Node) else part for part in parts), strict=False)
+    return map(tree.with_args, every)

@@ -74,7 +74,7 @@ class Sample:
         if under != "data" and isinstance(support := self._support, Contexts):
             region, measure = support.space.region, self._rows("data")
             weights = region.sums(weights)[support.point_of_row // region.width]
-        members, rows = np.flatnonzero(weights), measure.scope.points.parts[0].rows
+        members, rows = np.flatnonzero(weights != 0), measure.scope.points.parts[0].rows
         return len(members) > 0 and self.design.is_one_cluster(members if rows is None else rows[members])
 
     def deviations(self, statistic: Statistic) -> Floats:

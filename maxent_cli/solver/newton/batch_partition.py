@@ -136,7 +136,11 @@ class CappedPartition(BatchPartition):
         self.centres[-1] = 0
 
     def _weights(self, multipliers: Floats, log_prior: Floats, log_limits: Floats) -> tuple[Floats, Floats]:
-        """p, and how far each score is beyond its limit."""
+        """p, and how far each score is beyond its limit.
+
+        This is `links.capped_terms` for limits that are one multiple of the prior. Clipping the scores in place spares
+        a logarithm for each class, which is a fifth of a batch's time.
+        """
         beyond = multipliers @ self._scaled.T
         weights = np.clip(beyond, log_limits[:, :1], log_limits[:, 1:])
         beyond -= weights

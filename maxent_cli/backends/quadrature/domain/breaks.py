@@ -14,7 +14,7 @@ import numpy as np
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.lines import Line, Places, crossings, narrow_features, padded, wide_scan
-from maxent_cli.backends.quadrature.domain.pieces import Degrees, Source, switches_of, whole_exponent
+from maxent_cli.backends.quadrature.domain.pieces import BreakCause, Degrees, switches_of, whole_exponent
 from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, as_matrix, degree
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.backends.quadrature.integration.panels import ORDER
@@ -60,15 +60,17 @@ class BreakPoints:
         # The density is integrated on the log scale, where such a factor is a parabola that any three nodes show.
         factors = continuum.prior.args if continuum.prior and continuum.prior.kind == "product" else [continuum.prior]
         plain = [id(node) for node in factors if node and node.is_call("exp") and degrees.of(node.args[0]) <= 2]
-        shapes = [Source(tree, "shape") for node in parts if id(node) not in plain for tree in _shapes(node, degrees)]
-        poles = [Source(tree, "sign") for node in parts for tree in _singular_at_zero(node)]
-        sources = dict.fromkeys([*(source for node in parts for source in switches_of(node)), *poles, *shapes])
+        shapes = [
+            BreakCause(tree, "shape") for node in parts if id(node) not in plain for tree in _shapes(node, degrees)
+        ]
+        poles = [BreakCause(tree, "sign") for node in parts for tree in _singular_at_zero(node)]
+        causes = dict.fromkeys([*(cause for node in parts for cause in switches_of(node)), *poles, *shapes])
         # In several variables, a region or a spike is sure to be found only if a line or a quadratic sets its place.
-        self.are_complete = all(len(continuum.axes_in(tree)) < 2 or degrees.of(tree) <= 2 for tree, _ in sources)
-        self._moving: list[list[Source]] = [[] for _ in self.axes]
+        self.are_complete = all(len(continuum.axes_in(tree)) < 2 or degrees.of(tree) <= 2 for tree, _ in causes)
+        self._moving: list[list[BreakCause]] = [[] for _ in self.axes]
         self.fixed = [np.empty(0) for _ in self.axes]
         for at in reversed(range(len(self.axes))):
-            found = [self._fixed_places(source, at) for source in sources if self._counts(source, at)]
+            found = [self._fixed_places(cause, at) for cause in causes if self._counts(cause, at)]
             if found:
                 self.fixed[at] = padded(found, 1)[0]
 
@@ -81,21 +83,21 @@ class BreakPoints:
             for at in self.continuum.axes_in(pole)[1:][-1:]:
                 self.axes[at] = replace(self.axes[at], has_moving_poles=not self.axes[at].is_whole)
 
-    def _counts(self, source: Source, at: int) -> bool:
-        """Whether a source breaks an axis. On whole numbers, roundings switch at every step and are simply summed."""
-        axes = self.continuum.axes_in(source.tree)
-        is_jagged = any(self.axes[each].is_jagged for each in axes) and any(map(_rounds, nodes_of(source.tree)))
-        return at in axes and not (self.axes[at].is_whole and (source.kind == "whole part" or is_jagged))
+    def _counts(self, cause: BreakCause, at: int) -> bool:
+        """Whether a cause breaks an axis. On whole numbers, roundings switch at every step and are simply summed."""
+        axes = self.continuum.axes_in(cause.tree)
+        is_jagged = any(self.axes[each].is_jagged for each in axes) and any(map(_rounds, nodes_of(cause.tree)))
+        return at in axes and not (self.axes[at].is_whole and (cause.kind == "whole part" or is_jagged))
 
-    def _fixed_places(self, source: Source, at: int) -> Places:
-        """A source's fixed break points on an axis. One whose breaks there move is put aside, and has none."""
+    def _fixed_places(self, cause: BreakCause, at: int) -> Places:
+        """A cause's fixed break points on an axis. One whose breaks there move is put aside, and has none."""
         known, places = self.continuum.known_breaks, [np.empty(0)]
-        if any(name not in list(self.continuum.intervals)[at:] for name in uses(source.tree).columns):
-            self._moving[at].append(source)
+        if any(name not in list(self.continuum.intervals)[at:] for name in uses(cause.tree).columns):
+            self._moving[at].append(cause)
         else:
-            for line in self._lines(source.tree, Nodes.at(np.zeros((at, 1)))):
-                if (key := (source, at, line.inner.tobytes())) not in known:
-                    known[key] = _search(source, line, self.axes[at], wide_scan(self.axes[at]), _FURTHEST_FEATURE)[1]
+            for line in self._lines(cause.tree, Nodes.at(np.zeros((at, 1)))):
+                if (key := (cause, at, line.inner.tobytes())) not in known:
+                    known[key] = _search(cause, line, self.axes[at], wide_scan(self.axes[at]), _FURTHEST_FEATURE)[1]
                 places.append(known[key])
         found = np.hstack(places)
         return np.zeros(len(found), np.intp), found
@@ -127,18 +129,18 @@ class BreakPoints:
         near = np.add.outer(axis.anchors[:4], scale * np.hstack([-_NEAR_SCAN, _NEAR_SCAN]))
         scan = np.hstack([near.ravel(), self.fixed[at][:_MOST_EDGES], 0])
         found = [
-            _search(source, line, axis, scan, _FURTHEST_INNER_FEATURE * scale)
-            for source in self._moving[at]
-            for line in self._lines(source.tree, outer)
+            _search(cause, line, axis, scan, _FURTHEST_INNER_FEATURE * scale)
+            for cause in self._moving[at]
+            for line in self._lines(cause.tree, outer)
         ]
         return padded([*found, (np.arange(rows).repeat(fixed.shape[1]), fixed.ravel())], rows)
 
 
-def _search(source: Source, line: Line, axis: Axis, scan: Floats, reach: float) -> Places:
+def _search(cause: BreakCause, line: Line, axis: Axis, scan: Floats, reach: float) -> Places:
     """Roots are sought from the points of `scan`, and narrow features as far as `reach` where the axis has no end."""
     try:
-        if source.kind != "shape":
-            return crossings(line, axis, scan, of_whole_part=source.kind == "whole part")
+        if cause.kind != "shape":
+            return crossings(line, axis, scan, of_whole_part=cause.kind == "whole part")
         middle = np.clip((*axis.centres, 0)[0], axis.low, axis.high)
         low, high = searched = np.nan_to_num([axis.low, axis.high], neginf=middle - reach, posinf=middle + reach)
         owner, centres, widths = narrow_features(line, low, high)
@@ -194,7 +196,7 @@ def _moduli(tree: Node) -> Iterator[int]:
 
 
 def _rounds(node: Node) -> bool:
-    return any(source.kind == "whole part" for source in switches_of(node))
+    return any(cause.kind == "whole part" for cause in switches_of(node))
 
 
 def _quadratics_in(tree: Node, expansion: Expansion) -> Iterator[Floats]:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from maxent_cli.language.tree import CONDITIONS, Node, constant, minus, times
 
 
-class Source(NamedTuple):
+class BreakCause(NamedTuple):
     """An expression that makes break points where its sign or its whole part changes, or round its narrow features."""
 
     tree: Node
@@ -62,7 +62,7 @@ def comparisons_in(node: Node) -> list[tuple[str, Node]]:
     return [(">=", minus(node.args[0], edge)) for edge in node.args[-1].args] if node.is_call("bin") else []
 
 
-def switches_of(node: Node) -> Iterator[Source]:
+def switches_of(node: Node) -> Iterator[BreakCause]:
     """The expressions whose change of sign, or of whole part, makes this one node jump or bend."""
     args = node.args
     gaps = [gap for _, gap in comparisons_in(node)]
@@ -70,12 +70,12 @@ def switches_of(node: Node) -> Iterator[Source]:
         gaps += [minus(*pair) for pair in combinations(args, 2)]
     if node.is_call("abs", "sign"):
         gaps += args
-    yield from (Source(gap, "sign") for gap in gaps)
+    yield from (BreakCause(gap, "sign") for gap in gaps)
     if node.is_call("floor", "ceil"):
-        yield Source(args[0], "whole part")
+        yield BreakCause(args[0], "whole part")
     if node.is_call("round"):
         unit = Node("power", node.span, (constant(10, node.span), (*args, constant(0, node.span))[1]))
-        yield Source(minus(times(args[0], unit), 0.5), "whole part")
+        yield BreakCause(minus(times(args[0], unit), 0.5), "whole part")
     for at, symbol in enumerate(node.operators):
         if symbol in ("//", "%"):
-            yield Source(replace(node, args=args[: at + 2], operators=(*node.operators[:at], "/")), "whole part")
+            yield BreakCause(replace(node, args=args[: at + 2], operators=(*node.operators[:at], "/")), "whole part")
