@@ -10,10 +10,11 @@ ONCE_WRONG = {
     "rare-events": [
         *(1, 16, 35, 68, 83, 123, 155, 160, 163, 295, 301, 305, 355, 369, 425),
         *(1144, 1544, 3772, 4073, 8895, 9203, 9947, 11707, 20801, 21084, 504405, 602143),
+        *(7000298, 7004944, 7008026),
     ],
     "condensates": [33, 76, 122, 173],
     "planted-tables": [534, 10468],
-    "far-tails": [8, 27, 37, 41, 52, 79, 2127, 3472],
+    "far-tails": [8, 27, 37, 41, 52, 79, 2127, 3472, 7000956, 7004552],
     "noisy-margins": [0, 4, 6, 20, 94, 601907],
 }
 
@@ -32,6 +33,9 @@ def test_no_fault_is_found(family):
         ("rare-events", 500016),
         ("rare-events", 501419),
         ("planted-tables", 501150),
+        ("planted-tables", 7003400),
+        ("planted-tables", 7003669),
+        ("planted-tables", 7009661),
     ],
 )
 def test_a_tree_and_a_stream_agree_with_the_list(name, seed):

@@ -74,6 +74,10 @@ def drifts(problem: Problem[Any], run: Run[Any], among: Mask, has_rare_events: b
         for direction in _levelled(problem, run, atoms, active, staying):
             yield from _by_leading_columns(problem, atoms, direction)
             yield direction
+    # The multipliers that make an event rare swamp the drift, and may give a part in it to an idle interval.
+    pressing = active & (run.point.multipliers != 0)
+    if has_rare_events and pressing.any() and (active > pressing).any():
+        yield from _levelled(problem, run, atoms, pressing, guesses[0])
 
 
 def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
@@ -101,7 +105,9 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
             if not (np.abs(direction) * problem.sizes).max() > _LEAST_DRIFT:
                 break
             direction = without_noise(hessian, direction, problem.sizes)
-            yield problem.targets.admissible(direction)
+            yield (admissible := problem.targets.admissible(direction))
+            if not np.array_equal(admissible, direction):  # it presses on an open end, so its sign may be wrong
+                yield problem.targets.admissible(-direction)
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
             fall = -atoms.change(direction, level)
             rising = atoms.movable & ~level & (fall < _LEAST_FALL * fall.max())

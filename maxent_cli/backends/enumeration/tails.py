@@ -47,7 +47,7 @@ def tail_problem(
     """These columns alone, on the outcomes that they touch, with all the other multipliers in the prior."""
     tail = problem.region.movable & (problem.witness.magnitudes(columns.astype(np.float64)) > 0)
     log_prior = log_probabilities(problem, tail, multipliers * ~columns, alpha, p * ~tail)
-    return replace(problem.only(columns), link=Boltzmann(Region(np.ones(1), tail), log_prior, 0.0), conditions=())
+    return replace(problem.only(columns), link=Boltzmann(Region(np.ones(1), tail), log_prior, 0.0))
 
 
 def fitted(problem: "ListedProblem", point: OutcomePoint, tolerance: float, least: float) -> OutcomePoint:

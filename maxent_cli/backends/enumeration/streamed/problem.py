@@ -33,6 +33,7 @@ from maxent_cli.model.evaluation.points import constant_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.links import Free
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.newton.oracle import dual_value
 from maxent_cli.solver.region import TOTAL_ROUNDING
@@ -155,12 +156,29 @@ class StreamProblem(Problem[StreamPoint]):
                 return
 
     def atoms(self, run: Run[StreamPoint]) -> Atoms | None:
-        """Under caps a face is reached at a finite λ. The sample shows the rows that are held there."""
-        return OutcomeAtoms(self.listed.at(run.point.multipliers)) if self.is_capped else None
+        """Under caps a face is reached at a finite λ. The sample, at the table's α, shows the rows that are held."""
+        if not self.is_capped:
+            return None
+        link = self.listed.link
+        unnormalised = Free(link.region, link.log_prior, link.tilt + run.point.rows.formula.alpha)
+        return OutcomeAtoms(replace(self.listed, link=unnormalised).at(run.point.multipliers))
 
     def guesses(self, run: Run[StreamPoint], among: Mask) -> Iterator[Floats]:
         """If the table drifts where the sample does not, the sample lacks the rows that are leaving."""
-        return self.suggestions() if self._fetch(run.last_step) else iter(())
+        if atoms := self.atoms(run):
+            yield from self._held_columns(atoms.interior(0.0), run.point.means, among)
+        if self._fetch(run.last_step):
+            yield from self.suggestions()
+
+    def _held_columns(self, interior: Mask, means: Floats, among: Mask) -> Iterator[Floats]:
+        """Under caps the sample's ranges are not the table's. So these directions try each column that may be at the
+        end of its range: it is at an end of its target, and is the same in all the rows that are off their limits.
+        """
+        features, weights, near = self.listed.features, interior / max(interior.sum(), 1), _CLEARLY_ABOVE * self.sizes
+        is_level = among & (features.deviations(weights, features.moments(weights)) <= near)
+        for sign, ends in ((1, self.targets.low), (-1, self.targets.high)):
+            for column in np.flatnonzero(is_level & (np.abs(means - ends) <= near)).tolist():
+                yield sign * self._unit(column)
 
     def audit(self, directions: Sequence[Floats], point: StreamPoint) -> Audit | None:
         """A row above a face would have an infinite p, so a sum of 1 confirms the faces too."""
