@@ -1,13 +1,14 @@
 """A fitted model as a formula for log p, which holds at any points and not only at those that it was fitted on."""
 
 import math
+from functools import reduce
 from typing import Final, Protocol
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, constant, minus, times
+from maxent_cli.language.tree import Node, added, constant, literal, minus, times
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model, RatioLimits
@@ -95,10 +96,18 @@ class Formula:
 
 def tilt_of(model: Model) -> Node | None:
     """The scores from fixed multipliers, as one expression. None if there are none."""
-    terms = tuple(
-        times(constant(claim.low, claim.span), claim.subject) for claim in model.constraints.fixed if claim.low
-    )
-    return Node("sum", terms[0].span, terms, operators=("+",) * (len(terms) - 1)) if terms else None
+    terms = [times(constant(claim.low, claim.span), claim.subject) for claim in model.constraints.fixed if claim.low]
+    return added(terms) if terms else None
+
+
+def column_tree(model: Model, column: int) -> Node:
+    """A column's feature. That of a margin's cell is the condition that each key has the cell's level."""
+    for margin, columns in model.constraints.margins():
+        if column in columns:
+            pairs = zip(margin.cells.keys, margin.cells.levels(column - columns[0]), strict=True)
+            equations = ((key.tree, literal(level, key.tree.span)) for key, level in pairs)
+            return reduce(times, (Node("compare", sides[0].span, sides, operators=("=",)) for sides in equations))
+    return model.constraints.formulas[column].tree
 
 
 def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | None = None) -> Floats:

@@ -13,7 +13,7 @@ from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.figures import Conflict
 from maxent_cli.diagnostics import Diagnostic, Status
-from maxent_cli.language.tree import call
+from maxent_cli.language.tree import call, compared
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.spreads import centred_on
 from maxent_cli.model.model import Model
@@ -85,11 +85,11 @@ def _undefined_ratio(answer: Answer, tolerance: float) -> Failure | None:
         if claim.divisor is None:
             continue
         divisor, sign = claim.divisor
-        mean, size = answer.measure.mean(divisor), answer.measure.mean(call("abs", divisor))
-        if size == 0:
+        if not answer.measure.can_hold(counts := compared(divisor, "!=", 0)):
             message = f"no distribution meets `{claim.name}`"
             failure = _failure("infeasible", claim, message, "the constraints hold its denominator at 0")
             return replace(failure, conflict=Conflict((claim.name,), None, None))
+        mean, size = (answer.measure.mean_given(tree, counts) for tree in (divisor, call("abs", divisor)))
         if (sign * mean if sign else abs(mean)) <= _MEAN_ERROR * tolerance * size:
             message = f"multiplied out, `{claim.name}` is met best where its denominator is 0 or has changed sign"
             return _failure("not_converged", claim, message, "keep the denominator off 0 with a constraint of its own")

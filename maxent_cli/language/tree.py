@@ -7,7 +7,7 @@ and pickled.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
@@ -206,6 +206,11 @@ def minus(left: Node, right: Node | float) -> Node:
 
 def plus(left: Node, right: Node) -> Node:
     return Node("sum", left.span, (left, right), operators=("+",))
+
+
+def added(terms: Sequence[Node]) -> Node:
+    """The sum of one or more terms."""
+    return Node("sum", terms[0].span, tuple(terms), operators=("+",) * (len(terms) - 1))
 
 
 def times(left: Node, right: Node) -> Node:

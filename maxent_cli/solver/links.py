@@ -1,16 +1,17 @@
 """Links: how the outcomes' scores s = λ·f become their probabilities.
 
-Each link is the maximum A(s) of p·s − divergence(p) over a `Region`, and its gradient is p. With z = s + tilt + α:
+Each link is the maximum A(s) of p·s − divergence(p) over a `Region`, and its gradient is p. With q the prior, and
+z = s + tilt + α:
 
-| Link | p | α |
-|---|---|---|
-| `Boltzmann` | prior × exp(z) | −log Z in each group |
-| `Free` | prior × exp(z), clipped to any limits | 0, since p has no sum to meet |
-| `Capped` | the same | found by a search, so that p sums to 1 |
-| `FermiDirac` | prior / (exp(−z) + 1) | the same |
-| `BoseEinstein` | prior / (exp(−z) − 1) | the same |
+| Link | p | A | α |
+|---|---|---|---|
+| `Boltzmann` | q eᶻ | −α | −log Z, in each group |
+| `Free` | q eᶻ, clipped to any limits | Σ p (1 + z − log(p / q)) | 0, since p has no sum to meet |
+| `Capped` | q eᶻ, clipped | Σ p (1 + z − log(p / q)) − α | searched for, so that p sums to 1 |
+| `FermiDirac` | q / (e⁻ᶻ + 1) | Σ q log(1 + eᶻ) − α | searched for |
+| `BoseEinstein` | q / (e⁻ᶻ − 1) | −Σ q log(1 − eᶻ) − α | searched for |
 
-Every array has one entry an outcome, but α has one a group.
+Every array has one entry an outcome, but α has one a group. `link_on` in `enumeration/limits.py` picks a model's link.
 """
 
 from abc import ABC, abstractmethod
@@ -45,7 +46,7 @@ class State:
     # A(s).
     value: float
     p: Floats
-    # dp/dscore, with α held.
+    # dp/dscore, with α held. On a cap that is 0, and `_CAPPED_CURVATURE` stands in for it.
     curvature: Floats
     alpha: Floats
 
@@ -84,8 +85,8 @@ class Link(ABC):
     def longest_step(self, scores: Floats, state: State, change: Floats, is_stiff: bool) -> float:
         """The largest multiple of a change in scores that is worth trying: no weight may rise far above its group's.
 
-        If the dual `is_stiff`, an outcome would take all the weight that it may, so it gets no more than an average
-        one.
+        The dual `is_stiff` if σ is so small that it would keep falling until one outcome had all the weight. An outcome
+        then gets no more than an average one.
         """
         region = self.region
         if not len(rising := np.flatnonzero(change > _LONGEST_RISE)):
@@ -140,7 +141,7 @@ class Boltzmann(Link):
 
 @frozen
 class Free(Link):
-    """Weights with no sum to meet: the optimum of Σ p log(p / prior) − p, so that without limits A = Σ p."""
+    """Weights with no sum to meet. The divergence is Σ (p log(p / prior) − p), so that without limits A = Σ p."""
 
     def at(self, scores: Floats, near: State | None = None) -> State:
         terms, p, curvature = capped_terms(self.log_prior + self.tilt + scores, *self.region.limits)
@@ -197,7 +198,7 @@ class _Searched(Link):
 
 @frozen
 class Capped(_Searched):
-    """p = prior × exp(score + α), clipped to the region's limits."""
+    """p = prior × exp(score + tilt + α), clipped to the region's limits."""
 
     def _of_movable(self, scores: Floats, alpha: float | None) -> State:
         # No probability passes 1, so a limit a little above that keeps a wild trial from overflowing.
@@ -225,7 +226,7 @@ class Capped(_Searched):
 
 @frozen
 class FermiDirac(_Searched):
-    """p = capacity / (exp(−score − α) + 1), where the prior is the capacity."""
+    """p = capacity / (exp(−score − tilt − α) + 1), where the prior is the capacity."""
 
     @staticmethod
     def log_ratio(z: Floats) -> Floats:
@@ -258,7 +259,7 @@ class FermiDirac(_Searched):
 
 @frozen
 class BoseEinstein(_Searched):
-    """p = prior / (exp(−score − α) − 1)."""
+    """p = prior / (exp(−score − tilt − α) − 1)."""
 
     can_condense = True
 

@@ -160,6 +160,38 @@ def test_a_cap_on_a_density(solve):
     assert solve(HALF_LINE, "E[x] = 1", weight_ratio={"max": 2}).status == "invalid"
 
 
+@pytest.mark.parametrize(("cap", "gap"), [(2, 1e-6), (2, 1e-7), (5, 1e-6), (4, 1e-3)])
+def test_a_density_just_short_of_a_step_keeps_its_kink(solve, cap, gap):
+    """It rises as an exponential to the cap at 1 − 1/cap + 1/λ, which leaves the mean cap / 2λ² short of the step's."""
+    mean, queries = 1 - 0.5 / cap - gap, {"mean": "E[x]", "below": f"P(x < 1 - 1 / {cap})"}
+    found = solve("real 0..1", f"E[x] = {mean!r}", weight_ratio={"max": cap}, queries=queries)
+    multiplier = math.sqrt(cap / 2 / gap)
+    assert found.queries["mean"].value == pytest.approx(mean, abs=1e-10)
+    assert found.queries["below"].value == pytest.approx(cap / math.e / multiplier, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("support", "keys", "mean", "event", "chance"),
+    [
+        ("real 0..1", {"weight_ratio": {"max": 2}}, "0.75", "x < 0.5", 0),
+        ("real 0..1", {"weight_ratio": {"max": 5}}, "0.9", "x < 0.9", 0.5),
+        ("real 0..1", {"weight_ratio": {"min": 0.5, "max": 1.5}}, "0.625", "x < 0.5", 0.25),
+        (HALF_LINE, {"weight_ratio": {"max": 10}, "prior": "exp(-x)"}, "1 + log(10)", "x > 3", 10 * math.exp(-3)),
+    ],
+)
+def test_the_highest_mean_under_caps_is_a_step(solve, support, keys, mean, event, chance):
+    found = solve(support, f"E[x] = {mean}", queries={"chance": f"P({event})"}, **keys)
+    assert found.boundary
+    assert found.queries["chance"].value == pytest.approx(chance, abs=1e-10)
+    assert solve(support, f"E[x] = {mean} + 1e-6", **keys).status == "infeasible"
+
+
+def test_a_cap_in_two_variables(solve):
+    square, queries = {"x": "real 0..1", "y": "real 0..1"}, {"half": "E[x]"}
+    found = solve(square, "E[x + y] = 1.3", weight_ratio={"max": 2}, queries=queries)
+    assert found.queries["half"].value == pytest.approx(0.65, abs=1e-10)
+
+
 def test_a_cold_fermi_gas_follows_sommerfeld(solve):
     found = solve(HALF_LINE, "lambda[x] = -500", prior="sqrt(x)", total=2 / 3, statistics="fermi-dirac")
     assert found.alpha / 500 == pytest.approx(1 - math.pi**2 / 12 / 500**2, rel=1e-10)

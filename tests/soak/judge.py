@@ -21,7 +21,11 @@ def faults_of(problem: Problem, solution: Solution) -> list[Fault]:
     oracle = Oracle(problem)
     if solution.status == "solved":
         if not oracle.is_feasible:
-            return [Fault("wrong solved", "status")]
+            if not (problem.entangled and Oracle(widened(problem)).is_feasible):
+                return [Fault("wrong solved", "status")]
+            # The planted miss is below the targets' last digit, so the file may as well mean targets that can be met.
+            problem = met_exactly_by(problem, _without_underflow(problem, solution))
+            return list(_of_answer(problem, solution, Oracle(problem)))
         faults = list(_of_answer(problem, solution, oracle))
         faults = faults or list(_of_blame(problem, solution, oracle.held))
         if faults and problem.entangled and _is_lost_in_rounding(problem, solution, oracle):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from maxent_cli import solve, solve_all
@@ -170,3 +171,13 @@ def test_errors_agree(people, problem):
     [ours], [theirs] = streamed.diagnostics, held.diagnostics
     assert (ours.code, ours.position) == (theirs.code, theirs.position)
     assert ours.message.split(" (and")[0] == theirs.message.split(" (and")[0]
+
+
+@pytest.mark.parametrize("excess", [1e-3, 1e-5, 1e-7])
+def test_a_mean_just_beyond_what_caps_allow_is_infeasible(tmp_path, excess):
+    """At a ratio of 2, the highest mean is that of the upper half of the rows."""
+    x = np.random.default_rng(3).random(40_000)
+    pq.write_table(pa.table({"x": x}), path := tmp_path / "rows.parquet", row_group_size=5000)
+    highest = float(np.sort(x)[len(x) // 2 :].mean())
+    problem = {"support": str(path), "weight_ratio": {"max": 2}, "constraints": [f"E[x] = {highest + excess!r}"]}
+    assert solve(problem, memory="1MB").conflict.high == pytest.approx(highest, abs=1e-9)

@@ -5,6 +5,9 @@ of each target that the sign of d picks. So d is compared with the highest mean 
 
 - If that is less than d·t, by more than the targets' radii and all rounding, d *refutes* the targets (Farkas' lemma).
 - If it is equal, only the outcomes that score highest can have any probability to spare, and d *exposes* a face.
+
+A face can also show that there is no answer, if it *starves* a condition: leaves no outcome at which that holds. Such
+a proof is only as good as the face, so `starvation` in `faces.py` asks that each hold to the targets' last digits.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,17 +24,18 @@ F = TypeVar("F", bound=FeasibleSet)
 
 # Scores closer than this share of their terms are level. A direction that was found by iterating is no better.
 LEVEL_SCORES: Final = 1e-12
-# A face's direction is mixed into another with weights that grow by this factor, so many times.
+# A face's direction is mixed into another with weights that grow by this factor, so many times. That reaches 1e24, far
+# past where the other is lost in its rounding.
 _MIXING_FACTOR: Final = 4.0
 _MOST_MIXES: Final = 40
 
 
 @entity
 class Certificate:
-    """A checked proof that no distribution meets the constraints.
+    """The directions of a proof that no distribution meets the constraints. Whoever makes one has checked it.
 
-    Usually it is one direction, which refutes them. If it has `starved` columns, each direction exposes a face in turn,
-    and the last face leaves the conditions of those columns no probability.
+    Usually it is one direction, which refutes them. If there are more, each exposes a face in turn, and the last face
+    is empty, is refuted, or leaves the conditions of the `starved` columns no probability.
     """
 
     directions: tuple[Floats, ...]
@@ -59,6 +63,7 @@ def _shortfall(problem: FeasibleSet, direction: Floats) -> float:
     demanded, size = _demanded(problem.targets, direction)
     if np.isnan(demanded):
         return -np.inf
+    # The second term is for the centring of the targets, the products and their sum.
     doubt = float(np.abs(direction) @ problem.targets.radius) + 4 * ROUNDING * size
     return demanded - doubt - problem.highest(direction).ceiling
 
@@ -69,7 +74,7 @@ def refutes(problem: FeasibleSet, direction: Floats) -> bool:
 
 
 def level_doubt(targets: Targets, direction: Floats, score: float, size: float) -> float | None:
-    """If d·t is level with this highest mean score, whose terms have this size: how much of that the radii excuse."""
+    """How far the radii may have moved d·t, or None unless d·t is level with `score`, whose terms have this size."""
     (demanded, own_size), weights = _demanded(targets, direction), np.abs(direction)
     # At the peak, no column's mean size is more than this.
     doubt = float(weights @ targets.radius_for(size / weights))
@@ -82,7 +87,7 @@ def exposed_face(problem: F, direction: Floats) -> Face[F] | None:
         return None
     peak = problem.highest(direction)
     doubt = level_doubt(problem.targets, direction, peak.score, peak.size)
-    # Outcomes that only the radii set apart are not apart.
+    # Outcomes that only the radii set apart are not apart, and each of two scores may have moved by the doubt.
     if doubt is None or (face := peak.face(2 * doubt)) is None:
         return None
     return Face(problem, direction, face.with_targets(problem.targets.tightened(direction)))

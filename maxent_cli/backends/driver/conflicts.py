@@ -18,7 +18,7 @@ from maxent_cli.backends.answer import Failure, Span
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver import ranges
 from maxent_cli.backends.driver.certificates import Certificate, on_faces, refutes
-from maxent_cli.backends.driver.faces import beyond_reach_alone, faces_by_program
+from maxent_cli.backends.driver.faces import beyond_reach_alone, faces_by_program, starvation
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import FeasibleSet, Problem, Undecidable
 from maxent_cli.backends.driver.solving import Undecided, Verified, solve
@@ -169,8 +169,7 @@ class _Thinning:
             self._spent += verdict.iterations * _PASSES_A_STEP * narrowed.work
         elif (columns & self._conditional).any():
             faces = faces_by_program(narrowed)
-            if (starved := (faces[-1].problem if faces else narrowed).starved()).any():
-                return Certificate(tuple(face.direction for face in faces), starved)
+            return starvation(faces, (faces[-1].problem if faces else narrowed).starved())
         return None
 
     @cached_property

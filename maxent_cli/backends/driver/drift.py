@@ -1,7 +1,11 @@
 """Faces from Newton's own steps, which on a boundary point off to infinity. This works at any size.
 
 The direction of a face scores alike all the outcomes that stay on it. So it is the part of a step along which the
-covariance of the features, on those outcomes alone, is flat. A back end shows its outcomes as `Atoms`.
+covariance C of the features, on those outcomes alone, is flat. *Levelling* a step s projects it there: d = s − C⁺C s.
+A back end shows its outcomes as `Atoms`.
+
+All of this is guessing, and `certificates.py` judges each guess. So a threshold here can cost a face, but never make a
+false one. Each lies orders of magnitude from both of the things that it tells apart.
 """
 
 from collections.abc import Iterator
@@ -15,6 +19,7 @@ from maxent_cli.backends.driver.problem import Atoms, Problem
 from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Mask
 from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.loop import Run
+from maxent_cli.solver.targets import Targets
 
 # Rounded targets can leave this many times their radius on outcomes that ought to have nothing.
 _RADIUS_GAIN: Final = 100
@@ -50,6 +55,7 @@ def may_hide_a_face(problem: Problem[Any], run: Run[Any]) -> bool:
     interior = atoms.interior(_RADIUS_GAIN * doubt)
     if not (atoms.movable & ~interior).any():
         return False
+    # A random vector has a part in every flat direction, so one projection shows whether any moves an outcome.
     probe = np.random.default_rng(0).standard_normal(len(scale)) / scale
     flat = atoms.hessian_on(interior).flat_part(_active(problem, run, scale), probe)
     if not flat.any():
@@ -74,10 +80,6 @@ def drifts(problem: Problem[Any], run: Run[Any], among: Mask, has_rare_events: b
         for direction in _levelled(problem, run, atoms, active, staying):
             yield from _by_leading_columns(problem, atoms, direction)
             yield direction
-    # The multipliers that make an event rare swamp the drift, and may give a part in it to an idle interval.
-    pressing = active & (run.point.multipliers != 0)
-    if has_rare_events and pressing.any() and (active > pressing).any():
-        yield from _levelled(problem, run, atoms, pressing, guesses[0])
 
 
 def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
@@ -98,22 +100,32 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
     """The parts of the last step, and then of λ, that score the staying outcomes alike."""
     on_staying = atoms.hessian_on(staying)
     for guess in (run.last_step, run.point.multipliers):
-        level = staying
+        level, among = staying, active
         for _ in range(_MOST_LEVELLINGS):
             hessian = on_staying if level is staying else atoms.hessian_on(level)
-            direction = hessian.flat_part(active, guess)
+            direction = hessian.flat_part(among, guess)
             if not (np.abs(direction) * problem.sizes).max() > _LEAST_DRIFT:
                 break
             direction = without_noise(hessian, direction, problem.sizes)
-            yield (admissible := problem.targets.admissible(direction))
-            if not np.array_equal(admissible, direction):  # it presses on an open end, so its sign may be wrong
+            yield problem.targets.admissible(direction)
+            if (is_idle := _presses_far_end(problem.targets, run.point.means, direction)).any():
+                # The multipliers that make an event rare swamp the drift, so its sign may be wrong, or only that part.
                 yield problem.targets.admissible(-direction)
+                if (among := among & ~is_idle).any():
+                    continue
+                break
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
             fall = -atoms.change(direction, level)
             rising = atoms.movable & ~level & (fall < _LEAST_FALL * fall.max())
             if atoms.has_caps or not rising.any():
                 break
             level = level | rising
+
+
+def _presses_far_end(targets: Targets, means: Floats, direction: Floats) -> Mask:
+    """The intervals that a direction presses on at the end that their means are further from."""
+    is_nearer_low = means - targets.low < targets.high - means
+    return np.asarray(targets.is_interval & np.where(is_nearer_low, direction < 0, direction > 0))
 
 
 def _by_leading_columns(problem: Problem[Any], atoms: Atoms, direction: Floats) -> Iterator[Floats]:

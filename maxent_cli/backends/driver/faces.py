@@ -13,7 +13,7 @@ from typing import Final
 
 import numpy as np
 
-from maxent_cli.backends.driver.certificates import F, Face, exposed_face, mixes, refutes
+from maxent_cli.backends.driver.certificates import Certificate, F, Face, exposed_face, mixes, refutes
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import FeasibleSet, Problem, Undecidable
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -59,6 +59,23 @@ def plain_refutation(problem: FeasibleSet) -> Floats | None:
     """A checked refutation by the first target that is outside its own column's range, if there is one."""
     direction = next(beyond_reach_alone(problem), None)
     return direction if direction is not None and refutes(problem, direction) else None
+
+
+def is_sure(face: Face[F], starved: Mask | bool = True) -> bool:
+    """Whether the targets lie on a face to their last digits. `exposed_face` asks only for twelve.
+
+    It must hold without the worst-case radii of the columns that may be `starved`, which vanish with their conditions.
+    """
+    targets = face.outer.targets
+    strict = replace(targets, radius=np.where(starved, targets.radius_for(0.0), targets.radius))
+    is_refuted = plain_refutation(face.problem) is not None or refutes(face.problem, -face.direction)
+    return not is_refuted and exposed_face(face.outer.with_targets(strict), face.direction) is not None
+
+
+def starvation(faces: Sequence[Face[F]], starved: Mask) -> Certificate | None:
+    """The certificate that these faces leave the `starved` columns' conditions no probability, if all are sure."""
+    is_proved = starved.any() and all(is_sure(face, starved) for face in faces)
+    return Certificate(tuple(face.direction for face in faces), starved) if is_proved else None
 
 
 def at_their_ends(problem: FeasibleSet, *, exactly: bool = False) -> Floats:

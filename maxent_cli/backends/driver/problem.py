@@ -1,5 +1,7 @@
 """What a back end tells the driver about a model: its feasible set, and the dual to minimise.
 
+A *column* is a feature f with a target for its mean. The dual is A(λ) + ψ(λ): a log-partition, and the targets' term.
+
 A *direction* is a vector d with one entry for each of the k columns, and an outcome's *score* along it is d·f. A *face*
 is a feasible set in which some outcomes are held at their limits: at probability 0, or on a cap.
 """
@@ -31,7 +33,7 @@ SCORE_ROUNDING: Final = 16 * ROUNDING
 
 
 class Undecidable(Exception):
-    """A linear program failed, or would be too large. Every caller has a weaker but true thing to say without it."""
+    """A linear program failed, would be too large, or is not offered. Every caller can say something weaker instead."""
 
 
 class Reach(NamedTuple):
@@ -52,7 +54,7 @@ class Peak(Generic[F_co]):
     ceiling: float
     # The mean of Σ |dⱼ fⱼ| at the peak, which is what the score would be if nothing in it cancelled.
     size: float
-    # The face on which every distribution has that score, with its targets unchanged; None if it holds no outcome.
+    # The face on which every distribution has that score, with its targets unchanged; None if that is the whole set.
     # An outcome is held only if its score is off the level by more than the given slack and its own rounding.
     face: Callable[[float], F_co | None]
 
@@ -135,13 +137,16 @@ class FeasibleSet(ABC):
 
     @property
     @abstractmethod
-    def reach(self) -> Reach: ...
+    def reach(self) -> Reach:
+        """Each column's range, whatever the targets."""
 
     @abstractmethod
-    def highest(self, direction: Floats) -> Peak[Self]: ...
+    def highest(self, direction: Floats) -> Peak[Self]:
+        """The maximum of E[d·f] over the distributions, whatever the targets. Every proof rests on its ceiling."""
 
     @abstractmethod
-    def with_targets(self, targets: Targets) -> Self: ...
+    def with_targets(self, targets: Targets) -> Self:
+        """The same outcomes, columns and faces, with other targets."""
 
     @property
     def held(self) -> Floats:

@@ -2,6 +2,16 @@
 
 Newton's method comes first. Only if it falters is there a search for a face or a refutation, from the cheapest source
 of directions to the dearest: each column's own range, the run's drift, and a linear program.
+
+A *rare* event is one whose probability is below `RARE_EVENT`, so that a run takes its outcomes for ones that are
+leaving. A face may therefore be wrong, and until a verdict passes its check the search goes down this ladder:
+
+1. The targets as typed, on every face that a run drifts towards.
+2. With the faces that no rare event had a part in, and others only once the rare events have met their targets.
+3. The same, from no face at all.
+4. With the targets of a clash that could not be proved widened by their radii.
+
+On each rung, a run that the audit rejects gets the further `_attempts`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +27,16 @@ import numpy as np
 from maxent_cli.backends.answer import Optimum
 from maxent_cli.backends.driver.certificates import Certificate, Face, exposed_face, lifted, on_faces, refutes
 from maxent_cli.backends.driver.drift import drifts, may_hide_a_face
-from maxent_cli.backends.driver.faces import MOST_TO_THIN, Faces, at_their_ends, fewest, plain_refutation, rare_targets
+from maxent_cli.backends.driver.faces import (
+    MOST_TO_THIN,
+    Faces,
+    at_their_ends,
+    fewest,
+    is_sure,
+    plain_refutation,
+    rare_targets,
+    starvation,
+)
 from maxent_cli.backends.driver.problem import Audit, Problem, Undecidable
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -31,8 +50,10 @@ from maxent_cli.solver.trace import NO_TRACE, Trace
 _MOST_FACES: Final = 200
 # Each σ on the path to a small one is this share of the last. λ grows by its inverse square, in about four steps.
 _SIGMA_SHRINKAGE: Final = 0.1
-# The last resort is such a path for the hard targets too, down to this share of their sizes, if a pass is this cheap.
+# The last resort is such a path for the hard targets too, down to this share of their sizes: about √ε, past which σ² is
+# lost in the covariance's rounding.
 _LEAST_SIGMA: Final = 5e-9
+# That takes dozens of steps, so it is tried only if `Problem.work` is below this, about a millisecond a pass.
 _AFRESH_UP_TO: Final = 1e6
 
 # A smaller face, or a direction that refutes the problem on the present one.
@@ -78,7 +99,11 @@ def solve(
 
 
 def verifies(problem: Problem[P], directions: Sequence[Floats], point: P, tolerance: float) -> bool:
-    """Whether a point is optimal on the faces of these directions, by the problem's own independent sums."""
+    """Whether a point is optimal on the faces of these directions, by the problem's own independent sums.
+
+    A mean may miss by its radius. One that is only a worst case counts for nothing, unless the caller has shrunk it to
+    what it is under this very distribution.
+    """
     if not np.isfinite(point.multipliers).all() or (audit := problem.audit(directions, point)) is None:
         return False
     targets = problem.targets
@@ -95,7 +120,7 @@ def misses(targets: Targets, point: Point, tolerance: float) -> Floats:
 
 
 def _excess(targets: Targets, multipliers: Floats, sums: Audit, tolerance: float) -> Floats:
-    """|mean − t| / (tolerance × deviation + radius). A λ of the wrong sign picks the wrong end t, and fails."""
+    """|mean − t| / (tolerance × deviation + rounding of t + radius). A λ of the wrong sign picks the wrong end t."""
     effective = targets.effective(multipliers, sums.means)
     allowed = allowance(targets.sizes(multipliers, effective), sums.deviations, tolerance)
     return np.abs(sums.means - effective) / (allowed + targets.radius_for(0.0))
@@ -114,23 +139,28 @@ def continuation(
 
 
 class _Search(Generic[P]):
+    """One call of `solve`. It counts the steps of all its runs, and keeps the last, where an `Undecided` ends."""
+
     def __init__(self, whole: Problem[P], tolerance: float, start: Floats | None, trace: Trace) -> None:
         self._whole, self._tolerance, self._start, self._trace = whole, tolerance, start, trace
         self._iterations = 0
         self._last: Run[P] | None = None
 
     def verdict(self) -> Verified[P] | Certificate | Undecided[P]:
-        """The targets as typed; then with no face taken in haste; then with some widened by their radii."""
+        """The first checked verdict on the ladder, which ends because a widened target has no radius left."""
         whole, problem, strategy = self._whole, self._whole, _Strategy.EAGER
         kept: Faces[P] = ()
         while True:
             faces, found = self._reduced(problem, kept, strategy)
-            if verdict := self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found):
+            verdict = self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found)
+            if verdict:
                 return verdict
-            if kept or (faces and strategy == _Strategy.EAGER):
+            if faces and strategy == _Strategy.EAGER:
                 self._trace.phase("that boundary may be only rounding: going back")
-                kept = () if kept else tuple(takewhile(_is_of_common_events, faces[:-1]))
-                strategy = _Strategy.PATIENT
+                strategy, kept = _Strategy.PATIENT, tuple(takewhile(_is_of_common_events, faces[:-1]))
+            elif kept:
+                self._trace.phase("so may those before it")
+                kept = ()
             elif not isinstance(found, Run) and (blamed := _needed_in(problem, faces, found)).any():
                 self._trace.phase("that clash may be only rounding: targets are let off their last digit")
                 problem = problem.with_targets(problem.targets.widened(blamed))
@@ -155,7 +185,8 @@ class _Search(Generic[P]):
 
     def _explored(self, problem: Problem[P], strategy: _Strategy) -> tuple[Run[P], Finding[P]]:
         """Newton's method on the problem, and the face or refutation that it comes upon."""
-        run = self._run(problem, problem.first_point(None if self._last else self._start))
+        start, self._start = self._start, None  # it was for the whole problem, so only the first run has it
+        run = self._run(problem, problem.first_point(start))
         is_patient, is_converged = strategy == _Strategy.PATIENT, run.ending == Ending.CONVERGED
         if is_converged and not may_hide_a_face(problem, run):
             return run, None
@@ -167,7 +198,7 @@ class _Search(Generic[P]):
         guesses = (each for among in _suspects(problem) for each in drifts(problem, run, among, has_rare_events))
         faces = filter(None, (exposed_face(problem, guess) for guess in guesses))
         if is_patient:  # a column that has no part in a face would be held at its end, which may rule a rare event out
-            faces = filter(_is_sure, (fewest(problem, [face])[0] for face in faces))
+            faces = filter(is_sure, (fewest(problem, [face])[0] for face in faces))
         return run, next(faces, None)
 
     def _run(self, problem: Problem[P], point: P, targets: Targets | None = None, is_interior: bool = False) -> Run[P]:
@@ -198,7 +229,7 @@ class _Search(Generic[P]):
         for stage in continuation(stages(), self._tolerance, self._trace):
             self._iterations += stage.iterations
             point = problem.at(stage.point.multipliers)
-        self._trace.phase("with σ as stated")
+        self._trace.phase("the targets as stated")
         return self._run(problem, point, is_interior=True)
 
     def _certificate(self, faces: Faces[P], refutation: Floats) -> Certificate | None:
@@ -230,7 +261,7 @@ class _Search(Generic[P]):
         else:
             return None
         if (starved := problem.starved()).any():
-            return Certificate(directions, starved) if all(_is_sure(face, starved) for face in faces) else None
+            return starvation(faces, starved)
         self._trace.close(point, targets)
         is_finite = ~np.any([np.zeros(len(starved)), *directions], axis=0)
         bearing = is_finite & targets.hard & (~targets.is_interval | (point.multipliers != 0))
@@ -244,19 +275,21 @@ class _Search(Generic[P]):
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True)), whole
         self._trace.phase("dependent targets may disagree: they are let off their last digit")
-        radii = _radii_at(whole, problem, run.point)
-        widened = replace(problem.targets, radius=radii, is_worst_case=False).widened(problem.targets.hard)
+        widened = _with_radii_at(run.point, problem, whole).widened(problem.targets.hard)
         run = self._run(problem, run.point, widened, is_interior=True)
-        yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
+        # The run may have met them by making a condition rarer, so the radii are taken again where it ended.
+        radius = _with_radii_at(run.point, problem, whole).radius
+        yield run, whole.with_targets(replace(whole.targets, radius=radius, is_worst_case=False))
         if problem.work <= _AFRESH_UP_TO:
             least = np.maximum(problem.targets.sigma, _LEAST_SIGMA * problem.sizes)
             yield self._by_way_of_noise(problem, least, run.point), whole
 
 
-def _radii_at(whole: Problem[P], problem: Problem[P], point: P) -> Floats:
-    """The radii under one distribution. A worst case shrinks with its column's spread, or its condition's chance."""
+def _with_radii_at(point: P, problem: Problem[P], whole: Problem[P]) -> Targets:
+    """The targets with each worst-case radius shrunk by its column's spread, or its condition's chance, at a point."""
     spreads = np.fmin(point.deviations(point.means) / whole.sizes, 1)
-    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.maximum(spreads, problem.chances(point)))
+    shrunk = whole.targets.radius * np.maximum(spreads, problem.chances(point))
+    return replace(problem.targets, radius=np.maximum(whole.targets.radius_for(0.0), shrunk), is_worst_case=False)
 
 
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
@@ -311,17 +344,6 @@ def _suspects(problem: Problem[Any]) -> list[Mask]:
 def _is_of_common_events(face: Face[Problem[P]]) -> bool:
     """Whether no rare event has a part in forcing the face."""
     return not face.direction[rare_targets(face.outer)].any()
-
-
-def _is_sure(face: Face[Problem[P]], starved: Mask | bool = True) -> bool:
-    """Whether nothing shows the targets to lie inside a face, and not on it.
-
-    It must hold without the worst-case radii of the columns that may be `starved`, which vanish with their conditions.
-    """
-    targets = face.outer.targets
-    strict = replace(targets, radius=np.where(starved, targets.radius_for(0.0), targets.radius))
-    is_refuted = plain_refutation(face.problem) is not None or refutes(face.problem, -face.direction)
-    return not is_refuted and exposed_face(face.outer.with_targets(strict), face.direction) is not None
 
 
 def _needed_in(whole: Problem[P], faces: Faces[P], refutation: Floats) -> Mask:

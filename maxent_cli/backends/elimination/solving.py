@@ -12,6 +12,7 @@ from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.elimination.tree import JunctionTree, junction_tree
 from maxent_cli.backends.factors.graph import factor_graph
 from maxent_cli.diagnostics import Diagnostic, invalid
+from maxent_cli.language.tree import compared
 from maxent_cli.limits import require_memory
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
@@ -51,7 +52,8 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     assert isinstance(verdict.problem, TreeProblem)
     log_size = Beliefs.uniform(allowed).log_z if allowed.cuts else math.fsum(map(math.log, allowed.scopes.sizes))
     answer = TreeAnswer(model, verdict.optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
-    for condition, _ in whole.conditions:
+    divisors = [compared(claim.divisor[0], "!=", 0) for claim, *_ in model.constraints.claims() if claim.divisor]
+    for condition in [*(tree for tree, _ in whole.conditions), *filter(answer.measure.can_hold, divisors)]:
         # Its column's mean underflows, so any λ would pass for one that meets the constraint.
         if answer.measure.mean(condition) <= UNDERFLOWING:
             message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"

@@ -19,12 +19,17 @@ from maxent_cli.language.tree import constant
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import UNDERFLOWING, Floats
 
 
 def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | Failure:
     """The answer for a fit of the free problem. Its model has the total, as if that had been written."""
-    if not (mass := float(fit.p.sum())):
+    if (mass := float(fit.p.sum())) < UNDERFLOWING and fit.movable.any():
+        message, hint = "the weights that meet the constraints are too small for a float", "set `total`"
+        return Failure(
+            "not_converged", (Diagnostic("error", "not_converged", message, model.total_position, hint),), None
+        )
+    if not mass:
         message = "only weights that are all 0 meet the constraints, and those make no distribution"
         diagnostic = Diagnostic("error", "infeasible", message, model.total_position)
         return Failure("infeasible", (diagnostic,), Conflict((), None, None))

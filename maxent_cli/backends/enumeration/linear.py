@@ -41,8 +41,8 @@ _MOST_CROSSED: Final = 20_000_000
 _CHUNK_CELLS: Final = 2**22
 # Rows are scaled so that, where their entries allow, their radii stay below this.
 _SCALED_RADIUS: Final = LP_TOLERANCE / 10
-# Dependent rows are widened by this share of their radii, which is one last digit. All room widens the ranges too.
-_ROOM_SHARE: Final = 0.25
+# Dependent rows are widened by this share of their radii, which is half a last digit. Room widens the ranges too.
+_ROOM_SHARE: Final = 0.125
 # Under caps, probability is counted in typical weights; a smaller unit would put the rows' radii past the tolerance.
 _LEAST_UNIT: Final = 1e-4
 # A ratio whose denominator is below the first would show HiGHS' tolerance in its sixth digit. In a unit of the second,

@@ -52,7 +52,8 @@ class EndlessAnswer(WeightedAnswer):
     @staticmethod
     def of(fit: RuleFit, iterations: int) -> "EndlessAnswer":
         model = fit.mesh.model
-        density = Density(fit.mesh.continuum, fit.log_density, model_trees(model), fit.nodes, fit.p, fit.noise)
+        trees = [*model_trees(model), *fit.log_density.edges]
+        density = Density(fit.mesh.continuum, fit.log_density, trees, fit.nodes, fit.p, fit.noise)
         return EndlessAnswer(model, replace(Fit.of(fit.found), iterations=iterations), fit.problem, density)
 
     @property

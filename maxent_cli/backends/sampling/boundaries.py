@@ -12,22 +12,22 @@ import numpy as np
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.driver.certificates import Certificate, exposed_face
 from maxent_cli.backends.driver.conflicts import explain
-from maxent_cli.backends.driver.faces import at_their_ends, plain_refutation
+from maxent_cli.backends.driver.faces import at_their_ends, is_sure, plain_refutation
 from maxent_cli.backends.driver.problem import Undecidable, Vertex
 from maxent_cli.backends.factors.feasible import FactorSet, Maximiser
 from maxent_cli.backends.factors.graph import FactorGraph, factor_graph
 from maxent_cli.backends.factors.scopes import Scopes, TableGroup
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.arrays import ROUNDING, Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
 # Each pass follows zeros one table further.
 _MOST_PASSES = 20
 # A cell's probability is worked out from the targets in tables of up to this many cells.
 _MOST_LOCAL_CELLS = 64
-# It is 0 within this, beside the targets' own rounding: what float64 leaves of an exact 0.
-_IMPLIED_ZERO = 1e-13
+# It is 0 if it is within this share of its terms, beside the targets' own rounding: a few roundings of their sum.
+_IMPLIED_ZERO = 4 * ROUNDING
 # Smaller entries of a pseudo-inverse or a projection are rounding.
 _NEGLIGIBLE = 1e-9
 
@@ -89,7 +89,7 @@ def local_face(model: Model) -> LocalSet | Failure:
     for _ in range(_MOST_PASSES):
         if (refutation := plain_refutation(face)) is not None:
             return explain(model, whole, Certificate((*face.directions, refutation)))
-        if exposed := exposed_face(face, direction := at_their_ends(face)):
+        if (exposed := exposed_face(face, direction := at_their_ends(face))) and is_sure(exposed):
             smaller: LocalSet | None = exposed.problem
         else:
             direction, emptied = _implied(graph, face.cells, face.targets)
@@ -140,16 +140,21 @@ def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats,
         held, scale = cells[group.cells], np.where(which >= 0, columns.sizes[which], np.inf)[:, None, :]
         system = np.insert(values / scale.mT, which.shape[1], 1, axis=1) * held[:, None, :]
         inverse = np.linalg.pinv(system, _NEGLIGIBLE)
-        is_fixed = held & (np.abs(inverse @ system - np.eye(held.shape[1])).sum(axis=2) < _NEGLIGIBLE)
+        is_own = np.eye(held.shape[1], dtype=bool)
+        is_fixed = held & (np.abs(misses := is_own - inverse @ system).sum(axis=2) < _NEGLIGIBLE)
+        inverse += misses @ inverse  # one refinement brings those rows to their last digits
         weights = np.where(np.abs(inverse) > _NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale
-        p = inverse[:, :, -1] + np.einsum("tce,te->tc", weights, np.where(which >= 0, targets.low[which], 0.0))
-        doubt = np.einsum("tce,te->tc", np.abs(weights), targets.radius[which]) + _IMPLIED_ZERO
-        if (negative := np.argwhere(is_fixed & (p < -doubt - _NEGLIGIBLE))).size:
+        # Tables × cells × cells: a cell's p is its combination's target, less its value at any other cell.
+        ends, others = np.where(which >= 0, targets.low[which], 0.0)[..., None], held[:, None, :] & ~is_own
+        p, is_fixed = weights @ ends - weights @ values, is_fixed & others.any(axis=2)
+        rounding = _IMPLIED_ZERO * (np.abs(ends) + np.abs(values)) + targets.radius_for(0.0)[which, None]
+        most = p + np.abs(weights) @ (rounding + targets.radius[which, None])
+        if (negative := np.argwhere(is_fixed & (most < -_NEGLIGIBLE).all(axis=2, where=others))).size:
             table, cell = negative[0]
             refutation = np.zeros(columns.count)
             np.subtract.at(refutation, which[table], weights[table, cell])
             return refutation, cells
-        tables, places = np.nonzero(is_fixed & (np.abs(p) <= doubt))
+        tables, places = np.nonzero(is_fixed & (np.abs(p) <= np.abs(weights) @ rounding).all(axis=2, where=others))
         emptied[group.cells[tables, places]] = True
         np.subtract.at(direction, which[tables], weights[tables, places])
     return direction, emptied

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cli.backends.sensitivity import Gradient
-from maxent_cli.language.tree import Node, constant, minus, times
+from maxent_cli.language.tree import Node, added, constant, minus, times
 from maxent_cli.limits import require_memory
 from maxent_cli.model.constraints.claims import SPREADS
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
@@ -98,7 +98,7 @@ class MovingTargets:
                 change = times(constant(1 / width, feature.span), minus(feature, other))
                 targets[at] -= self._sample.answer.measure.mean(change)
                 tilts.append(times(constant(multipliers[at], feature.span), change))
-        tilt = Node("sum", tilts[0].span, tuple(tilts), operators=("+",) * (len(tilts) - 1)) if tilts else None
+        tilt = added(tilts) if tilts else None
         return _Shift(deviations, columns, targets, variances, tilt)
 
     @cached_property

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, reduce
-from typing import Any, Final, Self
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 
@@ -55,8 +55,9 @@ _WORK_A_PASS: Final = 1e7
 
 @entity
 class _Gain(FormulaReduction[Floats]):
-    """Under caps, with the p that makes the first highest whatever it sums to: Σ p (score − level), Σ p Σⱼ|dⱼfⱼ| and Σ
-    p |score − level|.
+    """Four sums of the p that is on its cap above a level of the score, and on its floor below.
+
+    They are Σ p (score − level), Σ p Σⱼ|dⱼfⱼ|, Σ p |score − level| and Σ p.
     """
 
     direction: Floats
@@ -66,8 +67,23 @@ class _Gain(FormulaReduction[Floats]):
         witness = self.rows.witness(counted.scope)
         lower, upper = self.rows.limits(counted, self.rows.formula.sides(witness))
         above = witness.scores(self.direction) - self.level
-        terms = np.array([above, witness.magnitudes(self.direction), np.abs(above)])
+        terms = np.array([above, witness.magnitudes(self.direction), np.abs(above), np.ones(len(above))])
         return np.asarray(terms @ np.where(above > 0, upper, lower))
+
+
+class _Bound(NamedTuple):
+    """Under caps, level + Σ p (score − level) bounds the highest mean score. It is convex in the level."""
+
+    level: float
+    score: float
+    slope: float
+    # As for a `Peak`, and how far the rounding of the sums may have moved the score.
+    size: float
+    rounding: float
+
+    def at(self, level: float) -> float:
+        """The tangent there, which no bound is below."""
+        return self.score + self.slope * (level - self.level)
 
 
 @entity
@@ -231,16 +247,31 @@ class StreamProblem(Problem[StreamPoint]):
         if not self.is_capped:
             return Peak(peak.score, peak.ceiling, peak.size, face)
         # By weak duality any level gives an upper bound, and the sample's level gives nearly the least.
-        level = float(listed.region.best(listed.features.scores(direction))[1][0])
-        bound, size, spread = self._bound(direction, level)
-        return Peak(bound, bound + 4 * ROUNDING * size + TOTAL_ROUNDING * spread, size, face)
+        scores = listed.features.scores(direction)
+        first = self._bound(direction, float(listed.region.best(scores)[1][0]))
+        least = self._lowered(direction, first, scores, direction @ ends + margin)
+        return Peak(first.score, least.score + least.rounding, first.size, face)
 
-    def _bound(self, direction: Floats, level: float) -> Floats:
-        """Under caps: a bound on the highest mean score, with the rest of `_Gain`."""
-        key = direction.tobytes(), level, self.cuts
-        if key not in self.sample.bounds:
-            self.sample.bounds[key] = self.sample.stream.now(_Gain(self.rows, direction, level))[0] + [level, 0, 0]
-        return self.sample.bounds[key]
+    def _bound(self, direction: Floats, level: float) -> _Bound:
+        key, bounds = (direction.tobytes(), level, self.cuts), self.sample.bounds
+        if key not in bounds:
+            bounds[key] = self.sample.stream.now(_Gain(self.rows, direction, level))[0]
+        gain, size, spread, mass = bounds[key]
+        return _Bound(level, level + gain, 1 - mass, size, 4 * ROUNDING * size + TOTAL_ROUNDING * spread)
+
+    def _lowered(self, direction: Floats, bound: _Bound, scores: Floats, aim: float) -> _Bound:
+        """A bound that is below the aim, if any level gives one. It tries where two tangents cross (Kelley 1960)."""
+        end = float(scores.min() if bound.slope > 0 else scores.max())
+        if not bound.at(end) < aim < bound.score < np.inf:
+            return bound
+        left, right = sorted([bound, self._bound(direction, end)])
+        for _ in range(_MOST_ROUNDS):
+            level = (right.at(0) - left.at(0)) / (left.slope - right.slope)
+            if not (left.level < level < right.level and left.at(level) < aim < min(left.score, right.score)):
+                break
+            found = self._bound(direction, level)
+            left, right = (left, found) if found.slope > 0 else (found, right)
+        return min(left, right, key=lambda each: each.score)
 
     def starved(self) -> Mask:
         starved, nowhere = self.listed.starved(), np.zeros(len(self.targets.low))
@@ -288,7 +319,7 @@ class StreamProblem(Problem[StreamPoint]):
             raise Undecidable
         if isinstance(subject, int):  # a margin's cell, so the best level is one of its two values
             low, high = (
-                min(self._bound(sign * self._unit(subject), level)[0] for level in (0, sign)) for sign in (-1, 1)
+                min(self._bound(sign * self._unit(subject), level).score for level in (0, sign)) for sign in (-1, 1)
             )
             return -low, high
         growth, prior = math.exp(support.census.log_total + formula.log_unit), support.measure

@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from maxent_cli.backends.driver.certificates import LEVEL_SCORES
 from maxent_cli.backends.driver.solving import Verified
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.problem import ListedProblem
-from maxent_cli.backends.formula import Cut, Formula, columns_at
+from maxent_cli.backends.enumeration.verifier import SUM_TOLERANCE
+from maxent_cli.backends.formula import Cut, Formula, column_tree, columns_at
+from maxent_cli.backends.quadrature.density import Density
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.integrals import Integrand, UndefinedAt, axes_around, middles_and_spreads
 from maxent_cli.backends.quadrature.integration.adaptive import SignedLogs
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search.mesh import Mesh
+from maxent_cli.language.tree import Node, added, call, compared, constant, minus, times
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
@@ -62,6 +67,56 @@ class LogDensity:
     def __call__(self, scope: PointScope, columns: ColumnValues | None = None) -> Floats:
         return self.formula.log_p(scope, self.continuum.log_prior(scope), columns or self.columns(scope))
 
+    @property
+    def edges(self) -> list[Node]:
+        """Conditions that switch where the density meets a limit of `weight_ratio`, and so has a kink or a step.
+
+        Panels must end there: a kink between a panel's edge and its first node would go unseen.
+        """
+        formula = self.formula
+        if not formula.limits:
+            return []
+        edges = [*map(self.edge_of, formula.cuts)]
+        if terms := [*self._terms(formula.multipliers), *filter(None, [formula.tilt])]:
+            for limit in filter(None, formula.limits[:2]) if math.isfinite(formula.alpha) else ():
+                edges.append(compared(minus(added(terms), call("log", limit)), ">", formula.log_unit - formula.alpha))
+        return edges
+
+    def edge_of(self, cut: Cut) -> Node:
+        return compared(added(self._terms(cut.direction)), ">", float(np.max(cut.level)))
+
+    def _terms(self, multipliers: Floats) -> list[Node]:
+        """The terms of the score Σ λⱼ (fⱼ − centreⱼ)."""
+        trees = {at: column_tree(self.model, at) for at in np.flatnonzero(multipliers).tolist()}
+        return [times(constant(multipliers[at], f.span), minus(f, self.centres[at])) for at, f in trees.items()]
+
+
+def extreme_density(mesh: Mesh, centres: Floats, cut: Cut) -> Density:
+    """Under limits: the density that is at its upper limit above a cut, and at its lower one below."""
+    formula = Formula.of(mesh.model, 0 * cut.direction, 0.0, (cut,), mesh.log_prior_sum)
+    log_density = LogDensity(mesh.model, mesh.continuum, centres, formula)
+    return mesh.density(log_density, log_density.edge_of(cut))
+
+
+def exact_cut(mesh: Mesh, problem: ListedProblem, direction: Floats) -> Cut | None:
+    """The cut whose extreme density integrates to 1, which nodes can place only to within their spacing.
+
+    None if there is none, as where the score is level over a whole region.
+    """
+    from scipy.optimize import brentq
+
+    def surplus(level: float) -> float:
+        log_mass = extreme_density(mesh, problem.centres, Cut(direction, level, share=0.0)).log_mass()
+        return math.expm1(min(log_mass, 1))
+
+    level, size = problem.region.best(problem.features.scores(direction))[1][0], problem.sizes @ np.abs(direction)
+    if surplus(level - LEVEL_SCORES * size) > 0 > surplus(level + LEVEL_SCORES * size):
+        return None
+    with suppress(ValueError, RuntimeError):  # the limits leave no room, or the integral jumps
+        level = brentq(surplus, level - size, level + size, xtol=ROUNDING * size)
+        return Cut(direction, level, share=0.0) if abs(surplus(level)) < SUM_TOLERANCE else None
+    return None
+
 
 @entity
 class RuleFit:
@@ -91,6 +146,8 @@ class RuleFit:
 
     def _sharpened(self, cut: Cut) -> Cut:
         """The cut with no more slack than the nodes on its face need. More would move the edge of the face's region."""
+        if self.mesh.model.ratio_limits and (exact := exact_cut(self.mesh, self.problem, cut.direction)):
+            return exact
         features = self.problem.features
         allowed = cut.slack + cut.share * features.magnitudes(cut.direction)
         used = np.abs(features.scores(cut.direction) - cut.level) / allowed
@@ -141,11 +198,12 @@ class RuleFit:
         def keeps(nodes: Nodes, logs: Floats) -> Mask:
             return np.asarray(mesh.covers(seed, nodes) & ((logs == -np.inf) | (len(axes) == 1)))
 
+        breaks = mesh.with_breaks_of(log_density.edges).breaks
         sizes = self.problem.features.deviations(self.p, np.zeros(len(watched)))[watched]
         accuracy = max(_RULE_TOLERANCE_SHARE * tolerance, self.noise, _FINEST_TOLERANCE)
         try:
             floor = np.log([1, *sizes, *[0] * len(priors)])
-            found = Integrand(mesh.breaks, axes, functions).integrals(accuracy, floor, order, keeps)
+            found = Integrand(breaks, axes, functions).integrals(accuracy, floor, order, keeps)
         except UndefinedAt as error:
             # A problem with that node raises the error that names it. If not, it was only an overflow.
             mesh.problem_on(Nodes.joined([self.nodes, mesh.continuum.inside(error.node)]))

@@ -208,6 +208,10 @@ class Mesh:
             inside &= (values >= anchors.min() - axis.reach[0]) & (values <= anchors.max() + axis.reach[1])
         return inside
 
+    def with_breaks_of(self, trees: Sequence[Node]) -> "Mesh":
+        """The mesh whose panels end at the break points of these trees too."""
+        return replace(self, breaks=BreakPoints(self.continuum, [*model_trees(self.model), *trees])) if trees else self
+
     def with_centres(self, nodes: Nodes) -> "Mesh":
         """The mesh whose panels grow from these nodes too."""
         windows = []

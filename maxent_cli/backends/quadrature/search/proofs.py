@@ -7,36 +7,34 @@ written as a tree, and interval arithmetic either finds a point that meets it or
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
 
 import numpy as np
 
 from maxent_cli.backends.driver.certificates import Certificate, refutes
 from maxent_cli.backends.enumeration.problem import ListedProblem
-from maxent_cli.backends.formula import Cut, Formula
+from maxent_cli.backends.formula import Cut, column_tree
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
 from maxent_cli.backends.quadrature.domain.pieces import Degrees, switches_of, whole_exponent
 from maxent_cli.backends.quadrature.domain.polynomials import Expansion, NotQuadratic, degree
 from maxent_cli.backends.quadrature.domain.witnesses import witnesses
 from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import LARGEST, SMALLEST, Nodes
-from maxent_cli.backends.quadrature.search.fitted import LogDensity
+from maxent_cli.backends.quadrature.search.fitted import extreme_density
 from maxent_cli.backends.quadrature.search.mesh import LARGEST_AT_A_NODE, Mesh
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import (
     CONDITIONS,
     Node,
+    added,
     call,
     compared,
     constant,
-    literal,
     minus,
     rewritten,
     times,
     unwrapped,
 )
 from maxent_cli.language.uses import nodes_of, uses
-from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
 # Terms that cancel, as in x + y − (x + y), are allowed this share of their size for the direction's rounding.
@@ -55,7 +53,7 @@ class Excess:
         intervals, used = mesh.continuum.intervals, np.flatnonzero(direction)
         targets = problem.targets.ends(direction) + problem.centres
         self.size = float(np.abs(direction) @ np.abs(targets))
-        self.features = [_without_surfaces(mesh.continuum, _column_tree(mesh.model, at)) for at in used.tolist()]
+        self.features = [_without_surfaces(mesh.continuum, column_tree(mesh.model, at)) for at in used.tolist()]
         self._terms = [
             times(minus(tree, targets[at]), constant(direction[at], tree.span))
             for at, tree in zip(used, self.features, strict=True)
@@ -76,7 +74,7 @@ class Excess:
             (quadratics if term_degree <= 2 else others).append(term)
             if term_degree < np.inf:
                 others.append(times(call("abs", term), constant(share, term.span)))
-        return _sum([_sum(quadratics), *others] if quadratics else others)
+        return added([added(quadratics), *others] if quadratics else others)
 
     def passes(self, slack: float = _SLACKS[0]) -> Node:
         """The condition that it is surely above 0, by more than this share of the targets."""
@@ -162,9 +160,8 @@ def holds_under_limits(mesh: Mesh, problem: ListedProblem, direction: Floats) ->
     best, [level] = problem.region.best(scores)
     # Where nothing limits q from above, the level has to clear the points between the nodes too.
     level += (demanded - best @ scores) / 2 * np.isinf(problem.region.limits[1]).any()
-    formula = Formula.of(mesh.model, 0 * direction, 0.0, (Cut(direction, level, share=0.0),), mesh.log_prior_sum)
     above = minus(excess.least, level - demanded)
-    extreme = mesh.density(LogDensity(mesh.model, mesh.continuum, problem.centres, formula), compared(above, ">", 0))
+    extreme = extreme_density(mesh, problem.centres, Cut(direction, level, share=0.0))
     with suppress(ProblemError):
         return bool(level - demanded + np.exp(extreme.log_mass()) * extreme.mean(above) < -_SLACKS[1] * excess.size)
     return False
@@ -202,17 +199,3 @@ def _above_zero(prior: Node) -> Iterator[Node]:
         yield Node("compare", node.span, (zero, *node.args[::-1]), operators=("<=", "<="))
     elif node.kind in CONDITIONS or node.is_call("max"):
         yield compared(node, "!=", 0)
-
-
-def _column_tree(model: Model, column: int) -> Node:
-    """A column's feature. That of a margin's cell is the condition that each key has the cell's level."""
-    for margin, columns in model.constraints.margins():
-        if column in columns:
-            pairs = zip(margin.cells.keys, margin.cells.levels(column - columns[0]), strict=True)
-            equations = ((key.tree, literal(level, key.tree.span)) for key, level in pairs)
-            return reduce(times, (Node("compare", sides[0].span, sides, operators=("=",)) for sides in equations))
-    return model.constraints.formulas[column].tree
-
-
-def _sum(terms: list[Node]) -> Node:
-    return Node("sum", terms[0].span, tuple(terms), operators=("+",) * (len(terms) - 1))
