@@ -16,8 +16,9 @@ from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.links import LINKS
 
-# Scores that differ by more than this share of their terms are apart. A face's direction is good to far less.
-APART_SCORES: Final = 1e-7
+# Scores that differ by more than this share of their terms are apart. A face's direction is good to about 1e-12,
+# while the sixth powers of 1 to 30 cancel so far that neighbours of a face are only 1e-8 off it.
+APART_SCORES: Final = 1e-9
 # A feature's square, summed over many outcomes, is still finite up to this.
 LARGEST_FEATURE: Final = 1e150
 

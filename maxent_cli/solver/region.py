@@ -142,7 +142,7 @@ class Region:
         """A distribution that is strictly within the limits of every movable outcome."""
         if self.lower is None or self.upper is None:
             return self.movable * self.each(self.shares / self.sums(self.movable.astype(np.float64)))
-        spare = 1 - self.lower.sum()
+        spare = max(1 - self.lower.sum(), 0)  # limits that leave nothing may sum to just over 1
         room = np.minimum(self.upper - self.lower, spare)
         return self.lower + room * (spare / room.sum()) if room.any() else self.lower
 

@@ -36,13 +36,20 @@ class Case:
     may_be_undecided: bool = False
 
     def solve(self) -> Solution:
-        return maxent_cli.solve(self.mapping, **self.options)
+        return unless_crashed(maxent_cli.solve(self.mapping, **self.options))
 
     def faults(self) -> list[Fault]:
         return [fault for fault in self.judge(self.solve()) if not self.excuses(fault)]
 
     def excuses(self, fault: Fault) -> bool:
         return self.may_be_undecided and fault.kind == "not_converged"
+
+
+def unless_crashed(solution: Solution) -> Solution:
+    """An internal error has the status `not_converged`, and must not pass for an honest one."""
+    if crashes := [each.message for each in solution.diagnostics if each.code == "internal"]:
+        raise RuntimeError(crashes[0])
+    return solution
 
 
 def feasible(label: str, mapping: dict[str, Any], why_wrong: Callable[[Solution], str | None]) -> Case:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 import maxent_cli
 from maxent_cli.results.solution import Solution
-from tests.soak.case import Case, Fault
+from tests.soak.case import Case, Fault, unless_crashed
 from tests.soak.optimality import TOLERANCE
 
 # A column becomes a chain of conditions, which may nest only so deep.
@@ -31,7 +31,7 @@ def solved_elsewhere(case: Case) -> Iterator[tuple[str, Solution]]:
     for name, solve in (("on a tree", _on_a_tree), ("streamed", _streamed)):
         solution = solve(case.mapping, columns)
         if solution and not (solution.status == "invalid" and solution.diagnostics[0].code == "unsupported"):
-            yield name, solution
+            yield name, unless_crashed(solution)
 
 
 def _on_a_tree(mapping: dict[str, Any], columns: dict[str, np.ndarray]) -> Solution | None:

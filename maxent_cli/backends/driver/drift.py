@@ -50,8 +50,8 @@ def may_hide_a_face(problem: Problem[Any], run: Run[Any]) -> bool:
     """
     if run.hessian is None or (atoms := problem.atoms(run)) is None:
         return False
-    scale = run.hessian.scale
-    doubt = (problem.targets.radius_for(scale) / scale).max(where=run.point.multipliers != 0, initial=0)
+    scale, spreads = run.hessian.scale, run.hessian.scale * run.hessian.unit
+    doubt = (problem.targets.radius_for(spreads) / spreads).max(where=run.point.multipliers != 0, initial=0)
     interior = atoms.interior(_RADIUS_GAIN * doubt)
     if not (atoms.movable & ~interior).any():
         return False
@@ -108,14 +108,14 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
                 break
             direction = without_noise(hessian, direction, problem.sizes)
             yield problem.targets.admissible(direction)
-            if (is_idle := _presses_far_end(problem.targets, run.point.means, direction)).any():
-                # The multipliers that make an event rare swamp the drift, so its sign may be wrong, or only that part.
+            fall = -atoms.change(direction, level) * atoms.movable
+            is_idle = _presses_far_end(problem.targets, run.point.means, direction)
+            # The multipliers that make an event rare swamp the drift, so its sign may be wrong, or an interval's part.
+            if is_idle.any() or fall.max() < -_LEAST_FALL * fall.min():
                 yield problem.targets.admissible(-direction)
-                if (among := among & ~is_idle).any():
-                    continue
-                break
+            if is_idle.any() and (among := among & ~is_idle).any():
+                continue
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
-            fall = -atoms.change(direction, level)
             rising = atoms.movable & ~level & (fall < _LEAST_FALL * fall.max())
             if atoms.has_caps or not rising.any():
                 break

@@ -152,7 +152,9 @@ class _Search(Generic[P]):
         kept: Faces[P] = ()
         while True:
             faces, found = self._reduced(problem, kept, strategy)
-            verdict = self._answer(faces, found) if isinstance(found, Run) else self._certificate(faces, found)
+            verdict = (
+                self._answer(faces, found, strategy) if isinstance(found, Run) else self._certificate(faces, found)
+            )
             if verdict:
                 return verdict
             if faces and strategy == _Strategy.EAGER:
@@ -191,6 +193,8 @@ class _Search(Generic[P]):
         if is_converged and not may_hide_a_face(problem, run):
             return run, None
         found = _diagnosis(problem, run, strategy)
+        if is_converged and isinstance(found, Face) and not is_sure(found, starved=False):
+            found = None  # the targets are only very near it, and the run has met them as they are
         if found is not None or (is_converged and not is_patient):
             return run, found
         run = self._carried_on(problem, run)
@@ -244,7 +248,7 @@ class _Search(Generic[P]):
             refutation = found
         return Certificate((refutation,)) if refutes(self._whole, refutation) else None
 
-    def _answer(self, faces: Faces[P], run: Run[P]) -> Verified[P] | Certificate | None:
+    def _answer(self, faces: Faces[P], run: Run[P], strategy: _Strategy) -> Verified[P] | Certificate | None:
         """The verdict, if the run or a mended one is optimal on these faces."""
         whole, problem = self._whole, faces[-1].problem if faces else self._whole
         if faces := fewest(whole, faces):
@@ -261,7 +265,9 @@ class _Search(Generic[P]):
         else:
             return None
         if (starved := problem.starved()).any():
-            return starvation(faces, starved)
+            # The condition may be a rare event that an eager face took for none.
+            is_hasty = bool(faces) and strategy == _Strategy.EAGER and rare_targets(whole).any()
+            return None if is_hasty else starvation(faces, starved)
         self._trace.close(point, targets)
         is_finite = ~np.any([np.zeros(len(starved)), *directions], axis=0)
         bearing = is_finite & targets.hard & (~targets.is_interval | (point.multipliers != 0))

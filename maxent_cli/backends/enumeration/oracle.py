@@ -90,7 +90,9 @@ class OutcomeAtoms(Atoms):
 
     def interior(self, least: float) -> Mask:
         region, state = self._region, self._state
-        return self._problem.link.interior(state) & (state.curvature > least * region.each(region.sums(state.p)))
+        # The curvature is less than p for a level of fermions that is nearly full, and more for a crowd of bosons.
+        room = np.minimum(state.curvature, state.p)
+        return self._problem.link.interior(state) & (room > least * region.each(region.sums(state.p)))
 
     def change(self, direction: Floats, among: Mask | None = None) -> Floats:
         weights = self._state.curvature if among is None else among.astype(np.float64)

@@ -47,6 +47,8 @@ Deviations = Callable[[], Floats] | None
 class Hessian(ABC):
     # Each column's root mean square. Dividing by it makes every test here free of units.
     scale: Floats
+    # The size of a telling gradient or step on that scale. It is below 1 for a crowd of bosons, whose weights are huge.
+    unit = 1.0
     # Whether a gradient with its rounding taken out of some entries would send the step far along flat directions.
     needs_raw_gradient = False
 
@@ -81,15 +83,14 @@ class _Explicit(Hessian):
 
     def __init__(self, squares: Floats, targets: Targets, mass: float, deviations: Deviations) -> None:
         """`squares` holds Σ w f² for each feature, and `mass` is Σ w."""
-        # The size of a telling gradient or step. A crowd of bosons has weights far above 1.
-        self._unit = max(1.0, mass) ** -0.5
+        self.unit = max(1.0, mass) ** -0.5
         size = np.sqrt(squares + targets.variance)
         # A column that is little more than rounding must not be blown up to mingle with the rest.
-        least = targets.radius_for(size * self._unit) / (MOST_SCALED_ROUNDING * self._unit)
+        least = targets.radius_for(size * self.unit) / (MOST_SCALED_ROUNDING * self.unit)
         self.scale = np.where(size**2 > LEAST_CURVATURE, np.maximum(size, least), 1.0)
         self._sizes = size
         self._noise = targets.sigma / self.scale
-        self._rounding = targets.radius_for(self.scale * self._unit) / self.scale * targets.hard
+        self._rounding = targets.radius_for(self.scale * self.unit) / self.scale * targets.hard
         self._targets, self._deviations = targets, deviations
         self._last: tuple[Mask, Floats, Floats] | None = None
 
@@ -107,7 +108,7 @@ class _Explicit(Hessian):
         if self._last is None or not np.array_equal(self._last[0], free):
             values, vectors = self._decompose(free)
             # Features that differ only by the rounding of their values are dependent.
-            clear = np.sqrt(values) * self._unit > self._rounding[free] @ np.abs(vectors)
+            clear = np.sqrt(values) * self.unit > self._rounding[free] @ np.abs(vectors)
             self._last = free.copy(), values[clear], vectors[:, clear]
         return self._last[1:]
 
@@ -126,7 +127,7 @@ class _Explicit(Hessian):
             flat -= vectors @ (flat @ vectors)
             if self._is_a_slope(free, flat, descent):
                 true_sizes = np.where(self.scale == 1, 1.0, np.maximum(self._sizes / self.scale, EPSILON))[free]
-                step += flat * max(FLAT_STEP * self._unit / float(np.linalg.norm(flat * true_sizes)), 1)
+                step += flat * max(FLAT_STEP * self.unit / float(np.linalg.norm(flat * true_sizes)), 1)
         solution[free] = _without_noise(step)
         return solution / self.scale
 
@@ -135,7 +136,7 @@ class _Explicit(Hessian):
         size = float(np.linalg.norm(flat))
         if not size > FLAT_NOISE * np.linalg.norm(descent):
             return False
-        if size > FLAT_NOISE * self._unit and size**2 > self._rounding[free] @ np.abs(flat):
+        if size > FLAT_NOISE * self.unit and size**2 > self._rounding[free] @ np.abs(flat):
             return True
         if self._targets.are_points or not self._deviations:
             return False
@@ -210,7 +211,7 @@ class GramHessian(_Explicit):
         if self._definite is None or not np.array_equal(self._definite[0], free):
             matrix = self._scaled.copy() if free.all() else self._scaled[np.ix_(free, free)]
             matrix.flat[:: len(matrix) + 1] += self._noise[free] ** 2
-            least = max(LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self._unit).sum()))
+            least = max(LEAST_EIGENVALUE, float(np.square(self._rounding[free] / self.unit).sum()))
             self._definite, self._solves = (free.copy(), None), 0
             with suppress(np.linalg.LinAlgError):
                 if self._noise[free].min() ** 2 < 2 * least:  # or σ² alone shows it

@@ -40,7 +40,7 @@ def noisy_margins(seed: int) -> Case:
             return "p has not the form"
         # As σ vanishes the margins tend to those of least squares, which no rounding of λ can excuse missing.
         system = np.vstack([cells, 1e4 + 0 * p]), np.append(targets / total, 1e4)
-        nearest = total * cells @ lsq_linear(*system, (lower, upper), "bvls", 1e-15).x
+        nearest = total * cells @ lsq_linear(*system, (lower, upper), "bvls", 1e-15, max_iter=10_000).x
         is_far = np.linalg.norm(achieved - nearest) > 5 * sigma + 1e-6 * total
         return "the margins are far from least squares" if is_far else None
 
