@@ -9,7 +9,7 @@ A back end supplies the covariances, as a `Tangent`. `Sensitivity` does the rest
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -18,7 +18,7 @@ import numpy as np
 
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.questions import Question
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.targets import Targets
@@ -34,6 +34,17 @@ _FLAT_ENTRY = 1e-6
 
 class NeedsRefits(Exception):
     """The Hessian does not give this derivative, so it must come from solving the problem again."""
+
+
+class GroupSlopes(NamedTuple):
+    """A derivative h that is constant outside one group of a table's rows, in terms that cost only those rows."""
+
+    # With each of the k features.
+    covariances: Floats
+    # Its influence before any regression is `own` at `rows`, plus these amounts of `Tangent.common_influences`.
+    rows: Indices
+    own: Floats
+    amounts: Floats
 
 
 class Tangent(ABC, Generic[H]):
@@ -64,6 +75,14 @@ class Tangent(ABC, Generic[H]):
         None if the outcomes are neither. The number has these `slopes`, if it depends on p, and these coefficients β.
         """
         return None
+
+    def group_slopes(self, question: Question | str) -> GroupSlopes | None:
+        """None unless the question is a mean over a small group of rows."""
+        return None
+
+    def common_influences(self) -> Sequence[Floats]:
+        """The influences at every row that all `GroupSlopes` are made with."""
+        return ()
 
 
 def as_points(targets: Targets) -> Targets:
@@ -114,6 +133,16 @@ class Sensitivity:
         slopes = self._tangent.slopes(question)
         with_features, with_tilts = np.split(self._tangent.covariances(slopes, self._tilts), [len(self._active)])
         return self._gradient(self._solve(with_features), slopes, with_tilts)
+
+    def of_group(self, question: Question | str) -> tuple[GroupSlopes, Floats] | None:
+        """The `group_slopes` of a question that has them, and their coefficients β."""
+        found = None if self._tilts else self._tangent.group_slopes(question)
+        return found and (found, self._solve(found.covariances))
+
+    def of_each_column(self) -> Iterator[Gradient]:
+        """The part of any gradient that a coefficient of 1 in each column brings."""
+        count = len(self._active)
+        return (self._gradient(np.eye(1, count, column)[0]) for column in range(count))
 
     def of_multipliers(self, weights: Floats) -> Gradient:
         """Of weights · λ."""

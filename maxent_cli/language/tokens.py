@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from typing import Literal
+from dataclasses import dataclass
+from typing import Final, Literal
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Source, Span
-from maxent_cli.records import frozen
 
 TokenKind = Literal["number", "name", "label", "symbol", "end"]
 
@@ -40,14 +40,15 @@ _HINTS = {
 }
 
 
-@frozen
+# `Final` rather than `frozen`, as for a `Node`.
+@dataclass(slots=True)
 class Token:
     """A word, number, label or symbol, in its one spelling, and where it stands in its text."""
 
-    kind: TokenKind
-    text: str
-    start: int
-    end: int
+    kind: Final[TokenKind]
+    text: Final[str]
+    start: Final[int]
+    end: Final[int]
 
 
 def normalised(text: str) -> str:

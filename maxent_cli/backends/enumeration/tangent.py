@@ -9,15 +9,18 @@ import numpy as np
 from maxent_cli.backends.enumeration.covariance import hessian_of
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
-from maxent_cli.backends.sensitivity import NeedsRefits, Tangent, as_points
+from maxent_cli.backends.sensitivity import GroupSlopes, NeedsRefits, Tangent, as_points
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Weighted
-from maxent_cli.model.evaluation.questions import Question, effective_size_slopes
+from maxent_cli.model.evaluation.questions import Mean, Question, effective_size_slopes
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.kinds import Rows
 from maxent_cli.solver.arrays import TINY, Floats, Indices
 from maxent_cli.solver.links import Boltzmann
 from maxent_cli.solver.newton.hessian import Hessian
+
+# A group's features are made dense. With more values than this many times the rows, a pass over all rows is cheaper.
+_MOST_GROUP_PASSES = 4
 
 
 class ListedTangent(Tangent[Floats]):
@@ -81,6 +84,29 @@ class ListedTangent(Tangent[Floats]):
         if model.is_total_free:  # a larger prior gives noisy targets more force, and shrinks their misses in proportion
             influence += coefficients @ (problem.targets.variance * self._fit.multipliers) * self._prior
         return influence
+
+    def group_slopes(self, question: Question | str) -> GroupSlopes | None:
+        """As `covariances` and `influence` would have it, with each term that is not the group's own kept apart."""
+        model, features = self._model, self._problem.features
+        if not (isinstance(question, Mean) and isinstance(model.support, Rows) and self._space.ties is None):
+            return None
+        rows, part = self._measure.part(question.condition or question.tree)
+        if isinstance(rows, slice) or len(rows) * features.count > _MOST_GROUP_PASSES * self.size:
+            return None
+        slopes = question.slopes(part) if question.condition else part.values(question.tree)
+        weighted, mean, (mass, moments) = self._curvature[rows] * slopes, part.p @ slopes, self._sums_of_curvature
+        centre = weighted.sum() / mass if self._region.has_sums else mean
+        of_prior = centre - mean if model.ratio_limits and not model.has_absolute_ratios else 0.0
+        covariances = weighted @ features.rows(rows) - centre * moments
+        return GroupSlopes(covariances, rows, part.p * slopes, np.array([-centre, of_prior]))
+
+    def common_influences(self) -> Sequence[Floats]:
+        return self._p, self._prior
+
+    @cached_property
+    def _sums_of_curvature(self) -> tuple[float, Floats]:
+        """By itself, and times each feature."""
+        return float(self._curvature.sum()) or 1.0, self._problem.features.moments(self._curvature)
 
     @cached_property
     def _untied(self) -> ListedProblem:

@@ -41,9 +41,11 @@ class Mean(Question):
         if self.condition is None:
             values = measure.values(self.tree)
             return np.asarray(values - measure.p @ values)
-        holds, values = measure.values(self.condition), measure.values(guarded(self.tree, self.condition))
-        chance = measure.p @ holds
-        return np.asarray((values - measure.p @ values / chance * holds) / chance)
+        slopes, (rows, part) = np.zeros(len(measure.p)), measure.part(self.condition)
+        holds, values = part.values(self.condition), part.values(guarded(self.tree, self.condition))
+        chance = part.p @ holds
+        slopes[rows] = (values - part.p @ values / chance * holds) / chance
+        return slopes
 
 
 @frozen

@@ -1,7 +1,7 @@
 """Deviations from derivatives: of each statistic of the answer, through the refit and every target that moves."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ _REFIT_STEP_ON_ROWS = 3e-5
 # Each direction of the base weights costs two solves. These bound directions, and directions × rows.
 _MOST_DIRECTIONS = 2000
 _MOST_REFIT_WORK = 10**7
+# The queries of a table by group share a few statistics, such as the total. Each that is kept may take a number a row.
+_RECENT_STATISTICS = 8
 
 
 def _binding_sides(answer: Answer) -> Floats:
@@ -55,6 +57,7 @@ class Linearisation:
     def __init__(self, estimands: Estimands) -> None:
         self._estimands, self._sample, self._answer = estimands, estimands.sample, estimands.sample.answer
         self._reweighting, self._constraints = self._sample.reweighting, self._answer.model.constraints
+        self._of_recent_statistic = lru_cache(_RECENT_STATISTICS)(self._of_statistic)
 
     @cached_property
     def _sides(self) -> Floats:
@@ -119,7 +122,7 @@ class Linearisation:
         estimands = self._estimands
         if self._reweighting.observes_a_jump(*estimands.trees_used_by(name)):
             raise NoDerivative("it reads something from the sample that has no derivative")
-        return self._sample.tape.deviations(lambda: estimands.on_tape(name), self._of_statistic)
+        return self._sample.tape.deviations(lambda: estimands.on_tape(name), self._of_recent_statistic)
 
     def _of_statistic(self, statistic: Statistic) -> Floats:
         under, question = statistic
@@ -127,12 +130,30 @@ class Linearisation:
             return self._sample.deviations(statistic)
         if question == "chi2":
             return self._of_misfit(self._sample.tape.values[statistic])
+        if self._has_many_groups and (found := self._ready().of_group(question)):
+            group, coefficients = found
+            own = self._sample.of_influence_at(group.rows, group.own)
+            return own + np.append(coefficients, group.amounts) @ self._common_deviations
         deviations, fitted, prior = self._deviations(self._ready().of_question(question)), None, None
         if question == "kl" and self._sample.design.is_of_support:  # it has the prior in it, besides p
             fitted, prior = self._answer.measure, self._answer.prior
         if isinstance(fitted, Weighted) and isinstance(prior, Weighted):
             return deviations + self._sample.of_influence(prior.p - fitted.p)
         return deviations
+
+    @cached_property
+    def _has_many_groups(self) -> bool:
+        """Whether a pass for each column, which leaves a vector of the clusters, is cheaper than one for each query."""
+        columns, clusters = len(self._sides), self._sample.design.clusters or ()
+        is_small = self._tangent is not None and columns * len(clusters) <= self._tangent.size
+        return is_small and self._sample.design.is_of_support and len(self._estimands.values) > columns
+
+    @cached_property
+    def _common_deviations(self) -> Floats:
+        """(Columns + common influences) × clusters. Beyond its own rows, a group's deviations are a mix of these."""
+        assert self._tangent is not None
+        of_columns = map(self._deviations, self._ready().of_each_column())
+        return np.array([*of_columns, *map(self._sample.of_influence, self._tangent.common_influences())])
 
     def _of_misfit(self, chi2: float) -> Floats:
         """A noisy target is missed by g σ² λ, so that χ² = Σ (g σ λ)². g is 1, or a free total over the prior's sum."""

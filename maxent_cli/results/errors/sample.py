@@ -17,7 +17,7 @@ from maxent_cli.model.evaluation.measures import Measure, Weighted
 from maxent_cli.model.evaluation.questions import EffectiveSize, Mean
 from maxent_cli.model.support.kinds import Contexts
 from maxent_cli.results.errors.tape import NoError, Statistic, Tape, TapedPopulation, Under
-from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.arrays import Floats, Indices
 
 
 class Sample:
@@ -70,11 +70,13 @@ class Sample:
 
     def _lies_in_one_cluster(self, under: Under, condition: Node | None) -> bool:
         measure = self._rows(under)
-        weights = measure.p * measure.values(condition) if condition else measure.p
+        group, part = measure.part(condition) if condition else (slice(None), measure)
+        members = np.flatnonzero(part.p * part.values(condition) if condition else part.p)
+        members = members if isinstance(group, slice) else group[members]
         if under != "data" and isinstance(support := self._support, Contexts):
-            region, measure = support.space.region, self._rows("data")
-            weights = region.sums(weights)[support.point_of_row // region.width]
-        members, rows = np.flatnonzero(weights != 0), measure.scope.points.parts[0].rows
+            width, measure = support.space.region.width, self._rows("data")
+            members = np.flatnonzero(np.isin(support.point_of_row // width, members // width))
+        rows = measure.scope.points.parts[0].rows
         return len(members) > 0 and self.design.is_one_cluster(members if rows is None else rows[members])
 
     def deviations(self, statistic: Statistic) -> Floats:
@@ -100,6 +102,12 @@ class Sample:
             return self._of_log_weights("prior", influence)
         context_of_row = support.point_of_row // support.space.region.width
         return self._of_shares("data", (influence / support.space.shares)[context_of_row])
+
+    def of_influence_at(self, group: Indices, influence: Floats) -> Floats:
+        """From the derivatives with respect to the log prior of some of the support's rows; the others' are 0."""
+        assert self.design.clusters is not None
+        rows = self._rows("prior").scope.points.parts[0].rows
+        return self.design.clusters.deviations(influence, group if rows is None else rows[group])
 
     def _of_shares(self, under: Under, slopes: Floats) -> Floats:
         """From the derivatives with respect to each point's share of the data, or of the prior."""
