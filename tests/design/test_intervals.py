@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
+from maxent_cli.results.errors.student import critical_value
 from tests.design.sampled import DESIGN, sample, solved
 
 METHODS = pytest.mark.parametrize("method", ["jackknife", "linearised"])
@@ -73,3 +74,8 @@ def test_a_row_that_counts_several_draws_is_no_single_cluster():
     text = "support: {x: 1..3}\nconstraints: ['E[x] = observed']\n"
     queries = solved(text + "queries: {q: 'observed(E[x | x = v]) for v in 1..2'}", counted, "independent").queries
     assert (queries["q[1]"].se, queries["q[2]"].se) == (0, None)
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 4, 5, 30, 159, 998, 999, 1000, 10**9])
+def test_the_critical_value_is_student_s(df):
+    assert critical_value(df, 0.95) == pytest.approx(stats.t.ppf(0.975, df), rel=1e-12)

@@ -18,6 +18,7 @@ from maxent_cli.language.tree import TOTAL, Node, Rewriter, call, compared, cons
 from maxent_cli.language.uses import uses
 from maxent_cli.model.design.reweighting import is_step
 from maxent_cli.model.evaluation.env import ResultScope
+from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.results.errors.sample import Sample
 from maxent_cli.results.errors.tape import Statistic, TapedMeasure
 from maxent_cli.results.queries import figures_of, value_or_reason
@@ -117,10 +118,10 @@ class Estimands:
             scope.queries[name] = held[name] if name in self.thresholds else found[name]
         return found
 
-    def under(self, refit: Answer) -> dict[str, float]:
-        """Every estimand's value in a replicate."""
+    def under(self, refit: Answer, measure: Measure) -> dict[str, float]:
+        """Every estimand's value in a replicate, by this form of its measure."""
         figures = figures_of(refit) if self._reads_figures else {}
-        return self._evaluate(self.values, ResultScope(refit.model.env, refit.measure, figures), self.values)
+        return self._evaluate(self.values, ResultScope(refit.model.env, measure, figures), self.values)
 
     def with_moved(self, name: str, part: str, step: float) -> float:
         """An estimand's value if one of its quantiles or thresholds were higher by `step`."""

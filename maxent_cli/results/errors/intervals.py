@@ -9,12 +9,12 @@ from functools import cache
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
 
 from maxent_cli.backends.answer import Span
 from maxent_cli.language.tree import Node, minus, times
 from maxent_cli.model.evaluation.questions import Mean
 from maxent_cli.results.errors.estimands import Estimands
+from maxent_cli.results.errors.student import critical_value
 from maxent_cli.results.errors.tape import NoError, Statistic
 from maxent_cli.solver.arrays import ROUNDING, Floats, Indices
 
@@ -43,7 +43,7 @@ class Intervals:
     def __init__(self, estimands: Estimands, estimator: Estimator, tolerance: float) -> None:
         self._estimands, self.estimator, self._tolerance = estimands, estimator, tolerance
         # Only a census has no degrees of freedom, and its errors are all 0.
-        self._t = float(stdtrit(max(estimands.sample.design.df, 1), 1 - _TAIL))
+        self._t = critical_value(max(estimands.sample.design.df, 1), 1 - 2 * _TAIL)
         self._woodruff = cache(self._by_woodruff)
 
     def of(self, name: str) -> tuple[float, Span]:
@@ -64,7 +64,7 @@ class Intervals:
             low, high = np.exp(self.of(tree.args[0].word)[1]).tolist()
         elif _is_share(tree) and error and 0 < value < 1:
             reach = self._t * error / (value * (1 - value))
-            low, high = expit(logit(value) + np.array([-reach, reach])).tolist()
+            low, high = (value / (value + (1 - value) * np.exp([reach, -reach]))).tolist()
         elif tree.word == "P" and not error and (size := estimands.size_if_unanimous(tree)):
             # Clopper and Pearson's, when none of so many draws has the event, or all have.
             bound = _TAIL ** (1 / size)
