@@ -144,8 +144,7 @@ class _Assembly:
             raise too_large(tree)
         centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
         ends = difference(np.array([least, greatest]), centre)
-        is_harmless = not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min()
-        if out is None and is_harmless:
+        if out is None and not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min():
             return _Column(np.ascontiguousarray(flat), float(centre), *ends)
         if isinstance(value, Anchored):
             centred = value.plus(Anchored.of(-centre)).collapsed()
