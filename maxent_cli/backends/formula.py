@@ -1,16 +1,16 @@
 """A fitted model as a formula for log p, which holds at any points and not only at those that it was fitted on."""
 
 import math
-from functools import reduce
 from typing import Final, Protocol
 
 import numpy as np
 
 from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node, added, constant, literal, minus, times
+from maxent_cli.language.tree import Node, added, constant, minus, times
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.evaluation.points import PointScope
+from maxent_cli.model.margins.statements import condition_of
 from maxent_cli.model.model import Model, RatioLimits
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Mask
@@ -105,9 +105,7 @@ def column_tree(model: Model, column: int) -> Node:
     """A column's feature. That of a margin's cell is the condition that each key has the cell's level."""
     for margin, columns in model.constraints.margins():
         if column in columns:
-            pairs = zip(margin.cells.keys, margin.cells.levels(column - columns[0]), strict=True)
-            equations = ((key.tree, literal(level, key.tree.span)) for key, level in pairs)
-            return reduce(times, (Node("compare", sides[0].span, sides, operators=("=",)) for sides in equations))
+            return condition_of(margin.cells, column - columns[0], margin.cells.keys[0].tree.span)
     return model.constraints.formulas[column].tree
 
 

@@ -24,13 +24,11 @@ def faults_of(problem: Problem, solution: Solution) -> list[Fault]:
             if not (problem.entangled and Oracle(widened(problem)).is_feasible):
                 return [Fault("wrong solved", "status")]
             # The planted miss is below the targets' last digit, so the file may as well mean targets that can be met.
-            problem = met_exactly_by(problem, _without_underflow(problem, solution))
-            return list(_of_answer(problem, solution, Oracle(problem)))
+            return _for_the_targets_met(problem, solution)
         faults = list(_of_answer(problem, solution, oracle))
         faults = faults or list(_of_blame(problem, solution, oracle.held))
         if faults and problem.entangled and _is_lost_in_rounding(problem, solution, oracle):
-            problem = met_exactly_by(problem, _without_underflow(problem, solution))
-            return list(_of_answer(problem, solution, Oracle(problem)))
+            return _for_the_targets_met(problem, solution)
         return faults
     if solution.status == "infeasible":
         if not oracle.is_feasible:
@@ -41,6 +39,12 @@ def faults_of(problem: Problem, solution: Solution) -> list[Fault]:
     if solution.status == "not_converged":
         return [Fault("not_converged", "feasible" if oracle.is_feasible else "infeasible")]
     return [Fault("internal error", solution.diagnostics[0].message)]
+
+
+def _for_the_targets_met(problem: Problem, solution: Solution) -> list[Fault]:
+    """The answer's faults, if the file meant the targets that it meets exactly."""
+    problem = met_exactly_by(problem, _without_underflow(problem, solution))
+    return list(_of_answer(problem, solution, Oracle(problem)))
 
 
 def _is_lost_in_rounding(problem: Problem, solution: Solution, oracle: Oracle) -> bool:

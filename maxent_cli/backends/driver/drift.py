@@ -4,8 +4,7 @@ The direction of a face scores alike all the outcomes that stay on it. So it is 
 covariance C of the features, on those outcomes alone, is flat. *Levelling* a step s projects it there: d = s − C⁺C s.
 A back end shows its outcomes as `Atoms`.
 
-All of this is guessing, and `certificates.py` judges each guess. So a threshold here can cost a face, but never make a
-false one. Each lies orders of magnitude from both of the things that it tells apart.
+All of this is guessing, and `certificates.py` judges each guess.
 """
 
 from collections.abc import Iterator

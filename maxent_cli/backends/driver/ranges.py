@@ -6,9 +6,10 @@ from typing import Final
 
 from maxent_cli.backends.answer import Span
 from maxent_cli.backends.driver.problem import Extremes, FeasibleSet, Undecidable
+from maxent_cli.language.rounding import difference
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.solver.arrays import Floats
 
 # Dinkelbach's method visits a new vertex in each round, and takes under ten in practice.
 _MOST_ROUNDS: Final = 60
@@ -71,9 +72,8 @@ def _highest_ratio(extremes: Extremes, values: Floats, chance: Floats, p: Floats
     """
     ratio = float(p @ values / (p @ chance))
     for _ in range(_MOST_ROUNDS):
-        gains = values - ratio * chance
-        # What rounding leaves where the ratio is already reached would set the scale of HiGHS' costs.
-        p, _, gain = extremes.maximise(gains * (abs(gains) > ROUNDING * abs(values)))
+        # In a plain subtraction, what rounding leaves where the ratio is reached would set the scale of HiGHS' costs.
+        p, _, gain = extremes.maximise(difference(values, ratio * chance))
         if not p @ chance > _LEAST_CHANCE:
             return math.inf if gain == math.inf else ratio
         if not (higher := float(p @ values / (p @ chance))) > ratio:

@@ -281,21 +281,20 @@ class _Search(Generic[P]):
         self._trace.phase("scores recomputed: added up along a wild path, they may have strayed from λ·f")
         yield (run := self._run(problem, problem.at(run.point.multipliers), is_interior=True)), whole
         self._trace.phase("dependent targets may disagree: they are let off their last digit")
-        widened = _with_radii_at(run.point, problem, whole).widened(problem.targets.hard)
-        run = self._run(problem, run.point, widened, is_interior=True)
+        targets = replace(problem.targets, radius=_radii_at(whole, problem, run.point), is_worst_case=False)
+        run = self._run(problem, run.point, targets.widened(targets.hard), is_interior=True)
         # The run may have met them by making a condition rarer, so the radii are taken again where it ended.
-        radius = _with_radii_at(run.point, problem, whole).radius
-        yield run, whole.with_targets(replace(whole.targets, radius=radius, is_worst_case=False))
+        radii = _radii_at(whole, problem, run.point)
+        yield run, whole.with_targets(replace(whole.targets, radius=radii, is_worst_case=False))
         if problem.work <= _AFRESH_UP_TO:
             least = np.maximum(problem.targets.sigma, _LEAST_SIGMA * problem.sizes)
             yield self._by_way_of_noise(problem, least, run.point), whole
 
 
-def _with_radii_at(point: P, problem: Problem[P], whole: Problem[P]) -> Targets:
-    """The targets with each worst-case radius shrunk by its column's spread, or its condition's chance, at a point."""
+def _radii_at(whole: Problem[P], problem: Problem[P], point: P) -> Floats:
+    """The radii under one distribution. A worst case shrinks with its column's spread, or its condition's chance."""
     spreads = np.fmin(point.deviations(point.means) / whole.sizes, 1)
-    shrunk = whole.targets.radius * np.maximum(spreads, problem.chances(point))
-    return replace(problem.targets, radius=np.maximum(whole.targets.radius_for(0.0), shrunk), is_worst_case=False)
+    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.maximum(spreads, problem.chances(point)))
 
 
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:

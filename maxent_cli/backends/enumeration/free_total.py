@@ -26,9 +26,7 @@ def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | F
     """The answer for a fit of the free problem. Its model has the total, as if that had been written."""
     if (mass := float(fit.p.sum())) < UNDERFLOWING and fit.movable.any():
         message, hint = "the weights that meet the constraints are too small for a float", "set `total`"
-        return Failure(
-            "not_converged", (Diagnostic("error", "not_converged", message, model.total_position, hint),), None
-        )
+        return Failure("not_converged", (Diagnostic("error", "not_converged", message, model.total_position, hint),))
     if not mass:
         message = "only weights that are all 0 meet the constraints, and those make no distribution"
         diagnostic = Diagnostic("error", "infeasible", message, model.total_position)

@@ -94,7 +94,8 @@ class ListedTangent(Tangent[Floats]):
         if isinstance(rows, slice) or len(rows) * features.count > _MOST_GROUP_PASSES * self.size:
             return None
         slopes = question.slopes(part) if question.condition else part.values(question.tree)
-        weighted, mean, (mass, moments) = self._curvature[rows] * slopes, part.p @ slopes, self._sums_of_curvature
+        weighted, mean = self._curvature[rows] * slopes, part.p @ slopes
+        mass, moments = self._sums_of_curvature
         centre = weighted.sum() / mass if self._region.has_sums else mean
         of_prior = centre - mean if model.ratio_limits and not model.has_absolute_ratios else 0.0
         covariances = weighted @ features.rows(rows) - centre * moments

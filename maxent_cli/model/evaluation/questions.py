@@ -41,9 +41,10 @@ class Mean(Question):
         if self.condition is None:
             values = measure.values(self.tree)
             return np.asarray(values - measure.p @ values)
-        slopes, (rows, part) = np.zeros(len(measure.p)), measure.part(self.condition)
+        rows, part = measure.part(self.condition)
         holds, values = part.values(self.condition), part.values(guarded(self.tree, self.condition))
         chance = part.p @ holds
+        slopes = np.zeros(len(measure.p))
         slopes[rows] = (values - part.p @ values / chance * holds) / chance
         return slopes
 

@@ -74,10 +74,14 @@ class Sample:
         members = np.flatnonzero(part.p * part.values(condition) if condition else part.p)
         members = members if isinstance(group, slice) else group[members]
         if under != "data" and isinstance(support := self._support, Contexts):
-            width, measure = support.space.region.width, self._rows("data")
+            width, under = support.space.region.width, "data"
             members = np.flatnonzero(np.isin(support.point_of_row // width, members // width))
-        rows = measure.scope.points.parts[0].rows
-        return len(members) > 0 and self.design.is_one_cluster(members if rows is None else rows[members])
+        return len(members) > 0 and self.design.is_one_cluster(self._in_table(under, members))
+
+    def _in_table(self, under: Under, members: Indices) -> Indices:
+        """The table's own numbers for some of the rows that a `where` kept."""
+        kept = self._rows(under).scope.points.parts[0].rows
+        return members if kept is None else kept[members]
 
     def deviations(self, statistic: Statistic) -> Floats:
         """Of a statistic of the data or of the prior."""
@@ -106,8 +110,7 @@ class Sample:
     def of_influence_at(self, group: Indices, influence: Floats) -> Floats:
         """From the derivatives with respect to the log prior of some of the support's rows; the others' are 0."""
         assert self.design.clusters is not None
-        rows = self._rows("prior").scope.points.parts[0].rows
-        return self.design.clusters.deviations(influence, group if rows is None else rows[group])
+        return self.design.clusters.deviations(influence, self._in_table("prior", group))
 
     def _of_shares(self, under: Under, slopes: Floats) -> Floats:
         """From the derivatives with respect to each point's share of the data, or of the prior."""

@@ -76,26 +76,30 @@ class LogDensity:
         formula = self.formula
         if not formula.limits:
             return []
-        edges = [*map(self.edge_of, formula.cuts)]
-        if terms := [*self._terms(formula.multipliers), *filter(None, [formula.tilt])]:
-            for limit in filter(None, formula.limits[:2]) if math.isfinite(formula.alpha) else ():
-                edges.append(compared(minus(added(terms), call("log", limit)), ">", formula.log_unit - formula.alpha))
+        edges = [edge_of(self.model, self.centres, cut) for cut in formula.cuts]
+        terms = [*_score_terms(self.model, self.centres, formula.multipliers), *filter(None, [formula.tilt])]
+        if terms and math.isfinite(formula.alpha):
+            score, level = added(terms), formula.log_unit - formula.alpha
+            limits = filter(None, [formula.limits.least, formula.limits.greatest])
+            edges += [compared(minus(score, call("log", limit)), ">", level) for limit in limits]
         return edges
 
-    def edge_of(self, cut: Cut) -> Node:
-        return compared(added(self._terms(cut.direction)), ">", float(np.max(cut.level)))
 
-    def _terms(self, multipliers: Floats) -> list[Node]:
-        """The terms of the score Σ λⱼ (fⱼ − centreⱼ)."""
-        trees = {at: column_tree(self.model, at) for at in np.flatnonzero(multipliers).tolist()}
-        return [times(constant(multipliers[at], f.span), minus(f, self.centres[at])) for at, f in trees.items()]
+def _score_terms(model: Model, centres: Floats, multipliers: Floats) -> list[Node]:
+    """The terms of the score Σ λⱼ (fⱼ − centreⱼ)."""
+    trees = {at: column_tree(model, at) for at in np.flatnonzero(multipliers).tolist()}
+    return [times(constant(multipliers[at], tree.span), minus(tree, centres[at])) for at, tree in trees.items()]
+
+
+def edge_of(model: Model, centres: Floats, cut: Cut) -> Node:
+    """The condition that a point is above a cut."""
+    return compared(added(_score_terms(model, centres, cut.direction)), ">", float(np.max(cut.level)))
 
 
 def extreme_density(mesh: Mesh, centres: Floats, cut: Cut) -> Density:
     """Under limits: the density that is at its upper limit above a cut, and at its lower one below."""
     formula = Formula.of(mesh.model, 0 * cut.direction, 0.0, (cut,), mesh.log_prior_sum)
-    log_density = LogDensity(mesh.model, mesh.continuum, centres, formula)
-    return mesh.density(log_density, log_density.edge_of(cut))
+    return mesh.density(LogDensity(mesh.model, mesh.continuum, centres, formula), edge_of(mesh.model, centres, cut))
 
 
 def exact_cut(mesh: Mesh, problem: ListedProblem, direction: Floats) -> Cut | None:

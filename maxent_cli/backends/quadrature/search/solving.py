@@ -20,7 +20,7 @@ from maxent_cli.backends.quadrature.domain.witnesses import witnesses
 from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
 from maxent_cli.backends.quadrature.search import verdicts
-from maxent_cli.backends.quadrature.search.fitted import MOST_NOISE, RuleFit, exact_cut, extreme_density
+from maxent_cli.backends.quadrature.search.fitted import MOST_NOISE, RuleFit, edge_of, exact_cut
 from maxent_cli.backends.quadrature.search.mesh import FIRST_LOOK_WIDTH, Mesh
 from maxent_cli.backends.quadrature.search.proofs import domain_conditions, escapes, holds_under_limits
 from maxent_cli.backends.quadrature.search.ranges import RangeSearch
@@ -235,7 +235,7 @@ class RuleSearch:
                 return self._described(nodes, problem, clash)
             # The targets may need a step where these nodes have none.
             if cut := exact_cut(self.mesh, problem, direction):
-                self.mesh = self.mesh.with_breaks_of(extreme_density(self.mesh, problem.centres, cut).trees)
+                self.mesh = self.mesh.with_breaks_of([edge_of(self.model, problem.centres, cut)])
             return None
         narrowed, outcomes = problem.only(clash.rows[self.model.constraints.row_of_column]), []
         for proof in self._proofs(narrowed, clash.certificate):
