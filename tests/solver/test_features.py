@@ -7,12 +7,11 @@ import pytest
 from scipy import sparse
 
 from maxent_cli.solver.features.crossed import Crossed
-from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.dense import Dense, Tall
 from maxent_cli.solver.features.factored import Factored
 from maxent_cli.solver.features.indicators import Indicators, Joined
 from maxent_cli.solver.features.sparse import Sparse
 from maxent_cli.solver.features.stacked import side_by_side
-from maxent_cli.solver.features.tall import Tall
 
 SIZE = 72
 

@@ -5,11 +5,10 @@ import pytest
 
 import maxent_cli
 from maxent_cli.solver.features.crossed import Crossed
-from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.dense import Dense, Tall
 from maxent_cli.solver.features.factored import Factored
 from maxent_cli.solver.features.indicators import Indicators, Joined
 from maxent_cli.solver.features.sparse import Sparse
-from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.links import Boltzmann, BoseEinstein, Capped, FermiDirac, Free
 
 DIE = {"support": {"x": "1..6"}, "constraints": ["E[x] = 4.2"]}

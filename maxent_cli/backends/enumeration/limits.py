@@ -25,14 +25,15 @@ def link_on(model: Model, space: Space, is_total_free: bool) -> Link:
     for claim in model.constraints.fixed:
         values = claim.low * space.finite_feature(claim.subject, space.present).reshape(space.points.shape)
         tilt = tilt + space.points.flat(judged(values, claim.subject, space.scope))
-    limits, log_states = model.ratio_limits, space.log_prior - np.log(model.total or 1)
+    limits = model.ratio_limits
+    if model.statistics == "boltzmann" and not is_total_free:
+        if limits:
+            return Capped(_capped_region(model, space, limits), space.log_prior, tilt)
+        return Boltzmann(space.region, space.log_prior, tilt)
+    log_states = space.log_prior - np.log(model.total or 1)
     if is_total_free:
         box = Box.boxed(*limits_on_p(limits, space, np.exp(log_states))) if limits else None
         return Free(box or Box(space.shares, space.region.movable), log_states, tilt)
-    if limits:
-        return Capped(_capped_region(model, space, limits), space.log_prior, tilt)
-    if model.statistics == "boltzmann":
-        return Boltzmann(space.region, space.log_prior, tilt)
     assert model.total is not None
     if model.statistics == "bose-einstein":
         return BoseEinstein(space.region, log_states, tilt)

@@ -1,7 +1,7 @@
 """Constraints at a set of outcomes, as the solver's feature matrix and targets."""
 
 import math
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
@@ -19,9 +19,8 @@ from maxent_cli.model.support.space import Space
 from maxent_cli.model.support.storage import FACTOR_SHARE, WORTH_SORTING_OUT, Storage
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
-from maxent_cli.solver.features.dense import Dense
+from maxent_cli.solver.features.dense import Dense, Tall
 from maxent_cli.solver.features.stacked import side_by_side
-from maxent_cli.solver.features.tall import Tall
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.threads import map_in_threads
 
@@ -32,15 +31,6 @@ WORTH_SEPARATING: Final = 250_000
 _TALL_ROWS: Final = 2**16
 # A centre up to this many times its distance from the nearer end costs no digits that matter.
 _HARMLESS_OFFSET: Final = 10
-
-
-class _Column(NamedTuple):
-    """The feature is `values` less `offset`, and lies between the two ends."""
-
-    values: Floats
-    offset: float
-    least: float
-    greatest: float
 
 
 def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> tuple[Features, Targets, Floats]:
@@ -55,6 +45,8 @@ class _Assembly:
         self._centres = np.zeros(len(self._low))
         # For each centred column, its range.
         self._ranges = np.zeros((2, len(self._low)))
+        # False on the nodes of a continuum.
+        self._is_finite = not np.ndim(space.log_volume)
         self._storage = Storage(space)
         self._factors: dict[int, Any] = {}
         self._findings = Findings()
@@ -66,8 +58,7 @@ class _Assembly:
         blocks += separable + self._dense(dense) + self._sparse(sparse) + self._factored()
         self._findings.raise_errors()
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
-        is_finite = not np.ndim(self._space.log_volume)
-        rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=is_finite)
+        rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=self._is_finite)
         targets = Targets(low, high, self._sigma, *rounding, self._loose_intervals())
         return side_by_side(blocks, self._space.size), targets, self._centres
 
@@ -119,41 +110,41 @@ class _Assembly:
         is_tall = self._space.size >= _TALL_ROWS and cells > WORTH_SORTING_OUT
         stored = np.empty((len(columns), 0 if is_tall else self._space.size))
 
-        def evaluated(at: int) -> _Column | None:
+        def evaluated(at: int) -> tuple[Floats, float] | None:
             with self._findings.gathering():
-                return self._column(columns[at], None if is_tall else stored[at])
+                values, offset = self._column(columns[at], may_offset=is_tall)
+                if is_tall:
+                    return np.ascontiguousarray(values), offset
+                stored[at] = values
             return None
 
-        found = [each for each in map_in_threads(evaluated, range(len(columns)), cells) if each]
-        if len(found) < len(columns):
-            return []
-        values, offsets, least, greatest = zip(*found, strict=True)
-        extremes = np.array(least), np.array(greatest)
-        block = Tall(list(values), np.array(offsets), extremes) if is_tall else Dense(stored, extremes)
-        return [(block, np.array(columns))]
+        found = map_in_threads(evaluated, range(len(columns)), cells)
+        least, greatest = difference(self._ranges[:, columns], self._centres[columns])
+        # A node of a continuum may have more digits than its range shows.
+        extremes = (least, greatest) if self._is_finite else None
+        if not (is_tall and all(found)):
+            return [(Dense(stored, extremes), np.array(columns))]
+        values, offsets = zip(*filter(None, found), strict=True)
+        return [(Tall(list(values), np.array(offsets), extremes), np.array(columns))]
 
-    def _column(self, column: int, out: Floats | None) -> _Column:
+    def _column(self, column: int, *, may_offset: bool) -> tuple[Floats, float]:
+        """A column's values, and what is still to be taken off them to centre it."""
         tree, space = self._constraints.formulas[column].tree, self._space
         value = space.feature(tree)
         values = as_numbers(value, tree)
-        least, greatest = values.min(), values.max()
+        least, greatest = float(values.min()), float(values.max())
         if not math.isfinite(least + greatest):
             values = value = judged(values, tree, self._scope, space.present)
             least, greatest = values.min(), values.max()
-        if max(-least, greatest) > LARGEST_FEATURE and not np.ndim(space.log_volume):
+        if max(-least, greatest) > LARGEST_FEATURE and self._is_finite:
             raise too_large(tree)
-        centre, flat = np.array(self._centre(column, least, greatest)), space.points.flat(values)
-        ends = difference(np.array([least, greatest]), centre)
-        if out is None and not np.ndim(space.log_volume) and abs(centre) <= _HARMLESS_OFFSET * np.abs(ends).min():
-            return _Column(np.ascontiguousarray(flat), float(centre), *ends)
+        centre = self._centre(column, least, greatest)
         if isinstance(value, Anchored):
-            centred = value.plus(Anchored.of(-centre)).collapsed()
-            ends = np.array([centred.min(), centred.max()])
-        else:
-            centred = difference(flat, centre)
-        if out is not None:
-            out[:] = centred
-        return _Column(centred if out is None else out, 0.0, *ends)
+            return value.plus(Anchored.of(np.array(-centre))).collapsed(), 0.0
+        is_harmless = abs(centre) <= _HARMLESS_OFFSET * min(abs(least - centre), abs(greatest - centre))
+        if may_offset and self._is_finite and is_harmless:
+            return space.points.flat(values), centre
+        return difference(space.points.flat(values), np.array(centre)), 0.0
 
     def _sparse(self, columns: list[int]) -> list[Block]:
         stored = []
@@ -172,7 +163,7 @@ class _Assembly:
 
     def _margin(self, margin: Margin, columns: Indices) -> list[Block]:
         cells, space = margin.cells, self._space
-        must_cover = np.ndim(space.log_volume) and margin.is_complete and not margin.is_observed
+        must_cover = margin.is_complete and not (self._is_finite or margin.is_observed)
         if must_cover and (outside := space.points.flat(cells.cell_at(self._scope)) == len(cells)).any():
             place = space.points.describe(int(outside.argmax()), uses(*(key.tree for key in cells.keys)).columns)
             raise invalid("level-left-out", f"the target leaves out the level at {place}", margin.position)

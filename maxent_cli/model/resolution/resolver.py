@@ -61,12 +61,12 @@ class Resolver:
         if tree.kind == "name":
             values = bindings.columns.get(tree.word)
             return self.symbols.meaning(tree, place) if values is None else as_nodes(values, tree.span)
+        if not (tree.args or tree.kind == "call"):
+            return tree
         if tree.is_shorthand:
             return self._spelt_out(tree, bindings, place)
         if tree.kind == "call":
             place = self._place_inside(tree, place)
-        if not tree.args:
-            return tree
         if tree.is_statistic:
             return self._statistic(tree, bindings, place._replace(at_points=True, may_move=False))
         return _on_arguments(tree, [self._copied(arg, bindings, place) for arg in tree.args])

@@ -1,9 +1,8 @@
 """Features on a product grid that each touch a few of its axes. The matrix itself is never built."""
 
 import math
-from collections.abc import Iterator
 from functools import cache, cached_property, reduce
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +21,16 @@ Axes = tuple[int, ...]
 Factor = tuple[Axes, list[SparseColumn]]
 
 
+class _Branch(NamedTuple):
+    """A fork on the way along the axes, at which some tables keep the next axis and the others sum it out."""
+
+    # Of the table that has no later axis, if there is one.
+    cells: slice | None
+    length: int
+    keeping: "_Branch | None"
+    dropping: "_Branch | None"
+
+
 class Factored(Sparse):
     """The outcomes are the points of a grid of this `shape`, in C order. Each factor's columns are a small table.
 
@@ -38,45 +47,48 @@ class Factored(Sparse):
                 self._cells[axes] = slice(used, used := used + math.prod(shape[axis] for axis in axes))
             columns += [(where + self._cells[axes].start, values) for where, values in local]
         super().__init__(columns, used)
-        self.size = math.prod(shape)
+        self.size, self._root = math.prod(shape), self._branch(list(self._cells), 0)
 
     def _collect(self, weights: Floats) -> Floats:
+        """Sums out one axis at a time, so that margins share the work on their leading axes."""
         by_cell = np.empty(self._matrix.shape[0])
-        for axes, margin in self._margins(weights.reshape(1, -1), list(self._cells), 0):
-            by_cell[self._cells[axes]] = margin
+        # Each table is (cells of the axes kept so far) × (cells from the branch's axis on).
+        pending = [(weights.reshape(1, -1), self._root)]
+        while pending:
+            table, (cells, length, keeping, dropping) = pending.pop()
+            if cells:
+                by_cell[cells] = table.sum(axis=1)
+            if dropping:
+                pending.append((table.reshape(len(table), length, -1).sum(axis=1), dropping))
+            if keeping:
+                pending.append((table.reshape(len(table) * length, -1), keeping))
         return by_cell
 
-    def _margins(self, table: Floats, wanted: list[Axes], axis: int) -> Iterator[tuple[Axes, Floats]]:
-        """Sums out one axis at a time, so that margins share the work on their leading axes.
-
-        `table` is (cells of the axes kept so far) × (cells from `axis` on).
-        """
-        ended, keeping, dropping = _branch(wanted, axis)
-        if ended:
-            yield ended[0], table.sum(axis=1)
-        if keeping:
-            yield from self._margins(table.reshape(len(table) * self._shape[axis], -1), keeping, axis + 1)
-        if dropping:
-            yield from self._margins(table.reshape(len(table), self._shape[axis], -1).sum(axis=1), dropping, axis + 1)
-
     def _spread(self, by_cell: Floats) -> Floats:
-        total = self._sum_of_tables(by_cell, list(self._cells), 0, 1)
-        return np.array(np.broadcast_to(total, (1, self.size))).ravel()
+        def summed(branch: _Branch, kept: int, later: int) -> Floats:
+            """The reverse of `_collect`: `kept` × `later` cells, or `kept` × 1 if the later axes play no part."""
+            cells, length, keeping, dropping = branch
+            if not (keeping or dropping):
+                return by_cell[cells].reshape(kept, 1)
+            parts = [by_cell[cells].reshape(kept, 1, 1)] if cells else []
+            if dropping:
+                parts.append(summed(dropping, kept, later // length).reshape(kept, 1, -1))
+            if keeping:
+                parts.append(summed(keeping, kept * length, later // length).reshape(kept, length, -1))
+            total, full = reduce(np.add, parts), (kept, length, later // length)
+            return (total if total.shape == full else np.broadcast_to(total, full)).reshape(kept, -1)
 
-    def _sum_of_tables(self, by_cell: Floats, wanted: list[Axes], axis: int, kept: int) -> Floats:
-        """The reverse of `_margins`: `kept` × (cells from `axis` on), or `kept` × 1 if those axes play no part."""
-        ended, keeping, dropping = _branch(wanted, axis)
-        if not (keeping or dropping):
-            return by_cell[self._cells[ended[0]]].reshape(kept, 1)
-        length = self._shape[axis]
-        parts = [by_cell[self._cells[ended[0]]].reshape(kept, 1, 1)] if ended else []
-        if dropping:
-            parts.append(self._sum_of_tables(by_cell, dropping, axis + 1, kept).reshape(kept, 1, -1))
-        if keeping:
-            parts.append(self._sum_of_tables(by_cell, keeping, axis + 1, kept * length).reshape(kept, length, -1))
-        full = kept, length, math.prod(self._shape[axis + 1 :])
-        total = reduce(np.add, parts)
-        return (total if total.shape == full else np.broadcast_to(total, full)).reshape(kept, -1)
+        return np.require(summed(self._root, 1, self.size), requirements="W").ravel()
+
+    def _branch(self, wanted: list[Axes], axis: int) -> "_Branch":
+        """The way from this axis on to the tables over these sets of axes, which agree on all earlier ones."""
+        ended = [self._cells[axes] for axes in wanted if axes[-1] < axis]
+        keeping = [axes for axes in wanted if axis in axes]
+        dropping = [axes for axes in wanted if axes[-1] > axis and axis not in axes]
+        # Axes that no table holds are summed out together.
+        following = axis + 1 if keeping else min((own for axes in dropping for own in axes if own > axis), default=axis)
+        branches = (self._branch(own, following) if own else None for own in (keeping, dropping))
+        return _Branch(ended[0] if ended else None, math.prod(self._shape[axis:following]), *branches)
 
     def rows(self, index: Indices) -> Floats:
         place = np.unravel_index(index, self._shape)
@@ -136,13 +148,6 @@ class Factored(Sparse):
             else:
                 table = leading @ reduce(np.kron, [np.c_[np.ones(n), np.eye(n)[:, 1:]] for n in merged])
         return table.ravel()
-
-
-def _branch(wanted: list[Axes], axis: int) -> tuple[list[Axes], list[Axes], list[Axes]]:
-    """The sets of axes that end before this axis, those that hold it, and the rest."""
-    ended = [axes for axes in wanted if axes[-1] < axis]
-    keeping = [axes for axes in wanted if axis in axes]
-    return ended, keeping, [axes for axes in wanted if axes[-1] > axis and axis not in axes]
 
 
 @cache
