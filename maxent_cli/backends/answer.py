@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cli.backends.figures import Conflict, Details, Distribution, Figures
 from maxent_cli.backends.sensitivity import Tangent
-from maxent_cli.diagnostics import Diagnostic, Status
+from maxent_cli.diagnostics import Diagnostic, Position, Status
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
@@ -29,6 +29,13 @@ class Failure:
     iterations: int = 0
     # False if it is proved, but another back end might explain it better.
     is_explained: bool = True
+
+    @staticmethod
+    def of(
+        status: Status, message: str, position: Position | None, hint: str | None = None, *, iterations: int = 0
+    ) -> "Failure":
+        """A failure with one error, whose code is the status."""
+        return Failure(status, (Diagnostic("error", status, message, position, hint),), None, iterations)
 
 
 @frozen
@@ -115,6 +122,12 @@ class Answer(ABC):
     def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator["Answer | Failure | Model"]:
         """For its own model under other base weights. Any that it has no short cut for come back as they are."""
         return models
+
+    def multipliers(self) -> Floats:
+        """Each constraint's λ, whether it was fitted or fixed, with NaN for one that is infinite."""
+        constraints, by_column = self.model.constraints, np.where(self.fit.infinite, np.nan, self.fit.multipliers)
+        fixed = constraints.fixed_multipliers
+        return np.where(np.isnan(fixed), np.bincount(constraints.row_of_column, by_column, len(fixed)), fixed) + 0.0
 
     def _as_typed(self, means: Floats, measure: Measure) -> Floats:
         """Each constraint's value under `measure`, in the user's units, from the columns' means under it."""

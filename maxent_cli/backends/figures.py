@@ -141,5 +141,5 @@ class Conflict:
     """
 
     constraints: tuple[str, ...]
-    low: float | None
-    high: float | None
+    low: float | None = None
+    high: float | None = None

@@ -12,8 +12,7 @@ import numpy as np
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.diagnostics import Diagnostic, Status
-from maxent_cli.language.tree import call, compared
+from maxent_cli.language.tree import call
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.spreads import centred_on
 from maxent_cli.model.model import Model
@@ -67,7 +66,8 @@ def _with_centres_found(
     except _Ended:
         return tried[0]
     message = f"found no mean at which `{floors[0].name}` holds, and no proof that there is none"
-    return tried[0][0], _failure("not_converged", floors[0], message, "fix the mean with a constraint of its own")
+    hint = "fix the mean with a constraint of its own"
+    return tried[0][0], Failure.of("not_converged", message, floors[0].span.position, hint)
 
 
 def without_relaxed_ranges(model: Model, failure: Failure) -> Failure:
@@ -77,24 +77,20 @@ def without_relaxed_ranges(model: Model, failure: Failure) -> Failure:
         return failure
     hint = "no distribution that the rest allows is spread that widely"
     diagnostics = tuple(replace(found, hint=hint) for found in failure.diagnostics)
-    return replace(failure, diagnostics=diagnostics, conflict=replace(conflict, low=None, high=None))
+    return replace(failure, diagnostics=diagnostics, conflict=Conflict(conflict.constraints))
 
 
 def _undefined_ratio(answer: Answer, tolerance: float) -> Failure | None:
     for claim, *_ in answer.model.constraints.claims():
         if claim.divisor is None:
             continue
-        divisor, sign = claim.divisor
-        if not answer.measure.can_hold(counts := compared(divisor, "!=", 0)):
-            message = f"no distribution meets `{claim.name}`"
-            failure = _failure("infeasible", claim, message, "the constraints hold its denominator at 0")
-            return replace(failure, conflict=Conflict((claim.name,), None, None))
-        mean, size = (answer.measure.mean_given(tree, counts) for tree in (divisor, call("abs", divisor)))
+        (divisor, sign), nonzero, position = claim.divisor, claim.divisor.nonzero, claim.span.position
+        if not answer.measure.can_hold(nonzero):
+            message, hint = f"no distribution meets `{claim.name}`", "the constraints hold its denominator at 0"
+            return replace(Failure.of("infeasible", message, position, hint), conflict=Conflict((claim.name,)))
+        mean, size = (answer.measure.mean_given(tree, nonzero) for tree in (divisor, call("abs", divisor)))
         if (sign * mean if sign else abs(mean)) <= _MEAN_ERROR * tolerance * size:
             message = f"multiplied out, `{claim.name}` is met best where its denominator is 0 or has changed sign"
-            return _failure("not_converged", claim, message, "keep the denominator off 0 with a constraint of its own")
+            hint = "keep the denominator off 0 with a constraint of its own"
+            return Failure.of("not_converged", message, position, hint)
     return None
-
-
-def _failure(status: Status, claim: Claim, message: str, hint: str) -> Failure:
-    return Failure(status, (Diagnostic("error", status, message, claim.span.position, hint),))

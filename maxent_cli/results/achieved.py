@@ -15,10 +15,8 @@ from maxent_cli.solver.arrays import Floats
 def stated_table(constraints: ConstraintSet) -> Constraints:
     """The constraints as they were asked for, with nothing achieved."""
     low, high, sigma = (values * constraints.reported_units for values in constraints.stated())
-    multipliers, nothing = np.full(len(constraints), np.nan), np.full(len(constraints), np.nan)
-    for claim, row, _ in constraints.claims():
-        if claim.kind == "lambda":
-            multipliers[row], low[row], high[row] = claim.low, np.nan, np.nan
+    multipliers, nothing = constraints.fixed_multipliers, np.full(len(constraints), np.nan)
+    low[~np.isnan(multipliers)] = high[~np.isnan(multipliers)] = np.nan
     features = _feature_texts(constraints, multipliers)
     noise = np.where(sigma > 0, sigma, np.nan)
     return Constraints(
@@ -28,11 +26,8 @@ def stated_table(constraints: ConstraintSet) -> Constraints:
 
 def fitted_table(answer: Answer) -> Constraints:
     """The constraints with their multipliers, and what the answer achieves of each."""
-    constraints, fit = answer.model.constraints, answer.fit
+    constraints, multipliers, achieved = answer.model.constraints, answer.multipliers(), answer.figures.achieved
     stated = stated_table(constraints)
-    solved = np.bincount(constraints.row_of_column, np.where(fit.infinite, np.nan, fit.multipliers), len(constraints))
-    multipliers = np.where(np.isnan(stated.multipliers), solved, stated.multipliers) + 0.0
-    achieved = answer.figures.achieved
     return replace(
         stated,
         features=_feature_texts(constraints, multipliers),

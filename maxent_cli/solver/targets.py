@@ -1,5 +1,6 @@
 """What the moments must be. As a term of the dual, this is ψ(λ) = −λ · (the end that λ's sign picks) + σ²λ²/2."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -61,6 +62,14 @@ class Targets:
         if self.are_points:
             return self.low
         return np.where(multipliers > 0, self.low, np.where(multipliers < 0, self.high, 0.0))
+
+    def active(self, multipliers: Floats) -> Mask:
+        """All the columns but the slack intervals, whose multipliers are 0."""
+        return np.asarray(~self.is_interval | (multipliers != 0))
+
+    def binding(self, multipliers: Floats, directions: Sequence[Floats] = ()) -> Mask:
+        """The active hard columns, but for those whose multipliers go to infinity along these directions."""
+        return np.asarray(self.hard & self.active(multipliers) & ~np.any(directions, axis=0))
 
     def penalty(self, multipliers: Floats) -> float:
         return float(multipliers @ (self.variance * multipliers / 2 - self.ends(multipliers)))

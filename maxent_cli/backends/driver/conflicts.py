@@ -312,5 +312,4 @@ def not_converged(model: Model, undecided: Undecided[Any]) -> Failure:
     position = model.support.position
     if len(rows):
         hint, position = f"{constraints.named(rows)} is the furthest off; {hint}", constraints.position(int(rows[0]))
-    diagnostic = Diagnostic("error", "not_converged", message, position, hint)
-    return Failure("not_converged", (diagnostic,), None, undecided.iterations)
+    return Failure.of("not_converged", message, position, hint, iterations=undecided.iterations)

@@ -269,9 +269,7 @@ class _Search(Generic[P]):
             is_hasty = bool(faces) and strategy == _Strategy.EAGER and rare_targets(whole).any()
             return None if is_hasty else starvation(faces, starved)
         self._trace.close(point, targets)
-        is_finite = ~np.any([np.zeros(len(starved)), *directions], axis=0)
-        bearing = is_finite & targets.hard & (~targets.is_interval | (point.multipliers != 0))
-        dependent = problem.dependent(attempt, bearing)
+        dependent = problem.dependent(attempt, targets.binding(point.multipliers, directions))
         return Verified(point.multipliers, directions, dependent, self._iterations, problem, point)
 
     def _attempts(self, problem: Problem[P], run: Run[P]) -> Iterator[tuple[Run[P], Problem[P]]]:

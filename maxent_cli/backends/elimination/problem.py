@@ -98,15 +98,15 @@ class TreeProblem(FactorSet, Problem[TreePoint]):
 
     def starved(self) -> Mask:
         starved = super().starved()
-        if self.conditions:
+        if conditions := self.model.constraints.conditions:
             measure = TreeMeasure(self.graph.tabulator, Beliefs.uniform(self.tree))
-            for condition, columns in self.conditions:
+            for condition, columns in conditions:
                 starved[columns] = not measure.can_hold(condition)
         return starved
 
     def chances(self, point: TreePoint) -> Floats:
         chances, measure = np.zeros(len(point.multipliers)), TreeMeasure(self.graph.tabulator, point.beliefs)
-        for condition, columns in self.conditions:
+        for condition, columns in self.model.constraints.conditions:
             chances[columns] = measure.mean(condition)
         return chances
 

@@ -11,8 +11,7 @@ from maxent_cli.backends.elimination.ordering import MOST_WORK, elimination_orde
 from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.elimination.tree import JunctionTree, junction_tree
 from maxent_cli.backends.factors.graph import factor_graph
-from maxent_cli.diagnostics import Diagnostic, invalid
-from maxent_cli.language.tree import compared
+from maxent_cli.diagnostics import invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
@@ -52,14 +51,13 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     assert isinstance(verdict.problem, TreeProblem)
     log_size = Beliefs.uniform(allowed).log_z if allowed.cuts else math.fsum(map(math.log, allowed.scopes.sizes))
     answer = TreeAnswer(model, verdict.optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
-    divisors = [compared(claim.divisor[0], "!=", 0) for claim, *_ in model.constraints.claims() if claim.divisor]
-    for condition in [*(tree for tree, _ in whole.conditions), *filter(answer.measure.can_hold, divisors)]:
+    divisors = [claim.divisor.nonzero for claim, *_ in model.constraints.claims() if claim.divisor]
+    for condition in [*(tree for tree, _ in model.constraints.conditions), *filter(answer.measure.can_hold, divisors)]:
         # Its column's mean underflows, so any λ would pass for one that meets the constraint.
         if answer.measure.mean(condition) <= UNDERFLOWING:
             message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
             hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
-            diagnostic = Diagnostic("error", "not_converged", message, condition.span.position, hint)
-            return Failure("not_converged", (diagnostic,), None, verdict.iterations)
+            return Failure.of("not_converged", message, condition.span.position, hint, iterations=verdict.iterations)
     return answer
 
 

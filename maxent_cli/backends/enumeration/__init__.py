@@ -5,7 +5,7 @@ Given `E[x] = 4.5` on the faces of a die, `solve` returns a `FiniteAnswer` with 
     matrix.py, limits.py        the constraints as features and targets, and the link with its caps
     problem.py                  the two together, as a `Problem` for the driver
     oracle.py, covariance.py    the log-partition and its Hessian
-    drift.py, linear.py         where the directions of faces and certificates come from
+    linear.py                   the linear program, for conflicts and ranges
     verifier.py, witness.py     the audit, by sums of its own
     answer.py                   what the answer reports
 """

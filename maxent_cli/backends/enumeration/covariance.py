@@ -125,7 +125,7 @@ class _Covariance:
 
     def is_unresolved_in(self, gram: GramHessian) -> bool:
         """Whether a direction that looks flat there is only very gently curved. Slack intervals have no say."""
-        free = ~self.targets.is_interval | (self.point.multipliers != 0 if self.point else True)
+        free = self.targets.active(self.point.multipliers if self.point else np.ones(len(gram.scale)))
         probe = np.random.default_rng(0).standard_normal(len(gram.scale)) / gram.scale
         flat = gram.unresolved_part(free, probe)
         if not flat.any():

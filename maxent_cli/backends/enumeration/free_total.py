@@ -14,7 +14,6 @@ from maxent_cli.backends.enumeration.answer import FiniteAnswer, RowsAnswer
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.tree import constant
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.model import Model
@@ -26,11 +25,10 @@ def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | F
     """The answer for a fit of the free problem. Its model has the total, as if that had been written."""
     if (mass := float(fit.p.sum())) < UNDERFLOWING and fit.movable.any():
         message, hint = "the weights that meet the constraints are too small for a float", "set `total`"
-        return Failure("not_converged", (Diagnostic("error", "not_converged", message, model.total_position, hint),))
+        return Failure.of("not_converged", message, model.total_position, hint)
     if not mass:
         message = "only weights that are all 0 meet the constraints, and those make no distribution"
-        diagnostic = Diagnostic("error", "infeasible", message, model.total_position)
-        return Failure("infeasible", (diagnostic,), Conflict((), None, None))
+        return replace(Failure.of("infeasible", message, model.total_position), conflict=Conflict(()))
     assert model.total is not None
     total = mass * model.total
     assert model.env.total is not None

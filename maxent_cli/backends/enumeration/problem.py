@@ -66,8 +66,7 @@ class ListedProblem(Problem[OutcomePoint]):
             growth = (model.total or 1) / np.exp(space.normalised_prior.log_sum)
             targets = replace(targets, sigma=targets.sigma * np.sqrt(growth))
         witness, link = Witness.of(constraints, space, centres), link_on(model, space, is_total_free)
-        conditions = [(claim.condition, columns) for claim, _, columns in constraints.claims() if claim.condition]
-        return ListedProblem(space, features, centres, targets, link, witness, conditions)
+        return ListedProblem(space, features, centres, targets, link, witness, constraints.conditions)
 
     @property
     def region(self) -> Region:

@@ -18,7 +18,6 @@ from maxent_cli.backends.enumeration.batch import BatchSolver
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.solving import answer_of
 from maxent_cli.backends.enumeration.weighted_answer import Fit
-from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.language.tree import Node
 from maxent_cli.model.design.reweighting import ReweightedRows
 from maxent_cli.model.model import Model
@@ -108,7 +107,7 @@ class ListedRefits:
                 lower, upper = whole.region.limits
                 problem = replace(problem, link=whole.link.within(Region.boxed(scale * lower, scale * upper)))
         message = "with its negative base weights, no weights were found that meet the constraints"
-        return Failure("not_converged", (Diagnostic("error", "not_converged", message),))
+        return Failure.of("not_converged", message, None)
 
 
 def _features_of(model: Model) -> list[Node]:

@@ -16,7 +16,6 @@ from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver.solving import Verified, misses, verifies
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.problem import ListedProblem
-from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
 from maxent_cli.solver.newton.stopping import TOLERANCE_SHARE
@@ -60,8 +59,7 @@ def scaled(
         return replace(newtons, multipliers=point.multipliers, iterations=steps, point=point)
     message = f"iterative scaling did not reach the tolerance in {steps:,} steps"
     hint = "it crawls where features are correlated: use `--method newton`"
-    diagnostic = Diagnostic("error", "not_converged", message, model.support.position, hint)
-    return Failure("not_converged", (diagnostic,), None, steps)
+    return Failure.of("not_converged", message, model.support.position, hint, iterations=steps)
 
 
 class _Bound:

@@ -65,11 +65,6 @@ class FactorSet(FeasibleSet):
         return np.where(self.graph.columns.sizes > 0, self.graph.columns.sizes, 1.0)
 
     @cached_property
-    def conditions(self) -> list[tuple[Node, range]]:
-        """The condition of each conditional constraint, with its columns."""
-        return [(claim.condition, columns) for claim, _, columns in self.model.constraints.claims() if claim.condition]
-
-    @cached_property
     def reach(self) -> Reach:
         return Reach(*self.graph.columns.bounds(self.possible), self.graph.targets.radius)
 

@@ -66,7 +66,7 @@ def feasible_normals(matrices: Floats, targets: Targets) -> Iterator[NormalFit]:
             continue
         means += hessian.times(multipliers)
         misses = np.abs(means - targets.effective(multipliers, means)) / hessian.scale
-        binding = targets.hard & (~targets.is_interval | (multipliers != 0))
+        binding = targets.binding(multipliers)
         dependent = as_typed.dependent(binding)
         # Constraints that only now look dependent have squeezed the normal flat.
         if (misses > _INCONSISTENT_MISS * (1 + length)).any() or (hessian.dependent(binding) > dependent).any():

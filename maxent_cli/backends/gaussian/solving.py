@@ -19,7 +19,7 @@ from maxent_cli.backends.gaussian.quadratics import Quadratics, Terms, least_squ
 from maxent_cli.backends.gaussian.search import NormalFit, feasible_normals
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.polynomials import as_matrix, mixture
-from maxent_cli.backends.quadrature.search.verdicts import failure, with_a_word_on_ends
+from maxent_cli.backends.quadrature.search.verdicts import with_a_word_on_ends
 from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
@@ -46,7 +46,7 @@ def solve_quadratic(model: Model, request: Request) -> NormalAnswer | Failure:
         found = _searched(model, request, problem)
     message = "found no normal that meets these constraints with the most entropy, and no proof that there is none"
     hint = "check that some positive definite covariance matrix meets them, and that they limit every variance"
-    return found or failure("not_converged", model, message, hint)
+    return found or Failure.of("not_converged", message, model.support.position, hint)
 
 
 def _searched(model: Model, request: Request, problem: Quadratics) -> NormalAnswer | Failure | None:
@@ -56,9 +56,8 @@ def _searched(model: Model, request: Request, problem: Quadratics) -> NormalAnsw
         if loose:
             listed = " and ".join(f"`{name}`" for name in loose) + (" together" if loose[1:] else "")
             hint = f"add a bound to the domain, a prior that falls off, or a variance, such as `Var[{loose[0]}] = 1`"
-            return failure(
-                "no_maximum", model, f"the entropy has no maximum: nothing limits the spread of {listed}", hint
-            )
+            message = f"the entropy has no maximum: nothing limits the spread of {listed}"
+            return Failure.of("no_maximum", message, model.support.position, hint)
     return best and _verified(model, request, problem, best)
 
 

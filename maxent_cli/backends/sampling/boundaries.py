@@ -75,7 +75,7 @@ class LocalSet(FactorSet):
 
     def starved(self) -> Mask:
         starved, tabulator, scopes = super().starved(), self.graph.tabulator, self.graph.scopes
-        for condition, columns in self.conditions:
+        for condition, columns in self.model.constraints.conditions:
             if (scope := tabulator.scope_of(condition)) in scopes:
                 starved[columns] = not tabulator.term(condition).table[self.cells[scopes.cells(scope)]].any()
         return starved

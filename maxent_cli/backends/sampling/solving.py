@@ -18,7 +18,7 @@ from maxent_cli.backends.sampling.curvature import IndependentCovariance, block_
 from maxent_cli.backends.sampling.fitting import StochasticFit, is_noise
 from maxent_cli.backends.sampling.gibbs import BATCHES, most_kept_bytes, work_of
 from maxent_cli.backends.sampling.problem import Misses, SamplingProblem
-from maxent_cli.diagnostics import Diagnostic, Position, invalid
+from maxent_cli.diagnostics import Position, invalid
 from maxent_cli.limits import require_memory
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats, Mask
@@ -121,11 +121,9 @@ def _answer(
         log_prior_sums = np.full(BATCHES, log_sum)
     _, log_size = _as_independent(scopes, np.zeros(scopes.cell_count), consistent(scopes, graph.allowed))
 
-    bearing = problem.targets.hard & (~problem.targets.is_interval | (fit.multipliers != 0))
-    for direction in face.directions:
-        bearing &= direction == 0
-    dependent = IndependentCovariance(graph, marginals).dependent(bearing & problem.varies)
-    optimum = Optimum(fit.multipliers, face.directions, dependent | (bearing & ~problem.varies), len(fit.path))
+    binding = problem.targets.binding(fit.multipliers, face.directions)
+    dependent = IndependentCovariance(graph, marginals).dependent(binding & problem.varies)
+    optimum = Optimum(fit.multipliers, face.directions, dependent | (binding & ~problem.varies), len(fit.path))
     # The last round's length gives one estimate. The audit's misses, beside their own noise, give another.
     fit_variance = max(passed.sample.size / last.sample.size, (passed.miss / (passed.noise or 1)) ** 2 - 1)
     answer = SampledAnswer(model, optimum, problem, passed, log_zs, log_prior_sums, log_size, fit_variance)
@@ -167,5 +165,4 @@ def _trace(fit: StochasticFit, answer: SampledAnswer, trace: Trace) -> None:
 
 
 def _failure(fit: StochasticFit, message: str, position: Position | None, hint: str) -> Failure:
-    diagnostic = Diagnostic("error", "not_converged", message, position, hint)
-    return Failure("not_converged", (diagnostic,), None, len(fit.path))
+    return Failure.of("not_converged", message, position, hint, iterations=len(fit.path))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from maxent_cli.diagnostics import ProblemError
-from maxent_cli.language.tree import Node, Span, guarded, minus
+from maxent_cli.language.tree import Node, Span, compared, guarded, minus
 from maxent_cli.language.writing import write
 from maxent_cli.model.constraints.linear_forms import LinearForm
 from maxent_cli.model.evaluation.env import Env
@@ -23,6 +23,19 @@ class ColumnFormula(NamedTuple):
     tree: Node
     low: float
     high: float
+
+
+class Divisor(NamedTuple):
+    """The denominator of a ratio that was multiplied out: a feature whose mean must not be 0."""
+
+    feature: Node
+    # The sign that the mean was taken to have, or 0 if either will do.
+    sign: float
+
+    @property
+    def nonzero(self) -> Node:
+        """The event that the feature is not 0."""
+        return compared(self.feature, "!=", 0)
 
 
 class ClaimOrigin(NamedTuple):
@@ -58,8 +71,7 @@ class Claim:
     mix: Final[LinearForm | None] = None
     # For a floor on a spread whose mean is free: the centre that `subject` is taken about, for now.
     free_centre: Final[float | None] = None
-    # For a ratio that was multiplied out: a feature whose mean must not be 0, and the sign it must have, if any.
-    divisor: Final[tuple[Node, float] | None] = None
+    divisor: Final[Divisor | None] = None
     # The moment to report, where `moment` is another that is 0 together with it.
     reported: Final[Node | None] = None
     origin: Final[ClaimOrigin | None] = None

@@ -21,7 +21,7 @@ from maxent_cli.language.statements import Statement
 from maxent_cli.language.tree import CONDITIONS, Node, Rewriter, constant, guarded, minus, plus, rewritten, times, walk
 from maxent_cli.language.values import Value
 from maxent_cli.language.writing import write
-from maxent_cli.model.constraints.claims import Claim, ClaimOrigin, claim_about
+from maxent_cli.model.constraints.claims import Claim, ClaimOrigin, Divisor, claim_about
 from maxent_cli.model.constraints.linear_forms import LinearForm, NotLinear, has_moment, linear_form
 from maxent_cli.model.evaluation.env import Env
 from maxent_cli.model.evaluation.judging import require_event
@@ -61,9 +61,8 @@ class Constraint:
     moments: Mapping[Node, Sequence[Node]] = field(default_factory=dict)
     # The end of the name of a statement that is one copy of another.
     suffix: str = ""
-    # For a ratio that was multiplied out: a feature whose mean must not be 0, and the sign that it was taken to have,
-    # which is 0 if either will do. A spread has no such feature until its mean is fixed, and stands here as itself.
-    divisor: tuple[Node, float] | None = None
+    # A spread that divides has no feature until its mean is fixed, and stands here as itself.
+    divisor: Divisor | None = None
 
     @cached_property
     def trees(self) -> tuple[Node | None, ...]:
@@ -208,7 +207,7 @@ def constraints_in(
     if ratio := _ratio_in(statement):
         divisor = _divisor(ratio.denominator, sample, env, statement)
         if divisor:
-            comparisons = [own for _, ends in comparisons for own in _multiplied_out(ends, *ratio, divisor[1])]
+            comparisons = [own for _, ends in comparisons for own in _multiplied_out(ends, *ratio, divisor.sign)]
     for text, ends in comparisons:
         own_name = name or statement.span.text
         if comparisons[1:]:
@@ -271,11 +270,11 @@ def _ratio_in(statement: Statement) -> _Ratio | None:
     return _Ratio(ratio, replace(ratio, args=args, operators=operators) if operators else args[0], ratio.args[at])
 
 
-def _divisor(denominator: Node, sample: PointScope, env: Env, statement: Statement) -> tuple[Node, float] | None:
+def _divisor(denominator: Node, sample: PointScope, env: Env, statement: Statement) -> Divisor | None:
     """What `Constraint.divisor` should be, or None if the denominator is the mean of no feature."""
     is_equation = statement.claim.operators == ("=",) and not statement.tolerance
     if denominator.kind == "moment" and denominator.word in ("Var", "SD"):
-        return env.bind_inside(denominator), 0.0 if is_equation else 1.0
+        return Divisor(env.bind_inside(denominator), 0.0 if is_equation else 1.0)
     try:
         form = linear_form(denominator, env.number)
     except NotLinear:
@@ -288,12 +287,12 @@ def _divisor(denominator: Node, sample: PointScope, env: Env, statement: Stateme
     else:
         return None
     if is_equation:
-        return feature, 0.0
+        return Divisor(feature, 0.0)
     values = numbers(feature, sample)
     if np.any(values > 0) and np.any(values < 0):
         message = f"`{denominator.span.text}` could have either sign, so this is not linear in the probabilities"
         raise denominator.span.error("not-linear", message, "multiply both sides by it, with the sign that you mean")
-    return feature, -1.0 if np.any(values < 0) else 1.0
+    return Divisor(feature, -1.0 if np.any(values < 0) else 1.0)
 
 
 def _multiplied_out(ends: Ends, ratio: Node, above: Node, below: Node, sign: float) -> Iterator[tuple[str, Ends]]:

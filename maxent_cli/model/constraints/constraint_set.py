@@ -6,11 +6,12 @@ They differ because a conditional interval takes two columns, and a fixed multip
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise, starmap
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 
 from maxent_cli.diagnostics import Position, listed
+from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.claims import Claim, ColumnFormula
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.margins.margin import Margin
@@ -42,20 +43,23 @@ class ConstraintSet:
     def __len__(self) -> int:
         return int(self._first_rows[-1])
 
-    def _by_row(self, of_claim: Callable[[int, Claim], Any], of_margin: Callable[[Margin], Any]) -> Any:
-        """An array with an entry for each row. `of_claim` is given a claim's place among the groups, and the claim."""
+    def _by_row(self, of_claim: Callable[[Claim], float], of_margin: Callable[[Margin], Floats | float]) -> Floats:
+        """An array with an entry for each row."""
         values = np.zeros(len(self))
-        for at, (group, first) in enumerate(zip(self.groups, self._first_rows.tolist(), strict=False)):
+        for group, first in zip(self.groups, self._first_rows.tolist(), strict=False):
             if isinstance(group, Claim):
-                values[first] = of_claim(at, group)
+                values[first] = of_claim(group)
             else:
                 values[first : first + len(group.cells)] = of_margin(group)
         return values
 
     @cached_property
     def row_of_column(self) -> Indices:
-        widths = self._by_row(lambda at, _: len(self._formulas[at]), lambda _: 1)
-        return np.repeat(np.arange(len(self)), widths.astype(np.intp))
+        widths = np.ones(len(self), np.intp)
+        for group, row, formulas in zip(self.groups, self._first_rows.tolist(), self._formulas, strict=False):
+            if isinstance(group, Claim):
+                widths[row] = len(formulas)
+        return np.repeat(np.arange(len(self)), widths)
 
     @cached_property
     def _first_columns(self) -> list[int]:
@@ -89,6 +93,16 @@ class ConstraintSet:
         return [claim for claim, *_ in self.claims() if claim.kind == "lambda"]
 
     @cached_property
+    def fixed_multipliers(self) -> Floats:
+        """By row: the multiplier that it sets, or NaN."""
+        return self._by_row(lambda claim: claim.low if claim.kind == "lambda" else np.nan, lambda _: np.nan)
+
+    @cached_property
+    def conditions(self) -> list[tuple[Node, range]]:
+        """The condition of each conditional constraint, with its columns."""
+        return [(claim.condition, columns) for claim, _, columns in self.claims() if claim.condition]
+
+    @cached_property
     def floors(self) -> list[Claim]:
         """The lower bounds on a spread whose mean is free. Their columns are right only once the centres are found."""
         return [claim for claim, *_ in self.claims() if claim.free_centre is not None]
@@ -102,12 +116,12 @@ class ConstraintSet:
     @cached_property
     def units(self) -> Floats:
         """By row: what a mean of 1 comes to in the units of a margin's target, or of a `Total`."""
-        return np.asarray(self._by_row(lambda _, claim: claim.total or 1, lambda margin: margin.units))
+        return self._by_row(lambda claim: claim.total or 1, lambda margin: margin.units)
 
     @cached_property
     def reported_units(self) -> Floats:
         """By row: the factor from a statement's own units to those that the user wrote."""
-        return np.asarray(self._by_row(lambda _, claim: claim.reported_units, lambda _: 1))
+        return self._by_row(lambda claim: claim.reported_units, lambda _: 1)
 
     @cached_property
     def penalised(self) -> Mask:
@@ -118,9 +132,9 @@ class ConstraintSet:
     def _typed(self) -> tuple[Floats, Floats, Floats]:
         """Low, high and sigma by row, before any penalty."""
         return (
-            self._by_row(lambda _, claim: claim.low, lambda margin: margin.amounts - margin.within),
-            self._by_row(lambda _, claim: claim.high, lambda margin: margin.amounts + margin.within),
-            self._by_row(lambda _, claim: claim.sigma, lambda margin: margin.sigma),
+            self._by_row(lambda claim: claim.low, lambda margin: margin.amounts - margin.within),
+            self._by_row(lambda claim: claim.high, lambda margin: margin.amounts + margin.within),
+            self._by_row(lambda claim: claim.sigma, lambda margin: margin.sigma),
         )
 
     def stated(self) -> tuple[Floats, Floats, Floats]:
@@ -128,7 +142,7 @@ class ConstraintSet:
         low, high, sigma = (values.copy() for values in self._typed)
         plain = self.penalised
         if self.covered:
-            plain = plain & (self._by_row(lambda _, claim: claim.moment is None, lambda _: 1) > 0)
+            plain = plain & (self._by_row(lambda claim: claim.moment is None, lambda _: 1) > 0)
         return self._with_penalty(low, high, sigma, plain * self.units)
 
     @cached_property

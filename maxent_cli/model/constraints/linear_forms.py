@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from maxent_cli.language.tree import Node, constant, times, walk
+from maxent_cli.language.tree import Node, constant, times
 from maxent_cli.records import frozen
 
 
@@ -53,13 +53,9 @@ class LinearForm:
         return Node("sum", parts[0].span, tuple(parts), operators=signs) if signs else parts[0]
 
 
-def added(*forms: LinearForm) -> LinearForm:
-    return LinearForm(tuple(term for form in forms for term in form.terms), sum(form.offset for form in forms))
-
-
 def has_moment(tree: Node) -> bool:
     """Whether a tree holds a statistic of the answer. One inside `observed(…)` is a constant."""
-    return any(node.is_statistic for node in walk(tree, into_observed=False))
+    return tree.is_statistic or (not tree.is_call("observed") and any(map(has_moment, tree.args)))
 
 
 def linear_form(tree: Node, number: Callable[[Node], float]) -> LinearForm:
@@ -72,7 +68,8 @@ def linear_form(tree: Node, number: Callable[[Node], float]) -> LinearForm:
         return linear_form(tree.args[0], number).scaled(-1)
     if tree.kind == "sum":
         signs = (1, *(1 if symbol == "+" else -1 for symbol in tree.operators))
-        return added(*(linear_form(arg, number).scaled(sign) for sign, arg in zip(signs, tree.args, strict=True)))
+        forms = [linear_form(arg, number).scaled(sign) for sign, arg in zip(signs, tree.args, strict=True)]
+        return LinearForm(tuple(term for form in forms for term in form.terms), sum(form.offset for form in forms))
     if tree.kind == "product" and set(tree.operators) <= {"*", "/"}:
         varying = [at for at, arg in enumerate(tree.args) if has_moment(arg)]
         if len(varying) == 1 and ("*", *tree.operators)[varying[0]] == "*":

@@ -8,10 +8,11 @@ from functools import partial
 from maxent_cli.diagnostics import Findings
 from maxent_cli.language.tree import Node, constant, guarded, minus, times
 from maxent_cli.language.writing import write
-from maxent_cli.model.constraints.claims import SPREADS, Claim
+from maxent_cli.model.constraints.claims import SPREADS, Claim, Divisor
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.constraints.fixed_means import FixedMeans
 from maxent_cli.model.constraints.linear_forms import LinearForm
+from maxent_cli.model.evaluation.measures import never_holds
 from maxent_cli.model.support.kinds import Support
 
 
@@ -42,9 +43,9 @@ def _is_linear(waiting: Collection[str], failed: Collection[Claim], claim: Claim
 def _linear(claim: Claim, means: FixedMeans) -> Claim:
     """A claim about a spread, or a mix, as one about the mean of a feature, with the rows that this rests on."""
     premises = _Premises(claim, means)
-    if claim.divisor and claim.divisor[0].kind == "moment":
+    if claim.divisor and claim.divisor.feature.kind == "moment":
         spread, sign = claim.divisor
-        claim = replace(claim, divisor=(premises.as_plain_mean(1, spread)[1].args[0], sign))
+        claim = replace(claim, divisor=Divisor(premises.as_plain_mean(1, spread)[1].args[0], sign))
     if claim.mix and any(term.word == "SD" for _, term in claim.mix.terms):
         claim = premises.with_sd_alone(claim, claim.mix)
     moment = claim.moment
@@ -79,7 +80,7 @@ class _Premises:
         feature = moment.args[0] if moment.word in ("E", "P") else self.product(moment)
         if condition := moment.condition:
             if not (chance := self._fixed(condition, None, f"P({write(condition)})", moment)) > 0:
-                raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
+                raise never_holds(condition)
             weight, feature = weight / chance, guarded(feature, condition)
         return weight, Node("moment", moment.span, (feature,), "E")
 

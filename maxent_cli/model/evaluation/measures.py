@@ -10,6 +10,7 @@ from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, Span, compared, constant, guarded, literal, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
+from maxent_cli.model.evaluation.known_values import KnownValues
 from maxent_cli.model.evaluation.levels import Levels, possible_values
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Indices
@@ -75,6 +76,10 @@ class Measure(ABC):
     def announce(self, *trees: Node) -> None:  # noqa: B027 (only a stream has a use for it)
         """Says that the statistics in these trees will be asked for, so that a stream finds them in shared passes."""
 
+    def sharing(self, known: KnownValues) -> "Measure":
+        """The same measure. If it has points, it evaluates a tree there only if no other with `known` has."""
+        return self
+
     def check_event(self, tree: Node) -> None:  # noqa: B027 (most measures come after the check)
         """Raises unless the tree is a condition."""
 
@@ -83,7 +88,7 @@ class Measure(ABC):
             return self.mean(tree)
         chance = self.mean(condition)
         if chance == 0:
-            raise condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
+            raise never_holds(condition)
         return self.mean(guarded(tree, condition)) / chance
 
     def can_hold(self, condition: Node) -> bool:
@@ -109,6 +114,11 @@ class Measure(ABC):
         return covariance / spreads if spreads else math.nan
 
 
+def never_holds(condition: Node) -> ProblemError:
+    """The error for a statistic under a condition of probability 0."""
+    return condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
+
+
 def _all_of(events: tuple[Node, ...]) -> Node:
     return Node("and", events[0].span, events, operators=("and",) * (len(events) - 1)) if events[1:] else events[0]
 
@@ -120,13 +130,18 @@ def events_of(moment: Node) -> list[Node]:
 class Weighted(Measure):
     """Points with probabilities."""
 
-    def __init__(self, scope: PointScope, p: Floats, log_p: Callable[[], Floats] | None = None) -> None:
+    def __init__(
+        self, scope: PointScope, p: Floats, log_p: Callable[[], Floats] | None = None, known: KnownValues | None = None
+    ) -> None:
         """`log_p` is for where p underflows, and may be off by a constant."""
-        self.scope, self.p, self._log_p = scope, p, log_p
+        self.scope, self.p, self._log_p, self._known = scope, p, log_p, known
         self._possible = p > 0
         self._events = set[Node]()
         # Quantiles come several at a time, and share one sort.
         self._ranked: tuple[Node, Floats, Floats] | None = None
+
+    def sharing(self, known: KnownValues) -> "Weighted":
+        return Weighted(self.scope, self.p, self._log_p, known)
 
     def values(self, tree: Node) -> Floats:
         return self.scope.points.flat(finite_numbers(tree, self.scope, self._possible))
@@ -138,6 +153,9 @@ class Weighted(Measure):
         return found.rows, Weighted(found.scope, self.p[found.rows])
 
     def mean(self, tree: Node) -> float:
+        if self._known and (found := self._known.of(tree, self.scope)):
+            rows, values = found
+            return float(self.p[rows] @ values)
         if (part := self.part(tree)[1]) is not self:
             return float(part.p @ part.values(tree))
         values = self.values(tree)

@@ -7,13 +7,12 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.evaluate import evaluate
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, guarded
 from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
-from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below
+from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below, never_holds
 from maxent_cli.model.evaluation.points import Points, PointScope, constant_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, scope_of
 from maxent_cli.model.stream.passes import Reduction
@@ -193,7 +192,7 @@ class StreamedMeasure(Measure):
     @staticmethod
     def _possible(sums: MomentSums, condition: Node | None) -> MomentSums:
         if condition and not sums.weight:
-            raise _impossible(condition)
+            raise never_holds(condition)
         return sums
 
     def effective_size(self, condition: Node) -> float:
@@ -227,7 +226,7 @@ class StreamedMeasure(Measure):
             if (narrower := search.follow_up(bins)) is None:
                 return bins, search.bin_of_level(bins)
             search = narrower
-        raise _impossible(condition or tree)
+        raise never_holds(condition or tree)
 
     def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         cells = self._on_cells(*trees) or self._weighted(cells_of(self._stream, self.weigher, trees, "undefined"))
@@ -235,10 +234,6 @@ class StreamedMeasure(Measure):
 
     def check_event(self, tree: Node) -> None:
         require_event(tree, self._specimens)
-
-
-def _impossible(condition: Node) -> ProblemError:
-    return condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
 
 
 def cells_of(stream: Stream, weigher: Weigher, keys: Sequence[Node], code: str = "limit") -> CellSums:

@@ -9,12 +9,10 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.choice import solve_model
 from maxent_cli.diagnostics import Diagnostic, ProblemError
-from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
 from maxent_cli.model.design.design import Clusters, Replicates
 from maxent_cli.model.design.reweighting import Reweighting
-from maxent_cli.model.evaluation.measures import Weighted
+from maxent_cli.model.evaluation.known_values import KnownValues
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
 from maxent_cli.results.errors.estimands import Estimands
@@ -24,9 +22,6 @@ from maxent_cli.solver.arrays import Floats, Indices
 
 # Directions of the base weights that are this close to dependent count as one.
 _RANK = 1e-9
-
-# The values of trees that replicates share are kept up to this many: 256 MB with their rows' numbers.
-_MOST_KNOWN_VALUES = 2**24
 
 
 class Unanswered(NoError):
@@ -81,45 +76,17 @@ class Refits:
         return [np.asarray(next(refit.blocks()).weight) for refit in self]
 
 
-class _Known(dict[Node, tuple[Indices | slice, Floats]]):
-    """By tree: the points outside which it is 0, and its values at those."""
-
-    size = 0
-
-
-class _Replicate(Weighted):
-    """The measure of one replicate. Only p differs between them, so each tree is evaluated for the first alone."""
-
-    def __init__(self, measure: Weighted, known: _Known) -> None:
-        super().__init__(measure.scope, measure.p)
-        self._known = known
-
-    def mean(self, tree: Node) -> float:
-        if (found := self._known.get(tree)) is None:
-            rows, part = self.part(tree)
-            found = rows, part.scope.points.flat(numbers(tree, part.scope)).astype(np.float64)
-            if not np.isfinite(found[1]).all():  # whether that matters depends on this replicate's own p
-                return super().mean(tree)
-            if self._known.size < _MOST_KNOWN_VALUES:
-                self._known[tree] = found
-                self._known.size += len(found[1])
-        return float(self.p[found[0]] @ found[1])
-
-
 class Replication:
     """The `Estimator` whose deviations are √scaleᵣ (θᵣ − θ), over the replicates r."""
 
     def __init__(self, estimands: Estimands, refits: Refits) -> None:
         self._estimands, self._replicates = estimands, refits.replicates
-        multipliers = _finite_multipliers(refits.answer)
+        multipliers = refits.answer.multipliers()
         self._estimates: list[dict[str, float]] = []
-        self._multiplier_variances, known = 0 * multipliers, _Known()
+        self._multiplier_variances, known = 0 * multipliers, KnownValues()
         for scale, refit in zip(self._replicates.scales, refits, strict=True):
-            measure = refit.measure
-            if type(measure) is Weighted and measure.scope is getattr(refits.answer.measure, "scope", None):
-                measure = _Replicate(measure, known)
-            self._estimates.append(estimands.under(refit, measure))
-            self._multiplier_variances += scale * (_finite_multipliers(refit) - multipliers) ** 2
+            self._estimates.append(estimands.under(refit, refit.measure.sharing(known)))
+            self._multiplier_variances += scale * (refit.multipliers() - multipliers) ** 2
 
     def of_query(self, name: str) -> Floats:
         estimates = np.array([each[name] for each in self._estimates])
@@ -129,17 +96,6 @@ class Replication:
 
     def errors_of_multipliers(self, rows: Indices) -> Floats:
         return np.sqrt(self._multiplier_variances[rows])
-
-
-def _finite_multipliers(answer: Answer) -> Floats:
-    """By row, with NaN for one that is infinite."""
-    constraints, fit = answer.model.constraints, answer.fit
-    by_column = np.where(fit.infinite, np.nan, fit.multipliers)
-    multipliers = np.bincount(constraints.row_of_column, by_column, len(constraints)).astype(np.float64)
-    for claim, row, _ in constraints.claims():
-        if claim.kind == "lambda":
-            multipliers[row] = claim.low
-    return multipliers
 
 
 class Nudges(Replicates):

@@ -77,7 +77,7 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
         entering = most_violated(point, descent / hessian.scale, targets, FEWEST_ENTERING, noise)
         if at_minimum and not entering.any():
             break
-        free = ~targets.is_interval | (point != 0) | entering
+        free = targets.active(point) | entering
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
         step = hessian.solve(free, descent)
         cost = DECOMPOSITION_WORK * int(free.sum()) ** 3 + len(point) ** 2

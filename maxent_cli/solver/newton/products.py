@@ -72,7 +72,7 @@ class ProductHessian(Hessian):
             return self._curvature.solve(self._times, ~targets.is_interval, descent, *damped, accuracy)
         fewest = max(FEWEST_ENTERING, int(ENTERING_SHARE * len(scaled)))
         entering = most_violated(multipliers, scaled, targets, fewest)
-        working = ~targets.is_interval | (multipliers != 0) | entering
+        working = targets.active(multipliers) | entering
         if not working.any():
             return np.zeros(len(working))
         system = self._curvature.subsystem(self._times, working, *damped)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.quadrature.search.fitted import MOST_NOISE, RuleFit
-from maxent_cli.diagnostics import Diagnostic, Status
 from maxent_cli.language.writing import write_number
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.evaluation.measures import Weighted
@@ -15,12 +14,6 @@ from maxent_cli.solver.arrays import ROUNDING, Indices
 # In a message, a target this near the end of its range is at it, and a moment this small beside its target is 0.
 _AT_THE_END = 1e-6
 _SHOWN_AS_ZERO = 1e-9
-
-
-def failure(status: Status, model: Model, message: str, hint: str, row: int | None = None) -> Failure:
-    """A verdict that points at one constraint, or else at the support."""
-    position = model.support.position if row is None else model.constraints.position(row)
-    return Failure(status, (Diagnostic("error", status, message, position, hint),))
 
 
 def with_a_word_on_ends(model: Model, found: Failure, row: int) -> Failure:
@@ -37,7 +30,7 @@ def with_a_word_on_ends(model: Model, found: Failure, row: int) -> Failure:
 def unbounded(model: Model, escape: str) -> Failure:
     message = f"the entropy has no maximum: nothing makes the distribution fall off as {escape}"
     hint = "add a bound to the domain, a prior that falls off, or a moment that grows there, such as a variance"
-    return failure("no_maximum", model, message, hint)
+    return Failure.of("no_maximum", message, model.support.position, hint)
 
 
 def not_attained(model: Model, rows: Indices, limit: RuleFit | None) -> Failure:
@@ -51,12 +44,13 @@ def not_attained(model: Model, rows: Indices, limit: RuleFit | None) -> Failure:
         shown = write_number(value if abs(value) > _SHOWN_AS_ZERO * size else 0, 8)
         hint = f"without it, {claim.quantity} is {shown}; {hint}"
     message = f"the entropy has no maximum: {constraints.named(rows)} is met best by ever less mass, ever further out"
-    return failure("no_maximum", model, message, hint, row)
+    return Failure.of("no_maximum", message, constraints.position(row), hint)
 
 
 def condensed(model: Model, share: float) -> Failure:
     message = f"there is no density: about {share:.1%} of the bosons condense into the lowest state"
-    return failure("no_maximum", model, message, "use discrete levels, so that the ground state is one of them")
+    hint = "use discrete levels, so that the ground state is one of them"
+    return Failure.of("no_maximum", message, model.support.position, hint)
 
 
 def not_converged(model: Model, iterations: int, log_prior_size: float) -> Failure:
@@ -70,4 +64,4 @@ def not_converged(model: Model, iterations: int, log_prior_size: float) -> Failu
             f"the prior's logarithm is about {log_prior_size:.0e} where the targets lie, and has no digits left for its"
             " shape: so far out, a mean and a variance on `real` give the same law"
         )
-    return replace(failure("not_converged", model, message, hint), iterations=iterations)
+    return Failure.of("not_converged", message, model.support.position, hint, iterations=iterations)
