@@ -7,6 +7,7 @@ from scipy import stats
 
 import maxent_cli
 from maxent_cli.backends.enumeration.batch import BatchSolver
+from maxent_cli.results.errors.deviations import Deviations
 from maxent_cli.results.errors.tape import Statistic, Tape
 from tests.design.sampled import DESIGN, errors_of, estimates, problem_of, sample, solved
 from tests.report.solutions import report
@@ -265,7 +266,8 @@ def test_a_difference_that_cancels_has_a_derivative_whatever_its_last_bits(ulps)
         )
         return 3 * left - 3 * right
 
-    assert tape.deviations(gap, lambda _: np.ones(1)) == pytest.approx([0], abs=1e-8)
+    shared = Deviations.of(np.ones(1))
+    assert tape.deviations(gap, lambda _: shared).length == pytest.approx(0, abs=1e-8)
 
 
 def test_dependent_multipliers_have_no_error_where_the_hessian_is_never_formed():

@@ -54,6 +54,18 @@ class Clusters:
         means = (np.bincount(self.strata, totals) / self.drawn)[self.strata]
         return np.asarray(self.scales * (totals - (means if self.repeats is None else means * self.repeats)))
 
+    def scaled_totals(self, influence: Floats, rows: Indices) -> tuple[Indices, Floats, float]:
+        """What the length of `deviations` needs, at the cost of these rows alone.
+
+        That is the rows' clusters; each one's scale × total influence; and the squared length of the deviations.
+        """
+        assert self.repeats is None
+        touched, of_row = np.unique(self.groups.of_row[rows], return_inverse=True)
+        totals = self.scales[touched] * np.bincount(of_row, influence, len(touched))
+        strata = self.strata[touched]
+        sums = np.bincount(strata, totals / np.sqrt(self.drawn[strata]))
+        return touched, totals, float(totals @ totals - sums @ sums)
+
 
 class Replicates(ABC):
     """Other base weights for the same rows. An estimate θ has the variance Σ scaleᵣ (θᵣ − θ)²."""

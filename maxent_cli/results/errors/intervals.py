@@ -13,6 +13,7 @@ import numpy as np
 from maxent_cli.backends.answer import Span
 from maxent_cli.language.tree import Node, minus, times
 from maxent_cli.model.evaluation.questions import Mean
+from maxent_cli.results.errors.deviations import Deviations
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.student import critical_value
 from maxent_cli.results.errors.tape import NoError, Statistic
@@ -32,7 +33,7 @@ _ONE_CLUSTER = "its group lies in one cluster, so nothing shows how it would var
 class Estimator(Protocol):
     """A way to deviations. It raises `NoError` rather than give any that might be wrong."""
 
-    def of_query(self, name: str) -> Floats:
+    def of_query(self, name: str) -> Deviations:
         """The deviations of an estimand, with any quantiles and thresholds in it held."""
 
     def errors_of_multipliers(self, rows: Indices) -> Floats:
@@ -51,7 +52,7 @@ class Intervals:
         estimands = self._estimands
         if name in estimands.quantiles:
             deviations, interval = self._woodruff(name)
-            return float(np.linalg.norm(deviations)), interval
+            return deviations.length, interval
         value, tree = estimands.values[name], estimands.trees[name]
         if tree.kind == "query":
             return self.of(tree.word)
@@ -73,15 +74,15 @@ class Intervals:
             low, high = value - self._t * error, value + self._t * error
         return error, (low, high)
 
-    def _error(self, name: str, deviations: Floats) -> float:
+    def _error(self, name: str, deviations: Deviations) -> float:
         """Their length, or 0 if that is no more than the solver's tolerance explains."""
-        error = float(np.linalg.norm(deviations))
+        error = deviations.length
         if not math.isfinite(error):
             raise NoError("its derivative is not finite")
         is_suspect = 0 < error < SUSPECT_ERROR * max(abs(self._estimands.values[name]), 1)
         return 0.0 if is_suspect and error <= self._noise(name) else error
 
-    def _deviations(self, name: str) -> Floats:
+    def _deviations(self, name: str) -> Deviations:
         """Of an estimand: the estimator's, plus those that come through its quantiles and thresholds."""
         estimands = self._estimands
         for statistic in estimands.statistics(name):
@@ -93,16 +94,16 @@ class Intervals:
         for part in estimands.uses[name][:-1]:
             if part in estimands.quantiles:
                 deviations = self._woodruff(part)[0]
-                step = float(np.linalg.norm(deviations))
+                step = deviations.length
             else:
                 step = part in estimands.thresholds and self._error(part, deviations := self._deviations(part))
             if step:
                 # A secant over a whole standard error smooths the jumps of, say, the share below half the median.
                 up, down = estimands.with_moved(name, part, step), estimands.with_moved(name, part, -step)
-                total = total + (up - down) / (2 * step) * deviations
+                total += deviations * ((up - down) / (2 * step))
         return total
 
-    def _by_woodruff(self, name: str) -> tuple[Floats, Span]:
+    def _by_woodruff(self, name: str) -> tuple[Deviations, Span]:
         """A quantile's deviations and interval: those of the chance below it, carried back through the distribution.
 
         Woodruff (1952). The standard error is the interval's width ÷ 2t.
@@ -112,13 +113,13 @@ class Intervals:
         if not estimands.is_constant(quantile.call.args[1]):
             raise NoError("the level of its quantile is itself an estimate")
         chance, deviations = estimands.values[quantile.chance], self._deviations(quantile.chance)
-        reach = self._t * float(np.linalg.norm(deviations))
+        reach = self._t * deviations.length
         if not (chance - reach > 0 and chance + reach < 1 - ROUNDING):
             raise NoError("too little of the sample lies beyond its quantile to give an interval")
         if reach <= SOLVER_NOISE * self._tolerance:
-            return 0 * deviations, (value, value)
+            return Deviations(), (value, value)
         low, high = estimands.quantile_at(name, chance - reach), estimands.quantile_at(name, chance + reach)
-        return -deviations * (high - low) / (2 * reach), (low, high)
+        return deviations * ((low - high) / (2 * reach)), (low, high)
 
     def _noise(self, name: str) -> float:
         """How far the solver's tolerance leaves an estimand in doubt: the sum of what each statistic's doubt does."""

@@ -10,6 +10,8 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.sensitivity import Gradient, NeedsRefits, Sensitivity, Tangent
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.measures import Weighted
+from maxent_cli.model.evaluation.questions import Mean
+from maxent_cli.results.errors.deviations import Deviations, SharedVectors
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.moving_targets import MovingTargets
 from maxent_cli.results.errors.replication import Nudges
@@ -35,6 +37,8 @@ _MOST_DIRECTIONS = 2000
 _MOST_REFIT_WORK = 10**7
 # The queries of a table by group share a few statistics, such as the total. Each that is kept may take a number a row.
 _RECENT_STATISTICS = 8
+# They also share a vector of the clusters for each column. These are 256 MB.
+_MOST_COMMON_VALUES = 2**25
 
 
 def _binding_sides(answer: Answer) -> Floats:
@@ -118,22 +122,28 @@ class Linearisation:
             raise NeedsRefits
         return self._sensitivity
 
-    def of_query(self, name: str) -> Floats:
+    def of_query(self, name: str) -> Deviations:
         estimands = self._estimands
         if self._reweighting.observes_a_jump(*estimands.trees_used_by(name)):
             raise NoDerivative("it reads something from the sample that has no derivative")
         return self._sample.tape.deviations(lambda: estimands.on_tape(name), self._of_recent_statistic)
 
-    def _of_statistic(self, statistic: Statistic) -> Floats:
+    def _of_statistic(self, statistic: Statistic) -> Deviations:
+        is_of_group = statistic.under == "answer" and isinstance(statistic.question, Mean) and self._has_many_groups
+        if is_of_group and (found := self._ready().of_group(statistic.question)):
+            group, coefficients = found
+            amounts = {self._common_deviations: np.append(coefficients, group.amounts)}
+            return Deviations(
+                amounts, self._sample.design.clusters, self._sample.in_table("prior", group.rows), group.own
+            )
+        return Deviations.of(self._in_full(statistic))
+
+    def _in_full(self, statistic: Statistic) -> Floats:
         under, question = statistic
         if under != "answer":
             return self._sample.deviations(statistic)
         if question == "chi2":
             return self._of_misfit(self._sample.tape.values[statistic])
-        if self._has_many_groups and (found := self._ready().of_group(question)):
-            group, coefficients = found
-            own = self._sample.of_influence_at(group.rows, group.own)
-            return own + np.append(coefficients, group.amounts) @ self._common_deviations
         deviations, fitted, prior = self._deviations(self._ready().of_question(question)), None, None
         if question == "kl" and self._sample.design.is_of_support:  # it has the prior in it, besides p
             fitted, prior = self._answer.measure, self._answer.prior
@@ -145,15 +155,17 @@ class Linearisation:
     def _has_many_groups(self) -> bool:
         """Whether a pass for each column, which leaves a vector of the clusters, is cheaper than one for each query."""
         columns, clusters = len(self._sides), self._sample.design.clusters or ()
-        is_small = self._tangent is not None and columns * len(clusters) <= self._tangent.size
+        is_small = self._tangent is not None and columns * len(clusters) <= _MOST_COMMON_VALUES
         return is_small and self._sample.design.is_of_support and len(self._estimands.values) > columns
 
     @cached_property
-    def _common_deviations(self) -> Floats:
+    def _common_deviations(self) -> SharedVectors:
         """(Columns + common influences) × clusters. Beyond its own rows, a group's deviations are a mix of these."""
         assert self._tangent is not None
         of_columns = map(self._deviations, self._ready().of_each_column())
-        return np.array([*of_columns, *map(self._sample.of_influence, self._tangent.common_influences())])
+        return SharedVectors(
+            np.array([*of_columns, *map(self._sample.of_influence, self._tangent.common_influences())])
+        )
 
     def _of_misfit(self, chi2: float) -> Floats:
         """A noisy target is missed by g σ² λ, so that χ² = Σ (g σ λ)². g is 1, or a free total over the prior's sum."""

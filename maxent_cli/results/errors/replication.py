@@ -15,6 +15,7 @@ from maxent_cli.model.design.reweighting import Reweighting
 from maxent_cli.model.evaluation.known_values import KnownValues
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
+from maxent_cli.results.errors.deviations import Deviations
 from maxent_cli.results.errors.estimands import Estimands
 from maxent_cli.results.errors.intervals import SUSPECT_ERROR
 from maxent_cli.results.errors.tape import NoDerivative, NoError
@@ -88,11 +89,11 @@ class Replication:
             self._estimates.append(estimands.under(refit, refit.measure.sharing(known)))
             self._multiplier_variances += scale * (refit.multipliers() - multipliers) ** 2
 
-    def of_query(self, name: str) -> Floats:
+    def of_query(self, name: str) -> Deviations:
         estimates = np.array([each[name] for each in self._estimates])
         if (undefined := np.isnan(estimates)).any():
             raise NoError(f"it has no value in {self._replicates.names[undefined.argmax()]}")
-        return self._replicates.deviations(estimates, self._estimands.values[name])
+        return Deviations.of(self._replicates.deviations(estimates, self._estimands.values[name]))
 
     def errors_of_multipliers(self, rows: Indices) -> Floats:
         return np.sqrt(self._multiplier_variances[rows])

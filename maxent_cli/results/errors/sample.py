@@ -76,9 +76,9 @@ class Sample:
         if under != "data" and isinstance(support := self._support, Contexts):
             width, under = support.space.region.width, "data"
             members = np.flatnonzero(np.isin(support.point_of_row // width, members // width))
-        return len(members) > 0 and self.design.is_one_cluster(self._in_table(under, members))
+        return len(members) > 0 and self.design.is_one_cluster(self.in_table(under, members))
 
-    def _in_table(self, under: Under, members: Indices) -> Indices:
+    def in_table(self, under: Under, members: Indices) -> Indices:
         """The table's own numbers for some of the rows that a `where` kept."""
         kept = self._rows(under).scope.points.parts[0].rows
         return members if kept is None else kept[members]
@@ -106,11 +106,6 @@ class Sample:
             return self._of_log_weights("prior", influence)
         context_of_row = support.point_of_row // support.space.region.width
         return self._of_shares("data", (influence / support.space.shares)[context_of_row])
-
-    def of_influence_at(self, group: Indices, influence: Floats) -> Floats:
-        """From the derivatives with respect to the log prior of some of the support's rows; the others' are 0."""
-        assert self.design.clusters is not None
-        return self.design.clusters.deviations(influence, self._in_table("prior", group))
 
     def _of_shares(self, under: Under, slopes: Floats) -> Floats:
         """From the derivatives with respect to each point's share of the data, or of the prior."""

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, TypeVar
 
-import numpy as np
-
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, Span
 from maxent_cli.model.evaluation.env import Population
 from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.evaluation.questions import EffectiveSize, JointEntropy, Mean, Question
-from maxent_cli.solver.arrays import ROUNDING, Floats
+from maxent_cli.results.errors.deviations import Deviations
+from maxent_cli.solver.arrays import ROUNDING
 
 T = TypeVar("T")
 Under = Literal["answer", "data", "prior"]
@@ -84,7 +83,9 @@ class Tape:
         """How far to nudge a statistic that has this standard error."""
         return max(_STEP * error, _LEAST_STEP * abs(self.values[statistic]))
 
-    def deviations(self, calculate: Callable[[], float], deviations_of: Callable[[Statistic], Floats]) -> Floats:
+    def deviations(
+        self, calculate: Callable[[], float], deviations_of: Callable[[Statistic], Deviations]
+    ) -> Deviations:
         """Of the result: Σ slope × deviations, over the statistics that it reads. It raises at a corner."""
         centre, statistics = self.record(calculate)
 
@@ -95,17 +96,17 @@ class Tape:
         kinks_before = 0.0
         for shortening in (1.0, _SHORTER_STEP):
             # `leverage` is how far a rounding error of 1 in the result would move `kinks`.
-            total, kinks, terms, leverage = np.zeros(1), 0.0, abs(centre), 0.0
+            total, kinks, terms, leverage = Deviations(), 0.0, abs(centre), 0.0
             for statistic in statistics:
-                if error := float(np.linalg.norm(deviations := deviations_of(statistic))):
+                if error := (deviations := deviations_of(statistic)).length:
                     step = self.step(statistic, error * shortening)
                     up, down = slope(statistic, step), slope(statistic, -step)
-                    total = total + (up + down) / 2 * deviations
+                    total += deviations * ((up + down) / 2)
                     kinks += abs(up - down) * error
                     terms += abs(up * self.values[statistic])
                     leverage += error / step
             # A result is rounded in proportion to its terms, even if they cancel to 0.
-            is_small = kinks <= _MOST_KINK * np.linalg.norm(total) + 4 * ROUNDING * terms * leverage
+            is_small = kinks <= _MOST_KINK * total.length + 4 * ROUNDING * terms * leverage
             if is_small or kinks < _SMOOTH_SHRINKING * kinks_before:
                 return total
             kinks_before = kinks

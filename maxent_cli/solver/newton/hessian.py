@@ -41,7 +41,7 @@ STEP_NOISE: Final = 1e-14
 DEPENDENT_SHARE: Final = 1e-9
 
 # Gives Σ w |f| for each feature, which costs a pass.
-Deviations = Callable[[], Floats] | None
+MeanDeviations = Callable[[], Floats] | None
 
 
 class Hessian(ABC):
@@ -81,7 +81,7 @@ class Hessian(ABC):
 class _Explicit(Hessian):
     """Solves through the eigenvectors of the scaled Hessian, which reveal dependent constraints."""
 
-    def __init__(self, squares: Floats, targets: Targets, mass: float, deviations: Deviations) -> None:
+    def __init__(self, squares: Floats, targets: Targets, mass: float, deviations: MeanDeviations) -> None:
         """`squares` holds Σ w f² for each feature, and `mass` is Σ w."""
         self.unit = max(1.0, mass) ** -0.5
         size = np.sqrt(squares + targets.variance)
@@ -181,7 +181,7 @@ class RootHessian(_Explicit):
     """Keeps R with covariance RᵀR. Forming the covariance would square the condition number of x¹…x¹³."""
 
     def __init__(
-        self, root: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
+        self, root: Floats, squares: Floats, targets: Targets, mass: float, deviations: MeanDeviations = None
     ) -> None:
         super().__init__(squares, targets, mass, deviations)
         self._root = root / self.scale
@@ -197,7 +197,7 @@ class GramHessian(_Explicit):
     """Keeps the covariance itself, which one pass over the outcomes gives. It resolves half the digits of a root."""
 
     def __init__(
-        self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: Deviations = None
+        self, covariance: Floats, squares: Floats, targets: Targets, mass: float, deviations: MeanDeviations = None
     ) -> None:
         super().__init__(squares, targets, mass, deviations)
         self._scaled = covariance / np.outer(self.scale, self.scale)

@@ -1,0 +1,89 @@
+"""An estimate's *deviations*: a vector, linear in the estimate, whose squared length is its variance.
+
+It has an entry for each cluster or replicate, and every row may be a cluster. Written out for each group of a table,
+it would cost groups × rows. So it is kept as a sum, d = own + Σ amounts · vectors, of the influence of a group's own
+rows and of vectors that the groups share. Its length then comes from their inner products, each found once.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import field, replace
+from functools import cached_property
+from itertools import product
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from maxent_cli.model.design.design import Clusters
+from maxent_cli.records import entity
+from maxent_cli.solver.arrays import Floats, Indices
+
+# A length from inner products keeps ten digits, as long as it is this share of the lengths of its terms.
+_LEAST_UNCANCELLED = 1e-3
+# Each two of them cost a product. A longer sum is written out.
+_MOST_TERMS = 4
+
+
+class SharedVectors:
+    """A matrix whose rows are deviations written out in full."""
+
+    def __init__(self, rows: Floats) -> None:
+        self.rows = rows
+        self._products = WeakKeyDictionary[SharedVectors, Floats]()
+
+    def products(self, other: "SharedVectors") -> Floats:
+        """The inner product of each of its rows with each of the other's."""
+        if other not in self._products:
+            self._products[other] = self.rows @ other.rows.T
+        return self._products[other]
+
+
+@entity
+class Deviations:
+    """They can be added, and multiplied by a number."""
+
+    # How much of each shared vector it holds.
+    amounts: Mapping[SharedVectors, Floats] = field(default_factory=dict)
+    # Its own part, if any: the influence of some of the table's rows, as `Clusters.deviations` takes it.
+    clusters: Clusters | None = None
+    rows: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    influence: Floats = field(default_factory=lambda: np.zeros(0))
+
+    @staticmethod
+    def of(vector: Floats) -> "Deviations":
+        return Deviations({SharedVectors(vector[None]): np.ones(1)} if vector.any() else {})
+
+    def __add__(self, other: "Deviations") -> "Deviations":
+        amounts = dict(self.amounts)
+        for shared, more in other.amounts.items():
+            amounts[shared] = amounts.get(shared, 0) + more
+        rows, influence = np.append(self.rows, other.rows), np.append(self.influence, other.influence)
+        total = Deviations(amounts, self.clusters or other.clusters, rows, influence)
+        return total if len(amounts) <= _MOST_TERMS else Deviations.of(total._in_full())
+
+    def __mul__(self, factor: float) -> "Deviations":
+        amounts = {shared: factor * amount for shared, amount in self.amounts.items()}
+        return replace(self, amounts=amounts, influence=factor * self.influence)
+
+    @cached_property
+    def length(self) -> float:
+        """The standard error."""
+        square = terms = 0.0
+        for (first, left), (second, right) in product(self.amounts.items(), repeat=2):
+            square += float(left @ first.products(second) @ right)
+        for shared, amounts in self.amounts.items():
+            terms += np.abs(amounts) @ np.sqrt(shared.products(shared).diagonal())
+        if self.clusters:
+            touched, totals, own_square = self.clusters.scaled_totals(self.influence, self.rows)
+            square += own_square
+            terms += math.sqrt(totals @ totals)
+            # A shared vector is centred in each stratum already, so it is blind to the centring of the own part.
+            for shared, amounts in self.amounts.items():
+                square += 2 * float(amounts @ shared.rows[:, touched] @ totals)
+        return (
+            math.sqrt(square) if square > (_LEAST_UNCANCELLED * terms) ** 2 else float(np.linalg.norm(self._in_full()))
+        )
+
+    def _in_full(self) -> Floats:
+        own = self.clusters.deviations(self.influence, self.rows) if self.clusters else np.zeros(1)
+        return sum((amounts @ shared.rows for shared, amounts in self.amounts.items()), own)
