@@ -1,5 +1,6 @@
 """Trees to arrays. Undefined results are NaN or infinite: the caller knows which outcomes matter, and judges."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import reduce
 
@@ -84,9 +85,13 @@ def _power(node: Node, scope: Scope) -> Value:
     base, exponent = _precise(node.args[0], scope), numbers(node.args[1], scope)
     if isinstance(base, Anchored):
         return base.power(exponent)
-    if np.ndim(exponent) == 0 and exponent in (3, 4):  # pow() is some twenty times slower
+    degree = math.nan if np.ndim(exponent) else float(exponent)
+    if degree in (3, 4):  # pow() is some twenty times slower
         square: Numbers = base * base
-        return square * (base if exponent == 3 else square)
+        return square * (base if degree == 3 else square)
+    if degree > 4 and degree.is_integer():  # and six times slower again on a negative base
+        size: Numbers = np.abs(base) ** degree
+        return np.copysign(size, base) if degree % 2 else size
     # IEEE has NaN^0 = 1 and 1^NaN = 1, which would hide a missing cell.
     return unknown_where(np.isnan(base) | np.isnan(exponent), base**exponent)
 

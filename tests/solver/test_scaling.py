@@ -26,13 +26,19 @@ EXACT = {
     "words": problem(messages(2, rows=200, classes=2, vocabulary=4, length=2), [margin("y", "words(text)")]),
 }
 
+# Here the bound that a step minimises is all but the dual itself, so scaling does not crawl.
+ONE_FREE_DIRECTION = {"die", "prior and fixed multiplier", "boundary", "redundant", "shifted"}
+
 
 @pytest.mark.parametrize("name", EXACT)
 def test_scaling_agrees_with_newton(name):
     newton, scaled = solved(EXACT[name]), solved(EXACT[name], method="scaling")
     assert scaled.p == pytest.approx(newton.p, rel=1e-7, abs=0)
     assert scaled.solver.method == "scaling"
-    assert scaled.solver.iterations > newton.solver.iterations or not len(newton.constraints)
+    if name in ONE_FREE_DIRECTION:
+        assert 0 < scaled.solver.iterations < 10
+    else:
+        assert scaled.solver.iterations > newton.solver.iterations or not len(newton.constraints)
     assert [found.code for found in scaled.diagnostics] == [found.code for found in newton.diagnostics]
 
 

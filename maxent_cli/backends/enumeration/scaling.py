@@ -23,7 +23,7 @@ from maxent_cli.solver.roots import increasing_root
 
 # Scaling is for teaching and comparing, so it gets as many multiplications as a person will wait for.
 _WORK: Final = 3e10
-# A check costs about two steps.
+# A check costs about two steps, so after the first few only some steps have one.
 _STEPS_A_CHECK: Final = 10
 # Each level of f# costs two passes, and more than this hardly tighten the bound. Sums that agree to so many decimals
 # differ only by rounding.
@@ -47,7 +47,7 @@ def scaled(
         if steps % 10 ** (len(str(steps)) - 1) == 0:
             trace.skip_to(steps)
             trace.record(point, targets, 1.0 if steps else None)
-        if steps % _STEPS_A_CHECK == 0:
+        if steps < _STEPS_A_CHECK or steps % _STEPS_A_CHECK == 0:
             worst = misses(targets, point, request.tolerance).max(initial=0)
             if not worst > TOLERANCE_SHARE or steps * bound.work > _WORK:
                 break
