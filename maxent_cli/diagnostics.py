@@ -25,6 +25,8 @@ class Position:
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
+    """One thing to tell the user. Its `code` has a row in docs/errors.md, and `related` are other places involved."""
+
     severity: Severity
     code: str
     message: str

@@ -43,6 +43,7 @@ def parse_size(text: str) -> int:
 
 @contextmanager
 def memory_capped(most_bytes: int | None) -> Iterator[None]:
+    """Within it, `memory_limit` is at most this."""
     before = _CAP.get()
     _CAP.set(min(before, most_bytes or before))
     try:

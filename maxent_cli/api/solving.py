@@ -20,7 +20,7 @@ from maxent_cli.workflows.options import (
 )
 from maxent_cli.workflows.run import solve_all
 
-Problem = str | os.PathLike[str] | Mapping[str, Any]
+ProblemSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def checked_options(
@@ -64,7 +64,7 @@ def swept(options: Options, sweep: Mapping[str, Iterable[Any]] | str | None) -> 
     ]
 
 
-def results(problem: Problem, runs: Iterable[Options]) -> Iterator[Result]:
+def results(problem: ProblemSource, runs: Iterable[Options]) -> Iterator[Result]:
     """A result for each solution of each run, solved as it is asked for."""
     source = problem if isinstance(problem, Mapping) else Path(problem)
     frame = pandas_support(problem)

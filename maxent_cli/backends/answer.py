@@ -18,11 +18,14 @@ from maxent_cli.solver.arrays import Floats, Mask
 
 SAMPLE_BATCH = 2**16
 
-Span = tuple[float, float]
+# The least and the greatest value of something.
+Bounds = tuple[float, float]
 
 
 @frozen
 class Failure:
+    """A verdict without a distribution, and the errors that explain it."""
+
     status: Status
     diagnostics: tuple[Diagnostic, ...]
     conflict: Conflict | None = None
@@ -111,7 +114,7 @@ class Answer(ABC):
         """None for an exact answer. With them, the status is `estimated`."""
         return None
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         """Over all distributions that meet the constraints. None if it cannot be established."""
         return None
 

@@ -12,6 +12,8 @@ from maxent_cli.solver.trace import NO_TRACE, Trace
 
 @frozen
 class Request:
+    """How a model is to be solved, and what the caller will want of the answer."""
+
     tolerance: float
     method: Literal["newton", "scaling"] = "newton"
     # A warm start, by column.

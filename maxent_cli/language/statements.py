@@ -30,6 +30,7 @@ class Statement:
 
 
 def parse_statement(source: Source) -> Statement:
+    """The text of a constraint or an expectation, with any `+-`, `~` and `for`."""
     parser = Parser(source, tolerance=True)
     start = parser.next.start
     claim = parser.expression()

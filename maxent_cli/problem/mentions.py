@@ -42,8 +42,8 @@ class Atom(NamedTuple):
     wanted: tuple[str, ...] = ()
 
 
-Atoms = frozenset[Atom]
-_NOTHING: Atoms = frozenset()
+AtomSet = frozenset[Atom]
+_NOTHING: AtomSet = frozenset()
 
 
 class Mentions:
@@ -55,24 +55,24 @@ class Mentions:
         self.columns: dict[str, None] = {}
         # Every function, and every name that is not defined in the problem.
         self.words: set[str] = set()
-        self.comparisons: set[Atoms] = set()
+        self.comparisons: set[AtomSet] = set()
         # What `column(…)` is given.
         self.headers: set[Atom] = set()
-        self._defined: dict[str, Atoms] = {}
+        self._defined: dict[str, AtomSet] = {}
 
     def read_statement(self, statement: Statement) -> None:
         bound = self._inside(statement.loops, {})
         for tree in statement.trees:
             self.read(tree, bound, at_points=False)
 
-    def read_key(self, text: Text) -> Atoms:
+    def read_key(self, text: Text) -> AtomSet:
         """What a key such as `margin` may stand for. Its text is a column's name, or else an expression."""
         atoms = self.read(text.as_name, {})
         with suppress(ProblemError):
             atoms |= self.read(text.expression, {})
         return atoms
 
-    def read(self, node: Node, bound: Mapping[str, Atoms], *, at_points: bool = True) -> Atoms:
+    def read(self, node: Node, bound: Mapping[str, AtomSet], *, at_points: bool = True) -> AtomSet:
         """What a node's value may be. `bound` says that of the loop variables. Only `at_points` is a name a column."""
         if node.kind in ("label", "number"):
             return frozenset([Atom(node.kind, node.word or node.span.text)])
@@ -100,7 +100,7 @@ class Mentions:
             return inner[0] | inner[2]
         return atoms if node.kind in ("list", "range") or node.is_call("pairs") else _NOTHING
 
-    def _name(self, word: str, at_points: bool) -> Atoms:
+    def _name(self, word: str, at_points: bool) -> AtomSet:
         if word in self._params or word in self._features:
             return self._definition(word)
         self.words.add(word)
@@ -110,7 +110,7 @@ class Mentions:
             self.columns[word] = None
         return frozenset([Atom("column", word)])
 
-    def _definition(self, name: str) -> Atoms:
+    def _definition(self, name: str) -> AtomSet:
         """What a param or a feature may be. Each is read once."""
         if name not in self._defined:
             self._defined[name] = _NOTHING  # in a circle, which resolving will report, as it will a slip of syntax
@@ -120,12 +120,12 @@ class Mentions:
                 self._defined[name] = self.read(tree, {}, at_points=feature is not None)
         return self._defined[name]
 
-    def _some_column(self, pattern: str = "*") -> Atoms:
+    def _some_column(self, pattern: str = "*") -> AtomSet:
         """Notes a column of whose name only a pattern is known until the loops are spelt out."""
         self.columns[ANY_COLUMN] = None
         return frozenset([Atom("column", MATCHING + pattern)])
 
-    def _inside(self, clauses: Iterable[Node], outer: Mapping[str, Atoms]) -> dict[str, Atoms]:
+    def _inside(self, clauses: Iterable[Node], outer: Mapping[str, AtomSet]) -> dict[str, AtomSet]:
         """What each loop variable may be, inside these clauses."""
         bound = dict(outer)
         for clause in clauses:

@@ -191,17 +191,17 @@ def _constraint_kind(value: Any) -> str | None:
     return TAG + kind if kind else _kind(value)
 
 
-Domain = Annotated[AsText | Annotated[list[Scalar], Tag(TAG + "list")], _either("a list of values or a range")]
-Support = Annotated[
+WrittenDomain = Annotated[AsText | Annotated[list[Scalar], Tag(TAG + "list")], _either("a list of values or a range")]
+WrittenSupport = Annotated[
     AsText
     | AsRows
     | AsFrame
     | Annotated[TableFile, Tag(TAG + "table")]
-    | Annotated[dict[str, Domain], Tag(TAG + "mapping")],
+    | Annotated[dict[str, WrittenDomain], Tag(TAG + "mapping")],
     _either("variables or a table", _support_kind),
 ]
 NamedStatement = Annotated[dict[str, Scalar], Field(min_length=1, max_length=1), Tag(TAG + "mapping")]
-Constraint = Annotated[
+WrittenConstraint = Annotated[
     AsText
     | NamedStatement
     | Annotated[MarginItem, Tag(TAG + "margin")]
@@ -209,10 +209,10 @@ Constraint = Annotated[
     | Annotated[BalanceItem, Tag(TAG + "balance")],
     _either("a statement, `name: statement`, a margin or `balance`", _constraint_kind),
 ]
-Expectation = Annotated[AsText | NamedStatement, _either("a statement or `name: statement`")]
+WrittenExpectation = Annotated[AsText | NamedStatement, _either("a statement or `name: statement`")]
 Expect = Annotated[
     Annotated[Text, WithJsonSchema({"enum": ["infeasible", "no_maximum"]}), Tag(TAG + "text")]
-    | Annotated[list[Expectation], Tag(TAG + "list")],
+    | Annotated[list[WrittenExpectation], Tag(TAG + "list")],
     _either("a list of statements, `infeasible` or `no_maximum`"),
 ]
 DataSource = Annotated[AsText | AsRows | AsFrame | Annotated[DataSection, Tag(TAG + "mapping")], _either("a table")]
@@ -231,7 +231,7 @@ class ProblemSchema(Section):
 
     title: Scalar | None = Field(None, description="A heading for the report.")
     params: dict[str, Scalar] = Field({}, description="Name → constant. `--set name=value` overrides one.")
-    support: Support = Field(
+    support: WrittenSupport = Field(
         description="Variable or family (`s[1..n]`) → domain (`[a, b]`, `1..6`, `0..inf`, `real 0..1`, `observed`); "
         "a table of outcomes; or `observed`, for every column of the data."
     )
@@ -239,7 +239,9 @@ class ProblemSchema(Section):
     where: Scalar | None = Field(None, description="A condition: outcomes that fail it are not in the support.")
     prior: Scalar | None = Field(None, description="An expression ≥ 0: base measure, design weight or degeneracy.")
     features: dict[str, Scalar] = Field({}, description="Name → expression, usable in any other expression.")
-    constraints: list[Constraint] = Field([], description="Statements such as `E[x] = 4.8`, margins, and `balance`.")
+    constraints: list[WrittenConstraint] = Field(
+        [], description="Statements such as `E[x] = 4.8`, margins, and `balance`."
+    )
     queries: dict[str, Scalar] = Field({}, description="Name → a quantity to report, such as `P(x = 6)`.")
     tune: dict[str, Scalar] = Field({}, description="Param → an equation about the answer: find where it holds.")
     expect: Expect | None = Field(None, description="Statements that the answer must meet, or the status it must have.")
@@ -256,7 +258,7 @@ class ProblemSchema(Section):
         None, description="Context columns of the data: the model is then p(outcome | context)."
     )
     regularize: Regularize | None = Field(None, description="Penalties on the multipliers of `observed` targets.")
-    candidates: list[Constraint] = Field([], description="Constraints that `maxent select` may add.")
+    candidates: list[WrittenConstraint] = Field([], description="Constraints that `maxent select` may add.")
 
     @property
     def is_total_free(self) -> bool:

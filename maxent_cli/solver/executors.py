@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 # Reading and summing are bound by memory well before this many.
 _MOST_THREADS = 16
@@ -24,8 +24,8 @@ class Executor:
         self.workers = min(os.cpu_count() or 1, _MOST_THREADS)
 
     def map(
-        self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int, files: Iterable[Path] = ()
-    ) -> Iterator[Result]:
+        self, work: Callable[[Item], R], items: Iterable[Item], at_once: int, files: Iterable[Path] = ()
+    ) -> Iterator[R]:
         """`work` on each item, in order, so that sums do not depend on who did the work.
 
         This process has room for `at_once` items. `files` are those that `work` reads whole, of which a worker on

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 # On fewer values than the first, handing out the work takes as long as doing it. A task on fewer than the second holds
 # the interpreter's lock nearly throughout, so threads would only wait for each other.
@@ -30,12 +30,12 @@ def block_rows(width: int) -> int:
     return max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
 
 
-def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
+def map_in_threads(work: Callable[[Item], R], items: Sequence[Item], cells: int) -> list[R]:
     """The work on each item, in order. It goes to threads if the items hold enough values, `cells` in all."""
     if cells < max(_WORTH_THREADS, _LEAST_CELLS_A_TASK * len(items)):
         return [work(item) for item in items]
 
-    def quietly(item: Item) -> Result:
+    def quietly(item: Item) -> R:
         with np.errstate(all="ignore"):  # a new thread does not inherit this
             return work(item)
 

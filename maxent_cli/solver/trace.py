@@ -13,6 +13,8 @@ MOST_MULTIPLIERS = 6
 
 @frozen
 class TraceLine:
+    """One step of a solve: the dual's value and the largest residual that it reached."""
+
     dual: float
     residual: float
     # The share of the Newton step that led here; None where a run starts.
@@ -26,7 +28,7 @@ class TraceLine:
 
 
 class Trace:
-    """This one keeps nothing."""
+    """Where a solve reports each step. This base class keeps nothing."""
 
     def phase(self, text: str) -> None:
         """Says why the next line starts afresh."""
@@ -45,6 +47,8 @@ NO_TRACE = Trace()
 
 
 class KeptTrace(Trace):
+    """A trace that keeps its lines, for the report."""
+
     def __init__(self, row_of_column: Indices, units: Floats) -> None:
         """A *row* is a constraint as the user sees it, and `units` takes its mean to the units of its target."""
         self._row_of_column, self._units = row_of_column, units

@@ -50,6 +50,7 @@ def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> Arrow:
 
 
 def from_texts(texts: Sequence[str | None]) -> Arrow:
+    """Python strings as a pyarrow array, with null for None."""
     encoded = [text.encode(errors="replace") if text else b"" for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     kind, width = (pa.string(), np.int32) if offsets[-1] < 2**31 else (pa.large_string(), np.int64)

@@ -15,7 +15,7 @@ from typing import Any
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
 from maxent_cli.limits import memory_capped
-from maxent_cli.solver.executors import Executor, Item, Result, in_order
+from maxent_cli.solver.executors import Executor, Item, R, in_order
 
 LOCAL = "local"
 _VERSION = metadata.version("maxent-cli")
@@ -115,8 +115,8 @@ class _Cluster(Executor):
         self._client, self._address, self._memory, self.is_remote = client, address, memory, True
 
     def map(
-        self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int, files: Iterable[Path] = ()
-    ) -> Iterator[Result]:
+        self, work: Callable[[Item], R], items: Iterable[Item], at_once: int, files: Iterable[Path] = ()
+    ) -> Iterator[R]:
         if not self.is_remote:
             yield from super().map(work, items, at_once)
             return

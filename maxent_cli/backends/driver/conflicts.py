@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.answer import Failure, Span
+from maxent_cli.backends.answer import Bounds, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.driver import ranges
 from maxent_cli.backends.driver.certificates import Certificate, on_faces, refutes
@@ -55,7 +55,7 @@ _LEAST_WEIGHT: Final = 1e-300
 # A hint is rounded up, but not for an excess of less than this share of its last digit, which is only rounding.
 _ROUNDING_UP: Final = 1e-6
 
-RangeOf = Callable[[Any, Node | int, Node | None], Span | None]
+RangeOf = Callable[[Any, Node | int, Node | None], Bounds | None]
 
 
 class Clash(NamedTuple):
@@ -215,7 +215,7 @@ def describe(model: Model, problem: FeasibleSet, clash: Clash, range_of: RangeOf
     return Failure("infeasible", (diagnostic,), conflict, is_explained=is_explained)
 
 
-def _attainable(constraints: ConstraintSet, others: FeasibleSet, row: int, range_of: RangeOf) -> Span | None:
+def _attainable(constraints: ConstraintSet, others: FeasibleSet, row: int, range_of: RangeOf) -> Bounds | None:
     """The range of one row under the targets of `others`, in the row's own units."""
     group, _ = constraints.locate(row)
     if not isinstance(group, Claim):
@@ -232,7 +232,7 @@ def _quantity(constraints: ConstraintSet, row: int) -> str:
     return group.quantity if isinstance(group, Claim) else f"`{constraints.names[row]}`"
 
 
-def _range_hints(constraints: ConstraintSet, members: Indices, last: int, attainable: Span | None) -> Iterator[str]:
+def _range_hints(constraints: ConstraintSet, members: Indices, last: int, attainable: Bounds | None) -> Iterator[str]:
     """What the other members leave the last."""
     group, others = constraints.locate(last)[0], members[members != last]
     premise = f"with {constraints.named(others)}, " if len(others) else ""
@@ -264,7 +264,7 @@ def _widening_hints(constraints: ConstraintSet, problem: FeasibleSet, members: I
         yield f"`within: {math.ceil(width / digit - _ROUNDING_UP) * digit:.4g}` on every margin would do"
 
 
-def _diagnostic(model: Model, members: Indices, last: int, attainable: Span | None, hint: str | None) -> Diagnostic:
+def _diagnostic(model: Model, members: Indices, last: int, attainable: Bounds | None, hint: str | None) -> Diagnostic:
     constraints, others = model.constraints, members[members != last]
     (group, cell), name, position = constraints.locate(last), constraints.names[last], constraints.position(last)
     limits = " for these fermions" if model.statistics == "fermi-dirac" else ""

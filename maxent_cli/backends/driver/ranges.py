@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from typing import Final
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Bounds
 from maxent_cli.backends.driver.problem import Extremes, FeasibleSet, Undecidable
 from maxent_cli.language.rounding import difference
 from maxent_cli.language.tree import Node
@@ -19,7 +19,7 @@ _LEAST_CHANCE: Final = 1e-11
 _END_NOISE: Final = 1e-13
 
 
-def range_of(problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Span | None:
+def range_of(problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Bounds | None:
     """The range of E[subject | condition], or None if the condition cannot hold. It may raise `Undecidable`.
 
     A problem on a boundary should be on its faces: off them, rounding would let a ratio reach outcomes that are held.
@@ -27,7 +27,7 @@ def range_of(problem: FeasibleSet, subject: Node | int, condition: Node | None) 
     return span_of(problem.extremes(subject, condition))
 
 
-def range_of_form(problem: FeasibleSet, form: LinearForm) -> Span | None:
+def range_of_form(problem: FeasibleSet, form: LinearForm) -> Bounds | None:
     """The range of a linear mix of moments, or of one conditional moment. None if it cannot be established."""
     with suppress(Undecidable):
         return form_span(form, range_of(problem, *moment_of(form)))
@@ -39,7 +39,7 @@ def moment_of(form: LinearForm) -> tuple[Node, Node | None]:
     return (form.feature(), None) if form.is_plain else (form.terms[0][1].args[0], form.terms[0][1].condition)
 
 
-def form_span(form: LinearForm, span: Span | None) -> Span | None:
+def form_span(form: LinearForm, span: Bounds | None) -> Bounds | None:
     """A form's range, from that of `moment_of` it."""
     if span is None:
         return None
@@ -47,7 +47,7 @@ def form_span(form: LinearForm, span: Span | None) -> Span | None:
     return low, high
 
 
-def span_of(extremes: Extremes) -> Span | None:
+def span_of(extremes: Extremes) -> Bounds | None:
     """The range of the moment that these extremes stand for."""
     values, chance, maximise = extremes
     if chance is None:

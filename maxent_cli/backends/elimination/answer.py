@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cli.backends.answer import SAMPLE_BATCH, Answer, Span, batch_sizes
+from maxent_cli.backends.answer import SAMPLE_BATCH, Answer, Bounds, batch_sizes
 from maxent_cli.backends.driver.ranges import range_of_form
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.measure import TreeMeasure
@@ -104,7 +104,7 @@ class TreeAnswer(Answer):
             variances[block] = sum(np.square(rows).sum(axis=0) for rows in roots)
         return Details(self._spreads_as_typed(variances))
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         return range_of_form(self.problem, form)
 
     def samples(self, count: int, random: np.random.Generator) -> Iterator[Distribution]:

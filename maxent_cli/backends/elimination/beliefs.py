@@ -12,7 +12,7 @@ import numpy as np
 
 from maxent_cli.backends.elimination.cliques import CliqueBatch
 from maxent_cli.backends.elimination.tree import JunctionTree, Stage
-from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.scopes import TableScope
 from maxent_cli.solver.arrays import Floats, Indices
 
 # Stands for the logarithm of 0 where −∞ would have to be taken from itself.
@@ -52,7 +52,7 @@ class Beliefs:
         """Its Z is the number of outcomes."""
         return cls(tree, np.zeros(0))
 
-    def holding(self, wanted: Iterable[Scope]) -> "Beliefs | None":
+    def holding(self, wanted: Iterable[TableScope]) -> "Beliefs | None":
         """The same distribution, on a tree with a table for each of these scopes too. None if that is too large."""
         if not (new := [scope for scope in wanted if scope not in self.tree.scopes]):
             return self

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.backends.factors.scopes import Scopes, TableScope
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 
@@ -53,12 +53,12 @@ class CliqueBatch:
 class _Input(NamedTuple):
     """A table that waits for a clique to take it. The model's own have the first numbers, and the level 0."""
 
-    scope: Scope
+    scope: TableScope
     number: int
     level: int
 
 
-def clique_batches(scopes: Scopes, joint: Iterable[Scope], order: list[int]) -> list[CliqueBatch]:
+def clique_batches(scopes: Scopes, joint: Iterable[TableScope], order: list[int]) -> list[CliqueBatch]:
     """The cliques for these joint tables and this order of their variables, by level and then by their first axis."""
     rank, cliques = {variable: at for at, variable in enumerate(order)}, _Cliques(scopes)
     buckets = {variable: [_Input((variable,), variable, 0)] for variable in order}

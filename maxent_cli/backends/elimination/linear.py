@@ -29,7 +29,7 @@ class TreeProgram(LinearProgram):
         if np.count_nonzero(tree.live) > _MOST_STATES:
             raise Undecidable
         features, count, cells = problem.graph.columns, len(tree.live), tree.scopes.cell_count
-        blocks: list[columns.Entries] = []
+        blocks: list[columns.SparseEntries] = []
         for stage in tree.stages:
             taken, states = stage.takes.tocoo(), np.r_[stage.states].reshape(stage.height, -1)
             blocks += [

@@ -20,7 +20,7 @@ import numpy as np
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.laws import law_of_sum
 from maxent_cli.backends.factors.outcomes import BLOCK
-from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.scopes import TableScope
 from maxent_cli.backends.factors.terms import MOST_CELLS, Tabulator, Term, TermSum, TooWide
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import CONDITIONS, Node, constant, guarded, minus, unwrapped
@@ -96,7 +96,7 @@ class TreeMeasure(Measure):
     def effective_size(self, condition: Node) -> float:
         return self._listed.effective_size(condition) if self._listed else super().effective_size(condition)
 
-    def _is_small(self, scope: Scope) -> bool:
+    def _is_small(self, scope: TableScope) -> bool:
         return self._tabulator.fits(scope, _SMALL_TERM)
 
     def _are_small(self, parts: Iterable[Node]) -> bool:
@@ -123,11 +123,11 @@ class TreeMeasure(Measure):
             raise TooWide(trees[0], len(scope), "undefined")
         return self._listed, trees
 
-    def _marginal(self, scope: Scope, beliefs: Beliefs, *trees: Node) -> Weighted:
+    def _marginal(self, scope: TableScope, beliefs: Beliefs, *trees: Node) -> Weighted:
         cells = beliefs.tree.scopes.cells(scope)
         return _weighted(self._tabulator.grid(scope, *trees), beliefs.marginals[cells], beliefs.tree.possible[cells])
 
-    def _within(self, part: Node, scope: Scope, beliefs: Beliefs) -> float:
+    def _within(self, part: Node, scope: TableScope, beliefs: Beliefs) -> float:
         """The mean of a part whose table the tree has. One that is undefined somewhere is judged cell by cell."""
         mean = float(beliefs.marginals[beliefs.tree.scopes.cells(scope)] @ self._tabulator.term(part).table)
         return mean if math.isfinite(mean) else self._marginal(scope, beliefs, part).mean(part)

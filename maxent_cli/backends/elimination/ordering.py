@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.scopes import TableScope
 
 # A pass over this many cells takes about a second, and the tables about 3 GiB.
 MOST_WORK = 2**25
@@ -21,7 +21,7 @@ Neighbours = dict[int, set[int]]
 
 
 @lru_cache(maxsize=2)  # a model is costed and then solved, and the points of a sweep all have the same tables
-def elimination_order(sizes: tuple[int, ...], joint: tuple[Scope, ...]) -> tuple[list[int], float] | None:
+def elimination_order(sizes: tuple[int, ...], joint: tuple[TableScope, ...]) -> tuple[list[int], float] | None:
     """An order of the variables that are in these joint tables, with its work. None if none is within the limit."""
     whole: Neighbours = defaultdict(set)
     for scope in joint:

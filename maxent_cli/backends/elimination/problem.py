@@ -16,7 +16,7 @@ from maxent_cli.backends.elimination.measure import TreeMeasure
 from maxent_cli.backends.elimination.point import TreeAtoms, TreePoint
 from maxent_cli.backends.elimination.tree import JunctionTree
 from maxent_cli.backends.elimination.verifier import TreeVerifier
-from maxent_cli.backends.factors.feasible import FactorSet, Maximiser
+from maxent_cli.backends.factors.feasible import FactorSet, TableMaximiser
 from maxent_cli.backends.factors.outcomes import SPOT_CHECKS, tables_agree
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.records import entity
@@ -121,7 +121,7 @@ class TreeProblem(FactorSet, Problem[TreePoint]):
     def linear(self) -> LinearProgram:
         return TreeProgram(self, self._narrowed(self.tree.scopes, False) if self.may_narrow else self.tree)
 
-    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[Maximiser, Mask]:
+    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[TableMaximiser, Mask]:
         tree = self._narrowed(scopes, used)
 
         def best_outcomes(values: Floats) -> Vertex:

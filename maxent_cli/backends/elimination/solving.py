@@ -45,6 +45,7 @@ def check_on_tree(model: Model) -> Failure | None:
 
 
 def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
+    """The driver's verdict on a model's junction tree, as an answer or a failure."""
     whole, allowed = _problem_of(model)
     if isinstance(verdict := conflicts.optimum_or_failure(model, whole, request), Failure):
         return verdict

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.measure import terms_by_cell
 from maxent_cli.backends.elimination.problem import TreeProblem
-from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.scopes import TableScope
 from maxent_cli.backends.factors.terms import Term, TooWide
 from maxent_cli.backends.sensitivity import NeedsRefits, Tangent, as_points
 from maxent_cli.language.tree import Node
@@ -28,6 +28,8 @@ class TreeFunction(NamedTuple):
 
 
 class TreeTangent(Tangent[TreeFunction]):
+    """The covariances of a tree's answer, from which its standard errors follow."""
+
     def __init__(self, problem: TreeProblem, beliefs: Beliefs, measure: Measure) -> None:
         self._problem, self._beliefs, self._measure = problem, beliefs, measure
         self._tabulator, self.size = problem.graph.tabulator, problem.tree.work
@@ -54,7 +56,7 @@ class TreeTangent(Tangent[TreeFunction]):
             return TreeFunction(self._tabulator.sum_of(tree)[1])
         raise NeedsRefits
 
-    def _holding(self, scopes: Sequence[Scope]) -> Beliefs:
+    def _holding(self, scopes: Sequence[TableScope]) -> Beliefs:
         if (wider := self._beliefs.holding(scopes)) is None:
             raise NeedsRefits
         return wider

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from maxent_cli.backends.elimination.cliques import CliqueBatch, clique_batches
 from maxent_cli.backends.elimination.ordering import elimination_order
-from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.backends.factors.scopes import Scopes, TableScope
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
@@ -141,7 +141,7 @@ class JunctionTree:
         return tree
 
 
-def junction_tree(scopes: Scopes, joint: Collection[Scope]) -> JunctionTree | None:
+def junction_tree(scopes: Scopes, joint: Collection[TableScope]) -> JunctionTree | None:
     """A tree for the variables' own tables and these joint ones, with every outcome. None if it would be too large."""
     if (found := elimination_order(tuple(scopes.sizes), tuple(joint))) is None:
         return None

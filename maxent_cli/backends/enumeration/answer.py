@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Failure, Span, batch_sizes
+from maxent_cli.backends.answer import Answer, Bounds, Failure, batch_sizes
 from maxent_cli.backends.driver.certificates import on_faces
 from maxent_cli.backends.driver.ranges import range_of_form
 from maxent_cli.backends.enumeration.problem import ListedProblem
@@ -59,7 +59,7 @@ class FiniteAnswer(WeightedAnswer):
     def _on_its_faces(self) -> ListedProblem:
         return on_faces(self.problem, self.fit.directions)
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         return range_of_form(self._on_its_faces, form)
 
     def tangent(self) -> Tangent[Any]:
@@ -229,6 +229,8 @@ def emptied_cell_notes(model: Model, around: Callable[[list[Node]], tuple[PointS
 
 
 def point_reader(points: Points) -> ColumnReader:
+    """A function that gives one variable's values at some of these points, without listing the others."""
+
     def read(name: str, rows: Indices | slice) -> Column:
         if len(points.shape) == 1 and points.size <= _FEW_POINTS:
             return cast(Column, rearranged(points.column(name), lambda values: values[rows]))

@@ -44,6 +44,8 @@ class BatchSums(NamedTuple):
 
 
 class BatchSolver:
+    """What the problems of a batch share: their features, their prior, and the classes of outcomes that are alike."""
+
     def __init__(self, features: Floats, prior: Floats, others: Floats) -> None:
         """`features` is outcomes × k, and `prior` sums to 1. `others` are further columns whose means are wanted."""
         self.features, self.prior = features, prior

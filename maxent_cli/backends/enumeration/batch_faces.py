@@ -24,6 +24,8 @@ class _Reason(NamedTuple):
 
 
 class BatchFaces:
+    """Finds, for each problem of a batch, the outcomes that a target at the end of its range rules out."""
+
     def __init__(self, classes: Floats) -> None:
         """`classes` has the k features of each class of outcomes."""
         self._count = classes.shape[1]

@@ -59,6 +59,8 @@ def hessian_of(
 
 @frozen
 class _Covariance:
+    """The features' covariance under some weights, in each of the forms that a `Hessian` can take."""
+
     problem: "ListedProblem"
     weights: Floats
     targets: Targets

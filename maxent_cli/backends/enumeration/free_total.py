@@ -44,11 +44,15 @@ def free_answer(model: Model, free: ListedProblem, fit: Fit) -> FiniteAnswer | F
 
 
 class FreeAnswer(FiniteAnswer):
+    """An answer on variables whose total was found by the solver."""
+
     def range_of(self, form: object) -> None:
         """Its problem has the total at one value, and would give too narrow a range."""
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):
+    """Weights for a table's rows whose total was found by the solver."""
+
     def _before(self) -> Floats:
         """With the prior's own sum, where a stated total would have scaled it."""
         model, scaled = self.model, super()._before()

@@ -39,6 +39,8 @@ def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = Tr
 
 
 class _Assembly:
+    """Evaluates each column, centres it, and stores it with others of its kind: dense, sparse or a small table."""
+
     def __init__(self, constraints: ConstraintSet, space: Space, may_centre: bool) -> None:
         self._constraints, self._space, self._scope, self._may_centre = constraints, space, space.scope, may_centre
         self._low, self._high, self._sigma = constraints.ends

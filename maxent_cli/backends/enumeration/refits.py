@@ -35,6 +35,8 @@ _MOST_SIGNED_ROUNDS = 100
 
 
 class ListedRefits:
+    """Solves replicates from the full sample's answer, many at a time where their features are the same."""
+
     def __init__(self, answer: FiniteAnswer, tolerance: float) -> None:
         self._answer, self._problem, self._tolerance = answer, answer.problem, tolerance
 

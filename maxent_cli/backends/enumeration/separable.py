@@ -33,6 +33,8 @@ def separable_blocks(trees: Mapping[int, Node], space: Space) -> list[Block]:
 
 
 class _Factors:
+    """Splits a product into the factors that read only the context and those that read only the outcome."""
+
     def __init__(self, space: Space) -> None:
         self._space, self._known = space, dict[_Factor, Floats | None]()
 

@@ -22,6 +22,7 @@ def check_listed(model: Model) -> Failure | None:
 
 
 def solve_listed(model: Model, request: Request) -> FiniteAnswer | Failure:
+    """The driver's verdict on a model's outcomes, as an answer or a failure."""
     problem, is_scaling = _problem_of(model), request.method == "scaling"
     # Scaling cannot find a boundary or a conflict, so Newton's method does that for it, unseen.
     found = optimum_or_failure(model, problem, replace(request, trace=NO_TRACE) if is_scaling else request)

@@ -29,6 +29,8 @@ _VERIFIED_OPERATIONS = 8
 
 
 class Sums(NamedTuple):
+    """Each column's mean and mean distance from its target, and each outcome's score λ·f."""
+
     means: Floats
     deviations: Floats
     scores: Floats

@@ -14,10 +14,10 @@ from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 # Some values of a matrix, with their rows and columns. The three broadcast together.
-Entries = tuple[Floats | float, Indices, Indices | int]
+SparseEntries = tuple[Floats | float, Indices, Indices | int]
 
 
-def sparse_from(blocks: Iterable[Entries], height: int, width: int) -> sparse.csc_array:
+def sparse_from(blocks: Iterable[SparseEntries], height: int, width: int) -> sparse.csc_array:
     """The matrix that has these entries. Any in the same place are added up."""
     flat = ([part.ravel() for part in np.broadcast_arrays(*block)] for block in blocks)
     values, rows, columns = map(np.concatenate, zip([np.zeros(0, int)] * 3, *flat, strict=True))

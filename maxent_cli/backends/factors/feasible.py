@@ -26,7 +26,7 @@ _SCORE_ROUNDING = 4e-15
 _APART = 1e-7
 
 # From values by cell, to the marginals that meet the targets with the highest mean total.
-Maximiser = Callable[[Floats], Vertex]
+TableMaximiser = Callable[[Floats], Vertex]
 
 
 def face_margin(columns: TableFeatures, direction: Floats, slack: float) -> float:
@@ -57,7 +57,7 @@ class FactorSet(FeasibleSet):
         """The set without the outcomes that fall short of that total by more than the margin. None if none does."""
 
     @abstractmethod
-    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[Maximiser, Mask]:
+    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[TableMaximiser, Mask]:
         """For objectives over the `used` cells of these tables: what maximises them, and which cells are possible."""
 
     @property

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from maxent_cli.backends.factors.columns import Entries, TableFeatures, sparse_from
-from maxent_cli.backends.factors.scopes import Scope, Scopes
+from maxent_cli.backends.factors.columns import SparseEntries, TableFeatures, sparse_from
+from maxent_cli.backends.factors.scopes import Scopes, TableScope
 from maxent_cli.backends.factors.terms import Tabulator, Term, TermSum
 from maxent_cli.backends.formula import LARGEST_FEATURE, too_large
 from maxent_cli.backends.rounding import target_rounding
@@ -136,7 +136,7 @@ class CellLayout:
             np.add.at(total, cells, values)
         return total
 
-    def centred(self, sums: dict[int, TermSum], goals: Floats) -> tuple[list[Entries], Floats]:
+    def centred(self, sums: dict[int, TermSum], goals: Floats) -> tuple[list[SparseEntries], Floats]:
         """The entries of these columns, and every column's centre.
 
         Each term is centred on its share of the column's goal, so that a long sum keeps its digits.
@@ -144,7 +144,7 @@ class CellLayout:
         terms, counts = [term for own in sums.values() for term in own.terms], [len(own.terms) for own in sums.values()]
         column_of = np.repeat(np.array([*sums], np.intp), counts)
         shares = np.repeat([(goals[at] - own.constant) / max(len(own.terms), 1) for at, own in sums.items()], counts)
-        taken, entries, centres = np.zeros(len(terms)), list[Entries](), np.zeros(len(goals))
+        taken, entries, centres = np.zeros(len(terms)), list[SparseEntries](), np.zeros(len(goals))
         for places, cells, values in self._alike(terms):
             if values.shape[1] <= _WORTH_KEEPING_SPARSE or 2 * np.count_nonzero(values) > values.size:
                 share = np.where(
@@ -179,7 +179,7 @@ def _finite_end(low: Floats, high: Floats) -> Floats:
     return np.where(np.isfinite(nearer), nearer, 0.0)
 
 
-def _margin_indicators(model: Model, tabulator: Tabulator) -> Iterator[tuple[Scope, Indices, Indices]]:
+def _margin_indicators(model: Model, tabulator: Tabulator) -> Iterator[tuple[TableScope, Indices, Indices]]:
     """For each margin: its scope, the places in that table which have a target, and the column of each."""
     for margin, columns in model.constraints.margins():
         trees = [key.tree for key in margin.cells.keys]

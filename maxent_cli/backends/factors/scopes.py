@@ -13,7 +13,7 @@ from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 # The numbers of a table's variables, rising. The last varies fastest.
-Scope = tuple[int, ...]
+TableScope = tuple[int, ...]
 
 
 @entity
@@ -41,7 +41,7 @@ class TableGroup:
 class Scopes:
     """A factor graph's tables. Table v is variable v's own, whose cells are its *levels*. The joint ones follow."""
 
-    def __init__(self, sizes: list[int], scopes: Iterable[Scope]) -> None:
+    def __init__(self, sizes: list[int], scopes: Iterable[TableScope]) -> None:
         """`sizes` counts each variable's values. `scopes` may repeat, and may have single variables."""
         self.sizes = sizes
         distinct = dict.fromkeys(scope for scope in scopes if len(scope) > 1)
@@ -55,20 +55,20 @@ class Scopes:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __contains__(self, scope: Scope) -> bool:
+    def __contains__(self, scope: TableScope) -> bool:
         return len(scope) == 1 or scope in self.joint
 
-    def extended(self, scopes: Iterable[Scope]) -> "Scopes":
+    def extended(self, scopes: Iterable[TableScope]) -> "Scopes":
         """These tables in their places, and then one for each of those scopes that has none."""
         return Scopes(self.sizes, [*self.joint, *scopes])
 
-    def number(self, scope: Scope) -> int:
+    def number(self, scope: TableScope) -> int:
         return scope[0] if len(scope) == 1 else self.joint[scope]
 
-    def shape(self, scope: Scope) -> tuple[int, ...]:
+    def shape(self, scope: TableScope) -> tuple[int, ...]:
         return tuple([self.sizes[variable] for variable in scope])
 
-    def cells(self, scope: Scope) -> slice:
+    def cells(self, scope: TableScope) -> slice:
         number = self.number(scope)
         return slice(self.starts[number], self.starts[number] + self.lengths[number])
 
@@ -101,9 +101,9 @@ class Scopes:
         """The joint tables, by shape."""
         return self.grouped(self.joint)
 
-    def grouped(self, scopes: Iterable[Scope]) -> list[TableGroup]:
+    def grouped(self, scopes: Iterable[TableScope]) -> list[TableGroup]:
         """The tables over these scopes, by shape."""
-        by_shape = defaultdict[tuple[int, ...], list[Scope]](list)
+        by_shape = defaultdict[tuple[int, ...], list[TableScope]](list)
         for scope in scopes:
             by_shape[self.shape(scope)].append(scope)
         return [

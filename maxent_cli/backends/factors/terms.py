@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.backends.factors.scopes import Scope
+from maxent_cli.backends.factors.scopes import TableScope
 from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.evaluate import condition, numbers
 from maxent_cli.language.labels import Column, Labels
@@ -33,7 +33,7 @@ class Term(NamedTuple):
     """`weight` × `table`. Terms that differ only in their variables' names share one table, so never change it."""
 
     weight: float
-    scope: Scope
+    scope: TableScope
     # Flat, with NaN or an infinity where the part is undefined.
     table: Floats
     part: Node
@@ -101,7 +101,7 @@ class Tabulator:
     def term(self, part: Node, weight: float = 1.0, evaluator: Evaluator = numbers) -> Term:
         """The term weight × evaluator(part). Parts of one pattern are evaluated once."""
         if part.kind == "name" and not part.definition and self.sizes[at := self._number[part.word]] > 1:
-            scope: Scope = (at,)  # a network has tens of thousands of these
+            scope: TableScope = (at,)  # a network has tens of thousands of these
             key: Hashable = (evaluator, self._domains[at])
         else:
             scope = self.scope_of(part)
@@ -119,23 +119,23 @@ class Tabulator:
                 log_prior_at(term.part, grid, bad)
             raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
 
-    def scope_of(self, *trees: Node) -> Scope:
+    def scope_of(self, *trees: Node) -> TableScope:
         """Their variables, but for those with only one value. A constant counts as a function of the first."""
         used = (self._number[name] for name in uses(*trees).columns)
         return tuple(sorted([at for at in used if self.sizes[at] > 1])) or (0,)
 
-    def fits(self, scope: Scope, most_cells: int) -> bool:
+    def fits(self, scope: TableScope, most_cells: int) -> bool:
         """Whether a table over these variables has no more cells than this. A variable's own always fits."""
         return len(scope) == 1 or math.prod(float(self.sizes[at]) for at in scope) <= most_cells
 
-    def grid(self, scope: Scope, *trees: Node) -> PointScope:
+    def grid(self, scope: TableScope, *trees: Node) -> PointScope:
         """The cells of a table, as points at which these trees can be evaluated."""
         if not self.fits(scope, MOST_CELLS):
             raise TooWide(trees[0], len(scope))
         used = [*(self.variables[at] for at in scope), *uses(*trees).columns]
         return PointScope(Points.grid({name: self.columns[name] for name in used}))
 
-    def _pattern(self, node: Node, scope: Scope) -> Hashable:
+    def _pattern(self, node: Node, scope: TableScope) -> Hashable:
         """The node, with each variable replaced by its place in the scope and its values."""
         if node.definition:
             return node, scope

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span, batch_sizes
+from maxent_cli.backends.answer import Bounds, batch_sizes
 from maxent_cli.backends.driver.problem import Undecidable
 from maxent_cli.backends.driver.ranges import form_span, moment_of
 from maxent_cli.backends.enumeration.answer import point_reader
@@ -99,7 +99,7 @@ class EndlessAnswer(WeightedAnswer):
             message = f"the distribution is listed for only {MOST_ROWS:,} outcomes; every figure covers them all"
             yield Diagnostic("note", "cut-short", message, self.model.support.position)
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         search = RangeSearch(self.model, self.density.nodes.take(self.density.p > NEGLIGIBLE_MASS))
         with suppress(Undecidable):
             return form_span(form, search.range_of(self.problem, *moment_of(form)))

@@ -14,7 +14,7 @@ from maxent_cli.backends.driver.certificates import Certificate, exposed_face
 from maxent_cli.backends.driver.conflicts import explain
 from maxent_cli.backends.driver.faces import at_their_ends, is_sure, plain_refutation
 from maxent_cli.backends.driver.problem import Undecidable, Vertex
-from maxent_cli.backends.factors.feasible import FactorSet, Maximiser
+from maxent_cli.backends.factors.feasible import FactorSet, TableMaximiser
 from maxent_cli.backends.factors.graph import FactorGraph, factor_graph
 from maxent_cli.backends.factors.scopes import Scopes, TableGroup
 from maxent_cli.model.model import Model
@@ -61,7 +61,7 @@ class LocalSet(FactorSet):
         """The set without these cells, and without those that then have no outcome. None if there are none to take."""
         return replace(self, cells=consistent(self.graph.scopes, self.cells & ~cells)) if cells.any() else None
 
-    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[Maximiser, Mask]:
+    def maximiser(self, scopes: Scopes, used: Mask) -> tuple[TableMaximiser, Mask]:
         """Only without targets. For a feature in several tables, the highest value may be too high."""
         if self.targets.is_bounded.any():
             raise Undecidable

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from maxent_cli.backends.factors.columns import Entries, sparse_from
+from maxent_cli.backends.factors.columns import SparseEntries, sparse_from
 from maxent_cli.backends.factors.graph import FactorGraph
 from maxent_cli.backends.factors.scopes import Scopes, TableGroup
 from maxent_cli.solver.arrays import Floats, Mask
@@ -79,8 +79,8 @@ def _effects(scopes: Scopes, p: Floats) -> tuple[sparse.csc_array, sparse.csc_ar
     cell's score once its variables' means are taken off, weighted likewise.
     """
     levels = np.arange(len(p))
-    means: list[Entries] = [(1.0, levels, levels)]
-    interactions: list[Entries] = []
+    means: list[SparseEntries] = [(1.0, levels, levels)]
+    interactions: list[SparseEntries] = []
     for group in scopes.groups:
         cells, factors = group.cells, p[group.levels]
         chance = factors.prod(axis=0)

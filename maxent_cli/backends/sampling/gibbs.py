@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cli.backends.factors.scopes import Scope, Scopes
-from maxent_cli.backends.sampling.lookups import Lookups, Singles, Values
+from maxent_cli.backends.factors.scopes import Scopes, TableScope
+from maxent_cli.backends.sampling.lookups import ChainValues, Lookups, Singles
 from maxent_cli.backends.sampling.pairs import MeanFieldMixture, QuadraticForm
 from maxent_cli.limits import memory_limit
 from maxent_cli.records import frozen
@@ -51,7 +51,7 @@ _LEAST_ODDS = 2.0**-24
 class Chains:
     """One outcome for each chain. Sweeps change it in place."""
 
-    values: Values
+    values: ChainValues
     # The same outcomes as the `QuadraticForm` holds them; empty without one.
     indicators: Singles
 
@@ -66,7 +66,7 @@ class Draws:
     # Cells × batches: the share of a batch's outcomes that had the cell.
     shares: Floats
     # Some sweeps' outcomes, evenly spaced, as variables × sweeps × chains.
-    kept: Values
+    kept: ChainValues
     # How many outcomes were counted.
     size: int
 
@@ -85,7 +85,7 @@ def most_kept_bytes() -> float:
     return min(_MOST_KEPT_BYTES, _KEPT_SHARE * memory_limit())
 
 
-def skip(sweeps: Iterator[Values], count: int) -> None:
+def skip(sweeps: Iterator[ChainValues], count: int) -> None:
     """Lets the chains make so many sweeps unseen."""
     for _ in range(count):
         next(sweeps)
@@ -115,12 +115,12 @@ class Gibbs:
         self.work, has_form = work_of(scopes)
         self._form = QuadraticForm(scopes) if has_form else None
         every = [*((variable,) for variable in range(len(scopes.sizes))), *scopes.joint]
-        touching = defaultdict[int, list[Scope]](list)
+        touching = defaultdict[int, list[TableScope]](list)
         for scope in every:
             for variable in scope:
                 touching[variable].append(scope)
 
-        def outside_form(among: list[Scope]) -> list[Scope]:
+        def outside_form(among: list[TableScope]) -> list[TableScope]:
             return [scope for scope in among if len(scope) > 2 or not has_form]
 
         self._lookups = Lookups(scopes, outside_form(every))
@@ -135,7 +135,7 @@ class Gibbs:
         # How many sweeps' outcomes a sample has room for.
         self._room = int(most_kept_bytes() / (self.chain_count * len(scopes.sizes) * self._type.itemsize))
 
-    def chains(self, values: Values | Indices) -> Chains:
+    def chains(self, values: ChainValues | Indices) -> Chains:
         """Chains that start at a copy of these outcomes."""
         own = np.array(values, self._type, order="C").reshape(len(values), -1)
         return Chains(own, self._form.encoded(own) if self._form else np.zeros(0, np.float32))
@@ -154,7 +154,7 @@ class Gibbs:
         counts = self._lookups.counts(chains.values, weights)
         return counts + self._form.counts(chains.indicators, weights) if self._form else counts
 
-    def sample(self, sweeps: Iterator[Values], chains: Chains, length: int, most_kept: int) -> Draws:
+    def sample(self, sweeps: Iterator[ChainValues], chains: Chains, length: int, most_kept: int) -> Draws:
         """Counts the outcomes of the next `length` of the chains' sweeps, and keeps those of some."""
         counts, (variables, count) = np.zeros((BATCHES, self.scopes.cell_count)), chains.values.shape
         most_kept = min(most_kept, length, max(self._room, _FEWEST_KEPT))
@@ -168,7 +168,7 @@ class Gibbs:
             counts += [self.counts(self.chains(batch)) for batch in np.split(drawn, BATCHES, axis=2)]
         return Draws(counts.T * (BATCHES / (length * count)), kept, length * count)
 
-    def sweeps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[Values]:
+    def sweeps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[ChainValues]:
         """Without end, sweeps the chains and yields their values."""
         singles, form, values = scores.astype(np.float32), self._form, chains.values
         couplings = form.couplings(scores) if form else []
@@ -229,7 +229,7 @@ class Gibbs:
                 row = end
 
 
-def _locked(scopes: Scopes, allowed: Mask) -> Iterator[Scope]:
+def _locked(scopes: Scopes, allowed: Mask) -> Iterator[TableScope]:
     """The tables whose allowed cells cannot all be reached by changing one variable at a time, as with `a = b`."""
     may_lock = (scopes.by_table(~allowed) > 1) & (scopes.lengths <= _MOST_JOINT_VALUES)
     for scope, number in scopes.joint.items():
@@ -254,7 +254,7 @@ def _logistic(rows: int, columns: int, random: np.random.Generator) -> Singles:
     return np.log(odds, out=odds)
 
 
-def _drawn(totals: Singles, random: np.random.Generator) -> Values:
+def _drawn(totals: Singles, random: np.random.Generator) -> ChainValues:
     """For each column, a row with a chance in proportion to the exponential of its entry. It overwrites `totals`."""
     if len(totals) == 2:
         return np.asarray(totals[1] - totals[0] > _logistic(1, totals.shape[1], random)[0]).view(np.uint8)

@@ -12,7 +12,7 @@ import numpy as np
 
 from maxent_cli.backends.factors.outcomes import BLOCK
 from maxent_cli.backends.factors.terms import Tabulator
-from maxent_cli.backends.sampling.lookups import Values
+from maxent_cli.backends.sampling.lookups import ChainValues
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import CONDITIONS, Node, guarded
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
@@ -35,7 +35,7 @@ _TAIL = 0.01
 class SampleMeasure(Measure):
     """Some outcomes, as variables × outcomes, with equal weights or those given."""
 
-    def __init__(self, tabulator: Tabulator, outcomes: Values, weights: Floats | float = 1.0) -> None:
+    def __init__(self, tabulator: Tabulator, outcomes: ChainValues, weights: Floats | float = 1.0) -> None:
         self._tabulator, self._outcomes = tabulator, outcomes.reshape(len(outcomes), -1)
         self._weights = np.broadcast_to(weights, self._outcomes.shape[1])
 
@@ -105,7 +105,7 @@ class SampleMeasure(Measure):
 class BatchMeasure(SampleMeasure):
     """One batch. Each figure is raised or not by the toss of a coin, which adds one outcome's worth to the scatter."""
 
-    def __init__(self, tabulator: Tabulator, outcomes: Values, doubt: float, seed: int) -> None:
+    def __init__(self, tabulator: Tabulator, outcomes: ChainValues, doubt: float, seed: int) -> None:
         """`doubt` is the standard deviation to add, in outcomes of the batch."""
         super().__init__(tabulator, outcomes)
         self._doubt, self._random = doubt, np.random.default_rng(seed)

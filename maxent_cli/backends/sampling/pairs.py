@@ -11,7 +11,7 @@ from scipy.special import entr, expit, softmax
 
 from maxent_cli.backends.factors.columns import sparse_from
 from maxent_cli.backends.factors.scopes import Scopes
-from maxent_cli.backends.sampling.lookups import Singles, Values
+from maxent_cli.backends.sampling.lookups import ChainValues, Singles
 from maxent_cli.solver.arrays import Floats
 
 # In a sweep, one matrix product gives the fields of this many indicators. They are then corrected one at a time.
@@ -56,13 +56,13 @@ class QuadraticForm:
             if len(group.shape) == 2:
                 self._places[group.cells] = group.levels[0] * (one + 1) + group.levels[1]
 
-    def encoded(self, values: Values) -> Singles:
+    def encoded(self, values: ChainValues) -> Singles:
         """The outcomes as indicators × outcomes."""
         indicators = np.ones((self.size, values.shape[1]), np.float32)
         indicators[1:] = values[self._variable_of] == self._value_of.astype(values.dtype)[:, None]
         return indicators
 
-    def decoded(self, indicators: Singles) -> Values:
+    def decoded(self, indicators: Singles) -> ChainValues:
         """The inverse of `encoded`, where no variable has more than two values."""
         values = np.zeros((len(self._firsts) - 1, indicators.shape[1]), np.uint8)
         values[self._variable_of] = indicators[1:]

@@ -33,6 +33,8 @@ class CellSlopes(NamedTuple):
 
 @entity
 class MovingMargin:
+    """One such margin, with the columns of its cells."""
+
     margin: Margin
     columns: Indices
     support: Support

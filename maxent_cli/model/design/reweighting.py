@@ -41,6 +41,8 @@ def is_step(node: Node) -> bool:
 
 
 class Reweighting:
+    """What in a model moves with a design's base weights, and the model under other ones."""
+
     def __init__(self, model: Model, design: Design) -> None:
         self.model, self.design = model, design
         # The data, if it is the sample and anything reads it.

@@ -20,6 +20,8 @@ from maxent_cli.records import entity
 
 @entity
 class StreamedDesign(Design):
+    """A design whose clusters' sums are found by passes over the table."""
+
     influences: Influences = field(kw_only=True)
     # None if each row is a cluster.
     cluster_cells: Cells | None = None
@@ -30,6 +32,7 @@ class StreamedDesign(Design):
 def streamed_design(
     written: schema.DesignSection, model: Model, position: Position, is_of_data: bool, findings: Findings
 ) -> Design:
+    """The key `design`, read for a table that does not fit in memory."""
     support = model.support
     assert isinstance(support, StreamedRows)
     stream = support.stream

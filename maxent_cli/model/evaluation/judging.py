@@ -29,6 +29,7 @@ def holds(tree: Node, scope: PointScope) -> Mask:
 
 
 def judged(values: Numbers, tree: Node, scope: PointScope, among: Mask | None = None) -> Numbers:
+    """A tree's values, which must be finite at the points `among`. Any others that are not become 0."""
     finite = np.isfinite(values)
     if finite.all():
         return values
@@ -43,6 +44,7 @@ def judged(values: Numbers, tree: Node, scope: PointScope, among: Mask | None = 
 def fault_at(
     point: int, fault: str, tree: Node, scope: PointScope, count: int = 1, code: str = "undefined"
 ) -> ProblemError:
+    """The error that a tree is, say, undefined at a point, and at `count` points in all."""
     points = scope.points
     variables = [name for name in uses(tree).columns if points.locate(name)]
     is_excerpt = any(isinstance(part.columns, Table) and part.columns.is_streamed for part in points.parts)

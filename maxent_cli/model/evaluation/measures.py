@@ -23,6 +23,8 @@ _RAREST_GROUP = 1e-9
 
 
 class Measure(ABC):
+    """A distribution that can be asked about any expression. Only `mean` and `quantile` need be supplied."""
+
     @abstractmethod
     def mean(self, tree: Node) -> float:
         """Raises an error with an `UNDEFINED` code if there is none."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from maxent_cli.model.evaluation.subgroups import Subgroups
 
 Values = Column | Anchored
-Level = float | bool | str
+Level = bool | float | str
 
 
 def rearranged(values: Values, arrange: Callable[[Numbers], Numbers]) -> Values:

@@ -14,6 +14,8 @@ from maxent_cli.solver.arrays import Floats
 
 
 class Question(ABC):
+    """A number that depends on a distribution, with its derivative."""
+
     @abstractmethod
     def value(self, measure: Measure) -> float: ...
 
@@ -24,6 +26,8 @@ class Question(ABC):
 
 @frozen
 class Mean(Question):
+    """E[tree | condition]."""
+
     tree: Node
     condition: Node | None = None
 
@@ -51,6 +55,8 @@ class Mean(Question):
 
 @frozen
 class JointEntropy(Question):
+    """The entropy of the combined values of some expressions."""
+
     trees: tuple[Node, ...]
     domains: Mapping[str, Column] = field(compare=False)
 
@@ -65,6 +71,8 @@ class JointEntropy(Question):
 
 @frozen
 class EffectiveSize(Question):
+    """Kish's effective size of the points that meet a condition."""
+
     condition: Node
 
     def value(self, measure: Measure) -> float:

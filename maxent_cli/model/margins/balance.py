@@ -82,6 +82,7 @@ class Balance:
 
 
 def balance_of(written: schema.BalanceItem, support: Support, symbols: Symbols) -> Balance:
+    """One `balance` item of a problem file, resolved on a table's rows."""
     if not written.balance or not written.by:
         position = next((text.position for text in (*written.balance, *written.by)), support.position)
         raise invalid("margin", "`balance` needs at least one covariate, and one variable under `by`", position)

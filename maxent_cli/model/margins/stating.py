@@ -30,6 +30,8 @@ Part = MarginTarget | Balance
 
 
 class _GroupSizes(NamedTuple):
+    """How the total is divided among a margin's `by` groups."""
+
     # Each group's share of the total, then 0 for the groups that hold no outcome.
     shares: Floats
     # Whether the answer will have just these, and whether that is because it is to keep the prior's.

@@ -97,6 +97,8 @@ def _bare(text: str) -> str:
 
 @frozen
 class _EveryZone:
+    """All the zones at once: each cell is a whole column."""
+
     zones: Zones
 
     def cell(self, name: Node) -> Value:

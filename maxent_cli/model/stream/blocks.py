@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 @entity
 class RowBlock:
+    """As many rows as a pass holds in memory at a time."""
+
     # A pyarrow table of the columns that were read, which may be none.
     cells: Any
     # The rows' numbers in the whole table.

@@ -72,6 +72,8 @@ class Reduction(ABC, Generic[R]):
 
 @dataclass
 class Passes:
+    """Makes the passes over one table, and counts them."""
+
     files: ParquetFiles
     resources: Resources
     count: int = 0

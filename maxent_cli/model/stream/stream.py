@@ -37,6 +37,8 @@ _NUMBER_WITH_A_COMMA = re.compile(r"[-+−\d\s.,'’]*,\d[-+\d.,eE]*")
 
 
 class Stream:
+    """Answers reductions over a table's rows, with as few passes as it can."""
+
     def __init__(self, files: ParquetFiles, resources: Resources) -> None:
         self.files, self.size, self.passes = files, files.size, Passes(files, resources)
         self._known: dict[Reduction[Any], Any] = {}

@@ -100,6 +100,7 @@ def grid_points_of(data: Data, support: Variables) -> Indices:
 
 
 def grid_points_at(scope: PointScope, variables: Mapping[str, Column], position: Position) -> Indices:
+    """Each point's number in the grid of these variables, or `MISSING` if it has a value that they cannot take."""
     place = np.zeros(scope.points.size, np.intp)
     for name, values in variables.items():
         known, own = distinct(values)

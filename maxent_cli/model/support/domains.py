@@ -87,6 +87,7 @@ def _slip_in_list(text: str, name: str, count: int) -> tuple[str, str] | None:
 
 
 def listed_domain(items: list[Text], name: Text) -> Column:
+    """The values of a variable that is declared by a list, such as `[red, green]`."""
     if not items:
         raise invalid("empty-support", f"`{name.text}` has no values", name.position)
     for item in items:

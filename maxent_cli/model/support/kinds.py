@@ -22,6 +22,8 @@ from maxent_cli.tables.table import Table
 
 @entity
 class Support(RowSource):
+    """The outcomes that a distribution may have, with their prior."""
+
     variables: tuple[str, ...]
     space: Space
     where: Node | None

@@ -28,6 +28,7 @@ _SPECIMENS = 256
 
 
 def require_room(outcomes: int, position: Position, what: str = "the support") -> None:
+    """Raises if so many outcomes cannot be listed."""
     if outcomes > MAX_OUTCOMES:
         count = f"{outcomes:,}" if outcomes < 10**15 else f"about 10^{math.log10(outcomes):.0f}"
         message = f"{what} has {count} outcomes, past the limit of 2^26 = {MAX_OUTCOMES:,}"
@@ -43,6 +44,8 @@ def product_of(counts: list[int]) -> int:
 
 @entity
 class LargeGrid(Grid):
+    """A grid whose `space` holds only some of its outcomes."""
+
     is_listed = False
 
     @cached_property

@@ -22,6 +22,8 @@ LARGE_GRID = 2**15
 
 
 class NormalisedPrior(NamedTuple):
+    """The prior scaled to sum to 1, and the logarithm of the sum that it had."""
+
     p: Floats
     # In a conditional model, the mean over contexts.
     log_sum: float
@@ -29,6 +31,8 @@ class NormalisedPrior(NamedTuple):
 
 @entity
 class Space:
+    """Points on which features are evaluated, each with its log prior."""
+
     scope: PointScope
     # Of the prior times the volume.
     log_prior: Floats
@@ -119,6 +123,7 @@ def space_of(points: Points, where: Node | None, prior: Node | None, shares: Flo
 
 
 def log_prior_at(prior: Node | None, scope: PointScope, present: Mask | None = None) -> Floats:
+    """The prior's logarithm at each point. It raises where the prior is negative or undefined."""
     points, logs = scope.points, np.zeros(())
     if prior:
         sign, logs = signed_log(prior, scope)

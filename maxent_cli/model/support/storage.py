@@ -22,6 +22,8 @@ _BYTES_AN_OUTCOME = 100
 
 
 class Storage:
+    """Chooses the kind of storage for each feature on a space, and counts the memory that they take."""
+
     def __init__(self, space: Space) -> None:
         self._space, self._dense = space, 0
         self._unsorted: list[Node] = []

@@ -14,6 +14,7 @@ from maxent_cli.problem.nodes import Text
 
 
 def with_ties(support: Support, written: Text, symbols: Symbols) -> Support:
+    """The support with its rows grouped by the key `same_ratio`."""
     if not isinstance(support, Rows):
         raise invalid(
             "unsupported", "`same_ratio` ties the rows of a table, and this `support` is not one", written.position

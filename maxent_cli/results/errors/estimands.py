@@ -27,6 +27,8 @@ from maxent_cli.solver.arrays import ROUNDING
 
 
 class HeldQuantile(NamedTuple):
+    """A quantile that stays at the full sample's value, while the chance below it varies."""
+
     call: Node
     # The name of the estimand for the chance of a value at or below it.
     chance: str

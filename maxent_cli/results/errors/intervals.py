@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Bounds
 from maxent_cli.language.tree import Node, minus, times
 from maxent_cli.model.evaluation.questions import Mean
 from maxent_cli.results.errors.deviations import Deviations
@@ -41,13 +41,15 @@ class Estimator(Protocol):
 
 
 class Intervals:
+    """Each estimand's standard error and interval, by one estimator."""
+
     def __init__(self, estimands: Estimands, estimator: Estimator, tolerance: float) -> None:
         self._estimands, self.estimator, self._tolerance = estimands, estimator, tolerance
         # Only a census has no degrees of freedom, and its errors are all 0.
         self._t = critical_value(max(estimands.sample.design.df, 1), 1 - 2 * _TAIL)
         self._woodruff = cache(self._by_woodruff)
 
-    def of(self, name: str) -> tuple[float, Span]:
+    def of(self, name: str) -> tuple[float, Bounds]:
         """An estimand's standard error and interval."""
         estimands = self._estimands
         if name in estimands.quantiles:
@@ -103,7 +105,7 @@ class Intervals:
                 total += deviations * ((up - down) / (2 * step))
         return total
 
-    def _by_woodruff(self, name: str) -> tuple[Deviations, Span]:
+    def _by_woodruff(self, name: str) -> tuple[Deviations, Bounds]:
         """A quantile's deviations and interval: those of the chance below it, carried back through the distribution.
 
         Woodruff (1952). The standard error is the interval's width ÷ 2t.

@@ -39,6 +39,8 @@ class _Shift(NamedTuple):
 
 
 class MovingTargets:
+    """Carries a number's derivatives with respect to the targets through to its deviations."""
+
     def __init__(self, sample: Sample, sides: Floats) -> None:
         """`sides` is 1 for a column whose low end binds, and −1 for one whose high end does."""
         self._sample, self._sides, self._reweighting = sample, sides, sample.reweighting

@@ -72,6 +72,8 @@ class _TwoClusters(Reduction[list[int]]):
 
 
 class StreamedSample(Sample):
+    """A `Sample` whose rows are not in memory."""
+
     def __init__(self, answer: Answer, reweighting: Reweighting) -> None:
         super().__init__(answer, reweighting)
         design, support = reweighting.design, reweighting.model.support

@@ -52,6 +52,8 @@ class Statistic(NamedTuple):
 
 
 class Tape:
+    """The statistics that calculations have read, and the one, if any, that is being nudged."""
+
     def __init__(self) -> None:
         # Every statistic that was ever read, each worked out once.
         self.values: dict[Statistic, float] = {}

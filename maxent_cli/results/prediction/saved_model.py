@@ -12,13 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import from_json
 
 from maxent_cli.diagnostics import Position, ProblemError, invalid
+from maxent_cli.model.evaluation.points import Level
 
 FORMAT: Final = "maxent-model"
 VERSION: Final = 3
 _MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode())
 _BOM = b"\xef\xbb\xbf"
 
-Level = bool | float | str
 Index = Annotated[int, Field(ge=0)]
 # A `mixed` column holds labels, some of which also read as numbers.
 ColumnKind = Literal["numbers", "labels", "mixed"]

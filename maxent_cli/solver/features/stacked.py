@@ -29,6 +29,8 @@ def side_by_side(blocks: list[Block], size: int) -> Features:
 
 
 class _Stacked(Features):
+    """Blocks of columns as one matrix. Each block comes with the numbers of its columns."""
+
     def __init__(self, blocks: list[Block]) -> None:
         self._blocks = blocks
         self.size, self.count = blocks[0][0].size, sum(block.count for block, _ in blocks)
@@ -83,6 +85,8 @@ class _Stacked(Features):
 
 
 class _BlockCurvature(Curvature):
+    """Each block's own `Curvature`, as if the blocks were uncorrelated."""
+
     def __init__(self, blocks: list[tuple[Curvature, Indices]]) -> None:
         self._blocks = blocks
         self.has_flat_directions = any(block.has_flat_directions for block, _ in blocks)

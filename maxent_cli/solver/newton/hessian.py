@@ -45,6 +45,8 @@ MeanDeviations = Callable[[], Floats] | None
 
 
 class Hessian(ABC):
+    """What Newton's method needs of H: its step, and solves on some of the columns."""
+
     # Each column's root mean square. Dividing by it makes every test here free of units.
     scale: Floats
     # The size of a telling gradient or step on that scale. It is below 1 for a crowd of bosons, whose weights are huge.

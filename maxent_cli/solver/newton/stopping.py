@@ -46,6 +46,8 @@ STALE_DEVIATIONS_CHANGE: Final = 0.01
 
 
 class Ending(Enum):
+    """Why a run ended."""
+
     # Met the tolerance with a step that changed no outcome by much, which shows that λ is finite.
     CONVERGED = auto()
     # The steps keep driving some outcomes to their limits, as they do on a boundary.

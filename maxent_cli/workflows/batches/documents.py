@@ -43,6 +43,8 @@ def in_batches(
 
 
 class _Document:
+    """One document, with its numeric targets lifted out as params, so that it can be compared with others."""
+
     def __init__(self, file: ProblemFile) -> None:
         self.file = file
         # The numbers as typed, by the name of their param; and each statement that had one, by its new text.
@@ -95,6 +97,8 @@ def _frozen(node: Any) -> Hashable:
 
 
 class _Documents(Cases):
+    """Documents that are the same once their numbers are lifted out."""
+
     def __init__(self, documents: list[_Document], attempts_for: Callable[[ProblemFile], Attempts]) -> None:
         self._documents, self._attempts_for, self.count = documents, attempts_for, len(documents)
         self.attempts = attempts_for(documents[0].as_problem())

@@ -40,6 +40,8 @@ _FOR_WANT_OF_DATA = ("bad-cell", "undefined", "no-data", "range", "table-cell")
 
 
 class _Row(NamedTuple):
+    """One constraint of an empty zone, as it is reported."""
+
     name: str
     position: Position
     low: float
@@ -71,6 +73,7 @@ def is_emptied(binding: Binding) -> bool:
 
 
 def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
+    """The solution of a zone whose total is 0, which takes no solve."""
     items = binding.file.problem.constraints
     statements = [item for item in items if isinstance(item, Text | dict)]
     model = _readable(binding, statements)
@@ -148,6 +151,8 @@ def _cells_of(item: schema.MarginItem | schema.MarginsItem, model: Model, bindin
 
 
 class _NoMeans(ResultScope):
+    """The scope of an empty zone's queries: a total is 0, and any other statistic is undefined."""
+
     def value_of(self, leaf: Node) -> Value:
         return np.array(0.0 if leaf.word == "Total" else np.nan) if leaf.is_statistic else super().value_of(leaf)
 

@@ -47,6 +47,8 @@ class _Sent(NamedTuple):
 
 @frozen
 class _Job:
+    """All that a worker needs to solve any of a problem's zones."""
+
     name: bytes
     cases_of: CasesOf
     file: ProblemFile

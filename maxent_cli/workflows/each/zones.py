@@ -26,6 +26,7 @@ _OF_THE_FILE = (
 
 
 def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solution]:
+    """A solution for each row of `each`, or one failure if its table cannot be opened."""
     binding = attempts.binding(params)
 
     def opened() -> Solution:
@@ -52,6 +53,8 @@ def solve_zones(attempts: Attempts, params: Mapping[str, str]) -> Iterator[Solut
 
 
 class _ZoneCases(Cases):
+    """Some rows of `each`, as the cases of a batch."""
+
     def __init__(self, attempts: Attempts, params: Mapping[str, str], rows: range) -> None:
         zones = attempts.binding(params).zones
         assert zones is not None

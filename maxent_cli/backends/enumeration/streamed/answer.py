@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from maxent_cli.backends.answer import Answer, Span
+from maxent_cli.backends.answer import Answer, Bounds
 from maxent_cli.backends.driver.certificates import on_faces
 from maxent_cli.backends.driver.problem import Undecidable
 from maxent_cli.backends.driver.ranges import form_span, moment_of
@@ -34,6 +34,8 @@ from maxent_cli.solver.executors import ahead
 
 @entity
 class StreamedAnswer(Answer):
+    """Weights for a streamed table's rows, which are worked out again whenever a block is read."""
+
     rows: RowFormula
     totals: RowTotals
     # For each column, less its centre: Σ p f², and its mean under the prior.
@@ -127,7 +129,7 @@ class CollapsedAnswer(StreamedAnswer):
         is_served = self.support.stream.are_constant(trees, self.cells)
         return Weighted(self.on_cells.problem.space.scope, self.on_cells.fit.p) if is_served else None
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         return self.on_cells.range_of(form) if self._on_cells([*filter(None, moment_of(form))]) else None
 
 
@@ -137,7 +139,7 @@ class RowByRowAnswer(StreamedAnswer):
 
     problem: StreamProblem
 
-    def range_of(self, form: LinearForm) -> Span | None:
+    def range_of(self, form: LinearForm) -> Bounds | None:
         with suppress(Undecidable):
             return form_span(form, on_faces(self.problem, self.fit.directions).range_of(*moment_of(form)))
         return None

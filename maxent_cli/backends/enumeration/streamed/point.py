@@ -59,6 +59,8 @@ class _Sums(NamedTuple):
 
 @entity
 class _SumsAt(FormulaReduction[_Sums]):
+    """The pass that finds the log-partition's sums at one λ, which `step` led to."""
+
     step: Floats
     # What the deviations are taken about.
     about: Floats

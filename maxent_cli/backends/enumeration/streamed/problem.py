@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Bounds
 from maxent_cli.backends.driver.certificates import Certificate, refutes
 from maxent_cli.backends.driver.faces import at_their_ends, beyond_reach
 from maxent_cli.backends.driver.linear import LinearProgram
@@ -71,7 +71,7 @@ class _Gain(FormulaReduction[Floats]):
         return np.asarray(terms @ np.where(above > 0, upper, lower))
 
 
-class _Bound(NamedTuple):
+class _LevelBound(NamedTuple):
     """Under caps, level + Σ p (score − level) bounds the highest mean score. It is convex in the level."""
 
     level: float
@@ -252,14 +252,14 @@ class StreamProblem(Problem[StreamPoint]):
         least = self._lowered(direction, first, scores, direction @ ends + margin)
         return Peak(first.score, least.score + least.rounding, first.size, face)
 
-    def _bound(self, direction: Floats, level: float) -> _Bound:
+    def _bound(self, direction: Floats, level: float) -> _LevelBound:
         key, bounds = (direction.tobytes(), level, self.cuts), self.sample.bounds
         if key not in bounds:
             bounds[key] = self.sample.stream.now(_Gain(self.rows, direction, level))[0]
         gain, size, spread, mass = bounds[key]
-        return _Bound(level, level + gain, 1 - mass, size, 4 * ROUNDING * size + TOTAL_ROUNDING * spread)
+        return _LevelBound(level, level + gain, 1 - mass, size, 4 * ROUNDING * size + TOTAL_ROUNDING * spread)
 
-    def _lowered(self, direction: Floats, bound: _Bound, scores: Floats, aim: float) -> _Bound:
+    def _lowered(self, direction: Floats, bound: _LevelBound, scores: Floats, aim: float) -> _LevelBound:
         """A bound that is below the aim, if any level gives one. It tries where two tangents cross (Kelley 1960)."""
         end = float(scores.min() if bound.slope > 0 else scores.max())
         if not bound.at(end) < aim < bound.score < np.inf:
@@ -287,7 +287,7 @@ class StreamProblem(Problem[StreamPoint]):
     def linear(self) -> LinearProgram:
         return _SampleProgram(self)
 
-    def range_of(self, subject: Node | int, condition: Node | None) -> Span | None:
+    def range_of(self, subject: Node | int, condition: Node | None) -> Bounds | None:
         """As the driver's `range_of`. At each end of the sample's range, a pass looks for rows that price higher."""
         if self.is_capped:
             return self._range_under_caps(subject, condition)
@@ -307,7 +307,7 @@ class StreamProblem(Problem[StreamPoint]):
                 return span
         raise Undecidable
 
-    def _range_under_caps(self, subject: Node | int, condition: Node | None) -> Span:
+    def _range_under_caps(self, subject: Node | int, condition: Node | None) -> Bounds:
         """The range of a plain mean under constant caps alone.
 
         Every row has the least ratio, and the rows in one tail of the prior share what is left.

@@ -32,6 +32,7 @@ MOST_COLUMNS: Final = 2000
 
 
 def solve_streamed(model: Model, request: Request) -> Answer | Failure:
+    """The driver's verdict on a streamed table, as an answer or a failure."""
     support, rows, cells = _collapsed(model)
     if cells:
         on_cells = solve_listed(_on_cells(model, support, cells), request)

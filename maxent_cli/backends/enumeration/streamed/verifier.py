@@ -34,6 +34,8 @@ class RowTotals(NamedTuple):
 
 @entity
 class RowAudit(FormulaReduction[RowTotals]):
+    """The pass that finds an answer's `RowTotals`."""
+
     # What the deviations are taken about.
     about: Floats
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent_cli.backends.answer import Span
+from maxent_cli.backends.answer import Bounds
 from maxent_cli.backends.driver.problem import FeasibleSet, Undecidable, Vertex
 from maxent_cli.backends.driver.ranges import span_of
 from maxent_cli.backends.quadrature.integration.nodes import Nodes
@@ -47,7 +47,7 @@ class RangeSearch:
     model: Model
     feasible: Nodes
 
-    def range_of(self, problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Span | None:
+    def range_of(self, problem: FeasibleSet, subject: Node | int, condition: Node | None) -> Bounds | None:
         """The range of E[subject | condition], under the targets that `problem` has. It may raise `Undecidable`."""
         mesh = Mesh.plain(self.model, *(tree for tree in (subject, condition) if isinstance(tree, Node))).located()
         moment = problem.targets.is_bounded, subject, condition
@@ -65,10 +65,10 @@ class RangeSearch:
 
     def _within(
         self, mesh: Mesh, width: float, columns: Mask, subject: Node | int, condition: Node | None
-    ) -> Span | None:
+    ) -> Bounds | None:
         """The range on a seed of this width, with more and more points round the atoms of the extreme distributions."""
 
-        def range_on(nodes: Nodes) -> tuple[Span | None, Nodes]:
+        def range_on(nodes: Nodes) -> tuple[Bounds | None, Nodes]:
             extremes = mesh.problem_on(nodes).only(columns).extremes(subject, condition)
             is_atom = np.zeros(len(nodes), bool)
 
@@ -96,7 +96,7 @@ class RangeSearch:
         return span
 
 
-def _scattered(mesh: Mesh, width: float, atoms: Nodes, decades: Span, random: np.random.Generator) -> Nodes:
+def _scattered(mesh: Mesh, width: float, atoms: Nodes, decades: Bounds, random: np.random.Generator) -> Nodes:
     """Points round the atoms, at distances of 10^decades times the local scale, and within the seed of this width."""
     axes = mesh.seed_axes(width)
     points = atoms.take(np.arange(len(atoms))[:_MOST_ATOMS].repeat(_POINTS_ROUND_AN_ATOM * len(axes)))

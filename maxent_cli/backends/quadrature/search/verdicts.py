@@ -54,6 +54,7 @@ def condensed(model: Model, share: float) -> Failure:
 
 
 def not_converged(model: Model, iterations: int, log_prior_size: float) -> Failure:
+    """The failure of a search that proved nothing. A huge log prior, if there is one, is named as the cause."""
     message = "found no density that a finer rule confirms, and no proof that there is none"
     hint = (
         "it may have a very heavy tail, a very sharp pole or spike, or no maximum: try bounding the domain, or a looser"
