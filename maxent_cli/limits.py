@@ -33,7 +33,7 @@ def require_memory(bytes_needed: float, what: str, position: Position | None = N
 
 
 def parse_size(text: str) -> int:
-    """As in `700MB` or `1.5 GiB`. Raises ValueError."""
+    """The bytes in a text such as `700MB` or `1.5 GiB`. It raises ValueError."""
     found = re.fullmatch(r"([0-9]+(?:\.[0-9]*)?) *([kmgt])(i?)b?", text.strip(), re.IGNORECASE)
     if not found or not float(found[1]):
         raise ValueError(f"expected a size with its unit, as in 700MB or 4GiB, but got {text!r}")

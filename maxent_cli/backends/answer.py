@@ -43,7 +43,10 @@ class Failure:
 
 @frozen
 class Optimum:
-    """By column. On a boundary, λ is `multipliers` plus the limit along each of `directions` in turn."""
+    """The multipliers that solve a problem, by column.
+
+    On a boundary, λ is `multipliers` plus the limit along each of `directions` in turn.
+    """
 
     multipliers: Floats
     directions: tuple[Floats, ...]
@@ -111,19 +114,22 @@ class Answer(ABC):
 
     @property
     def batches(self) -> Batches | None:
-        """None for an exact answer. With them, the status is `estimated`."""
+        """The parts that give an estimate its errors, and the status `estimated`. None for an exact answer."""
         return None
 
     def range_of(self, form: LinearForm) -> Bounds | None:
-        """Over all distributions that meet the constraints. None if it cannot be established."""
+        """A form's range over all distributions that meet the constraints. None if it cannot be established."""
         return None
 
     def tangent(self) -> Tangent[Any] | None:
-        """For standard errors. Without one they come from refits, two for each target that moves."""
+        """The covariances that give standard errors. Without them it takes two refits for each target that moves."""
         return None
 
     def refitted(self, models: Iterator[Model], tolerance: float) -> Iterator["Answer | Failure | Model"]:
-        """For its own model under other base weights. Any that it has no short cut for come back as they are."""
+        """The answers to its own model under other base weights.
+
+        A model that it has no short cut for is handed back.
+        """
         return models
 
     def multipliers(self) -> Floats:

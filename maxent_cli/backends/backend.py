@@ -45,4 +45,4 @@ class Backend(Protocol):
     def solve(self, model: Model, request: Request) -> Answer | Failure: ...
 
     def check(self, model: Model, request: Request) -> Failure | None:
-        """Only whether each target is within its own feature's range."""
+        """The failure of a target that is outside its own feature's range, if there is one. It does not solve."""

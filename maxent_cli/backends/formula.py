@@ -87,7 +87,7 @@ class Formula:
         return np.where(log_prior == -np.inf, -np.inf, log_prior + log_ratio)
 
     def log_p(self, scope: PointScope, log_prior: Floats, columns: Scorer) -> Floats:
-        """At the points of a scope. It is +∞ above a cut, or for bosons above α, where no limit holds p."""
+        """log p at the points of a scope. It is +∞ above a cut, or for bosons above α, where no limit holds p."""
         log_p = self.unclipped(scope, log_prior, columns.scores(self.multipliers), self.sides(columns))
         for limit, clip in zip(self.limits or (), (np.maximum, np.minimum), strict=False):
             if isinstance(limit, Node):
@@ -109,8 +109,9 @@ def column_tree(model: Model, column: int) -> Node:
     return model.constraints.formulas[column].tree
 
 
-def columns_at(model: Model, centres: Floats, scope: PointScope, wanted: Mask | None = None) -> Floats:
-    """Columns × points, less their centres, and unjudged. Those that are not wanted are 0."""
+def columns_at(model: Model, scope: PointScope, centres: Floats | None = None, wanted: Mask | None = None) -> Floats:
+    """The features as columns × points, less any centres. They may be undefined. Those that are not wanted are 0."""
+    centres = np.zeros(len(model.constraints.row_of_column)) if centres is None else centres
     values = np.zeros((len(centres), scope.points.size))
     for column, formula in model.constraints.formulas.items():
         if wanted is None or wanted[column]:

@@ -4,7 +4,9 @@ A variance is the least of E[(x − m)²] over all m. So a floor on it is a floo
 for one m that has m as its mean is the answer for them all. A ratio that was multiplied out also holds at 0 / 0.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +14,11 @@ import numpy as np
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
 from maxent_cli.backends.figures import Conflict
-from maxent_cli.language.tree import call
-from maxent_cli.model.constraints.claims import Claim
+from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.tree import call, times
+from maxent_cli.model.constraints.claims import Claim, Divisor
 from maxent_cli.model.constraints.spreads import centred_on
+from maxent_cli.model.evaluation.measures import Measure, NeverHolds
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import ROUNDING, Floats
 
@@ -41,7 +45,10 @@ def solved_as_written(model: Model, request: Request, solve: Solve) -> tuple[str
 def _with_centres_found(
     model: Model, floors: list[Claim], request: Request, solve: Solve
 ) -> tuple[str, Answer | Failure]:
-    """By Powell's hybrid method, in units of each floor's own standard deviation."""
+    """The verdict once each floor is about its own mean.
+
+    That is sought by Powell's hybrid method, in units of each floor's own standard deviation.
+    """
     from scipy.optimize import root
 
     origins = np.array([claim.free_centre for claim in floors])
@@ -81,16 +88,35 @@ def without_relaxed_ranges(model: Model, failure: Failure) -> Failure:
 
 
 def _undefined_ratio(answer: Answer, tolerance: float) -> Failure | None:
+    """The failure of the first ratio that holds only as it was multiplied out, if there is one."""
     for claim, *_ in answer.model.constraints.claims():
-        if claim.divisor is None:
-            continue
-        (divisor, sign), nonzero, position = claim.divisor, claim.divisor.nonzero, claim.span.position
-        if not answer.measure.can_hold(nonzero):
+        try:
+            if claim.divisor is None or _is_off_zero(claim.divisor, answer.measure, tolerance):
+                continue
+        except NeverHolds:
             message, hint = f"no distribution meets `{claim.name}`", "the constraints hold its denominator at 0"
-            return replace(Failure.of("infeasible", message, position, hint), conflict=Conflict((claim.name,)))
-        mean, size = (answer.measure.mean_given(tree, nonzero) for tree in (divisor, call("abs", divisor)))
-        if (sign * mean if sign else abs(mean)) <= _MEAN_ERROR * tolerance * size:
-            message = f"multiplied out, `{claim.name}` is met best where its denominator is 0 or has changed sign"
-            hint = "keep the denominator off 0 with a constraint of its own"
-            return Failure.of("not_converged", message, position, hint)
+            failure = Failure.of("infeasible", message, claim.span.position, hint)
+            return replace(failure, conflict=Conflict((claim.name,)))
+        message = f"multiplied out, `{claim.name}` is met best where its denominator is 0 or has changed sign"
+        hint = "keep the denominator off 0 with a constraint of its own"
+        return Failure.of("not_converged", message, claim.span.position, hint)
     return None
+
+
+def _is_off_zero(divisor: Divisor, measure: Measure, tolerance: float) -> bool:
+    """Whether a denominator's mean is surely not 0, and has its sign. It raises `NeverHolds` if it is 0 everywhere."""
+    feature, sign = divisor
+
+    def passes(mean: float, size: float) -> bool:
+        return (sign * mean if sign else abs(mean)) > _MEAN_ERROR * tolerance * size
+
+    # A tree has the mean square of any sum, but not always its law. A heavy tail may have only the absolute mean.
+    with suppress(ProblemError):
+        if passes(measure.mean(feature), math.sqrt(abs(measure.mean(times(feature, feature))))):
+            return True
+    try:
+        return passes(*(measure.mean_given(tree, divisor.nonzero) for tree in (feature, call("abs", feature))))
+    except NeverHolds:
+        raise
+    except ProblemError:
+        return False

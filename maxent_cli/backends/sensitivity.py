@@ -67,7 +67,7 @@ class Tangent(ABC, Generic[H]):
 
     @abstractmethod
     def covariances(self, function: H, others: Sequence[H]) -> Floats:
-        """Of a function with each of the k features, and then with each of the others."""
+        """A function's covariance with each of the k features, and then with each of the others."""
 
     def influence(self, slopes: H | None, coefficients: Floats) -> Floats | None:
         """With the targets held, the derivatives with respect to the log of each row's prior or each context's share.
@@ -77,7 +77,7 @@ class Tangent(ABC, Generic[H]):
         return None
 
     def group_slopes(self, question: Question | str) -> GroupSlopes | None:
-        """None unless the question is a mean over a small group of rows."""
+        """The slopes of a question, if it is a mean over a small group of rows."""
         return None
 
     def common_influences(self) -> Sequence[Floats]:
@@ -86,7 +86,7 @@ class Tangent(ABC, Generic[H]):
 
 
 def as_points(targets: Targets) -> Targets:
-    """With no intervals: a sensitivity picks the active columns for itself."""
+    """The targets with no intervals, since a sensitivity picks the active columns for itself."""
     return replace(targets, low=0 * targets.sigma, high=0 * targets.sigma)
 
 
@@ -129,7 +129,7 @@ class Sensitivity:
         return not self._is_iterative and bool(self.dependent.any())
 
     def of_question(self, question: Question | str) -> Gradient:
-        """Of a question, or of a figure such as "kl"."""
+        """The gradient of a question, or of a figure such as "kl"."""
         slopes = self._tangent.slopes(question)
         with_features, with_tilts = np.split(self._tangent.covariances(slopes, self._tilts), [len(self._active)])
         return self._gradient(self._solve(with_features), slopes, with_tilts)
@@ -145,11 +145,11 @@ class Sensitivity:
         return (self._gradient(np.eye(1, count, column)[0]) for column in range(count))
 
     def of_multipliers(self, weights: Floats) -> Gradient:
-        """Of weights · λ."""
+        """The gradient of weights · λ."""
         return self._gradient(self._solve(weights))
 
     def of_slack(self) -> list[Gradient]:
-        """Of a mix of constraints that need not hold, and of one like it that always does, since they are dependent.
+        """The gradients of a mix of constraints that need not hold, and of a dependent mix like it that always does.
 
         Whatever moves the second leaves the problem without an answer. There are none if that cannot happen.
         """

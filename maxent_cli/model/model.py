@@ -71,7 +71,7 @@ class Model:
     keys: Mapping[str, Position]
 
     def with_env(self, env: Env, places: Iterable[int] | None = None) -> "Model":
-        """With its statements, its caps and its total under another `Env`. Its outcomes and its margins stay.
+        """The model with its statements, caps and total under another `Env`. Its outcomes and its margins stay.
 
         `places` are those of the claims that may have moved, among the groups. By default, that is all of them.
         """

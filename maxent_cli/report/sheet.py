@@ -24,7 +24,7 @@ ColumnPart = Callable[[slice], Arrow]
 
 @frozen
 class Sheet:
-    """So many rows, whose columns make their cells a batch at a time."""
+    """Rows to be written, whose columns make their cells a batch at a time."""
 
     size: int
     columns: dict[str, ColumnPart]

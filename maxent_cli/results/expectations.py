@@ -73,7 +73,7 @@ class _ExpectationJudge:
         return 0.0 if beyond <= 0 or beyond <= self._error(tree) + self._error(other_tree) else value - other_value
 
     def _shown(self, node: Node) -> float:
-        """Its value, which is also noted for the hint unless it was typed as a number."""
+        """A tree's value, which is also noted for the hint unless it was typed as a number."""
         if node.kind == "slot" and node.word == "inf":
             return math.inf
         value, reason = value_or_reason(node, self._scope)

@@ -7,9 +7,9 @@ from typing import Final
 
 import numpy as np
 
+from maxent_cli.backends.formula import columns_at
 from maxent_cli.diagnostics import invalid
 from maxent_cli.limits import require_memory
-from maxent_cli.model.constraints.dense import dense_features
 from maxent_cli.model.evaluation.measures import Weighted
 from maxent_cli.model.model import Model
 from maxent_cli.results.solution import Solution
@@ -55,8 +55,8 @@ class WholeCounts:
         self._model, self._position = model, model.keys["integer"]
         columns = len(constraints.row_of_column)
         require_memory(space.size * columns * _BYTES_A_FEATURE_VALUE, "rounding these weights", self._position)
-        self._outcomes = slice(None) if space.present is None else space.present
-        self._features = dense_features(constraints, space)[self._outcomes]
+        self._outcomes = space.outcomes
+        self._features = columns_at(model, space.scope).T[self._outcomes]
         # Margins come first, so that they are the last to be let go.
         is_statement = np.isin(np.arange(columns), list(constraints.formulas))
         self._rounding = BalancedRounding(self._features[:, np.argsort(is_statement, kind="stable")])

@@ -215,7 +215,8 @@ class Capped(_Searched):
         # Over so wide a range of scores the sum is a staircase, and the last α may be far along it.
         if np.ptp(scores) > _LONGEST_SCORE_CHANGE:
             over, slope = (1.0, 0.0) if alpha is None else excess(alpha)
-            alpha = alpha if abs(over) < slope else -self._break_even(scores)
+            if not abs(over) < slope:  # under floors alone the heaviest outcomes set α, however low their scores
+                alpha = -self._break_even(scores) if (upper < 1).any() else None
         # The search is for a change in α: the last digit of a large α would show in the sum of p.
         guess = -float(log_sum_exp(exponents)) if alpha is None else alpha
         exponents += guess

@@ -65,7 +65,7 @@ class Region:
         return self.lower, self.upper
 
     def sums(self, values: Floats) -> Floats:
-        """Over each group."""
+        """The values' sum over each group."""
         if len(self.shares) == 1:
             return np.asarray(values.sum(keepdims=True))
         return values.reshape(-1, self.width) @ np.ones(self.width)
@@ -96,7 +96,7 @@ class Region:
         return p, peaks + np.log(sums)
 
     def centred(self, values: Floats, weights: Floats) -> Floats:
-        """Less their weighted mean in each group."""
+        """The values less their weighted mean in each group."""
         if len(self.shares) == 1:
             return np.asarray(values - values @ weights / (weights.sum() or 1))
         mass = self.sums(weights)
@@ -147,7 +147,10 @@ class Region:
         return self.lower + room * (spare / room.sum()) if room.any() else self.lower
 
     def pinned(self, down: Mask, up: Mask) -> "Region":
-        """With these outcomes held at their lower and upper limits. That may leave the rest no choice either."""
+        """The region with these outcomes held at their lower and upper limits.
+
+        That may leave the rest no choice either.
+        """
         if self.lower is None or self.upper is None:
             return replace(self, movable=self.movable & ~down, held=self.held - down.astype(np.float64))
         pinned = self.boxed(np.where(up, self.upper, self.lower), np.where(down, self.lower, self.upper))

@@ -55,7 +55,7 @@ def increasing_root(
 
 
 def scalar_root(function: Callable[[float], tuple[float, float]], guess: float) -> float:
-    """Of one function that is scaled so that a value within float64's precision of 0 is 0."""
+    """The root of one increasing function, which is scaled so that a value within float64's precision of 0 is 0."""
 
     def at(point: Floats, _: Mask) -> tuple[Floats, Floats]:
         value, slope = function(float(point))

@@ -36,7 +36,10 @@ SWAP_LEAST_GAIN: Final = 1e-3
 
 
 class BalancedRounding:
-    """For `features` of weights × columns, with the columns in order of importance."""
+    """Rounds weights and keeps their totals.
+
+    It takes `features` of weights × columns, with the columns in order of importance.
+    """
 
     def __init__(self, features: Floats) -> None:
         # The classes are in the order of their bytes. Any order would do, but another would change what a seed draws.

@@ -82,20 +82,20 @@ class Targets:
         return np.where(multipliers == 0, nearest, self.ends(multipliers)) - self.variance * multipliers
 
     def sizes(self, multipliers: Floats, effective: Floats) -> Floats:
-        """Of the terms in `effective`, which cancel where a noisy cell is left empty. σ is a floor at 0."""
+        """The size of the terms in `effective`, which cancel where a noisy cell is left empty. σ is a floor at 0."""
         return (
             np.abs(effective) + self.variance * np.abs(multipliers) + self.sigma if self.is_noisy else np.abs(effective)
         )
 
     def admissible(self, multipliers: Floats) -> Floats:
-        """With 0 for any multiplier whose active end is open."""
+        """The multipliers, with 0 for any whose active end is open."""
         return np.where(np.isfinite(self.ends(multipliers)), multipliers, 0.0)
 
     def only(self, kept: Mask) -> "Targets":
         return replace(self, low=np.where(kept, self.low, -np.inf), high=np.where(kept, self.high, np.inf))
 
     def tightened(self, direction: Floats) -> "Targets":
-        """With each interval that is active in the direction narrowed to that end."""
+        """The targets with each interval that is active in the direction narrowed to that end."""
         return replace(
             self, low=np.where(direction < 0, self.high, self.low), high=np.where(direction > 0, self.low, self.high)
         )
@@ -105,12 +105,12 @@ class Targets:
         return np.where(self.is_worst_case, np.fmin(self.radius, _MOST_WORST_CASE * spreads), self.radius)
 
     def widened(self, columns: Mask) -> "Targets":
-        """With these columns' ends moved out by their radii, so that what meets them passes for these targets."""
+        """The targets with these columns' ends moved out by their radii. What meets those passes for these."""
         room = self.radius * columns
         return replace(self, low=self.low - room, high=self.high + room, radius=self.radius * ~columns)
 
     def moved(self, shift: Floats) -> "Targets":
-        """With both ends of each column moved by its entry."""
+        """The targets with both ends of each column moved by its entry."""
         return replace(self, low=self.low + shift, high=self.high + shift)
 
 

@@ -46,7 +46,7 @@ class ReadOptions(NamedTuple):
     header: GivenHeader = None
 
     def suiting(self, path: Path) -> ReadOptions:
-        """Those that apply to the format of another file, which stands in for the one that they were written for."""
+        """The options that suit the format of another file, which stands in for the one that they were written for."""
         return ReadOptions(**{key: getattr(self, key) for key in _FORMATS.get(format_of(path), ())})
 
 

@@ -128,3 +128,33 @@ def test_unrelated_bits_change_no_answer_to_noisy_targets_out_of_reach(sigma):
     assert (listed.status, on_a_tree.status, on_a_tree.solver.backend) == ("solved", "solved", "elimination")
     ours, theirs = ([query.value for query in each.queries.values()] for each in (on_a_tree, listed))
     np.testing.assert_allclose(ours, theirs, atol=1e-8)
+
+
+@pytest.mark.parametrize("forcing", ["P(b = 1) = 1", "P(b = 0 and a != 2) = 0", "P(b = 0) <= 0"])
+def test_a_feature_whose_tables_cancel_on_a_face(forcing):
+    constraints = ["P(b = 1) = P(a = 2 or b = 1)", forcing]
+    problem = {
+        "support": {"a": "1..3", "b": [0, 1]},
+        "constraints": constraints,
+        "queries": {"p": "P(a = 1 and b = 1)"},
+    }
+    for solution in both(problem):
+        assert solution.boundary
+        assert solution.queries["p"].value == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("far", [1e8, 1e10])
+def test_a_far_value_does_not_keep_a_near_one_on_a_face(far):
+    problem = {"support": {"x": [0, 1, far], "y": [0, 1]}, "constraints": ["E[x] = 0"], "queries": {"p": "P(x > 0)"}}
+    assert [solution.queries["p"].value for solution in both(problem)] == [0, 0]
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_ratio_whose_denominator_is_a_long_sum(offset):
+    below = f"E[{offset} + sum(sqrt(i) * s[i] for i in 2..40)]"
+    queries = {"above": "E[s[1]]", "below": below}
+    solution = maxent_cli.solve(
+        {"support": {"s[1..40]": [0, 1]}, "constraints": [f"E[s[1]] / {below} = 0.01"], "queries": queries}
+    )
+    assert solution.status == "solved"
+    assert solution.queries["above"].value == pytest.approx(0.01 * solution.queries["below"].value, rel=1e-9)

@@ -44,7 +44,7 @@ class Certificate:
 
 @entity
 class Face(Generic[F]):
-    """In `outer`, λ runs off to infinity along `direction`. That leaves `problem`, with some outcomes held."""
+    """A boundary of `outer`, to which λ runs off along `direction`. It leaves `problem`, with some outcomes held."""
 
     outer: F
     direction: Floats

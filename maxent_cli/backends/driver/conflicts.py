@@ -5,7 +5,7 @@ none can be spared.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -202,17 +202,22 @@ def describe(model: Model, problem: FeasibleSet, clash: Clash, range_of: RangeOf
     attainable, hints, is_explained = None, list[str](), False
     with suppress(Undecidable):
         attainable = _attainable(constraints, problem.only(others(last)[constraints.row_of_column]), last, range_of)
-        hints += _range_hints(constraints, members, last, attainable)
+        hints += range_hints(constraints, members, last, attainable)
         hints += _widening_hints(constraints, problem, members)
         is_explained = clash.is_minimal
     if not clash.is_minimal:
         hints.append("fewer of them may clash too")
+    return replace(infeasible(model, members, last, attainable, hints), is_explained=is_explained)
+
+
+def infeasible(model: Model, members: Indices, last: int, attainable: Bounds | None, hints: Iterable[str]) -> Failure:
+    """The failure that names these rows, and the range that the others leave the `last`."""
     low, high = (
         end if math.isfinite(end) and last == members[-1] else None for end in attainable or (math.inf, math.inf)
     )
-    conflict = Conflict(tuple(constraints.names[row] for row in members.tolist()), low, high)
+    conflict = Conflict(tuple(model.constraints.names[row] for row in members.tolist()), low, high)
     diagnostic = _diagnostic(model, members, last, attainable, "; ".join(hints) or None)
-    return Failure("infeasible", (diagnostic,), conflict, is_explained=is_explained)
+    return Failure("infeasible", (diagnostic,), conflict)
 
 
 def _attainable(constraints: ConstraintSet, others: FeasibleSet, row: int, range_of: RangeOf) -> Bounds | None:
@@ -232,7 +237,7 @@ def _quantity(constraints: ConstraintSet, row: int) -> str:
     return group.quantity if isinstance(group, Claim) else f"`{constraints.names[row]}`"
 
 
-def _range_hints(constraints: ConstraintSet, members: Indices, last: int, attainable: Bounds | None) -> Iterator[str]:
+def range_hints(constraints: ConstraintSet, members: Indices, last: int, attainable: Bounds | None) -> Iterator[str]:
     """What the other members leave the last."""
     group, others = constraints.locate(last)[0], members[members != last]
     premise = f"with {constraints.named(others)}, " if len(others) else ""
@@ -240,7 +245,7 @@ def _range_hints(constraints: ConstraintSet, members: Indices, last: int, attain
         if isinstance(group, Claim) and group.condition:
             yield f"{premise}the condition `{group.condition.span.text}` has probability 0"
         return
-    yield premise + describe_range(_quantity(constraints, last), *attainable)
+    yield premise + _describe_range(_quantity(constraints, last), *attainable)
     # A target at the very end of its range clashes only because that end leaves a condition no probability.
     low, high, _ = (ends[last] for ends in constraints.stated())
     claims = (claim for claim, row, _ in constraints.claims() if row in members)
@@ -280,11 +285,11 @@ def _diagnostic(model: Model, members: Indices, last: int, attainable: Bounds | 
     if attainable and not limits:
         low, high, _ = (ends[last] for ends in constraints.stated())
         if low > attainable[1] or high < attainable[0]:
-            hint = describe_range(_quantity(constraints, last), *attainable)
+            hint = _describe_range(_quantity(constraints, last), *attainable)
     return Diagnostic("error", "infeasible", f"no distribution meets `{name}`{limits}", position, hint)
 
 
-def describe_range(quantity: str, least: float, greatest: float) -> str:
+def _describe_range(quantity: str, least: float, greatest: float) -> str:
     """In words, the values that a quantity can take."""
     low, high = (write_number(end, 10) for end in (least, greatest))
     if low == high:

@@ -96,7 +96,10 @@ def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
 
 
 def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, staying: Mask) -> Iterator[Floats]:
-    """The parts of the last step, and then of λ, that score the staying outcomes alike."""
+    """The parts of the last step, and then of λ, that score the staying outcomes alike.
+
+    Each is tried again without the intervals that it wrongly presses on, or else with more outcomes kept level.
+    """
     on_staying = atoms.hessian_on(staying)
     for guess in (run.last_step, run.point.multipliers):
         level, among = staying, active
@@ -110,12 +113,13 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
             fall = -atoms.change(direction, level) * atoms.movable
             is_idle = _presses_far_end(problem.targets, run.point.means, direction)
             # The multipliers that make an event rare swamp the drift, so its sign may be wrong, or an interval's part.
-            if is_idle.any() or fall.max() < -_LEAST_FALL * fall.min():
+            steepest_fall, steepest_rise = fall.max(), -fall.min()
+            if is_idle.any() or steepest_fall < _LEAST_FALL * steepest_rise:
                 yield problem.targets.admissible(-direction)
             if is_idle.any() and (among := among & ~is_idle).any():
                 continue
             # An outcome that looked to be leaving, but that this does not clearly lower, may not be leaving after all.
-            rising = atoms.movable & ~level & (fall < _LEAST_FALL * fall.max())
+            rising = atoms.movable & ~level & (fall < _LEAST_FALL * steepest_fall)
             if atoms.has_caps or not rising.any():
                 break
             level = level | rising

@@ -61,20 +61,20 @@ def plain_refutation(problem: FeasibleSet) -> Floats | None:
     return direction if direction is not None and refutes(problem, direction) else None
 
 
-def is_sure(face: Face[F], starved: Mask | bool = True) -> bool:
+def is_sure(face: Face[F], with_worst_cases: Mask | bool = False) -> bool:
     """Whether the targets lie on a face to their last digits. `exposed_face` asks only for twelve.
 
-    It must hold without the worst-case radii of the columns that may be `starved`, which vanish with their conditions.
+    A worst-case radius vanishes with its column's condition, so it counts only in the columns `with_worst_cases`.
     """
     targets = face.outer.targets
-    strict = replace(targets, radius=np.where(starved, targets.radius_for(0.0), targets.radius))
+    strict = replace(targets, radius=np.where(with_worst_cases, targets.radius, targets.radius_for(0.0)))
     is_refuted = plain_refutation(face.problem) is not None or refutes(face.problem, -face.direction)
     return not is_refuted and exposed_face(face.outer.with_targets(strict), face.direction) is not None
 
 
 def starvation(faces: Sequence[Face[F]], starved: Mask) -> Certificate | None:
     """The certificate that these faces leave the `starved` columns' conditions no probability, if all are sure."""
-    is_proved = starved.any() and all(is_sure(face, starved) for face in faces)
+    is_proved = starved.any() and all(is_sure(face, with_worst_cases=~starved) for face in faces)
     return Certificate(tuple(face.direction for face in faces), starved) if is_proved else None
 
 

@@ -207,7 +207,7 @@ class LinearProgram(ABC):
         return float(self._highs.getObjectiveValue())
 
     def _optimise_within_radii(self, costs: Floats, ray: Floats | None = None) -> bool:
-        """With just the slack that rounding needs, shared by the rows' radii; failing that, with a little in all."""
+        """Optimises with just the slack that rounding needs, shared by the rows' radii; or with a little in all."""
         radii = np.abs(self._scale) * self.problem.targets.radius[self._column_of_row] * self._enforced
         radii = np.maximum(radii, LP_UNSEEN)
 

@@ -67,6 +67,8 @@ class Vertex(NamedTuple):
     # The constraints' prices, as a direction.
     direction: Floats
     value: float
+    # Whether it took only a sort, so that the least of its probabilities is no solver's noise.
+    is_exact: bool = False
 
 
 class Extremes(NamedTuple):
@@ -84,6 +86,8 @@ class Audit(NamedTuple):
     means: Floats
     # E|f − target|, which scales the tolerance.
     deviations: Floats
+    # How far rounding may have moved a mean that is a sum of others, which may cancel.
+    rounding: Floats | float = 0.0
 
 
 class Atoms(ABC):
@@ -169,11 +173,11 @@ class FeasibleSet(ABC):
         raise Undecidable
 
     def extremes(self, subject: Node | int, condition: Node | None) -> Extremes:
-        """For E[subject | condition] over those distributions. A number stands for that column, with its centre."""
+        """The extremes of E[subject | condition]. A number stands for that column, with its centre."""
         raise Undecidable
 
     def only(self, columns: Mask) -> Self:
-        """With no targets but those of these columns."""
+        """The same set with no targets but those of these columns."""
         return self.with_targets(self.targets.only(columns))
 
 

@@ -61,7 +61,7 @@ def span_of(extremes: Extremes) -> Bounds | None:
 
 
 def _highest_mean(extremes: Extremes, values: Floats) -> float:
-    p, _, highest = extremes.maximise(values)
+    p, _, highest, _ = extremes.maximise(values)
     return 0.0 if abs(highest) < _END_NOISE * (p @ abs(values)) else highest
 
 
@@ -73,10 +73,10 @@ def _highest_ratio(extremes: Extremes, values: Floats, chance: Floats, p: Floats
     ratio = float(p @ values / (p @ chance))
     for _ in range(_MOST_ROUNDS):
         # In a plain subtraction, what rounding leaves where the ratio is reached would set the scale of HiGHS' costs.
-        p, _, gain = extremes.maximise(difference(values, ratio * chance))
-        if not p @ chance > _LEAST_CHANCE:
+        p, _, gain, is_exact = extremes.maximise(difference(values, ratio * chance))
+        if not p @ chance > (0 if is_exact else _LEAST_CHANCE):
             return math.inf if gain == math.inf else ratio
         if not (higher := float(p @ values / (p @ chance))) > ratio:
-            break
+            return ratio
         ratio = higher
-    return ratio
+    raise Undecidable

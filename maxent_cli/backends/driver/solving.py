@@ -69,7 +69,7 @@ class Verified(Optimum, Generic[P]):
 
     @property
     def optimum(self) -> Optimum:
-        """Without the problem and the point, which an answer need not keep."""
+        """The optimum without the problem and the point, which an answer need not keep."""
         return Optimum(self.multipliers, self.directions, self.dependent, self.iterations)
 
 
@@ -123,7 +123,7 @@ def _excess(targets: Targets, multipliers: Floats, sums: Audit, tolerance: float
     """|mean − t| / (tolerance × deviation + rounding of t + radius). A λ of the wrong sign picks the wrong end t."""
     effective = targets.effective(multipliers, sums.means)
     allowed = allowance(targets.sizes(multipliers, effective), sums.deviations, tolerance)
-    return np.abs(sums.means - effective) / (allowed + targets.radius_for(0.0))
+    return np.abs(sums.means - effective) / (allowed + sums.rounding + targets.radius_for(0.0))
 
 
 def continuation(
@@ -157,13 +157,13 @@ class _Search(Generic[P]):
             )
             if verdict:
                 return verdict
-            if faces and strategy == _Strategy.EAGER:
+            if faces and strategy == _Strategy.EAGER:  # down to rung 2
                 self._trace.phase("that boundary may be only rounding: going back")
                 strategy, kept = _Strategy.PATIENT, tuple(takewhile(_is_of_common_events, faces[:-1]))
-            elif kept:
+            elif kept:  # rung 3
                 self._trace.phase("so may those before it")
                 kept = ()
-            elif not isinstance(found, Run) and (blamed := _needed_in(problem, faces, found)).any():
+            elif not isinstance(found, Run) and (blamed := _needed_in(problem, faces, found)).any():  # rung 4
                 self._trace.phase("that clash may be only rounding: targets are let off their last digit")
                 problem = problem.with_targets(problem.targets.widened(blamed))
             else:
@@ -193,7 +193,7 @@ class _Search(Generic[P]):
         if is_converged and not may_hide_a_face(problem, run):
             return run, None
         found = _diagnosis(problem, run, strategy)
-        if is_converged and isinstance(found, Face) and not is_sure(found, starved=False):
+        if is_converged and isinstance(found, Face) and not is_sure(found, with_worst_cases=True):
             found = None  # the targets are only very near it, and the run has met them as they are
         if found is not None or (is_converged and not is_patient):
             return run, found
@@ -211,7 +211,7 @@ class _Search(Generic[P]):
         return self._last
 
     def _carried_on(self, problem: Problem[P], run: Run[P]) -> Run[P]:
-        """To the end, after a first run that faltered for no reason that could be found."""
+        """A run to the end, after a first run that faltered for no reason that could be found."""
         if run.ending == Ending.STALLED and problem.targets.is_noisy:
             return self._by_way_of_noise(problem, problem.targets.sigma, run.point)
         self._trace.phase("no boundary or conflict found: going on")

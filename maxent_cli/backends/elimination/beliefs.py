@@ -49,7 +49,7 @@ class Beliefs:
 
     @classmethod
     def uniform(cls, tree: JunctionTree) -> "Beliefs":
-        """Its Z is the number of outcomes."""
+        """The uniform distribution on a tree's outcomes. Its Z is the number of outcomes."""
         return cls(tree, np.zeros(0))
 
     def holding(self, wanted: Iterable[TableScope]) -> "Beliefs | None":
@@ -84,7 +84,7 @@ class Beliefs:
         return self.tree.scopes.normalised(self._downward[1][: len(self.scores)])
 
     def entropy(self) -> float:
-        """By the chain rule, −Σ joint × log conditional."""
+        """The entropy by the chain rule: −Σ joint × log conditional."""
         return 0.0 - float((self.joint * np.where(self.joint > 0, self.logs, 0.0)).sum())
 
     def _changes(self, scores: Floats) -> Iterator[tuple[Stage, Floats]]:

@@ -113,7 +113,7 @@ class TreeMeasure(Measure):
         return TermSum(offset, [self._tabulator.term(part, weight) for weight, part in parts])
 
     def _law_of(self, *trees: Node) -> _Law:
-        """Through a long sum, or a table of all their variables, or else all the outcomes."""
+        """The trees' joint law: through a long sum, or a table of all their variables, or else all the outcomes."""
         scope = self._tabulator.scope_of(*trees)
         if not self._is_small(scope) and (law := self._through_a_sum(trees, [])):
             return law

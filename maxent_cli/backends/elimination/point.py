@@ -35,7 +35,10 @@ class TreePoint(Point):
         return self.columns.means(self.beliefs.marginals)
 
     def hessian(self, targets: Targets) -> Hessian:
-        """In an ordered phase the other phase has next to no curvature, and an exact step towards it is wasted."""
+        """The dual's Hessian, damped.
+
+        In an ordered phase the other phase has next to no curvature, and an exact step towards it is wasted.
+        """
         curvature = Curvature()
         if targets.hard.all():
             curvature.most_gain = max(dual_value(self, targets) - self.problem.least_dual, _LEAST_GAIN)
@@ -68,7 +71,7 @@ class _TreeLine(SearchLine[TreePoint]):
         return float(((_LONGEST_RISE - np.log(self._beliefs.joint[rising])) / self._change[rising]).min(initial=np.inf))
 
     def limit(self) -> float:
-        """With a tiny σ, the dual would keep falling until one outcome had all the weight."""
+        """The longest step to try. With a tiny σ, the dual would keep falling until one outcome had all the weight."""
         return min(1.0, self.longest()) if self._start.problem.is_stiff(self._step) else 1.0
 
     def at(self, length: float) -> TreePoint:

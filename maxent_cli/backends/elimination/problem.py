@@ -20,7 +20,7 @@ from maxent_cli.backends.factors.feasible import FactorSet, TableMaximiser
 from maxent_cli.backends.factors.outcomes import SPOT_CHECKS, tables_agree
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.records import entity
-from maxent_cli.solver.arrays import Floats, Mask, leading_part
+from maxent_cli.solver.arrays import ROUNDING, Floats, Mask, leading_part
 from maxent_cli.solver.newton.curvature import Curvature
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.loop import Run, minimise
@@ -202,10 +202,16 @@ class TreeProblem(FactorSet, Problem[TreePoint]):
             return None
         if not tables_agree(self.model, self.graph, point.beliefs.draw(SPOT_CHECKS, np.random.default_rng(0))):
             return None
-        return Audit(verifier.means(marginals), self.graph.columns.deviations(marginals))
+        columns = self.graph.columns
+        rounding = ROUNDING * columns.magnitudes(marginals) * (columns.table_counts > 1)
+        return Audit(verifier.means(marginals), columns.deviations(marginals), rounding)
 
     def dependent(self, run: Run[TreePoint], among: Mask) -> Mask:
-        """Without a matrix: a whole margin sums to 1, and any other dependence shows in a random vector's flat part."""
+        """The columns whose multipliers can be traded against each other.
+
+        Where there is no matrix, a whole margin sums to 1, and any other dependence shows in a random vector's flat
+        part.
+        """
         if not isinstance(run.hessian, ProductHessian):
             return super().dependent(run, among)
         found, is_fixed = np.zeros(len(among), bool), self.reach.least == self.reach.greatest

@@ -1,6 +1,7 @@
 """A model's junction tree: whether it is small enough, and the driver's verdict on it as an answer or a failure."""
 
 import math
+from contextlib import suppress
 
 from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.backend import Request
@@ -11,8 +12,11 @@ from maxent_cli.backends.elimination.ordering import MOST_WORK, elimination_orde
 from maxent_cli.backends.elimination.problem import TreeProblem
 from maxent_cli.backends.elimination.tree import JunctionTree, junction_tree
 from maxent_cli.backends.factors.graph import factor_graph
+from maxent_cli.backends.factors.terms import TooWide
 from maxent_cli.diagnostics import invalid
+from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
+from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
 from maxent_cli.solver.arrays import UNDERFLOWING
@@ -52,14 +56,24 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     assert isinstance(verdict.problem, TreeProblem)
     log_size = Beliefs.uniform(allowed).log_z if allowed.cuts else math.fsum(map(math.log, allowed.scopes.sizes))
     answer = TreeAnswer(model, verdict.optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
-    divisors = [claim.divisor.nonzero for claim, *_ in model.constraints.claims() if claim.divisor]
-    for condition in [*(tree for tree, _ in model.constraints.conditions), *filter(answer.measure.can_hold, divisors)]:
-        # Its column's mean underflows, so any λ would pass for one that meets the constraint.
-        if answer.measure.mean(condition) <= UNDERFLOWING:
-            message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
-            hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
-            return Failure.of("not_converged", message, condition.span.position, hint, iterations=verdict.iterations)
+    if condition := _too_rare(model, answer.measure):
+        message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
+        hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
+        return Failure.of("not_converged", message, condition.span.position, hint, iterations=verdict.iterations)
     return answer
+
+
+def _too_rare(model: Model, measure: Measure) -> Node | None:
+    """A condition, or a ratio's denominator, so rare that its column's mean underflows and any λ would pass."""
+    conditions = [condition for condition, _ in model.constraints.conditions]
+    for claim, *_ in model.constraints.claims():
+        if claim.divisor and abs(measure.mean(claim.divisor.feature)) <= UNDERFLOWING:
+            conditions.append(claim.divisor.nonzero)
+    for condition in conditions:
+        with suppress(TooWide):  # only a denominator can be, and one that may be 0 is refused later
+            if measure.mean(condition) <= UNDERFLOWING and measure.can_hold(condition):
+                return condition
+    return None
 
 
 def _problem_of(model: Model) -> tuple[TreeProblem, JunctionTree]:

@@ -24,7 +24,10 @@ from maxent_cli.solver.arrays import Floats, Indices, Mask
 
 @entity
 class Stage:
-    """Its states form a matrix: a row for each value of the first variable, a column for each entry of a message."""
+    """Cliques that are worked on together.
+
+    Their states form a matrix: a row for each value of the first variable, a column for each entry of a message.
+    """
 
     batches: list[CliqueBatch]
     # The entries of the pool that it takes, and a 1 for each that a state takes: states × sources.
@@ -41,7 +44,7 @@ class Stage:
 
     @cached_property
     def message_sizes(self) -> Indices:
-        """For each clique."""
+        """How many entries each clique's message has."""
         return np.concatenate([np.full(len(batch.variables), math.prod(batch.shape[1:])) for batch in self.batches])
 
     def of(self, by_state: NDArray[Any]) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from maxent_cli.backends.elimination.beliefs import Beliefs
 from maxent_cli.backends.elimination.cliques import CliqueBatch
 from maxent_cli.backends.factors.feasible import face_margin
 from maxent_cli.backends.factors.graph import FactorGraph
+from maxent_cli.backends.formula import APART_SCORES
 from maxent_cli.solver.arrays import TINY, Floats, Indices, Mask
 from maxent_cli.solver.targets import Targets
 
@@ -29,25 +30,26 @@ class TreeVerifier:
         # For each batch, the states that the faces have ruled out.
         self._gone: list[Mask] = [np.zeros((), bool)] * len(self._batches)
 
-    def _scores(self, multipliers: Floats) -> tuple[Floats, float]:
-        """Fλ, and a bound on the size of the terms in an outcome's total."""
+    def _scores(self, multipliers: Floats) -> tuple[Floats, Floats, float]:
+        """Fλ and |F| |λ| by cell, and a bound on the size of the terms in an outcome's total."""
         terms, count = self._matrix.data * np.repeat(multipliers, np.diff(self._matrix.indptr)), self._matrix.shape[0]
         scores, sizes = (np.bincount(self._matrix.indices, own, count).astype(float) for own in (terms, np.abs(terms)))
-        return scores, float(self._graph.scopes.by_table(sizes, np.maximum).sum())
+        return scores, sizes, float(self._graph.scopes.by_table(sizes, np.maximum).sum())
 
     def takes_face(self, direction: Floats, targets: Targets) -> bool:
         """Whether only the highest score along the direction will do. What falls short of it is ruled out."""
-        scores, size = self._scores(direction)
-        highest, shortfalls = self._upward(scores, np.maximum)
+        scores, sizes, size = self._scores(direction)
+        highest, _ = self._upward(scores, np.maximum)
         if (doubt := level_doubt(targets, direction, highest, size)) is None:
             return False
-        margin = face_margin(self._graph.columns, direction, 2 * doubt)
+        raised, shortfalls = self._upward(scores + APART_SCORES * sizes, np.maximum)
+        margin = face_margin(self._graph.columns, direction, 2 * doubt, raised - highest)
         self._gone = [own < -margin for own in shortfalls]
         return True
 
     def marginals(self, multipliers: Floats) -> Floats | None:
         """Each cell's probability under the beliefs. None unless they and their log Z are those of the multipliers."""
-        fixed, (scores, size) = self._graph.log_prior + self._graph.tilt, self._scores(multipliers)
+        fixed, (scores, _, size) = self._graph.log_prior + self._graph.tilt, self._scores(multipliers)
         log_z, logs = self._upward(fixed + scores, np.logaddexp)
         allowed = FORM_TOLERANCE + SCORE_ROUNDING * (size + np.abs(fixed).max())
         pool = np.ones(self._batches[-1].messages.stop)

@@ -40,7 +40,7 @@ _UNIFORM_SPREAD = 1e-9
 
 @entity
 class FiniteAnswer(WeightedAnswer):
-    """On variables. A table's rows are a `RowsAnswer`."""
+    """A probability for each outcome of some variables. A table's rows are a `RowsAnswer`."""
 
     @property
     def measure(self) -> Measure:

@@ -90,7 +90,9 @@ class BatchSolver:
         problems = BatchProblems(left.low, left.high, sigma, log_prior, np.zeros((size, 2)))
         partition, aim = self._partition, tolerance
         if limits is not None:
-            ends = (np.insert(ends, count, last, axis=1) for ends, last in zip(problems, (1, 1, 0), strict=False))
+            # Under caps the sum of p is one more column, with the exact target 1.
+            last_column = (left.low, 1), (left.high, 1), (sigma, 0)
+            ends = (np.insert(values, count, last, axis=1) for values, last in last_column)
             problems = BatchProblems._make([*ends, log_prior, np.log(limits)])
             partition, aim = self._capped_partition, min(tolerance, _LOOSEST_UNDER_CAPS)
 

@@ -55,7 +55,7 @@ class BatchMember(AnswerSource):
         return AnswerSource, (self.answer,)
 
     def _with_shared_model(self) -> FiniteAnswer:
-        """Its own p and total, but not its own targets."""
+        """The case's answer on the batch's model. It has its own p and total, but not its own targets."""
         model, solved, at = self._shared.model, self._answers, self._number
         model = model if model.total == self._total else replace(model, total=self._total)
         p, direction = np.zeros(model.support.space.size), solved.directions[at]
@@ -65,7 +65,7 @@ class BatchMember(AnswerSource):
         return (RowsAnswer if isinstance(model.support, Rows) else FiniteAnswer)(model, fit, self._shared.problem)
 
     def for_notes(self, binding: Mask) -> FiniteAnswer:
-        """With its own margins, and with the dependent ones found among the constraints that are `binding`."""
+        """The case's answer with its own margins, and with the dependent constraints found among those `binding`."""
         answer, answers, at = self._with_shared_model(), self._answers, self._number
         constraints, amounts_by_column = answer.model.constraints, answers.targets.high[at] * self._units
         amounts = {margin: amounts_by_column[columns] for margin, columns in constraints.margins()}

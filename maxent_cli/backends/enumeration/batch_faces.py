@@ -39,7 +39,10 @@ class BatchFaces:
         return np.column_stack([columns, *(columns[:, run].sum(axis=1) for run in self._runs)])
 
     def forced(self, low: Floats, high: Floats, sigma: Floats) -> Floats:
-        """By these targets. It is a proof: no distribution that meets one of them has the classes that it removes."""
+        """The columns that these targets force to an end.
+
+        It is a proof: no distribution that meets one of them has the classes that it removes.
+        """
         is_least = np.isclose(self._with_sums(high), self._least, ROUNDING, 0)
         is_greatest = np.isclose(self._with_sums(low), self._greatest, ROUNDING, 0)
         return np.asarray((1.0 * is_greatest - is_least) * (self._with_sums(sigma) == 0))

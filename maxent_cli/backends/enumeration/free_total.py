@@ -47,14 +47,14 @@ class FreeAnswer(FiniteAnswer):
     """An answer on variables whose total was found by the solver."""
 
     def range_of(self, form: object) -> None:
-        """Its problem has the total at one value, and would give too narrow a range."""
+        """None, since its problem has the total at one value, and would give too narrow a range."""
 
 
 class FreeRowsAnswer(FreeAnswer, RowsAnswer):
     """Weights for a table's rows whose total was found by the solver."""
 
     def _before(self) -> Floats:
-        """With the prior's own sum, where a stated total would have scaled it."""
+        """Each constraint's value under the prior with its own sum, where a stated total would have scaled it."""
         model, scaled = self.model, super()._before()
         growth = math.exp(self.problem.space.normalised_prior.log_sum) / (model.total or 1)
         return scaled * [1.0 if claim.total is None else growth for claim, *_ in model.constraints.claims()]

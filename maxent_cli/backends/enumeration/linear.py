@@ -60,7 +60,7 @@ _TILT_TOLERANCE: Final = 1e-4
 
 
 class OutcomeProgram(LinearProgram):
-    """Its equations give each group its share."""
+    """The linear program whose variables are the outcomes' probabilities. Its equations give each group its share."""
 
     def __init__(self, listed: "ListedProblem", near: Floats | None = None, about: Floats | None = None) -> None:
         """`near` holds scores whose best vertex is a good place to start.
@@ -170,12 +170,12 @@ class Maximiser:
         if not region.has_sums:
             return self._vertex(values)
         # A constant changes no vertex, and a large one would cost HiGHS the objective's digits.
-        p, direction, value = self._vertex(values - np.median(values[:: 1 + len(values) // _CENTRE_SAMPLE]))
-        if region.size <= _MOST_TO_PIVOT and self._program and 0 < p @ (values != 0) < _FAINT:
+        best = self._vertex(values - np.median(values[:: 1 + len(values) // _CENTRE_SAMPLE]))
+        if region.size <= _MOST_TO_PIVOT and self._program and 0 < best.p @ (values != 0) < _FAINT:
             with suppress(Undecidable):
-                p, direction, value = OutcomeProgram(self._problem, about=p).maximise(values)
-        rough = float(p @ values / p.sum())
-        return Vertex(p, direction, rough + float(p @ (values - rough)) if value < np.inf else value)
+                best = OutcomeProgram(self._problem, about=best.p).maximise(values)
+        rough = float(best.p @ values / best.p.sum())
+        return best._replace(value=rough + float(best.p @ (values - rough))) if best.value < np.inf else best
 
     def _vertex(self, values: Floats) -> Vertex:
         problem, region, targets = self._problem, self._problem.region, self._problem.targets
@@ -183,7 +183,7 @@ class Maximiser:
             p = region.best(values)[0]
             if (is_endless := np.isinf(p)).any():
                 return Vertex(np.eye(1, len(p), int(np.argmax(values * is_endless)))[0], 0 * targets.sigma, np.inf)
-            return Vertex(p, 0 * targets.sigma, float(p @ values))
+            return Vertex(p, 0 * targets.sigma, float(p @ values), is_exact=True)
         if region.lower is not None and region.size > _MOST_TO_PIVOT and region.has_sums:
             self._program = OutcomeProgram(problem, _nearly_best_scores(problem, values))
         self._program = self._program or OutcomeProgram(problem)

@@ -217,7 +217,10 @@ class ListedProblem(Problem[OutcomePoint]):
 
     @cached_property
     def _maximiser(self) -> Callable[[Floats], Vertex]:
-        """It is kept, since each range starts from the basis of the last."""
+        """What finds the best vertex for an objective.
+
+        It is kept, since each range starts from the basis of the last.
+        """
         from maxent_cli.backends.enumeration.linear import Maximiser
 
         return Maximiser(self)

@@ -118,6 +118,6 @@ def _features_of(model: Model) -> list[Node]:
 
 
 def _signs_in(model: Model) -> Floats | None:
-    """Of a replicate's base weights, if any is negative."""
+    """The signs of a replicate's base weights, if any is negative."""
     prior = model.env.prior
     return np.sign(prior.measure.p) if isinstance(prior, ReweightedRows) and prior.measure.p.min() < 0 else None

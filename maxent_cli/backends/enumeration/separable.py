@@ -18,7 +18,7 @@ _Factor = tuple[Node, bool]
 
 
 def separable_blocks(trees: Mapping[int, Node], space: Space) -> list[Block]:
-    """Of the columns that are a value of the context at one outcome, and 0 at the others."""
+    """Blocks of the columns that are a value of the context at one outcome, and 0 at the others."""
     factors, width = _Factors(space), space.region.width
     values: dict[tuple[_Factor, ...], int] = {}
     columns: dict[int, int] = {}
@@ -60,7 +60,10 @@ class _Factors:
         return total
 
     def _values(self, factor: _Factor) -> Floats | None:
-        """None if it depends on both context and outcome, or has a fault, which the plain way reports."""
+        """A factor's values.
+
+        None if it depends on both context and outcome, or has a fault, which the plain way reports.
+        """
         if factor not in self._known:
             tree, is_condition = factor
             try:

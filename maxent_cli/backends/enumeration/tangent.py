@@ -24,7 +24,10 @@ _MOST_GROUP_PASSES = 4
 
 
 class ListedTangent(Tangent[Floats]):
-    """With a free total, p holds the weights as shares of the total that was found, and has no sum to keep."""
+    """The covariances of an answer on listed outcomes.
+
+    With a free total, p holds the weights as shares of the total that was found, and has no sum to keep.
+    """
 
     def __init__(self, model: Model, problem: ListedProblem, fit: Fit) -> None:
         self._model, self._problem, self._fit, self._p = model, problem, fit, fit.p
@@ -86,7 +89,10 @@ class ListedTangent(Tangent[Floats]):
         return influence
 
     def group_slopes(self, question: Question | str) -> GroupSlopes | None:
-        """As `covariances` and `influence` would have it, with each term that is not the group's own kept apart."""
+        """The `covariances` and `influence` of slopes h that are 0 outside a group, from the group's rows alone.
+
+        With curvatures w and c = Σ w h / Σ w, those are Σ w h f − c Σ w f, and p h − c p.
+        """
         model, features = self._model, self._problem.features
         if not (isinstance(question, Mean) and isinstance(model.support, Rows) and self._space.ties is None):
             return None
@@ -106,7 +112,7 @@ class ListedTangent(Tangent[Floats]):
 
     @cached_property
     def _sums_of_curvature(self) -> tuple[float, Floats]:
-        """By itself, and times each feature."""
+        """Σ w, and Σ w f for each feature, where w is each outcome's curvature."""
         return float(self._curvature.sum()) or 1.0, self._problem.features.moments(self._curvature)
 
     @cached_property

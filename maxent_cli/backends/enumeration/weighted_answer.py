@@ -52,7 +52,7 @@ class WeightedAnswer(Answer):
 
     @cached_property
     def log_p(self) -> Floats:
-        """Also where p underflows."""
+        """Each point's log p, even where p underflows."""
         return log_probabilities(self.problem, self.fit.movable, self.fit.multipliers, self.fit.alpha, self.fit.p)
 
     @cached_property
@@ -98,7 +98,7 @@ class WeightedAnswer(Answer):
         return "conditional" if self.model.support.is_conditional else "shannon"
 
     def log_prior_sum(self) -> float | None:
-        """None if the prior has no finite sum. In a conditional model, the mean over contexts."""
+        """The log of the prior's sum, or None if that is not finite. In a conditional model, the mean over contexts."""
         return self.problem.space.normalised_prior.log_sum
 
     def log_size(self) -> float | None:
@@ -113,7 +113,7 @@ class WeightedAnswer(Answer):
 
     @cached_property
     def _mean_log_ratio(self) -> tuple[float, float]:
-        """Of p to the volume, and to the prior."""
+        """The mean log of the ratio of p to the volume, and to the prior."""
         space, log_p = self.problem.space, self._log_p()
         return _mean(self.fit.p, log_p - space.log_volume), _mean(self.fit.p, log_p - space.log_prior)
 
@@ -142,7 +142,7 @@ class WeightedAnswer(Answer):
 
 
 def _mean(p: Floats, values: Floats) -> float:
-    """With 0 × log 0 = 0. A replicate's negative weights have no logarithm, and so give NaN."""
+    """Σ p × values, with 0 × log 0 = 0. A replicate's negative weights have no logarithm, and so give NaN."""
     return float(p @ np.where(p != 0, values, 0.0)) + 0.0
 
 

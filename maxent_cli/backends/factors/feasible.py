@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from maxent_cli.backends.factors.columns import TableFeatures
 from maxent_cli.backends.factors.graph import CellLayout, FactorGraph
 from maxent_cli.backends.factors.scopes import Scopes
 from maxent_cli.backends.factors.terms import TooWide
+from maxent_cli.backends.formula import APART_SCORES
 from maxent_cli.language.tree import Node, constant, guarded
 from maxent_cli.model.model import Model
 from maxent_cli.records import entity
@@ -22,17 +23,17 @@ from maxent_cli.solver.targets import Targets
 
 # The rounding that adding up an outcome's score can gather, as a share of its terms.
 _SCORE_ROUNDING = 4e-15
-# A cell that falls short of the best by this share of the largest score is surely off the face.
-_APART = 1e-7
 
 # From values by cell, to the marginals that meet the targets with the highest mean total.
 TableMaximiser = Callable[[Floats], Vertex]
 
 
-def face_margin(columns: TableFeatures, direction: Floats, slack: float) -> float:
-    """How far below the best a cell may score along a direction, and still be on its face."""
-    largest = columns.score_sizes(direction).max()
-    return float(slack + 2 * LEVEL_SCORES * np.abs(direction) @ columns.sizes + _APART * largest)
+def face_margin(columns: TableFeatures, direction: Floats, slack: float, rise: float) -> float:
+    """How far below the best an outcome may score along a direction, and still be on its face.
+
+    As in a `Cut`, each outcome is first raised by `APART_SCORES` of its own terms. That lifts the best by `rise`.
+    """
+    return float(slack + 2 * LEVEL_SCORES * np.abs(direction) @ columns.sizes + 2 * abs(rise))
 
 
 @entity
@@ -71,11 +72,15 @@ class FactorSet(FeasibleSet):
     def highest(self, direction: Floats) -> Peak[Self]:
         """The ceiling is the highest total with each cell raised by its rounding, which also shows the peak's size."""
         columns = self.graph.columns
-        scores = columns.scores(direction)
+        scores, sizes = columns.scores(direction), columns.score_sizes(direction)
         score = self.highest_total(scores)
-        ceiling = self.highest_total(scores + _SCORE_ROUNDING * columns.score_sizes(direction))
-        size = abs(ceiling - score) / _SCORE_ROUNDING
-        return Peak(score, ceiling, size, lambda slack: self.cut(scores, face_margin(columns, direction, slack)))
+        ceiling = self.highest_total(scores + _SCORE_ROUNDING * sizes)
+
+        def face(slack: float) -> Any:
+            raised = scores + APART_SCORES * sizes
+            return self.cut(raised, face_margin(columns, direction, slack, self.highest_total(raised) - score))
+
+        return Peak(score, ceiling, abs(ceiling - score) / _SCORE_ROUNDING, face)
 
     def with_targets(self, targets: Targets) -> Self:
         return replace(self, targets=targets)

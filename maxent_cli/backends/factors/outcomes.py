@@ -70,7 +70,7 @@ def tables_agree(model: Model, graph: FactorGraph, outcomes: Indices) -> bool:
         sizes = least_size + abs(by_cell).T @ held
         return bool((np.abs(written - by_cell.T @ held) <= _AGREEMENT * sizes).all())
 
-    features, centres = columns_at(model, np.zeros(len(graph.centres)), scope), graph.centres[:, None]
+    features, centres = columns_at(model, scope), graph.centres[:, None]
     return (
         agree(features - centres, matrix, np.abs(centres) + _AGREEMENT * np.abs(features).max(initial=0))
         and agree(tilt_at(model, scope), graph.tilt)

@@ -120,7 +120,7 @@ class Tabulator:
             raise fault_at(cell, "undefined" if np.isnan(term.table[cell]) else "infinite", term.part, grid)
 
     def scope_of(self, *trees: Node) -> TableScope:
-        """Their variables, but for those with only one value. A constant counts as a function of the first."""
+        """The trees' variables, but for those with only one value. A constant counts as a function of the first."""
         used = (self._number[name] for name in uses(*trees).columns)
         return tuple(sorted([at for at in used if self.sizes[at] > 1])) or (0,)
 

@@ -75,7 +75,10 @@ class Quadratics:
 
 @lru_cache(maxsize=1)
 def quadratics_of(model: Model) -> Quadratics | None:
-    """None for a model of any other kind. It is kept from the question of cost for the solve that follows."""
+    """A model's columns as quadratics, or None if they are not.
+
+    It is kept from the question of cost for the solve that follows.
+    """
     support, constraints = model.support, model.constraints
     assert isinstance(support, Endless)
     if support.finite or support.where or support.prior or model.ratio_limits or model.statistics != "boltzmann":

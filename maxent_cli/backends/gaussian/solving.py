@@ -8,11 +8,10 @@ import numpy as np
 
 from maxent_cli.backends.answer import Failure
 from maxent_cli.backends.backend import Request
-from maxent_cli.backends.driver.conflicts import describe_range
+from maxent_cli.backends.driver.conflicts import infeasible, range_hints
 from maxent_cli.backends.driver.solving import verifies
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.weighted_answer import Fit
-from maxent_cli.backends.figures import Conflict
 from maxent_cli.backends.gaussian.answer import Normal, NormalAnswer, NormalDensity
 from maxent_cli.backends.gaussian.covariance import completed, indefinite_block, room_for
 from maxent_cli.backends.gaussian.quadratics import Quadratics, Terms, least_squares, quadratics_of
@@ -20,7 +19,6 @@ from maxent_cli.backends.gaussian.search import NormalFit, feasible_normals
 from maxent_cli.backends.quadrature.domain.continuum import Continuum
 from maxent_cli.backends.quadrature.domain.polynomials import as_matrix, mixture
 from maxent_cli.backends.quadrature.search.verdicts import with_a_word_on_ends
-from maxent_cli.diagnostics import Diagnostic
 from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats
@@ -33,7 +31,7 @@ _LEAST_COMPONENT = 1e-9
 
 
 def solve_quadratic(model: Model, request: Request) -> NormalAnswer | Failure:
-    """By completing the covariance if the constraints fix its entries, and otherwise by the general search."""
+    """The normal that meets a model: by completing the covariance if its entries are fixed, or else by a search."""
     problem = quadratics_of(model)
     assert problem is not None
     found: NormalAnswer | Failure | None = None
@@ -116,17 +114,12 @@ def _clash(model: Model, problem: Quadratics, known: Floats, members: list[int])
     constraints, terms = model.constraints, problem.columns[columns[-1]]
     *_, row = own = constraints.row_of_column[columns].tolist()
     rows = np.flatnonzero(constraints.with_needs(np.isin(np.arange(len(constraints)), own)))
-    claim, pair, others = constraints.locate(row)[0], max(terms, key=len), rows[rows != row]
+    claim, pair = constraints.locate(row)[0], max(terms, key=len)
     assert isinstance(claim, Claim)
-    reach = sorted(claim.as_stated(terms[pair] * end + terms.get((), 0.0)) for end in room_for(known, members, *pair))
-    message, hint = f"no distribution meets `{constraints.names[row]}`", describe_range(claim.quantity, *reach)
-    if len(others):
-        message, hint = "these constraints cannot hold together", f"with {constraints.named(others)}, {hint}"
-    position, *related = dict.fromkeys(map(constraints.position, [row, *others]))
-    diagnostic = Diagnostic("error", "infeasible", message, position, hint, tuple(related))
-    ends = (float(end) if math.isfinite(end) and row == rows[-1] else None for end in reach)
-    conflict = Conflict(tuple(constraints.names[at] for at in rows.tolist()), *ends)
-    return with_a_word_on_ends(model, Failure("infeasible", (diagnostic,), conflict), row)
+    means = (terms[pair] * end + terms.get((), 0.0) for end in room_for(known, members, *pair))
+    low, high = sorted(float(claim.as_stated(mean)) for mean in means)
+    hints = range_hints(constraints, rows, row, (low, high))
+    return with_a_word_on_ends(model, infeasible(model, rows, row, (low, high), hints), row)
 
 
 def _columns_fixing(problem: Quadratics, members: list[int]) -> list[int] | None:

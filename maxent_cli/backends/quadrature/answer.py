@@ -76,7 +76,7 @@ class EndlessAnswer(WeightedAnswer):
         """A slack column is centred on a bound that may be far from all the mass, so it is summed afresh."""
         means, is_slack = super()._means(), self.problem.targets.is_interval & (self.fit.multipliers == 0)
         if is_slack.any():
-            columns = columns_at(self.model, np.zeros(len(means)), self.problem.space.scope, is_slack)
+            columns = columns_at(self.model, self.problem.space.scope, wanted=is_slack)
             means = np.where(is_slack, np.where(self.fit.p > 0, columns, 0) @ self.fit.p, means)
         return means
 

@@ -30,7 +30,7 @@ from maxent_cli.language.rounding import is_whole
 from maxent_cli.language.tree import Node, compared, guarded
 from maxent_cli.language.writing import write
 from maxent_cli.model.evaluation.judging import fault_at, holds
-from maxent_cli.model.evaluation.measures import Measure, never_holds
+from maxent_cli.model.evaluation.measures import Measure, NeverHolds
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, TINY, Floats, log_sum_exp
@@ -161,7 +161,7 @@ class Density(Measure):
         with self._explaining(condition, condition):
             given, log_chance = replace(self, log_density=log_density, trees=(*self.trees, condition)).located()
         if log_chance == -np.inf:
-            raise never_holds(condition)
+            raise NeverHolds(condition)
         noise = self.noise - ROUNDING * log_chance
         return replace(given, log_density=partial(log_density, log_chance=log_chance), noise=noise).mean(tree)
 

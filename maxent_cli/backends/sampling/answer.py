@@ -75,7 +75,7 @@ class SampledAnswer(Answer):
 
     @cached_property
     def _autocorrelation_time(self) -> float:
-        """In sweeps: that of the slowest level, but for those too rare to tell."""
+        """The autocorrelation time, in sweeps, of the slowest level, but for those too rare to tell."""
         sample = self.audit.sample
         shares = sample.shares[self.problem.scopes.levels]
         p = shares.mean(axis=1)

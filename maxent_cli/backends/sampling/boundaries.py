@@ -62,7 +62,10 @@ class LocalSet(FactorSet):
         return replace(self, cells=consistent(self.graph.scopes, self.cells & ~cells)) if cells.any() else None
 
     def maximiser(self, scopes: Scopes, used: Mask) -> tuple[TableMaximiser, Mask]:
-        """Only without targets. For a feature in several tables, the highest value may be too high."""
+        """What maximises an objective, if there are no targets.
+
+        For a feature in several tables, the highest value may be too high.
+        """
         if self.targets.is_bounded.any():
             raise Undecidable
         possible = consistent(scopes, ~scopes.padded(~self.cells))
@@ -144,12 +147,13 @@ def _implied(graph: FactorGraph, cells: Mask, targets: Targets) -> tuple[Floats,
         is_fixed = held & (np.abs(misses := is_own - inverse @ system).sum(axis=2) < _NEGLIGIBLE)
         inverse += misses @ inverse  # one refinement brings those rows to their last digits
         weights = np.where(np.abs(inverse) > _NEGLIGIBLE, inverse, 0.0)[:, :, :-1] / scale
-        # Tables × cells × cells: a cell's p is its combination's target, less its value at any other cell.
+        # Tables × cells × cells: a cell's p is its combination's target, less its value at any other cell. Each of
+        # those `others` gives the same p but for rounding, and a verdict must hold by them all.
         ends, others = np.where(which >= 0, targets.low[which], 0.0)[..., None], held[:, None, :] & ~is_own
         p, is_fixed = weights @ ends - weights @ values, is_fixed & others.any(axis=2)
         rounding = _IMPLIED_ZERO * (np.abs(ends) + np.abs(values)) + targets.radius_for(0.0)[which, None]
-        most = p + np.abs(weights) @ (rounding + targets.radius[which, None])
-        if (negative := np.argwhere(is_fixed & (most < -_NEGLIGIBLE).all(axis=2, where=others))).size:
+        highest_p = p + np.abs(weights) @ (rounding + targets.radius[which, None])
+        if (negative := np.argwhere(is_fixed & (highest_p < -_NEGLIGIBLE).all(axis=2, where=others))).size:
             table, cell = negative[0]
             refutation = np.zeros(columns.count)
             np.subtract.at(refutation, which[table], weights[table, cell])

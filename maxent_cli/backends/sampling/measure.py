@@ -62,6 +62,10 @@ class SampleMeasure(Measure):
     def mean_given(self, tree: Node, condition: Node | None) -> float:
         return self._average(tree, *self._given(tree, condition))
 
+    def can_hold(self, condition: Node) -> bool:
+        """Whether it holds at some sampled outcome."""
+        return self.mean(condition) > 0
+
     def _average(self, tree: Node, values: Floats, weights: Floats) -> float:
         # Differences from one of the values keep a constant's mean exact.
         return float(values[0] + np.average(values - values[0], weights=weights))

@@ -37,7 +37,10 @@ class Misses:
     in_force: Mask
 
     def typical(self, gaps: Floats) -> float:
-        """Their root mean square in the data's errors. A slack interval is left out, or it would thin out the rest."""
+        """The gaps' root mean square in the data's errors.
+
+        A slack interval is left out, or it would thin out the rest.
+        """
         scaled = (gaps / self.data_errors)[self.in_force]
         return math.sqrt(scaled @ scaled / max(len(scaled), 1))
 

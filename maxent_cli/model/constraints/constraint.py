@@ -109,7 +109,8 @@ class Constraint:
         if not form.terms:
             hint = "a constraint needs a moment, such as `E[x]`"
             raise self.statement.span.error("syntax", "this says nothing about the distribution", hint)
-        if np.count_nonzero(sum(0 * number for number in (form.offset, *weights))):  # 0 × ∞ is NaN
+        parts = [form.offset, *weights]
+        if not all(map(math.isfinite, np.hstack(parts) if self.arrays else parts)):
             raise quantity.span.error("undefined", f"`{quantity.span.text}` has a part that is infinite")
         if self.ends.sigma and not form.is_plain:
             raise quantity.span.error("not-linear", "`~ normal` takes a linear mix of plain `E`, `P` and `Total` terms")

@@ -12,7 +12,7 @@ from maxent_cli.model.constraints.claims import SPREADS, Claim, Divisor
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.model.constraints.fixed_means import FixedMeans
 from maxent_cli.model.constraints.linear_forms import LinearForm
-from maxent_cli.model.evaluation.measures import never_holds
+from maxent_cli.model.evaluation.measures import NeverHolds
 from maxent_cli.model.support.kinds import Support
 
 
@@ -80,7 +80,7 @@ class _Premises:
         feature = moment.args[0] if moment.word in ("E", "P") else self.product(moment)
         if condition := moment.condition:
             if not (chance := self._fixed(condition, None, f"P({write(condition)})", moment)) > 0:
-                raise never_holds(condition)
+                raise NeverHolds(condition)
             weight, feature = weight / chance, guarded(feature, condition)
         return weight, Node("moment", moment.span, (feature,), "E")
 

@@ -81,7 +81,7 @@ class Replicates(ABC):
         """What each row's base weight is multiplied by in one replicate."""
 
     def deviations(self, estimates: Floats, full_estimate: float) -> Floats:
-        """From an estimate's value in each replicate, and in the full sample."""
+        """An estimate's deviations, from its value in each replicate, and in the full sample."""
         return np.sqrt(self.scales) * (estimates - full_estimate)
 
 

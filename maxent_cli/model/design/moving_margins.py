@@ -45,7 +45,7 @@ class MovingMargin:
 
     @cached_property
     def _groups(self) -> Cells:
-        """Only if it has `by`."""
+        """The groups of a margin that has `by`."""
         cells, count = self.margin.cells, self.margin.grouping
         return occupied_cells(cells.keys[:count], cells.codes[:count])
 
@@ -80,7 +80,7 @@ class MovingMargin:
         return self._shares_of_data(Weighted(space.scope, space.normalised_prior.p))
 
     def _parts(self, seen: Floats, sizes: Floats) -> Floats:
-        """Of the observed cells, with 0 for the typed ones."""
+        """The observed cells' parts of their groups, with 0 for the typed ones."""
         return np.where(np.asarray(self.margin.observed), seen / sizes[self._group_of_cell], 0.0)
 
     def under(self, prior: Weighted | None, data: Weighted | None) -> Margin:

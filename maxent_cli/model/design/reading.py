@@ -87,7 +87,7 @@ def read_design(model: Model, findings: Findings) -> Design:
 
 
 def in_words(clusters: Clusters, noun: str) -> str:
-    """As in "16 clusters in 3 strata"."""
+    """A design's size, such as "16 clusters in 3 strata"."""
     draws, strata = counted(int(clusters.drawn.sum()), noun), len(clusters.drawn)
     return f"{draws} in {strata:,} strata" if strata > 1 else draws
 
@@ -108,7 +108,7 @@ def _key_of(values: Column) -> tuple[Floats | Indices | Mask, Mask]:
 
 
 def _as_amounts(values: Column) -> Floats:
-    """With NaN for each cell that is not a number."""
+    """A column as numbers, with NaN for each cell that is not a number."""
     if not isinstance(values, Labels):
         return np.asarray(values, np.float64)
     return per_row(np.full(len(values.levels), np.nan) if values.readings is None else values.readings, values.codes)
@@ -131,7 +131,7 @@ class SampleReader:
 
     @cached_property
     def _base_weights(self) -> Floats:
-        """Those of the rows in use have been judged already. Any other may be NaN."""
+        """Each row's base weight. Those of the rows in use have been judged already. Any other may be NaN."""
         return self._scope.points.flat(numbers(self.weight, self._scope) if self.weight else np.ones(1))
 
     def _refuse(self, rows: Mask, message: str, column: str | None, hint: str | None = None) -> None:
@@ -168,7 +168,7 @@ class SampleReader:
         return group_by(key, is_missing * np.arange(1, self.table.size + 1))
 
     def _cell(self, text: Text, row: int) -> str:
-        """As in "`psu = 3`"."""
+        """A key and its value in one row, such as "`psu = 3`"."""
         if (column := self.table.find(text.text)) is None:
             return f"the `{text.text}` of row {row + 1:,}"
         labels = self.table.labels(column)

@@ -112,7 +112,10 @@ class Reweighting:
         return replace(constraints, l1=constraints.l1 * ratio, l2=constraints.l2 * ratio)
 
     def under(self, factors: Floats) -> Model:
-        """With each row's base weight multiplied by its factor. It raises if the statements then have no meaning."""
+        """The model with each row's base weight multiplied by its factor.
+
+        It raises if the statements then have no meaning.
+        """
         model, data = self.model, None
         if self.data:
             data = self._reweighted(Weighted(self.data.scope, self.data.shares), self.data.total, factors)
@@ -161,7 +164,7 @@ class Reweighting:
         return replace(support, space=space), ReweightedRows(Weighted(space.scope, space.normalised_prior.p), 1.0)
 
     def _rekeyed(self, margin: Margin, env: Env) -> Margin:
-        """With the same levels, of keys that have the values of this `Env` in them."""
+        """The cells with the same levels, of keys that have the values of this `Env` in them."""
         if not self.moving_keys:
             return margin
         keys = tuple(map(copy, margin.cells.keys))

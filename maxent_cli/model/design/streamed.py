@@ -5,7 +5,7 @@ from dataclasses import field
 from maxent_cli.diagnostics import Findings, Position
 from maxent_cli.model.design.design import Design
 from maxent_cli.model.design.reading import MOST_CLUSTERS_BY_DEFAULT, SampleReader, in_words
-from maxent_cli.model.evaluation.levels import Levels
+from maxent_cli.model.evaluation.levels import Levels, grouped
 from maxent_cli.model.margins.cells import Cells
 from maxent_cli.model.model import Model
 from maxent_cli.model.stream.blocks import Weighting, scope_of
@@ -13,7 +13,7 @@ from maxent_cli.model.stream.influences import Influences
 from maxent_cli.model.stream.measure import cells_of
 from maxent_cli.model.stream.stream import StandIn
 from maxent_cli.model.stream.support import StreamedRows
-from maxent_cli.model.stream.tally import ROWS, grouped
+from maxent_cli.model.stream.tally import ROWS
 from maxent_cli.problem import schema
 from maxent_cli.records import entity
 

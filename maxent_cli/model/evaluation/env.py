@@ -246,7 +246,7 @@ class ResultScope(MomentScope):
         self._summaries = summaries
 
     def under(self, measure: Measure) -> "ResultScope":
-        """With the same summaries, and no queries answered yet."""
+        """A scope for another measure, with the same summaries, and no queries answered yet."""
         return ResultScope(self.env, measure, self._summaries)
 
     def value_of(self, leaf: Node) -> Value:

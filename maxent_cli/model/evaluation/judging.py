@@ -19,7 +19,7 @@ UNDEFINED = ("undefined", "bad-cell")
 
 
 def finite_numbers(tree: Node, scope: PointScope, among: Mask | None = None) -> Numbers:
-    """With 0 at the points that do not matter, if any of those is undefined."""
+    """A tree's values, which must be finite at the points that matter. At any other, 0 stands for one that is not."""
     return judged(numbers(tree, scope), tree, scope, among)
 
 

@@ -12,7 +12,7 @@ _MOST_VALUES = 2**24
 
 
 class KnownValues:
-    """It keeps those of the first scope that it is asked about."""
+    """Trees' values on the first scope that it is asked about."""
 
     def __init__(self) -> None:
         self._scope: PointScope | None = None

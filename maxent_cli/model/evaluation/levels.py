@@ -16,7 +16,7 @@ from maxent_cli.model.evaluation.judging import fault_at
 from maxent_cli.model.evaluation.points import Level, Points, PointScope
 from maxent_cli.model.support.domains import TRUTHS, numeral
 from maxent_cli.solver.arrays import Indices, Mask
-from maxent_cli.solver.grouping import occurring
+from maxent_cli.solver.grouping import Groups, group_by, occurring
 from maxent_cli.tables.table import Table
 
 # Combinations of an expression's own variables that are looked through for its values: about a second's work.
@@ -24,7 +24,7 @@ _MOST_COMBINATIONS = 2**24
 
 
 def values_at(tree: Node, scope: PointScope) -> Column:
-    """On the tree's own axes, with as many dimensions as the points have."""
+    """A tree's numbers, truths or labels on its own axes, with as many dimensions as the points have."""
     value = evaluate(tree, scope)
     blank = np.zeros([1] * len(scope.points.shape), bool)
     if isinstance(value, Labels | str):
@@ -33,6 +33,12 @@ def values_at(tree: Node, scope: PointScope) -> Column:
     is_bool = getattr(value, "dtype", None) == np.bool_
     column: Column = (value if is_bool else as_numbers(value, tree)) + blank
     return column
+
+
+def grouped(keys: Sequence[Node], scope: PointScope) -> Groups:
+    """The points that agree on these trees. With none, all are one group."""
+    columns = [values_at(key, scope) for key in keys] or [np.zeros(1)]
+    return group_by(*(scope.points.flat(own.codes if isinstance(own, Labels) else own) for own in columns))
 
 
 def distinct(values: Column) -> tuple[list[Level], Indices]:
@@ -131,7 +137,7 @@ class Levels:
 
 
 def require_finitely_many(tree: Node, endless: Sequence[str]) -> None:
-    """For an argument of `entropy(…)`, given those of its variables that have no finite domain."""
+    """Raises unless an argument of `entropy(…)` has finitely many values, though these variables of it have not."""
     if endless and unwrapped(tree).kind not in CONDITIONS:
         hint = f"`{endless[0]}` has no finite domain; use conditions on it, as in `entropy({endless[0]} > 1)`"
         raise tree.span.error(

@@ -11,7 +11,7 @@ from maxent_cli.tables.table import Table
 
 
 def warn_of_look_alikes(trees: Iterable[Node], table: Table, findings: Findings) -> None:
-    """Only a warning, since "Co" and "CO" may well differ."""
+    """Warns of labels that differ only in form. That is no error, since "Co" and "CO" may well differ."""
     asked: dict[str, set[str]] = {}
     for node in nodes_of(*trees):
         if node.kind in ("compare", "in") and (labels := {arg.word for arg in node.args if arg.kind == "label"}):

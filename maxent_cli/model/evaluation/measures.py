@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from maxent_cli.diagnostics import ProblemError
+from maxent_cli.diagnostics import Diagnostic, ProblemError
 from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, Span, compared, constant, guarded, literal, minus, times
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
@@ -20,6 +20,14 @@ from maxent_cli.solver.grouping import group_by
 _MOST_CELLS = 4096
 # A group's quantile is one of the whole, at a level as close to 1 as the group is rare. Closer, it has too few digits.
 _RAREST_GROUP = 1e-9
+
+
+class NeverHolds(ProblemError):
+    """A statistic is asked for under a condition of probability 0."""
+
+    def __init__(self, condition: Node) -> None:
+        message = f"the condition `{condition.span.text}` has probability 0"
+        super().__init__(Diagnostic("error", "undefined", message, condition.span.position))
 
 
 class Measure(ABC):
@@ -90,14 +98,14 @@ class Measure(ABC):
             return self.mean(tree)
         chance = self.mean(condition)
         if chance == 0:
-            raise never_holds(condition)
+            raise NeverHolds(condition)
         return self.mean(guarded(tree, condition)) / chance
 
     def can_hold(self, condition: Node) -> bool:
-        """Whether its probability is above 0, even if a float cannot show that."""
+        """Whether its probability is above 0, even if a float cannot show that. It raises if that is not known."""
         try:
             return self.mean(condition) > 0 or self.mean_given(condition, condition) > 0
-        except ProblemError:
+        except NeverHolds:
             return False
 
     def moment(self, node: Node) -> float:
@@ -114,11 +122,6 @@ class Measure(ABC):
             return math.sqrt(covariance) if node.word == "SD" else covariance
         spreads = math.prod(math.sqrt(self.mean_given(times(tree, tree), given)) for tree in centred)
         return covariance / spreads if spreads else math.nan
-
-
-def never_holds(condition: Node) -> ProblemError:
-    """The error for a statistic under a condition of probability 0."""
-    return condition.span.error("undefined", f"the condition `{condition.span.text}` has probability 0")
 
 
 def _all_of(events: tuple[Node, ...]) -> Node:

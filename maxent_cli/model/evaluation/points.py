@@ -165,7 +165,7 @@ class PointScope(Scope):
         self.points, self.knows_all_labels, self.is_data = points, knows_all_labels, is_data
 
     def at(self, points: Points) -> "PointScope":
-        """For some of its own points."""
+        """A scope like this one, for some of its own points."""
         return PointScope(points, knows_all_labels=self.knows_all_labels, is_data=self.is_data)
 
     @cached_property
@@ -191,7 +191,10 @@ class PointScope(Scope):
 
 
 def hint_among(word: str, columns: Sequence[str], source: str | None, others: Iterable[str] = ()) -> str:
-    """For a word that is none of these columns. `source` is their table, and `others` are further names to suggest."""
+    """A hint for a word that is none of these columns.
+
+    `source` is their table, and `others` are further names to suggest.
+    """
     known = f"the columns here, from {source}," if source else "the variables"
     return suggestion(word, [*columns, *others]) or f"{known} are {listed(columns)}; a label goes in quotes"
 

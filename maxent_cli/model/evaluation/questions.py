@@ -83,6 +83,6 @@ class EffectiveSize(Question):
 
 
 def effective_size_slopes(p: Floats) -> Floats:
-    """Of (Σp)² / Σp²."""
+    """The derivatives of (Σp)² / Σp²."""
     ratio = p.sum() / (p @ p)
     return np.asarray(2 * ratio * ((p > 0) - ratio * p))

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cli.language.evaluate import condition, evaluate, numbers
-from maxent_cli.language.labels import Labels
+from maxent_cli.language.evaluate import condition, numbers
 from maxent_cli.language.tree import Node, call, constant, unwrapped
 from maxent_cli.language.uses import uses
-from maxent_cli.language.values import as_numbers
+from maxent_cli.model.evaluation.levels import grouped
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.solver.arrays import Indices
-from maxent_cli.solver.grouping import Groups, group_by
+from maxent_cli.solver.grouping import Groups
 
 # A sort costs about as much as this many passes.
 _TESTS_BEFORE_SORTING = 3
@@ -66,13 +65,8 @@ class Subgroups:
         return self._last[1]
 
     def _sort(self, keys: Sequence[Node]) -> tuple[Groups, PointScope]:
-        points, values = self._scope.points, [evaluate(key, self._scope) for key in keys]
-        arrays = (
-            own.codes if isinstance(own, Labels) else as_numbers(own, key)
-            for own, key in zip(values, keys, strict=True)
-        )
-        groups = group_by(*map(points.flat, arrays))
-        return groups, self._scope.at(points.take(groups.first))
+        groups = grouped(keys, self._scope)
+        return groups, self._scope.at(self._scope.points.take(groups.first))
 
     def _tests_in(self, tree: Node) -> list[Node]:
         """Tests `key = literal` that must all hold wherever the tree is not 0."""

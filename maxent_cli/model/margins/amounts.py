@@ -76,7 +76,7 @@ class Amounts:
         return replace(self, codes=codes, figures=self.figures[:, entries], origins=self.origins[entries])
 
     def summed(self) -> "Amounts":
-        """With the entries of each cell added up into the first of them."""
+        """The amounts with the entries of each cell added up into the first of them."""
         cells = group_by(*self.codes)
         return replace(self.taken(cells.first), figures=np.array([*map(cells.sums, self.figures)]))
 

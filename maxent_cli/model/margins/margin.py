@@ -33,7 +33,7 @@ class Margin:
     target: MarginTarget | None = None
 
     def kept(self, chosen: Mask | Indices) -> "Margin":
-        """With only some of its cells."""
+        """The margin with only some of its cells."""
         return replace(
             self,
             cells=self.cells.taken(chosen),

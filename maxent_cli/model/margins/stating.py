@@ -137,7 +137,7 @@ class MarginStater:
     # The sizes of `by` groups.
 
     def _sizes(self, target: MarginTarget, total: float) -> _GroupSizes:
-        """Those that another margin gives outright, or else the prior's."""
+        """The sizes of the `by` groups: those that another margin gives outright, or else the prior's."""
         everyone, groups = np.array([1.0, 0.0]), target.groups
         if groups is None:
             return _GroupSizes(everyone, are_known=True)

@@ -205,7 +205,7 @@ class TargetTable:
         return np.array([np.where(is_observed[labels.codes], np.nan, values), last_digits, leeway[labels.codes]])
 
     def _labelled(self, amounts: Amounts, columns: Mapping[Levels, str]) -> Amounts:
-        """With the codes of more keys, whose levels stand in these columns."""
+        """The same entries with the codes of more keys, whose levels stand in these columns."""
         codes = (self._codes(name, key, amounts.origins) for key, name in columns.items())
         return replace(amounts, codes=(*amounts.codes, *codes))
 

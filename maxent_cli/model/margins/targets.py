@@ -266,7 +266,7 @@ class TargetReader:
         return reader.read(keys if all(map(reader.has, keys[:by])) else keys[by:]), zoned
 
     def _expression(self, text: Text) -> Node | None:
-        """None for the word `suppressed`, unless a param has that name."""
+        """An amount's tree. None for the word `suppressed`, unless a param has that name."""
         is_suppressed = text.text == SUPPRESSED and SUPPRESSED not in self.symbols.params
         return None if is_suppressed else self.symbols.constant(text)
 

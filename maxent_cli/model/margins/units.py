@@ -221,14 +221,14 @@ class Units:
         each part that its `observed` cells leave: the typed ones may sum to that share of the whole, or to all of it.
         """
         unit, parts = target.unit, np.arange(len(left))
-        options = [np.where(are_loose | (unit not in (None, own)), np.nan, whole) for own, whole in WHOLES.items()]
-        wholes = np.array(
-            np.broadcast_arrays(*options, *(own if unit not in WHOLES else own * np.nan for own in in_counts))
-        )
+        as_shares = [np.where(are_loose | (unit not in (None, own)), np.nan, whole) for own, whole in WHOLES.items()]
+        as_counts = [own * np.nan if unit in WHOLES else own for own in in_counts]
+        # Readings × parts, with NaN where the unit rules a reading out.
+        wholes = np.array(np.broadcast_arrays(*as_shares, *as_counts))
         expected = np.vstack([wholes, wholes * left])
         gaps = np.where(expected > 0, np.abs(sums.values / expected - 1), np.inf)
         nearest = gaps.argmin(axis=0)
-        whole, expected = wholes[nearest % len(wholes), parts], expected[nearest, parts]
+        whole, expected = np.vstack([wholes, wholes])[nearest, parts], expected[nearest, parts]
         is_rounded, factors, remarks = sums.round_to(expected), left * whole / sums.values, {}
         may_miss = are_loose & (expected > 0)
         for part in np.flatnonzero(is_judged & ~(gaps[nearest, parts] <= SUM_WITHIN)).tolist():
@@ -241,7 +241,8 @@ class Units:
                 message = f"{said}, and are kept so, though the weights sum to {proper}"
                 remarks[part] = Diagnostic("note", "loose-sum", message, target.position)
             else:
-                hint = self._allowed_sums(target, in_counts[0][part], in_counts[1 % len(in_counts)][part], left[part])
+                of_group = in_counts[1 if target.by else 0]
+                hint = self._allowed_sums(target, in_counts[0][part], of_group[part], left[part])
                 remarks[part] = Diagnostic("error", "margin", said, target.position, hint)
         is_rescaled = is_judged & is_rounded & (np.abs(factors - 1) >= ROUNDING)
         return Scaling(np.where(is_judged, whole, 1.0), np.where(is_rescaled, factors, 1.0), remarks)
@@ -261,7 +262,7 @@ class Units:
         if left < 1:
             hint += f", or to the {100 * left:.4g}% of that which the `observed` levels leave"
         may_set_total = not (target.unit or self.total_position or self.problem.each) or self.problem.is_total_free
-        return hint + "; if they are counts, write `unit: count`" * bool(may_set_total and not target.unit)
+        return f"{hint}; if they are counts, write `unit: count`" if may_set_total and not target.unit else hint
 
     def _beside_suppressed(
         self, target: MarginTarget, values: Floats, cells: Any, in_counts: float, name: str

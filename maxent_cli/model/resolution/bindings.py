@@ -84,7 +84,10 @@ def loop_slot(name: str) -> str:
 
 
 def _as_array(values: Bound) -> Column | None:
-    """None unless all are literals, and either all labels or all numbers. NaN is a missing cell among either."""
+    """A loop's values as one array.
+
+    None unless all are literals, and either all labels or all numbers. NaN is a missing cell among either.
+    """
     if values.dtype != object:
         return values
     kinds = {node.kind for node in values if not math.isnan(node.number)}

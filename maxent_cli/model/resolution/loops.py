@@ -163,7 +163,10 @@ class _Loop:
         return found
 
     def _levels(self, over: Node) -> list[Level]:
-        """For a table of results, missing values are left out, and a table's labels are sorted."""
+        """The values that `levels(…)` runs over.
+
+        For a table of results, missing values are left out, and a table's labels are sorted.
+        """
         symbols, is_for_results = self._symbols, self._place.lists_results
         support = symbols.unfiltered if self._place.defines_support else symbols.support or symbols.unfiltered
         if support is None:
@@ -243,5 +246,5 @@ def _order_of(column: Labels) -> Callable[[object], tuple[float, list[str | int]
 
 
 def _natural_order(label: object) -> list[str | int]:
-    """With `wave 2` before `wave 10`."""
+    """A sort key that puts `wave 2` before `wave 10`."""
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]{1,18})", str(label).casefold()))]

@@ -82,7 +82,7 @@ class Resolver:
         return finish(copied) if isinstance(copied, Node) else map(finish, copied)
 
     def _place_inside(self, call: Node, place: Place) -> Place:
-        """For the arguments of a function, which must exist."""
+        """The place of a call's arguments. It raises unless the function exists."""
         if call.word not in FUNCTION_NAMES and call.word not in _OTHER_FUNCTIONS:
             event = self.symbols.event_for(call.args[0].word) if call.args else None
             raise unknown_function(call, FUNCTION_NAMES, event)

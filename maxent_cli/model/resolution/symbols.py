@@ -185,7 +185,10 @@ class Symbols:
         raise self._unknown(name, place)
 
     def _result(self, name: Node, place: Place) -> Node | None:
-        """In `SD[income]` the name is the variable, even if a query is called `income` too."""
+        """What a name means among the queries.
+
+        In `SD[income]` the name is the variable, even if a query is called `income` too.
+        """
         word, varies = name.word, self.varies(name.word)
         if varies and place.at_points:
             return None

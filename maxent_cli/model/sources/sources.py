@@ -51,7 +51,7 @@ class Sources:
         return table
 
     def support_table(self) -> Table | None:
-        """None if the support is made of variables."""
+        """The table under `support`. None if the support is made of variables."""
         if self._problem.has_table_support and not isinstance(self._problem.support, dict):
             return self._head_or_whole(self._problem.support, self._binding.support)
         if self._binding.support:
@@ -60,7 +60,7 @@ class Sources:
         return None
 
     def data_table(self, support: Table | Entries | None) -> Table | None:
-        """None unless the data has a table of its own."""
+        """The table under `data`, if the data has one of its own."""
         section = self.data_section
         if section.table is not None or self._binding.data:
             if isinstance(support, Table):

@@ -163,7 +163,10 @@ def _inline_table(rows: list[dict[str, Text]], position: Position) -> Table:
 
 
 def _cell_text(cell: Text | None) -> str | None:
-    """None for a missing cell. YAML's own `.nan` is one, since a data frame's empty cell is dumped so."""
+    """An inline cell's text, or None for a missing one.
+
+    YAML's own `.nan` is one, since a data frame's empty cell is dumped so.
+    """
     return None if cell is None or cell.is_null or (cell.plain == "nan" and cell.text != "nan") else cell.plain
 
 

@@ -12,7 +12,7 @@ from maxent_cli.language.labels import Column
 from maxent_cli.language.tree import Node, guarded
 from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.judging import finite_numbers, require_event
-from maxent_cli.model.evaluation.measures import Measure, Weighted, events_of, mass_below, never_holds
+from maxent_cli.model.evaluation.measures import Measure, NeverHolds, Weighted, events_of, mass_below
 from maxent_cli.model.evaluation.points import Points, PointScope, constant_of
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, scope_of
 from maxent_cli.model.stream.passes import Reduction
@@ -34,7 +34,7 @@ def _in_group(counted: Weighed, trees: Sequence[Node], condition: Node | None) -
 
 
 class MomentSums(NamedTuple):
-    """Of m trees f, over the rows that meet a condition."""
+    """The weighted sums of m trees f, over the rows that meet a condition."""
 
     # How many have a weight above 0, Σw and Σw².
     rows: int
@@ -192,7 +192,7 @@ class StreamedMeasure(Measure):
     @staticmethod
     def _possible(sums: MomentSums, condition: Node | None) -> MomentSums:
         if condition and not sums.weight:
-            raise never_holds(condition)
+            raise NeverHolds(condition)
         return sums
 
     def effective_size(self, condition: Node) -> float:
@@ -226,7 +226,7 @@ class StreamedMeasure(Measure):
             if (narrower := search.follow_up(bins)) is None:
                 return bins, search.bin_of_level(bins)
             search = narrower
-        raise never_holds(condition or tree)
+        raise NeverHolds(condition or tree)
 
     def entropy(self, trees: Sequence[Node], domains: Mapping[str, Column]) -> float:
         cells = self._on_cells(*trees) or self._weighted(cells_of(self._stream, self.weigher, trees, "undefined"))

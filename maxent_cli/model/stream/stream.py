@@ -56,14 +56,17 @@ class Stream:
         self._announced |= dict.fromkeys(reductions)
 
     def ask(self, reduction: Reduction[R]) -> R | None:
-        """Its result, which is None if no row counts. That takes a pass, unless an earlier one has found it."""
+        """A reduction's result, which is None if no row counts.
+
+        That takes a pass, unless an earlier one has found it.
+        """
         self._used.add(reduction)
         if reduction not in self._known:
             self._learn(reduction)
         return _unless_error(self._known[reduction])  # type: ignore[no-any-return]
 
     def now(self, *reductions: Reduction[Any]) -> list[Any]:
-        """Their results from a pass of their own. They are not kept."""
+        """Some reductions' results, from a pass of their own. They are not kept."""
         return [*map(_unless_error, self._results(reductions))]
 
     def forget_the_unused(self) -> None:

@@ -184,7 +184,7 @@ class StreamedData(_Streamed, Data):
         return StreamedMeasure(self.stream, self.weighting, self._specimens)
 
     def marginal(self, *trees: Node, with_prior: bool = False) -> Space:
-        """Only the cells that have a weight, as in memory."""
+        """The prior's marginal on some keys, with only the cells that have a weight, as in memory."""
         self.announce(trees)
         _ = self.total
         space = super().marginal(*trees)

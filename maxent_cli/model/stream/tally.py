@@ -7,15 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cli.language.evaluate import numbers
-from maxent_cli.language.labels import Labels
 from maxent_cli.language.tree import Node
-from maxent_cli.model.evaluation.levels import values_at
-from maxent_cli.model.evaluation.points import PointScope
+from maxent_cli.model.evaluation.levels import grouped
 from maxent_cli.model.stream.blocks import RowBlock, Weighed, Weigher, Weighting
 from maxent_cli.model.stream.passes import Reduction
 from maxent_cli.records import entity, frozen
 from maxent_cli.solver.arrays import TINY, Floats
-from maxent_cli.solver.grouping import Groups, group_by
 from maxent_cli.tables.arrow import as_text
 from maxent_cli.tables.parquet_files import CODED
 
@@ -84,12 +81,6 @@ class Tally(Reduction[CellSums | TooMany]):
 
     def is_final(self, so_far: CellSums | TooMany) -> bool:
         return isinstance(so_far, TooMany)
-
-
-def grouped(keys: Sequence[Node], scope: PointScope) -> Groups:
-    """The rows that agree on these trees. With none, all rows are one group."""
-    columns = [values_at(key, scope) for key in keys] or [np.zeros(1)]
-    return group_by(*(scope.points.flat(own.codes if isinstance(own, Labels) else own) for own in columns))
 
 
 @entity

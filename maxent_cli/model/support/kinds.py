@@ -42,7 +42,10 @@ class Support(RowSource):
         return True
 
     def listed(self) -> "Support":
-        """With all its outcomes in `space`, if they are finite in number. It raises past the limit on those."""
+        """The support with all its outcomes in `space`, if they are finite in number.
+
+        It raises past the limit on those.
+        """
         return self
 
     @cached_property

@@ -38,7 +38,10 @@ def require_room(outcomes: int, position: Position, what: str = "the support") -
 
 
 def product_of(counts: list[int]) -> int:
-    """By powers, since multiplying one by one takes a time in the square of their number."""
+    """The product of many sizes.
+
+    It takes powers, since multiplying one by one takes a time in the square of their number.
+    """
     return math.prod([count**times for count, times in Counter(counts).items()])
 
 
@@ -66,7 +69,7 @@ class LargeGrid(Grid):
         return Grid(self.variables, space, self.where, self.prior, self.position, self.has_read_labels, self.finite)
 
     def marginal(self, *trees: Node, with_prior: bool = False) -> Space:
-        """Their own variables, and those that `where` or the prior ties to them.
+        """The prior's marginal on the trees' own variables, and those that `where` or the prior ties to them.
 
         If those are too many, it is their own alone, and may hold values that only the rest of `where` rules out.
         """
@@ -154,7 +157,7 @@ class _Picked(Mapping[str, Column]):
 
 
 def points_at(finite: Mapping[str, Column], outcomes: Indices) -> Points:
-    """From the number of each variable's value, as variables × outcomes."""
+    """Outcomes as points, from the number of each variable's value, as variables × outcomes."""
     return Points((outcomes.shape[1],), (Part(_Picked(finite, outcomes)),))
 
 

@@ -70,6 +70,11 @@ class Space:
         """One value an outcome, or an error if it is undefined among these."""
         return self.points.flat(judged(as_numbers(self.feature(tree), tree), tree, self.scope, among))
 
+    @property
+    def outcomes(self) -> Mask | slice:
+        """Picks the points that are outcomes out of an array."""
+        return slice(None) if self.present is None else self.present
+
     def nonzeros(self, tree: Node, among: Mask | None) -> tuple[Indices, Floats] | None:
         """For a feature that is 0 outside a group such as `g = a`: the group's outcomes, and its values there."""
         if self.ties is not None or (found := self.scope.subgroups.holding(tree)) is None:

@@ -52,7 +52,7 @@ def picture(stream: BinaryIO, format: str, title: str) -> Iterator[Figure]:
 
 
 def panels(figure: Figure, count: int) -> list[Axes]:
-    """So many axes, up to three across, in a figure made large enough."""
+    """A figure's axes, up to three across, in a figure made large enough."""
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     if count > 1:

@@ -40,7 +40,7 @@ class SharedVectors:
 
 @entity
 class Deviations:
-    """They can be added, and multiplied by a number."""
+    """An estimate's deviations, as a sum of terms. They can be added, and multiplied by a number."""
 
     # How much of each shared vector it holds.
     amounts: Mapping[SharedVectors, Floats] = field(default_factory=dict)

@@ -146,7 +146,7 @@ class Estimands:
         return self._evaluate(self.uses[name], scope, self.values)[name]
 
     def _statistics(self, name: str) -> list[Statistic]:
-        """Those that an estimand reads."""
+        """The statistics that an estimand reads."""
         return self.sample.tape.record(lambda: self.on_tape(name))[1]
 
     def all_statistics(self) -> list[Statistic]:

@@ -77,7 +77,7 @@ class Intervals:
         return error, (low, high)
 
     def _error(self, name: str, deviations: Deviations) -> float:
-        """Their length, or 0 if that is no more than the solver's tolerance explains."""
+        """The deviations' length, or 0 if that is no more than the solver's tolerance explains."""
         error = deviations.length
         if not math.isfinite(error):
             raise NoError("its derivative is not finite")
@@ -85,7 +85,7 @@ class Intervals:
         return 0.0 if is_suspect and error <= self._noise(name) else error
 
     def _deviations(self, name: str) -> Deviations:
-        """Of an estimand: the estimator's, plus those that come through its quantiles and thresholds."""
+        """An estimand's deviations: the estimator's, plus those that come through its quantiles and thresholds."""
         estimands = self._estimands
         for statistic in estimands.statistics(name):
             if statistic.question in _WITHOUT_ERROR:

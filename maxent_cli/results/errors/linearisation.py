@@ -82,7 +82,7 @@ class Linearisation:
 
     @cached_property
     def _sensitivity(self) -> Sensitivity | None:
-        """None if the back end has no tangent, or if something moves that it knows nothing of."""
+        """The answer's derivatives. None without a tangent, or if something moves that it knows nothing of."""
         constraints, reweighting = self._constraints, self._reweighting
         moving_rows = {row for each in reweighting.moving_margins for row in constraints.row_of_column[each.columns]}
         for claim, *_ in constraints.claims():
@@ -196,7 +196,7 @@ class Linearisation:
         return np.array([np.linalg.norm(self._deviations(gradient)) for gradient in gradients])
 
     def nudges(self) -> Nudges:
-        """Along each direction of the base weights that an estimate can depend on.
+        """Replicates along each direction of the base weights that an estimate can depend on.
 
         Where the rows themselves are fitted, that is every direction. Otherwise only the sample's statistics matter.
         """

@@ -109,7 +109,10 @@ class MovingTargets:
         return [shift.tilt for shift in self._shifts if shift.tilt]
 
     def deviations(self, gradient: Gradient, of_variances: Floats | None = None) -> Floats:
-        """Of a number, through the constraints alone. `of_variances` has any direct slopes with respect to each σ²."""
+        """A number's deviations through the constraints alone.
+
+        `of_variances` has any direct slopes with respect to each σ².
+        """
         total, tilts = self.through_margins(gradient.targets), iter(gradient.tilts)
         for shift in self._shifts:
             slope = gradient.targets[shift.columns] @ shift.targets + (next(tilts) if shift.tilt else 0)

@@ -84,7 +84,7 @@ class Sample:
         return members if kept is None else kept[members]
 
     def deviations(self, statistic: Statistic) -> Floats:
-        """Of a statistic of the data or of the prior."""
+        """The deviations of a statistic of the data or of the prior."""
         under, question = statistic
         if question == "total":
             return self._of_log_weights(under, self.tape.values[statistic] * self._rows(under).p)
@@ -93,7 +93,7 @@ class Sample:
         return self._of_shares(under, question.slopes(self._rows(under)))
 
     def of_cells(self, gradient: CellSlopes) -> Floats:
-        """Of Σ slope × share, over some cells."""
+        """The deviations of Σ slope × share, over some cells."""
         under, cells, slopes, _ = gradient
         if isinstance(self._support, Contexts) and cells.context_keys:
             at_points = cells.features(self._support.space.scope).scores(slopes)
@@ -101,14 +101,14 @@ class Sample:
         return self._of_shares(under, cells.features(self._rows(under).scope).scores(slopes))
 
     def of_influence(self, influence: Floats) -> Floats:
-        """From the derivatives with respect to the log of each row's prior, or of each context's share of the data."""
+        """Deviations, from the derivatives with respect to the log of each row's prior or each context's share."""
         if not isinstance(support := self._support, Contexts):
             return self._of_log_weights("prior", influence)
         context_of_row = support.point_of_row // support.space.region.width
         return self._of_shares("data", (influence / support.space.shares)[context_of_row])
 
     def _of_shares(self, under: Under, slopes: Floats) -> Floats:
-        """From the derivatives with respect to each point's share of the data, or of the prior."""
+        """Deviations, from the derivatives with respect to each point's share of the data, or of the prior."""
         p = self._rows(under).p
         if under == "prior" and self._support.is_conditional:
             return self.of_influence(self._support.space.region.sums(p * slopes))

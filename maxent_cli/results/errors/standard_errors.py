@@ -66,7 +66,10 @@ class _Estimation:
         return replace(solution, queries=queries, constraints=constraints, design=self._used, diagnostics=diagnostics)
 
     def _replication(self) -> Replication | None:
-        """None if the design has no replicates, or has them only by default and one has no answer."""
+        """The estimator on the design's replicates.
+
+        None if the design has no replicates, or has them only by default and one has no answer.
+        """
         design = self._design
         if (replicates := design.replicates) is None:
             return None
@@ -96,7 +99,7 @@ class _Estimation:
 
     @cached_property
     def _by_refits(self) -> Intervals | NoError:
-        """For the derivatives that the Hessian does not give; or why those cannot be had."""
+        """Intervals by refitting, for the derivatives that the Hessian does not give; or why those cannot be had."""
         try:
             refits = Refits(self._answer, self._reweighting, self._linearisation.nudges(), self._tolerance)
             return Intervals(self._estimands, Replication(self._estimands, refits), self._tolerance)
@@ -104,7 +107,7 @@ class _Estimation:
             return reason
 
     def _attempt(self, subject: str, work: Callable[[Intervals], T]) -> T | None:
-        """None if the subject has no error, for a reason that is then noted."""
+        """The result of some work on errors. None if the subject has no error, for a reason that is then noted."""
         try:
             try:
                 return work(self._intervals)
@@ -128,7 +131,10 @@ class _Estimation:
         return replace(query, se=found[0], ci=found[1]) if found else query
 
     def _errors_of_multipliers(self) -> Floats:
-        """By row, with NaN for a λ that is infinite or not unique. Among very many, only noisy ones are looked at."""
+        """Each row's error of λ, with NaN for one that is infinite or not unique.
+
+        Among very many, only noisy ones are looked at.
+        """
         constraints, fit, estimator = self._answer.model.constraints, self._answer.fit, self._intervals.estimator
         lacking, hard = fit.infinite | fit.dependent, constraints.ends[2] == 0
         if len(constraints) > MOST_MULTIPLIERS:

@@ -88,7 +88,7 @@ class Tape:
     def deviations(
         self, calculate: Callable[[], float], deviations_of: Callable[[Statistic], Deviations]
     ) -> Deviations:
-        """Of the result: Σ slope × deviations, over the statistics that it reads. It raises at a corner."""
+        """A result's deviations: Σ slope × deviations, over the statistics that it reads. It raises at a corner."""
         centre, statistics = self.record(calculate)
 
         def slope(statistic: Statistic, step: float) -> float:

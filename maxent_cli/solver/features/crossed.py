@@ -37,7 +37,7 @@ class Crossed(Features):
 
     @staticmethod
     def of_columns(columns: Iterable[Floats], width: int, cells: Indices) -> "Crossed":
-        """From columns of any numbers, one a context, where each of `width` outcomes is a class of its own."""
+        """Features from columns of any numbers, one a context, where each of `width` outcomes is a class of its own."""
         rows = [sparse.csr_array(column[None]) for column in columns]
         numeric = np.flatnonzero([(row.data != 1).any() for row in rows])
         return Crossed(ContextValues(sparse.vstack(rows).T.tocsr(), [], numeric), np.arange(width), width, cells)

@@ -125,7 +125,7 @@ class BatchPartition:
 
 
 class CappedPartition(BatchPartition):
-    """With p = prior × clip(exp(λ·f + α)), which no division can normalise.
+    """A batch's log-partitions where p = prior × clip(exp(λ·f + α)), which no division can normalise.
 
     So α is one more multiplier, of a last column of ones with the target 1. The dual has a gradient everywhere, and the
     curvature of the classes that are off their limits.
@@ -160,7 +160,7 @@ class CappedPartition(BatchPartition):
         return self._second_moments(point.curvature)
 
     def on_hidden_face(self, multipliers: Floats, problems: BatchProblems) -> Mask:
-        """Those whose hard targets' multipliers can move the classes at their limits alone.
+        """The problems whose hard targets' multipliers can move the classes at their limits alone.
 
         A random mix of those classes' features then lies outside the span of the other classes'.
         """

@@ -27,7 +27,7 @@ class Subsystem:
         self._inverse = inverse
 
     def widened(self, vector: Floats) -> Floats:
-        """From m entries to k, with 0 for the columns that are not chosen."""
+        """A vector of m entries as one of k, with 0 for the columns that are not chosen."""
         whole = np.zeros(len(self._columns))
         whole[self._columns] = vector
         return whole

@@ -61,7 +61,10 @@ class ProductHessian(Hessian):
     def newton_step(
         self, multipliers: Floats, moments: Floats, targets: Targets, accuracy: float, damping: Damping
     ) -> Floats:
-        """With intervals, the step moves only the multipliers that are not 0, and the most violated of the rest."""
+        """Newton's step by conjugate gradients.
+
+        With intervals, the step moves only the multipliers that are not 0, and the most violated of the rest.
+        """
         descent = targets.effective(multipliers, moments) - moments
         scaled = descent / self.scale
         share = damping.share(float(np.linalg.norm(scaled)))

@@ -12,9 +12,9 @@ from maxent_cli.backends.answer import Answer
 from maxent_cli.backends.enumeration.batch import BatchAnswers, BatchSolver, BatchSums
 from maxent_cli.backends.enumeration.batch_answers import BatchMember, SharedModel
 from maxent_cli.backends.figures import Entropy, Information, Weights
+from maxent_cli.backends.formula import columns_at
 from maxent_cli.diagnostics import Diagnostic, Findings, Position, in_reading_order
 from maxent_cli.language.tree import Node, rewritten
-from maxent_cli.model.constraints.dense import dense_features
 from maxent_cli.model.evaluation.judging import finite_numbers
 from maxent_cli.model.model import Model
 from maxent_cli.model.resolution.symbols import SUMMARIES
@@ -77,7 +77,9 @@ class Batch:
         self._model, self._cases, attempts, space = model, cases, cases.attempts, model.support.space
         self._columns, self._stater = cases.columns(model), CaseStater(model, attempts.file.problem)
         self._possible = space.region.movable
-        features, prior = dense_features(model.constraints, space), space.normalised_prior.p[self._possible]
+        features, prior = columns_at(model, space.scope).T, space.normalised_prior.p[self._possible]
+        if not np.isfinite(features[space.outcomes]).all():
+            raise Unbatchable
         # The features whose means the queries ask for, which the verifier finds along with its own.
         self._asked: dict[Node, Floats] = {}
         CaseResults(model, model.env, self._ask, dict.fromkeys(SUMMARIES, np.ones(1))).are_plain(1)
@@ -110,7 +112,7 @@ class Batch:
         return np.ones(1)
 
     def solutions(self, members: Indices, fewest: int) -> dict[int, Callable[[], Solution]]:
-        """By case, those that it could solve and verify. It raises unless it can state `fewest` of them."""
+        """By case, the solutions that it could solve and verify. It raises unless it can state `fewest` of them."""
         values = CaseValues(self._model.env, self._columns, members)
         targets, remarks = self._stater.targets(values)
         is_sound = targets.is_sound & ~values.has_gaps

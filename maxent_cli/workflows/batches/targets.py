@@ -54,7 +54,7 @@ class CaseTargets(NamedTuple):
 
     @property
     def is_sound(self) -> Mask:
-        """By case. Any other has an error to be told, or other features."""
+        """Which cases a batch can take. Any other has an error to be told, or other features."""
         has_room = (self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf)
         has_units = (self.units > 0) & (self.units < np.inf)
         return np.asarray((has_room & has_units & np.isfinite(self.sigma)).all(axis=1))
@@ -85,7 +85,7 @@ class CaseStater:
         ]
 
     def targets(self, values: CaseValues) -> tuple[CaseTargets, dict[int, list[Diagnostic]]]:
-        """With the notes on its margins' sums, by a case's place among these."""
+        """The cases' targets; and the notes on their margins' sums, by a case's place among these."""
         constraints, notes = self._model.constraints, defaultdict(list)
         found = CaseTargets(*(np.tile(own, (values.count, 1)) for own in (*constraints.stated(), constraints.units)))
         for constraint, rows in self._rows.items():

@@ -50,19 +50,20 @@ class _Row(NamedTuple):
     is_count: bool
 
 
-def is_empty(binding: Binding) -> bool:
+def has_total_of_zero(binding: Binding) -> bool:
+    """Whether the key `total` comes to 0 in this zone."""
     problem = binding.file.problem
     with suppress(ProblemError, RecursionError), np.errstate(all="ignore"):
         return problem.total is not None and symbols_of(binding).amount(problem.total, "`total`") == 0
     return False
 
 
-def is_emptied(binding: Binding) -> bool:
+def has_only_zero_counts(binding: Binding) -> bool:
     """Under `total: free`: whether counts of 0 leave no outcome any weight."""
     file, is_held = binding.file, None
     for item in file.problem.constraints if file.problem.is_total_free else ():
         with suppress(ProblemError, RecursionError), np.errstate(all="ignore"):
-            model = bind(_changed(binding, constraints=[item]))
+            model = bind(_with_keys(binding, constraints=[item]))
             space = model.support.space
             is_held = ~space.region.movable if is_held is None else is_held
             for claim, *_ in model.constraints.claims():
@@ -76,9 +77,9 @@ def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
     """The solution of a zone whose total is 0, which takes no solve."""
     items = binding.file.problem.constraints
     statements = [item for item in items if isinstance(item, Text | dict)]
-    model = _readable(binding, statements)
+    model = _model_if_defined(binding, statements)
     if model is None:
-        model = bind(_with(binding, [item for item in statements if _readable(binding, [item])]))
+        model = bind(_with_statements(binding, [item for item in statements if _model_if_defined(binding, [item])]))
     known = attempts.known_of(model)
     known = replace(known, params={name: known.params[name] for name in binding.file.problem.params}, diagnostics=())
     rows = [row for item in items for row in _rows_of(item, model, binding)]
@@ -101,21 +102,28 @@ def empty_solution(attempts: Attempts, binding: Binding) -> Solution:
     return _answered(_with_rows(solution, model, binding, attempts.options), model)
 
 
-def _with(binding: Binding, statements: Sequence[Any]) -> Binding:
-    """Statements are read in their own units, for which any total serves. The word `total` still stands for 0."""
+def _with_statements(binding: Binding, statements: Sequence[Any]) -> Binding:
+    """The binding with only these constraints.
+
+    Statements are read in their own units, for which any total serves. The word `total` still stands for 0.
+    """
     position = binding.file.position("total")
     params = {"total": Text("0", position), **binding.file.problem.params}
-    return _changed(binding, constraints=list(statements), total=Text("1", position), params=params, weight_ratio=None)
+    return _with_keys(
+        binding, constraints=list(statements), total=Text("1", position), params=params, weight_ratio=None
+    )
 
 
-def _changed(binding: Binding, **keys: Any) -> Binding:
+def _with_keys(binding: Binding, **keys: Any) -> Binding:
+    """The empty zone's binding, as if the problem had these keys."""
     file = replace(binding.file, problem=binding.file.problem.model_copy(update=keys))
     return replace(binding, file=file, is_row_empty=True)
 
 
-def _readable(binding: Binding, statements: Sequence[Any]) -> Model | None:
+def _model_if_defined(binding: Binding, statements: Sequence[Any]) -> Model | None:
+    """The model of these statements, or None if it fails only because the zone has no data."""
     try:
-        return bind(_with(binding, statements))
+        return bind(_with_statements(binding, statements))
     except ProblemError as error:
         if not all(found.code in _FOR_WANT_OF_DATA for found in error.diagnostics):
             raise
@@ -179,7 +187,7 @@ class _NoWeights(AnswerSource):
 
     @cached_property
     def prior(self) -> Answer | Failure:
-        return solve_model(bind(_with(self._binding, [])), Request(self._tolerance))[1]
+        return solve_model(bind(_with_statements(self._binding, [])), Request(self._tolerance))[1]
 
     def blocks(self) -> Iterator[Distribution]:
         for listing in self.prior.blocks() if isinstance(self.prior, Answer) else ():

@@ -68,7 +68,10 @@ class _Job:
 
 
 def spread(attempts: Attempts, params: Mapping[str, str], cases_of: CasesOf, count: int) -> Iterator[Solution] | None:
-    """In order. None if they are to be solved here: without a cluster, or with passes for it to work on instead."""
+    """The zones' solutions from a cluster, in order.
+
+    None if they are to be solved here: without a cluster, or with passes for it to work on instead.
+    """
     resources: Resources | None = attempts.binding(params).tables.resources
     if not (resources and resources.executor.is_remote) or "-" in (attempts.options.support, attempts.options.data):
         return None

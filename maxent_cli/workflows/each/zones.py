@@ -15,7 +15,7 @@ from maxent_cli.problem.mentions import EACH
 from maxent_cli.results.solution import Solution
 from maxent_cli.workflows.attempts import Attempts
 from maxent_cli.workflows.batches.cases import Cases, solve_cases
-from maxent_cli.workflows.each.empty import empty_solution, is_emptied, is_empty
+from maxent_cli.workflows.each.empty import empty_solution, has_only_zero_counts, has_total_of_zero
 
 # Errors that no cell of a row can cause, so that every other row would only repeat them.
 _OF_THE_FILE = (
@@ -70,9 +70,9 @@ class _ZoneCases(Cases):
 
     def solve(self, case: int) -> Solution:
         attempts, binding = self.attempts, self.binding(case)
-        if not is_empty(binding):
+        if not has_total_of_zero(binding):
             solution = attempts.solve(self._params, binding.row)
-            if solution.status in ("solved", None) or not is_emptied(binding):
+            if solution.status in ("solved", None) or not has_only_zero_counts(binding):
                 return solution
         return attempts.attempt(self._params, lambda: empty_solution(attempts, binding), binding.row)
 

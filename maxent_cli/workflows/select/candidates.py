@@ -28,7 +28,7 @@ def both(constraints: ConstraintSet, candidates: ConstraintSet) -> ConstraintSet
 
 
 def subset(constraints: ConstraintSet, rows: Mask) -> ConstraintSet:
-    """Only these rows of a set. They must include the rows that fix their means."""
+    """A set of constraints with only these rows. They must include the rows that fix their means."""
     new_row = np.cumsum(rows) - 1
     groups: dict[int, Group] = {}
     first = 0

@@ -52,7 +52,7 @@ class RowFormula(Weigher):
 
     @staticmethod
     def of(model: Model, support: StreamedRows) -> "RowFormula":
-        """With λ, α and the centres all at 0."""
+        """A model's formula with λ, α and the centres all at 0."""
         constraints, zeros = model.constraints, np.zeros(len(model.constraints.row_of_column))
         statements = {column: own.tree for column, own in constraints.formulas.items()}
         # Copies, without the members that the originals have cached.
@@ -61,7 +61,7 @@ class RowFormula(Weigher):
         return RowFormula(support.weighting, statements, margins, zeros, formula)
 
     def with_formula(self, **fields: Any) -> "RowFormula":
-        """With other multipliers, α or cuts."""
+        """The same columns with other multipliers, α or cuts."""
         return replace(self, formula=replace(self.formula, **fields))
 
     @property

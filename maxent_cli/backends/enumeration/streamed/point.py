@@ -169,7 +169,7 @@ class StreamPoint(Point):
         return self.sums.deviations * self._scale
 
     def highest_score(self) -> float:
-        """With caps it is an upper bound, by weak duality."""
+        """The highest mean score that any distribution has. With caps it is an upper bound, by weak duality."""
         return float(self._highest)
 
     def along(self, step: Floats) -> "_PassLine":

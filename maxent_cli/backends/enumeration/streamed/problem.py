@@ -164,7 +164,8 @@ class StreamProblem(Problem[StreamPoint]):
     def suggestions(self) -> Iterator[Floats]:
         """The direction of the sample's first face, or of its conflict. Trying one may bring more."""
         for _ in range(_MOST_ROUNDS):
-            _ = self.reach, self.starved()  # which fetch the rows that the sample plainly lacks
+            self._fetch_ends()
+            self._fetch_conditions()
             listed, found = self.listed, self._verdict(self.listed)
             if not isinstance(found, Undecided):
                 yield from found.directions[:1]
@@ -172,7 +173,10 @@ class StreamProblem(Problem[StreamPoint]):
                 return
 
     def atoms(self, run: Run[StreamPoint]) -> Atoms | None:
-        """Under caps a face is reached at a finite λ. The sample, at the table's α, shows the rows that are held."""
+        """The sample's rows as atoms, if there are caps.
+
+        Under caps a face is reached at a finite λ. The sample, at the table's α, shows the rows that are held.
+        """
         if not self.is_capped:
             return None
         link = self.listed.link
@@ -204,7 +208,7 @@ class StreamProblem(Problem[StreamPoint]):
         return Audit(totals.moments / totals.mass, totals.deviations / totals.mass)
 
     def chances(self, point: StreamPoint) -> Floats:
-        """The sample's."""
+        """Each condition's probability, as the sample has it."""
         return point.guide.problem.chances(point.guide)
 
     def dependent(self, run: Run[StreamPoint], among: Mask) -> Mask:
@@ -222,12 +226,16 @@ class StreamProblem(Problem[StreamPoint]):
 
     @property
     def reach(self) -> Reach:
-        """The sample's, once that is exact for every column whose target is not well inside its range."""
+        """The sample's reach, once that is exact for every column whose target is not well inside its range."""
+        self._fetch_ends()
+        return self.listed.reach
+
+    def _fetch_ends(self) -> None:
+        """Adds to the sample the extreme rows of each column whose target is not well inside its range there."""
         listed = self.listed
         is_constant = (listed.reach.least == listed.reach.greatest) & self.targets.hard & self.targets.is_bounded
         doubtful = np.flatnonzero(is_constant | (beyond_reach(listed) != 0) | (at_their_ends(listed) != 0))
         self._fetch(*(self._unit(column) for column in doubtful.tolist()))
-        return self.listed.reach
 
     def highest(self, direction: Floats) -> Peak[Self]:
         """The sample's peak, once that is exact. It is given as infinite if the sample shows that it proves nothing."""
@@ -264,7 +272,7 @@ class StreamProblem(Problem[StreamPoint]):
         end = float(scores.min() if bound.slope > 0 else scores.max())
         if not bound.at(end) < aim < bound.score < np.inf:
             return bound
-        left, right = sorted([bound, self._bound(direction, end)])
+        left, right = sorted([bound, self._bound(direction, end)], key=lambda each: each.level)
         for _ in range(_MOST_ROUNDS):
             level = (right.at(0) - left.at(0)) / (left.slope - right.slope)
             if not (left.level < level < right.level and left.at(level) < aim < min(left.score, right.score)):
@@ -274,14 +282,18 @@ class StreamProblem(Problem[StreamPoint]):
         return min(left, right, key=lambda each: each.score)
 
     def starved(self) -> Mask:
+        self._fetch_conditions()
+        return self.listed.starved()
+
+    def _fetch_conditions(self) -> None:
+        """Adds to the sample rows that meet each condition which none of its own does."""
         starved, nowhere = self.listed.starved(), np.zeros(len(self.targets.low))
         conditions = (tree for tree, columns in self.listed.conditions if starved[columns].any())
         self.sample.fetch(self.listed, (Probe(nowhere, tree) for tree in conditions))
-        return self.listed.starved()
 
     @property
     def has_exact_program(self) -> bool:  # type: ignore[override]
-        """Under caps the sample can meet what the table cannot."""
+        """False under caps, where the sample can meet what the table cannot."""
         return not self.is_capped
 
     def linear(self) -> LinearProgram:

@@ -18,11 +18,12 @@ from maxent_cli.backends.enumeration.streamed.problem import StreamProblem
 from maxent_cli.backends.enumeration.streamed.sample import WorkingSample
 from maxent_cli.backends.enumeration.streamed.verifier import totals_of_cells
 from maxent_cli.backends.enumeration.verifier import SUM_TOLERANCE
+from maxent_cli.model.evaluation.levels import grouped
 from maxent_cli.model.model import Model
 from maxent_cli.model.stream.resources import not_streamed
 from maxent_cli.model.stream.stream import most_cells
 from maxent_cli.model.stream.support import StreamedRows
-from maxent_cli.model.stream.tally import CellSums, grouped
+from maxent_cli.model.stream.tally import CellSums
 from maxent_cli.model.support.kinds import Rows
 
 # With more distinct rows than this share of the sample, the cells of the whole table would not fit.

@@ -66,7 +66,10 @@ class _FeatureTerms:
 
 
 class StreamedTangent(Tangent[Node]):
-    """Its `influence` is already a vector of deviations, since there is no room for a number a row."""
+    """The covariances of a streamed answer.
+
+    Its `influence` is already a vector of deviations, since there is no room for a number a row.
+    """
 
     def __init__(self, answer: StreamedAnswer, influences: Influences) -> None:
         self._answer, self._fitted, self._influences = answer, answer.rows, influences

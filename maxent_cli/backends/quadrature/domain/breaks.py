@@ -203,7 +203,7 @@ def _quadratics_in(tree: Node, expansion: Expansion) -> Iterator[Floats]:
     """As matrices, the quadratics whose vertices are where a tree may turn back: the middle of a disc, or of a band."""
     node = unwrapped(tree)
     is_size = node.is_call("abs") or (node.kind == "power" and node.args[1].number > 2)
-    with suppress(NotQuadratic, ProblemError):
+    with suppress(NotQuadratic):
         terms = expansion.of(times(node.args[0], node.args[0]) if is_size else node)
         if degree(terms) == 2:
             yield as_matrix(terms, expansion.size)

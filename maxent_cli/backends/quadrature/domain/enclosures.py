@@ -42,7 +42,7 @@ class Enclosures:
         self._features: dict[str, Enclosure] = {}
 
     def of(self, node: Node) -> Enclosure:
-        """The least and greatest value on each cell. A condition's are 0 or 1."""
+        """The least and greatest value on each cell of a tree `with_labels_compared`. A condition's are 0 or 1."""
         if node.definition:
             if node.word not in self._features:
                 self._features[node.word] = self.of(node.definition.tree)
@@ -138,7 +138,10 @@ def _of_cosine(low: Floats, high: Floats) -> Enclosure:
 
 
 def _of_quadratic(samples: Floats, dimensions: int) -> Enclosure:
-    """Along the first dimension, a parabola's exact extremes. Along the others, its Bernstein coefficients bound it."""
+    """A quadratic's enclosure.
+
+    Along the first dimension it has a parabola's exact extremes. Along the others, its Bernstein coefficients bound it.
+    """
     parabolas = samples.reshape(3, -1, samples.shape[1]).copy()
     for dimension in range(1, dimensions):
         along = parabolas.reshape(3**dimension, 3, -1)

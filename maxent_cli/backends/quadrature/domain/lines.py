@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
 from maxent_cli.backends.quadrature.domain.enclosures import Enclosure, Enclosures
-from maxent_cli.backends.quadrature.domain.pieces import Degrees
+from maxent_cli.backends.quadrature.domain.pieces import Degrees, with_labels_compared
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.points import PointScope
@@ -77,7 +77,7 @@ class Line:
         return [name for name, slope in zip(variables, [1, *self.inner[:, -1]], strict=True) if slope]
 
     def _scope(self, owner: Indices, points: Floats) -> PointScope:
-        """At points of any shape that ends in rows × columns."""
+        """A scope at points of any shape that ends in rows × columns."""
         owners = np.broadcast_to(owner[:, None], points.shape).ravel()
         nodes = self.outer.extended(owners, np.zeros(points.size), points.ravel())
         for coordinate in self.inner[:, :1] + self.inner[:, 1:] @ nodes.coordinates:
@@ -91,7 +91,8 @@ class Line:
         """The least and greatest value between each point and the next."""
         left, right = points[:, :-1], points[:, 1:]
         scope = self._scope(owner, np.array([left, left / 2 + right / 2, right]))
-        low, high = (np.resize(end, left.shape) for end in Enclosures(scope, 1, self.moving).of(self.tree))
+        ends = Enclosures(scope, 1, self.moving).of(with_labels_compared(self.tree))
+        low, high = (np.resize(end, left.shape) for end in ends)
         return low, high
 
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
 
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
 from maxent_cli.language.uses import uses
 from maxent_cli.model.evaluation.points import constant_of
@@ -65,9 +67,10 @@ def _times(left: Polynomial, right: Polynomial) -> Polynomial:
 
 
 def _constant(node: Node, power: int = 1) -> Polynomial:
-    if uses(node).columns or not math.isfinite(value := np.float64(constant_of(node)) ** power):
-        raise NotQuadratic
-    return _summed([((), float(value))])
+    with suppress(ProblemError):  # it may be a label, or the list of a `bin`
+        if not uses(node).columns and math.isfinite(value := np.float64(constant_of(node)) ** power):
+            return _summed([((), float(value))])
+    raise NotQuadratic
 
 
 def _summed(terms: Iterable[tuple[tuple[int, ...], float]]) -> Polynomial:

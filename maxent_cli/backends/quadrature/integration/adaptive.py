@@ -125,7 +125,7 @@ class AxisIntegrals:
 
     @property
     def log_total(self) -> float:
-        """Of the first function, over all the outer nodes."""
+        """The log of the first function's integral, over all the outer nodes."""
         return float(log_sum_exp(self.logs[0]))
 
     @property

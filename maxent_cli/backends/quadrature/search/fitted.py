@@ -62,7 +62,7 @@ class LogDensity:
     def columns(self, scope: PointScope, also: Mask | bool = False) -> ColumnValues:
         """The columns that the formula uses, and those in `also`. The others are 0, so that they cannot overflow."""
         used = np.any([self.formula.multipliers, *(cut.direction for cut in self.formula.cuts)], axis=0)
-        return ColumnValues(columns_at(self.model, self.centres, scope, used | also))
+        return ColumnValues(columns_at(self.model, scope, self.centres, used | also))
 
     def __call__(self, scope: PointScope, columns: ColumnValues | None = None) -> Floats:
         return self.formula.log_p(scope, self.continuum.log_prior(scope), columns or self.columns(scope))

@@ -165,7 +165,7 @@ class Mesh:
 
     def _is_usable(self, scope: PointScope) -> Mask:
         """Whether nothing overflows at each point, or the prior leaves it out anyway."""
-        columns = columns_at(self.model, np.zeros(len(self.model.constraints.row_of_column)), scope)
+        columns = columns_at(self.model, scope)
         log_prior = self.continuum.log_prior(scope)
         fits = (np.abs(columns) < LARGEST_AT_A_NODE).all(axis=0)
         fits &= np.maximum(np.abs(tilt_at(self.model, scope)), log_prior) < NEAR_OVERFLOW

@@ -178,7 +178,7 @@ def _without_surfaces(continuum: Continuum, tree: Node) -> Node:
     expansion = Expansion(dict.fromkeys(continuum.continuous, 0.0))
 
     def replacement(node: Node) -> Node | None:
-        with suppress(NotQuadratic, ProblemError):
+        with suppress(NotQuadratic):
             if node.operators == ("=",) and degree(expansion.of(minus(*node.args))):
                 return compared(constant(0, node.span), ">", 1)
         return None

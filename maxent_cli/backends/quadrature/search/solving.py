@@ -230,7 +230,7 @@ class RuleSearch:
     def _infeasible(self, nodes: Nodes, problem: ListedProblem, certificate: Certificate) -> Failure | None:
         """The verdict, if the fewest rows that clash at the nodes can be proved to clash everywhere."""
         clash = irreducible(self.model, problem, certificate)
-        if self.mesh.has_limits and self.mesh.breaks.are_complete and not np.any(certificate.starved):
+        if self.mesh.has_limits and self.mesh.breaks.are_complete and not np.any(clash.certificate.starved):
             if holds_under_limits(self.mesh, problem, direction := clash.certificate.directions[0]):
                 return self._described(nodes, problem, clash)
             # The targets may need a step where these nodes have none.
