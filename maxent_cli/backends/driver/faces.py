@@ -88,11 +88,11 @@ def at_their_ends(problem: FeasibleSet, *, exactly: bool = False) -> Floats:
     return np.where(varies, (at_top.astype(np.float64) - at_bottom) / width, 0.0)
 
 
-def rare_targets(problem: FeasibleSet) -> Mask:
-    """The targets that only a rare event keeps from an end of their column's range."""
+def rare_targets(problem: FeasibleSet, chance: float = RARE_EVENT) -> Mask:
+    """The targets that only an event rarer than this keeps from an end of their column's range."""
     (least, greatest, _), targets = problem.reach, problem.targets
     return np.asarray(
-        np.minimum(targets.high - least, greatest - targets.low) < RARE_EVENT * _rounding_and_width(problem)[2]
+        np.minimum(targets.high - least, greatest - targets.low) < chance * _rounding_and_width(problem)[2]
     )
 
 
@@ -115,8 +115,9 @@ def fewest(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
 
 
 def _thinned(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
-    involved, last = np.any([face.direction for face in faces], axis=0), faces[-1].problem
-    linear = cache(lambda: _program_amid(whole, last, involved))
+    directions, last = np.array([face.direction for face in faces]), faces[-1].problem
+    involved = np.asarray(directions.any(axis=0))
+    linear = cache(lambda: _program_amid(whole, last, directions))
     hessian = cache(lambda: last.at(np.zeros(len(involved))).hessian(last.targets))
 
     def forced_by(among: Mask) -> Face[Problem[P]] | None:
@@ -141,13 +142,13 @@ def _thinned(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
     return [face]
 
 
-def _program_amid(whole: F, face: F, involved: Mask) -> LinearProgram:
+def _program_amid(whole: F, face: F, directions: Floats) -> LinearProgram:
     """The program with each active end moved to the face's middle, where no rare event hides a side of the face."""
     targets, middle = whole.targets, face.inner_means()
-    low = np.where(targets.low == face.targets.high, middle, -np.inf)
-    high = np.where(targets.high == face.targets.low, middle, np.inf)
+    low = np.where((directions > 0).any(axis=0) | ~targets.is_interval, middle, -np.inf)
+    high = np.where((directions < 0).any(axis=0) | ~targets.is_interval, middle, np.inf)
     amid = replace(targets, low=low, high=high, radius=targets.radius + ROUNDING * face.sizes)
-    return whole.with_targets(amid.only(involved)).linear()
+    return whole.with_targets(amid.only(np.any(directions, axis=0))).linear()
 
 
 def same_face(whole: F, direction: Floats, known: F) -> Face[F] | None:

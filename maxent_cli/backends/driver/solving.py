@@ -25,7 +25,15 @@ from typing import Any, Final, Generic
 import numpy as np
 
 from maxent_cli.backends.answer import Optimum
-from maxent_cli.backends.driver.certificates import Certificate, Face, exposed_face, lifted, on_faces, refutes
+from maxent_cli.backends.driver.certificates import (
+    LEVEL_SCORES,
+    Certificate,
+    Face,
+    exposed_face,
+    lifted,
+    on_faces,
+    refutes,
+)
 from maxent_cli.backends.driver.drift import drifts, may_hide_a_face
 from maxent_cli.backends.driver.faces import (
     MOST_TO_THIN,
@@ -265,9 +273,7 @@ class _Search(Generic[P]):
         else:
             return None
         if (starved := problem.starved()).any():
-            # The condition may be a rare event that an eager face took for none.
-            is_hasty = bool(faces) and strategy == _Strategy.EAGER and rare_targets(whole).any()
-            return None if is_hasty else starvation(faces, starved)
+            return None if _may_hide_a_rare_event(whole, faces, strategy) else starvation(faces, starved)
         self._trace.close(point, targets)
         dependent = problem.dependent(attempt, targets.binding(point.multipliers, directions))
         return Verified(point.multipliers, directions, dependent, self._iterations, problem, point)
@@ -342,6 +348,18 @@ def _suspects(problem: Problem[Any]) -> list[Mask]:
     """The columns in which to seek a face. A rare event hides a true one, and any face without it is a face with it."""
     common = ~rare_targets(problem)
     return [common] if common.all() else [common, np.ones(len(common), bool)]
+
+
+def _may_hide_a_rare_event(whole: Problem[P], faces: Faces[P], strategy: _Strategy) -> bool:
+    """Whether a target shows an event so rare that these faces may have taken it for none.
+
+    An eager face may do so with any rare event. A patient one can only if it mixes columns, in their last digits.
+    """
+    is_off_its_end = at_their_ends(whole, exactly=True) == 0
+    if strategy == _Strategy.EAGER:
+        return bool(faces) and bool((rare_targets(whole) & is_off_its_end).any())
+    is_mixed = any(np.count_nonzero(face.direction) > 1 for face in faces)
+    return is_mixed and bool((rare_targets(whole, LEVEL_SCORES) & is_off_its_end).any())
 
 
 def _is_of_common_events(face: Face[Problem[P]]) -> bool:

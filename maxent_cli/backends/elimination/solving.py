@@ -16,7 +16,6 @@ from maxent_cli.backends.factors.terms import TooWide
 from maxent_cli.diagnostics import invalid
 from maxent_cli.language.tree import Node
 from maxent_cli.limits import require_memory
-from maxent_cli.model.evaluation.measures import Measure
 from maxent_cli.model.model import Model
 from maxent_cli.model.support.large_grid import MAX_OUTCOMES, LargeGrid
 from maxent_cli.solver.arrays import UNDERFLOWING
@@ -56,23 +55,25 @@ def solve_on_tree(model: Model, request: Request) -> Answer | Failure:
     assert isinstance(verdict.problem, TreeProblem)
     log_size = Beliefs.uniform(allowed).log_z if allowed.cuts else math.fsum(map(math.log, allowed.scopes.sizes))
     answer = TreeAnswer(model, verdict.optimum, verdict.problem, verdict.point.beliefs, whole.tree, log_size)
-    if condition := _too_rare(model, answer.measure):
+    if condition := _too_rare(answer):
         message = f"the condition `{condition.span.text}` is too rare for its constraint to be met or checked"
         hint = f"its probability is below {UNDERFLOWING:g}; give that a target too, or drop the constraint"
         return Failure.of("not_converged", message, condition.span.position, hint, iterations=verdict.iterations)
     return answer
 
 
-def _too_rare(model: Model, measure: Measure) -> Node | None:
+def _too_rare(answer: TreeAnswer) -> Node | None:
     """A condition, or a ratio's denominator, so rare that its column's mean underflows and any λ would pass."""
-    conditions = [condition for condition, _ in model.constraints.conditions]
-    for claim, *_ in model.constraints.claims():
-        if claim.divisor and abs(measure.mean(claim.divisor.feature)) <= UNDERFLOWING:
-            conditions.append(claim.divisor.nonzero)
-    for condition in conditions:
-        with suppress(TooWide):  # only a denominator can be, and one that may be 0 is refused later
-            if measure.mean(condition) <= UNDERFLOWING and measure.can_hold(condition):
+    measure, multipliers = answer.measure, answer.multipliers()
+    for claim, row, _ in answer.model.constraints.claims():
+        if (condition := claim.condition) and measure.mean(condition) <= UNDERFLOWING:
+            # The measure works in logarithms, so it shows a constraint that holds with no multiplier.
+            if multipliers[row] or not claim.low <= claim.value_under(measure) <= claim.high:
                 return condition
+        elif claim.divisor and abs(measure.mean(claim.divisor.feature)) <= UNDERFLOWING:
+            with suppress(TooWide):  # a denominator that may be 0 is refused later
+                if measure.mean(nonzero := claim.divisor.nonzero) <= UNDERFLOWING and measure.can_hold(nonzero):
+                    return nonzero
     return None
 
 
