@@ -1,5 +1,7 @@
 """Problems that once got a wrong answer, or none."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -96,3 +98,31 @@ def test_a_far_mean_does_not_excuse_a_variance_that_is_too_small():
     constraints = ["E[x] = 1000000.5", "Var[x] = 0.2499"]
     solution = maxent_cli.solve({"support": {"x": [0, 1000000, 1000001, 2000000]}, "constraints": constraints})
     assert solution.status == "infeasible"
+
+
+def test_a_dependence_among_common_features_does_not_pass_a_near_face_for_one():
+    """P(a and not b) is 2.6e-13, and holding it at 0 would take E[b] from its optimum to 3.7 / 7.2."""
+    common = ["E[c] = 0.32857142857206534", "E[d] = 0.6285714285718083", "E[b * c] >= 0.2142857142867755"]
+    rare = ["E[a] / E[b] = 7.222222222170061e-12", "E[a * b] >= 3.714285714271918e-12"]
+    others = ["E[d * f - d] = -0.3714285714284775", "P(d = f) <= 0.4000000000002286"]
+    constraints = [*common[:2], *rare, common[2], "E[c] / E[d] = 0.52272727272797", *others]
+    support = {name: [0, 1] for name in "abcdf"}
+    solution = maxent_cli.solve({"support": support, "constraints": constraints, "queries": {"b": "E[b]"}})
+    assert (solution.status, solution.boundary) == ("solved", False)
+    assert solution.queries["b"].value == pytest.approx(0.2142857142867755 + (1 - 0.32857142857206534) / 2)
+
+
+def test_a_constraint_on_a_tail_that_underflows_is_not_called_redundant():
+    constraints = ["E[n] = 1", "E[n | n > 500] = 501.5"]
+    solution = maxent_cli.solve({"support": {"n": "0..1000"}, "prior": "1 / factorial(n)", "constraints": constraints})
+    assert solution.status == "solved"
+    assert "redundant" not in [found.code for found in solution.diagnostics]
+
+
+def test_a_floor_keeps_a_rare_condition_possible_in_a_conflict():
+    problem = {"support": {"n": "0..60"}, "prior": "1 / factorial(n)", "weight_ratio": {"min": 0.5, "max": 2}}
+    conflict = maxent_cli.solve({**problem, "constraints": ["E[n | n > 30] = 40"]}).conflict
+    tail = np.arange(31, 61)
+    prior = np.array([1 / math.factorial(n) for n in tail])
+    ends = [np.average(tail, weights=prior * np.where(tail == 31, *ratios)) for ratios in ((2, 0.5), (0.5, 2))]
+    assert (conflict.low, conflict.high) == pytest.approx(ends)

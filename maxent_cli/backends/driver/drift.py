@@ -12,7 +12,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from maxent_cli.backends.driver.certificates import exposed_face
+from maxent_cli.backends.driver.certificates import exposed_face, refutes
 from maxent_cli.backends.driver.faces import MOST_TO_THIN, RARE_EVENT, same_face
 from maxent_cli.backends.driver.problem import Atoms, Problem
 from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Mask
@@ -24,6 +24,8 @@ from maxent_cli.solver.targets import Targets
 _RADIUS_GAIN: Final = 100
 # A flat direction that changes no score by this share of its terms is only a dependence among the features.
 _VISIBLE_CHANGE: Final = 1e-6
+# Below this share it is mostly one, which costs a face two of the digits that it is judged by.
+_MOSTLY_DEPENDENCE: Final = 1e-2
 # A leaving outcome's log p falls by about 1 a step, and a staying one's by less than this.
 _STAYING_CHANGE: Final = 1e-2
 # Once rare events have met their targets, an outcome with this share of a column's sum is needed there.
@@ -57,10 +59,13 @@ def may_hide_a_face(problem: Problem[Any], run: Run[Any]) -> bool:
     # A random vector has a part in every flat direction, so one projection shows whether any moves an outcome.
     probe = np.random.default_rng(0).standard_normal(len(scale)) / scale
     flat = atoms.hessian_on(interior).flat_part(_active(problem, run, scale), probe)
-    if not flat.any():
-        return False
-    change = np.abs(atoms.change(flat, atoms.movable))[atoms.movable]
-    return bool(change.max() > _VISIBLE_CHANGE * atoms.magnitudes(flat)[atoms.movable].max())
+    return bool(flat.any()) and _is_visible(atoms, flat, _VISIBLE_CHANGE)
+
+
+def _is_visible(atoms: Atoms, direction: Floats, share: float) -> bool:
+    """Whether a direction sets some outcome's score apart by this share of the largest terms."""
+    change = np.abs(atoms.change(direction, atoms.movable))[atoms.movable]
+    return bool(change.max(initial=0) > share * atoms.magnitudes(direction)[atoms.movable].max(initial=0))
 
 
 def drifts(problem: Problem[Any], run: Run[Any], among: Mask, has_rare_events: bool) -> Iterator[Floats]:
@@ -106,6 +111,9 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
         for _ in range(_MOST_LEVELLINGS):
             hessian = on_staying if level is staying else atoms.hessian_on(level)
             direction = hessian.flat_part(among, guess)
+            if not (_is_visible(atoms, direction, _MOSTLY_DEPENDENCE) or refutes(problem, direction)):
+                # A dependence among the features would lend the rest its rounding, and pass a near face for one.
+                direction = direction - atoms.hessian_on(atoms.movable).flat_part(among, direction)
             if not (np.abs(direction) * problem.sizes).max() > _LEAST_DRIFT:
                 break
             direction = without_noise(hessian, direction, problem.sizes)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Final
 
 from maxent_cli.backends.answer import Bounds
-from maxent_cli.backends.driver.problem import Extremes, FeasibleSet, Undecidable
+from maxent_cli.backends.driver.problem import Extremes, FeasibleSet, Undecidable, Vertex
 from maxent_cli.language.rounding import difference
 from maxent_cli.language.tree import Node
 from maxent_cli.model.constraints.linear_forms import LinearForm
@@ -53,11 +53,15 @@ def span_of(extremes: Extremes) -> Bounds | None:
     if chance is None:
         low, high = sorted(sign * _highest_mean(extremes, sign * values) + 0.0 for sign in (-1, 1))
         return low, high
-    start = maximise(chance).p
-    if not start @ chance > _LEAST_CHANCE:
+    if not _has_a_chance(start := maximise(chance), chance):
         return None
-    low, high = (sign * _highest_ratio(extremes, sign * values, chance, start) + 0.0 for sign in (-1, 1))
+    low, high = (sign * _highest_ratio(extremes, sign * values, chance, start.p) + 0.0 for sign in (-1, 1))
     return low, high
+
+
+def _has_a_chance(vertex: Vertex, chance: Floats) -> bool:
+    """Whether a vertex gives the condition a probability that is more than the program's noise."""
+    return bool(vertex.p @ chance > (0 if vertex.is_exact else _LEAST_CHANCE))
 
 
 def _highest_mean(extremes: Extremes, values: Floats) -> float:
@@ -73,10 +77,10 @@ def _highest_ratio(extremes: Extremes, values: Floats, chance: Floats, p: Floats
     ratio = float(p @ values / (p @ chance))
     for _ in range(_MOST_ROUNDS):
         # In a plain subtraction, what rounding leaves where the ratio is reached would set the scale of HiGHS' costs.
-        p, _, gain, is_exact = extremes.maximise(difference(values, ratio * chance))
-        if not p @ chance > (0 if is_exact else _LEAST_CHANCE):
-            return math.inf if gain == math.inf else ratio
-        if not (higher := float(p @ values / (p @ chance))) > ratio:
+        best = extremes.maximise(difference(values, ratio * chance))
+        if not _has_a_chance(best, chance):
+            return math.inf if best.value == math.inf else ratio
+        if not (higher := float(best.p @ values / (best.p @ chance))) > ratio:
             return ratio
         ratio = higher
     raise Undecidable

@@ -37,6 +37,7 @@ from maxent_cli.backends.driver.certificates import (
 from maxent_cli.backends.driver.drift import drifts, may_hide_a_face
 from maxent_cli.backends.driver.faces import (
     MOST_TO_THIN,
+    RARE_EVENT,
     Faces,
     at_their_ends,
     fewest,
@@ -355,11 +356,10 @@ def _may_hide_a_rare_event(whole: Problem[P], faces: Faces[P], strategy: _Strate
 
     An eager face may do so with any rare event. A patient one can only if it mixes columns, in their last digits.
     """
-    is_off_its_end = at_their_ends(whole, exactly=True) == 0
-    if strategy == _Strategy.EAGER:
-        return bool(faces) and bool((rare_targets(whole) & is_off_its_end).any())
-    is_mixed = any(np.count_nonzero(face.direction) > 1 for face in faces)
-    return is_mixed and bool((rare_targets(whole, LEVEL_SCORES) & is_off_its_end).any())
+    is_eager = strategy == _Strategy.EAGER
+    may_hide = any(is_eager or np.count_nonzero(face.direction) > 1 for face in faces)
+    is_off_its_end = whole.targets.hard & (at_their_ends(whole, exactly=is_eager) == 0)
+    return may_hide and bool((rare_targets(whole, RARE_EVENT if is_eager else LEVEL_SCORES) & is_off_its_end).any())
 
 
 def _is_of_common_events(face: Face[Problem[P]]) -> bool:

@@ -117,6 +117,10 @@ class ListedProblem(Problem[OutcomePoint]):
             chances[columns] = point.state.p @ self.values(condition)
         return chances
 
+    def dependent(self, run: OutcomeRun, among: Mask) -> Mask:
+        """The Hessian is blind to the columns of a tail that underflows, so they are left out."""
+        return super().dependent(run, among & ~tails.underflowing_columns(self, run.point.state.p))
+
     def atoms(self, run: OutcomeRun) -> Atoms:
         return OutcomeAtoms(run.point)
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from maxent_cli.backends.quadrature.domain.continuum import values_at
 from maxent_cli.backends.quadrature.domain.pieces import Degrees, comparisons_in, switches_of
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.comparisons import ORDERINGS
 from maxent_cli.language.functions import FUNCTIONS
-from maxent_cli.language.tree import Node, call
+from maxent_cli.language.tree import CONDITIONS, Node, call
 from maxent_cli.language.uses import nodes_of
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
@@ -42,7 +43,7 @@ class Enclosures:
         self._features: dict[str, Enclosure] = {}
 
     def of(self, node: Node) -> Enclosure:
-        """The least and greatest value on each cell of a tree `with_labels_compared`. A condition's are 0 or 1."""
+        """The least and greatest value on each cell. A condition's are 0 or 1."""
         if node.definition:
             if node.word not in self._features:
                 self._features[node.word] = self.of(node.definition.tree)
@@ -52,7 +53,10 @@ class Enclosures:
         degree = self._degrees.of(node)
         if degree < 2:
             return _hull(self._samples(node))
-        low, high = self._from_parts(node)
+        try:
+            low, high = self._from_parts(node)
+        except ProblemError:
+            return self._of_labels(node)
         if degree > 2 and (node.kind != "sum" or self._degrees_of_pieces.of(node) > 2):
             return low, high
         least, greatest = _of_quadratic(self._samples(node), self._dimensions)
@@ -64,11 +68,17 @@ class Enclosures:
     def _samples(self, node: Node) -> Floats:
         return values_at(node, self._scope).reshape(3**self._dimensions, -1)
 
+    def _of_labels(self, node: Node) -> Enclosure:
+        """The enclosure of a test or a function of labels, which have none. It changes only where they switch."""
+        (low, high), may_switch = _hull(self._samples(node)), self._may_switch(node)
+        least, greatest = (0.0, 1.0) if node.kind in CONDITIONS else (-np.inf, np.inf)
+        return np.where(may_switch, least, low), np.where(may_switch, greatest, high)
+
     def _may_switch(self, tree: Node) -> Mask:
         """The cells that may hold more than one of a tree's pieces."""
         may_switch = np.zeros((), bool)
         for switch in {switch.tree for node in nodes_of(tree) for switch in switches_of(node)}:
-            if self._degrees.of(switch):
+            if self._degrees_of_pieces.of(switch):  # one whose pieces are constant changes only with its own switches
                 low, high = self.of(switch)
                 may_switch = may_switch | ~((low > 0) | (high < 0))
         return may_switch

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from maxent_cli.backends.quadrature.domain.continuum import Continuum, values_at
 from maxent_cli.backends.quadrature.domain.enclosures import Enclosure, Enclosures
-from maxent_cli.backends.quadrature.domain.pieces import Degrees, with_labels_compared
+from maxent_cli.backends.quadrature.domain.pieces import Degrees
 from maxent_cli.backends.quadrature.integration.nodes import Axis, Nodes
 from maxent_cli.language.tree import Node
 from maxent_cli.model.evaluation.points import PointScope
@@ -91,8 +91,7 @@ class Line:
         """The least and greatest value between each point and the next."""
         left, right = points[:, :-1], points[:, 1:]
         scope = self._scope(owner, np.array([left, left / 2 + right / 2, right]))
-        ends = Enclosures(scope, 1, self.moving).of(with_labels_compared(self.tree))
-        low, high = (np.resize(end, left.shape) for end in ends)
+        low, high = (np.resize(end, left.shape) for end in Enclosures(scope, 1, self.moving).of(self.tree))
         return low, high
 
 

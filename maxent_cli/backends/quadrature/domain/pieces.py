@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from maxent_cli.language.tree import CONDITIONS, Node, Rewriter, constant, minus, times, unwrapped
+from maxent_cli.language.tree import CONDITIONS, Node, constant, minus, times
 
 
 class BreakCause(NamedTuple):
@@ -60,27 +60,6 @@ def comparisons_in(node: Node) -> list[tuple[str, Node]]:
     if node.kind == "in":
         return [("=", minus(node.args[0], option)) for option in node.args[1:]]
     return [(">=", minus(node.args[0], edge)) for edge in node.args[-1].args] if node.is_call("bin") else []
-
-
-def with_labels_compared(tree: Node) -> Node:
-    """The tree with each test for equality moved inside any `if` that it tests, since a label has no bounds.
-
-    `("low" if x < 1 else "high") = "low"` becomes `("low" = "low") if x < 1 else ("high" = "low")`.
-    """
-
-    def moved(node: Node) -> Node | None:
-        is_test = node.kind == "in" or (node.kind == "compare" and set(node.operators) <= {"=", "!="})
-        for at, side in enumerate(map(unwrapped, node.args) if is_test else ()):
-            if side.kind == "if":
-                chosen, holds, other = side.args
-                first, second = (
-                    node.with_args([*node.args[:at], own, *node.args[at + 1 :]]) for own in (chosen, other)
-                )
-                return rewrite(side.with_args([first, holds, second]))
-        return None
-
-    rewrite = Rewriter(moved)
-    return rewrite(tree)
 
 
 def switches_of(node: Node) -> Iterator[BreakCause]:

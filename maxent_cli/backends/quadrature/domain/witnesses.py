@@ -12,7 +12,6 @@ import numpy as np
 from maxent_cli.backends.quadrature.domain.breaks import BreakPoints
 from maxent_cli.backends.quadrature.domain.continuum import THINNEST_REGION, values_at
 from maxent_cli.backends.quadrature.domain.enclosures import Enclosures
-from maxent_cli.backends.quadrature.domain.pieces import with_labels_compared
 from maxent_cli.backends.quadrature.integration.adaptive import Unresolved
 from maxent_cli.backends.quadrature.integration.nodes import LARGEST, SMALLEST, Axis, Nodes, Parallel
 from maxent_cli.language.tree import Node
@@ -63,7 +62,6 @@ def witnesses(breaks: BreakPoints, conditions: Sequence[Node]) -> Nodes:
     The proof covers the numbers of float64, but for slivers beside the break points and the ends. Those are surfaces.
     """
     continuum, condition = breaks.continuum, Node("and", conditions[0].span, tuple(conditions))
-    condition = with_labels_compared(condition)
     used = continuum.axes_in(condition) or [0]
     stretches = [_stretches(*pair) for pair in zip(breaks.axes, breaks.fixed, strict=True)]
     choices = (each if at in used else each[:1, [0, 0]] for at, each in enumerate(stretches))

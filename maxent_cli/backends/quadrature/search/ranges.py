@@ -61,7 +61,12 @@ class RangeSearch:
         finite = [end for end in (lows[0], highs[0]) if math.isfinite(end)]
         size = highs[0] - lows[0] if len(finite) == 2 else max(map(abs, finite), default=0.0)
         digits = _DIGITS_UNDER_LIMITS if mesh.has_limits else _DIGITS_WITH_SEVERAL_AXES if mesh.windows[1:] else _DIGITS
-        return 0.0 - _limit(-lows, size, digits), _limit(highs, size, digits)
+        low, high = 0.0 - _limit(-lows, size, digits), _limit(highs, size, digits)
+        if math.isinf(high - low) and problem.targets.is_bounded.any():
+            # An end that creeps on, as it does beside E[log(x)], is still within the subject's own range.
+            own = self.range_of(problem.only(np.zeros(len(problem.sizes), bool)), subject, condition) or (low, high)
+            return own[0] if math.isinf(low) else low, own[1] if math.isinf(high) else high
+        return low, high
 
     def _within(
         self, mesh: Mesh, width: float, columns: Mask, subject: Node | int, condition: Node | None

@@ -1,4 +1,4 @@
-"""On a continuum, a feature that gives labels is as good as its conditions, and a floor needs no cap beside it."""
+"""On a continuum: features that give labels, one-sided limits on the ratio, and ranges that must stay finite."""
 
 import math
 
@@ -47,3 +47,17 @@ def test_a_conditional_mean_out_of_reach_under_a_cap(solve, domain, highest):
     assert solution.status == "infeasible"
     assert solution.conflict.constraints == constraints[:1]
     assert solution.conflict.high == (highest and pytest.approx(highest))
+
+
+def test_a_label_may_come_from_a_finite_variable_or_be_measured(solve):
+    support, features = {"x": "real 0..10", "plan": ["basic", "pro"]}, {"status": 'plan if x < 5 else "lapsed"'}
+    for condition in ('status = "lapsed"', "len(status) = 6"):
+        conflict = solve(support, f"E[x | {condition}] = 3", features=features).conflict
+        assert (conflict.low, conflict.high) == pytest.approx((5, 10))
+
+
+def test_a_bounded_query_has_finite_bounds_beside_a_logarithm(solve):
+    queries = {"share": "P(x < 2.8)", "mean": "E[x | x < 2.8]"}
+    share, mean = solve("real 0..10", "E[x] = 3.5", "E[log(x)] = 1.07", queries=queries, bounds=True).queries.values()
+    assert 0 <= share.low < share.value < share.high <= 1
+    assert 0 <= mean.low < mean.value < mean.high <= 2.8
