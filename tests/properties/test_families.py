@@ -39,6 +39,8 @@ def test_no_fault_is_found(family):
         ("rare-events", 500016),
         ("rare-events", 501419),
         ("planted-tables", 501150),
+        ("planted-tables", 13003969),
+        ("planted-tables", 15003856),
         ("planted-tables", 7003400),
         ("planted-tables", 7003669),
         ("planted-tables", 7009661),

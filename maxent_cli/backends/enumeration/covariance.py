@@ -42,7 +42,7 @@ def hessian_of(
 ) -> Hessian:
     """The Hessian under these weights, for the problem's targets or others. The `point` they come from saves work."""
     features, targets = problem.features, targets or problem.targets
-    covariance = _Covariance(problem, weights, targets, point)
+    covariance = ListedCovariance(problem, weights, targets, point)
     rows = features.size + int(np.count_nonzero(targets.sigma))
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(problem.region.shares) == 1
@@ -58,7 +58,7 @@ def hessian_of(
 
 
 @frozen
-class _Covariance:
+class ListedCovariance:
     """The features' covariance under some weights, in each of the forms that a `Hessian` can take."""
 
     problem: "ListedProblem"

@@ -14,6 +14,7 @@ from typing import Final, NamedTuple, cast
 
 import numpy as np
 
+from maxent_cli.backends.enumeration.covariance import ListedCovariance
 from maxent_cli.backends.enumeration.oracle import OutcomePoint
 from maxent_cli.backends.enumeration.streamed.formula import FormulaReduction, RowFormula
 from maxent_cli.backends.enumeration.streamed.verifier import RowAudit, RowTotals
@@ -21,8 +22,9 @@ from maxent_cli.model.stream.blocks import RowBlock, Weighed
 from maxent_cli.model.stream.stream import Stream
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Floats
+from maxent_cli.solver.features.base import HESSIAN_CHUNK_CELLS
 from maxent_cli.solver.links import capped_terms
-from maxent_cli.solver.newton.hessian import GramHessian, Hessian
+from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.oracle import Point, SearchLine
 from maxent_cli.solver.region import TOTAL_ROUNDING
 from maxent_cli.solver.roots import scalar_root
@@ -96,6 +98,24 @@ class _SumsAt(FormulaReduction[_Sums]):
         return _Sums._make(map(operator.add, first, second))._replace(peaks=np.maximum(first.peaks, second.peaks))
 
 
+@entity
+class _RootAt(FormulaReduction[Floats]):
+    """The pass that finds an R whose RᵀR is Σ c (f − centre)(f − centre)ᵀ, by a QR factorisation of each block."""
+
+    centre: Floats
+
+    def of(self, block: RowBlock, counted: Weighed) -> Floats:
+        _, _, p, unclipped = self.rows.weights_of(counted)
+        features, root = self.rows.features(counted.scope), np.empty((0, len(self.centre)))
+        moving = np.flatnonzero((p == unclipped) & (p > 0))
+        for rows in np.array_split(moving, 1 + len(moving) * features.count // HESSIAN_CHUNK_CELLS):
+            root = self.combine(root, (features.rows(rows) - self.centre) * np.sqrt(p[rows, None]))
+        return root
+
+    def combine(self, first: Floats, second: Floats) -> Floats:
+        return np.asarray(np.linalg.qr(np.vstack([first, second]), mode="r"))
+
+
 class StreamPoint(Point):
     """The log-partition at one λ. `guide` is the working sample's, which shows how far a step may go.
 
@@ -162,7 +182,12 @@ class StreamPoint(Point):
         return cast(RowTotals, self.stream.now(RowAudit(self.rows, about))[0])
 
     def hessian(self, targets: Targets) -> Hessian:
-        return GramHessian(self.covariance, np.diag(self.sums.gram) * self._scale, targets, 1.0)
+        """From the pass's Gram matrix; or from a pass for its root, if the sample shows that it loses a direction."""
+        squares, guide = np.diag(self.sums.gram) * self._scale, self.guide
+        gram = GramHessian(self.covariance, squares, targets, 1.0)
+        if not ListedCovariance(guide.problem, guide.state.curvature, targets, guide).is_unresolved_in(gram):
+            return gram
+        return RootHessian(cast(Floats, self.stream.now(_RootAt(self.rows, self.drift))[0]), squares, targets, 1.0)
 
     def deviations(self, centres: Floats) -> Floats:
         """E|f − t| about the ends t that λ presses on. An interval that it does not press on needs only their size."""
