@@ -16,6 +16,9 @@ from maxent_cli.model.constraints.claims import Claim
 from maxent_cli.model.constraints.constraint_set import ConstraintSet
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
 
+# A larger conditional mean has so few digits left for a fraction that it may be whole only by rounding.
+_SURELY_WHOLE = 1e9
+
 
 def target_rounding(
     constraints: ConstraintSet, centres: Floats, ranges: Floats, *, is_finite: bool = True
@@ -31,7 +34,7 @@ def target_rounding(
     for claim, _, columns in constraints.claims():
         if claim.condition:
             end = _nearer_end(claim)
-            is_exact = is_whole(np.array(end)) and not has_fractions[columns[:1]].any()
+            is_exact = is_whole(np.array(end)) and end < _SURELY_WHOLE and not has_fractions[columns[:1]].any()
             sizes[columns], is_worst_case[columns] = 0.0 if is_exact else end, True
         elif columns and (sizes[column := columns[0]] or claim.sigma or has_fractions[column]):
             sizes[column] = max(_nearer_end(claim), abs(centres[column]))

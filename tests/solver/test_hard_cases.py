@@ -126,3 +126,10 @@ def test_a_floor_keeps_a_rare_condition_possible_in_a_conflict():
     prior = np.array([1 / math.factorial(n) for n in tail])
     ends = [np.average(tail, weights=prior * np.where(tail == 31, *ratios)) for ratios in ((2, 0.5), (0.5, 2))]
     assert (conflict.low, conflict.high) == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("target", [40.5, 31.2])
+def test_the_rounding_of_a_rare_conditional_mean_does_not_cover_a_miss(target):
+    problem = {"support": {"n": "0..60"}, "prior": "1 / factorial(n)", "weight_ratio": {"min": 0.5, "max": 2}}
+    solution = maxent_cli.solve({**problem, "constraints": [f"E[n | n > 30] = {target}"]})
+    assert solution.status in ("infeasible", "not_converged")

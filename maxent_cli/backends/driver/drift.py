@@ -13,10 +13,9 @@ from typing import Any, Final
 import numpy as np
 
 from maxent_cli.backends.driver.certificates import exposed_face, refutes
-from maxent_cli.backends.driver.faces import MOST_TO_THIN, RARE_EVENT, same_face
+from maxent_cli.backends.driver.faces import MOST_LEVELLINGS, MOST_TO_THIN, RARE_EVENT, same_face, without_noise
 from maxent_cli.backends.driver.problem import Atoms, Problem
 from maxent_cli.solver.arrays import UNDERFLOWING, Floats, Mask
-from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.loop import Run
 from maxent_cli.solver.targets import Targets
 
@@ -34,10 +33,6 @@ _CARRYING_SHARE: Final = 1e-2
 _LEAST_DRIFT: Final = 1e-4
 # An outcome that falls by less than this share of the steepest may be staying.
 _LEAST_FALL: Final = 1e-9
-# An entry below this share of a direction's largest is left over from the last Newton step.
-_DIRECTION_NOISE: Final = 1e-7
-# Each levelling drops noise or adds outcomes to the level ones. Two or three are usual, and each costs a solve.
-_MOST_LEVELLINGS: Final = 12
 # A wide direction is tried without its entries below each of these shares of its largest.
 _LEADING_SHARES: Final = (1e-2, 1e-3)
 # A mean this many standard deviations from an end of its interval may be active, though its multiplier is 0.
@@ -86,20 +81,6 @@ def drifts(problem: Problem[Any], run: Run[Any], among: Mask, has_rare_events: b
             yield direction
 
 
-def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
-    """A flat direction of the Hessian, with 0 for the entries that are only noise.
-
-    Dropping those leaves the rest a little off level, and levelling it again may leave more.
-    """
-    for levellings in range(_MOST_LEVELLINGS):
-        size = np.abs(direction) * sizes
-        clear = size > _DIRECTION_NOISE * size.max()
-        if levellings and not direction[~clear].any():
-            break
-        direction = hessian.flat_part(clear, direction)
-    return direction
-
-
 def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, staying: Mask) -> Iterator[Floats]:
     """The parts of the last step, and then of λ, that score the staying outcomes alike.
 
@@ -108,7 +89,7 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
     on_staying = atoms.hessian_on(staying)
     for guess in (run.last_step, run.point.multipliers):
         level, among = staying, active
-        for _ in range(_MOST_LEVELLINGS):
+        for _ in range(MOST_LEVELLINGS):
             hessian = on_staying if level is staying else atoms.hessian_on(level)
             direction = hessian.flat_part(among, guess)
             if not (_is_visible(atoms, direction, _MOSTLY_DEPENDENCE) or refutes(problem, direction)):

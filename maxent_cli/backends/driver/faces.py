@@ -17,6 +17,7 @@ from maxent_cli.backends.driver.certificates import Certificate, F, Face, expose
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import FeasibleSet, Problem, Undecidable
 from maxent_cli.solver.arrays import ROUNDING, Floats, Mask
+from maxent_cli.solver.newton.hessian import Hessian
 from maxent_cli.solver.newton.oracle import P
 
 # Newton's first run stops on a drift when the leaving outcomes hold about 1e-8, so rarer events look like none.
@@ -26,6 +27,10 @@ MOST_TO_THIN: Final = 60
 _THIN_BY_PROGRAM_UP_TO: Final = 1e6
 # The answer does not wait long on those programs, since they only shorten the list of infinite multipliers.
 _THINNING_WORK: Final = 2e9
+# An entry below this share of a direction's largest is left over from the last Newton step.
+_DIRECTION_NOISE: Final = 1e-7
+# Each levelling drops noise or adds outcomes to the level ones. Two or three are usual, and each costs a solve.
+MOST_LEVELLINGS: Final = 12
 # Past this many mixes, the rounding of one face's direction swamps the next.
 _MOST_MERGING_MIXES: Final = 16
 
@@ -107,6 +112,20 @@ def faces_by_program(problem: F) -> list[Face[F]]:
     return faces
 
 
+def without_noise(hessian: Hessian, direction: Floats, sizes: Floats) -> Floats:
+    """A flat direction of the Hessian, with 0 for the entries that are only noise.
+
+    Dropping those leaves the rest a little off level, and levelling it again may leave more.
+    """
+    for levellings in range(MOST_LEVELLINGS):
+        size = np.abs(direction) * sizes
+        clear = size > _DIRECTION_NOISE * size.max()
+        if levellings and not direction[~clear].any():
+            break
+        direction = hessian.flat_part(clear, direction)
+    return direction
+
+
 def fewest(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
     """The same boundary, if possible as one face that is forced by constraints of which none can be spared."""
     with suppress(Undecidable):
@@ -126,9 +145,10 @@ def _thinned(whole: Problem[P], faces: Faces[P]) -> Faces[P]:
             if whole.work <= _THIN_BY_PROGRAM_UP_TO and linear().work <= _THINNING_WORK:
                 prices = linear().maximise(whole.held - last.held, among).direction
                 # HiGHS' prices may be too coarse beside a rare event, and are then levelled on the face.
-                return same_face(whole, prices, last) or same_face(
-                    whole, hessian().flat_part(prices != 0, prices), last
-                )
+                if face := same_face(whole, prices, last):
+                    return face
+                levelled = hessian().flat_part(prices != 0, prices)
+                return same_face(whole, without_noise(hessian(), levelled, whole.sizes), last)
         return None
 
     face = _as_one(whole, faces) or forced_by(involved)

@@ -299,7 +299,8 @@ class _Search(Generic[P]):
 def _radii_at(whole: Problem[P], problem: Problem[P], point: P) -> Floats:
     """The radii under one distribution. A worst case shrinks with its column's spread, or its condition's chance."""
     spreads = np.fmin(point.deviations(point.means) / whole.sizes, 1)
-    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.maximum(spreads, problem.chances(point)))
+    chances = problem.chances(point)
+    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.where(chances > 0, chances, spreads))
 
 
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:

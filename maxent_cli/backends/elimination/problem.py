@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from maxent_cli.backends.driver.drift import without_noise
+from maxent_cli.backends.driver.faces import without_noise
 from maxent_cli.backends.driver.linear import LinearProgram
 from maxent_cli.backends.driver.problem import Atoms, Audit, Problem, Reach, Undecidable, Vertex
 from maxent_cli.backends.elimination.beliefs import Beliefs

@@ -100,15 +100,14 @@ class _SumsAt(FormulaReduction[_Sums]):
 
 @entity
 class _RootAt(FormulaReduction[Floats]):
-    """The pass that finds an R whose RᵀR is Σ c (f − centre)(f − centre)ᵀ, by a QR factorisation of each block."""
+    """The pass that finds an R whose RᵀR is Σ p (f − centre)(f − centre)ᵀ, by a QR factorisation of each block."""
 
     centre: Floats
 
     def of(self, block: RowBlock, counted: Weighed) -> Floats:
-        _, _, p, unclipped = self.rows.weights_of(counted)
-        features, root = self.rows.features(counted.scope), np.empty((0, len(self.centre)))
-        moving = np.flatnonzero((p == unclipped) & (p > 0))
-        for rows in np.array_split(moving, 1 + len(moving) * features.count // HESSIAN_CHUNK_CELLS):
+        features, p = self.rows.features(counted.scope), self.rows.weights_of(counted).p
+        root = np.empty((0, features.count))
+        for rows in np.array_split(np.arange(len(p)), 1 + len(p) * features.count // HESSIAN_CHUNK_CELLS):
             root = self.combine(root, (features.rows(rows) - self.centre) * np.sqrt(p[rows, None]))
         return root
 
@@ -182,10 +181,14 @@ class StreamPoint(Point):
         return cast(RowTotals, self.stream.now(RowAudit(self.rows, about))[0])
 
     def hessian(self, targets: Targets) -> Hessian:
-        """From the pass's Gram matrix; or from a pass for its root, if the sample shows that it loses a direction."""
+        """From the pass's Gram matrix; or from a pass for its root, if the sample shows that it loses a direction.
+
+        Under caps the sample cannot show that, since other rows of it are on their limits than of the table.
+        """
         squares, guide = np.diag(self.sums.gram) * self._scale, self.guide
         gram = GramHessian(self.covariance, squares, targets, 1.0)
-        if not ListedCovariance(guide.problem, guide.state.curvature, targets, guide).is_unresolved_in(gram):
+        on_sample = ListedCovariance(guide.problem, guide.state.curvature, targets, guide)
+        if self.rows.formula.limits or not on_sample.is_unresolved_in(gram):
             return gram
         return RootHessian(cast(Floats, self.stream.now(_RootAt(self.rows, self.drift))[0]), squares, targets, 1.0)
 
