@@ -4,7 +4,8 @@ The radius is `ROUNDING` × the size of whatever was rounded, and at least the l
 
     E[f] = t             |t| or the column's centre; or f's largest value, if f is a sum whose terms may have cancelled
     E[f | c] = t         |t|, as a worst case: the column is (f − t) × c, whose rounding shrinks with the chance of c
-    a spread             the same, plus what the rounding of its means does to it
+    E[a] / E[b] = t      as for the sum a − t b, but as a worst case, since both means may be tiny
+    a spread             as for E[f], plus what the rounding of its means does to it
 
 Where t and the ends of f's range are whole numbers, nothing was rounded.
 """
@@ -40,6 +41,7 @@ def target_rounding(
             sizes[column] = max(_nearer_end(claim), abs(centres[column]))
             if claim.subject.kind == "sum" and is_finite:
                 sizes[column] = max(sizes[column], *np.abs(ranges[:, column]))
+            is_worst_case[column] = claim.divisor is not None
     if spreads := [(claim, row, columns) for claim, row, columns in constraints.claims() if claim.needs]:
         # A spread is centred on its means, and their rounding moves it in proportion to the distance from them.
         shares, widths = np.zeros(len(constraints)), np.ptp(ranges, axis=0)

@@ -133,3 +133,16 @@ def test_the_rounding_of_a_rare_conditional_mean_does_not_cover_a_miss(target):
     problem = {"support": {"n": "0..60"}, "prior": "1 / factorial(n)", "weight_ratio": {"min": 0.5, "max": 2}}
     solution = maxent_cli.solve({**problem, "constraints": [f"E[n | n > 30] = {target}"]})
     assert solution.status in ("infeasible", "not_converged")
+
+
+@pytest.mark.parametrize("limits", [{}, {"weight_ratio": {"max": 3}}])
+@pytest.mark.parametrize("edge", [18, 33])
+def test_a_ratio_of_tiny_means_is_met_as_a_ratio_or_not_at_all(edge, limits):
+    problem = {"support": {"n": "0..60"}, "prior": "1 / factorial(n)", "queries": {"mean": f"E[n | n > {edge}]"}}
+
+    def solved(target):
+        constraint = f"E[n * (n > {edge})] / P(n > {edge}) = {target}"
+        return maxent_cli.solve({**problem, **limits, "constraints": [constraint]})
+
+    assert solved(edge + 1.06).queries["mean"].value == pytest.approx(edge + 1.06, rel=1e-9)
+    assert solved(edge + 0.12).status in ("infeasible", "not_converged")

@@ -298,9 +298,9 @@ class _Search(Generic[P]):
 
 def _radii_at(whole: Problem[P], problem: Problem[P], point: P) -> Floats:
     """The radii under one distribution. A worst case shrinks with its column's spread, or its condition's chance."""
-    spreads = np.fmin(point.deviations(point.means) / whole.sizes, 1)
-    chances = problem.chances(point)
-    return np.maximum(whole.targets.radius_for(0.0), whole.targets.radius * np.where(chances > 0, chances, spreads))
+    targets, deviations, chances = whole.targets, point.deviations(point.means), problem.chances(point)
+    by_spread = np.fmin(targets.radius * deviations / whole.sizes, targets.radius_for(deviations))
+    return np.maximum(targets.radius_for(0.0), np.where(chances > 0, targets.radius * chances, by_spread))
 
 
 def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
