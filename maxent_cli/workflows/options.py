@@ -24,9 +24,11 @@ def checked_tolerance(tolerance: float) -> float:
 
 def checked_backend(name: str | None) -> str | None:
     """The back end's name, or a ValueError that lists them."""
+    if name is None:  # `predict` has no other need of the back ends
+        return None
     from maxent_cli.backends.choice import NAMES
 
-    if name not in (None, *NAMES):
+    if name not in NAMES:
         raise ValueError(f"the back end must be one of {', '.join(NAMES)}, not {name!r}")
     return name
 
