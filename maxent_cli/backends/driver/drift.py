@@ -8,6 +8,7 @@ All of this is guessing, and `certificates.py` judges each guess.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Final
 
 import numpy as np
@@ -86,7 +87,7 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
 
     Each is tried again without the intervals that it wrongly presses on, or else with more outcomes kept level.
     """
-    on_staying = atoms.hessian_on(staying)
+    on_staying, on_all = atoms.hessian_on(staying), cache(lambda: atoms.hessian_on(atoms.movable))
     for guess in (run.last_step, run.point.multipliers):
         level, among = staying, active
         for _ in range(MOST_LEVELLINGS):
@@ -94,7 +95,7 @@ def _levelled(problem: Problem[Any], run: Run[Any], atoms: Atoms, active: Mask, 
             direction = hessian.flat_part(among, guess)
             if not (_is_visible(atoms, direction, _MOSTLY_DEPENDENCE) or refutes(problem, direction)):
                 # A dependence among the features would lend the rest its rounding, and pass a near face for one.
-                direction = direction - atoms.hessian_on(atoms.movable).flat_part(among, direction)
+                direction = direction - on_all().flat_part(among, direction)
             if not (np.abs(direction) * problem.sizes).max() > _LEAST_DRIFT:
                 break
             direction = without_noise(hessian, direction, problem.sizes)

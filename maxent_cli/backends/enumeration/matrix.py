@@ -124,8 +124,10 @@ class _Assembly:
         least, greatest = difference(self._ranges[:, columns], self._centres[columns])
         # A node of a continuum may have more digits than its range shows.
         extremes = (least, greatest) if self._is_finite else None
-        if not (is_tall and all(found)):
+        if not is_tall:
             return [(Dense(stored, extremes), np.array(columns))]
+        if not all(found):  # the errors are among the findings
+            return []
         values, offsets = zip(*filter(None, found), strict=True)
         return [(Tall(list(values), np.array(offsets), extremes), np.array(columns))]
 

@@ -155,6 +155,12 @@ class Units:
                 zones.are_counts[key] = bool(votes.any() and _MOST_SHARES_TO_A_COUNT * votes.sum() >= (~votes).sum())
         return zones.are_counts[key]
 
+    def are_counts_of_nothing(self, zones: Zones, target: MarginTarget, values: Floats) -> bool:
+        """Whether a margin's amounts are counts in a zone whose total is 0, which no sum can be compared with."""
+        sums = sums_of(target.group_of, len(target.groups or [None]), values, values * 0 + np.inf)
+        are_shares = may_be_shares(sums).all() and (target.by or not self.are_counts_in(zones, target))
+        return target.may_be_counts and not ((are_shares and not target.unit) or np.isnan(values).any())
+
     def in_units(
         self, target: MarginTarget, values: Floats, sizes: Floats, total: float, are_loose: Mask, findings: Findings
     ) -> ScaledAmounts:

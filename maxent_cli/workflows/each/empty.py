@@ -20,9 +20,8 @@ from maxent_cli.model.binding import Binding
 from maxent_cli.model.builder import bind
 from maxent_cli.model.evaluation.env import ResultScope
 from maxent_cli.model.evaluation.rehearsal import Rehearsal
-from maxent_cli.model.margins.amounts import sums_of
 from maxent_cli.model.margins.targets import TargetReader
-from maxent_cli.model.margins.units import Units, may_be_shares
+from maxent_cli.model.margins.units import Units
 from maxent_cli.model.model import Model
 from maxent_cli.model.setting import symbols_of
 from maxent_cli.model.support.kinds import Rows
@@ -151,9 +150,7 @@ def _cells_of(item: schema.MarginItem | schema.MarginsItem, model: Model, bindin
     assert zones is not None
     for target in reader.read(item):
         values, _, within, sigma = target.evaluated(model.env)
-        sums = sums_of(target.group_of, len(target.groups or [None]), values, values * 0 + np.inf)
-        are_shares = may_be_shares(sums).all() and (target.by or not units.are_counts_in(zones, target))
-        is_count = target.may_be_counts and not ((are_shares and not target.unit) or np.isnan(values).any())
+        is_count = units.are_counts_of_nothing(zones, target, values)
         for name, amount in zip(target.cells.names(), values.tolist(), strict=True):
             yield _Row(name, target.position, amount - within, amount + within, float(sigma), is_count)
 
