@@ -140,10 +140,20 @@ class _Thinning:
             rows = self._heaviest(len(self._by_weight) - batch)
             if np.array_equal(rows, self.rows) or not self._still_clash(rows):
                 batch //= 2
-        for row in np.flatnonzero(self.rows)[::-1].tolist():
+        for row in np.flatnonzero(~self._surely_needed() & self.rows)[::-1].tolist():
             without = self.rows & (np.arange(len(self.rows)) != row)
             if self.rows[row] and without.any() and not self._constraints.with_needs(without)[row]:
                 self._still_clash(without)
+
+    def _surely_needed(self) -> Mask:
+        """Rows without which the others can hold. One program shows them all, where a long chain would take many."""
+        needed, columns = np.zeros(len(self.rows), bool), self.rows[self._constraints.row_of_column]
+        # A few rows get a second opinion, and rows that hold may yet starve a condition.
+        if self.rows.sum() > _FEW_ROWS + 1 and not (columns & self._conditional).any():
+            linear = self._program_with(columns)
+            if linear.clash(columns) is not None:
+                needed[self._constraints.row_of_column[linear.decisive_columns()]] = True
+        return needed
 
     def _still_clash(self, rows: Mask) -> bool:
         """Whether these rows clash. If so, those of them that the proof needs become the clash."""

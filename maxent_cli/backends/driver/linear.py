@@ -145,6 +145,18 @@ class LinearProgram(ABC):
         self._least_slack(np.ones(len(self._floors)), is_refuted)
         return found
 
+    def decisive_columns(self) -> Mask:
+        """After a `clash`: the columns whose end alone could be moved so that all hold, as the last basis shows.
+
+        HiGHS' ranging says how far the slack falls as a row is eased, up to where the basis would have to change.
+        """
+        _, ranging = self._highs.getRanging()
+        decisive = np.zeros(len(self.problem.targets.low), bool)
+        if ranging.valid and self._highs.getObjectiveValue() > LP_CLEAR:
+            left = np.array(ranging.row_bound_dn.objective_[: len(self._floors)])
+            decisive[self._column_of_row[left <= LP_UNSEEN]] = True
+        return decisive
+
     def least_widening(self, units: Floats) -> float:
         """The least w such that all targets can hold if each may miss by w × its unit."""
         self._enforce(None)
