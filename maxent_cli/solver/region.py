@@ -61,7 +61,9 @@ class Region:
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:
         if self.lower is None or self.upper is None:
-            return np.zeros(self.size), np.where(self.movable, np.inf, 0.0)
+            # Read-only views, which take no memory.
+            upper = np.inf if self.movable.all() else np.where(self.movable, np.inf, 0.0)
+            return np.broadcast_to(0.0, self.size), np.broadcast_to(upper, self.size)
         return self.lower, self.upper
 
     def sums(self, values: Floats) -> Floats:

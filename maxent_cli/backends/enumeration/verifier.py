@@ -66,12 +66,16 @@ def _has_the_form(problem: "ListedProblem", multipliers: Floats, scores: Floats,
     """
     region, link = problem.region, problem.link
     lower, upper = region.limits
-    less, more = p * (1 - FORM_TOLERANCE) - _LEAST_VERIFIED_P, p * (1 + FORM_TOLERANCE) + _LEAST_VERIFIED_P
-    least = np.where(region.movable & (less > lower), link.score_for(less) - scores, -np.inf)
-    greatest = np.where(region.movable & (more < upper), link.score_for(more) - scores, np.inf)
+
+    def alphas(side: int, rounding: Floats | float) -> Floats:
+        """The least α that each outcome allows, for a side of −1, or the greatest, for 1. On a limit there is none."""
+        nearby = p * (1 + side * FORM_TOLERANCE) + side * _LEAST_VERIFIED_P
+        allowed = link.score_for(nearby) - scores + side * rounding
+        allowed[~(region.movable & (nearby > lower if side < 0 else nearby < upper))] = side * np.inf
+        return allowed
 
     def has_an_alpha(rounding: Floats | float) -> bool:
-        above, below = region.peaks(least - rounding), -region.peaks(-greatest - rounding)
+        above, below = region.peaks(alphas(-1, rounding)), -region.peaks(-alphas(1, rounding))
         return bool((above <= below).all() and (region.has_sums or above <= 0 <= below))
 
     if has_an_alpha(0.0):

@@ -17,7 +17,6 @@ from maxent_cli.model.evaluation.points import Level, Points, PointScope
 from maxent_cli.model.support.domains import TRUTHS
 from maxent_cli.solver.arrays import Indices, Mask
 from maxent_cli.solver.grouping import Groups, group_by, occurring
-from maxent_cli.tables.gathered import GatheredTable
 from maxent_cli.tables.levels import numeral
 from maxent_cli.tables.table import Table
 
@@ -63,11 +62,10 @@ def distinct(values: Column) -> tuple[list[Level], Indices]:
 def _before_gathering(tree: Node, scope: PointScope) -> tuple[Column, Indices | slice]:
     """A tree's values, and which of them each point has. A column of a join is judged before it is repeated."""
     is_column = tree.kind == "name" and not tree.definition and len(scope.points.shape) == 1
-    if is_column and (located := scope.points.locate(tree.word)) and located[0].read is Table.column:
+    if is_column and (located := scope.points.locate(tree.word)):
         part, name = located
-        if isinstance(part.columns, GatheredTable) and part.rows is None:
-            table, name, rows = part.columns.origin(name)
-            return table.column(name), rows
+        if part.rows is None and (origin := part.origin(name)):
+            return origin
     return values_at(tree, scope), slice(None)
 
 

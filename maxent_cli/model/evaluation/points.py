@@ -11,7 +11,7 @@ import numpy as np
 from maxent_cli.diagnostics import Position, listed, suggestion
 from maxent_cli.language.anchored import Anchored
 from maxent_cli.language.evaluate import condition, numbers
-from maxent_cli.language.labels import Column, Labels, length_of
+from maxent_cli.language.labels import Column, Labels, length_of, rows_of
 from maxent_cli.language.rounding import Numbers
 from maxent_cli.language.tree import Node
 from maxent_cli.language.uses import uses
@@ -20,6 +20,7 @@ from maxent_cli.language.writing import write_name, write_value
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import Indices
 from maxent_cli.solver.grouping import group_by, totals
+from maxent_cli.tables.gathered import GatheredTable
 from maxent_cli.tables.joined import JoinedTable
 from maxent_cli.tables.members import Members
 from maxent_cli.tables.table import Table
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
 Values = Column | Anchored
 Level = bool | float | str
+
+# A column of a larger join is gathered anew for each use. That costs one pass, and keeping each would multiply memory.
+_MOST_COPIES_KEPT = 2**20
 
 
 def rearranged(values: Values, arrange: Callable[[Numbers], Numbers]) -> Values:
@@ -66,7 +70,18 @@ class Part:
         found = self.columns.find(name)
         return found if self.only is None or found in self.only else None
 
+    def origin(self, name: str) -> tuple[Column, Indices | slice] | None:
+        """For a column of a join or a matrix: its values where they come from, and which of those each row has."""
+        if not isinstance(self.columns, GatheredTable) or self.read is not Table.column:
+            return None
+        table, name, rows = self.columns.origin(name)
+        if self.rows is not None:
+            rows = self.rows if isinstance(rows, slice) else rows[self.rows]
+        return table.column(name), rows
+
     def values(self, name: str) -> Values:
+        if origin := self.origin(name):
+            return rows_of(*origin)
         if isinstance(self.columns, Table) and name not in self._whole:
             self._whole[name] = self.read(self.columns, name)
         whole = self._whole[name] if isinstance(self.columns, Table) else self.columns[name]
@@ -116,6 +131,8 @@ class Points:
                 part, column = located
                 shape = [-1 if axis == part.axis else 1 for axis in range(len(self.shape))]
                 values = rearranged(part.values(column), lambda array: array.reshape(shape))
+                if self.size > _MOST_COPIES_KEPT and isinstance(part.columns, GatheredTable):
+                    return values
             self._found[name] = values
         return self._found[name]
 

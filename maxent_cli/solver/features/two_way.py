@@ -21,6 +21,8 @@ MOST_CELLS_AN_OUTCOME: Final = 4
 SWEEPS_A_ROUND: Final = 20
 MOST_ROUNDS: Final = 10
 LEAST_GAIN_A_ROUND: Final = 0.5
+# Sweeps diverge from a factor of 2, and sooner while they are far from the answer.
+MOST_RELAXATION: Final = 1.85
 # Below this relative residual, one Newton step finishes the job.
 SCALED_ENOUGH: Final = 1e-9
 
@@ -113,19 +115,35 @@ class TwoWay(Features):
         return times
 
     def first_guess(self, weights: Floats, targets: Floats) -> Floats:
-        """By iterative proportional fitting (Deming and Stephan 1940), for as long as that gains digits quickly."""
+        """By iterative proportional fitting (Deming and Stephan 1940), for as long as that gains digits quickly.
+
+        After the first round, each sweep overshoots on purpose (Lehmann, von Renesse, Sambale and Uschmajew 2022).
+        """
         table = self._table(weights)[0]
-        wanted, factors, before = self._sides(targets), self._sides(np.ones(self.count)), np.inf
+        wanted, factors = self._sides(targets), self._sides(np.ones(self.count))
 
-        def fitted(side: int, sums: Floats) -> Floats:
-            return np.where((sums > 0) & (wanted[side] > 0), wanted[side] / sums, factors[side])
+        def fit(side: int, sums: Floats) -> float:
+            """Rescales one side, and gives the largest relative residual that it had."""
+            ratios = np.where((sums > 0) & (wanted[side] > 0), wanted[side] / (sums * factors[side]), 1.0)
+            factors[side] = factors[side] * ratios**relaxation
+            return float(np.abs(ratios - 1).max())
 
+        relaxation, best, least = 1.0, np.concatenate(factors), np.inf
         for _ in range(MOST_ROUNDS):
-            for _ in range(SWEEPS_A_ROUND):
-                last, factors[0] = factors[0], fitted(0, table @ factors[1])
-                factors[1] = fitted(1, factors[0] @ table)
-            residual = np.abs(factors[0] / last - 1).max()
-            if not SCALED_ENOUGH < residual < LEAST_GAIN_A_ROUND * before:
+            residuals = [fit(0, table @ factors[1]) + fit(1, factors[0] @ table) for _ in range(SWEEPS_A_ROUND)]
+
+            if not residuals[-1] < least:
                 break
-            before = residual
-        return np.nan_to_num(np.log(np.concatenate(factors)), posinf=0, neginf=0)
+            is_done = not SCALED_ENOUGH < residuals[-1] < LEAST_GAIN_A_ROUND * least
+            best, least = np.concatenate(factors), residuals[-1]
+            if is_done:
+                break
+            later = residuals[SWEEPS_A_ROUND // 2 :]
+            relaxation = _best_relaxation(relaxation, (later[-1] / later[0]) ** (1 / (len(later) - 1)))
+        return np.nan_to_num(np.log(best), posinf=0, neginf=0)
+
+
+def _best_relaxation(relaxation: float, rate: float) -> float:
+    """Young's optimal factor, from the rate a sweep at which residuals fell under a smaller one (Carré 1961)."""
+    plain_rate = (rate + relaxation - 1) ** 2 / (rate * relaxation**2)
+    return min(2 / (1 + max(1 - plain_rate, 0) ** 0.5), MOST_RELAXATION)
