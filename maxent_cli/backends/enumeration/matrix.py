@@ -1,7 +1,7 @@
 """Constraints at a set of outcomes, as the solver's feature matrix and targets."""
 
 import math
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,18 @@ _TALL_ROWS: Final = 2**16
 _HARMLESS_OFFSET: Final = 10
 
 
-def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> tuple[Features, Targets, Floats]:
+class Matrix(NamedTuple):
     """The features and their targets, and the centre that was taken off both in each column to keep its digits."""
+
+    features: Features
+    targets: Targets
+    centres: Floats
+    # For each column that is 0 outside a small group: the group's outcomes, and the tree's values there.
+    in_groups: dict[int, tuple[Indices, Floats]]
+
+
+def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> Matrix:
+    """Evaluates the constraints at these outcomes. It raises if a feature is undefined at any."""
     return _Assembly(constraints, space, may_centre).matrix()
 
 
@@ -52,9 +62,10 @@ class _Assembly:
         self._is_finite = not np.ndim(space.log_volume)
         self._storage = Storage(space)
         self._factors: dict[int, Any] = {}
+        self._in_groups: dict[int, tuple[Indices, Floats]] = {}
         self._findings = Findings()
 
-    def matrix(self) -> tuple[Features, Targets, Floats]:
+    def matrix(self) -> Matrix:
         structured = self._structured()
         dense, sparse = self._sort_out_formulas({at for _, columns in structured for at in columns.tolist()})
         blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
@@ -63,7 +74,7 @@ class _Assembly:
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
         rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=self._is_finite)
         targets = Targets(low, high, self._sigma, *rounding, self._loose_intervals())
-        return side_by_side(blocks, self._space.size), targets, self._centres
+        return Matrix(side_by_side(blocks, self._space.size), targets, self._centres, self._in_groups)
 
     def _loose_intervals(self) -> Mask | bool:
         """Where a conditional model has only targets that the data meets, it does so in the middle of `l1`."""
@@ -94,8 +105,12 @@ class _Assembly:
                     values = finite_numbers(formula.tree, self._scope, self._space.present)
                     centre = np.array(self._centre(column, values.min(), values.max()))
                     self._factors[column] = _as_factor(difference(values, centre))
+                elif kind == "dense":
+                    dense.append(column)
                 else:
-                    (dense if kind == "dense" else sparse).append(column)
+                    if in_group := self._space.nonzeros(formula.tree, self._space.present):
+                        self._in_groups[column] = in_group
+                    sparse.append(column)
         return dense, sparse
 
     def _centre(self, column: int, least: float, greatest: float) -> float:
@@ -159,7 +174,7 @@ class _Assembly:
         for column in columns:
             with self._findings.gathering():
                 tree = self._constraints.formulas[column].tree
-                in_group = self._space.nonzeros(tree, self._space.present)
+                in_group = self._in_groups.get(column)
                 rows, values = in_group or (None, self._space.finite_feature(tree, self._space.present))
                 where = np.flatnonzero(values != 0)
                 stored.append((where if rows is None else rows[where], values[where]))

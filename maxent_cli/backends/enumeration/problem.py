@@ -63,11 +63,11 @@ class ListedProblem(Problem[OutcomePoint]):
     def of(model: Model, space: Space, *, is_total_free: bool = False) -> "ListedProblem":
         """The model on these outcomes. With a free total, p holds the weights as shares of `model.total`."""
         constraints = model.constraints
-        features, targets, centres = matrix_of(constraints, space, may_centre=not is_total_free)
+        features, targets, centres, in_groups = matrix_of(constraints, space, may_centre=not is_total_free)
         if is_total_free:  # noise is weighed against the divergence over the prior's sum, whatever p is a share of
             growth = (model.total or 1) / np.exp(space.normalised_prior.log_sum)
             targets = replace(targets, sigma=targets.sigma * np.sqrt(growth))
-        witness, link = Witness.of(constraints, space, centres), link_on(model, space, is_total_free)
+        witness, link = Witness.of(constraints, space, centres, in_groups), link_on(model, space, is_total_free)
         return ListedProblem(space, features, centres, targets, link, witness, constraints.conditions)
 
     @property

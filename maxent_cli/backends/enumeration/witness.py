@@ -1,10 +1,10 @@
-"""The features as the verifier sees them: evaluated afresh from their trees, and summed plainly.
+"""The features as the verifier sees them: as their trees give them, and summed plainly.
 
 Nothing here may use `solver/features/`. Writing these sums a second time is the point: a fault in one of the solver's
 stored matrices or kernels then shows as a residual, and cannot pass as `solved`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -50,11 +50,14 @@ class Witness:
     groups: Sequence[tuple[int, Indices, Floats]] = ()
 
     @staticmethod
-    def of(constraints: ConstraintSet, space: Space, centres: Floats) -> "Witness":
+    def of(
+        constraints: ConstraintSet, space: Space, centres: Floats, in_groups: Mapping[int, tuple[Indices, Floats]]
+    ) -> "Witness":
+        """`in_groups` has the values of trees that were evaluated on one group of rows. The solver has a copy."""
         formulas, groups = [], []
         for at, own in constraints.formulas.items():
-            if len(space.points.shape) == 1 and not centres[at] and (found := space.nonzeros(own.tree, space.present)):
-                groups.append((at, *found))
+            if len(space.points.shape) == 1 and at in in_groups:
+                groups.append((at, *in_groups[at]))
             else:
                 formulas.append((at, partial(_values, own.tree, space, centres[at])))
         margins = [(columns, partial(margin.cells.members, space.scope)) for margin, columns in constraints.margins()]

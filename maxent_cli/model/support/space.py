@@ -141,4 +141,4 @@ def log_prior_at(prior: Node | None, scope: PointScope, present: Mask | None = N
         judged(np.where(logs == -np.inf, 0.0, logs), prior, scope, present)
         if (negative := points.flat((sign < 0) & (logs > -np.inf)) & (True if present is None else present)).any():
             raise fault_at(int(negative.argmax()), "negative", prior, scope, int(negative.sum()), code="range")
-    return np.where(True if present is None else present, points.flat(logs), -np.inf)
+    return points.flat(logs) if present is None else np.where(present, points.flat(logs), -np.inf)

@@ -44,6 +44,8 @@ class Storage:
         is_stored_already = tree.kind == "name" and not tree.definition and self._space.points.locate(tree.word)
         if self._space.size <= _SAMPLE or is_stored_already:
             return "dense"
+        if (group := self._space.scope.subgroups.holding(tree)) and len(group.rows) < _SPARSE_SHARE * self._space.size:
+            return "sparse"
         filled = np.count_nonzero(self._sample.points.flat(numbers(tree, self._sample)))
         return "sparse" if filled < _SPARSE_SHARE * _SAMPLE else "dense"
 
