@@ -1,8 +1,8 @@
 """Passes over cache-sized blocks of rows, shared among threads. NumPy releases the interpreter's lock."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,8 @@ R = TypeVar("R")
 # the interpreter's lock nearly throughout, so threads would only wait for each other.
 _WORTH_THREADS = 2_000_000
 _LEAST_CELLS_A_TASK = 4096
+# Waking a thread takes about as long as making this many values, if nobody has to wait for them.
+_WORTH_MAKING_AHEAD = 100_000
 # Fixed, so that sums do not depend on the machine's number of cores.
 _THREAD_SHARES = 8
 # A block of a pass fits the cache, but has enough rows for Python's overhead not to show.
@@ -34,13 +36,8 @@ def map_in_threads(work: Callable[[Item], R], items: Sequence[Item], cells: int)
     """The work on each item, in order. It goes to threads if the items hold enough values, `cells` in all."""
     if cells < max(_WORTH_THREADS, _LEAST_CELLS_A_TASK * len(items)):
         return [work(item) for item in items]
-
-    def quietly(item: Item) -> R:
-        with np.errstate(all="ignore"):  # a new thread does not inherit this
-            return work(item)
-
     with one_blas_thread():
-        return list(_pool(os.getpid()).map(quietly, items))
+        return list(_pool(os.getpid()).map(partial(_quietly, work), items))
 
 
 def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int, step: int | None = None) -> Floats:
@@ -55,6 +52,26 @@ def sum_over_blocks(statistic: Callable[[slice], Floats], rows: int, width: int,
         return sum(statistic(slice(start, start + step)) for start in share)
 
     return np.asarray(sum(map_in_threads(of_share, shares, rows * width)))
+
+
+def made_ahead(make: Callable[[], R], cells: int) -> Iterator[R]:
+    """Results of `make` without end. If each has enough `cells`, another thread makes it while the last is in use.
+
+    That begins with the third, so that a caller who wants only one pays for only one.
+    """
+    yield make()
+    while cells < _WORTH_MAKING_AHEAD:
+        yield make()
+    ready = make()
+    while True:
+        coming = _pool(os.getpid()).submit(_quietly, make)
+        yield ready
+        ready = coming.result()
+
+
+def _quietly(work: Callable[..., R], *arguments: Any) -> R:
+    with np.errstate(all="ignore"):  # a new thread does not inherit this
+        return work(*arguments)
 
 
 def one_blas_thread() -> Any:

@@ -7,7 +7,7 @@ whose scatter gives every error. *Work* is counted for one sweep of one chain, i
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from maxent_cli.backends.sampling.pairs import QuadraticForm
 from maxent_cli.limits import memory_limit
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import Floats, Indices, Mask
+from maxent_cli.solver.threads import made_ahead, map_in_threads
 
 # With this many batches, an error is itself good to 13%.
 BATCHES = 32
@@ -147,7 +148,7 @@ class Gibbs:
     def totals(self, scores: Floats, chains: Chains) -> Floats:
         """For each chain, the sum of the scores over its cells."""
         totals = self._lookups.totals(scores, chains.values)
-        return totals + self._form.totals(scores, chains.indicators) if self._form else totals
+        return totals + self._form.totals(self._form.matrix(scores), chains.indicators) if self._form else totals
 
     def counts(self, chains: Chains, weights: Floats | None = None) -> Floats:
         """For each cell, the number of chains that have it, or the sum of their weights."""
@@ -165,7 +166,8 @@ class Gibbs:
             drawn = np.stack([next(sweeps).copy() for _ in range(first, min(first + at_once, length))], axis=1)
             is_due = keeping // at_once == first // at_once
             kept[:, is_due] = drawn[:, keeping[is_due] - first]
-            counts += [self.counts(self.chains(batch)) for batch in np.split(drawn, BATCHES, axis=2)]
+            batches = np.split(drawn, BATCHES, axis=2)
+            counts += map_in_threads(lambda batch: self.counts(self.chains(batch)), batches, drawn.size)
         return Draws(counts.T * (BATCHES / (length * count)), kept, length * count)
 
     def sweeps(self, scores: Floats, chains: Chains, random: np.random.Generator) -> Iterator[ChainValues]:
@@ -173,12 +175,15 @@ class Gibbs:
         singles, form, values = scores.astype(np.float32), self._form, chains.values
         couplings = form.couplings(scores) if form else []
         jumps = self._jumps(scores, chains, random)
+        # What is made on another thread has a generator of its own, so that a seed always gives the same draws.
+        binaries = self.scopes.sizes.count(2)
+        noises = made_ahead(partial(_logistic, binaries, len(chains), random.spawn(1)[0]), binaries * len(chains))
         while True:
             next(jumps, None)
             for block, lookups in self._of_block.items():
                 values[list(block)] = lookups.combinations[:, _drawn(lookups.conditional(singles, values), random)]
             if form:
-                self._sweep_by_panels(form, couplings, singles, chains, random)
+                self._sweep_by_panels(form, couplings, singles, chains, iter(next(noises)), random)
             else:
                 for variable, lookups in enumerate(self._of_variable):
                     values[variable] = _drawn(lookups.conditional(singles, values), random)
@@ -193,12 +198,21 @@ class Gibbs:
         """Takes a turn in each sweep. In some it offers each chain a whole new outcome, until hardly any takes it."""
         if not (form := self._form):
             return
-        mixture = Mixture(form, mean_fields(form, form.matrix(scores)), *([self._learnt] if self._learnt else []))
-        while True:
-            indicators = mixture.draw(len(chains), random)
-            offered = Chains(form.decoded(indicators).astype(self._type), indicators)
-            new, old = (self.totals(scores, each) - mixture.log_p(each.indicators) for each in (offered, chains))
-            taken = old - new < random.standard_exponential(len(chains))
+        matrix, [for_offers] = form.matrix(scores), random.spawn(1)
+        mixture = Mixture(form, mean_fields(form, matrix), *([self._learnt] if self._learnt else []))
+
+        def log_odds(outcomes: Chains) -> Floats:
+            """The logarithm of the model's weight over the mixture's."""
+            totals = self._lookups.totals(scores, outcomes.values) + form.totals(matrix, outcomes.indicators)
+            return totals - mixture.log_p(outcomes.indicators)
+
+        def offer() -> tuple[Chains, Floats]:
+            indicators = mixture.draw(len(chains), for_offers)
+            outcomes = Chains(form.decoded(indicators).astype(self._type), indicators)
+            return outcomes, log_odds(outcomes)
+
+        for offered, new in made_ahead(offer, chains.indicators.size):
+            taken = log_odds(chains) - new < random.standard_exponential(len(chains))
             # In arithmetic, since a masked copy is several times slower.
             chains.values[:] ^= (chains.values ^ offered.values) * taken
             chains.indicators[:] = form.encoded(chains.values)
@@ -212,16 +226,19 @@ class Gibbs:
         couplings: list[tuple[Singles, Singles]],
         scores: Singles,
         chains: Chains,
+        noise: Iterator[Singles],
         random: np.random.Generator,
     ) -> None:
-        """Draws each variable in turn, with the fields from outside its panel worked out for the whole panel."""
+        """Draws each variable in turn, with the fields from outside its panel worked out for the whole panel.
+
+        `noise` has a row of logistic noise for each variable of two values.
+        """
         values, indicators = chains.values, chains.indicators
         if self._of_block:
             indicators[:] = form.encoded(values)
         for (variables, rows), (outside, within) in zip(form.panels, couplings, strict=True):
             sizes = [self.scopes.sizes[variable] for variable in variables]
             fields, own, row = outside @ indicators, indicators[rows], 0
-            noise = iter(_logistic(sizes.count(2), len(chains), random))
             for variable, size in zip(variables, sizes, strict=True):
                 end, lookups = row + size - 1, self._of_variable[variable]
                 if size == 2 and not lookups.size:

@@ -83,9 +83,10 @@ class QuadraticForm:
             outer[rows, rows] = 0
         return parts
 
-    def totals(self, scores: Floats, indicators: Singles) -> Floats:
-        """xᵀWx for each outcome."""
-        terms = self.matrix(scores).astype(np.float32) @ indicators
+    @staticmethod
+    def totals(matrix: Floats, indicators: Singles) -> Floats:
+        """xᵀWx for each outcome, given W."""
+        terms = matrix.astype(np.float32) @ indicators
         return np.asarray(np.einsum("rc,rc->c", terms, indicators), np.float64)
 
     def counts(self, indicators: Singles, weights: Floats | None) -> Floats:
