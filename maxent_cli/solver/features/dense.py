@@ -42,6 +42,8 @@ class Dense(Features):
         """Σ w × function(column − centre) for each column."""
 
         def of_block(rows: slice) -> Floats:
+            if not centres.any():  # the usual case, since the columns are centred on their targets
+                return np.asarray(function(self._columns[:, rows]) @ weights[rows])
             gaps = self._columns[:, rows] - centres[:, None]
             return np.asarray(function(gaps, out=gaps) @ weights[rows])
 
