@@ -155,3 +155,19 @@ def test_a_start_of_0_finds_its_own_unit_beside_another_param():
     goal = "minimise 100 * (b * 1e8 + a^2)^2 + (2 - a)^2 + entropy"
     answer = optimum({"T": 1, "a": 1, "b": 0}, {"a": goal, "b": goal})
     assert (answer.params["a"], answer.params["b"]) == pytest.approx((2, -4e-8), rel=1e-4)
+
+
+@pytest.mark.parametrize("size", [1e-9, 1e-6, 1e-5])
+def test_a_faint_slope_between_steep_walls_is_followed_to_its_end(size):
+    goal = f"minimise max(abs(b + 7 * a - 8) - 0.02, 0)^2 + {size} * (entropy + 30 * (b + 7 * a - 8)^2 + (a - 1.2)^2)"
+    answer = optimum({"T": 1, "a": 1, "b": 0}, {"a": goal, "b": goal})
+    assert (answer.params["a"], answer.params["b"]) == pytest.approx((1.2, -0.4), abs=1e-4)
+
+
+def test_the_last_digit_of_a_later_optimum_makes_no_optimum_of_a_plateau():
+    """With the exact b, the first goal is 1 + 1/a, which falls without end."""
+    best = "(1.5 + 0.01 * log(a))"
+    tune = {"a": f"minimise 1 + 1 / a + 100 * (b - {best})", "b": f"minimise (b - {best})^2 + entropy"}
+    answer = optimum({"T": 1, "a": 1, "b": 1}, tune)
+    assert answer.status == "not_converged"
+    assert "range of `a`" in answer.diagnostics[0].hint

@@ -16,18 +16,18 @@ from maxent_cli.model.model import Model
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.workflows.tune.trials import REACH, SHORTEST_STEP, NoAnswer, Place, Trial, Trials, longer, moved
 
-# Of a param, relatively: four digits and one to spare. An optimum has only half the digits of its query.
+# Of a param, relatively: four digits and one to spare.
 _ACCURACY = 1e-5
-_DIGITS = 5
 # A query rises if it does so by this share of its size, which is a hundred times what the default tolerance leaves.
 _RISE = 1e-8
 # Or by this share, if it rests on params that a later search has found to only so many digits.
 _RISE_BESIDE_A_SEARCH = 1e-5
-# COBYQA's last steps are this short, so that a narrow valley still gives four digits.
-_LAST_RADIUS = 1e-7
+# COBYQA first gets near, and then starts afresh: a model that remembers steep walls stalls in the valley between them.
+# Its last steps are so short that a narrow valley still gives four digits.
+_NEAR_RADIUS, _LAST_RADIUS = 1e-3, 1e-7
 # Its result is checked by steps of this length.
 _CHECK_STEP = 0.01
-# It is started again while a check finds a lower place. More rounds than this mean a ridge or a kink.
+# It starts again while it travels, or a check finds a lower place. More rounds than this mean a ridge or a kink.
 _MOST_ROUNDS = 5
 
 
@@ -53,31 +53,35 @@ class OptimumSearch:
         """The model at the optimum."""
         place = first.place
         if len(place) == 1:
-            return self._trials.model_near(self._along(place, 0, step), _DIGITS)
+            return self._trials.model_near(self._along(place, 0, step))
         # A start of 0 says nothing of a param's size, so that is first sought with the others held.
         units = np.ones(len(place))
         for axis in np.flatnonzero(np.equal(self._trials.starts, 0)).tolist():
             with suppress(ProblemError):
                 size = abs((place := self._along(place, axis, step))[axis])
                 units[axis] = min(size, 1) or 1
+        place = self._together(place, (step / 2, _NEAR_RADIUS), units)
         for _ in range(_MOST_ROUNDS):
-            place = found = self._together(place, step, units)
+            found = self._together(place, (_NEAR_RADIUS, _LAST_RADIUS), units)
+            was_near, place = np.abs(np.subtract(found, place) / units).max() < _NEAR_RADIUS, found
             for axis, unit in enumerate(units.tolist()):
                 lowest = self._bracket(found, axis, _CHECK_STEP * unit)[1]
                 place = min(place, moved(found, axis, lowest), key=self._cost)
-            if not self._is_above(found, place):
-                return self._trials.model_near(found, _DIGITS)
+            if was_near and not self._is_above(found, place):
+                return self._trials.model_near(found)
         raise self._trials.not_found(f"it was still improving at {self._trials.text_at(place)}; start from there")
 
-    def _together(self, start: Place, step: float, units: Floats) -> Place:
-        """The optimum of all the params. Each takes steps in its own unit."""
+    def _together(self, start: Place, radii: tuple[float, float], units: Floats) -> Place:
+        """One run of COBYQA, with its first and last radius. Each param takes steps in its own unit."""
         from scipy.optimize import minimize
 
         def place_at(steps: Floats) -> Place:
             return tuple(np.clip(start + steps * units, -REACH, REACH).tolist())
 
-        options = {"initial_tr_radius": step / 2, "final_tr_radius": _LAST_RADIUS}
-        found = minimize(lambda steps: self._cost(place_at(steps)), 0 * units, method="COBYQA", options=options)
+        options = {"initial_tr_radius": radii[0], "final_tr_radius": radii[1]}
+        # COBYQA has absolute thresholds, and would stop early on a cost of a millionth.
+        size = abs(self._cost(start)) or 1
+        found = minimize(lambda steps: self._cost(place_at(steps)) / size, 0 * units, method="COBYQA", options=options)
         return min(start, place_at(found.x), key=self._cost)
 
     def _along(self, start: Place, axis: int, step: float) -> Place:

@@ -41,6 +41,8 @@ REACH = math.log(1e12)
 SHORTEST_STEP = 1e-4
 # In a place, so a relative error in the param: past the digits that the answer itself has.
 ACCURACY = 1e-12
+# Of an optimum, which has only half the digits of its query.
+OPTIMUM_DIGITS = 5
 # So many values without an answer allow the outward steps, and two bisections to that accuracy.
 _MOST_FAILURES = 110
 # Probabilities this close are equal, at ten times the default tolerance.
@@ -55,7 +57,7 @@ class Trial(NamedTuple):
     place: Place
     model: Model
     values: list[float]
-    # The Monte Carlo error of an estimate's value, or of the difference of its sides.
+    # Of the value, or of the difference of the sides: an estimate's error, and that from later optima's last digits.
     doubt: float
 
 
@@ -117,7 +119,7 @@ class Trials:
         model, is_start = self._model, place == self.origin
         try:
             model = self._settled(*self._bound_at(place))
-            outcome = self._solved(replace(model, queries=_needed(model, self._depth), expectations=()))
+            outcome = self._solved(model)
         except ProblemError as error:
             if is_start and error.status == "invalid":
                 raise
@@ -127,37 +129,62 @@ class Trials:
             self._obstacles[place] = _kind_of(outcome, model), ": ".join(filter(None, (cause.message, cause.hint)))
             self.failure_at_start = outcome if is_start else self.failure_at_start
             return
-        self._last, goal = outcome, model.tunings[self._depth].goal
-        trees = [goal] if self.tuning.sense else _sides(goal, model, self.tuning.params[0])
+        self._last = outcome
+        if isinstance(found := self._goal_in(outcome), str):
+            self._obstacles[place] = None, found
+            return
+        values, doubt = found
+        self.answered[place] = Trial(place, model, values, doubt + self._doubt_from_optima(model, values))
+
+    def _doubt_from_optima(self, model: Model, values: list[float]) -> float:
+        """How far the goal moves with the last digit of each param that a later search has optimised."""
+        tuned = {param: model.env.number(model.params[param]) for param in model.tuned_params}
+        doubt = 0.0
+        for param in (param for later in model.tunings[self._depth + 1 :] if later.sense for param in later.params):
+            nudged = tuned[param] and tuned[param] + 10.0 ** (
+                math.floor(math.log10(abs(tuned[param]))) + 1 - OPTIMUM_DIGITS
+            )
+            with suppress(ProblemError):
+                outcome = self._solved(bind(self._binding_with(tuned | {param: nudged})))
+                if isinstance(outcome, Answer) and not isinstance(found := self._goal_in(outcome), str):
+                    doubt += float(np.abs(np.subtract(found[0], values)).sum())
+        return doubt
+
+    def _goal_in(self, outcome: Answer) -> tuple[list[float], float] | str:
+        """A trial's values and their Monte Carlo error, or why the goal has no value."""
+        goal = outcome.model.tunings[self._depth].goal
+        trees = [goal] if self.tuning.sense else _sides(goal, outcome.model, self.tuning.params[0])
         scope = ResultScope(outcome.model.env, outcome.measure, NamedFigures(outcome, shifts=self._shifts))
         scope.announce(*outcome.model.queries.values(), *trees)
         answer_queries(outcome.model, scope, findings := Findings())
         values, reasons = zip(*(value_or_reason(tree, scope) for tree in trees), strict=True)
         if any(reasons):
             reason = next((own.hint for own in findings), None) or next(filter(None, reasons))
-            self._obstacles[place] = None, f"`{goal.span.text}` has no value: {reason}"
-            return
+            return f"`{goal.span.text}` has no value: {reason}"
         errors = McErrors(outcome, outcome.batches, scope) if outcome.batches else None
-        doubt = math.hypot(*(errors.of(tree) or 0 for tree in trees)) if errors else 0.0
-        self.answered[place] = Trial(place, model, list(values), doubt)
+        return list(values), math.hypot(*(errors.of(tree) or 0 for tree in trees)) if errors else 0.0
 
     def _bound_at(self, place: Place) -> tuple[Binding, Model]:
         return (self._binding, self._model) if place == self.origin else self._bound_to(self.values_at(place))
 
-    def model_near(self, place: Place, digits: int) -> Model:
+    def model_near(self, place: Place) -> Model:
         """The model at a place, with its params rounded, so that they show no digits that were not found."""
-        values = {param: float(f"{value:.{digits}g}") for param, value in self.values_at(place).items()}
+        values = {param: float(f"{value:.{OPTIMUM_DIGITS}g}") for param, value in self.values_at(place).items()}
         return self._settled(*self._bound_to(values))
 
+    def _binding_with(self, values: Mapping[str, float]) -> Binding:
+        position = self.tuning.goal.span.position
+        return self._binding.with_params({param: Text(repr(value), position) for param, value in values.items()})
+
     def _bound_to(self, values: Mapping[str, float]) -> tuple[Binding, Model]:
-        model, position = self._model, self.tuning.goal.span.position
-        binding = self._binding.with_params({param: Text(repr(value), position) for param, value in values.items()})
+        model, binding = self._model, self._binding_with(values)
         if self._must_rebuild:
             return binding, bind(binding)
         env = model.env.updated({param: np.array(value) for param, value in values.items()})
         return binding, model.with_env(env, self._moving)
 
     def _solved(self, model: Model) -> Answer | Failure:
+        model = replace(model, queries=_needed(model, self._depth), expectations=())
         start = self._last.fit.multipliers if self._last else self._request.start
         return solve_model(model, replace(self._request, start=start, like=self._last))[1]
 
