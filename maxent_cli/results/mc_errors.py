@@ -95,4 +95,6 @@ def _scatter(by_batch: object) -> Floats:
     values = np.ma.masked_invalid(np.array(by_batch, float))
     # From one of their own, so that equal values have no scatter at all.
     errors = (values - values.max(axis=0)).std(axis=0, ddof=1) / np.sqrt(values.count(axis=0))
-    return np.where(values.count(axis=0) >= _LEAST_DEFINED * len(values), errors, np.nan)
+    # The batches that lack a rare event are the furthest out. For the log of a count, the square makes up for them.
+    defined = values.count(axis=0) / len(values)
+    return np.where(defined >= _LEAST_DEFINED, errors / defined**2, np.nan)
