@@ -88,3 +88,16 @@ def test_bounds_on_a_distribution_function_give_the_taut_string(count, symbol):
     assert np.ptp(rings, axis=1).max() < 1e-15 and np.abs(gaps).max() < 0.002 + 1e-9
     # The string bends up only at the upper bound, and down only at the lower.
     assert gaps[np.abs(bends) > 1e-8] == pytest.approx(0.002 * np.sign(bends[np.abs(bends) > 1e-8]), abs=1e-9)
+
+
+@pytest.mark.parametrize("shortcut", [None, (20, 45)])
+def test_a_conflict_along_a_chain_is_one_path_from_end_to_end(shortcut):
+    links = [*((at, at + 1) for at in range(1, 130)), *([shortcut] if shortcut else [])]
+    constraints = [{f"{high}-{low}": f"P(x = {high}) >= P(x = {low})"} for high, low in links]
+    answer = maxent_cli.solve(
+        {"support": {"x": "1..140"}, "constraints": [*constraints, {"ends": "P(x = 120) >= P(x = 3) + 0.001"}]}
+    )
+    *path, last = answer.conflict.constraints
+    steps = np.array(sorted([*map(int, name.split("-"))] for name in path))
+    assert (last, steps[0, 0], steps[-1, 1]) == ("ends", 3, 120)
+    assert np.array_equal(steps[1:, 0], steps[:-1, 1])

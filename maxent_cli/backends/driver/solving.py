@@ -209,6 +209,8 @@ class _Search(Generic[P]):
         if found is not None or (is_converged and not is_patient):
             return run, found
         run = self._carried_on(problem, run)
+        if (refutation := _runaway(problem, run)) is not None:
+            return run, refutation
         has_rare_events = is_patient or bool(rare_targets(problem).any())
         guesses = (each for among in _suspects(problem) for each in drifts(problem, run, among, has_rare_events))
         faces = filter(None, (exposed_face(problem, guess) for guess in guesses))
@@ -320,12 +322,20 @@ def _plain_finding(problem: Problem[P], strategy: _Strategy) -> Finding[P]:
     return exact if exact or strategy == _Strategy.PATIENT else exposed_face(problem, forcing)
 
 
-def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding[P]:
-    """The refutation or, for an eager search, the face that explains why a first run faltered."""
-    targets, multipliers = problem.targets, run.point.multipliers
-    for guess in (multipliers, run.last_step) if run.ending != Ending.CONVERGED else ():
+def _runaway(problem: Problem[P], run: Run[P]) -> Floats | None:
+    """A run's last multipliers or its last step, if that refutes the problem."""
+    targets = problem.targets
+    for guess in (run.point.multipliers, run.last_step) if run.ending != Ending.CONVERGED else ():
         if refutes(problem, guess := targets.admissible(guess * targets.hard)):
             return guess
+    return None
+
+
+def _diagnosis(problem: Problem[P], run: Run[P], strategy: _Strategy) -> Finding[P]:
+    """The refutation or, for an eager search, the face that explains why a first run faltered."""
+    multipliers = run.point.multipliers
+    if (refutation := _runaway(problem, run)) is not None:
+        return refutation
     if strategy == _Strategy.PATIENT:
         return None
     if run.ending == Ending.SEPARATED and (face := exposed_face(problem, multipliers)):

@@ -1,10 +1,12 @@
 """One listed problem solved again under the base weights of many replicates.
 
-Those that keep its features are solved as a batch. Those with negative weights, which no solver takes, are solved here
-by a short series of ordinary problems.
+Rows with the same features keep one ratio, and make a *class*. Replicates that keep the features are solved on the
+classes: as a batch or, under caps, one by one. Those with negative weights, which no solver takes, are solved by a
+short series of ordinary problems.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -15,15 +17,20 @@ from maxent_cli.backends.answer import Answer, Failure
 from maxent_cli.backends.driver.solving import Verified, solve
 from maxent_cli.backends.enumeration.answer import FiniteAnswer
 from maxent_cli.backends.enumeration.batch import BatchSolver
+from maxent_cli.backends.enumeration.limits import link_on
 from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.solving import answer_of
 from maxent_cli.backends.enumeration.weighted_answer import Fit
+from maxent_cli.diagnostics import ProblemError
 from maxent_cli.language.tree import Node
+from maxent_cli.language.uses import uses
 from maxent_cli.model.design.reweighting import ReweightedRows
+from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model
+from maxent_cli.model.support.space import Space
 from maxent_cli.solver.arrays import Floats
 from maxent_cli.solver.grouping import Groups, group_by
-from maxent_cli.solver.links import Boltzmann
+from maxent_cli.solver.links import Boltzmann, Capped
 from maxent_cli.solver.region import Region
 
 # Numbers held at once: in the dense features, and in a batch's priors.
@@ -31,6 +38,8 @@ _MOST_FEATURE_CELLS = 2**25
 _BATCH_CELLS = 2**20
 # Each problem of a batch has a dense Hessian of its own.
 _MOST_COLUMNS = 300
+# With more classes than this, solving on them saves less than going to and from the rows costs.
+_MOST_CLASSES_A_ROW = 0.5
 # Each round cuts the error to about twice the negative weights' share of a cell. This allows for a share of 40%.
 _MOST_SIGNED_ROUNDS = 100
 
@@ -44,21 +53,30 @@ class ListedRefits:
     def of(self, models: Iterator[Model]) -> Iterator[Answer | Failure | Model]:
         """Each model's answer, or the model itself if it needs an ordinary solve."""
         while some := list(islice(models, max(1, _BATCH_CELLS // self._problem.space.size))):
-            alike = [model for model in some if self._may_batch and self._keeps_features(model)]
-            solved = dict(self._together(alike)) if alike else {}
+            alike = [model for model in some if self._may_use_classes and self._keeps_features(model)]
+            solved = dict((self._in_turn if self._is_capped else self._together)(alike)) if alike else {}
             for model in some:
                 signs = _signs_in(model)
                 yield solved.get(model, model) if signs is None else self._with_signs(model, signs)
 
     @cached_property
-    def _may_batch(self) -> bool:
+    def _is_capped(self) -> bool:
+        """Whether there are caps, and they are the same for all rows."""
+        limits = self._answer.model.ratio_limits
+        return bool(limits and isinstance(self._problem.link, Capped) and not uses(*limits[:2]).columns)
+
+    @cached_property
+    def _may_use_classes(self) -> bool:
         model, features = self._answer.model, self._problem.features
         constraints = model.constraints
         is_small = 0 < features.count <= _MOST_COLUMNS and features.size * features.count <= _MOST_FEATURE_CELLS
         has_checks = any(claim.divisor for claim, *_ in constraints.claims()) or constraints.fixed or constraints.floors
         has_own_features = self._problem.space.ties is not None or model.support.is_conditional
-        is_boltzmann = isinstance(self._problem.link, Boltzmann) and not model.is_total_free
-        return is_small and is_boltzmann and not (has_checks or has_own_features)
+        if has_checks or has_own_features or model.is_total_free:
+            return False
+        if self._is_capped:
+            return len(self._classes) <= _MOST_CLASSES_A_ROW * features.size
+        return is_small and isinstance(self._problem.link, Boltzmann)
 
     def _keeps_features(self, model: Model) -> bool:
         return model.support.is_listed and _features_of(model) == _features_of(self._answer.model)
@@ -95,6 +113,31 @@ class ListedRefits:
             problem = replace(whole, space=space, link=link)
             if not problem.starved().any():
                 yield model, type(self._answer)(model, fit, problem)
+
+    @cached_property
+    def _scope_of_classes(self) -> PointScope:
+        scope = self._problem.space.scope
+        return scope.at(scope.points.take(self._classes.first))
+
+    def _in_turn(self, models: Sequence[Model]) -> Iterator[tuple[Model, Answer]]:
+        """The answers of those that the driver solves with one outcome for each class, and off any boundary."""
+        whole, classes = self._problem, self._classes
+        for model in models:
+            space = model.support.space
+            prior, log_sum = space.normalised_prior
+            of_classes = classes.sums(prior)
+            with suppress(ProblemError):  # an ordinary solve will say why
+                small = ListedProblem.of(
+                    model, Space(self._scope_of_classes, np.log(of_classes) + log_sum, space.shares)
+                )
+                found = solve(small, self._tolerance, self._answer.fit.multipliers)
+                problem = replace(whole, space=space, link=link_on(model, space, is_total_free=False))
+                if isinstance(found, Verified) and not found.directions and not problem.starved().any():
+                    fit, region = Fit.of(found), problem.region
+                    p = np.where(of_classes > 0, fit.p / of_classes, 0)[classes.of_row] * prior
+                    alpha = fit.alpha + fit.multipliers @ (whole.centres - small.centres)
+                    fit = replace(fit, p=np.clip(p, *region.limits), alpha=alpha, movable=region.movable)
+                    yield model, type(self._answer)(model, fit, problem)
 
     def _with_signs(self, model: Model, signs: Floats) -> Answer | Failure:
         """The weights d × exp(λ·f) that meet the targets, where some base weights d are negative.

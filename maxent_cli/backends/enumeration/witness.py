@@ -4,8 +4,9 @@ Nothing here may use `solver/features/`. Writing these sums a second time is the
 stored matrices or kernels then shows as a residual, and cannot pass as `solved`.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _RUNS_OF_AXES = 4
 # The rows at a time, so many that threads seldom wait for the interpreter, and about how many operations a value takes.
 _VERIFIED_BLOCK = 2**17
 _VERIFIED_OPERATIONS = 8
+# Up to 8 MB of values are kept for later audits, as in a search over θ. On few outcomes, a long tree is slow to walk.
+_MOST_VALUES_KEPT = 2**20
 
 
 class Sums(NamedTuple):
@@ -63,11 +66,17 @@ class Witness:
         margins = [(columns, partial(margin.cells.members, space.scope)) for margin, columns in constraints.margins()]
         return Witness(space.points.shape, formulas, margins, groups)
 
+    @cached_property
+    def _formulas(self) -> Sequence[tuple[int, Callable[[], tuple[Numbers, float]]]]:
+        """The formulas, each of which keeps its values if all are few."""
+        is_small = math.prod(self.shape) * len(self.formulas) <= _MOST_VALUES_KEPT
+        return [(column, cache(values_of)) for column, values_of in self.formulas] if is_small else self.formulas
+
     def sums(self, p: Floats, multipliers: Floats, about: Floats) -> Sums:
         """Each column's mean and its mean distance from `about`, and each point's score."""
         means, deviations = np.zeros((2, len(multipliers)))
         grid = _Grid(self.shape, p / (p.sum() or 1))
-        for column, values_of in self.formulas:
+        for column, values_of in self._formulas:
             means[column], deviations[column] = _of_formula(grid, *values_of(), multipliers[column], about[column])
         for column, rows, values in self.groups:
             own = grid.marginal(self.shape)[rows]
@@ -97,7 +106,7 @@ class Witness:
         return grid.scores()
 
     def _terms(self, multipliers: Floats, of_term: np.ufunc) -> Iterator[Floats]:
-        for column, values_of in self.formulas:
+        for column, values_of in self._formulas:
             if multipliers[column]:
                 values, centre = values_of()
                 yield of_term(multipliers[column] * difference(values, np.array(centre)))

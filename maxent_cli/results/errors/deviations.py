@@ -32,7 +32,8 @@ class SharedVectors:
     """A matrix whose rows are deviations written out in full."""
 
     def __init__(self, rows: Floats) -> None:
-        self.rows = rows
+        # Stored cluster by cluster, so that a group's part is quickly picked out.
+        self.rows = np.asfortranarray(rows)
         self._products = WeakKeyDictionary[SharedVectors, Floats]()
 
     def products(self, other: "SharedVectors") -> Floats:
@@ -91,7 +92,7 @@ class Deviations:
             terms += math.sqrt(totals @ totals)
             # A shared vector is centred in each stratum already, so it is blind to the centring of the own part.
             for shared, amounts in self.amounts.items():
-                square += 2 * float(amounts @ shared.rows[:, touched] @ totals)
+                square += 2 * float(totals @ shared.rows.T.take(touched, axis=0) @ amounts)
         return (
             math.sqrt(square) if square > (_LEAST_UNCANCELLED * terms) ** 2 else float(np.linalg.norm(self._in_full()))
         )
