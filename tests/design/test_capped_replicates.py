@@ -27,9 +27,8 @@ def raked(base, total, caps, unit):
     return unit * base * np.clip(ratios, *caps)
 
 
-@pytest.mark.parametrize("total", [None, 1000.0], ids=["relative", "absolute"])
-def test_the_jackknife_is_that_of_raking_each_row(total):
-    caps = 0.7, 1.3
+@pytest.mark.parametrize(("total", "caps"), [(None, (0.7, 1.27)), (1000.0, (0.7, 1.3))], ids=["relative", "absolute"])
+def test_the_jackknife_is_that_of_raking_each_row(total, caps):
     answer = maxent_cli.solve(
         {
             "support": SAMPLE,

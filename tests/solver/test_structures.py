@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import isotonic_regression
 
 import maxent_cli
 from maxent_cli.solver.features.dense import Dense
@@ -101,3 +102,18 @@ def test_a_conflict_along_a_chain_is_one_path_from_end_to_end(shortcut):
     steps = np.array(sorted([*map(int, name.split("-"))] for name in path))
     assert (last, steps[0, 0], steps[-1, 1]) == ("ends", 3, 120)
     assert np.array_equal(steps[1:, 0], steps[:-1, 1])
+
+
+def test_a_falling_shape_is_the_prior_with_its_violators_pooled():
+    """Under a sum alone, the answer is the isotonic regression of the log prior, in few steps however long the runs."""
+    log_prior = -3 * np.arange(600) / 600 + 4 * np.exp(-(((np.arange(600) - 400) / 15) ** 2))
+    answer = maxent_cli.solve(
+        {
+            "support": pd.DataFrame({"x": range(600), "q": np.exp(log_prior)}),
+            "prior": "q",
+            "constraints": ["P(x = k) >= P(x = k + 1) for k in 0..598"],
+        }
+    )
+    pooled = np.exp(isotonic_regression(log_prior, increasing=False).x)
+    assert np.asarray(answer.p) == pytest.approx(pooled / pooled.sum(), rel=1e-8)
+    assert answer.solver.iterations <= 10

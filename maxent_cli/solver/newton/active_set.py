@@ -14,7 +14,7 @@ from typing import Final, Protocol
 
 import numpy as np
 
-from maxent_cli.solver.arrays import Floats, Mask
+from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.newton.curvature import Subsystem
 from maxent_cli.solver.targets import Targets
 
@@ -25,6 +25,11 @@ LEAST_ACTIVE_SET_ROUNDS: Final = 6
 SPARE_ACTIVE_SET_ROUNDS: Final = 20
 # A round lets in at least this many violated intervals, or twice the active set, so a large set is reached in a few.
 FEWEST_ENTERING: Final = 30
+# The active set crawls along a chain if so many rounds in a row each uncover only so few violated intervals.
+CRAWLING_ROUNDS: Final = 2
+FEW_ENTERING: Final = 4
+# Neighbours in a chain of first differences have a correlation of −0.5. A higher difference has weaker ones too.
+LEAST_LINK: Final = 0.2
 # At the model's minimum, a smaller scaled violation is rounding.
 VIOLATION_NOISE: Final = 1e-15
 # A projected step that is still too long after this many halvings gains little on stopping at the first corner.
@@ -68,6 +73,7 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
     # The step is summed apart from the point, which would round away its last digits.
     point, total, at_minimum = multipliers, np.zeros(len(multipliers)), False
     most_rounds, work = SPARE_ACTIVE_SET_ROUNDS + 3 * len(point), 0.0
+    crawled = 0
     for done in range(most_rounds):
         if done >= LEAST_ACTIVE_SET_ROUNDS and work > ACTIVE_SET_WORK:
             break
@@ -78,7 +84,16 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
             break
         free = targets.active(point) | entering
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
-        step = hessian.solve(free, descent)
+        crawled = crawled + 1 if at_minimum and entering.sum() <= FEW_ENTERING else 0
+        if crawled >= CRAWLING_ROUNDS:
+            # Those further along are not violated yet, and are tried at their nearer ends.
+            links = _links_away(entering, targets.is_bounded & ~free, int(free.sum()), hessian)
+            is_low = moments - targets.low <= targets.high - moments
+            side = np.where(links, np.where(is_low, 1, -1), side)
+            descent = np.where(links, np.where(is_low, targets.low, targets.high) - moments, descent)
+            free, step = _without_overshoot(free | (links > 0), links, side, descent, hessian)
+        else:
+            step = hessian.solve(free, descent)
         cost = hessian.solve_work(free)
         work += cost
         for _ in range(int(np.clip(ACTIVE_SET_WORK / cost, LEAST_ACTIVE_SET_ROUNDS, most_rounds))):
@@ -105,6 +120,35 @@ def most_violated(point: Floats, descent: Floats, targets: Targets, fewest: int,
     if entering.sum() > most:
         entering[np.argpartition(violation, -most)[:-most]] = False
     return entering
+
+
+def _links_away(entering: Mask, slack: Mask, most: int, hessian: ExactHessian) -> Indices:
+    """For about the `most` nearest slack intervals on a chain, how many links they are from one that enters; else 0.
+
+    Under a shape constraint such as P(x = k) ≥ P(x = k + 1), meeting one interval only violates the next. Letting in
+    as many as are active already finds a run of n in about log n rounds.
+    """
+    links, last = np.zeros(len(slack), np.intp), entering
+    while last.any() and np.count_nonzero(links) < most:
+        last = slack & (links == 0) & (np.abs(hessian.times(last / hessian.scale)) > LEAST_LINK * hessian.scale)
+        if last.sum() > 2 * FEW_ENTERING:  # it is no chain
+            break
+        links[last] = links.max() + 1
+    return links
+
+
+def _without_overshoot(
+    free: Mask, links: Indices, side: Floats, descent: Floats, hessian: ExactHessian
+) -> tuple[Mask, Floats]:
+    """The free columns and their step, once no multiplier that is some `links` along a chain has the wrong sign.
+
+    A run that is too long turns all its multipliers round, so only the further half of them goes at a time.
+    """
+    step = hessian.solve(free, descent)
+    while (backwards := (links > 0) & (step * side < 0)).any():
+        free = free & ~(backwards & (links > links[backwards].max() // 2))
+        step = hessian.solve(free, descent)
+    return free, step
 
 
 def _stopped_at_corners(

@@ -79,7 +79,7 @@ def minimise(
         largest_change = line.largest_change(0 if is_interior else FAR_TAIL)
         # A first run judges the whole step, which shows a boundary. After that, what counts is progress.
         decrement = line.decrement * (length if is_interior else 1)
-        if ending := stopping.ending(point, float(np.abs(gradient).max()), length, decrement, largest_change):
+        if ending := stopping.ending(point, float(np.abs(gradient).max()), decrement, largest_change):
             return Run(ending, point, step, hessian, iteration)
 
         is_local = not oracle.has_free_hessian and _is_local(line.decrement, gradient, gradient_before)

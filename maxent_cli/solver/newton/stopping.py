@@ -19,10 +19,6 @@ INTERIOR_IDLE_STEPS: Final = 15
 TAIL_IDLE_STEPS: Final = 800
 # One step that moves only outcomes with no weight may be chance. This many in a row suggest a boundary.
 DRIFTING_STEPS: Final = 2
-# Whole Newton steps should get shorter. If the decrement changes by less than this share in so many in a row, the dual
-# is falling along a straight line, as it does when targets conflict.
-STEADY_STEPS: Final = 5
-STEADY_CHANGE: Final = 0.05
 # Residuals are aimed at this share of the tolerance, so that the verifier's own rounding cannot fail them.
 TOLERANCE_SHARE: Final = 0.5
 # The exact error costs a pass, so it is measured only once the scaled gradient is within this factor of the tolerance.
@@ -74,13 +70,10 @@ class StoppingRule:
         # By what factor the worst residual still misses its allowance; infinite while that is unknown, or once met.
         self.shortfall = np.inf
         self._best_error, self._idle_steps, self._drifting_steps = np.inf, 0, 0
-        self._last_decrement, self._steady_steps = np.inf, 0
         self._deviations: Floats | None = None
 
-    def ending(
-        self, point: Point, scaled_gradient: float, length: float, decrement: float, largest_change: float
-    ) -> Ending | None:
-        """Why the run ends at this point, after a step of this length, decrement and largest change; or None."""
+    def ending(self, point: Point, scaled_gradient: float, decrement: float, largest_change: float) -> Ending | None:
+        """Why the run ends at this point, after a step with this decrement and largest change. None if it goes on."""
         if decrement > UNBOUNDED_DECREMENT and (ending := self._at_the_edge(point)):
             return ending
         is_short, is_moving = decrement < IDLE_DECREMENT, largest_change >= DRIFTING_CHANGE
@@ -89,8 +82,6 @@ class StoppingRule:
         is_idle = is_short and error >= self._best_error * IDLE_PROGRESS
         self._idle_steps = self._idle_steps + 1 if is_idle else 0
         self._drifting_steps = self._drifting_steps + 1 if is_moving and decrement < DRIFTING_DECREMENT else 0
-        is_steady = length == 1 and not is_near and abs(decrement - self._last_decrement) < STEADY_CHANGE * decrement
-        self._last_decrement, self._steady_steps = decrement, self._steady_steps + 1 if is_steady else 0
         self._best_error, self.shortfall = min(self._best_error, error), error if error > 1 else np.inf
 
         is_polished = decrement < POLISHED_DECREMENT and (self._is_large or error < POLISHED_ERROR)
@@ -100,8 +91,6 @@ class StoppingRule:
             most_idle: int = TAIL_IDLE_STEPS if is_moving else INTERIOR_IDLE_STEPS
         elif self._drifting_steps >= DRIFTING_STEPS:
             return Ending.DRIFTING
-        elif self._steady_steps >= STEADY_STEPS and self._targets.hard.any():
-            return Ending.STALLED
         else:
             most_idle = FIRST_RUN_IDLE_STEPS
         return Ending.STALLED if self._idle_steps > most_idle else None
