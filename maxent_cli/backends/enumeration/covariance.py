@@ -13,6 +13,7 @@ import numpy as np
 from maxent_cli.records import frozen
 from maxent_cli.solver.arrays import TINY, Floats
 from maxent_cli.solver.features.base import HESSIAN_CHUNK_CELLS, LEAST_VARIANCE_SHARE, MOST_GRAM_COLUMNS
+from maxent_cli.solver.newton.conjugate_gradients import Operator
 from maxent_cli.solver.newton.curvature import Curvature
 from maxent_cli.solver.newton.hessian import GramHessian, Hessian, RootHessian
 from maxent_cli.solver.newton.products import ProductHessian
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 _CHEAP_ROOT_WORK: Final = 2e7
 _WIDE_ROOT_WORK: Final = 2e8
 _AFFORDABLE_ROOT_WORK: Final = 2e10
-# The Gram matrix of margins or sparse features costs about one pass, and a root would first make them dense.
-_CHEAP_ROOT_WORK_IF_SPARSE: Final = 2e6
-# With up to this many columns that is no dearer than a pass, and a fresh root for each step saves steps.
+# Without contexts, the Gram matrix costs about one pass, and a root ten or more.
+_CHEAP_ROOT_WORK_IF_JOINT: Final = 2e6
+# With up to this many sparse columns a root is no dearer, and a fresh root for each step saves steps.
 _FEW_COLUMNS: Final = 5
 # A conditional model's Gram matrix is made of dense blocks, which sparse features are worth up to this much work.
 _CONDITIONAL_GRAM_WORK: Final = 2e9
@@ -51,12 +52,15 @@ def hessian_of(
     root_cost = rows * features.count * min(rows, features.count)
     is_joint = len(problem.region.shares) == 1
     most_columns = _MOST_DENSE_GRAM_COLUMNS if features.is_dense else MOST_GRAM_COLUMNS
-    is_sparse = is_joint and not features.is_dense and features.count > _FEW_COLUMNS
-    cheap = _CHEAP_ROOT_WORK_IF_SPARSE if is_sparse else _CHEAP_ROOT_WORK
+    has_cheap_gram = is_joint and (features.is_dense or features.count > _FEW_COLUMNS)
+    cheap = _CHEAP_ROOT_WORK_IF_JOINT if has_cheap_gram else _CHEAP_ROOT_WORK
     if root_cost <= cheap or (rows < features.count and root_cost <= _WIDE_ROOT_WORK):
         return covariance.as_root()
     if not is_joint and (root := covariance.curvature.root()) is not None:
         return RootHessian(root, features.squares(weights), targets, float(weights.sum()), covariance.deviations)
+    # Steps to plain targets need no flat directions, and a two-way table's products cost far less than finding those.
+    if point and targets.are_points and problem.region.is_simplex and covariance.gram_times:
+        return covariance.as_products()
     if features.count > most_columns or not (is_joint or root_cost <= _CONDITIONAL_GRAM_WORK or features.is_dense):
         return covariance.as_products()
     gram = covariance.as_gram()
@@ -96,6 +100,11 @@ class ListedCovariance:
         means = self.point.means * self.problem.region.has_sums if self.point else np.zeros(features.count)
         return lambda: features.deviations(weights, means) + _MEAN_SHARE * np.abs(means)
 
+    @cached_property
+    def gram_times(self) -> Operator | None:
+        """The product with the Gram matrix, if the features have a way to it that takes no pass."""
+        return self.problem.features.gram_times(self.weights) if len(self.problem.region.shares) == 1 else None
+
     def as_root(self) -> RootHessian:
         count = self.problem.features.count
         root, squares = np.empty((0, count)), np.zeros(count)
@@ -122,7 +131,7 @@ class ListedCovariance:
     def as_products(self) -> ProductHessian:
         features, region, weights, shares = self.problem.features, self.problem.region, self.weights, self._shares
 
-        if len(region.shares) == 1 and (gram_times := features.gram_times(weights)):
+        if gram_times := self.gram_times:
             means, mass = self._means, weights.sum()
             sums = features.squares(weights)
             return ProductHessian(

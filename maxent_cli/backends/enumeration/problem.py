@@ -13,6 +13,7 @@ import numpy as np
 from maxent_cli.backends.driver.certificates import LEVEL_SCORES
 from maxent_cli.backends.driver.problem import Atoms, Audit, Extremes, Peak, Problem, Reach, Vertex
 from maxent_cli.backends.enumeration import tails, verifier
+from maxent_cli.backends.enumeration.covariance import hessian_of
 from maxent_cli.backends.enumeration.limits import link_on
 from maxent_cli.backends.enumeration.matrix import matrix_of
 from maxent_cli.backends.enumeration.oracle import OutcomeAtoms, OutcomePoint, OutcomeRun, point_at
@@ -24,10 +25,11 @@ from maxent_cli.model.model import Model
 from maxent_cli.model.support.space import Space
 from maxent_cli.records import entity
 from maxent_cli.solver.arrays import ROUNDING, UNDERFLOWING, Floats, Mask
-from maxent_cli.solver.features.base import Features
+from maxent_cli.solver.features.base import MOST_GRAM_COLUMNS, Features
 from maxent_cli.solver.features.low_rank import LowRank
 from maxent_cli.solver.links import Link
 from maxent_cli.solver.newton.oracle import dual_value
+from maxent_cli.solver.newton.products import ProductHessian
 from maxent_cli.solver.region import TOTAL_ROUNDING, Region
 from maxent_cli.solver.targets import Targets
 from maxent_cli.solver.trace import Trace
@@ -136,7 +138,16 @@ class ListedProblem(Problem[OutcomePoint]):
         return chances
 
     def dependent(self, run: OutcomeRun, among: Mask) -> Mask:
-        """The Hessian is blind to the columns of a tail that underflows, so they are left out."""
+        """The Hessian is blind to the columns of a tail that underflows, so they are left out.
+
+        Products show no dependence, so a matrix is made in their place if it is small enough.
+        """
+        if (
+            isinstance(run.hessian, ProductHessian)
+            and self.features.count <= MOST_GRAM_COLUMNS
+            and self.region.is_simplex
+        ):
+            run = replace(run, hessian=hessian_of(self, run.point.state.curvature))
         return super().dependent(run, among & ~tails.underflowing_columns(self, run.point.state.p))
 
     def atoms(self, run: OutcomeRun) -> Atoms:
