@@ -157,9 +157,9 @@ def case(inputs: Inputs) -> Case:
     return _Job(corpus).case(inputs, f"{CLASSES} classes, {WORDS_A_ROW} independent words a row", goal=5)
 
 
-def tagger(inputs: Inputs, solvers: tuple[str, ...], goal: float) -> Case:
+def tagger(inputs: Inputs) -> Case:
     corpus = make_tagged_text(inputs, inputs.size(15_000, least=500))
-    return _Job(corpus).case(inputs, f"{TAGS} tags, five overlapping columns", goal, solvers)
+    return _Job(corpus).case(inputs, f"{TAGS} tags, five overlapping columns", goal=2)
 
 
 def collinear(inputs: Inputs) -> Case:

@@ -10,9 +10,10 @@ from tests.benchmarks.answers import printed, saved, tilt
 from tests.benchmarks.case import Case, Inputs, Quality, Side
 from tests.benchmarks.process import maxent, script
 from tests.benchmarks.rows.dense import save_as_arrays
-from tests.benchmarks.scripts import theta_loop
+from tests.benchmarks.scripts import offset_search, theta_loop
 
 POINTS, BEADS, NOISE = 320, 12, 0.002
+OBSERVABLES = 50
 
 
 def make_curves(inputs: Inputs, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -28,16 +29,48 @@ def make_curves(inputs: Inputs, frames: int) -> tuple[np.ndarray, np.ndarray, np
     return curves, measured * (1 + NOISE * rng.standard_normal(POINTS)), NOISE * measured
 
 
-def cross_validation(inputs: Inputs) -> Case:
+def _write_observables(inputs: Inputs, frames: int, scale: float = 1, offset: float = 0) -> tuple[Path, Path]:
     """Skewed observables of a few hidden coordinates, measured in an ensemble that has other means of those."""
-    rng, frames, count = inputs.rng, inputs.size(20_000, least=500), 50
+    rng, count = inputs.rng, OBSERVABLES
     hidden = rng.standard_normal((frames, 8)) + 1.5 * (rng.random((frames, 1)) < 0.3)
     features = 5 * np.exp(0.1 * hidden @ rng.standard_normal((8, count)) + 0.1 * rng.standard_normal((frames, count)))
     sigma = features.std(axis=0) * rng.uniform(0.05, 0.2, count)
-    values = tilt(hidden, rng.normal(0, 0.2, 8)) @ features + sigma * rng.standard_normal(count)
+    values = scale * tilt(hidden, rng.normal(0, 0.2, 8)) @ features + offset + sigma * rng.standard_normal(count)
     names, files = [f"j{at}" for at in range(count)], (inputs.folder / "frames.csv", inputs.folder / "measured.csv")
     pd.DataFrame(features, columns=names).round(4).to_csv(files[0], index=False)
     pd.DataFrame({"name": names, "value": values, "error": sigma}).round(4).to_csv(files[1], index=False)
+    return files
+
+
+def scale_and_offset(inputs: Inputs) -> Case:
+    """The instrument reads a multiple of each observable, plus a background."""
+    files = _write_observables(inputs, frames := inputs.size(20_000, least=500), 1.2, -0.5)
+    problem = {
+        "params": {"scale": 1, "offset": 0},
+        "support": "frames.csv",
+        "regularize": {"theta": offset_search.THETA},
+        "constraints": [
+            'E[scale * column(name) + offset] ~ normal(value, error) for name, value, error in "measured.csv"'
+        ],
+        "queries": {"cost": f"{offset_search.THETA} * kl + chi2 / 2"},
+        "tune": {"scale": "minimise cost", "offset": "minimise cost"},
+    }
+
+    def check(output: Path) -> Quality:
+        params = printed(output)[0]["params"]
+        # Rounded, since the params are given to only five digits.
+        return Quality(objective=round(offset_search.cost_for(*files)((params["scale"], params["offset"])), 5))
+
+    return Case(
+        f"A scale and an offset, {frames:,} frames × {OBSERVABLES} measurements",
+        Side("maxent", maxent("solve", inputs.write_problems(problem), "--json", "--summary"), check),
+        (Side("Nelder and Mead over NumPy Newton", script("offset_search", *files), check),),
+        goal=2,
+    )
+
+
+def cross_validation(inputs: Inputs) -> Case:
+    files = _write_observables(inputs, frames := inputs.size(20_000, least=500))
     problem = {
         "params": {"theta": 10},
         "support": "frames.csv",
@@ -51,7 +84,7 @@ def cross_validation(inputs: Inputs) -> Case:
         return Quality(objective=float(theta_loop.held_out_misfits(*theta_loop.read(*files), [theta])[0]))
 
     return Case(
-        f"θ by five-fold cross-validation, {frames:,} frames × {count} measurements",
+        f"θ by five-fold cross-validation, {frames:,} frames × {OBSERVABLES} measurements",
         Side("maxent", maxent("solve", inputs.write_problems(problem), "--json", "--summary"), check),
         (Side("A NumPy loop over 20 values", script("theta_loop", *files), check),),
         goal=3,

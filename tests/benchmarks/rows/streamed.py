@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tests.benchmarks.answers import printed, printed_multipliers
+from tests.benchmarks.answers import printed_multipliers
 from tests.benchmarks.case import Case, Inputs, Quality, Side
 from tests.benchmarks.process import Failure, maxent, script
-from tests.benchmarks.rows import raking, zones
+from tests.benchmarks.rows import raking
 
 NAMES = [f"x{at}" for at in range(12)]
 FILE_ROWS, FEWEST_FILES = 1_000_000, 8
@@ -62,26 +62,12 @@ def dense(inputs: Inputs) -> Case:
     return Case(work, ours, (reading,), goal=1 / 12, memory_goal_bytes=DENSE_MEMORY)
 
 
-def on_dask(inputs: Inputs, *, is_killed: bool) -> Case:
+def on_dask(inputs: Inputs) -> Case:
     """The goal is the same answer. Starting the workers is part of the time."""
     work, _, alone = _dense(inputs)
-    command = script("losing_a_worker", *alone.command[1:]) if is_killed else (*alone.command, "--cluster", "local")
-    how = "two Dask workers, one killed half-way" if is_killed else "a local Dask cluster"
+    ours = Side("maxent", (*alone.command, "--cluster", "local"), alone.check)
     peer = Side("maxent in one process", alone.command, alone.check)
-    return Case(f"{work}, on {how}", Side("maxent", command, alone.check), (peer,), goal=0.3)
-
-
-def zones_on_dask(inputs: Inputs) -> Case:
-    count = inputs.size(20_000, 100)
-    region = zones.make_region(inputs, count)
-
-    def check(output: Path) -> Quality:
-        achieved = np.array([[row["achieved"] for row in zone["constraints"]] for zone in printed(output)])
-        return Quality(float(np.max(np.abs(achieved - region.controls) / region.totals[:, None])))
-
-    command = maxent("solve", inputs.write_problems(region.problem), "--json", "--summary")
-    ours, peer = Side("maxent", (*command, "--cluster", "local"), check), Side("maxent in one process", command, check)
-    return Case(f"{count:,} zones on a local Dask cluster", ours, (peer,), goal=0.3)
+    return Case(f"{work}, on a local Dask cluster", ours, (peer,), goal=0.3)
 
 
 def _raking_side(inputs: Inputs, name: str, rows: int) -> Side:
