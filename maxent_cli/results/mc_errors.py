@@ -95,6 +95,7 @@ def _scatter(by_batch: object) -> Floats:
     values = np.ma.masked_invalid(np.array(by_batch, float))
     # From one of their own, so that equal values have no scatter at all.
     errors = (values - values.max(axis=0)).std(axis=0, ddof=1) / np.sqrt(values.count(axis=0))
-    # The batches that lack a rare event are the furthest out. For the log of a count, the square makes up for them.
+    # The batches that lack a rare event would have been the furthest out, so the rest understate the error. For the
+    # logarithm of a Poisson count, dividing by the square of their share puts that right to within a fifth.
     defined = values.count(axis=0) / len(values)
     return np.where(defined >= _LEAST_DEFINED, errors / defined**2, np.nan)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import maxent_cli
+from maxent_cli.cli import main
 
 RANDOM, ROWS, CLUSTERS = np.random.default_rng(3), 900, 12
 SAMPLE = pd.DataFrame(
@@ -48,3 +49,19 @@ def test_the_jackknife_is_that_of_raking_each_row(total, caps):
     assert answer.queries["mean"].value == pytest.approx(whole, rel=1e-9)
     error = np.sqrt(np.square(np.array(others) - whole).sum() * (CLUSTERS - 1) / CLUSTERS)
     assert answer.queries["mean"].se == pytest.approx(error, rel=1e-7)
+
+
+@pytest.mark.parametrize("cap", ["1.1 + 0.1 * members(1)", "1.2 + 0.2 * (spend > observed(E[spend]))"])
+def test_replicates_meet_their_targets_under_caps_that_vary_among_like_rows(cap, tmp_path):
+    SAMPLE.assign(home=range(ROWS)).to_csv(tmp_path / "homes.csv", index=False)
+    homes = np.repeat(range(ROWS), 1 + np.arange(ROWS) % 3)
+    pd.DataFrame({"home": homes, "person": range(len(homes))}).to_csv(tmp_path / "people.csv", index=False)
+    (problem := tmp_path / "problem.yaml").write_text(
+        "support: homes.csv\ndata: homes.csv\nmembers: {table: people.csv, on: home}\ntotal: 900\n"
+        f"design: {{cluster: psu}}\nweight_ratio: {{max: '{cap}'}}\nconstraints: [P(sex = 0) = 0.54]\n"
+        "queries: {before: 'observed(E[spend])'}\n"
+    )
+    assert main(["solve", str(problem), "--replicates", "-o", str(tmp_path / "weights.csv")]) == 0
+    weights = pd.read_csv(tmp_path / "weights.csv").filter(like="weight_")
+    assert weights.sum().tolist() == pytest.approx([900] * CLUSTERS)
+    assert weights[SAMPLE.sex == 0].sum().tolist() == pytest.approx([0.54 * 900] * CLUSTERS)

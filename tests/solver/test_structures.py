@@ -117,3 +117,13 @@ def test_a_falling_shape_is_the_prior_with_its_violators_pooled():
     pooled = np.exp(isotonic_regression(log_prior, increasing=False).x)
     assert np.asarray(answer.p) == pytest.approx(pooled / pooled.sum(), rel=1e-8)
     assert answer.solver.iterations <= 10
+
+
+def test_a_column_that_differs_from_a_sum_in_its_tenth_digit_still_counts():
+    columns = np.random.default_rng(0).standard_normal((60_000, 8))
+    weights = np.exp(0.3 * columns[:, 0] + 0.5 * columns[:, 7])
+    weights /= weights.sum()
+    columns[:, 7] = columns[:, 0] + columns[:, 1] + 1e-10 * columns[:, 7]
+    constraints = [f"E[v{at}] = {mean!r}" for at, mean in enumerate((weights @ columns).tolist())]
+    answer = maxent_cli.solve({"support": pd.DataFrame(columns).add_prefix("v"), "constraints": constraints})
+    assert np.abs(answer.p - weights).sum() < 1e-3

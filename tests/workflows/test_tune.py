@@ -171,3 +171,10 @@ def test_the_last_digit_of_a_later_optimum_makes_no_optimum_of_a_plateau():
     answer = optimum({"T": 1, "a": 1, "b": 1}, tune)
     assert answer.status == "not_converged"
     assert "range of `a`" in answer.diagnostics[0].hint
+
+
+@pytest.mark.parametrize("crease", ["abs(a - b + 1)", "max(3 * (a - b + 1), b - a - 1)"])
+def test_a_crease_between_the_axes_is_followed_to_its_end(crease):
+    goal = f"minimise {crease} + 0.1 * (a + b - 5)^2 + entropy"
+    answer = optimum({"T": 1, "a": 1, "b": 1}, {"a": goal, "b": goal})
+    assert (answer.params["a"], answer.params["b"]) == pytest.approx((2, 3), rel=1e-4)

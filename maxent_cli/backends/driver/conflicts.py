@@ -148,11 +148,9 @@ class _Thinning:
     def _surely_needed(self) -> Mask:
         """Rows without which the others can hold. One program shows them all, where a long chain would take many."""
         needed, columns = np.zeros(len(self.rows), bool), self.rows[self._constraints.row_of_column]
-        # A few rows get a second opinion, and rows that hold may yet starve a condition.
-        if self.rows.sum() > _FEW_ROWS + 1 and not (columns & self._conditional).any():
-            linear = self._program_with(columns)
-            if linear.clash(columns) is not None:
-                needed[self._constraints.row_of_column[linear.decisive_columns()]] = True
+        # If the others are few they get a second opinion, and rows that hold may yet starve a condition.
+        if self.rows.sum() - 1 > _FEW_ROWS and not (columns & self._conditional).any():
+            needed[self._constraints.row_of_column[self._program_with(columns).decisive_columns(columns)]] = True
         return needed
 
     def _still_clash(self, rows: Mask) -> bool:

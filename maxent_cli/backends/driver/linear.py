@@ -145,16 +145,18 @@ class LinearProgram(ABC):
         self._least_slack(np.ones(len(self._floors)), is_refuted)
         return found
 
-    def decisive_columns(self) -> Mask:
-        """After a `clash`: the columns whose end alone could be moved so that all hold, as the last basis shows.
+    def decisive_columns(self, among: Mask) -> Mask:
+        """Of targets that clash, some that the others could hold without: all that the last basis shows to be such.
 
         HiGHS' ranging says how far the slack falls as a row is eased, up to where the basis would have to change.
         """
+        decisive = np.zeros(len(among), bool)
+        if LinearProgram.clash(self, among) is None or self._highs.getObjectiveValue() <= LP_CLEAR:
+            return decisive
         _, ranging = self._highs.getRanging()
-        decisive = np.zeros(len(self.problem.targets.low), bool)
-        if ranging.valid and self._highs.getObjectiveValue() > LP_CLEAR:
+        if ranging.valid:
             left = np.array(ranging.row_bound_dn.objective_[: len(self._floors)])
-            decisive[self._column_of_row[left <= LP_UNSEEN]] = True
+            decisive[self._column_of_row[np.abs(left) <= LP_UNSEEN]] = True
         return decisive
 
     def least_widening(self, units: Floats) -> float:

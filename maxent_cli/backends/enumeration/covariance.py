@@ -36,10 +36,21 @@ _FEW_COLUMNS: Final = 5
 _CONDITIONAL_GRAM_WORK: Final = 2e9
 # Dense features make each pass of conjugate gradients dearer, so they get a Gram matrix up to this many columns.
 _MOST_DENSE_GRAM_COLUMNS: Final = 3000
-# More variance than this along a flat direction is real: rounding leaves about 1e-30.
-_GENTLE_CURVATURE: Final = 1e-20
+# With more variance than this along a flat direction, a root would resolve it. Rounding leaves about 1e-30.
+_GENTLE_CURVATURE: Final = 1e-25
 # A Hessian takes 1e-11 of a column's deviation for noise. With this share of its mean, that covers the mean's rounding.
 _MEAN_SHARE: Final = 1e-4
+
+
+def hessian_for_steps(point: "OutcomePoint", targets: Targets) -> Hessian:
+    """The Hessian for Newton's step from a point.
+
+    A step to plain targets need not know the flat directions, and a two-way table's products cost far less than those.
+    """
+    covariance = ListedCovariance(point.problem, point.state.curvature, targets, point)
+    if targets.are_points and point.problem.region.is_simplex and covariance.gram_times:
+        return covariance.as_products()
+    return hessian_of(point.problem, point.state.curvature, targets, point)
 
 
 def hessian_of(
@@ -58,9 +69,6 @@ def hessian_of(
         return covariance.as_root()
     if not is_joint and (root := covariance.curvature.root()) is not None:
         return RootHessian(root, features.squares(weights), targets, float(weights.sum()), covariance.deviations)
-    # Steps to plain targets need no flat directions, and a two-way table's products cost far less than finding those.
-    if point and targets.are_points and problem.region.is_simplex and covariance.gram_times:
-        return covariance.as_products()
     if features.count > most_columns or not (is_joint or root_cost <= _CONDITIONAL_GRAM_WORK or features.is_dense):
         return covariance.as_products()
     gram = covariance.as_gram()

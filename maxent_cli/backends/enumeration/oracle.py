@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 import numpy as np
 
 from maxent_cli.backends.driver.problem import Atoms
-from maxent_cli.backends.enumeration.covariance import hessian_of
+from maxent_cli.backends.enumeration.covariance import hessian_for_steps, hessian_of
 from maxent_cli.solver.arrays import Floats, Mask, leading_part
 from maxent_cli.solver.links import State
 from maxent_cli.solver.newton.hessian import Hessian
@@ -66,7 +66,7 @@ class OutcomePoint(Point):
         return float(self.state.p.sum())
 
     def hessian(self, targets: Targets) -> Hessian:
-        return hessian_of(self.problem, self.state.curvature, targets, self)
+        return hessian_for_steps(self, targets)
 
     def deviations(self, centres: Floats) -> Floats:
         return self.problem.features.deviations(self.state.p, centres * self.problem.region.has_sums)

@@ -1,8 +1,8 @@
 """One listed problem solved again under the base weights of many replicates.
 
-Rows with the same features keep one ratio, and make a *class*. Replicates that keep the features are solved on the
-classes: as a batch or, under caps, one by one. Those with negative weights, which no solver takes, are solved by a
-short series of ordinary problems.
+Rows with the same features and caps keep one ratio, and make a *class*. Replicates that keep the classes are solved on
+them: as a batch or, under caps, one by one. Those with negative weights, which no solver takes, are solved by a short
+series of ordinary problems.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,8 +22,8 @@ from maxent_cli.backends.enumeration.problem import ListedProblem
 from maxent_cli.backends.enumeration.solving import answer_of
 from maxent_cli.backends.enumeration.weighted_answer import Fit
 from maxent_cli.diagnostics import ProblemError
+from maxent_cli.language.evaluate import numbers
 from maxent_cli.language.tree import Node
-from maxent_cli.language.uses import uses
 from maxent_cli.model.design.reweighting import ReweightedRows
 from maxent_cli.model.evaluation.points import PointScope
 from maxent_cli.model.model import Model
@@ -54,16 +54,12 @@ class ListedRefits:
         """Each model's answer, or the model itself if it needs an ordinary solve."""
         while some := list(islice(models, max(1, _BATCH_CELLS // self._problem.space.size))):
             alike = [model for model in some if self._may_use_classes and self._keeps_features(model)]
-            solved = dict((self._in_turn if self._is_capped else self._together)(alike)) if alike else {}
+            solved = (
+                dict((self._in_turn if self._answer.model.ratio_limits else self._together)(alike)) if alike else {}
+            )
             for model in some:
                 signs = _signs_in(model)
                 yield solved.get(model, model) if signs is None else self._with_signs(model, signs)
-
-    @cached_property
-    def _is_capped(self) -> bool:
-        """Whether there are caps, and they are the same for all rows."""
-        limits = self._answer.model.ratio_limits
-        return bool(limits and isinstance(self._problem.link, Capped) and not uses(*limits[:2]).columns)
 
     @cached_property
     def _may_use_classes(self) -> bool:
@@ -74,19 +70,29 @@ class ListedRefits:
         has_own_features = self._problem.space.ties is not None or model.support.is_conditional
         if has_checks or has_own_features or model.is_total_free:
             return False
-        if self._is_capped:
+        if isinstance(self._problem.link, Capped):
             return len(self._classes) <= _MOST_CLASSES_A_ROW * features.size
         return is_small and isinstance(self._problem.link, Boltzmann)
 
     def _keeps_features(self, model: Model) -> bool:
-        return model.support.is_listed and _features_of(model) == _features_of(self._answer.model)
+        """Whether the full sample's classes are this model's too."""
+        if not (model.support.is_listed and _features_of(model) == _features_of(self._answer.model)):
+            return False
+        classes = self._classes
+        return all(np.array_equal(own, own[classes.first][classes.of_row]) for own in self._varying_caps(model))
+
+    def _varying_caps(self, model: Model) -> list[Floats]:
+        """Each row's value of those ends of `weight_ratio` that are not one number."""
+        scope, trees = self._problem.space.scope, filter(None, (model.ratio_limits or ())[:2])
+        return [scope.points.flat(own) for own in (numbers(tree, scope) for tree in trees) if own.size > 1]
 
     @cached_property
     def _classes(self) -> Groups:
-        """The outcomes that have the same features, and so one ratio. Two random mixes of those tell them apart."""
+        """The outcomes that have the same features and caps. Two random mixes of the features tell them apart."""
         features, random = self._problem.features, np.random.default_rng(0)
         sizes = np.where(self._problem.sizes > 0, self._problem.sizes, 1)
-        return group_by(*(features.scores(random.standard_normal(features.count) / sizes) for _ in range(2)))
+        mixes = (features.scores(random.standard_normal(features.count) / sizes) for _ in range(2))
+        return group_by(*mixes, *self._varying_caps(self._answer.model))
 
     @cached_property
     def _solver(self) -> BatchSolver:
@@ -136,6 +142,7 @@ class ListedRefits:
                     fit, region = Fit.of(found), problem.region
                     p = np.where(of_classes > 0, fit.p / of_classes, 0)[classes.of_row] * prior
                     alpha = fit.alpha + fit.multipliers @ (whole.centres - small.centres)
+                    # Rounding may have taken a row that is on its cap just past it.
                     fit = replace(fit, p=np.clip(p, *region.limits), alpha=alpha, movable=region.movable)
                     yield model, type(self._answer)(model, fit, problem)
 

@@ -32,7 +32,7 @@ Values = Column | Anchored
 Level = bool | float | str
 
 # A column of a larger join is gathered anew for each use. That costs one pass, and keeping each would multiply memory.
-_MOST_COPIES_KEPT = 2**20
+_MOST_ROWS_KEPT = 2**20
 
 
 def rearranged(values: Values, arrange: Callable[[Numbers], Numbers]) -> Values:
@@ -131,7 +131,7 @@ class Points:
                 part, column = located
                 shape = [-1 if axis == part.axis else 1 for axis in range(len(self.shape))]
                 values = rearranged(part.values(column), lambda array: array.reshape(shape))
-                if self.size > _MOST_COPIES_KEPT and isinstance(part.columns, GatheredTable):
+                if self.size > _MOST_ROWS_KEPT and isinstance(part.columns, GatheredTable):
                     return values
             self._found[name] = values
         return self._found[name]

@@ -122,28 +122,27 @@ class TwoWay(Features):
         table = self._table(weights)[0]
         wanted, factors = self._sides(targets), self._sides(np.ones(self.count))
 
+        relaxation, best, least = 1.0, np.concatenate(factors), np.inf
+
         def fit(side: int, sums: Floats) -> float:
             """Rescales one side, and gives the largest relative residual that it had."""
             ratios = np.where((sums > 0) & (wanted[side] > 0), wanted[side] / (sums * factors[side]), 1.0)
             factors[side] = factors[side] * ratios**relaxation
             return float(np.abs(ratios - 1).max())
 
-        relaxation, best, least = 1.0, np.concatenate(factors), np.inf
         for _ in range(MOST_ROUNDS):
             residuals = [fit(0, table @ factors[1]) + fit(1, factors[0] @ table) for _ in range(SWEEPS_A_ROUND)]
 
-            if not residuals[-1] < least:
+            if residuals[-1] < least:  # a round that overshoots too far is not kept
+                best = np.concatenate(factors)
+            if not SCALED_ENOUGH < residuals[-1] < LEAST_GAIN_A_ROUND * least:
                 break
-            is_done = not SCALED_ENOUGH < residuals[-1] < LEAST_GAIN_A_ROUND * least
-            best, least = np.concatenate(factors), residuals[-1]
-            if is_done:
-                break
-            later = residuals[SWEEPS_A_ROUND // 2 :]
+            least, later = residuals[-1], residuals[SWEEPS_A_ROUND // 2 :]
             relaxation = _best_relaxation(relaxation, (later[-1] / later[0]) ** (1 / (len(later) - 1)))
         return np.nan_to_num(np.log(best), posinf=0, neginf=0)
 
 
 def _best_relaxation(relaxation: float, rate: float) -> float:
-    """Young's optimal factor, from the rate a sweep at which residuals fell under a smaller one (Carré 1961)."""
+    """Young's optimal relaxation, given that this smaller one multiplied residuals by `rate` a sweep (Carré 1961)."""
     plain_rate = (rate + relaxation - 1) ** 2 / (rate * relaxation**2)
     return min(2 / (1 + max(1 - plain_rate, 0) ** 0.5), MOST_RELAXATION)

@@ -86,11 +86,8 @@ def active_set_step(multipliers: Floats, moments: Floats, targets: Targets, hess
         side = np.sign(np.where(point != 0, point, descent)) * targets.is_interval
         crawled = crawled + 1 if at_minimum and entering.sum() <= FEW_ENTERING else 0
         if crawled >= CRAWLING_ROUNDS:
-            # Those further along are not violated yet, and are tried at their nearer ends.
             links = _links_away(entering, targets.is_bounded & ~free, int(free.sum()), hessian)
-            is_low = moments - targets.low <= targets.high - moments
-            side = np.where(links, np.where(is_low, 1, -1), side)
-            descent = np.where(links, np.where(is_low, targets.low, targets.high) - moments, descent)
+            side, descent = _at_nearer_ends(links > 0, side, descent, moments, targets)
             free, step = _without_overshoot(free | (links > 0), links, side, descent, hessian)
         else:
             step = hessian.solve(free, descent)
@@ -135,6 +132,15 @@ def _links_away(entering: Mask, slack: Mask, most: int, hessian: ExactHessian) -
             break
         links[last] = links.max() + 1
     return links
+
+
+def _at_nearer_ends(
+    slack: Mask, side: Floats, descent: Floats, moments: Floats, targets: Targets
+) -> tuple[Floats, Floats]:
+    """The sides and the descent, were these intervals, which are not violated, held at their nearer ends."""
+    is_low = moments - targets.low <= targets.high - moments
+    ends = np.where(is_low, targets.low, targets.high)
+    return np.where(slack, np.where(is_low, 1.0, -1.0), side), np.where(slack, ends - moments, descent)
 
 
 def _without_overshoot(

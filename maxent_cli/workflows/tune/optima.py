@@ -27,7 +27,11 @@ _RISE_BESIDE_A_SEARCH = 1e-5
 _NEAR_RADIUS, _LAST_RADIUS = 1e-3, 1e-7
 # Its result is checked by steps of this length.
 _CHECK_STEP = 0.01
-# It starts again while it travels, or a check finds a lower place. More rounds than this mean a ridge or a kink.
+# A step of a tenth of that length gives a hundredth of the rise where the cost is smooth, and a tenth at a kink.
+_KINKED_RISE = 0.03
+# A first simplex is large enough to straddle a crease.
+_SIMPLEX_SIDE = 0.1
+# The search starts again while it travels, or a check finds a lower place. More rounds than this mean a long ridge.
 _MOST_ROUNDS = 5
 
 
@@ -67,21 +71,40 @@ class OptimumSearch:
             for axis, unit in enumerate(units.tolist()):
                 lowest = self._bracket(found, axis, _CHECK_STEP * unit)[1]
                 place = min(place, moved(found, axis, lowest), key=self._cost)
+            if was_near and self._has_a_kink(found, units):
+                place = min(place, self._by_simplex(found, units), key=self._cost)
             if was_near and not self._is_above(found, place):
                 return self._trials.model_near(found)
         raise self._trials.not_found(f"it was still improving at {self._trials.text_at(place)}; start from there")
 
+    def _has_a_kink(self, place: Place, units: Floats) -> bool:
+        """Whether the cost rises along some param in proportion to the step, and not to its square."""
+        for axis, unit in enumerate(units.tolist()):
+            near, far = (moved(place, axis, place[axis] + step * unit) for step in (_NEAR_RADIUS, _CHECK_STEP))
+            rises = [self._cost(own) - self._cost(place) for own in (near, far)]
+            if self._is_above(near, place) and rises[0] > _KINKED_RISE * rises[1]:
+                return True
+        return False
+
+    def _by_simplex(self, start: Place, units: Floats) -> Place:
+        """The optimum by Nelder and Mead (1965), whose simplex can follow a crease that runs between the axes."""
+        simplex = np.vstack([0 * units, _SIMPLEX_SIDE * np.eye(len(units))])
+        return self._least(start, units, "Nelder-Mead", initial_simplex=simplex, xatol=_LAST_RADIUS, fatol=np.inf)
+
     def _together(self, start: Place, radii: tuple[float, float], units: Floats) -> Place:
-        """One run of COBYQA, with its first and last radius. Each param takes steps in its own unit."""
+        """One run of COBYQA, with its first and last radius."""
+        return self._least(start, units, "COBYQA", initial_tr_radius=radii[0], final_tr_radius=radii[1])
+
+    def _least(self, start: Place, units: Floats, method: str, **options: object) -> Place:
+        """The lowest place that one of SciPy's methods finds. Each param takes steps in its own unit."""
         from scipy.optimize import minimize
 
         def place_at(steps: Floats) -> Place:
             return tuple(np.clip(start + steps * units, -REACH, REACH).tolist())
 
-        options = {"initial_tr_radius": radii[0], "final_tr_radius": radii[1]}
         # COBYQA has absolute thresholds, and would stop early on a cost of a millionth.
         size = abs(self._cost(start)) or 1
-        found = minimize(lambda steps: self._cost(place_at(steps)) / size, 0 * units, method="COBYQA", options=options)
+        found = minimize(lambda steps: self._cost(place_at(steps)) / size, 0 * units, method=method, options=options)
         return min(start, place_at(found.x), key=self._cost)
 
     def _along(self, start: Place, axis: int, step: float) -> Place:

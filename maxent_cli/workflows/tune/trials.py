@@ -57,7 +57,7 @@ class Trial(NamedTuple):
     place: Place
     model: Model
     values: list[float]
-    # Of the value, or of the difference of the sides: an estimate's error, and that from later optima's last digits.
+    # An estimate's error in the value, or in the difference of the sides. A value has that of later optima too.
     doubt: float
 
 
@@ -134,20 +134,20 @@ class Trials:
             self._obstacles[place] = None, found
             return
         values, doubt = found
-        self.answered[place] = Trial(place, model, values, doubt + self._doubt_from_optima(model, values))
+        doubt += self._doubt_from_optima(model, values[0]) if self.tuning.sense else 0
+        self.answered[place] = Trial(place, model, values, doubt)
 
-    def _doubt_from_optima(self, model: Model, values: list[float]) -> float:
-        """How far the goal moves with the last digit of each param that a later search has optimised."""
+    def _doubt_from_optima(self, model: Model, value: float) -> float:
+        """How far a query's value moves with the last digit of each param that a later search has optimised."""
         tuned = {param: model.env.number(model.params[param]) for param in model.tuned_params}
         doubt = 0.0
         for param in (param for later in model.tunings[self._depth + 1 :] if later.sense for param in later.params):
-            nudged = tuned[param] and tuned[param] + 10.0 ** (
-                math.floor(math.log10(abs(tuned[param]))) + 1 - OPTIMUM_DIGITS
-            )
             with suppress(ProblemError):
-                outcome = self._solved(bind(self._binding_with(tuned | {param: nudged})))
+                outcome = self._solved(
+                    bind(self._binding_with(tuned | {param: tuned[param] + _last_digit(tuned[param])}))
+                )
                 if isinstance(outcome, Answer) and not isinstance(found := self._goal_in(outcome), str):
-                    doubt += float(np.abs(np.subtract(found[0], values)).sum())
+                    doubt += abs(found[0][0] - value)
         return doubt
 
     def _goal_in(self, outcome: Answer) -> tuple[list[float], float] | str:
@@ -223,6 +223,11 @@ class Trials:
         message = f"found no {listed(f'`{param}`' for param in params)} at which `{goal.span.text}` {wanted}"
         error = Diagnostic("error", "not_converged", message, goal.span.position, reason)
         return ProblemError(error, status="not_converged")
+
+
+def _last_digit(optimum: float) -> float:
+    """The size of the last digit that an optimum is given to."""
+    return 10.0 ** (math.floor(math.log10(abs(optimum))) + 1 - OPTIMUM_DIGITS) if optimum else 0.0
 
 
 def _outward() -> Iterator[float]:

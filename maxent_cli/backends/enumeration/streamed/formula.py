@@ -80,7 +80,7 @@ class RowFormula(Weigher):
         points, stored = scope.points, np.empty((len(self.statements), scope.points.size))
         for values, (column, tree) in zip(stored, self.statements.items(), strict=True):
             np.subtract(numbers(tree, scope), self.centres[column], out=values)
-            if not math.isfinite(values @ values):  # a quicker look than any other
+            if not math.isfinite(values @ values):  # a dot product is the quickest pass that shows a NaN or an infinity
                 judged(values, tree, scope)
         blocks: list[Block] = [
             (Indicators(points.flat(cells.cell_at(scope)), len(cells)), columns) for columns, cells in self.margins
