@@ -129,7 +129,8 @@ class _ScoreLine(SearchLine[OutcomePoint]):
         self.decrement = float(np.sqrt(weights * self._centred @ self._in_log_p / start.mass))
 
     def largest_change(self, least_weight: float) -> float:
-        return float(np.abs(self._in_log_p).max(where=self._start.state.curvature > least_weight, initial=0))
+        counts = self._start.state.curvature > least_weight
+        return float(max(self._in_log_p.max(where=counts, initial=0), -self._in_log_p.min(where=counts, initial=0)))
 
     def longest(self) -> float:
         return self._start.problem.link.longest_step(

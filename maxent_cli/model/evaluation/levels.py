@@ -101,7 +101,9 @@ class Levels:
         if isinstance(values, Labels) and values.readings is not None and self._holds_numbers:
             values = as_numbers(values, self.tree)
         levels, codes = distinct(values)
-        codes = codes[rows]
+        if not isinstance(rows, slice):
+            # If each row of a joined table has its own level, as an identifier does, the rows serve as the codes.
+            codes = rows if np.array_equal(codes, np.arange(len(codes))) else codes[rows]
         if learn and not may_be_missing and codes.min(initial=0) == MISSING:
             absent = scope.points.flat(codes == MISSING) & (True if among is None else among)
             if absent.any():

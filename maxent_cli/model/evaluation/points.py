@@ -153,7 +153,8 @@ class Points:
             if part.axis < 0:
                 return part
             rows = index if len(self.shape) == 1 else index // strides[part.axis] % self.shape[part.axis]
-            return replace(part, axis=0, rows=rows if part.rows is None else part.rows[rows])
+            rows = rows if part.rows is None else part.rows[rows]
+            return Part(part.columns, 0, rows, part.only, part.read, part._whole)  # `replace` is slow for many groups
 
         return Points((len(index),), tuple(map(narrowed, self.parts)))
 

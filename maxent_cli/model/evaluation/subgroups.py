@@ -35,6 +35,14 @@ class Subgroup(NamedTuple):
     scope: PointScope
 
 
+class _Lookup(NamedTuple):
+    """A tree that was asked about, its tests, and the points that pass them."""
+
+    tree: Node
+    tests: list[Node]
+    group: Subgroup
+
+
 class _SortedPoints:
     """A scope's points, grouped by the values of some keys."""
 
@@ -75,22 +83,24 @@ class Subgroups:
         self._sorted: dict[tuple[Node, ...], _SortedPoints] = {}
         self._is_finite: dict[Node, bool] = {}
         # A conditional mean asks about its condition, and then about its feature under that condition.
-        self._last: tuple[list[Node], Subgroup] | None = None
+        self._last: _Lookup | None = None
 
     def holding(self, tree: Node) -> Subgroup | None:
         """Points outside which the tree is 0, as its tests for equality show. None if it must be evaluated on all."""
+        if self._last and self._last.tree is tree:
+            return self._last.group
         tests = self._tests_in(tree) if self._scope.points.size >= _FEWEST_POINTS else []
         if not tests:
             return None
-        if self._last is None or self._last[0] != tests:
+        if self._last is None or self._last.tests != tests:
             keys = tuple(dict.fromkeys(key for test in tests for key in _keys_of(test)))
             self._tests[keys] += 1
             if self._tests[keys] <= _TESTS_BEFORE_SORTING:
                 return None
             index = self._sorted.get(keys) or self._sorted.setdefault(keys, _SortedPoints(keys, self._scope))
             rows = index.rows_passing(tests)
-            self._last = tests, Subgroup(rows, self._scope.at(self._scope.points.take(rows)))
-        return self._last[1]
+            self._last = _Lookup(tree, tests, Subgroup(rows, self._scope.at(self._scope.points.take(rows))))
+        return self._last.group
 
     def keys_tested(self, tree: Node) -> list[Node]:
         """The expressions that have one value wherever the tree is not 0."""
