@@ -2,7 +2,8 @@
 
 Along one param, the search steps downhill until the query rises, and closes in by Brent's method (Brent 1973). Several
 params go to COBYQA (Ragonneau 2022), which needs no derivatives. Its result counts only once the query is seen to rise
-on both sides of each param: a query that merely levels off has no optimum.
+on both sides of each param: a query that merely levels off has no optimum. At a kink, a simplex must fail to lower it
+too.
 """
 
 import math
@@ -25,6 +26,8 @@ _RISE_BESIDE_A_SEARCH = 1e-5
 # COBYQA first gets near, and then starts afresh: a model that remembers steep walls stalls in the valley between them.
 # Its last steps are so short that a narrow valley still gives four digits.
 _NEAR_RADIUS, _LAST_RADIUS = 1e-3, 1e-7
+# Beside an offset, a param moves evenly until it has lost this share, and from there by factors, to keep its sign.
+_STRAIGHT_FALL = 0.9
 # Its result is checked by steps of this length.
 _CHECK_STEP = 0.01
 # A step of a tenth of that length gives a hundredth of the rise where the cost is smooth, and a tenth at a kink.
@@ -100,12 +103,25 @@ class OptimumSearch:
         from scipy.optimize import minimize
 
         def place_at(steps: Floats) -> Place:
-            return tuple(np.clip(start + steps * units, -REACH, REACH).tolist())
+            return self._shifted(start, steps * units)
 
         # COBYQA has absolute thresholds, and would stop early on a cost of a millionth.
         size = abs(self._cost(start)) or 1
         found = minimize(lambda steps: self._cost(place_at(steps)) / size, 0 * units, method=method, options=options)
         return min(start, place_at(found.x), key=self._cost)
+
+    def _shifted(self, start: Place, steps: Floats) -> Place:
+        """The place so many steps from a start.
+
+        If a param starts at 0, it is taken for an offset, which trades against the others along a straight line.
+        Logarithms would bend that line, so steps then change each param's value evenly.
+        """
+        place, keeps_sign = start + steps, np.not_equal(self._trials.starts, 0)
+        if steps.any() and not keeps_sign.all():
+            even = np.maximum(steps, -_STRAIGHT_FALL)
+            with_sign = start + np.log1p(even) + (steps - even) / (1 - _STRAIGHT_FALL)
+            place = np.where(keeps_sign, with_sign, np.arcsinh(np.sinh(start) + steps * np.cosh(start)))
+        return tuple(np.clip(place, -REACH, REACH).tolist())
 
     def _along(self, start: Place, axis: int, step: float) -> Place:
         """The optimum along one param."""
