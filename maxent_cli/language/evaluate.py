@@ -140,6 +140,8 @@ def _not(node: Node, scope: Scope) -> Value:
 
 
 def _compare(node: Node, scope: Scope) -> Value:
+    if node in scope.truths:
+        return np.ones((), bool)
     operands = [(evaluate(arg, scope), arg) for arg in node.args]
     links = zip(node.operators, operands, operands[1:], strict=False)
     return reduce(_both, (compare(symbol, left, right, scope) for symbol, left, right in links))

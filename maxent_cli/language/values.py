@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +40,8 @@ class Scope(ABC):
 
     # Whether a label that a variable never takes is a mistake. In new data it is merely absent.
     knows_all_labels = True
+    # Comparisons that are known to hold everywhere in it, and so need no evaluating.
+    truths: Sequence[Node] = ()
 
     @abstractmethod
     def value_of(self, leaf: Node) -> Value:

@@ -53,13 +53,14 @@ class _SortedPoints:
         levels = [_plain_levels(values_at(key, self._firsts), self._firsts) for key in keys]
         self._group_of = {own: at for at, own in enumerate(zip(*levels, strict=True))} if all(levels) else {}
 
-    def rows_passing(self, tests: Sequence[Node]) -> Indices:
-        """The points that fail none of these tests, one for each key. Looking a group up spares testing them all."""
+    def rows_named(self, tests: Sequence[Node]) -> Indices | None:
+        """The points that pass these tests, one for each key, if their literals are plainly one group's levels."""
         literals = (side for test in tests for side in test.args if side.kind in ("number", "label"))
-        if (
-            found := self._group_of.get(tuple(own.word if own.kind == "label" else own.number for own in literals))
-        ) is not None:
-            return self._groups.rows[found]
+        found = self._group_of.get(tuple(own.word if own.kind == "label" else own.number for own in literals))
+        return None if found is None else self._groups.rows[found]
+
+    def rows_passing(self, tests: Sequence[Node]) -> Indices:
+        """The points that fail none of these tests, found by trying one point of each group."""
         # A test that is undefined for a group does not rule it out, so that evaluating the tree says so.
         may_hold = reduce(np.logical_and, (condition(test, self._firsts) != 0 for test in tests))
         chosen = [self._groups.rows[at] for at in np.flatnonzero(self._firsts.points.flat(may_hold)).tolist()]
@@ -98,8 +99,11 @@ class Subgroups:
             if self._tests[keys] <= _TESTS_BEFORE_SORTING:
                 return None
             index = self._sorted.get(keys) or self._sorted.setdefault(keys, _SortedPoints(keys, self._scope))
-            rows = index.rows_passing(tests)
-            self._last = _Lookup(tree, tests, Subgroup(rows, self._scope.at(self._scope.points.take(rows))))
+            named = index.rows_named(tests)
+            rows = index.rows_passing(tests) if named is None else named
+            scope = self._scope.at(self._scope.points.take(rows))
+            scope.truths = () if named is None else tests
+            self._last = _Lookup(tree, tests, Subgroup(rows, scope))
         return self._last.group
 
     def keys_tested(self, tree: Node) -> list[Node]:
