@@ -34,7 +34,7 @@ _TALL_ROWS: Final = 2**16
 _HARMLESS_OFFSET: Final = 10
 
 
-class Matrix(NamedTuple):
+class AssembledColumns(NamedTuple):
     """The features and their targets, and the centre that was taken off both in each column to keep its digits."""
 
     features: Features
@@ -44,7 +44,7 @@ class Matrix(NamedTuple):
     in_groups: dict[int, tuple[Indices, Floats]]
 
 
-def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> Matrix:
+def matrix_of(constraints: ConstraintSet, space: Space, *, may_centre: bool = True) -> AssembledColumns:
     """Evaluates the constraints at these outcomes. It raises if a feature is undefined at any."""
     return _Assembly(constraints, space, may_centre).matrix()
 
@@ -65,7 +65,7 @@ class _Assembly:
         self._in_groups: dict[int, tuple[Indices, Floats]] = {}
         self._findings = Findings()
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> AssembledColumns:
         structured = self._structured()
         dense, sparse = self._sort_out_formulas({at for _, columns in structured for at in columns.tolist()})
         blocks = [block for margin, columns in self._constraints.margins() for block in self._margin(margin, columns)]
@@ -74,7 +74,7 @@ class _Assembly:
         low, high = difference(self._low, self._centres), difference(self._high, self._centres)
         rounding = target_rounding(self._constraints, self._centres, self._ranges, is_finite=self._is_finite)
         targets = Targets(low, high, self._sigma, *rounding, self._loose_intervals())
-        return Matrix(side_by_side(blocks, self._space.size), targets, self._centres, self._in_groups)
+        return AssembledColumns(side_by_side(blocks, self._space.size), targets, self._centres, self._in_groups)
 
     def _loose_intervals(self) -> Mask | bool:
         """Where a conditional model has only targets that the data meets, it does so in the middle of `l1`."""

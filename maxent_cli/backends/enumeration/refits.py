@@ -6,7 +6,6 @@ series of ordinary problems.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -53,13 +52,17 @@ class ListedRefits:
     def of(self, models: Iterator[Model]) -> Iterator[Answer | Failure | Model]:
         """Each model's answer, or the model itself if it needs an ordinary solve."""
         while some := list(islice(models, max(1, _BATCH_CELLS // self._problem.space.size))):
-            alike = [model for model in some if self._may_use_classes and self._keeps_features(model)]
-            solved = (
-                dict((self._in_turn if self._answer.model.ratio_limits else self._together)(alike)) if alike else {}
-            )
-            for model in some:
-                signs = _signs_in(model)
+            signed = [(model, _signs_in(model)) for model in some]
+            solved = self._on_classes([model for model, signs in signed if signs is None])
+            for model, signs in signed:
                 yield solved.get(model, model) if signs is None else self._with_signs(model, signs)
+
+    def _on_classes(self, models: Sequence[Model]) -> dict[Model, Answer]:
+        """The answers of those that can be solved on the full sample's classes."""
+        alike = [model for model in models if self._may_use_classes and self._keeps_classes(model)]
+        if self._answer.model.ratio_limits:
+            return {model: answer for model in alike if (answer := self._under_caps(model))}
+        return dict(self._together(alike)) if alike else {}
 
     @cached_property
     def _may_use_classes(self) -> bool:
@@ -74,7 +77,7 @@ class ListedRefits:
             return len(self._classes) <= _MOST_CLASSES_A_ROW * features.size
         return is_small and isinstance(self._problem.link, Boltzmann)
 
-    def _keeps_features(self, model: Model) -> bool:
+    def _keeps_classes(self, model: Model) -> bool:
         """Whether the full sample's classes are this model's too."""
         if not (model.support.is_listed and _features_of(model) == _features_of(self._answer.model)):
             return False
@@ -110,7 +113,7 @@ class ListedRefits:
         distributions, are_optimal = found.verified_probabilities()
         for at in np.flatnonzero(are_optimal).tolist():
             model, multipliers, space = models[at], found.multipliers[at], models[at].support.space
-            ratios, peak = np.where(priors[at] > 0, distributions[at] / priors[at], 0), int(distributions[at].argmax())
+            ratios, peak = _ratios(distributions[at], priors[at]), int(distributions[at].argmax())
             p = ratios[classes.of_row] * space.normalised_prior.p
             alpha = np.log(ratios[[peak]]) - space.normalised_prior.log_sum - self._solver.features[peak] @ multipliers
             directions = (found.directions[at],) if found.forced[at].any() else ()
@@ -125,26 +128,24 @@ class ListedRefits:
         scope = self._problem.space.scope
         return scope.at(scope.points.take(self._classes.first))
 
-    def _in_turn(self, models: Sequence[Model]) -> Iterator[tuple[Model, Answer]]:
-        """The answers of those that the driver solves with one outcome for each class, and off any boundary."""
-        whole, classes = self._problem, self._classes
-        for model in models:
-            space = model.support.space
-            prior, log_sum = space.normalised_prior
-            of_classes = classes.sums(prior)
-            with suppress(ProblemError):  # an ordinary solve will say why
-                small = ListedProblem.of(
-                    model, Space(self._scope_of_classes, np.log(of_classes) + log_sum, space.shares)
-                )
-                found = solve(small, self._tolerance, self._answer.fit.multipliers)
-                problem = replace(whole, space=space, link=link_on(model, space, is_total_free=False))
-                if isinstance(found, Verified) and not found.directions and not problem.starved().any():
-                    fit, region = Fit.of(found), problem.region
-                    p = np.where(of_classes > 0, fit.p / of_classes, 0)[classes.of_row] * prior
-                    alpha = fit.alpha + fit.multipliers @ (whole.centres - small.centres)
-                    # Rounding may have taken a row that is on its cap just past it.
-                    fit = replace(fit, p=np.clip(p, *region.limits), alpha=alpha, movable=region.movable)
-                    yield model, type(self._answer)(model, fit, problem)
+    def _under_caps(self, model: Model) -> Answer | None:
+        """The answer, if the driver finds it with one outcome for each class, and off any boundary."""
+        whole, space = self._problem, model.support.space
+        prior, log_sum = space.normalised_prior
+        of_classes = self._classes.sums(prior)
+        try:
+            small = ListedProblem.of(model, Space(self._scope_of_classes, np.log(of_classes) + log_sum, space.shares))
+            found = solve(small, self._tolerance, self._answer.fit.multipliers)
+            problem = replace(whole, space=space, link=link_on(model, space, is_total_free=False))
+        except ProblemError:  # an ordinary solve will say why
+            return None
+        if not isinstance(found, Verified) or found.directions or problem.starved().any():
+            return None
+        fit, region = Fit.of(found), problem.region
+        # Rounding may take a row that is on its cap just past it.
+        p = np.clip(_ratios(fit.p, of_classes)[self._classes.of_row] * prior, *region.limits)
+        alpha = fit.alpha + fit.multipliers @ (whole.centres - small.centres)
+        return type(self._answer)(model, replace(fit, p=p, alpha=alpha, movable=region.movable), problem)
 
     def _with_signs(self, model: Model, signs: Floats) -> Answer | Failure:
         """The weights d × exp(λ·f) that meet the targets, where some base weights d are negative.
@@ -170,6 +171,11 @@ class ListedRefits:
                 problem = replace(problem, link=whole.link.within(Region.boxed(scale * lower, scale * upper)))
         message = "with its negative base weights, no weights were found that meet the constraints"
         return Failure.of("not_converged", message, None)
+
+
+def _ratios(p: Floats, prior: Floats) -> Floats:
+    """Each class's p over its prior, and 0 for one that a replicate leaves out."""
+    return np.where(prior > 0, p / prior, 0)
 
 
 def _features_of(model: Model) -> list[Node]:

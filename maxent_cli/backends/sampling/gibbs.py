@@ -145,10 +145,12 @@ class Gibbs:
         """Outcomes whose variables are each drawn in proportion to p in their own table."""
         return np.array([random.choice(len(own), count, p=own / own.sum()) for own in self.scopes.by_variable(p)])
 
-    def totals(self, scores: Floats, chains: Chains) -> Floats:
-        """For each chain, the sum of the scores over its cells."""
+    def totals(self, scores: Floats, chains: Chains, matrix: Floats | None = None) -> Floats:
+        """For each chain, the sum of the scores over its cells. The form's `matrix` of them spares making it again."""
         totals = self._lookups.totals(scores, chains.values)
-        return totals + self._form.totals(self._form.matrix(scores), chains.indicators) if self._form else totals
+        if not self._form:
+            return totals
+        return totals + self._form.totals(self._form.matrix(scores) if matrix is None else matrix, chains.indicators)
 
     def counts(self, chains: Chains, weights: Floats | None = None) -> Floats:
         """For each cell, the number of chains that have it, or the sum of their weights."""
@@ -203,8 +205,7 @@ class Gibbs:
 
         def log_odds(outcomes: Chains) -> Floats:
             """The logarithm of the model's weight over the mixture's."""
-            totals = self._lookups.totals(scores, outcomes.values) + form.totals(matrix, outcomes.indicators)
-            return totals - mixture.log_p(outcomes.indicators)
+            return self.totals(scores, outcomes, matrix) - mixture.log_p(outcomes.indicators)
 
         def offer() -> tuple[Chains, Floats]:
             indicators = mixture.draw(len(chains), for_offers)

@@ -40,9 +40,10 @@ class Dense(Features):
 
     def _sums_of(self, function: np.ufunc, weights: Floats, centres: Floats) -> Floats:
         """Σ w × function(column − centre) for each column."""
+        is_centred = not centres.any()  # the usual case, since the columns are centred on their targets
 
         def of_block(rows: slice) -> Floats:
-            if not centres.any():  # the usual case, since the columns are centred on their targets
+            if is_centred:
                 return np.asarray(function(self._columns[:, rows]) @ weights[rows])
             gaps = self._columns[:, rows] - centres[:, None]
             return np.asarray(function(gaps, out=gaps) @ weights[rows])

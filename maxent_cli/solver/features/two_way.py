@@ -11,6 +11,7 @@ import numpy as np
 from maxent_cli.solver.arrays import Floats, Indices, Mask
 from maxent_cli.solver.features.base import Block, Features
 from maxent_cli.solver.features.indicators import Indicators, indicator_deviations
+from maxent_cli.solver.grouping import totals
 from maxent_cli.solver.newton.conjugate_gradients import Operator
 
 # Smaller margins have a Gram matrix that is quickly decomposed.
@@ -59,11 +60,7 @@ class TwoWay(Features):
         if self._cells is None:
             table = whole = weights.reshape(self._split, -1)
         else:
-            whole = (
-                np.bincount(self._cells, weights, self._shape[0] * self._shape[1])
-                .astype(np.float64, copy=False)
-                .reshape(self._shape)
-            )
+            whole = totals(self._cells, weights, self._shape[0] * self._shape[1]).reshape(self._shape)
             table = whole[:-1, :-1]
         by_row, by_column = whole @ np.ones(whole.shape[1]), np.ones(len(whole)) @ whole
         return table, np.append(by_row[: len(table)], by_column[: table.shape[1]])

@@ -28,7 +28,7 @@ _RISE_BESIDE_A_SEARCH = 1e-5
 _NEAR_RADIUS, _LAST_RADIUS = 1e-3, 1e-7
 # Beside an offset, a param moves evenly until it has lost this share, and from there by factors, to keep its sign.
 _STRAIGHT_FALL = 0.9
-# Its result is checked by steps of this length.
+# An optimum is checked by steps of this length.
 _CHECK_STEP = 0.01
 # A step of a tenth of that length gives a hundredth of the rise where the cost is smooth, and a tenth at a kink.
 _KINKED_RISE = 0.03
