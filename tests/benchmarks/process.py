@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(__file__).with_name("scripts")
 # The first makes every import compile again; the others override OpenBLAS's choice of kernels for this CPU.
 DISTORTING_VARIABLES = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -39,6 +40,8 @@ def measure(command: Command, output: Path, exit_code: int = 0, timeout: float =
     shutil.rmtree(output, ignore_errors=True)
     output.mkdir()
     environment = {name: value for name, value in os.environ.items() if name not in DISTORTING_VARIABLES}
+    # So that a script and the check of its answer import the same code by the same name.
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(ROOT)]))
     launcher = [sys.executable, "-IS", SCRIPTS / "launch.py", str(timeout), *command]
     launched = subprocess.run(launcher, cwd=output, env=environment, stdout=subprocess.PIPE, check=True)
     usage = json.loads(launched.stdout)

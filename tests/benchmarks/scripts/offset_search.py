@@ -7,10 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
-if __package__:
-    from tests.benchmarks.scripts.theta_loop import fit, read
-else:
-    from theta_loop import fit, read
+from tests.benchmarks.scripts.dual_newton import fit
+from tests.benchmarks.scripts.theta_loop import read
 
 THETA = 10
 

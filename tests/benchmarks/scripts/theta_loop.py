@@ -6,30 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-
-def fit(features, targets, variance, multipliers):
-    """Newton's method on the dual, with backtracking. It gives the multipliers and p."""
-
-    def dual(at):
-        scores = features @ at
-        weights = np.exp(scores - (top := scores.max()))
-        return top + np.log(total := weights.sum()) + at @ (variance * at / 2 - targets), weights / total
-
-    value, p = dual(multipliers)
-    for _ in range(200):
-        means = p @ features
-        gradient = means - targets + variance * multipliers
-        if np.abs(gradient).max() < 1e-9:
-            break
-        scaled = features * np.sqrt(p)[:, None]
-        step = np.linalg.solve(scaled.T @ scaled - np.outer(means, means) + np.diag(variance), -gradient)
-        for _ in range(50):
-            trial, p = dual(multipliers + step)
-            if trial <= value + 1e-4 * gradient @ step + 1e-13:
-                break
-            step /= 2
-        multipliers, value = multipliers + step, trial
-    return multipliers, p
+from tests.benchmarks.scripts.dual_newton import fit
 
 
 def held_out_misfits(features, targets, sigma, thetas):
